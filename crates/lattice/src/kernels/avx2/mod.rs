@@ -1,0 +1,75 @@
+//! Kernels for AVX2 with FMA. They compute on integers held in doubles, and every step is exact.
+
+mod field;
+mod ntt;
+mod scan;
+
+use std::sync::Arc;
+
+use super::{Cell, CiphertextBlock, Kernels, Lift, Portable};
+use field::Field;
+
+/// Exists only on a CPU with AVX2 and FMA, which makes every `unsafe` call below sound.
+pub(super) struct Avx2 {
+    field: Field,
+    tables: ntt::Tables,
+    portable: Arc<Portable>,
+}
+
+impl Avx2 {
+    pub(super) fn detect(portable: &Arc<Portable>) -> Option<Self> {
+        let usable = is_x86_feature_detected!("avx2")
+            && is_x86_feature_detected!("fma")
+            && portable.modulus.bits() <= field::MAX_BITS;
+        usable.then(|| Self {
+            field: Field::new(portable.modulus.value()),
+            tables: ntt::Tables::new(portable),
+            portable: portable.clone(),
+        })
+    }
+}
+
+impl Kernels for Avx2 {
+    fn forward(&self, values: &mut [u64]) {
+        // SAFETY: `detect` found the CPU features.
+        unsafe { ntt::forward(self.field, &self.tables, values) }
+    }
+
+    fn inverse(&self, values: &mut [u64]) {
+        // SAFETY: `detect` found the CPU features.
+        unsafe { ntt::inverse(self.field, &self.tables, values) }
+    }
+
+    fn add(&self, target: &mut [u64], other: &[u64]) {
+        // SAFETY: `detect` found the CPU features.
+        unsafe { self.field.add_all(target, other) }
+    }
+
+    fn multiply_add(&self, target: &mut [u64], a: &[u64], b: &[u64]) {
+        // SAFETY: `detect` found the CPU features.
+        unsafe { self.field.multiply_add_all(target, a, b) }
+    }
+
+    fn subtract_scale(&self, target: &mut [u64], other: &[u64], factor: u64) {
+        // SAFETY: `detect` found the CPU features.
+        unsafe { self.field.subtract_scale_all(target, other, factor) }
+    }
+
+    fn butterfly(&self, a: &mut [u64], b: &mut [u64], factors: &[u64]) {
+        // SAFETY: `detect` found the CPU features.
+        unsafe { self.field.butterfly_all(a, b, factors) }
+    }
+
+    fn convert(&self, target: &mut [u64], source: &[u64], from: u64, lift: Lift) {
+        if from >> field::MAX_BITS != 0 {
+            return self.portable.convert(target, source, from, lift);
+        }
+        // SAFETY: `detect` found the CPU features.
+        unsafe { self.field.convert_all(target, source, from, lift) }
+    }
+
+    fn scan(&self, cells: &[Cell], vector: &[CiphertextBlock], products: &mut [CiphertextBlock]) {
+        // SAFETY: `detect` found the CPU features.
+        unsafe { scan::scan(self.field, cells, vector, products) }
+    }
+}

@@ -1,0 +1,133 @@
+//! Sums of 72-bit products with no reduction inside the loop.
+//!
+//! Each sum is kept twice: exactly but modulo `2^32` in integer lanes, and in full but rounded in
+//! doubles. While the rounding error is below `2^31`, the two together give the exact value.
+
+use std::arch::x86_64::*;
+
+use bytemuck::cast;
+
+use super::field::{Field, ROUNDER, TWO_TO_52, Words, splat, to_doubles};
+use crate::kernels::{Cell, CiphertextBlock};
+
+/// Centred factors give products below `2^70`. A sum of 128 stays below `2^77`, where a rounding
+/// costs at most `2^23`, so all of them cost at most `2^30`.
+const ROWS_PER_SUM: usize = 128;
+
+/// About 2 KiB, which hides the latency of main memory.
+const PREFETCH_CELLS: usize = 32;
+
+/// Eight integers, in doubles and modulo `2^32`. The doubles hold slots 0, 1, 4, 5 and 2, 3, 6, 7,
+/// the order in which a cell unpacks without a shuffle.
+#[derive(Clone, Copy)]
+struct Twofold {
+    rounded: [__m256d; 2],
+    wrapped: __m256i,
+}
+
+#[target_feature(enable = "avx2,fma")]
+pub(super) fn scan(
+    field: Field,
+    cells: &[Cell],
+    vector: &[CiphertextBlock],
+    products: &mut [CiphertextBlock],
+) {
+    let entries: Vec<[Twofold; 2]> = vector
+        .iter()
+        .map(|[c0, c1]| [prepare(field, cast(*c0)), prepare(field, cast(*c1))])
+        .collect();
+    for (cells, pair) in cells.chunks_exact(entries.len()).zip(products.chunks_exact_mut(2)) {
+        let mut totals = [[_mm256_setzero_pd(); 2]; 4];
+        for (cells, entries) in cells.chunks(ROWS_PER_SUM).zip(entries.chunks(ROWS_PER_SUM)) {
+            for (total, sum) in totals.iter_mut().zip(accumulate(cells, entries)) {
+                let [first, second] = resolve(field, sum);
+                total[0] = field.reduce(_mm256_add_pd(total[0], first));
+                total[1] = field.reduce(_mm256_add_pd(total[1], second));
+            }
+        }
+        for (product, total) in pair.as_flattened_mut().iter_mut().zip(totals) {
+            let [first, second] = swap_middle(total);
+            *product = cast([field.to_residues(first), field.to_residues(second)]);
+        }
+    }
+}
+
+/// Returns the sums for both halves of the first column, then of the second.
+#[inline]
+#[target_feature(enable = "avx2,fma")]
+fn accumulate(cells: &[Cell], entries: &[[Twofold; 2]]) -> [Twofold; 4] {
+    let zero = Twofold { rounded: [_mm256_setzero_pd(); 2], wrapped: _mm256_setzero_si256() };
+    let mut sums = [zero; 4];
+    for (cell, entry) in cells.iter().zip(entries) {
+        let ahead = std::ptr::from_ref(cell).wrapping_add(PREFETCH_CELLS).cast::<i8>();
+        _mm_prefetch::<_MM_HINT_T0>(ahead);
+        _mm_prefetch::<_MM_HINT_T0>(ahead.wrapping_add(size_of::<Cell>() / 2));
+        let nibbles = _mm256_cvtepu8_epi32(_mm_cvtsi64_si128(cast(cell.high_nibbles)));
+        let high =
+            [_mm256_and_si256(nibbles, _mm256_set1_epi32(0xf)), _mm256_srli_epi32::<4>(nibbles)];
+        for column in 0..2 {
+            let plain = unpack(cast(cell.low_words[column]), high[column]);
+            for half in 0..2 {
+                let (sum, factor) = (&mut sums[2 * column + half], &entry[half]);
+                for i in 0..2 {
+                    sum.rounded[i] =
+                        _mm256_fmadd_pd(plain.rounded[i], factor.rounded[i], sum.rounded[i]);
+                }
+                let product = _mm256_mullo_epi32(plain.wrapped, factor.wrapped);
+                sum.wrapped = _mm256_add_epi32(sum.wrapped, product);
+            }
+        }
+    }
+    sums
+}
+
+/// Builds doubles by writing the stored bits under the exponent of `2^52`. The bias is a multiple
+/// of `2^32`, so the low words need no correction.
+#[inline]
+#[target_feature(enable = "avx2,fma")]
+fn unpack(low: __m256i, high: __m256i) -> Twofold {
+    let high = _mm256_or_si256(high, _mm256_set1_epi32((TWO_TO_52.to_bits() >> 32) as i32));
+    let offset = splat(TWO_TO_52 + Cell::BIAS as f64);
+    let first = _mm256_sub_pd(cast(_mm256_unpacklo_epi32(low, high)), offset);
+    let second = _mm256_sub_pd(cast(_mm256_unpackhi_epi32(low, high)), offset);
+    Twofold { rounded: [first, second], wrapped: low }
+}
+
+#[inline]
+#[target_feature(enable = "avx2,fma")]
+fn prepare(field: Field, [first, second]: [Words; 2]) -> Twofold {
+    let rounded = swap_middle([field.reduce(to_doubles(first)), field.reduce(to_doubles(second))]);
+    Twofold { rounded, wrapped: low_words(rounded) }
+}
+
+/// The exact sum, reduced to less than `2^31` plus the prime in magnitude.
+#[inline]
+#[target_feature(enable = "avx2,fma")]
+fn resolve(field: Field, sum: Twofold) -> [__m256d; 2] {
+    let word = Field::new(1 << 32);
+    let rounded_low = low_words([word.reduce(sum.rounded[0]), word.reduce(sum.rounded[1])]);
+    let error = _mm256_sub_epi32(sum.wrapped, rounded_low);
+    let error = swap_middle([
+        _mm256_cvtepi32_pd(_mm256_castsi256_si128(error)),
+        _mm256_cvtepi32_pd(_mm256_extracti128_si256::<1>(error)),
+    ]);
+    [
+        _mm256_add_pd(field.reduce(sum.rounded[0]), error[0]),
+        _mm256_add_pd(field.reduce(sum.rounded[1]), error[1]),
+    ]
+}
+
+/// Integers smaller than `2^51` in magnitude, modulo `2^32`.
+#[inline]
+#[target_feature(enable = "avx2,fma")]
+fn low_words([first, second]: [__m256d; 2]) -> __m256i {
+    let bits = |x| _mm256_castpd_ps(_mm256_add_pd(x, splat(ROUNDER)));
+    _mm256_castps_si256(_mm256_shuffle_ps::<0b10_00_10_00>(bits(first), bits(second)))
+}
+
+/// Converts between slot order and the order of [`Twofold::rounded`], either way.
+#[inline]
+#[target_feature(enable = "avx2,fma")]
+fn swap_middle([first, second]: [__m256d; 2]) -> [__m256d; 2] {
+    [_mm256_permute2f128_pd::<0x20>(first, second), _mm256_permute2f128_pd::<0x31>(first, second)]
+}

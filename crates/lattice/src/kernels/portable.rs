@@ -1,0 +1,126 @@
+//! Integer kernels for any CPU: the reference for the others, and the only ones that see secrets.
+//!
+//! All but `convert` and `scan` run in constant time.
+
+use super::{Cell, CiphertextBlock, Kernels, Lift, bit_reverse};
+use crate::modulus::{Modulus, Multiplier};
+
+pub(crate) struct Portable {
+    pub(super) modulus: Modulus,
+    /// Entry `i` is `root^bit_reverse(i)`, so a layer with `n` groups reads entries `n..2n`.
+    pub(super) twiddles: Vec<Multiplier>,
+    pub(super) inverse_twiddles: Vec<Multiplier>,
+    pub(super) inverse_degree: Multiplier,
+}
+
+impl Portable {
+    pub(super) fn new(modulus: Modulus, degree: usize) -> Option<Self> {
+        let root = modulus.smallest_root_vartime(2 * degree as u64)?;
+        let table = |root| {
+            let powers: Vec<u64> = std::iter::successors(Some(1), |&x| Some(modulus.mul(x, root)))
+                .take(degree)
+                .collect();
+            (0..degree)
+                .map(|i| modulus.multiplier_vartime(powers[bit_reverse(i, degree)]))
+                .collect()
+        };
+        Some(Self {
+            modulus,
+            twiddles: table(root),
+            inverse_twiddles: table(modulus.invert_vartime(root)),
+            inverse_degree: modulus.multiplier_vartime(modulus.invert_vartime(degree as u64)),
+        })
+    }
+}
+
+#[inline]
+fn layer(
+    values: &mut [u64],
+    twiddles: &[Multiplier],
+    groups: usize,
+    butterfly: impl Fn(u64, u64, Multiplier) -> (u64, u64),
+) {
+    let width = values.len() / groups;
+    for (group, &twiddle) in values.chunks_exact_mut(width).zip(&twiddles[groups..]) {
+        let (left, right) = group.split_at_mut(width / 2);
+        for (a, b) in left.iter_mut().zip(right) {
+            (*a, *b) = butterfly(*a, *b, twiddle);
+        }
+    }
+}
+
+impl Kernels for Portable {
+    fn forward(&self, values: &mut [u64]) {
+        let q = self.modulus;
+        for depth in 0..values.len().ilog2() {
+            layer(values, &self.twiddles, 1 << depth, |a, b, twiddle| {
+                let product = q.mul_by(b, twiddle);
+                (q.add(a, product), q.sub(a, product))
+            });
+        }
+    }
+
+    fn inverse(&self, values: &mut [u64]) {
+        let q = self.modulus;
+        for depth in (0..values.len().ilog2()).rev() {
+            layer(values, &self.inverse_twiddles, 1 << depth, |a, b, twiddle| {
+                (q.add(a, b), q.mul_by(a + q.value() - b, twiddle))
+            });
+        }
+        for value in values {
+            *value = q.mul_by(*value, self.inverse_degree);
+        }
+    }
+
+    fn add(&self, target: &mut [u64], other: &[u64]) {
+        for (target, &other) in target.iter_mut().zip(other) {
+            *target = self.modulus.add(*target, other);
+        }
+    }
+
+    fn multiply_add(&self, target: &mut [u64], a: &[u64], b: &[u64]) {
+        for ((target, &a), &b) in target.iter_mut().zip(a).zip(b) {
+            *target = self.modulus.add(*target, self.modulus.mul(a, b));
+        }
+    }
+
+    fn subtract_scale(&self, target: &mut [u64], other: &[u64], factor: u64) {
+        let q = self.modulus;
+        let factor = q.multiplier_vartime(factor);
+        for (target, &other) in target.iter_mut().zip(other) {
+            *target = q.mul_by(q.sub(*target, other), factor);
+        }
+    }
+
+    fn butterfly(&self, a: &mut [u64], b: &mut [u64], factors: &[u64]) {
+        let q = self.modulus;
+        for ((a, b), &factor) in a.iter_mut().zip(b).zip(factors) {
+            (*a, *b) = (q.add(*a, *b), q.mul(q.sub(*a, *b), factor));
+        }
+    }
+
+    fn convert(&self, target: &mut [u64], source: &[u64], from: u64, lift: Lift) {
+        let q = self.modulus;
+        let wrap = if lift == Lift::Centred { q.reduce(from) } else { 0 };
+        for (target, &x) in target.iter_mut().zip(source) {
+            *target = q.sub(q.reduce(x), if x > from / 2 { wrap } else { 0 });
+        }
+    }
+
+    /// Products are below `2^71`, so a sum has room for `2^56` of them.
+    fn scan(&self, cells: &[Cell], vector: &[CiphertextBlock], products: &mut [CiphertextBlock]) {
+        let prime = i128::from(self.modulus.value());
+        for (column, product) in products.iter_mut().enumerate() {
+            let cells = &cells[column / 2 * vector.len()..];
+            for slot in 0..product[0].len() {
+                let mut sums = [0i128; 2];
+                for (cell, entry) in cells.iter().zip(vector) {
+                    let plain = i128::from(cell.centred(column % 2, slot));
+                    sums[0] += plain * i128::from(entry[0][slot] as i64);
+                    sums[1] += plain * i128::from(entry[1][slot] as i64);
+                }
+                [product[0][slot], product[1][slot]] = sums.map(|sum| sum.rem_euclid(prime) as u64);
+            }
+        }
+    }
+}

@@ -1,0 +1,29 @@
+//! The BFV scheme over `Z_Q[x]/(x^N + 1)`, computing the same bytes as Microsoft SEAL 4.x.
+//!
+//! [`Parameters`] owns the tables and evaluates; [`SecretKey`] encrypts and decrypts; [`seal`]
+//! reads and writes SEAL's serialisation. Whether a polynomial holds [`Coefficients`] or [`Ntt`]
+//! values is part of its type.
+//!
+//! Public data goes through the fastest kernels that the CPU has. Secret data goes through the
+//! portable integer kernels alone, which neither branch on a value nor index by one.
+
+mod batching;
+mod evaluate;
+mod galois;
+mod kernels;
+mod matrix;
+mod modulus;
+mod parameters;
+mod poly;
+mod sampling;
+pub mod seal;
+mod secret_key;
+
+pub use batching::BatchEncoder;
+pub use galois::{GaloisKey, SeededGaloisKey};
+pub use kernels::{Backend, Lift};
+pub use matrix::{MatrixError, PlaintextMatrix};
+pub use parameters::{ParameterError, Parameters};
+pub use poly::{Ciphertext, Coefficients, Ntt, Plaintext, Poly, SeededCiphertext};
+pub use sampling::RandomnessUnavailable;
+pub use secret_key::SecretKey;

@@ -1,0 +1,179 @@
+//! Parsers for ciphertexts and keys.
+
+use std::borrow::Cow;
+
+use zeroize::{Zeroize, Zeroizing};
+
+use super::envelope::{Version, finish, take, unwrap_nested, unwrap_outer};
+use super::{FormatError, GENERATOR_BLAKE2XB, MAX_GALOIS_KEYS, level_id};
+use crate::galois::{Automorphism, GaloisKey};
+use crate::parameters::{Parameters, all_below};
+use crate::poly::{Ciphertext, Coefficients, Ntt, Poly, SeededCiphertext};
+use crate::secret_key::SecretKey;
+
+/// Takes one ciphertext with exactly `limbs` primes, seeded or not, off the front of `input`.
+pub fn read_ciphertext(
+    parameters: &Parameters,
+    input: &mut &[u8],
+    limbs: usize,
+) -> Result<(Ciphertext<Coefficients>, Version), FormatError> {
+    let (version, body) = unwrap_outer(input, ciphertext_limit(parameters, limbs))?;
+    Ok((ciphertext_body(parameters, &body, limbs, false)?, version))
+}
+
+/// Reads a whole `GaloisKeys` object and returns the keys for `elements`, in that order.
+pub fn read_galois_keys(
+    parameters: &Parameters,
+    mut input: &[u8],
+    elements: &[usize],
+) -> Result<Vec<GaloisKey>, FormatError> {
+    let (degree, digits, limbs) =
+        (parameters.degree(), parameters.fresh_limbs(), parameters.rings.len());
+    let limit = 8 * degree + MAX_GALOIS_KEYS * digits * ciphertext_limit(parameters, limbs);
+    let (_, body) = unwrap_outer(&mut input, limit)?;
+    finish(input)?;
+
+    let body = &mut &*body;
+    expect_level(parameters, body, limbs)?;
+    let slots = u64::from_le_bytes(take(body)?);
+    if slots > degree as u64 {
+        return Err(FormatError::Field("number of key slots"));
+    }
+    let mut present = Vec::new();
+    for slot in 0..slots as usize {
+        match u64::from_le_bytes(take(body)?) {
+            0 => {}
+            count if count != digits as u64 => {
+                return Err(FormatError::Field("number of key parts"));
+            }
+            _ if present.len() == MAX_GALOIS_KEYS => return Err(FormatError::TooManyKeys),
+            _ => {
+                let parts: Result<Vec<_>, _> = (0..digits).map(|_| unwrap_nested(body)).collect();
+                present.push((2 * slot + 1, parts?));
+            }
+        }
+    }
+    finish(body)?;
+
+    let key = |&element: &usize| {
+        let (_, parts) = present
+            .iter()
+            .find(|key| key.0 == element)
+            .ok_or(FormatError::MissingGaloisKey(element))?;
+        let parts = parts.iter().map(|part| ciphertext_body::<Ntt>(parameters, part, limbs, true));
+        Ok(GaloisKey {
+            automorphism: Automorphism::new(element, degree),
+            parts: parts.collect::<Result<_, _>>()?,
+        })
+    };
+    elements.iter().map(key).collect()
+}
+
+/// Reads a whole `SecretKey` object. A decompressor's own buffers are beyond wiping, so keys that
+/// matter should be saved uncompressed.
+pub fn read_secret_key(
+    parameters: &Parameters,
+    mut input: &[u8],
+) -> Result<SecretKey, FormatError> {
+    let limbs = parameters.rings.len();
+    let (_, body) = unwrap_outer(&mut input, ciphertext_limit(parameters, limbs))?;
+    let poly = finish(input).and_then(|()| secret_key_body(parameters, &body));
+    if let Cow::Owned(mut inflated) = body {
+        inflated.zeroize();
+    }
+    Ok(SecretKey { parameters: parameters.clone(), poly: Zeroizing::new(poly?) })
+}
+
+fn secret_key_body(parameters: &Parameters, mut body: &[u8]) -> Result<Poly<Ntt>, FormatError> {
+    let limbs = parameters.rings.len();
+    expect_level(parameters, &mut body, limbs)?;
+    expect_word(&mut body, (parameters.degree() * limbs) as u64, "number of coefficients")?;
+    expect_word(&mut body, 1f64.to_bits(), "scale")?;
+    let words = word_array(&mut body)?;
+    finish(body)?;
+    poly(parameters, words, limbs)
+}
+
+fn ciphertext_body<Form>(
+    parameters: &Parameters,
+    mut body: &[u8],
+    limbs: usize,
+    is_ntt: bool,
+) -> Result<Ciphertext<Form>, FormatError> {
+    let body = &mut body;
+    expect_level(parameters, body, limbs)?;
+    if take(body)? != [u8::from(is_ntt)] {
+        return Err(FormatError::Field("NTT flag"));
+    }
+    expect_word(body, 2, "number of polynomials")?;
+    expect_word(body, parameters.degree() as u64, "degree")?;
+    expect_word(body, limbs as u64, "number of primes")?;
+    expect_word(body, 1f64.to_bits(), "scale")?;
+    expect_word(body, 1, "correction factor")?;
+
+    let words = word_array(body)?;
+    let (c0, c1) = words.split_at(words.len().min(parameters.degree() * limbs));
+    let c0 = poly(parameters, c0, limbs)?;
+    let ciphertext = if c1.is_empty() {
+        let generator = &mut unwrap_nested(body)?;
+        if take(generator)? != [GENERATOR_BLAKE2XB] {
+            return Err(FormatError::Field("seed generator; only BLAKE2Xb is supported"));
+        }
+        let seed = take(generator)?;
+        finish(generator)?;
+        parameters.expand_seed(SeededCiphertext { c0, seed })
+    } else {
+        Ciphertext([c0, poly(parameters, c1, limbs)?])
+    };
+    finish(body).map(|()| ciphertext)
+}
+
+fn word_array<'a>(input: &mut &'a [u8]) -> Result<&'a [[u8; 8]], FormatError> {
+    let mut array = unwrap_nested(input)?;
+    let count = u64::from_le_bytes(take(&mut array)?);
+    match array.as_chunks() {
+        (words, []) if words.len() as u64 == count => Ok(words),
+        _ => Err(FormatError::Field("array length")),
+    }
+}
+
+fn poly<Form>(
+    parameters: &Parameters,
+    words: &[[u8; 8]],
+    limbs: usize,
+) -> Result<Poly<Form>, FormatError> {
+    if words.len() != parameters.degree() * limbs {
+        return Err(FormatError::Field("number of coefficients"));
+    }
+    let poly = Poly::from_words(
+        parameters.degree(),
+        words.iter().map(|&w| u64::from_le_bytes(w)).collect(),
+    );
+    let mut primes = parameters.primes().take(limbs).enumerate();
+    if primes.all(|(index, prime)| all_below(poly.limb(index), prime)) {
+        Ok(poly)
+    } else {
+        Err(FormatError::Coefficient)
+    }
+}
+
+fn expect_level(
+    parameters: &Parameters,
+    input: &mut &[u8],
+    limbs: usize,
+) -> Result<(), FormatError> {
+    if take(input)? == level_id(parameters, limbs) { Ok(()) } else { Err(FormatError::Parameters) }
+}
+
+fn expect_word(input: &mut &[u8], expected: u64, field: &'static str) -> Result<(), FormatError> {
+    if u64::from_le_bytes(take(input)?) == expected {
+        Ok(())
+    } else {
+        Err(FormatError::Field(field))
+    }
+}
+
+/// Two polynomials and generous room for the fields around them.
+fn ciphertext_limit(parameters: &Parameters, limbs: usize) -> usize {
+    2 * 8 * parameters.degree() * limbs + 256
+}

@@ -1,0 +1,105 @@
+//! Writers for ciphertexts and keys.
+
+use zeroize::Zeroizing;
+
+use super::envelope::{Version, wrap};
+use super::{GENERATOR_BLAKE2XB, level_id};
+use crate::galois::SeededGaloisKey;
+use crate::parameters::Parameters;
+use crate::poly::{Ciphertext, Coefficients, Poly, SeededCiphertext};
+use crate::secret_key::SecretKey;
+
+/// Appends a ciphertext.
+pub fn write_ciphertext(
+    parameters: &Parameters,
+    ciphertext: &Ciphertext<Coefficients>,
+    version: Version,
+    output: &mut Vec<u8>,
+) {
+    wrap(output, version, |output| {
+        ciphertext_fields(parameters, ciphertext.limb_count(), false, output);
+        word_array(&ciphertext.0, version, output);
+    });
+}
+
+/// Appends a fresh ciphertext with its seed in place of `c1`.
+pub fn write_seeded_ciphertext(
+    parameters: &Parameters,
+    ciphertext: &SeededCiphertext<Coefficients>,
+    version: Version,
+    output: &mut Vec<u8>,
+) {
+    seeded(parameters, ciphertext, false, version, output);
+}
+
+/// A whole `GaloisKeys` object.
+pub fn write_galois_keys(
+    parameters: &Parameters,
+    keys: &[SeededGaloisKey],
+    version: Version,
+) -> Vec<u8> {
+    let mut output = Vec::new();
+    wrap(&mut output, version, |output| {
+        output.extend(level_id(parameters, parameters.rings.len()));
+        output.extend((parameters.degree() as u64).to_le_bytes());
+        for slot in 0..parameters.degree() {
+            let key = keys.iter().find(|key| key.element == 2 * slot + 1);
+            let parts = key.map_or(&[][..], |key| &key.parts);
+            output.extend((parts.len() as u64).to_le_bytes());
+            for part in parts {
+                seeded(parameters, part, true, version, output);
+            }
+        }
+    });
+    output
+}
+
+/// A whole `SecretKey` object.
+pub fn write_secret_key(key: &SecretKey, version: Version) -> Zeroizing<Vec<u8>> {
+    let words = key.poly.words().len();
+    // Sized up front, since growing would leave copies behind.
+    let mut output = Zeroizing::new(Vec::with_capacity(8 * words + 256));
+    wrap(&mut output, version, |output| {
+        output.extend(level_id(&key.parameters, key.poly.limb_count()));
+        output.extend((words as u64).to_le_bytes());
+        output.extend(1f64.to_le_bytes());
+        word_array(std::slice::from_ref(&*key.poly), version, output);
+    });
+    output
+}
+
+fn seeded<Form>(
+    parameters: &Parameters,
+    ciphertext: &SeededCiphertext<Form>,
+    is_ntt: bool,
+    version: Version,
+    output: &mut Vec<u8>,
+) {
+    wrap(output, version, |output| {
+        ciphertext_fields(parameters, ciphertext.c0.limb_count(), is_ntt, output);
+        word_array(std::slice::from_ref(&ciphertext.c0), version, output);
+        wrap(output, version, |output| {
+            output.push(GENERATOR_BLAKE2XB);
+            output.extend(ciphertext.seed);
+        });
+    });
+}
+
+fn ciphertext_fields(parameters: &Parameters, limbs: usize, is_ntt: bool, output: &mut Vec<u8>) {
+    let (polynomials, scale, correction) = (2, 1f64.to_bits(), 1);
+    output.extend(level_id(parameters, limbs));
+    output.push(u8::from(is_ntt));
+    for word in [polynomials, parameters.degree() as u64, limbs as u64, scale, correction] {
+        output.extend(word.to_le_bytes());
+    }
+}
+
+fn word_array<Form>(polys: &[Poly<Form>], version: Version, output: &mut Vec<u8>) {
+    wrap(output, version, |output| {
+        let count: usize = polys.iter().map(|poly| poly.words().len()).sum();
+        output.extend((count as u64).to_le_bytes());
+        for poly in polys {
+            output.extend(poly.words().iter().flat_map(|word| word.to_le_bytes()));
+        }
+    });
+}
