@@ -1,0 +1,29 @@
+# Every target sets up what it needs. Run `make help` for the list.
+
+CARGO_HOME ?= $(HOME)/.cargo
+export PATH := $(CARGO_HOME)/bin:$(PATH)
+CARGO_TARGET_DIR ?= target
+PYTHON := .venv/bin/python
+SCRIPTS := .ci/run $(wildcard scripts/*.sh)
+
+# An enclave is measured as one file, so it is linked statically. $(1): package; $(2): program.
+define static
+	cargo rustc --locked --profile enclave --package $(1) --bin $(2) -- -C target-feature=+crt-static
+endef
+
+.PHONY: help setup python build demo test lint bench clean
+
+help: ## Show this list
+	@sed -n 's/^\([a-z]*\):.*## /\1\t/p' Makefile
+
+setup: ## Install missing system packages, and Rust if need be
+	@scripts/setup.sh
+
+python: setup
+	@scripts/setup.sh python
+
+build: setup ## Build every program into bin/
+	cargo build --locked --release --workspace
+	$(call static,quoth-pir-enclave,quoth-pir-enclave)
+	install -D -t bin $(addprefix $(CARGO_TARGET_DIR)/release/,quoth quoth-attester quoth-pir-server) \
+		$(CARGO_TARGET_DIR)/enclave/quoth-pir-enclave

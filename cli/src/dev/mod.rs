@@ -1,0 +1,151 @@
+//! `quoth dev`: a software TPM, an attester, a server and a folder log, set up as in production.
+
+mod authority;
+mod child;
+mod swtpm;
+
+use std::fs::{self, File};
+use std::io::{Read, Write};
+use std::net::TcpStream;
+use std::num::NonZeroU16;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use quoth_client::{Config, Level};
+use quoth_merkle_commit::Digest;
+use quoth_merkle_commit::io::{now, write_atomically};
+use quoth_wire::Attester;
+use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
+
+use crate::exit::{Exit, unavailable};
+use crate::progress;
+use authority::Authority;
+use child::Children;
+
+const TICK: Duration = Duration::from_millis(50);
+
+/// Far inside the hour for which clients accept a checkpoint.
+const REFRESH_SECONDS: u64 = 60;
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// Where keys, the log, datasets and the TPM's state are kept.
+    #[arg(long, default_value = ".quoth")]
+    dir: PathBuf,
+    /// Make every quote take this much longer. A real TPM takes about 200.
+    #[arg(long, value_name = "MS", default_value_t = 0)]
+    tpm_delay: u64,
+    /// Threads in each enclave [default: one for each core]
+    #[arg(long, value_name = "N")]
+    threads: Option<NonZeroU16>,
+}
+
+pub fn run(arguments: Arguments) -> Result<Exit> {
+    let stop = Arc::new(AtomicBool::new(false));
+    for signal in [SIGTERM, SIGINT, SIGHUP] {
+        signal_hook::flag::register(signal, stop.clone())?;
+    }
+    let (dir, _claim) =
+        claim(&arguments.dir).with_context(|| format!("cannot use {}", arguments.dir.display()))?;
+    // A socket's path is limited to about a hundred bytes, which DIR alone may exceed.
+    let sockets = tempfile::Builder::new().prefix("quoth-").tempdir_in("/tmp")?;
+    let mut children = Children::default();
+
+    let authority = Authority::open(&dir)?;
+    let attester = Attester(sockets.path().join("attester"));
+    let address = start(&mut children, &authority, &attester, &dir, &arguments)?;
+    let config = write_config(&authority, &dir, &address)?;
+
+    let (mut announced, mut refreshed_at) = (false, now());
+    while !stop.load(Ordering::Relaxed) {
+        children.ensure_running()?;
+        if !announced && is_ready(&address) {
+            println!("ready: serving http://{address}, configured in {}", config.display());
+            announced = true;
+        }
+        // By the wall clock, which keeps going while a laptop sleeps.
+        if now().abs_diff(refreshed_at) >= REFRESH_SECONDS {
+            authority.log.open()?.refresh(now())?;
+            refreshed_at = now();
+        }
+        std::thread::sleep(TICK);
+    }
+    Ok(Exit::Done)
+}
+
+/// Makes the folder, and keeps a second `quoth dev` out of it.
+fn claim(dir: &Path) -> Result<(PathBuf, File)> {
+    fs::create_dir_all(dir)?;
+    let lock = File::create(dir.join("dev.lock"))?;
+    lock.try_lock().ok().context("another `quoth dev` is running there")?;
+    Ok((dir.canonicalize()?, lock))
+}
+
+/// Returns the server's address.
+fn start(
+    children: &mut Children,
+    authority: &Authority,
+    attester: &Attester,
+    dir: &Path,
+    arguments: &Arguments,
+) -> Result<String> {
+    let tpm =
+        progress::step("starting a software TPM", || swtpm::start(children, &dir.join("tpm")))?;
+    let mut command = child::sibling("quoth-attester")?;
+    command.arg("--socket").arg(&attester.0).args([
+        "--tcti",
+        &tpm.tcti,
+        "--tpm-delay",
+        &arguments.tpm_delay.to_string(),
+    ]);
+    children.start_listener("the attester", command)?;
+
+    let enrolment =
+        progress::step("enrolling it", || quoth_enrol::enrol(attester, &tpm.authorities, now()))?;
+    let enclave = child::sibling_path("quoth-pir-enclave")?;
+    authority.vouch_for(enrolment, Digest::of(&fs::read(&enclave)?))?;
+
+    let trust = dir.join("trust.toml");
+    write_atomically(&trust, [toml::to_string(&authority.trust())?.as_bytes()])?;
+    let mut command = child::sibling("quoth-pir-server")?;
+    command.args(["--listen", "127.0.0.1:0", "--poll-interval", "100"]);
+    let store = authority.publish_settings().store;
+    for (flag, path) in [
+        ("--attester", &attester.0),
+        ("--enclave", &enclave),
+        ("--log", &authority.log.folder),
+        ("--trust", &trust),
+        ("--store", &store),
+    ] {
+        command.arg(flag).arg(path);
+    }
+    command.args(arguments.threads.iter().map(|threads| format!("--threads={threads}")));
+    children.start_listener("the server", command)
+}
+
+/// Paths in it are absolute, so that a copy with another policy works from anywhere.
+fn write_config(authority: &Authority, dir: &Path, address: &str) -> Result<PathBuf> {
+    let log = authority.log.folder.to_str().context("the folder's path is not UTF-8")?.to_owned();
+    let mut config =
+        Config::new(dir.to_owned(), log, format!("http://{address}"), authority.trust());
+    config.min_level = Level::Dev;
+    config.publish = Some(toml::Table::try_from(authority.publish_settings())?);
+    let path = dir.join("quoth.toml");
+    let text =
+        format!("# Written by `quoth dev` each time it starts.\n{}", toml::to_string(&config)?);
+    write_atomically(&path, [text.as_bytes()]).map_err(|error| unavailable(error.to_string()))?;
+    Ok(path)
+}
+
+fn is_ready(address: &str) -> bool {
+    let status = TcpStream::connect(address).and_then(|mut stream| {
+        let mut status = [0; b"HTTP/1.0 200".len()];
+        stream.set_read_timeout(Some(Duration::from_secs(1)))?;
+        stream.write_all(b"GET /readyz HTTP/1.0\r\n\r\n")?;
+        stream.read_exact(&mut status).map(|()| status)
+    });
+    status.is_ok_and(|status| status.ends_with(b"200"))
+}

@@ -1,0 +1,49 @@
+//! `quoth exchange`
+
+use std::fs::File;
+use std::io::Read;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+use quoth_client::{Client, Config};
+use quoth_merkle_commit::io::write_atomically;
+
+use crate::exit::Exit;
+use crate::{block_on, output};
+
+/// More than a request may hold, so that the SDK refuses a longer file without all of it being read.
+const READ_LIMIT: u64 = 64 << 20;
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// The dataset.
+    name: String,
+    /// SEAL's GaloisKeys.
+    #[arg(long, value_name = "FILE")]
+    keys: PathBuf,
+    /// SEAL ciphertexts laid end to end, one for each side of the matrix.
+    #[arg(long, value_name = "FILE")]
+    query: PathBuf,
+    /// Where to write the reply's ciphertexts, shard after shard.
+    #[arg(long, value_name = "FILE")]
+    reply: PathBuf,
+    /// Say what the receipts proved, on standard error.
+    #[arg(long)]
+    explain: bool,
+}
+
+pub fn run(config: Config, arguments: &Arguments) -> Result<Exit> {
+    let (keys, query) = (read(&arguments.keys)?, read(&arguments.query)?);
+    let verified = block_on(Client::new(config)?.exchange(&arguments.name, keys, vec![query]))?;
+    write_atomically(&arguments.reply, verified.replies().iter().flatten().map(Vec::as_slice))?;
+    if arguments.explain {
+        eprint!("{}", output::explanation(verified.proof())?);
+    }
+    Ok(Exit::Done)
+}
+
+fn read(path: &Path) -> Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    let outcome = File::open(path).and_then(|file| file.take(READ_LIMIT).read_to_end(&mut bytes));
+    outcome.map(|_| bytes).with_context(|| format!("cannot read {}", path.display()))
+}

@@ -1,0 +1,60 @@
+//! `quoth get`
+
+use std::io::{ErrorKind, Write};
+
+use anyhow::Result;
+use quoth_client::{Client, Config};
+
+use crate::exit::Exit;
+use crate::{block_on, output, progress};
+
+/// Fewer keys are answered too soon for progress to be worth showing.
+const KEYS_WORTH_PROGRESS: usize = 20;
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// The dataset.
+    name: String,
+    /// The keys. Those of an index dataset are numbers from 0.
+    #[arg(required = true, value_name = "KEY")]
+    keys: Vec<String>,
+    /// Print one JSON object a line.
+    #[arg(long)]
+    json: bool,
+    /// Say what the receipts proved, on standard error.
+    #[arg(long)]
+    explain: bool,
+}
+
+pub fn run(config: Config, arguments: &Arguments) -> Result<Exit> {
+    let Arguments { name, keys, json, explain } = arguments;
+    let client = Client::new(config)?;
+    let ask = || block_on(client.get_many(name, keys));
+    let answers = match keys.len() {
+        count @ KEYS_WORTH_PROGRESS.. => progress::step(&format!("looking up {count} keys"), ask)?,
+        _ => ask()?,
+    };
+
+    let mut stdout = std::io::stdout().lock();
+    let printed = keys.iter().zip(&answers.values).try_for_each(|(key, value)| {
+        let value = value.as_ref();
+        let line = if *json {
+            output::json_line(key, value, &answers.proof)
+        } else {
+            output::text_line(key, value)
+        };
+        writeln!(stdout, "{line}")
+    });
+    // A reader such as `head` may have had enough.
+    printed
+        .or_else(|error| if error.kind() == ErrorKind::BrokenPipe { Ok(()) } else { Err(error) })?;
+    if *explain {
+        eprint!("{}", output::explanation(&answers.proof)?);
+        if quoth_pir::Plan::from_manifest(answers.proof.dataset.manifest())?.has_paths() {
+            eprintln!(
+                "Verified after decrypting: every row's Merkle path leads to its shard's root."
+            );
+        }
+    }
+    Ok(if answers.values.iter().all(Option::is_some) { Exit::Done } else { Exit::Absent })
+}

@@ -1,0 +1,79 @@
+//! `quoth`: publish datasets, look keys up in them, and run a whole deployment on one machine.
+
+mod dev;
+mod exchange;
+mod exit;
+mod get;
+mod output;
+mod progress;
+mod publish;
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use anyhow::Result;
+use clap::{Parser, Subcommand};
+use quoth_client::Config;
+
+use crate::exit::Exit;
+
+/// Private lookups whose answers are verified before they are decrypted.
+///
+/// Exit codes: 0 done, 1 a key is absent, 2 bad input, 3 unavailable, 4 verification failed.
+#[derive(Parser)]
+#[command(name = "quoth", version)]
+struct Arguments {
+    /// The quoth.toml that names the log, the servers and the keys to trust.
+    #[arg(
+        long,
+        global = true,
+        env = "QUOTH_CONFIG",
+        default_value = ".quoth/quoth.toml",
+        value_name = "FILE"
+    )]
+    config: PathBuf,
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Run the whole stack on this machine, with a software TPM.
+    Dev(dev::Arguments),
+    /// Commit to a file, and log it as a dataset's next version.
+    Publish(publish::Arguments),
+    /// Look keys up without showing them to the server.
+    Get(get::Arguments),
+    /// Send ciphertexts made elsewhere, and save the reply once its receipt holds.
+    Exchange(exchange::Arguments),
+}
+
+fn main() -> ExitCode {
+    let Arguments { config, command } = Arguments::parse();
+    let config = || -> Result<Config> {
+        anyhow::ensure!(
+            config.exists(),
+            "{} does not exist; run `quoth dev`, or give --config",
+            config.display()
+        );
+        Ok(Config::load(&config)?)
+    };
+    let outcome = match command {
+        Command::Dev(arguments) => dev::run(arguments),
+        Command::Publish(arguments) => config().and_then(|config| publish::run(config, arguments)),
+        Command::Get(arguments) => config().and_then(|config| get::run(config, &arguments)),
+        Command::Exchange(arguments) => {
+            config().and_then(|config| exchange::run(config, &arguments))
+        }
+    };
+    let exit = outcome.unwrap_or_else(|error| {
+        eprintln!("quoth: {error:#}");
+        Exit::for_error(&error)
+    });
+    ExitCode::from(exit as u8)
+}
+
+/// The SDK is asynchronous, and a command does one thing at a time.
+fn block_on<T>(future: impl Future<Output = Result<T, quoth_client::Error>>) -> Result<T> {
+    Ok(tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(future)?)
+}

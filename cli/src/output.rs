@@ -1,0 +1,113 @@
+//! Answers and proofs as people and scripts read them. Data never reaches a terminal raw.
+
+use std::fmt::Write;
+
+use anyhow::Result;
+use base64::prelude::*;
+use quoth_client::{Level, Proof, Value};
+use serde::{Serialize, Serializer};
+
+#[derive(Serialize)]
+struct Line<'a> {
+    key: &'a str,
+    status: &'static str,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    value: Option<Json<'a>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    value_base64: Option<Json<'a>>,
+    version: u64,
+    level: Level,
+}
+
+/// Keeps fields in the publisher's order.
+struct Json<'a>(&'a Value);
+
+impl Serialize for Json<'_> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        match self.0 {
+            Value::Raw(bytes) => serializer.serialize_str(&BASE64_STANDARD.encode(bytes)),
+            Value::Text(text) => serializer.serialize_str(text),
+            Value::Fields(fields) => {
+                serializer.collect_map(fields.iter().map(|(name, text)| (name, text)))
+            }
+            Value::List(values) => serializer.collect_seq(values.iter().map(Json)),
+        }
+    }
+}
+
+pub fn json_line(key: &str, value: Option<&Value>, proof: &Proof) -> String {
+    let is_raw = |value: &&Value| matches!(value, Value::Raw(_));
+    json(&Line {
+        key,
+        status: if value.is_some() { "found" } else { "absent" },
+        value: value.filter(|value| !is_raw(value)).map(Json),
+        value_base64: value.filter(is_raw).map(Json),
+        version: proof.dataset.manifest().version,
+        level: proof.level,
+    })
+}
+
+pub fn text_line(key: &str, value: Option<&Value>) -> String {
+    let text = match value {
+        None => "(absent)".to_owned(),
+        Some(Value::Raw(bytes)) => BASE64_STANDARD.encode(bytes),
+        Some(Value::Text(text)) => escape_controls(text),
+        Some(structured) => json(&Json(structured)),
+    };
+    format!("{}\t{text}", escape_controls(key))
+}
+
+pub fn explanation(proof: &Proof) -> Result<String> {
+    let (manifest, mut text) = (proof.dataset.manifest(), String::new());
+    writeln!(text, "Verified before decrypting:")?;
+    writeln!(text, "  log       {} entries under a fresh, witnessed checkpoint", proof.log_size)?;
+    writeln!(
+        text,
+        "  dataset   {} version {}, manifest {}",
+        manifest.name,
+        manifest.version,
+        proof.dataset.digest()
+    )?;
+    for attested in &proof.receipts {
+        let (receipt, root) = (&attested.receipt, manifest.shards[attested.shard as usize].root);
+        writeln!(text, "  shard {:<3} Merkle root {root}", attested.shard)?;
+        writeln!(text, "    code    released enclave {}", receipt.enclave)?;
+        writeln!(
+            text,
+            "    node    {}, enrolled, booted as platform {}",
+            attested.node, attested.platform
+        )?;
+        writeln!(
+            text,
+            "    quote   covers these keys, queries and replies (exchange {} of {})",
+            receipt.index + 1,
+            receipt.count
+        )?;
+    }
+    let meaning = match proof.level {
+        Level::Dev => "a software TPM, which holds against nobody who can reach it",
+        Level::Host => "holds against all but root on the node",
+        Level::Sealed => "holds against root too",
+    };
+    writeln!(text, "  level     {}: {meaning}", proof.level)?;
+    Ok(text)
+}
+
+/// JSON lets some control characters through. Their `\u` escapes mean the same.
+fn json(value: &impl Serialize) -> String {
+    escape_controls(&serde_json::to_string(value).expect("the output has only string keys"))
+}
+
+/// Includes the characters that reorder text around them.
+fn escape_controls(text: &str) -> String {
+    let escape = |c: char| match c {
+        '\n' => "\\n".to_owned(),
+        '\r' => "\\r".to_owned(),
+        '\t' => "\\t".to_owned(),
+        '\0'..='\x1f' | '\x7f'..='\u{9f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}' => {
+            format!("\\u{:04x}", u32::from(c))
+        }
+        _ => c.to_string(),
+    };
+    text.chars().map(escape).collect()
+}

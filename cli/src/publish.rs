@@ -1,0 +1,239 @@
+//! `quoth publish`
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use anyhow::{Context, Result, bail, ensure};
+use clap::ValueEnum;
+use quoth_client::{Client, Config, Error, Serving};
+use quoth_merkle_commit::io::{FolderLog, LocalWitness, Store, now};
+use quoth_merkle_commit::log::SigningKey;
+use quoth_merkle_commit::{Manifest, Name};
+use quoth_pir::Options;
+use quoth_publish::{Build, Publisher, Source};
+use quoth_records::{Columns, Duplicates, Normalization};
+use serde::{Deserialize, Serialize};
+
+use crate::exit::Exit;
+use crate::{block_on, progress};
+
+const WAIT_POLL: Duration = Duration::from_millis(50);
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// UTF-8 text separated by commas, semicolons, tabs or bars; or, with --record-size, raw records.
+    file: PathBuf,
+    /// The dataset.
+    #[arg(long)]
+    name: Name,
+    /// What records are looked up by [default: keyword, or index with --record-size]
+    #[arg(long, value_enum)]
+    mode: Option<Mode>,
+    /// The key's column: a header name or a number from 1 [default: 1]
+    #[arg(long, value_name = "COLUMN")]
+    key: Option<String>,
+    /// A column to return. One gives a string, and several an object [default: all but the key]
+    #[arg(long, value_name = "COLUMN")]
+    value: Vec<String>,
+    /// The first line is a record.
+    #[arg(long)]
+    no_header: bool,
+    /// What is done to keys, here and in every client [default: text]
+    #[arg(long, value_enum, value_name = "RULE")]
+    normalize: Option<Rule>,
+    /// What to do with records that share a key and differ [default: error]
+    #[arg(long, value_enum)]
+    duplicates: Option<Policy>,
+    /// The file is raw records of this size.
+    #[arg(long, value_name = "BYTES", conflicts_with_all = ["value", "no_header"])]
+    record_size: Option<usize>,
+    /// Pack raw records for Microsoft's SealPIR clients, without Merkle paths.
+    #[arg(long, value_enum, requires = "record_size")]
+    layout: Option<Layout>,
+    /// The number of sides of the matrix, 1 or 2 [default: by size]
+    #[arg(long)]
+    dimensions: Option<usize>,
+    /// How many enclaves share the rows.
+    #[arg(long, value_name = "N", default_value_t = 1)]
+    shards: usize,
+    /// The scheme that answers lookups.
+    #[arg(long, value_enum, default_value = "sealpir")]
+    engine: Engine,
+    /// How long earlier versions stay live, so that servers can load this one.
+    #[arg(long, value_name = "SECONDS", default_value_t = 60)]
+    overlap: u64,
+    /// Return only once the server holds the new version.
+    #[arg(long)]
+    wait: bool,
+    /// Give up waiting after this long.
+    #[arg(long, value_name = "SECONDS", default_value_t = 600)]
+    wait_timeout: u64,
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+enum Mode {
+    Keyword,
+    Index,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Rule {
+    /// Unicode NFC, without outer spaces.
+    Text,
+    /// As it is.
+    Exact,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Policy {
+    Error,
+    First,
+    Last,
+    All,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Layout {
+    Sealpir,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Engine {
+    Sealpir,
+}
+
+/// The `[publish]` table of `quoth.toml`: the files that it takes to grow a folder log.
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Settings {
+    pub key: PathBuf,
+    pub store: PathBuf,
+    pub log_key: PathBuf,
+    pub witness_key: PathBuf,
+    pub witness_state: PathBuf,
+}
+
+pub fn run(config: Config, arguments: Arguments) -> Result<Exit> {
+    let (source, publisher) = (arguments.source()?, publisher(&config)?);
+    let Arguments {
+        file,
+        name,
+        dimensions,
+        shards,
+        engine: Engine::Sealpir,
+        overlap,
+        wait,
+        wait_timeout,
+        ..
+    } = arguments;
+
+    let build = progress::step(
+        &format!("reading and committing to {}", file.display()),
+        || -> Result<_> {
+            Ok(Build::new(&fs::read(&file)?, source, Options { shards, dimensions })?)
+        },
+    );
+    let build = build.with_context(|| file.display().to_string())?;
+    let manifest = progress::step("storing the rows and logging the manifest", || {
+        build.publish(&publisher, name, overlap, now())
+    })?;
+
+    let plan = &build.table.plan;
+    let sides: Vec<String> = plan.sides().iter().map(usize::to_string).collect();
+    println!("published {} version {}: {} records", manifest.name, manifest.version, build.records);
+    for (shard, root) in plan.roots().iter().enumerate() {
+        println!("shard {shard}: {} rows, matrix {}, root {root}", plan.rows(), sides.join(" x "));
+    }
+    if wait {
+        let client = Client::new(config)?;
+        let waiting =
+            || block_on(await_serving(&client, &manifest, Duration::from_secs(wait_timeout)));
+        progress::step("waiting for the server to load it", waiting)
+            .context("the version is published, but is not being served")?;
+    }
+    Ok(Exit::Done)
+}
+
+impl Arguments {
+    fn source(&self) -> Result<Source> {
+        let columns = Columns {
+            no_header: self.no_header,
+            key: self.key.clone(),
+            values: self.value.clone(),
+        };
+        if self.mode == Some(Mode::Index) || self.record_size.is_some() {
+            ensure!(
+                self.mode != Some(Mode::Keyword),
+                "raw records are looked up by index, not by keyword"
+            );
+            if self.key.is_some() || self.normalize.is_some() || self.duplicates.is_some() {
+                bail!("--key, --normalize and --duplicates are for keyword datasets");
+            }
+            return Ok(match (self.record_size, self.layout) {
+                (Some(size), Some(Layout::Sealpir)) => Source::Sealpir(size),
+                (Some(size), None) => Source::Fixed(size),
+                (None, _) => Source::Index(columns),
+            });
+        }
+        let normalization = match self.normalize {
+            None | Some(Rule::Text) => Normalization::Text,
+            Some(Rule::Exact) => Normalization::Exact,
+        };
+        let duplicates = match self.duplicates {
+            None | Some(Policy::Error) => Duplicates::Error,
+            Some(Policy::First) => Duplicates::First,
+            Some(Policy::Last) => Duplicates::Last,
+            Some(Policy::All) => Duplicates::All,
+        };
+        Ok(Source::Keyword { columns, normalization, duplicates })
+    }
+}
+
+fn publisher(config: &Config) -> Result<Publisher> {
+    let table = config.publish.clone().context("the configuration has no [publish] table")?;
+    let settings: Settings =
+        table.try_into().context("the configuration's [publish] table is wrong")?;
+    let path = |relative: &Path| config.folder.join(relative);
+    let (folder, key) = (path(config.log.as_ref()), read_key(&path(&settings.log_key))?);
+    ensure!(
+        folder.is_dir(),
+        "the log {} is not a folder, and only a folder log can be published to",
+        config.log
+    );
+    let witness = LocalWitness {
+        key: read_key(&path(&settings.witness_key))?,
+        state: path(&settings.witness_state),
+    };
+    Ok(Publisher {
+        key: read_key(&path(&settings.key))?,
+        log: FolderLog {
+            folder,
+            origin: config.trust.origin.clone(),
+            key,
+            root: config.trust.root_key.clone(),
+            witness,
+        },
+        store: Store(path(&settings.store)),
+    })
+}
+
+pub fn read_key(path: &Path) -> Result<SigningKey> {
+    let read = || -> Result<_> { Ok(zeroize::Zeroizing::new(fs::read_to_string(path)?).parse()?) };
+    read().with_context(|| format!("cannot read the key {}", path.display()))
+}
+
+async fn await_serving(client: &Client, manifest: &Manifest, limit: Duration) -> Result<(), Error> {
+    let poll = async {
+        loop {
+            match client.serving(manifest).await? {
+                Serving::Ready => return Ok(()),
+                Serving::Failed(reason) => return Err(Error::Unavailable(reason)),
+                Serving::Loading => tokio::time::sleep(WAIT_POLL).await,
+            }
+        }
+    };
+    let late =
+        |_| Error::Unavailable(format!("the server has not loaded it in {} s", limit.as_secs()));
+    tokio::time::timeout(limit, poll).await.map_err(late)?
+}

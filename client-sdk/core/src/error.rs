@@ -1,0 +1,87 @@
+//! Whose fault it is. No message here holds a key or a result.
+
+use quoth_merkle_commit::Name;
+use quoth_merkle_commit::log::{Lapse, Level, LogError};
+use quoth_pir::{MalformedRow, PlanError, ReplyError};
+use quoth_receipt::ReceiptError;
+use quoth_receipt::tpm::{KeyError, QuoteError};
+use quoth_records::{BadKey, BadValue};
+
+/// The caller asked for something that cannot be sent.
+#[derive(Debug, PartialEq, Eq, thiserror::Error)]
+#[allow(missing_docs)]
+pub enum RequestError {
+    #[error("key {position}: {cause}")]
+    BadKey { position: usize, cause: BadKey },
+    #[error("there is nothing to ask")]
+    Empty,
+    #[error("these keys were destroyed, or are too few for this dataset")]
+    UnusableKeys,
+    #[error("the operating system gave no randomness")]
+    Randomness,
+}
+
+/// The log, the server or the publisher misbehaved. The variants follow the order of the checks.
+#[derive(Debug, PartialEq, Eq, thiserror::Error)]
+#[allow(missing_docs)]
+pub enum VerifyError {
+    #[error(transparent)]
+    Log(#[from] LogError),
+
+    #[error("the dataset {0} {1}")]
+    Dataset(Name, Lapse),
+    #[error("the version that was asked has been retired")]
+    Retired,
+    #[error("the dataset has not been audited by {0}")]
+    NotAudited(String),
+    #[error(transparent)]
+    Parameters(#[from] PlanError),
+    #[error("the dataset's keys or values follow rules that this release does not know")]
+    UnknownSchema,
+
+    #[error(transparent)]
+    Receipt(#[from] ReceiptError),
+
+    #[error("the node's attestation key {0}")]
+    Node(Lapse),
+    #[error(transparent)]
+    AttestationKey(#[from] KeyError),
+    #[error("the enrolled attestation key does not have the name that it is listed under")]
+    KeyName,
+
+    #[error(transparent)]
+    Quote(#[from] QuoteError),
+
+    #[error("the quote selects no PCRs")]
+    NoPcrs,
+    #[error("the quote's PCRs match no live platform that is allowed for this node")]
+    UnknownBoot,
+
+    #[error("the enclave {0}")]
+    Enclave(Lapse),
+    #[error("the enclave was released for another scheme")]
+    EnclaveScheme,
+    #[error("the receipt holds at level {found}, and this client requires {required}")]
+    Level { found: Level, required: Level },
+
+    #[error("the receipt's path does not fit its place in the batch")]
+    BatchPath,
+    #[error(
+        "the TPM did not sign this exchange: the code, the data, the request or the reply differs"
+    )]
+    Transcript,
+
+    #[error("{answered} of the lookup's {expected} calls were answered")]
+    Incomplete { answered: usize, expected: usize },
+    #[error("the enclave did not give one reply to each query")]
+    ReplyCount,
+
+    #[error(transparent)]
+    Reply(#[from] ReplyError),
+    #[error("the secret key was destroyed after another lookup met a forged row")]
+    KeysDestroyed,
+    #[error(transparent)]
+    Row(#[from] MalformedRow),
+    #[error(transparent)]
+    Value(#[from] BadValue),
+}

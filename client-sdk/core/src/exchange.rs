@@ -1,0 +1,179 @@
+//! Queries out and replies back, as opaque bytes, under one receipt for each call.
+
+use std::sync::Arc;
+
+use quoth_merkle_commit::Digest;
+use quoth_merkle_commit::log::Level;
+use quoth_receipt::{Direction, Transcript};
+use quoth_wire::{Outcome, kind};
+
+use crate::{Attested, Dataset, RequestError, Verifier, VerifyError};
+
+/// The public keys that the enclave computes with.
+#[derive(Clone)]
+pub struct EvaluationKeys {
+    bytes: Arc<[u8]>,
+    digest: Digest,
+}
+
+/// The calls that take some queries to every shard. How many there are, and how large, follows
+/// from the manifest and the number of queries alone.
+pub struct Exchange {
+    dataset: Dataset,
+    keys: EvaluationKeys,
+    calls: Vec<Call>,
+}
+
+/// One request to send.
+#[non_exhaustive]
+pub struct Call {
+    /// The shard to ask.
+    pub shard: u32,
+    /// Makes the receipt this call's and no other's.
+    pub nonce: [u8; 32],
+    /// The ciphertexts.
+    pub queries: Vec<Arc<[u8]>>,
+}
+
+/// What the server sent back for one call.
+#[derive(Clone, Debug, Default)]
+pub struct Response {
+    /// One for each query, if the server is honest.
+    pub replies: Vec<Vec<u8>>,
+    /// The evidence of that.
+    pub receipt: Vec<u8>,
+}
+
+/// Replies that passed every check.
+pub struct VerifiedExchange {
+    replies: Vec<Vec<Vec<u8>>>,
+    proof: Proof,
+}
+
+/// What the receipts of a lookup proved.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Proof {
+    /// The version that answered.
+    pub dataset: Dataset,
+    /// The lowest level among the receipts.
+    pub level: Level,
+    /// The number of log entries that they were checked against.
+    pub log_size: u64,
+    /// One for each call.
+    pub receipts: Vec<Attested>,
+}
+
+impl EvaluationKeys {
+    /// Takes serialised keys.
+    pub fn new(bytes: Vec<u8>) -> Self {
+        Self { digest: Digest::of(&bytes), bytes: bytes.into() }
+    }
+
+    /// What to send the first time.
+    pub fn bytes(&self) -> &Arc<[u8]> {
+        &self.bytes
+    }
+
+    /// What to send afterwards.
+    pub fn digest(&self) -> Digest {
+        self.digest
+    }
+}
+
+impl Exchange {
+    /// Every shard gets every query, since a choice of shard would tell of the key.
+    pub fn new(
+        dataset: Dataset,
+        keys: EvaluationKeys,
+        queries: Vec<Vec<u8>>,
+    ) -> Result<Self, RequestError> {
+        if queries.is_empty() {
+            return Err(RequestError::Empty);
+        }
+        let queries: Vec<Arc<[u8]>> = queries.into_iter().map(Arc::from).collect();
+        let mut calls = Vec::new();
+        for queries in queries.chunks(dataset.plan.queries_per_call()) {
+            for shard in 0..dataset.plan.roots().len() as u32 {
+                let mut nonce = [0; 32];
+                getrandom::fill(&mut nonce).map_err(|_| RequestError::Randomness)?;
+                calls.push(Call { shard, nonce, queries: queries.to_vec() });
+            }
+        }
+        Ok(Self { dataset, keys, calls })
+    }
+
+    /// The version to ask.
+    pub fn dataset(&self) -> &Dataset {
+        &self.dataset
+    }
+
+    /// The keys that go with every call.
+    pub fn keys(&self) -> &EvaluationKeys {
+        &self.keys
+    }
+
+    /// What to send. A call may be sent again until this exchange is verified.
+    pub fn calls(&self) -> &[Call] {
+        &self.calls
+    }
+
+    /// Checks the responses, given in the order of the calls. All pass, or none is released.
+    pub fn verify(
+        self,
+        responses: Vec<Response>,
+        verifier: &Verifier,
+    ) -> Result<VerifiedExchange, VerifyError> {
+        verifier.check_still_live(&self.dataset)?;
+        let answered = responses.len();
+        let mut replies = vec![Vec::new(); self.dataset.plan.roots().len()];
+        let mut receipts = Vec::new();
+        for (call, response) in self.calls.iter().zip(responses) {
+            let leaf = |enclave| self.leaf(enclave, call, &response.replies);
+            receipts.push(verifier.check_receipt(
+                &self.dataset,
+                call.shard,
+                &response.receipt,
+                leaf,
+            )?);
+            if response.replies.len() != call.queries.len() {
+                return Err(VerifyError::ReplyCount);
+            }
+            replies[call.shard as usize].extend(response.replies);
+        }
+        let expected = self.calls.len();
+        let lowest =
+            receipts.iter().map(|attested| attested.level).min().filter(|_| answered == expected);
+        let level = lowest.ok_or(VerifyError::Incomplete { answered, expected })?;
+        Ok(VerifiedExchange {
+            replies,
+            proof: Proof { dataset: self.dataset, level, log_size: verifier.log_size, receipts },
+        })
+    }
+
+    /// Everything here is the client's own, but for the enclave's digest and the replies.
+    fn leaf(&self, enclave: Digest, call: &Call, replies: &[Vec<u8>]) -> Digest {
+        let mut transcript =
+            Transcript::open(enclave, self.dataset.digest(), call.shard, &call.nonce);
+        transcript.record(Direction::ToEnclave, kind::KEYS, self.keys.digest);
+        for query in &call.queries {
+            transcript.record(Direction::ToEnclave, kind::QUERY, Digest::of(query));
+        }
+        for reply in replies {
+            transcript.record(Direction::FromEnclave, kind::REPLY, Digest::of(reply));
+        }
+        transcript.close(Outcome::Answered.status())
+    }
+}
+
+impl VerifiedExchange {
+    /// For each shard, its reply to each query.
+    pub fn replies(&self) -> &[Vec<Vec<u8>>] {
+        &self.replies
+    }
+
+    /// What was proved.
+    pub fn proof(&self) -> &Proof {
+        &self.proof
+    }
+}

@@ -1,0 +1,38 @@
+//! Verify, then decrypt. This crate does no I/O and reads no clock; an SDK brings both.
+//!
+//! Each check hands out a value that cannot be made any other way, and the next step demands it:
+//!
+//! | Checks | Give a | From |
+//! |---|---|---|
+//! | 1: the log | [`VerifiedLog`] | [`Reader::finish`](quoth_merkle_commit::log::Reader::finish) |
+//! | 2: the manifest | [`Dataset`] | [`Verifier::live_versions`] |
+//! | 3 to 9: every receipt | [`VerifiedLookup`] | [`Lookup::verify`] |
+//!
+//! [`VerifiedLookup::decrypt`] is the only use of a secret key on bytes from outside. A lookup that
+//! has not been verified has no such method:
+//!
+//! ```compile_fail,E0599
+//! fn skip_the_checks(lookup: quoth_client_core::Lookup) {
+//!     lookup.decrypt();
+//! }
+//! ```
+//!
+//! And verified replies cannot be swapped for others:
+//!
+//! ```compile_fail,E0616
+//! fn swap(verified: &mut quoth_client_core::VerifiedExchange) {
+//!     verified.replies.clear();
+//! }
+//! ```
+
+mod error;
+mod exchange;
+mod lookup;
+mod verifier;
+
+pub use error::{RequestError, VerifyError};
+pub use exchange::{Call, EvaluationKeys, Exchange, Proof, Response, VerifiedExchange};
+pub use lookup::{Answers, Keys, Lookup, VerifiedLookup};
+pub use quoth_merkle_commit::log::{Level, VerifiedLog};
+pub use quoth_records::Value;
+pub use verifier::{Attested, Dataset, Policy, Verifier};

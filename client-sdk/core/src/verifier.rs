@@ -1,0 +1,160 @@
+//! The client's checks, in order. The first, on the log, is the reader's; the last, that every call
+//! passed, is in [`Exchange::verify`](crate::Exchange::verify).
+
+use std::sync::Arc;
+
+use quoth_merkle_commit::log::{Level, Node, PublicKey, Registry, SignedManifest, VerifiedLog};
+use quoth_merkle_commit::{Digest, Manifest, Name};
+use quoth_pir::Plan;
+use quoth_receipt::Receipt;
+use quoth_receipt::tpm::{AttestationKey, Quote};
+use quoth_records::Schema;
+
+use crate::VerifyError;
+
+/// What a client demands beyond soundness. No setting turns a check off.
+#[derive(Clone, Debug, Default)]
+pub struct Policy {
+    /// The lowest level to accept.
+    pub min_level: Level,
+    /// Each of these must have audited the version that is used.
+    pub required_auditors: Vec<PublicKey>,
+}
+
+/// A verified log, a policy and the time.
+pub struct Verifier<'a> {
+    registry: &'a Registry,
+    policy: &'a Policy,
+    now: u64,
+    pub(crate) log_size: u64,
+}
+
+/// A version that is live, audited as the policy asks, and has safe parameters.
+#[derive(Clone, Debug)]
+pub struct Dataset {
+    signed: Arc<SignedManifest>,
+    pub(crate) plan: Plan,
+    pub(crate) schema: Schema,
+}
+
+/// What one receipt proved.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Attested {
+    /// The shard that answered.
+    pub shard: u32,
+    /// The node whose TPM signed.
+    pub node: Name,
+    /// The boot measurements that the node had.
+    pub platform: Name,
+    /// The lowest level among that platform and the keys that vouch for it, the node and the enclave.
+    pub level: Level,
+    /// The receipt, which names the enclave.
+    pub receipt: Receipt,
+}
+
+impl<'a> Verifier<'a> {
+    /// Fails if the log has gone stale by `now`, in Unix seconds.
+    pub fn new(log: &'a VerifiedLog, policy: &'a Policy, now: u64) -> Result<Self, VerifyError> {
+        Ok(Self { registry: log.registry(now)?, policy, now, log_size: log.checkpoint().size })
+    }
+
+    /// Check 2. Returns the versions that pass, newest first, or else why the newest does not.
+    pub fn live_versions(&self, name: &Name) -> Result<Vec<Dataset>, VerifyError> {
+        let live = self.registry.live_versions(name, self.now);
+        let live = live.map_err(|lapse| VerifyError::Dataset(name.clone(), lapse))?;
+        let (usable, refused): (Vec<_>, Vec<_>) =
+            live.into_iter().map(|signed| self.check_manifest(signed)).partition(Result::is_ok);
+        if usable.is_empty() { refused } else { usable }.into_iter().collect()
+    }
+
+    fn check_manifest(&self, signed: Arc<SignedManifest>) -> Result<Dataset, VerifyError> {
+        let has_audited =
+            |auditor: &&PublicKey| self.registry.is_audited_by(signed.digest, auditor, self.now);
+        if let Some(auditor) =
+            self.policy.required_auditors.iter().find(|auditor| !has_audited(auditor))
+        {
+            return Err(VerifyError::NotAudited(auditor.label()));
+        }
+        let plan = Plan::from_manifest(&signed.manifest)?;
+        let schema =
+            Schema::from_json(&signed.manifest.records).map_err(|_| VerifyError::UnknownSchema)?;
+        Ok(Dataset { signed, plan, schema })
+    }
+
+    /// Check 2 again, as the log may have moved on since the request was made.
+    pub(crate) fn check_still_live(&self, dataset: &Dataset) -> Result<(), VerifyError> {
+        let live = self.live_versions(&dataset.manifest().name)?;
+        live.iter()
+            .any(|version| version.digest() == dataset.digest())
+            .then_some(())
+            .ok_or(VerifyError::Retired)
+    }
+
+    /// Checks 3 to 8. `leaf` recomputes the transcript, given the enclave that the receipt names.
+    pub(crate) fn check_receipt(
+        &self,
+        dataset: &Dataset,
+        shard: u32,
+        receipt: &[u8],
+        leaf: impl FnOnce(Digest) -> Digest,
+    ) -> Result<Attested, VerifyError> {
+        let receipt = Receipt::parse(receipt)?;
+        let (node, key, node_level) = self.check_key(&receipt.key_name)?;
+        let quote = Quote::verify(&key, &receipt.attest, &receipt.signature)?;
+        let (platform_level, platform) = self.check_boot(node, &quote)?;
+        let level =
+            self.check_enclave(receipt.enclave, dataset)?.min(node_level).min(platform_level);
+        if level < self.policy.min_level {
+            return Err(VerifyError::Level { found: level, required: self.policy.min_level });
+        }
+        let batch =
+            receipt.batch_digest(leaf(receipt.enclave)).map_err(|_| VerifyError::BatchPath)?;
+        if quote.qualifying_data() != batch.0 {
+            return Err(VerifyError::Transcript);
+        }
+        Ok(Attested { shard, node: node.name.clone(), platform: platform.clone(), level, receipt })
+    }
+
+    fn check_key(&self, name: &[u8]) -> Result<(&'a Node, AttestationKey, Level), VerifyError> {
+        let node = self.registry.node(name, self.now).map_err(VerifyError::Node)?;
+        let key = AttestationKey::parse(&node.entry.attestation_key)?;
+        if key.name() != name {
+            return Err(VerifyError::KeyName);
+        }
+        Ok((node.entry, key, node.max_level))
+    }
+
+    fn check_boot(&self, node: &'a Node, quote: &Quote) -> Result<(Level, &'a Name), VerifyError> {
+        if quote.selects_nothing() {
+            return Err(VerifyError::NoPcrs);
+        }
+        let matches = node.platforms.iter().filter_map(|name| {
+            let platform = self.registry.platform(name, self.now).ok()?;
+            quote
+                .attests(&platform.entry.sha256_pcrs)
+                .then(|| (platform.entry.level.min(platform.max_level), name))
+        });
+        matches.max().ok_or(VerifyError::UnknownBoot)
+    }
+
+    fn check_enclave(&self, enclave: Digest, dataset: &Dataset) -> Result<Level, VerifyError> {
+        let release = self.registry.release(enclave, self.now).map_err(VerifyError::Enclave)?;
+        if release.entry.scheme != dataset.manifest().scheme {
+            return Err(VerifyError::EnclaveScheme);
+        }
+        Ok(release.max_level)
+    }
+}
+
+impl Dataset {
+    /// What the publisher signed.
+    pub fn manifest(&self) -> &Manifest {
+        &self.signed.manifest
+    }
+
+    /// Its hash, which every transcript starts from.
+    pub fn digest(&self) -> Digest {
+        self.signed.digest
+    }
+}

@@ -1,0 +1,190 @@
+//! Brings the log, the clock and the network to the core's checks.
+
+use std::path::Path;
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::{Duration, Instant};
+
+use quoth_client_core::{
+    Answers, Dataset, EvaluationKeys, Exchange, Keys, Lookup, Policy, Proof, Response, Value,
+    VerifiedExchange, VerifiedLog, Verifier,
+};
+use quoth_merkle_commit::io::{LogSource, now};
+use quoth_merkle_commit::log::Reader;
+use quoth_merkle_commit::{Manifest, Name};
+use tonic::{Code, Status};
+
+use crate::transport::{Serving, Transport};
+use crate::{Config, Error};
+
+/// How long to keep trying a server that is restarting, loading or busy.
+const RETRY_WINDOW: Duration = Duration::from_secs(3);
+const FIRST_PAUSE: Duration = Duration::from_millis(50);
+
+/// A connection to one deployment. Share it: it keeps the log and the keys between lookups.
+/// Its methods need a Tokio runtime.
+pub struct Client {
+    config: Config,
+    policy: Policy,
+    log: LogSource,
+    reader: Arc<Mutex<Reader>>,
+    transport: Transport,
+    keys: Mutex<Option<Arc<Keys>>>,
+}
+
+/// The result of looking up one key.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Answer {
+    /// `None` if the key is proven absent.
+    pub value: Option<Value>,
+    /// What the receipts proved.
+    pub proof: Proof,
+}
+
+/// A request that a server has answered, not yet verified.
+struct Answered<Request> {
+    request: Request,
+    responses: Vec<Response>,
+    log: VerifiedLog,
+}
+
+impl Client {
+    /// Reads a `quoth.toml`. Nothing is contacted yet.
+    pub fn from_config(path: impl AsRef<Path>) -> Result<Self, Error> {
+        Self::new(Config::load(path.as_ref())?)
+    }
+
+    /// Nothing is contacted yet.
+    pub fn new(config: Config) -> Result<Self, Error> {
+        Ok(Self {
+            policy: Policy {
+                min_level: config.min_level,
+                required_auditors: config.required_auditors.clone(),
+            },
+            log: LogSource::new(&config.log, &config.folder),
+            reader: Arc::new(Mutex::new(Reader::new(config.trust.clone()))),
+            transport: Transport::new(
+                &config.servers.pir,
+                Duration::from_secs(config.timeout_seconds.into()),
+            )?,
+            keys: Mutex::default(),
+            config,
+        })
+    }
+
+    /// Looks up one key. The keys of an index dataset are decimal numbers from 0.
+    pub async fn get(&self, dataset: &str, key: &str) -> Result<Answer, Error> {
+        let Answers { mut values, proof, .. } = self.get_many(dataset, &[key]).await?;
+        Ok(Answer { value: values.pop().flatten(), proof })
+    }
+
+    /// Looks up several keys, and decrypts none until all are verified. The server sees how many.
+    pub async fn get_many(
+        &self,
+        dataset: &str,
+        keys: &[impl AsRef<str>],
+    ) -> Result<Answers, Error> {
+        let build =
+            |dataset: Dataset| Ok(Lookup::new(dataset.clone(), self.keys_for(&dataset)?, keys)?);
+        // These queries are well formed, so a server that says otherwise is the one at fault.
+        let Answered { request, responses, log } =
+            self.ask(dataset, build, Lookup::exchange, Error::Unavailable).await?;
+        Ok(request.verify(responses, &Verifier::new(&log, &self.policy, now())?)?.decrypt()?)
+    }
+
+    /// Sends keys and queries that the caller made, with Microsoft's SealPIR for instance, and
+    /// returns the replies once their receipts hold.
+    pub async fn exchange(
+        &self,
+        dataset: &str,
+        keys: Vec<u8>,
+        queries: Vec<Vec<u8>>,
+    ) -> Result<VerifiedExchange, Error> {
+        if keys.len() + queries.iter().map(Vec::len).max().unwrap_or(0)
+            > quoth_proto::MAX_REQUEST_BYTES
+        {
+            return Err(Error::BadInput(format!(
+                "a request is at most {} bytes",
+                quoth_proto::MAX_REQUEST_BYTES
+            )));
+        }
+        let keys = EvaluationKeys::new(keys);
+        let build = |dataset| Ok(Exchange::new(dataset, keys.clone(), queries.clone())?);
+        let Answered { request, responses, log } =
+            self.ask(dataset, build, |exchange| exchange, Error::BadInput).await?;
+        Ok(request.verify(responses, &Verifier::new(&log, &self.policy, now())?)?)
+    }
+
+    /// Asks the server whether it holds a version.
+    pub async fn serving(&self, manifest: &Manifest) -> Result<Serving, Error> {
+        self.transport
+            .serving(manifest)
+            .await
+            .map_err(|status| Error::Unavailable(self.transport.describe(&status)))
+    }
+
+    /// Forgets the keys, so that the server cannot link the next lookup to earlier ones by them.
+    pub fn rotate_keys(&self) {
+        *self.keys.lock().unwrap_or_else(PoisonError::into_inner) = None;
+    }
+
+    /// Gets a request answered by the newest live version that the server holds.
+    async fn ask<Request>(
+        &self,
+        dataset: &str,
+        build: impl Fn(Dataset) -> Result<Request, Error>,
+        exchange: impl Fn(&Request) -> &Exchange,
+        if_rejected: fn(String) -> Error,
+    ) -> Result<Answered<Request>, Error> {
+        let name: Name = dataset
+            .parse()
+            .map_err(|error| Error::BadInput(format!("bad dataset name: {error}")))?;
+        let (deadline, mut pause) = (Instant::now() + RETRY_WINDOW, FIRST_PAUSE);
+        loop {
+            let log = self.sync_log().await?;
+            let versions = Verifier::new(&log, &self.policy, now())?.live_versions(&name)?;
+            let mut failure = Status::not_found("no version is live");
+            for version in versions {
+                let request = build(version)?;
+                match self.transport.send(exchange(&request)).await {
+                    Ok(responses) => return Ok(Answered { request, responses, log }),
+                    Err(status) => failure = status,
+                }
+                if failure.code() != Code::NotFound {
+                    break;
+                }
+            }
+            match failure.code() {
+                Code::InvalidArgument | Code::OutOfRange => {
+                    return Err(if_rejected(self.transport.describe(&failure)));
+                }
+                _ if Instant::now() + pause > deadline => {
+                    return Err(Error::Unavailable(self.transport.describe(&failure)));
+                }
+                _ => tokio::time::sleep(pause).await,
+            }
+            pause *= 2;
+        }
+    }
+
+    async fn sync_log(&self) -> Result<VerifiedLog, Error> {
+        let (log, reader, state) =
+            (self.log.clone(), self.reader.clone(), self.config.state_path());
+        let syncing = tokio::task::spawn_blocking(move || {
+            log.sync_with_state(
+                &mut reader.lock().unwrap_or_else(PoisonError::into_inner),
+                &state,
+                now(),
+            )
+        });
+        Ok(syncing.await.map_err(|error| Error::Unavailable(error.to_string()))??)
+    }
+
+    fn keys_for(&self, dataset: &Dataset) -> Result<Arc<Keys>, Error> {
+        let mut current = self.keys.lock().unwrap_or_else(PoisonError::into_inner);
+        match &*current {
+            Some(keys) if keys.suit(dataset) => Ok(keys.clone()),
+            _ => Ok(current.insert(Arc::new(Keys::generate(dataset)?)).clone()),
+        }
+    }
+}

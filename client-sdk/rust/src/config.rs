@@ -1,0 +1,90 @@
+//! `quoth.toml`.
+
+use std::path::{Path, PathBuf};
+
+use quoth_merkle_commit::Digest;
+use quoth_merkle_commit::log::{Level, PublicKey, Trust};
+use serde::{Deserialize, Serialize};
+
+use crate::Error;
+
+/// A client's settings. An unknown one is an error, so a typo cannot weaken a policy.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+#[non_exhaustive]
+pub struct Config {
+    /// The version of this file's format.
+    #[serde(default = "Config::current_format")]
+    pub format: u32,
+    /// The lowest level to accept; `host` by default.
+    #[serde(default)]
+    pub min_level: Level,
+    /// Each of these must have audited a version before it is used.
+    #[serde(default)]
+    pub required_auditors: Vec<PublicKey>,
+    /// How long one call may take.
+    #[serde(default = "Config::default_timeout")]
+    pub timeout_seconds: u32,
+    /// The log: a folder or a URL.
+    pub log: String,
+    /// Where to send queries.
+    pub servers: Servers,
+    /// The keys that everything else is checked against.
+    pub trust: Trust,
+    /// A publisher's settings, which only the command line reads.
+    pub publish: Option<toml::Table>,
+    /// The folder that relative paths start from, and that holds the client's state.
+    #[serde(skip)]
+    pub folder: PathBuf,
+}
+
+/// The servers' URLs.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Servers {
+    /// For private lookups, `http://` or `https://`.
+    pub pir: String,
+}
+
+impl Config {
+    /// The default policy.
+    pub fn new(folder: PathBuf, log: String, pir: String, trust: Trust) -> Self {
+        Self {
+            format: Self::current_format(),
+            min_level: Level::default(),
+            required_auditors: Vec::new(),
+            timeout_seconds: Self::default_timeout(),
+            log,
+            servers: Servers { pir },
+            trust,
+            publish: None,
+            folder,
+        }
+    }
+
+    /// Reads a file.
+    pub fn load(path: &Path) -> Result<Self, Error> {
+        let bad =
+            |cause: &dyn std::fmt::Display| Error::BadInput(format!("{}: {cause}", path.display()));
+        let text = std::fs::read_to_string(path).map_err(|error| bad(&error))?;
+        let config: Self = toml::from_str(&text).map_err(|error| bad(&error))?;
+        if config.format != Self::current_format() {
+            return Err(bad(&format_args!("this release does not know format {}", config.format)));
+        }
+        Ok(Self { folder: path.parent().unwrap_or(path).to_owned(), ..config })
+    }
+
+    /// One file for each log, so that a folder can be pointed at another.
+    pub(crate) fn state_path(&self) -> PathBuf {
+        let log = Digest::of(self.trust.origin.as_bytes());
+        self.folder.join("client-state").join(format!("{:.16}.log", log.to_string()))
+    }
+
+    fn current_format() -> u32 {
+        1
+    }
+
+    fn default_timeout() -> u32 {
+        120
+    }
+}

@@ -1,0 +1,24 @@
+//! Quoth's Rust SDK: private lookups whose answers are verified before they are decrypted.
+//!
+//! ```no_run
+//! # #[tokio::main(flavor = "current_thread")]
+//! # async fn main() -> Result<(), quoth_client::Error> {
+//! let client = quoth_client::Client::from_config(".quoth/quoth.toml")?;
+//! let answer = client.get("vendors", "B827EB").await?;
+//! println!("{:?}, verified at level {}", answer.value, answer.proof.level);
+//! # Ok(())
+//! # }
+//! ```
+
+mod client;
+mod config;
+mod error;
+mod transport;
+
+pub use client::{Answer, Client};
+pub use config::{Config, Servers};
+pub use error::Error;
+pub use quoth_client_core::{
+    Answers, Attested, Level, Proof, Value, VerifiedExchange, VerifyError,
+};
+pub use transport::Serving;

@@ -1,0 +1,81 @@
+//! What an enclave program is written against: implement [`Program`] and call [`run`] from `main`.
+//!
+//! The attester starts the program with no environment, files or network, and talks to it over its
+//! standard input and output. Link it statically.
+
+mod shard;
+
+use std::io::{self, Stdin, Write};
+use std::process::ExitCode;
+
+pub use quoth_merkle_commit::Manifest;
+use quoth_wire::{Channel, Control, Outcome, WireError};
+pub use quoth_wire::{Message, kind};
+pub use shard::CommittedShard;
+
+/// Any error. Its text goes to the server, so it must not describe the content of a query.
+pub type Error = Box<dyn std::error::Error + Send + Sync>;
+
+/// The part of an enclave that is particular to a scheme.
+pub trait Program: Sized {
+    /// Checks the manifest's parameters and the rows' values, and preprocesses them.
+    /// An error ends the enclave before any exchange.
+    fn load(manifest: &Manifest, shard: CommittedShard) -> Result<Self, Error>;
+
+    /// Answers one exchange. The replies must follow from the shard and the request alone, so
+    /// that anyone with the data can replay it. An error rejects this request only.
+    fn answer(&self, request: &[Message]) -> Result<Vec<Message>, Error>;
+}
+
+type Pipes = Channel<Stdin, UnbufferedStdout>;
+
+/// Loads one shard and answers exchanges until the attester hangs up.
+pub fn run<P: Program>() -> ExitCode {
+    let mut pipes = Channel { input: io::stdin(), output: UnbufferedStdout };
+    let error = match load::<P>(&mut pipes).map(|program| serve(&program, &mut pipes)) {
+        Ok(Err(WireError::Closed)) => return ExitCode::SUCCESS,
+        Ok(Err(error)) => error.into(),
+        Err(error) => error,
+    };
+    // If this fails too, nobody is listening.
+    let _ = pipes.send(&Control::Refused(format!("the enclave refused: {error}")));
+    ExitCode::FAILURE
+}
+
+fn load<P: Program>(pipes: &mut Pipes) -> Result<P, Error> {
+    let Control::Launch(launch) = pipes.receive_control()? else {
+        return Err(WireError::Unexpected.into());
+    };
+    let threads = launch.threads.max(1).into();
+    rayon::ThreadPoolBuilder::new().num_threads(threads).use_current_thread().build_global()?;
+    let manifest = Manifest::parse(&pipes.receive_data(Manifest::MAX_BYTES)?)?;
+    let shard = CommittedShard::receive(pipes, &manifest, launch.shard)?;
+    P::load(&manifest, shard)
+}
+
+fn serve(program: &impl Program, pipes: &mut Pipes) -> Result<std::convert::Infallible, WireError> {
+    pipes.send(&Control::Ready)?;
+    loop {
+        let (request, Control::End) = pipes.receive_messages()? else {
+            return Err(WireError::Unexpected);
+        };
+        let (replies, outcome) = match program.answer(&request) {
+            Ok(replies) => (replies, Outcome::Answered),
+            Err(error) => (Vec::new(), Outcome::Rejected(error.to_string())),
+        };
+        pipes.send_messages(replies.iter().map(Message::parts), &Control::Done(outcome))?;
+    }
+}
+
+/// The standard library's handle would search every reply for line breaks.
+struct UnbufferedStdout;
+
+impl Write for UnbufferedStdout {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        Ok(rustix::io::write(io::stdout(), bytes)?)
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}

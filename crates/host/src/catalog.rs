@@ -1,0 +1,90 @@
+//! Which shards this replica holds. The follower writes it and the API reads it.
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Instant;
+
+use quoth_merkle_commit::Name;
+use quoth_proto::v1::ShardStatus;
+use quoth_proto::v1::shard_status::State;
+use quoth_wire::RunningEnclave;
+use tokio::sync::SetOnce;
+use tonic::Status;
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct ShardId {
+    pub dataset: Name,
+    pub version: u64,
+    pub shard: u32,
+}
+
+pub enum Slot {
+    Loading,
+    /// Exchanges share the enclave, so one that is retired finishes those under way.
+    Ready(Arc<RunningEnclave>),
+    Failed {
+        reason: String,
+        at: Instant,
+    },
+}
+
+#[derive(Default)]
+pub struct Catalog {
+    slots: Mutex<BTreeMap<ShardId, Slot>>,
+    ready: SetOnce<()>,
+}
+
+impl Catalog {
+    pub fn slots(&self) -> MutexGuard<'_, BTreeMap<ShardId, Slot>> {
+        self.slots.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub fn enclave(&self, id: &ShardId) -> Result<Arc<RunningEnclave>, Status> {
+        match self.slots().get(id) {
+            Some(Slot::Ready(enclave)) => Ok(enclave.clone()),
+            Some(Slot::Loading) => Err(Status::not_found(format!("{id} is still loading"))),
+            Some(Slot::Failed { reason, .. }) => {
+                Err(Status::not_found(format!("{id} failed to load: {reason}")))
+            }
+            None => Err(Status::not_found(format!("{id} is not served here"))),
+        }
+    }
+
+    pub fn statuses(&self) -> Vec<ShardStatus> {
+        let status = |(id, slot): (&ShardId, &Slot)| {
+            let (state, error) = match slot {
+                Slot::Loading => (State::Loading, String::new()),
+                Slot::Ready(_) => (State::Ready, String::new()),
+                Slot::Failed { reason, .. } => (State::Failed, reason.clone()),
+            };
+            ShardStatus {
+                dataset: id.dataset.to_string(),
+                version: id.version,
+                shard: id.shard,
+                state: state.into(),
+                error,
+            }
+        };
+        self.slots().iter().map(status).collect()
+    }
+
+    /// The log has been read, and every shard that it listed has been tried once.
+    pub fn mark_ready(&self) {
+        self.ready.set(()).ok();
+    }
+
+    pub fn is_ready(&self) -> bool {
+        self.ready.initialized()
+    }
+
+    pub async fn await_ready(&self) {
+        self.ready.wait().await;
+    }
+}
+
+impl fmt::Display for ShardId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "shard {} of {} version {}", self.shard, self.dataset, self.version)
+    }
+}

@@ -1,0 +1,108 @@
+//! The REST face of the API, and the routes for probes and Prometheus.
+
+use std::sync::Arc;
+
+use axum::extract::rejection::{BytesRejection, PathRejection};
+use axum::extract::{DefaultBodyLimit, Path, State};
+use axum::http::{StatusCode, header};
+use axum::response::{IntoResponse, Response};
+use axum::routing::{get, post};
+use axum::{Json, Router};
+use bytes::Bytes;
+use quoth_proto::v1::quoth_server::Quoth;
+use quoth_proto::v1::{ExchangeRequest, ExchangeResponse, ListDatasetsResponse};
+use tonic::{Code, Status};
+
+use crate::api::Api;
+
+/// Base64 makes a request a third larger.
+const MAX_BODY_BYTES: usize = quoth_proto::MAX_REQUEST_BYTES / 3 * 4;
+
+/// Adds the REST routes to the gRPC ones.
+pub fn router(grpc: Router, api: Arc<Api>) -> Router {
+    let rest = Router::new()
+        .route("/v1/datasets/{dataset}/shards/{shard}/exchange", post(exchange))
+        .route("/v1/datasets", get(list_datasets))
+        .route("/healthz", get("ok\n"))
+        .route("/readyz", get(readiness))
+        .route("/metrics", get(metrics))
+        .layer(DefaultBodyLimit::max(MAX_BODY_BYTES));
+    grpc.merge(rest.with_state(api)).fallback(unknown_route)
+}
+
+async fn exchange(
+    State(api): State<Arc<Api>>,
+    path: Result<Path<(String, u32)>, PathRejection>,
+    body: Result<Bytes, BytesRejection>,
+) -> Result<Json<ExchangeResponse>, Failure> {
+    let Path((dataset, shard)) =
+        path.map_err(|rejection| Status::invalid_argument(rejection.body_text()))?;
+    let body = body.map_err(|rejection| match rejection.status() {
+        StatusCode::PAYLOAD_TOO_LARGE => {
+            Status::out_of_range(format!("the body is over {MAX_BODY_BYTES} bytes"))
+        }
+        _ => Status::invalid_argument(rejection.body_text()),
+    })?;
+    let request: ExchangeRequest = serde_json::from_slice(&body).map_err(|error| {
+        // The error may quote the body.
+        Status::invalid_argument(format!(
+            "the body is not an ExchangeRequest: {:.200}",
+            error.to_string()
+        ))
+    })?;
+    drop(body);
+    let response =
+        api.exchange(tonic::Request::new(ExchangeRequest { dataset, shard, ..request })).await?;
+    Ok(Json(response.into_inner()))
+}
+
+async fn list_datasets(State(api): State<Arc<Api>>) -> Result<Json<ListDatasetsResponse>, Failure> {
+    Ok(Json(api.list_datasets(tonic::Request::new(Default::default())).await?.into_inner()))
+}
+
+async fn readiness(State(api): State<Arc<Api>>) -> (StatusCode, &'static str) {
+    if api.catalog.is_ready() {
+        (StatusCode::OK, "ready\n")
+    } else {
+        (StatusCode::SERVICE_UNAVAILABLE, "loading\n")
+    }
+}
+
+async fn metrics(State(api): State<Arc<Api>>) -> impl IntoResponse {
+    let content_type = "application/openmetrics-text; version=1.0.0; charset=utf-8";
+    ([(header::CONTENT_TYPE, content_type)], api.metrics.render(api.catalog.statuses()))
+}
+
+/// gRPC clients read a 404 as UNIMPLEMENTED, so one answer serves both.
+async fn unknown_route() -> Failure {
+    Status::not_found("no such route").into()
+}
+
+/// A gRPC status as `{"code", "message"}`, under the HTTP status that gRPC gateways give it.
+struct Failure(Status);
+
+impl From<Status> for Failure {
+    fn from(status: Status) -> Self {
+        Self(status)
+    }
+}
+
+impl IntoResponse for Failure {
+    fn into_response(self) -> Response {
+        let Self(status) = self;
+        let body =
+            Json(serde_json::json!({ "code": status.code() as i32, "message": status.message() }));
+        let http = match status.code() {
+            Code::InvalidArgument | Code::FailedPrecondition => StatusCode::BAD_REQUEST,
+            Code::NotFound => StatusCode::NOT_FOUND,
+            Code::OutOfRange => StatusCode::PAYLOAD_TOO_LARGE,
+            Code::ResourceExhausted => {
+                return (StatusCode::TOO_MANY_REQUESTS, [(header::RETRY_AFTER, "1")], body)
+                    .into_response();
+            }
+            Code::Unavailable => StatusCode::SERVICE_UNAVAILABLE,
+            _ => StatusCode::INTERNAL_SERVER_ERROR,
+        };
+        (http, body).into_response()
+    }
+}

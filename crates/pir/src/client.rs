@@ -1,0 +1,135 @@
+//! The client's side: makes keys and queries, and turns replies into rows.
+
+use quoth_lattice::seal::{self, FormatError, Version};
+use quoth_lattice::{
+    BatchEncoder, Ciphertext, Coefficients, Plaintext, RandomnessUnavailable, SecretKey,
+};
+use quoth_merkle_commit::{Digest, tree};
+use subtle::{ConditionallySelectable, ConstantTimeEq};
+use zeroize::Zeroizing;
+
+use crate::expansion::galois_element;
+use crate::plan::rounds;
+use crate::{DEGREE, Layout, PLAIN_MODULUS, Plan, packing, parameters};
+
+/// A secret key. It keeps nothing about past queries.
+pub struct Client {
+    pub(crate) secret: SecretKey,
+}
+
+/// A reply of the right shape, still encrypted.
+pub struct Reply(Vec<Ciphertext<Coefficients>>);
+
+/// Why a reply gave no rows.
+#[derive(Debug, PartialEq, Eq, thiserror::Error)]
+#[allow(missing_docs)]
+pub enum ReplyError {
+    #[error("the reply is malformed: {0}")]
+    Format(#[from] FormatError),
+    #[error("a decrypted row is not the one that the dataset's commitment holds")]
+    Path,
+}
+
+impl Reply {
+    /// Parses a reply, without a key.
+    pub fn parse(plan: &Plan, mut bytes: &[u8]) -> Result<Self, ReplyError> {
+        let ciphertexts = (0..plan.span * plan.ciphertexts_per_row())
+            .map(|_| {
+                seal::read_ciphertext(parameters(), &mut bytes, 1).map(|(ciphertext, _)| ciphertext)
+            })
+            .collect::<Result<_, _>>()?;
+        if bytes.is_empty() {
+            Ok(Self(ciphertexts))
+        } else {
+            Err(FormatError::TrailingBytes.into())
+        }
+    }
+}
+
+impl Client {
+    /// A client with a fresh key.
+    pub fn generate() -> Result<Self, RandomnessUnavailable> {
+        SecretKey::generate(parameters()).map(Self::with_key)
+    }
+
+    /// A client with a key made under [`parameters`].
+    pub fn with_key(secret: SecretKey) -> Self {
+        Self { secret }
+    }
+
+    /// SEAL `GaloisKeys` for every plan with at most this many [`Plan::expansion_rounds`].
+    pub fn evaluation_keys(&self, rounds: usize) -> Result<Vec<u8>, RandomnessUnavailable> {
+        let keys: Result<Vec<_>, _> =
+            (0..rounds).map(|round| self.secret.galois_key(galois_element(round))).collect();
+        Ok(seal::write_galois_keys(parameters(), &keys?, Version::DEFAULT))
+    }
+
+    /// A query for the rows from `home` on. It suits every shard.
+    pub fn query(&self, plan: &Plan, home: usize) -> Result<Vec<u8>, RandomnessUnavailable> {
+        let stride = plan.sides.get(1).copied().unwrap_or(1);
+        let mut query = Vec::new();
+        for (&side, position) in plan.sides.iter().zip([home / stride, home % stride]) {
+            let ciphertext = self.secret.encrypt(&selection(position, side))?;
+            seal::write_seeded_ciphertext(parameters(), &ciphertext, Version::DEFAULT, &mut query);
+        }
+        Ok(query)
+    }
+
+    /// Decrypts one shard's reply to a query for `home`, and checks each row's path at the position
+    /// that was asked for. Returns the rows laid end to end.
+    ///
+    /// The reply must be known to come from an honest evaluator: see [`SecretKey::decrypt`].
+    pub fn open(
+        &self,
+        plan: &Plan,
+        shard: usize,
+        home: usize,
+        reply: &Reply,
+    ) -> Result<Zeroizing<Vec<u8>>, ReplyError> {
+        let mut rows = Zeroizing::new(Vec::with_capacity(plan.span * plan.row_bytes));
+        let mut genuine = true;
+        for (index, ciphertexts) in (home..).zip(reply.0.chunks_exact(plan.ciphertexts_per_row())) {
+            let plaintext = self.decrypt_layers(ciphertexts);
+            if let Layout::Sealpir { record_bytes, .. } = plan.layout {
+                let encoder =
+                    BatchEncoder::new(parameters()).expect("the plaintext modulus allows batching");
+                let slots = encoder.decode(&plaintext);
+                let records = slots.chunks_exact(packing::values_for(record_bytes));
+                rows.extend(
+                    records
+                        .flat_map(|record| packing::unpack(record, record_bytes))
+                        .take(plan.row_bytes),
+                );
+            } else {
+                let (index, size) = (index as u64, plan.rows as u64);
+                let length = plan.row_bytes + size_of::<Digest>() * tree::path_length(index, size);
+                let mut bytes = Zeroizing::new(Vec::with_capacity(length));
+                bytes.extend(packing::unpack(plaintext.coefficients(), length));
+                let (row, path) = bytes.split_at(plan.row_bytes);
+                let path: Vec<Digest> = path.as_chunks().0.iter().copied().map(Digest).collect();
+                genuine &= tree::root_from_path(tree::leaf_hash(row), index, size, &path)
+                    == Ok(plan.roots[shard]);
+                rows.extend(row);
+            }
+        }
+        if genuine { Ok(rows) } else { Err(ReplyError::Path) }
+    }
+
+    fn decrypt_layers(&self, ciphertexts: &[Ciphertext<Coefficients>]) -> Zeroizing<Plaintext> {
+        match ciphertexts {
+            [a, b, c, d] => {
+                let digits = [a, b, c, d].map(|digit| self.secret.decrypt(digit));
+                self.secret.decrypt(&packing::compose(digits.each_ref().map(|digit| &**digit)))
+            }
+            _ => self.secret.decrypt(&ciphertexts[0]),
+        }
+    }
+}
+
+/// `x^position`, divided by the factor that expansion will multiply it by.
+pub(crate) fn selection(position: usize, side: usize) -> Zeroizing<Plaintext> {
+    let half = PLAIN_MODULUS.div_ceil(2);
+    let scale = (0..rounds(side)).fold(1, |scale, _| scale * half % PLAIN_MODULUS);
+    let coefficient = |i: usize| u64::conditional_select(&0, &scale, i.ct_eq(&position));
+    Zeroizing::new(packing::plaintext((0..DEGREE).map(coefficient).collect()))
+}

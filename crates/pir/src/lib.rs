@@ -1,0 +1,40 @@
+//! SealPIR (Angel, Chen, Laine and Setty, 2018), both sides, with no I/O.
+//!
+//! A publisher packs records into rows with [`Table`]. A [`Plan`], read from the manifest, says
+//! where a key's rows lie. A [`Client`] asks for them, a [`Database`] answers without learning
+//! which they are, and the client checks each row's Merkle path.
+
+mod client;
+mod expansion;
+#[cfg(test)]
+mod noise;
+mod packing;
+mod plan;
+mod server;
+mod table;
+
+use std::sync::LazyLock;
+
+use quoth_lattice::{Backend, Parameters};
+
+pub use client::{Client, Reply, ReplyError};
+pub use plan::{Digits, Layout, Plan, PlanError};
+pub use server::{Database, EvaluationKeys, LoadError, Query};
+pub use table::{BuildError, Location, MAX_VALUE_BYTES, MalformedRow, Options, Table};
+
+/// This scheme's name in manifests and releases.
+pub const SCHEME: &str = "sealpir";
+
+/// Microsoft's defaults. 109 bits of modulus are the most that are 128-bit secure at this degree.
+const DEGREE: usize = 4096;
+const PRIMES: [u64; 3] = [0xf_fffe_e001, 0xf_fffc_4001, 0x1f_fffe_0001];
+const PLAIN_MODULUS: u64 = 2_056_193;
+
+/// The only BFV parameters that this scheme accepts.
+pub fn parameters() -> &'static Parameters {
+    static PARAMETERS: LazyLock<Parameters> = LazyLock::new(|| {
+        Parameters::new(DEGREE, &PRIMES, PLAIN_MODULUS, Backend::Fastest)
+            .expect("the constants are valid")
+    });
+    &PARAMETERS
+}

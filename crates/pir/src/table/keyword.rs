@@ -1,0 +1,189 @@
+//! Records of any length, found by key.
+//!
+//! A shard is one stream of records in the order of their key hashes. A hash also gives a home row.
+//! A record starts in its home or as soon after as there is room, and ends within the span. So the
+//! rows from a key's home on either hold its record or prove that there is none.
+//!
+//! ```text
+//! row    = u16 count of bytes that continue an earlier record, then bytes of the stream
+//! record = u24 (2^23 + length), 16-byte tag, value       a zero byte pads to the end of the row
+//! ```
+
+use quoth_merkle_commit::Digest;
+use rayon::prelude::*;
+
+use super::{BuildError, Location, MAX_VALUE_BYTES, MalformedRow, Options, Table, Within};
+use crate::plan::{Digits, Layout, MAX_SPAN, Plan, payload_bytes};
+
+pub(super) type Tag = [u8; 16];
+
+pub(super) const ROW_HEADER_BYTES: usize = 2;
+const RECORD_HEADER_BYTES: usize = 3 + size_of::<Tag>();
+const RECORD_MARK: u32 = 1 << 23;
+
+/// One more row in every reply costs about as much as this many more rows to hold and scan.
+const ROWS_WORTH_ONE_OF_SPAN: usize = 1024;
+
+/// The three independent parts of a key's salted hash.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct Hashed {
+    shard: usize,
+    position: u64,
+    tag: Tag,
+}
+
+type Record<'a> = (Hashed, &'a [u8]);
+
+#[derive(Clone, Copy)]
+struct Shape {
+    homes: usize,
+    /// The bytes of the stream in one row.
+    room: usize,
+}
+
+impl Table {
+    /// Packs records that are looked up by key. Their order does not matter.
+    pub fn by_keyword(records: &[(&[u8], &[u8])], options: Options) -> Result<Self, BuildError> {
+        options.check()?;
+        if let Some((_, value)) = records.iter().find(|(_, value)| value.len() > MAX_VALUE_BYTES) {
+            return Err(BuildError::RecordSize { size: value.len(), limit: MAX_VALUE_BYTES });
+        }
+        let mut digests: Vec<(Digest, &[u8])> =
+            records.par_iter().map(|&(key, value)| (Digest::of(key), value)).collect();
+        digests.par_sort_unstable_by_key(|record| record.0);
+        if digests.windows(2).any(|pair| pair[0].0 == pair[1].0) {
+            return Err(BuildError::RepeatedKey);
+        }
+        // The salt depends on every key, so nobody can submit keys that crowd into one row.
+        let salt =
+            Digest::tagged("salt", &[&Digest::of_parts(digests.iter().map(|record| record.0)).0]);
+        let mut sorted: Vec<Record> = digests
+            .into_par_iter()
+            .map(|(digest, value)| (Hashed::new(salt, digest, options.shards), value))
+            .collect();
+        sorted.par_sort_unstable_by_key(|record| record.0);
+        let start = |shard| sorted.partition_point(|record| record.0.shard < shard);
+        let shards: Vec<&[Record]> =
+            (0..options.shards).map(|shard| &sorted[start(shard)..start(shard + 1)]).collect();
+
+        let (shape, span) = cheapest_shape(&shards).ok_or(BuildError::SpanTooLong)?;
+        let rows =
+            shards.par_iter().map(|records| shape.write(records, shape.homes + span - 1)).collect();
+        let layout = Layout::Keyword { records: records.len() as u64, salt };
+        Self::commit(layout, span, shape.room + ROW_HEADER_BYTES, rows, options)
+    }
+}
+
+/// Tries from as few homes as could hold the bytes to three times as many, in steps of 3%.
+fn cheapest_shape(shards: &[&[Record]]) -> Option<(Shape, usize)> {
+    let bytes = |records: &&[Record]| {
+        records.iter().map(|record| RECORD_HEADER_BYTES + record.1.len()).sum::<usize>()
+    };
+    let room = |homes: usize| payload_bytes(homes + MAX_SPAN) - ROW_HEADER_BYTES;
+    let fewest = (shards.iter().map(bytes).max()? / room(0)).max(1);
+    let candidates: Vec<usize> =
+        std::iter::successors(Some(fewest), |homes| Some(homes + 1 + homes / 32))
+            .take_while(|&homes| homes <= 3 * fewest)
+            .collect();
+    let shapes = candidates.into_par_iter().map(|homes| {
+        let shape = Shape { homes, room: room(homes) };
+        (shape, shards.iter().map(|records| shape.span(records)).max().unwrap_or(1))
+    });
+    let too_large = |shape: &Shape| shape.homes >= Digits::Centred.max_side().pow(2);
+    shapes.filter(|&(_, span)| span <= MAX_SPAN).min_by_key(|(shape, span)| {
+        (too_large(shape), shape.homes + ROWS_WORTH_ONE_OF_SPAN * span, *span)
+    })
+}
+
+impl Hashed {
+    fn new(salt: Digest, key_digest: Digest, shards: usize) -> Self {
+        let hash = Digest::tagged("key", &[&salt.0, &key_digest.0]).0;
+        let word = |start: usize| u64::from_be_bytes(std::array::from_fn(|i| hash[start + i]));
+        Self {
+            shard: scale(word(0), shards),
+            position: word(8),
+            tag: std::array::from_fn(|i| hash[16 + i]),
+        }
+    }
+}
+
+/// Maps a word into `0..range`, keeping order.
+fn scale(word: u64, range: usize) -> usize {
+    ((u128::from(word) * range as u128) >> 64) as usize
+}
+
+impl Shape {
+    /// Each record's home, and the part of the stream that it takes.
+    fn place(self, records: &[Record]) -> impl Iterator<Item = (usize, std::ops::Range<usize>)> {
+        records.iter().scan(0, move |end, (hashed, value)| {
+            let home = scale(hashed.position, self.homes);
+            let start = (home * self.room).max(*end);
+            *end = start + RECORD_HEADER_BYTES + value.len();
+            Some((home, start..*end))
+        })
+    }
+
+    fn span(self, records: &[Record]) -> usize {
+        let reach = self.place(records).map(|(home, range)| range.end - home * self.room).max();
+        reach.map_or(1, |bytes| bytes.div_ceil(self.room))
+    }
+
+    fn write(self, records: &[Record], rows: usize) -> Vec<u8> {
+        let row_bytes = ROW_HEADER_BYTES + self.room;
+        let mut shard = vec![0; rows * row_bytes];
+        for ((hashed, value), (_, range)) in records.iter().zip(self.place(records)) {
+            let length = (RECORD_MARK + value.len() as u32).to_be_bytes();
+            let record = [&length[1..], &hashed.tag, value].concat();
+            let (first, offset) = (range.start / self.room, range.start % self.room);
+            let (head, tail) = record.split_at(record.len().min(self.room - offset));
+            shard[first * row_bytes + ROW_HEADER_BYTES + offset..][..head.len()]
+                .copy_from_slice(head);
+            for (row, piece) in
+                shard.chunks_exact_mut(row_bytes).skip(first + 1).zip(tail.chunks(self.room))
+            {
+                row[..ROW_HEADER_BYTES].copy_from_slice(&(piece.len() as u16).to_be_bytes());
+                row[ROW_HEADER_BYTES..][..piece.len()].copy_from_slice(piece);
+            }
+        }
+        shard
+    }
+}
+
+pub(super) fn locate(plan: &Plan, salt: Digest, key: &[u8]) -> Location {
+    let Hashed { shard, position, tag } = Hashed::new(salt, Digest::of(key), plan.roots.len());
+    Location { shard, home: scale(position, plan.homes()), within: Within::Tagged(tag) }
+}
+
+pub(super) fn find(
+    rows: &[u8],
+    row_bytes: usize,
+    tag: &Tag,
+) -> Result<Option<Vec<u8>>, MalformedRow> {
+    let room = row_bytes - ROW_HEADER_BYTES;
+    let (mut stream, mut cursor) = (Vec::with_capacity(rows.len()), 0);
+    for row in rows.chunks_exact(row_bytes) {
+        let continued = usize::from(u16::from_be_bytes([row[0], row[1]]));
+        if continued > room {
+            return Err(MalformedRow);
+        }
+        // Skip the end of a record that began before these rows.
+        if cursor == stream.len() {
+            cursor += continued;
+        }
+        stream.extend_from_slice(&row[ROW_HEADER_BYTES..]);
+    }
+    while let Some(header) = stream.get(cursor..cursor + RECORD_HEADER_BYTES) {
+        if header[0] == 0 {
+            cursor = (cursor + 1).next_multiple_of(room);
+            continue;
+        }
+        let length =
+            u32::from_be_bytes([0, header[0], header[1], header[2]]).checked_sub(RECORD_MARK);
+        let start = cursor + RECORD_HEADER_BYTES;
+        cursor = start + length.ok_or(MalformedRow)? as usize;
+        if header.ends_with(tag) {
+            return stream.get(start..cursor).map(|value| Some(value.to_vec())).ok_or(MalformedRow);
+        }
+    }
+    Ok(None)
+}

@@ -1,0 +1,43 @@
+//! What can be wrong with a publisher's file. Text from the file is quoted with escapes.
+
+use quoth_pir::{BuildError, MAX_VALUE_BYTES};
+
+/// Why a file was not built.
+#[derive(Debug, PartialEq, Eq, thiserror::Error)]
+#[allow(missing_docs)]
+pub enum SourceError {
+    #[error("the file has no records")]
+    Empty,
+    #[error(
+        "the file is not UTF-8 text; save it as UTF-8 CSV, or give --record-size for raw records"
+    )]
+    NotText,
+    #[error("line {line}: {fault}")]
+    Line { line: u64, fault: Fault },
+    #[error("there is no column {wanted:?}; the columns are {present:?}")]
+    NoSuchColumn { wanted: String, present: Vec<String> },
+    #[error("more than one column is called {0:?}; choose one of them by its number")]
+    AmbiguousColumn(String),
+    #[error(
+        "lines {first} and {second} give the key {key:?} different values; choose with --duplicates first, last or all"
+    )]
+    Conflict { key: String, first: u64, second: u64 },
+    #[error(transparent)]
+    Table(#[from] BuildError),
+}
+
+/// What is wrong with one line.
+#[derive(Debug, PartialEq, Eq, thiserror::Error)]
+#[allow(missing_docs)]
+pub enum Fault {
+    #[error("the text is not UTF-8; save the file as UTF-8 CSV")]
+    NotUtf8,
+    #[error("a quote opens here and never closes")]
+    UnclosedQuote,
+    #[error("there are {found} fields, and the first line has {expected}")]
+    FieldCount { found: usize, expected: usize },
+    #[error("the key is empty")]
+    EmptyKey,
+    #[error("the value is over {MAX_VALUE_BYTES} bytes")]
+    ValueTooLong,
+}

@@ -1,0 +1,148 @@
+//! From a publisher's file to a version in the log: [`Build::new`], then [`Build::publish`].
+
+mod delimited;
+mod duplicates;
+mod error;
+
+use quoth_merkle_commit::io::{AppendError, FolderLog, Store};
+use quoth_merkle_commit::log::{SigningKey, Statement, Subject};
+use quoth_merkle_commit::{Digest, Manifest, Name, Shard};
+use quoth_pir::{Options, Table};
+use quoth_records::{Columns, Duplicates, Normalization, Schema, ValueFormat};
+
+pub use error::{Fault, SourceError};
+
+/// How to read a file.
+#[derive(Clone, Debug)]
+pub enum Source {
+    /// Delimited text, looked up by a column.
+    Keyword {
+        /// The key and the values.
+        columns: Columns,
+        /// What is done to keys.
+        normalization: Normalization,
+        /// What is done with records that then share a key.
+        duplicates: Duplicates,
+    },
+    /// Delimited text, looked up by record number. The columns name no key.
+    Index(Columns),
+    /// Raw records of this many bytes, looked up by number.
+    Fixed(usize),
+    /// The same, laid out for Microsoft's SealPIR clients.
+    Sealpir(usize),
+}
+
+/// A version's content, before it has a name or a number.
+pub struct Build {
+    /// The rows and their commitment.
+    pub table: Table,
+    /// How keys and values are stored.
+    pub schema: Schema,
+    /// The number of distinct keys.
+    pub records: usize,
+    source_sha256: Digest,
+}
+
+/// What it takes to publish.
+pub struct Publisher {
+    /// A key with a grant for the dataset.
+    pub key: SigningKey,
+    /// The log that lists versions.
+    pub log: FolderLog,
+    /// Where servers fetch the rows.
+    pub store: Store,
+}
+
+/// A key and its encoded value, with the line of the file where they start.
+#[derive(Default)]
+struct Record {
+    line: u64,
+    key: Vec<u8>,
+    value: Vec<u8>,
+}
+
+impl Build {
+    /// Reads a file and commits to it. The same records and options always give the same roots.
+    pub fn new(file: &[u8], source: Source, options: Options) -> Result<Self, SourceError> {
+        if file.is_empty() {
+            return Err(SourceError::Empty);
+        }
+        let raw = Schema {
+            normalization: Normalization::Index,
+            values: ValueFormat::Raw,
+            duplicates: Duplicates::default(),
+            columns: Columns::default(),
+        };
+        let (table, records, schema) = match source {
+            Source::Fixed(size) => (Table::by_index(file, size, options)?, file.len() / size, raw),
+            Source::Sealpir(size) => {
+                (Table::for_microsoft_clients(file, size, options)?, file.len() / size, raw)
+            }
+            Source::Index(columns) => from_text(file, Schema { columns, ..raw }, options)?,
+            Source::Keyword { columns, normalization, duplicates } => {
+                from_text(file, Schema { columns, normalization, duplicates, ..raw }, options)?
+            }
+        };
+        Ok(Self { table, schema, records, source_sha256: Digest::of(file) })
+    }
+
+    /// Stores the rows, then logs them as the dataset's next version. In that order, a crash leaves
+    /// the old version served. Earlier versions stay live for `overlap_seconds`.
+    pub fn publish(
+        &self,
+        publisher: &Publisher,
+        name: Name,
+        overlap_seconds: u64,
+        now: u64,
+    ) -> Result<Manifest, AppendError> {
+        for (&root, rows) in self.table.plan.roots().iter().zip(&self.table.shards) {
+            publisher.store.put(root, rows)?;
+        }
+        let log = publisher.log.open()?;
+        let version = log.registry().next_version(&name);
+        let manifest =
+            Manifest { published_at: now, overlap_seconds, ..self.manifest(name.clone(), version) };
+        log.append(
+            &publisher.key,
+            Subject::Dataset(name),
+            &Statement::Manifest(manifest.to_json()),
+            now,
+        )?;
+        Ok(manifest)
+    }
+
+    /// The manifest of this content, with no date and no overlap.
+    pub fn manifest(&self, name: Name, version: u64) -> Manifest {
+        let plan = &self.table.plan;
+        Manifest {
+            format: Manifest::FORMAT,
+            name,
+            version,
+            published_at: 0,
+            overlap_seconds: 0,
+            scheme: quoth_pir::SCHEME.parse().expect("the scheme's name is a name"),
+            parameters: plan.to_parameters(),
+            records: self.schema.to_json(),
+            source_sha256: Some(self.source_sha256),
+            row_bytes: plan.row_bytes() as u32,
+            shards: plan
+                .roots()
+                .iter()
+                .map(|&root| Shard { rows: plan.rows() as u64, root })
+                .collect(),
+        }
+    }
+}
+
+/// Texts vary in length, so even numbered ones go in a keyword table, under their numbers.
+fn from_text(
+    file: &[u8],
+    schema: Schema,
+    options: Options,
+) -> Result<(Table, usize, Schema), SourceError> {
+    let (records, values) = delimited::read(file, &schema.columns, schema.normalization)?;
+    let records = duplicates::resolve(records, schema.duplicates)?;
+    let pairs: Vec<(&[u8], &[u8])> =
+        records.iter().map(|record| (&record.key[..], &record.value[..])).collect();
+    Ok((Table::by_keyword(&pairs, options)?, records.len(), Schema { values, ..schema }))
+}

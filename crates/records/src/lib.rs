@@ -1,0 +1,71 @@
+//! How a dataset's keys are normalised and its values encoded. Publishers and clients must agree
+//! to the byte, so the rules are named, with a version, in the manifest's `records`.
+
+mod key;
+mod value;
+
+use serde::{Deserialize, Serialize};
+
+pub use key::{BadKey, Normalization};
+pub use value::{BadValue, Value, ValueFormat};
+
+/// A manifest's `records`.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Schema {
+    /// What is done to a key before it is stored or looked up.
+    pub normalization: Normalization,
+    /// What a value holds.
+    pub values: ValueFormat,
+    /// What was done with records that share a key.
+    pub duplicates: Duplicates,
+    /// Which columns of the source were used, so that an auditor can read it the same way.
+    pub columns: Columns,
+}
+
+/// What to do with records that share a key and differ. Identical ones always merge.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Duplicates {
+    /// Refuse the file.
+    #[default]
+    Error,
+    /// Keep the earliest.
+    First,
+    /// Keep the latest.
+    Last,
+    /// Keep them all. Every value of the dataset is then a list.
+    All,
+}
+
+/// A choice of columns, each a header name or a number from 1.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Columns {
+    /// The first line is a record, not a header.
+    pub no_header: bool,
+    /// By default the first.
+    pub key: Option<String>,
+    /// By default all but the key.
+    pub values: Vec<String>,
+}
+
+impl Schema {
+    /// Reads a manifest's `records`.
+    pub fn from_json(records: &serde_json::Value) -> Result<Self, serde_json::Error> {
+        Self::deserialize(records)
+    }
+
+    /// What goes in a manifest's `records`.
+    pub fn to_json(&self) -> serde_json::Value {
+        serde_json::to_value(self).expect("a schema has only string keys")
+    }
+
+    /// Reads a stored value.
+    pub fn decode(&self, stored: &[u8]) -> Result<Value, BadValue> {
+        match self.duplicates {
+            Duplicates::All => self.values.decode_list(stored),
+            _ => self.values.decode(stored),
+        }
+    }
+}

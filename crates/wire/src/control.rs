@@ -1,0 +1,125 @@
+//! The frames that steer a conversation. They travel as JSON.
+
+use quoth_merkle_commit::Digest;
+use serde::{Deserialize, Serialize};
+
+/// See the crate's documentation for their order.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+#[allow(missing_docs)]
+pub enum Control {
+    Launch(Launch),
+    Ready,
+    Launched {
+        handle: Handle,
+        enclave: Digest,
+    },
+    Open {
+        handle: Handle,
+        nonce: Nonce,
+    },
+    End,
+    Done(Outcome),
+    Attested(Attestation),
+    Identify,
+    Identity(Identity),
+    /// The two outputs of `TPM2_MakeCredential`.
+    Activate {
+        #[serde(with = "hex")]
+        credential: Vec<u8>,
+        #[serde(with = "hex")]
+        encrypted_seed: Vec<u8>,
+    },
+    Activated(#[serde(with = "hex")] Vec<u8>),
+    Enrol {
+        nonce: Nonce,
+    },
+    Quoted(PcrQuote),
+    Refused(String),
+}
+
+/// What an enclave is told besides its manifest.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Launch {
+    /// Which of the manifest's shards it holds. This is part of every transcript.
+    pub shard: u32,
+    /// How many threads to use. This is not, so it must not change any result.
+    pub threads: u16,
+}
+
+/// Random bytes from the party that wants a fresh answer.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Nonce(#[serde(with = "hex")] pub [u8; 32]);
+
+/// Names a running enclave. It is random, so it means nothing to a restarted attester.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Handle(#[serde(with = "hex")] pub [u8; 16]);
+
+/// How an exchange ended.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Outcome {
+    /// The replies are the answer.
+    Answered,
+    /// The request was malformed. Only that fact is attested, not the reason.
+    Rejected(String),
+}
+
+/// The end of an exchange, as the attester reports it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Attestation {
+    /// What the enclave said.
+    pub outcome: Outcome,
+    /// For the client.
+    #[serde(with = "hex")]
+    pub receipt: Vec<u8>,
+    /// For metrics.
+    pub timings: Timings,
+}
+
+/// Where an exchange spent its time, in seconds.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Timings {
+    /// Waiting for the enclave.
+    pub queue: f64,
+    /// In the enclave.
+    pub evaluate: f64,
+    /// Waiting for a quote, and being quoted.
+    pub attest: f64,
+    /// The size of the batch and the time that its quote took, given to its first exchange only.
+    pub batch: Option<(u64, f64)>,
+}
+
+/// What a node claims about its TPM.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Identity {
+    /// The certificate of the RSA 2048 endorsement key, as the TPM stores it.
+    #[serde(with = "hex")]
+    pub ek_certificate: Vec<u8>,
+    /// The attestation key's `TPMT_PUBLIC`.
+    #[serde(with = "hex")]
+    pub attestation_key: Vec<u8>,
+}
+
+/// A quote, with the values of the PCRs that it selects.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct PcrQuote {
+    /// `TPMS_ATTEST`
+    #[serde(with = "hex")]
+    pub attest: Vec<u8>,
+    /// `TPMT_SIGNATURE`
+    #[serde(with = "hex")]
+    pub signature: Vec<u8>,
+    /// By index, in the SHA-256 bank.
+    pub pcrs: std::collections::BTreeMap<u8, Digest>,
+}
+
+impl Outcome {
+    /// The number that closes the transcript.
+    pub fn status(&self) -> u64 {
+        match self {
+            Self::Answered => 0,
+            Self::Rejected(_) => 1,
+        }
+    }
+}

@@ -1,0 +1,35 @@
+//! The protocol between server, attester and enclave: frames on one byte stream.
+//!
+//! A connection to the attester carries one conversation.
+//!
+//! ```text
+//! launch    Launch, executable, manifest, rows…, End  →  Launched    the enclave lives until either side closes
+//! exchange  Open, messages…, End                      →  messages…, Attested
+//! enrol     Identify → Identity      Activate → Activated      Enrol → Quoted
+//! ```
+//!
+//! The attester speaks the first two to an enclave as well, over its standard input and output:
+//! without the executable and `Open`, and answered by `Ready` and `Done`. Any step may be answered
+//! by `Refused` instead.
+
+#[cfg(unix)]
+mod client;
+mod control;
+mod frame;
+
+#[cfg(unix)]
+pub use client::{Attester, RunningEnclave};
+pub use control::{
+    Attestation, Control, Handle, Identity, Launch, Nonce, Outcome, PcrQuote, Timings,
+};
+pub use frame::{Channel, Frame, MAX_EXCHANGE_BYTES, Message, WireError};
+
+/// What a message is. The attester hashes the number and gives it no meaning.
+pub mod kind {
+    /// Evaluation keys, which open every request.
+    pub const KEYS: u8 = 1;
+    /// One query.
+    pub const QUERY: u8 = 2;
+    /// The reply to one query.
+    pub const REPLY: u8 = 3;
+}

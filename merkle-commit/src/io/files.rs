@@ -1,0 +1,85 @@
+//! Writes that a crash leaves either whole or undone.
+
+use std::fs::{self, File, Permissions};
+use std::io::{self, BufWriter, Write};
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+
+/// An I/O error with the file that it concerns.
+#[derive(Debug, thiserror::Error)]
+#[error("{}: {cause}", path.display())]
+pub struct FileError {
+    /// The file.
+    pub path: PathBuf,
+    /// What went wrong.
+    pub cause: io::Error,
+}
+
+impl FileError {
+    /// For `map_err`.
+    pub fn at(path: &Path) -> impl FnOnce(io::Error) -> Self {
+        move |cause| Self { path: path.to_owned(), cause }
+    }
+}
+
+/// Replaces a file with the parts laid end to end, making its folder if need be.
+pub fn write_atomically<'a>(
+    path: &Path,
+    parts: impl IntoIterator<Item = &'a [u8]>,
+) -> Result<(), FileError> {
+    replace(path, parts, 0o666).map_err(FileError::at(path))
+}
+
+/// Like [`write_atomically`], but only the owner can ever read the file.
+pub fn write_secret(path: &Path, content: &[u8]) -> Result<(), FileError> {
+    replace(path, [content], 0o600).map_err(FileError::at(path))
+}
+
+/// Waits for an exclusive lock, which lasts until the file is dropped or the process dies.
+pub fn lock(path: &Path) -> Result<File, FileError> {
+    let locked = || {
+        make_folder(folder_of(path))?;
+        let file = File::options().create(true).append(true).open(path)?;
+        file.lock().map(|()| file)
+    };
+    locked().map_err(FileError::at(path))
+}
+
+/// `None` if there is no such file.
+pub(super) fn read_optional(path: &Path) -> Result<Option<Vec<u8>>, FileError> {
+    match fs::read(path) {
+        Err(cause) if cause.kind() == io::ErrorKind::NotFound => Ok(None),
+        outcome => outcome.map(Some).map_err(FileError::at(path)),
+    }
+}
+
+fn replace<'a>(
+    path: &Path,
+    parts: impl IntoIterator<Item = &'a [u8]>,
+    mode: u32,
+) -> io::Result<()> {
+    let folder = folder_of(path);
+    make_folder(folder)?;
+    let file =
+        tempfile::Builder::new().permissions(Permissions::from_mode(mode)).tempfile_in(folder)?;
+    let mut writer = BufWriter::new(file);
+    parts.into_iter().try_for_each(|part| writer.write_all(part))?;
+    let file = writer.into_inner()?;
+    file.as_file().sync_all()?;
+    file.persist(path)?;
+    File::open(folder)?.sync_all()
+}
+
+/// A new folder survives a power cut only once its parent is synced.
+fn make_folder(folder: &Path) -> io::Result<()> {
+    if folder.exists() {
+        return Ok(());
+    }
+    make_folder(folder_of(folder))?;
+    fs::create_dir_all(folder)?;
+    File::open(folder_of(folder))?.sync_all()
+}
+
+fn folder_of(path: &Path) -> &Path {
+    path.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."))
+}

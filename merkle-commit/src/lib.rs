@@ -1,0 +1,17 @@
+//! Commitments to datasets, and the transparency log that says which of them are current.
+//!
+//! [`tree`] and [`Manifest`] are all that an enclave needs. The `log` feature adds signed entries
+//! and a reader that does no I/O; the `io` feature adds the folders and HTTP around them.
+
+mod digest;
+#[cfg(feature = "io")]
+pub mod io;
+#[cfg(feature = "log")]
+pub mod log;
+mod manifest;
+mod name;
+pub mod tree;
+
+pub use digest::Digest;
+pub use manifest::{Manifest, ManifestError, Shard};
+pub use name::{InvalidName, Name};

@@ -1,0 +1,61 @@
+//! The text of an entry: seven lines under one signature.
+
+use super::{SigningKey, Statement, Subject};
+use crate::Digest;
+
+const HEADER: &str = "quoth/v1/entry";
+const NO_PREDECESSOR: &str = "none";
+
+/// An entry before it is signed, or after its signature was checked.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Entry {
+    /// The log it is meant for, so that it cannot be copied into another.
+    pub origin: String,
+    /// The type of statement.
+    pub kind: String,
+    /// What it is about.
+    pub subject: Subject,
+    /// Its place in that subject's history, from 1, so that it cannot be replayed.
+    pub sequence: u64,
+    /// The hash of the text of the subject's previous entry, so that none can be left out.
+    pub predecessor: Option<Digest>,
+    /// One line of JSON.
+    pub body: String,
+}
+
+impl Entry {
+    /// Bundles give an entry's length two bytes.
+    pub const MAX_BYTES: usize = u16::MAX as usize;
+
+    /// The signed note, or `None` if a field is not one line or the whole is too long.
+    pub fn sign(&self, key: &SigningKey) -> Option<Vec<u8>> {
+        let Self { origin, kind, subject, sequence, predecessor, body } = self;
+        let predecessor = predecessor.map_or(NO_PREDECESSOR.to_owned(), |hash| hash.to_string());
+        let text =
+            format!("{HEADER}\n{origin}\n{kind}\n{subject}\n{sequence}\n{predecessor}\n{body}\n");
+        Self::parse(text.as_bytes())?;
+        key.sign_note(&text).filter(|note| note.len() <= Self::MAX_BYTES)
+    }
+
+    pub(super) fn parse(text: &[u8]) -> Option<Self> {
+        let lines: Vec<&str> = std::str::from_utf8(text).ok()?.split_terminator('\n').collect();
+        let [HEADER, origin, kind, subject, sequence, predecessor, body] = lines[..] else {
+            return None;
+        };
+        Some(Self {
+            origin: origin.to_owned(),
+            kind: kind.to_owned(),
+            subject: Subject::parse(subject)?,
+            sequence: sequence.parse().ok()?,
+            predecessor: match predecessor {
+                NO_PREDECESSOR => None,
+                hash => Some(hash.parse().ok()?),
+            },
+            body: body.to_owned(),
+        })
+    }
+
+    pub(super) fn statement(&self) -> Option<Statement> {
+        Statement::parse(&self.kind, &self.body)
+    }
+}

@@ -1,0 +1,237 @@
+//! Ed25519 keys in the encodings of C2SP `signed-note` and `tlog-cosignature`.
+
+use std::fmt;
+use std::str::FromStr;
+
+use base64::prelude::*;
+use ed25519_dalek::Signer as _;
+use serde::{Deserialize, Serialize};
+use signed_note::{Note, Signature, VerificationError, Verifier, Verifiers};
+use zeroize::Zeroizing;
+
+const PRIVATE_PREFIX: &str = "PRIVATE+KEY+";
+
+/// What a key signs. The value is its signature type in `signed-note`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum KeyKind {
+    /// Entries and checkpoints.
+    Note = 1,
+    /// Timestamped cosignatures on checkpoints.
+    Witness = 4,
+}
+
+/// A verifier key, written `name+id+base64`.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(try_from = "String", into = "String")]
+pub struct PublicKey {
+    name: String,
+    kind: KeyKind,
+    key: ed25519_dalek::VerifyingKey,
+}
+
+/// A private key, written `PRIVATE+KEY+name+id+base64`. Wiped when dropped.
+pub struct SigningKey {
+    public: PublicKey,
+    key: ed25519_dalek::SigningKey,
+}
+
+/// Why a key could not be made or read.
+#[derive(Debug, PartialEq, Eq, thiserror::Error)]
+#[allow(missing_docs)]
+pub enum KeyError {
+    #[error("a key's name must be printable ASCII without spaces or '+'")]
+    Name,
+    #[error("the text is not an Ed25519 key in the signed-note encoding")]
+    Encoding,
+    #[error("the key's id does not match its name and bytes")]
+    Id,
+    #[error("the operating system gave no randomness")]
+    Randomness,
+}
+
+impl PublicKey {
+    fn new(name: &str, kind: KeyKind, key: ed25519_dalek::VerifyingKey) -> Result<Self, KeyError> {
+        if name.is_empty() || !name.chars().all(|c| c.is_ascii_graphic() && c != '+') {
+            return Err(KeyError::Name);
+        }
+        Ok(Self { name: name.to_owned(), kind, key })
+    }
+
+    /// What its owner calls it.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// `name+id`, by which signatures refer to the key.
+    pub fn label(&self) -> String {
+        label(&self.name, self.key_id())
+    }
+
+    /// What the key signs.
+    pub fn kind(&self) -> KeyKind {
+        self.kind
+    }
+
+    /// The same for two names of one key.
+    pub(super) fn material(&self) -> &[u8; 32] {
+        self.key.as_bytes()
+    }
+
+    /// This key's signature on the note, if it has one and it holds.
+    pub(crate) fn signature_on(&self, note: &Note) -> Option<Signature> {
+        note.verify(self).ok()?.0.pop()
+    }
+
+    /// When this witness cosigned the note.
+    pub(super) fn cosigned_at(&self, note: &Note) -> Option<u64> {
+        let signature = self.signature_on(note).filter(|_| self.kind == KeyKind::Witness)?;
+        signature.signature().first_chunk().copied().map(u64::from_be_bytes)
+    }
+}
+
+pub(super) fn label(name: &str, id: u32) -> String {
+    format!("{name}+{id:08x}")
+}
+
+impl Verifier for PublicKey {
+    fn name(&self) -> &str {
+        &self.name
+    }
+
+    fn key_id(&self) -> u32 {
+        signed_note::key_id(&self.name, &[&[self.kind as u8], &self.material()[..]].concat())
+    }
+
+    fn verify(&self, text: &[u8], signature: &[u8]) -> bool {
+        let holds = |message: &[u8], signature| {
+            ed25519_dalek::Signature::from_slice(signature)
+                .is_ok_and(|signature| self.key.verify_strict(message, &signature).is_ok())
+        };
+        match self.kind {
+            KeyKind::Note => holds(text, signature),
+            KeyKind::Witness => signature.split_first_chunk().is_some_and(|(time, signature)| {
+                holds(&cosigned_message(u64::from_be_bytes(*time), text), signature)
+            }),
+        }
+    }
+}
+
+impl Verifiers for PublicKey {
+    fn verifier(&self, name: &str, id: u32) -> Result<&dyn Verifier, VerificationError> {
+        if name == self.name && id == self.key_id() {
+            Ok(self)
+        } else {
+            Err(VerificationError::UnknownKey { name: name.to_owned(), id })
+        }
+    }
+}
+
+impl SigningKey {
+    /// Draws a key from the operating system's randomness.
+    pub fn generate(name: &str, kind: KeyKind) -> Result<Self, KeyError> {
+        let mut seed = Zeroizing::new([0; 32]);
+        getrandom::fill(&mut *seed).map_err(|_| KeyError::Randomness)?;
+        Self::from_seed(name, kind, &seed)
+    }
+
+    fn from_seed(name: &str, kind: KeyKind, seed: &[u8; 32]) -> Result<Self, KeyError> {
+        let key = ed25519_dalek::SigningKey::from_bytes(seed);
+        Ok(Self { public: PublicKey::new(name, kind, key.verifying_key())?, key })
+    }
+
+    /// The verifier key.
+    pub fn public(&self) -> &PublicKey {
+        &self.public
+    }
+
+    /// The text of a key file.
+    pub fn to_secret_text(&self) -> Zeroizing<String> {
+        let encoded = encode(self.public.kind, self.key.as_bytes());
+        Zeroizing::new([PRIVATE_PREFIX, &self.public.label(), "+", &encoded].concat())
+    }
+
+    /// A note with this text, which must end in a newline and hold no other control character.
+    pub fn sign_note(&self, text: &str) -> Option<Vec<u8>> {
+        let signature = self.line(self.key.sign(text.as_bytes()).to_vec());
+        Note::new(text.as_bytes(), &[signature]).ok().map(|note| note.to_bytes())
+    }
+
+    /// The signature line that a witness adds to a checkpoint with this text.
+    pub fn cosign(&self, text: &[u8], now: u64) -> Vec<u8> {
+        let signature = self.key.sign(&cosigned_message(now, text));
+        self.line([&now.to_be_bytes()[..], &signature.to_bytes()].concat()).to_bytes()
+    }
+
+    fn line(&self, signature: Vec<u8>) -> Signature {
+        Signature::new(self.public.name.clone(), self.public.key_id(), signature)
+            .expect("the name was checked when the key was made")
+    }
+}
+
+fn cosigned_message(time: u64, text: &[u8]) -> Vec<u8> {
+    [format!("cosignature/v1\ntime {time}\n").as_bytes(), text].concat()
+}
+
+fn encode(kind: KeyKind, bytes: &[u8; 32]) -> Zeroizing<String> {
+    Zeroizing::new(BASE64_STANDARD.encode(Zeroizing::new([&[kind as u8], &bytes[..]].concat())))
+}
+
+/// Splits `name+id+base64`, builds a key from the parts, and checks the id.
+fn decode<Key>(
+    text: &str,
+    build: impl FnOnce(&str, KeyKind, &[u8; 32]) -> Result<Key, KeyError>,
+    public: impl FnOnce(&Key) -> &PublicKey,
+) -> Result<Key, KeyError> {
+    let [name, id, encoded] = text.splitn(3, '+').collect::<Vec<_>>()[..] else {
+        return Err(KeyError::Encoding);
+    };
+    let decoded = Zeroizing::new(BASE64_STANDARD.decode(encoded).map_err(|_| KeyError::Encoding)?);
+    let (kind, bytes) = match decoded.split_first() {
+        Some((1, bytes)) => (KeyKind::Note, bytes),
+        Some((4, bytes)) => (KeyKind::Witness, bytes),
+        _ => return Err(KeyError::Encoding),
+    };
+    let key = build(name, kind, bytes.try_into().map_err(|_| KeyError::Encoding)?)?;
+    if public(&key).label() == format!("{name}+{id}") { Ok(key) } else { Err(KeyError::Id) }
+}
+
+impl FromStr for SigningKey {
+    type Err = KeyError;
+
+    fn from_str(text: &str) -> Result<Self, KeyError> {
+        let text = text.trim().strip_prefix(PRIVATE_PREFIX).ok_or(KeyError::Encoding)?;
+        decode(text, Self::from_seed, Self::public)
+    }
+}
+
+impl FromStr for PublicKey {
+    type Err = KeyError;
+
+    fn from_str(text: &str) -> Result<Self, KeyError> {
+        let build = |name: &str, kind, bytes: &_| {
+            let key = ed25519_dalek::VerifyingKey::from_bytes(bytes);
+            Self::new(name, kind, key.map_err(|_| KeyError::Encoding)?)
+        };
+        decode(text, build, |key| key)
+    }
+}
+
+impl TryFrom<String> for PublicKey {
+    type Error = KeyError;
+
+    fn try_from(text: String) -> Result<Self, KeyError> {
+        text.parse()
+    }
+}
+
+impl fmt::Display for PublicKey {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}+{}", self.label(), *encode(self.kind, self.material()))
+    }
+}
+
+impl From<PublicKey> for String {
+    fn from(key: PublicKey) -> Self {
+        key.to_string()
+    }
+}

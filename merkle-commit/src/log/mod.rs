@@ -1,0 +1,22 @@
+//! The transparency log: signed entries in a C2SP `tlog-tiles` tree under a witnessed checkpoint.
+//!
+//! Inclusion does not prove that an entry is the latest, so a [`Reader`] replays the whole log
+//! into a [`Registry`]. Nothing here does I/O or reads a clock.
+
+mod checkpoint;
+mod entry;
+mod keys;
+mod reader;
+mod registry;
+mod statement;
+pub mod tiles;
+
+pub use checkpoint::{Checkpoint, Trust};
+pub use entry::Entry;
+pub use keys::{KeyError, KeyKind, PublicKey, SigningKey};
+pub use reader::{LogError, Reader, Update, VerifiedLog};
+pub use registry::{Lapse, Listed, Refusal, Registry, SignedManifest};
+pub use statement::{
+    Audit, Grant, Level, Node, Platform, PlatformDuty, Release, Revocation, Role, Statement,
+    Subject,
+};

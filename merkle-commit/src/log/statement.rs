@@ -1,0 +1,241 @@
+//! What entries say, and what they say it about.
+
+use std::collections::BTreeMap;
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+use super::PublicKey;
+use crate::{Digest, Name};
+
+/// Whom a receipt holds against, from weakest to strongest.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Level {
+    /// A software TPM: nobody.
+    Dev,
+    /// A hardware TPM on an ordinary node: all but root on that node.
+    #[default]
+    Host,
+    /// A measured image with no administrator: root too.
+    Sealed,
+}
+
+/// The thing that a series of entries is about. Each subject has its own history.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Subject {
+    /// A signing key, by its [`PublicKey::label`].
+    Key(String),
+    /// A dataset.
+    Dataset(Name),
+    /// One auditor's word, by key label, on one manifest.
+    Audit(Digest, String),
+    /// An enclave program, by the hash of its executable.
+    Enclave(Digest),
+    /// A set of boot measurements.
+    Platform(Name),
+    /// A node, by the TPM name of its attestation key.
+    Node(Vec<u8>),
+}
+
+/// The type and body of an entry.
+#[derive(Clone, Debug, PartialEq)]
+#[allow(missing_docs)]
+pub enum Statement {
+    Grant(Grant),
+    /// The manifest's JSON, kept as signed because its hash is its identity.
+    Manifest(String),
+    Audit(Audit),
+    Release(Release),
+    Platform(Platform),
+    Node(Node),
+    Revocation(Revocation),
+}
+
+/// Root gives a key a role. A later grant to the same key replaces it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Grant {
+    /// The key.
+    pub key: PublicKey,
+    /// What it may sign.
+    pub role: Role,
+    /// From this Unix time on, nothing that the key signed counts, except revocations.
+    pub expires_at: u64,
+}
+
+/// What a granted key may sign.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case", deny_unknown_fields)]
+pub enum Role {
+    /// Manifests of these datasets.
+    PublisherOf(Vec<Name>),
+    /// Manifests of any dataset.
+    PublisherOfAll,
+    /// Audits, in its own name.
+    Auditor,
+    /// Entries about the machines and the code.
+    Platform {
+        /// Which kinds of entry.
+        duties: Vec<PlatformDuty>,
+        /// No receipt that rests on this key is verified above this level.
+        max_level: Level,
+    },
+}
+
+/// A kind of entry that a platform key may be granted.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+#[allow(missing_docs)]
+pub enum PlatformDuty {
+    Release,
+    Platform,
+    Node,
+}
+
+/// An auditor rebuilt the manifest's commitment from its source.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Audit {
+    /// When, in Unix seconds.
+    pub audited_at: u64,
+}
+
+/// An enclave program may serve a scheme.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Release {
+    /// The scheme, as manifests name it.
+    pub scheme: Name,
+}
+
+/// What a good boot looks like, and the level it earns.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Platform {
+    /// The level.
+    pub level: Level,
+    /// The PCRs that a quote must select in the SHA-256 bank, and their values.
+    pub sha256_pcrs: BTreeMap<u8, Digest>,
+}
+
+/// An attestation key was shown to live in a genuine TPM.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Node {
+    /// What people call the node.
+    pub name: Name,
+    /// The key's `TPMT_PUBLIC`.
+    #[serde(with = "hex")]
+    pub attestation_key: Vec<u8>,
+    /// The hash of the endorsement key's certificate.
+    pub ek_certificate_sha256: Digest,
+    /// The platforms that the node may boot.
+    pub platforms: Vec<Name>,
+    /// From this Unix time on, the enrolment does not count.
+    pub expires_at: u64,
+}
+
+/// The subject no longer counts. Only a dataset can come back, as a new version.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Revocation {
+    /// Free text, for people.
+    pub reason: String,
+}
+
+impl Statement {
+    /// `None` if the type is unknown, or the body is not exactly what that type holds.
+    pub(super) fn parse(kind: &str, body: &str) -> Option<Self> {
+        match kind {
+            "grant" => serde_json::from_str(body).map(Self::Grant).ok(),
+            "manifest" => Some(Self::Manifest(body.to_owned())),
+            "audit" => serde_json::from_str(body).map(Self::Audit).ok(),
+            "release" => serde_json::from_str(body).map(Self::Release).ok(),
+            "platform" => serde_json::from_str(body).map(Self::Platform).ok(),
+            "node" => serde_json::from_str(body).map(Self::Node).ok(),
+            "revocation" => serde_json::from_str(body).map(Self::Revocation).ok(),
+            _ => None,
+        }
+    }
+
+    pub(super) fn kind_and_body(&self) -> (&'static str, String) {
+        fn json(body: &impl Serialize) -> String {
+            serde_json::to_string(body).expect("bodies have only string and integer keys")
+        }
+        match self {
+            Self::Grant(body) => ("grant", json(body)),
+            Self::Manifest(body) => ("manifest", body.clone()),
+            Self::Audit(body) => ("audit", json(body)),
+            Self::Release(body) => ("release", json(body)),
+            Self::Platform(body) => ("platform", json(body)),
+            Self::Node(body) => ("node", json(body)),
+            Self::Revocation(body) => ("revocation", json(body)),
+        }
+    }
+}
+
+impl Grant {
+    /// The highest level at which this key speaks for the subject, if it does at all.
+    pub(super) fn authority_over(&self, subject: &Subject) -> Option<Level> {
+        let duty = match (&self.role, subject) {
+            (Role::PublisherOfAll, Subject::Dataset(_)) => return Some(Level::Sealed),
+            (Role::PublisherOf(names), Subject::Dataset(name)) => {
+                return names.contains(name).then_some(Level::Sealed);
+            }
+            (Role::Auditor, Subject::Audit(_, auditor)) => {
+                return (*auditor == self.key.label()).then_some(Level::Sealed);
+            }
+            (_, Subject::Enclave(_)) => PlatformDuty::Release,
+            (_, Subject::Platform(_)) => PlatformDuty::Platform,
+            (_, Subject::Node(_)) => PlatformDuty::Node,
+            _ => return None,
+        };
+        match &self.role {
+            Role::Platform { duties, max_level } if duties.contains(&duty) => Some(*max_level),
+            _ => None,
+        }
+    }
+}
+
+impl Subject {
+    /// Accepts only the spelling that `Display` gives.
+    pub(super) fn parse(text: &str) -> Option<Self> {
+        let subject = match text.split_once('/')? {
+            ("key", label) => Self::Key(label.to_owned()),
+            ("dataset", name) => Self::Dataset(name.parse().ok()?),
+            ("audit", rest) => {
+                let (manifest, auditor) = rest.split_once('/')?;
+                Self::Audit(manifest.parse().ok()?, auditor.to_owned())
+            }
+            ("enclave", digest) => Self::Enclave(digest.parse().ok()?),
+            ("platform", name) => Self::Platform(name.parse().ok()?),
+            ("node", name) => Self::Node(hex::decode(name).ok()?),
+            _ => return None,
+        };
+        (subject.to_string() == text).then_some(subject)
+    }
+}
+
+impl fmt::Display for Subject {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Key(label) => write!(f, "key/{label}"),
+            Self::Dataset(name) => write!(f, "dataset/{name}"),
+            Self::Audit(manifest, auditor) => write!(f, "audit/{manifest}/{auditor}"),
+            Self::Enclave(digest) => write!(f, "enclave/{digest}"),
+            Self::Platform(name) => write!(f, "platform/{name}"),
+            Self::Node(name) => write!(f, "node/{}", hex::encode(name)),
+        }
+    }
+}
+
+impl fmt::Display for Level {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Dev => "dev",
+            Self::Host => "host",
+            Self::Sealed => "sealed",
+        })
+    }
+}

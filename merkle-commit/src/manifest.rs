@@ -1,0 +1,95 @@
+//! The description of one immutable version of a dataset.
+
+use serde::{Deserialize, Serialize};
+
+use crate::{Digest, Name};
+
+/// What a publisher signs. Its identity is the SHA-256 of its JSON, exactly as signed.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Manifest {
+    /// Always [`Manifest::FORMAT`].
+    pub format: u32,
+    /// The dataset.
+    pub name: Name,
+    /// Counts from 1.
+    pub version: u64,
+    /// When this version was published, in Unix seconds.
+    pub published_at: u64,
+    /// How long after that the earlier versions stay live.
+    pub overlap_seconds: u64,
+    /// Which kind of enclave serves it.
+    pub scheme: Name,
+    /// The scheme's parameters and row layout. The scheme checks them.
+    pub parameters: serde_json::Value,
+    /// How keys are normalised and values are encoded. Enclaves ignore it.
+    pub records: serde_json::Value,
+    /// The hash of the publisher's file, unless that is private.
+    pub source_sha256: Option<Digest>,
+    /// The size of every row.
+    pub row_bytes: u32,
+    /// The commitments, in order.
+    pub shards: Vec<Shard>,
+}
+
+/// The commitment to the rows that one enclave holds.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Shard {
+    /// The number of rows.
+    pub rows: u64,
+    /// The RFC 6962 root over them.
+    pub root: Digest,
+}
+
+/// Why bytes are not a manifest.
+#[derive(Debug, thiserror::Error)]
+#[allow(missing_docs)]
+pub enum ManifestError {
+    #[error("the manifest is malformed: {0}")]
+    Malformed(#[from] serde_json::Error),
+    #[error("the manifest has format {0}, which this release does not know")]
+    UnknownFormat(u32),
+    #[error("the manifest's {0} is out of range")]
+    OutOfRange(&'static str),
+}
+
+impl Manifest {
+    /// The format that this release writes.
+    pub const FORMAT: u32 = 1;
+    /// Leaves room in a log entry, which holds 64 KiB.
+    pub const MAX_BYTES: usize = 60 << 10;
+    /// The most shards in a dataset.
+    pub const MAX_SHARDS: usize = 512;
+    /// The most bytes of rows in a shard.
+    pub const MAX_SHARD_BYTES: u64 = 16 << 30;
+
+    /// Parses and checks everything that does not depend on the scheme.
+    pub fn parse(bytes: &[u8]) -> Result<Self, ManifestError> {
+        #[derive(Deserialize)]
+        struct Versioned {
+            format: u32,
+        }
+        let require =
+            |holds: bool, what| holds.then_some(()).ok_or(ManifestError::OutOfRange(what));
+
+        require(bytes.len() <= Self::MAX_BYTES, "size")?;
+        let Versioned { format } = serde_json::from_slice(bytes)?;
+        if format != Self::FORMAT {
+            return Err(ManifestError::UnknownFormat(format));
+        }
+        let manifest: Self = serde_json::from_slice(bytes)?;
+        require(manifest.version > 0, "version")?;
+        require((1..=Self::MAX_SHARDS).contains(&manifest.shards.len()), "number of shards")?;
+        for shard in &manifest.shards {
+            let bytes = shard.rows.saturating_mul(manifest.row_bytes.into());
+            require((1..=Self::MAX_SHARD_BYTES).contains(&bytes), "shard size")?;
+        }
+        Ok(manifest)
+    }
+
+    /// One line of JSON.
+    pub fn to_json(&self) -> String {
+        serde_json::to_string(self).expect("a manifest has only string keys")
+    }
+}

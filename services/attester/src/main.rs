@@ -1,0 +1,73 @@
+//! The attester: Argos's security monitor, and the only code that opens the TPM.
+//!
+//! It launches enclaves, and so knows what code they run. It relays their messages, and so knows
+//! what they were asked and what they answered. It has the TPM sign that, and nothing else.
+
+mod enclave;
+mod sandbox;
+mod session;
+mod signer;
+mod tpm;
+
+use std::os::unix::fs::FileTypeExt;
+use std::os::unix::net::{UnixListener, UnixStream};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+use std::{fs, thread};
+
+use anyhow::{Context, Result, ensure};
+use clap::Parser;
+use rustix::process::{DumpableBehavior, set_dumpable_behavior};
+use signal_hook::consts::{SIGINT, SIGTERM};
+use signal_hook::iterator::Signals;
+
+use crate::session::Node;
+use crate::signer::Signer;
+
+/// How long exchanges under way get to finish after a signal.
+const DRAIN_TIMEOUT: Duration = Duration::from_secs(10);
+
+/// Launches and measures enclaves, and signs their transcripts with the TPM.
+#[derive(Parser)]
+#[command(version)]
+struct Arguments {
+    /// The Unix socket to listen on. Whoever can open it can start enclaves.
+    #[arg(long, env = "QUOTH_ATTESTER_SOCKET")]
+    socket: PathBuf,
+    #[command(flatten)]
+    tpm: tpm::Settings,
+}
+
+fn main() -> Result<()> {
+    let arguments = Arguments::parse();
+    tracing_subscriber::fmt().with_writer(std::io::stderr).with_target(false).init();
+    // Keeps other processes of the same user out of this one's memory and descriptors.
+    set_dumpable_behavior(DumpableBehavior::NotDumpable)?;
+    let mut signals = Signals::new([SIGTERM, SIGINT])?;
+
+    let node = Arc::new(Node::new(Signer::start(arguments.tpm)?));
+    let socket = &arguments.socket;
+    let listener =
+        listen(socket).with_context(|| format!("cannot listen on {}", socket.display()))?;
+    let accepting = node.clone();
+    thread::spawn(move || accepting.accept_forever(&listener));
+    println!("listening on {}", socket.display());
+
+    signals.forever().next();
+    fs::remove_file(socket).ok();
+    let deadline = Instant::now() + DRAIN_TIMEOUT;
+    while node.is_busy() && Instant::now() < deadline {
+        thread::sleep(Duration::from_millis(20));
+    }
+    Ok(())
+}
+
+/// Replaces a socket that a killed attester left behind, but never a live one.
+fn listen(path: &Path) -> Result<UnixListener> {
+    if fs::symlink_metadata(path).is_ok_and(|metadata| metadata.file_type().is_socket()) {
+        ensure!(UnixStream::connect(path).is_err(), "another attester is using it");
+        fs::remove_file(path)?;
+    }
+    Ok(UnixListener::bind(path)?)
+}

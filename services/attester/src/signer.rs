@@ -1,0 +1,125 @@
+//! Keeps one quote in flight, and batches every exchange that finishes meanwhile.
+
+use std::sync::mpsc::{self, Receiver, Sender};
+use std::thread;
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, anyhow};
+use quoth_merkle_commit::Digest;
+use quoth_merkle_commit::tree::{Tree, leaf_hash};
+use quoth_receipt::Receipt;
+
+use crate::tpm::{Settings, Tpm};
+
+/// tpm2-tss itself sends a command again when the TPM asks for that. These tries are for the rest,
+/// such as a TPM that was restarted, and each opens a new connection.
+const ATTEMPTS: u32 = 3;
+const PAUSE: Duration = Duration::from_millis(100);
+
+/// The way to the one thread that talks to the TPM.
+pub struct Signer(Sender<Job>);
+
+pub struct Signed {
+    pub receipt: Receipt,
+    /// How long the batch's quote took.
+    pub took: Duration,
+}
+
+enum Job {
+    Sign(Pending),
+    Other(Box<dyn FnOnce(&mut Link) + Send>),
+}
+
+struct Pending {
+    enclave: Digest,
+    leaf: Digest,
+    done: Sender<Result<Signed>>,
+}
+
+/// A connection to the TPM that is opened when it is needed.
+struct Link {
+    settings: Settings,
+    tpm: Option<Tpm>,
+}
+
+impl Signer {
+    /// Fails unless the TPM answers and holds the attestation key.
+    pub fn start(settings: Settings) -> Result<Self> {
+        let (jobs, queue) = mpsc::channel();
+        thread::spawn(move || Link { settings, tpm: None }.work(&queue));
+        let signer = Self(jobs);
+        signer.with_tpm(|_| Ok(()))?;
+        Ok(signer)
+    }
+
+    pub fn sign(&self, enclave: Digest, leaf: Digest) -> Result<Signed> {
+        self.submit(|done| Job::Sign(Pending { enclave, leaf, done }))
+    }
+
+    pub fn with_tpm<T: Send + 'static>(
+        &self,
+        command: impl Fn(&mut Tpm) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        self.submit(|done| Job::Other(Box::new(move |link| drop(done.send(link.run(command))))))
+    }
+
+    fn submit<T>(&self, job: impl FnOnce(Sender<Result<T>>) -> Job) -> Result<T> {
+        let (done, outcome) = mpsc::channel();
+        self.0.send(job(done)).ok();
+        outcome.recv().context("the TPM's thread has stopped")?
+    }
+}
+
+impl Link {
+    fn work(mut self, queue: &Receiver<Job>) {
+        while let Ok(first) = queue.recv() {
+            let mut batch = Vec::new();
+            // Collected first, so that a stream of other jobs cannot hold a batch back.
+            for job in std::iter::once(first).chain(queue.try_iter()).collect::<Vec<_>>() {
+                match job {
+                    Job::Sign(pending) => batch.push(pending),
+                    Job::Other(job) => job(&mut self),
+                }
+            }
+            if !batch.is_empty() {
+                self.sign(batch);
+            }
+        }
+    }
+
+    fn sign(&mut self, batch: Vec<Pending>) {
+        let tree = Tree::new(batch.iter().map(|pending| leaf_hash(&pending.leaf.0)).collect());
+        let started = Instant::now();
+        let quoted = self.run(|tpm| Ok((tpm.key_name().to_vec(), tpm.quote_batch(&tree)?)));
+        let took = started.elapsed();
+        for (index, Pending { enclave, done, .. }) in (0..).zip(batch) {
+            let signed = quoted.as_ref().cloned().map(|(key_name, (attest, signature))| {
+                let (count, path) = (tree.size(), tree.inclusion_path(index).collect());
+                Signed {
+                    receipt: Receipt { key_name, enclave, index, count, path, attest, signature },
+                    took,
+                }
+            });
+            done.send(signed.map_err(|error| anyhow!("the TPM did not sign: {error:#}"))).ok();
+        }
+    }
+
+    fn run<T>(&mut self, command: impl Fn(&mut Tpm) -> Result<T>) -> Result<T> {
+        let mut attempt = || {
+            let mut tpm = self.tpm.take().map_or_else(|| Tpm::open(&self.settings), Ok)?;
+            let output = command(&mut tpm)?;
+            self.tpm = Some(tpm);
+            Ok(output)
+        };
+        for _ in 1..ATTEMPTS {
+            match attempt() {
+                Ok(output) => return Ok(output),
+                Err(error) => {
+                    tracing::warn!("a TPM command failed and will be sent again: {error:#}")
+                }
+            }
+            thread::sleep(PAUSE);
+        }
+        attempt()
+    }
+}
