@@ -31,8 +31,7 @@ impl Parameters {
     pub fn lift_plaintext(&self, plaintext: &Plaintext) -> Poly<Ntt> {
         let mut poly = Poly::zero(self.degree(), self.fresh_limbs());
         for (limb, ring) in poly.limbs_mut().zip(&self.rings) {
-            ring.fast.convert(limb, &plaintext.0, self.plain_modulus(), Lift::Centred);
-            ring.fast.forward(limb);
+            ring.fast.convert_forward(limb, &plaintext.0, self.plain_modulus(), Lift::Centred);
         }
         poly
     }
@@ -90,29 +89,35 @@ impl Parameters {
         let mut scratch = vec![0; self.degree()];
         for half in &mut ciphertext.0 {
             for prime in (1..half.limb_count()).rev() {
-                self.divide_by_last_limb(half, prime, &mut scratch, |_, _| {});
+                let (remainder, limbs) = half.split_last_mut();
+                self.divide(limbs, prime, remainder, &mut scratch, <dyn Kernels>::convert);
+                half.drop_last_limb();
             }
         }
         ciphertext
     }
 
-    /// Divides by `prime`, rounding to nearest: subtracts the centred remainder, which the last
-    /// limb holds as coefficients, and multiplies by the inverse. `to_form` brings the remainder
-    /// into the form of the other limbs.
-    pub(crate) fn divide_by_last_limb<Form>(
+    /// Divides by the prime with this index, rounding to nearest: subtracts the centred remainder
+    /// and multiplies by the inverse. `convert` brings the remainder, given as coefficients, to the
+    /// prime and the form of a limb.
+    pub(crate) fn divide<'a>(
         &self,
-        poly: &mut Poly<Form>,
+        limbs: impl Iterator<Item = &'a mut [u64]>,
         prime: usize,
+        remainder: &[u64],
         scratch: &mut [u64],
-        to_form: impl Fn(&dyn Kernels, &mut [u64]),
+        convert: impl Fn(&(dyn Kernels + 'static), &mut [u64], &[u64], u64, Lift),
     ) {
-        let (remainder, limbs) = poly.split_last_mut();
         for ((limb, ring), &inverse) in limbs.zip(&self.rings).zip(&self.prime_inverses[prime]) {
-            ring.fast.convert(scratch, remainder, self.rings[prime].modulus.value(), Lift::Centred);
-            to_form(&*ring.fast, scratch);
+            convert(
+                &*ring.fast,
+                scratch,
+                remainder,
+                self.rings[prime].modulus.value(),
+                Lift::Centred,
+            );
             ring.fast.subtract_scale(limb, scratch, inverse);
         }
-        poly.drop_last_limb();
     }
 
     pub(crate) fn add_poly<Form>(&self, target: &mut Poly<Form>, other: &Poly<Form>) {

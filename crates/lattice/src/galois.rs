@@ -1,6 +1,6 @@
 //! Automorphisms `x -> x^element` on ciphertexts, without leaving the NTT domain.
 
-use crate::kernels::{Lift, bit_reverse};
+use crate::kernels::{Kernels, Lift, bit_reverse};
 use crate::parameters::Parameters;
 use crate::poly::{Ciphertext, Ntt, Poly, SeededCiphertext};
 
@@ -67,29 +67,34 @@ impl Parameters {
     ) -> Ciphertext<Ntt> {
         let (degree, limbs, special) = (self.degree(), target.limb_count(), self.fresh_limbs());
         let digits = self.poly_to_coefficients(target.clone());
-        let mut sums = [(); 2].map(|()| Poly::<Ntt>::zero(degree, limbs + 1));
+        let mut sums = [(); 2].map(|()| Poly::<Ntt>::zero(degree, limbs));
+        let mut remainders = [(); 2].map(|()| vec![0; degree]);
         let mut scratch = vec![0; degree];
-        for (position, prime) in (0..limbs).chain([special]).enumerate() {
+        for prime in (0..limbs).chain([special]) {
             let kernels = &self.rings[prime].fast;
             for (digit, part) in key[..limbs].iter().enumerate() {
                 let operand = if digit == prime {
                     target.limb(digit)
                 } else {
                     let from = self.rings[digit].modulus.value();
-                    kernels.convert(&mut scratch, digits.limb(digit), from, lift);
-                    kernels.forward(&mut scratch);
+                    kernels.convert_forward(&mut scratch, digits.limb(digit), from, lift);
                     &scratch
                 };
-                for (sum, half) in sums.iter_mut().zip(&part.0) {
-                    kernels.multiply_add(sum.limb_mut(position), operand, half.limb(prime));
+                for ((sum, remainder), half) in sums.iter_mut().zip(&mut remainders).zip(&part.0) {
+                    let sum = if prime == special { remainder } else { sum.limb_mut(prime) };
+                    kernels.multiply_add(sum, operand, half.limb(prime));
                 }
             }
         }
-        for sum in &mut sums {
-            self.rings[special].fast.inverse(sum.limb_mut(limbs));
-            self.divide_by_last_limb(sum, special, &mut scratch, |kernels, limb| {
-                kernels.forward(limb)
-            });
+        for (sum, remainder) in sums.iter_mut().zip(&mut remainders) {
+            self.rings[special].fast.inverse(remainder);
+            self.divide(
+                sum.limbs_mut(),
+                special,
+                remainder,
+                &mut scratch,
+                <dyn Kernels>::convert_forward,
+            );
         }
         Ciphertext(sums)
     }

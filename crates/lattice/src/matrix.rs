@@ -10,7 +10,13 @@ use crate::poly::{Ciphertext, Ntt, Plaintext};
 /// Slots that one thread takes at a time.
 const SLOTS_PER_TASK: usize = 512;
 
-/// Plaintexts in the NTT domain, ordered by prime, block of slots, pair of columns, then row.
+/// Blocks of a ciphertext that are copied in or out together. One alone is a single cache line,
+/// which would leave the CPU waiting on memory.
+const BLOCKS_PER_TILE: usize = 8;
+
+type Tile = [[u64; BLOCK]; BLOCKS_PER_TILE];
+
+/// Plaintexts in the NTT domain, ordered by prime, block of slots, column, then row.
 /// The share of the vector that one block needs then stays in the first-level cache.
 pub struct PlaintextMatrix {
     parameters: Parameters,
@@ -43,8 +49,8 @@ impl PlaintextMatrix {
         if rings.iter().any(|ring| ring.modulus.bits() > Cell::BITS) {
             return Err(MatrixError::PrimeTooLarge);
         }
-        let (pairs, blocks) = (columns.div_ceil(2), parameters.degree() / BLOCK);
-        let bytes = [rows, pairs, blocks, rings.len()]
+        let (pairs, blocks) = (rows.div_ceil(2), parameters.degree() / BLOCK);
+        let bytes = [columns, pairs, blocks, rings.len()]
             .into_iter()
             .try_fold(size_of::<Cell>(), usize::checked_mul)
             .filter(|&bytes| bytes > 0)
@@ -55,17 +61,17 @@ impl PlaintextMatrix {
         #[cfg(target_os = "linux")]
         let _ = cells.advise(memmap2::Advice::HugePage);
 
-        let runs = bytemuck::cast_slice_mut::<u8, Cell>(&mut cells).chunks_exact_mut(rows);
-        deal(runs, pairs).into_par_iter().enumerate().for_each(|(pair, mut runs)| {
-            for row in 0..rows {
-                // An odd matrix repeats its last column, whose second product is then dropped.
-                let [left, right] = [2 * pair, (2 * pair + 1).min(columns - 1)]
-                    .map(|column| parameters.lift_plaintext(&entry(row, column)));
+        let runs = bytemuck::cast_slice_mut::<u8, Cell>(&mut cells).chunks_exact_mut(pairs);
+        deal(runs, columns).into_par_iter().enumerate().for_each(|(column, mut runs)| {
+            for pair in 0..pairs {
+                // An odd matrix repeats its last row, which is then multiplied by zero.
+                let [left, right] = [2 * pair, (2 * pair + 1).min(rows - 1)]
+                    .map(|row| parameters.lift_plaintext(&entry(row, column)));
                 for (limb, (runs, ring)) in runs.chunks_exact_mut(blocks).zip(rings).enumerate() {
                     let slots =
                         left.limb(limb).as_chunks().0.iter().zip(right.limb(limb).as_chunks().0);
                     for (run, (left, right)) in runs.iter_mut().zip(slots) {
-                        run[row] = Cell::pack([left, right], ring.modulus.value());
+                        run[pair] = Cell::pack([left, right], ring.modulus.value());
                     }
                 }
             }
@@ -74,41 +80,52 @@ impl PlaintextMatrix {
     }
 
     /// For each column, the sum over the rows of `vector[row] * entry(row, column)`.
-    pub fn multiply(&self, vector: &[Ciphertext<Ntt>]) -> Vec<Ciphertext<Ntt>> {
-        assert_eq!(vector.len(), self.rows);
-        let (parameters, pairs) = (&self.parameters, self.columns.div_ceil(2));
-        let tasks_per_limb = parameters.degree() / SLOTS_PER_TASK;
-        let mut products: Vec<_> =
-            (0..self.columns).map(|_| parameters.zero_ciphertext()).collect();
-        let halves = products.iter_mut().flat_map(|product| &mut product.0);
-        let spans = halves
-            .flat_map(|half| half.limbs_mut().flat_map(|limb| limb.chunks_mut(SLOTS_PER_TASK)));
-        let cells = bytemuck::cast_slice::<u8, Cell>(&self.cells);
+    ///
+    /// Slots do not mix, so the products overwrite the vector while it is still in the cache.
+    pub fn multiply(&self, mut vector: Vec<Ciphertext<Ntt>>) -> Vec<Ciphertext<Ntt>> {
+        let (parameters, limbs) = (&self.parameters, self.parameters.fresh_limbs());
+        assert!(
+            vector.len() == self.rows && vector.iter().all(|entry| entry.limb_count() == limbs)
+        );
+        vector.resize_with(self.rows.max(self.columns), || parameters.zero_ciphertext());
 
-        deal(spans, tasks_per_limb * parameters.fresh_limbs())
-            .into_par_iter()
-            .zip(cells.par_chunks_exact(self.rows * pairs * SLOTS_PER_TASK / BLOCK))
-            .enumerate()
-            .for_each(|(task, (mut outputs, cells))| {
-                let (limb, start) = (task / tasks_per_limb, task % tasks_per_limb * SLOTS_PER_TASK);
-                let inputs: Vec<&[[u64; BLOCK]]> = vector
-                    .iter()
-                    .flat_map(|entry| &entry.0)
-                    .map(|half| half.limb(limb)[start..].as_chunks().0)
-                    .collect();
-                let mut entries = vec![CiphertextBlock::default(); self.rows];
-                let mut sums = vec![CiphertextBlock::default(); 2 * pairs];
-                for (block, cells) in cells.chunks_exact(self.rows * pairs).enumerate() {
-                    for (entry, input) in entries.as_flattened_mut().iter_mut().zip(&inputs) {
-                        *entry = input[block];
-                    }
-                    parameters.rings[limb].fast.scan(cells, &entries, &mut sums);
-                    for (output, sum) in outputs.iter_mut().zip(sums.as_flattened()) {
-                        output.as_chunks_mut().0[block] = *sum;
-                    }
+        let tasks_per_limb = parameters.degree() / SLOTS_PER_TASK;
+        let limbs_of_halves =
+            vector.iter_mut().flat_map(|entry| &mut entry.0).flat_map(|half| half.limbs_mut());
+        let spans = limbs_of_halves
+            .flat_map(|limb| limb.chunks_mut(SLOTS_PER_TASK))
+            .map(bytemuck::cast_slice_mut);
+        let tasks = deal(spans, tasks_per_limb * limbs);
+        let cells = bytemuck::cast_slice::<u8, Cell>(&self.cells);
+        let shares = cells.par_chunks_exact(cells.len() / tasks.len());
+        tasks.into_par_iter().zip(shares).enumerate().for_each(|(task, (mut halves, cells))| {
+            self.multiply_slots(task / tasks_per_limb, cells, &mut halves);
+        });
+        vector.truncate(self.columns);
+        vector
+    }
+
+    /// `halves` holds the same slots of each half of each ciphertext.
+    fn multiply_slots(&self, limb: usize, cells: &[Cell], halves: &mut [&mut [Tile]]) {
+        let pairs = self.rows.div_ceil(2);
+        let mut entries = vec![vec![CiphertextBlock::default(); 2 * pairs]; BLOCKS_PER_TILE];
+        let mut sums = vec![vec![CiphertextBlock::default(); self.columns]; BLOCKS_PER_TILE];
+        let mut blocks = cells.chunks_exact(self.columns * pairs);
+        for tile in 0..SLOTS_PER_TASK / BLOCK / BLOCKS_PER_TILE {
+            for (half, tiles) in halves[..2 * self.rows].iter().enumerate() {
+                for (entries, block) in entries.iter_mut().zip(&tiles[tile]) {
+                    entries.as_flattened_mut()[half] = *block;
                 }
-            });
-        products
+            }
+            for ((entries, sums), cells) in entries.iter().zip(&mut sums).zip(&mut blocks) {
+                self.parameters.rings[limb].fast.scan(cells, entries, sums);
+            }
+            for (half, tiles) in halves[..2 * self.columns].iter_mut().enumerate() {
+                for (sums, block) in sums.iter().zip(&mut tiles[tile]) {
+                    *block = sums.as_flattened()[half];
+                }
+            }
+        }
     }
 }
 

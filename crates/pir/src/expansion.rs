@@ -3,7 +3,6 @@
 use std::sync::LazyLock;
 
 use quoth_lattice::{Ciphertext, GaloisKey, Lift, Ntt, Poly};
-use rayon::prelude::*;
 
 use crate::plan::{Digits, rounds};
 use crate::{DEGREE, parameters};
@@ -31,23 +30,41 @@ pub(crate) fn expand(
         Digits::Centred => Lift::Centred,
         Digits::Unsigned => Lift::Unsigned,
     };
-    let mut vector = vec![query];
-    for (key, shift) in keys[..rounds(side)].iter().zip(SHIFTS.iter()) {
-        let wanted = vector.len().min(side - vector.len());
-        let (split, unsplit) = vector.split_at_mut(wanted);
-        let odd_terms: Vec<_> = split
-            .par_iter_mut()
-            .map(|even| {
-                let mut odd = parameters().apply_galois(even, key, lift);
-                parameters().butterfly(even, &mut odd, shift);
-                odd
-            })
-            .collect();
-        // These have no odd terms within the side, so doubling does what a rotation would.
-        for ciphertext in unsplit {
-            parameters().add(ciphertext, &ciphertext.clone());
+    let mut vector = vec![None; side];
+    let leaves = vector.iter_mut().collect();
+    split(query, leaves, &keys[..rounds(side)], &SHIFTS, lift);
+    vector.into_iter().flatten().collect()
+}
+
+/// Depth first, so that a ciphertext is split again while it is still in the cache.
+fn split(
+    mut even: Ciphertext<Ntt>,
+    leaves: Vec<&mut Option<Ciphertext<Ntt>>>,
+    keys: &[GaloisKey],
+    shifts: &[Poly<Ntt>],
+    lift: Lift,
+) {
+    let bfv = parameters();
+    match <[_; 1]>::try_from(leaves) {
+        Ok([leaf]) => {
+            // It has no odd terms within the side, so doubling does what a last round would.
+            for _ in keys {
+                let copy = even.clone();
+                bfv.add(&mut even, &copy);
+            }
+            *leaf = Some(even);
         }
-        vector.extend(odd_terms);
+        Err(leaves) => {
+            let mut odd = bfv.apply_galois(&even, &keys[0], lift);
+            bfv.butterfly(&mut even, &mut odd, &shifts[0]);
+            let mut is_even = false;
+            let (even_leaves, odd_leaves) = leaves.into_iter().partition(|_| {
+                is_even = !is_even;
+                is_even
+            });
+            let descend =
+                |ciphertext, leaves| split(ciphertext, leaves, &keys[1..], &shifts[1..], lift);
+            rayon::join(|| descend(even, even_leaves), || descend(odd, odd_leaves));
+        }
     }
-    vector
 }

@@ -92,7 +92,7 @@ impl Database {
         let sides = query.ciphertexts.into_iter().zip(&self.plan.sides);
         let mut selectors =
             sides.map(|(ciphertext, &side)| expand(ciphertext, side, &keys.0, self.plan.digits));
-        let mut ciphertexts = self.matrix.multiply(&selectors.next().expect("a plan has a side"));
+        let mut ciphertexts = self.matrix.multiply(selectors.next().expect("a plan has a side"));
         if let Some(selector) = selectors.next() {
             ciphertexts = select_columns(&selector, ciphertexts, self.plan.span);
         }

@@ -48,10 +48,15 @@ pub(crate) trait Kernels: Send + Sync {
     fn butterfly(&self, a: &mut [u64], b: &mut [u64], factors: &[u64]);
     /// Moves residues modulo `from` to this prime.
     fn convert(&self, target: &mut [u64], source: &[u64], from: u64, lift: Lift);
-    /// Multiplies a vector of ciphertexts by each pair of columns, in one block of slots.
+    /// [`Kernels::convert`], then [`Kernels::forward`].
+    fn convert_forward(&self, target: &mut [u64], source: &[u64], from: u64, lift: Lift) {
+        self.convert(target, source, from, lift);
+        self.forward(target);
+    }
+    /// Multiplies a vector of ciphertexts by each column, in one block of slots.
     ///
-    /// `cells` holds `vector.len()` rows for one pair after another, and `products` gets two
-    /// entries a pair. The prime must fit [`Cell::BITS`].
+    /// `cells` holds one column after another, and `vector` has two entries for each cell of a
+    /// column. The prime must fit [`Cell::BITS`].
     fn scan(&self, cells: &[Cell], vector: &[CiphertextBlock], products: &mut [CiphertextBlock]);
 }
 
@@ -61,7 +66,7 @@ pub(crate) const BLOCK: usize = 8;
 /// One block of slots from both halves of a ciphertext.
 pub(crate) type CiphertextBlock = [[u64; BLOCK]; 2];
 
-/// One block of slots from two neighbouring plaintexts, at 36 bits each: the scan is bound by
+/// One block of slots from two neighbouring rows, at 36 bits each: the scan is bound by
 /// memory, so every bit saved is time saved. A slot holds its centred residue plus `2^35`.
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
@@ -90,9 +95,9 @@ impl Cell {
         }
     }
 
-    fn centred(&self, column: usize, slot: usize) -> i64 {
-        let high = i64::from(self.high_nibbles[slot] >> (4 * column) & 0xf);
-        (high << 32 | i64::from(self.low_words[column][slot])) - Self::BIAS as i64
+    fn centred(&self, row: usize, slot: usize) -> i64 {
+        let high = i64::from(self.high_nibbles[slot] >> (4 * row) & 0xf);
+        (high << 32 | i64::from(self.low_words[row][slot])) - Self::BIAS as i64
     }
 }
 

@@ -110,12 +110,11 @@ impl Kernels for Portable {
     /// Products are below `2^71`, so a sum has room for `2^56` of them.
     fn scan(&self, cells: &[Cell], vector: &[CiphertextBlock], products: &mut [CiphertextBlock]) {
         let prime = i128::from(self.modulus.value());
-        for (column, product) in products.iter_mut().enumerate() {
-            let cells = &cells[column / 2 * vector.len()..];
+        for (cells, product) in cells.chunks_exact(vector.len() / 2).zip(products) {
             for slot in 0..product[0].len() {
                 let mut sums = [0i128; 2];
-                for (cell, entry) in cells.iter().zip(vector) {
-                    let plain = i128::from(cell.centred(column % 2, slot));
+                for (row, entry) in vector.iter().enumerate() {
+                    let plain = i128::from(cells[row / 2].centred(row % 2, slot));
                     sums[0] += plain * i128::from(entry[0][slot] as i64);
                     sums[1] += plain * i128::from(entry[1][slot] as i64);
                 }

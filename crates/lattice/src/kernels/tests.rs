@@ -45,15 +45,15 @@ fn avx2_is_chosen_exactly_when_it_can_be() {
     let cpu = is_x86_feature_detected!("avx2") && is_x86_feature_detected!("fma");
     let vectorised =
         |ring: Ring| !std::ptr::addr_eq(Arc::as_ptr(&ring.fast), Arc::as_ptr(&ring.constant_time));
-    assert_eq!(vectorised(ring(46, 1024)), cpu);
-    assert!(!vectorised(ring(47, 1024)));
+    assert_eq!(vectorised(ring(45, 1024)), cpu);
+    assert!(!vectorised(ring(46, 1024)));
     assert!(!vectorised(Ring::new(ring(36, 1024).modulus, 1024, Backend::Portable).unwrap()));
 }
 
 #[test]
 fn the_fastest_kernels_agree_with_the_portable_ones() {
     let mut rng = StdRng::seed_from_u64(2);
-    for (bits, degree) in [(21, 4096), (27, 1024), (30, 2048), (36, 4096), (37, 8192), (46, 32768)]
+    for (bits, degree) in [(21, 4096), (27, 1024), (30, 2048), (36, 4096), (37, 8192), (45, 32768)]
     {
         let ring = ring(bits, degree);
         let q = ring.modulus.value();
@@ -81,7 +81,7 @@ fn the_fastest_kernels_agree_with_the_portable_ones() {
 fn conversion_keeps_the_lifted_integer() {
     let mut rng = StdRng::seed_from_u64(3);
     let ring = ring(36, 1024);
-    for from in [2_056_193, 0xf_fffc_4001, 0x1f_fffe_0001, (1 << 46) - 1, (1 << 60) - 1] {
+    for from in [2_056_193, 0xf_fffc_4001, 0x1f_fffe_0001, (1 << 45) - 1, (1 << 60) - 1] {
         for source in samples(from, 1024, &mut rng) {
             for lift in [Lift::Unsigned, Lift::Centred] {
                 let expected: Vec<u64> = source
@@ -96,6 +96,9 @@ fn conversion_keeps_the_lifted_integer() {
                     let mut target = vec![0; 1024];
                     kernels.convert(&mut target, &source, from, lift);
                     assert!(target == expected, "from {from}, {lift:?}");
+                    kernels.convert_forward(&mut target, &source, from, lift);
+                    kernels.inverse(&mut target);
+                    assert!(target == expected, "from {from}, {lift:?}, through the NTT");
                 }
             }
         }
@@ -107,24 +110,22 @@ fn the_scan_is_exact_up_to_its_overflow_bound() {
     let mut rng = StdRng::seed_from_u64(4);
     let ring = ring(Cell::BITS, 4096);
     let q = ring.modulus;
-    for rows in [1, 2, 127, 128, 129, 512] {
+    for rows in [2, 126, 128, 130, 512] {
         let mut inputs = samples(q.value(), rows * 2 * BLOCK, &mut rng);
         // Large products with random low bits make the doubles round the most.
         inputs.push(
             (0..rows * 2 * BLOCK).map(|_| q.value() / 2 - rng.random_range(0..1 << 20)).collect(),
         );
         for (plain, vector) in inputs.iter().flat_map(|a| inputs.iter().map(move |b| (a, b))) {
-            let plain: &[CiphertextBlock] = bytemuck::cast_slice(plain);
+            let plain: &[[u64; BLOCK]] = plain.as_chunks().0;
             let vector: &[CiphertextBlock] = bytemuck::cast_slice(vector);
             let cells: Vec<Cell> =
-                plain.iter().map(|[a, b]| Cell::pack([a, b], q.value())).collect();
+                plain.as_chunks().0.iter().map(|[a, b]| Cell::pack([a, b], q.value())).collect();
             let expected = [0, 1].map(|column| {
                 [0, 1].map(|half| {
                     std::array::from_fn(|slot| {
-                        let terms = plain.iter().zip(vector);
-                        terms.fold(0, |sum, (p, v)| {
-                            q.add(sum, q.mul(p[column][slot], v[half][slot]))
-                        })
+                        let terms = plain[column * rows..].iter().zip(vector);
+                        terms.fold(0, |sum, (p, v)| q.add(sum, q.mul(p[slot], v[half][slot])))
                     })
                 })
             });

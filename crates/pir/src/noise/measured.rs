@@ -72,7 +72,7 @@ fn inner_budgets(side: usize, digits: Digits, trials: usize) -> [Vec<Option<f64>
     let mut budgets: [Vec<Option<f64>>; 4] = Default::default();
     for trial in 0..trials {
         let (client, position) = (Client::generate().unwrap(), (side - 1) * trial / (trials - 1));
-        let products = matrix.multiply(&selector(&client, position, side, digits));
+        let products = matrix.multiply(selector(&client, position, side, digits));
         for ((budgets, product), column) in budgets.iter_mut().zip(products).zip(&columns) {
             budgets.push(budget(&client, product, &column[position]));
         }

@@ -5,6 +5,11 @@ use std::process::ExitCode;
 use quoth_enclave::{CommittedShard, Error, Manifest, Message, Program, kind};
 use quoth_pir::{Database, Plan};
 
+/// A query passes through some 50 MB of polynomials. The system's allocator would hand those pages
+/// back and fault them in again every time, for a fifth of the query's cost.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 struct Pir(Database);
 
 impl Program for Pir {

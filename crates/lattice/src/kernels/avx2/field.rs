@@ -6,9 +6,8 @@ use bytemuck::cast;
 
 use crate::kernels::Lift;
 
-/// An NTT of up to `2^15` points lets values grow to 16 times the prime, and [`Field::mul`] takes
-/// values up to `2^50`.
-pub(super) const MAX_BITS: u32 = 46;
+/// The forward NTT sets this limit.
+pub(super) const MAX_BITS: u32 = 45;
 
 /// Adding this to an integer in `[0, 2^52)` leaves that integer in the mantissa.
 pub(super) const TWO_TO_52: f64 = (1u64 << 52) as f64;
@@ -21,7 +20,7 @@ pub(super) type Words = [u64; 4];
 
 #[derive(Clone, Copy)]
 pub(super) struct Field {
-    prime: __m256d,
+    pub(super) prime: __m256d,
     reciprocal: __m256d,
 }
 
@@ -74,9 +73,12 @@ impl Field {
     #[target_feature(enable = "avx2,fma")]
     pub(super) fn to_residues(self, x: __m256d) -> Words {
         let negative = _mm256_cmp_pd::<_CMP_LT_OQ>(x, _mm256_setzero_pd());
-        let shifted = _mm256_add_pd(x, splat(TWO_TO_52));
-        let positive = _mm256_add_pd(x, _mm256_add_pd(self.prime, splat(TWO_TO_52)));
-        cast(_mm256_xor_pd(_mm256_blendv_pd(shifted, positive, negative), splat(TWO_TO_52)))
+        let offset = _mm256_blendv_pd(
+            splat(TWO_TO_52),
+            _mm256_add_pd(self.prime, splat(TWO_TO_52)),
+            negative,
+        );
+        cast(_mm256_xor_pd(_mm256_add_pd(x, offset), splat(TWO_TO_52)))
     }
 
     #[inline]
@@ -120,14 +122,41 @@ impl Field {
     }
 
     #[target_feature(enable = "avx2,fma")]
-    pub(super) fn convert_all(self, target: &mut [u64], source: &[u64], from: u64, lift: Lift) {
-        let wrap = splat(if lift == Lift::Centred { from as f64 } else { 0.0 });
+    pub(super) fn convert_all(self, target: &mut [u64], source: &[u64], from: Source) {
         for (target, &source) in vectors_mut(target).iter_mut().zip(vectors(source)) {
-            let x = to_doubles(source);
-            let upper_half = _mm256_cmp_pd::<_CMP_GT_OQ>(x, splat((from / 2) as f64));
-            let lifted = _mm256_sub_pd(x, _mm256_and_pd(upper_half, wrap));
-            *target = self.to_residues(self.reduce(lifted));
+            *target = self.to_residues(self.reduce(from.lift_doubles(source)));
         }
+    }
+}
+
+/// How to read residues of some modulus as integers.
+#[derive(Clone, Copy)]
+pub(super) struct Source {
+    /// What to subtract from residues in the upper half.
+    wrap: u64,
+}
+
+impl Source {
+    pub(super) const UNSIGNED: Self = Self { wrap: 0 };
+
+    /// `None` if the modulus is too large for these kernels.
+    pub(super) fn new(modulus: u64, lift: Lift) -> Option<Self> {
+        (modulus >> MAX_BITS == 0)
+            .then_some(Self { wrap: if lift == Lift::Centred { modulus } else { 0 } })
+    }
+
+    #[inline]
+    #[target_feature(enable = "avx2,fma")]
+    pub(super) fn lift_integers(self, residues: Words) -> __m256i {
+        let upper_half = _mm256_cmpgt_epi64(cast(residues), cast([self.wrap / 2; 4]));
+        _mm256_sub_epi64(cast(residues), _mm256_and_si256(upper_half, cast([self.wrap; 4])))
+    }
+
+    #[inline]
+    #[target_feature(enable = "avx2,fma")]
+    fn lift_doubles(self, residues: Words) -> __m256d {
+        let offset = _mm256_add_epi64(self.lift_integers(residues), cast(splat(ROUNDER)));
+        _mm256_sub_pd(cast(offset), splat(ROUNDER))
     }
 }
 

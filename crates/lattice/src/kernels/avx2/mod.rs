@@ -1,18 +1,21 @@
 //! Kernels for AVX2 with FMA. They compute on integers held in doubles, and every step is exact.
 
 mod field;
-mod ntt;
+mod forward;
+mod inverse;
+mod passes;
 mod scan;
 
 use std::sync::Arc;
 
 use super::{Cell, CiphertextBlock, Kernels, Lift, Portable};
-use field::Field;
+use field::{Field, Source};
 
 /// Exists only on a CPU with AVX2 and FMA, which makes every `unsafe` call below sound.
 pub(super) struct Avx2 {
     field: Field,
-    tables: ntt::Tables,
+    forward: forward::Forward,
+    inverse: inverse::Inverse,
     portable: Arc<Portable>,
 }
 
@@ -23,7 +26,8 @@ impl Avx2 {
             && portable.modulus.bits() <= field::MAX_BITS;
         usable.then(|| Self {
             field: Field::new(portable.modulus.value()),
-            tables: ntt::Tables::new(portable),
+            forward: forward::Forward::new(portable),
+            inverse: inverse::Inverse::new(portable),
             portable: portable.clone(),
         })
     }
@@ -32,12 +36,12 @@ impl Avx2 {
 impl Kernels for Avx2 {
     fn forward(&self, values: &mut [u64]) {
         // SAFETY: `detect` found the CPU features.
-        unsafe { ntt::forward(self.field, &self.tables, values) }
+        unsafe { self.forward.run(self.field, values, Source::UNSIGNED) }
     }
 
     fn inverse(&self, values: &mut [u64]) {
         // SAFETY: `detect` found the CPU features.
-        unsafe { ntt::inverse(self.field, &self.tables, values) }
+        unsafe { self.inverse.run(self.field, values) }
     }
 
     fn add(&self, target: &mut [u64], other: &[u64]) {
@@ -61,11 +65,20 @@ impl Kernels for Avx2 {
     }
 
     fn convert(&self, target: &mut [u64], source: &[u64], from: u64, lift: Lift) {
-        if from >> field::MAX_BITS != 0 {
+        let Some(from) = Source::new(from, lift) else {
             return self.portable.convert(target, source, from, lift);
-        }
+        };
         // SAFETY: `detect` found the CPU features.
-        unsafe { self.field.convert_all(target, source, from, lift) }
+        unsafe { self.field.convert_all(target, source, from) }
+    }
+
+    fn convert_forward(&self, target: &mut [u64], source: &[u64], from: u64, lift: Lift) {
+        let Some(from) = Source::new(from, lift) else {
+            return self.portable.convert_forward(target, source, from, lift);
+        };
+        target.copy_from_slice(source);
+        // SAFETY: `detect` found the CPU features.
+        unsafe { self.forward.run(self.field, target, from) }
     }
 
     fn scan(&self, cells: &[Cell], vector: &[CiphertextBlock], products: &mut [CiphertextBlock]) {

@@ -12,7 +12,7 @@ use crate::kernels::{Cell, CiphertextBlock};
 
 /// Centred factors give products below `2^70`. A sum of 128 stays below `2^77`, where a rounding
 /// costs at most `2^23`, so all of them cost at most `2^30`.
-const ROWS_PER_SUM: usize = 128;
+const CELLS_PER_SUM: usize = 128 / 2;
 
 /// About 2 KiB, which hides the latency of main memory.
 const PREFETCH_CELLS: usize = 32;
@@ -36,39 +36,39 @@ pub(super) fn scan(
         .iter()
         .map(|[c0, c1]| [prepare(field, cast(*c0)), prepare(field, cast(*c1))])
         .collect();
-    for (cells, pair) in cells.chunks_exact(entries.len()).zip(products.chunks_exact_mut(2)) {
-        let mut totals = [[_mm256_setzero_pd(); 2]; 4];
-        for (cells, entries) in cells.chunks(ROWS_PER_SUM).zip(entries.chunks(ROWS_PER_SUM)) {
+    let entries = entries.as_chunks::<2>().0;
+    for (cells, product) in cells.chunks_exact(entries.len()).zip(products) {
+        let mut totals = [[_mm256_setzero_pd(); 2]; 2];
+        for (cells, entries) in cells.chunks(CELLS_PER_SUM).zip(entries.chunks(CELLS_PER_SUM)) {
             for (total, sum) in totals.iter_mut().zip(accumulate(cells, entries)) {
                 let [first, second] = resolve(field, sum);
                 total[0] = field.reduce(_mm256_add_pd(total[0], first));
                 total[1] = field.reduce(_mm256_add_pd(total[1], second));
             }
         }
-        for (product, total) in pair.as_flattened_mut().iter_mut().zip(totals) {
+        for (half, total) in product.iter_mut().zip(totals) {
             let [first, second] = swap_middle(total);
-            *product = cast([field.to_residues(first), field.to_residues(second)]);
+            *half = cast([field.to_residues(first), field.to_residues(second)]);
         }
     }
 }
 
-/// Returns the sums for both halves of the first column, then of the second.
+/// The sums for both halves of a ciphertext. Six registers hold them, so nothing spills.
 #[inline]
 #[target_feature(enable = "avx2,fma")]
-fn accumulate(cells: &[Cell], entries: &[[Twofold; 2]]) -> [Twofold; 4] {
+fn accumulate(cells: &[Cell], entries: &[[[Twofold; 2]; 2]]) -> [Twofold; 2] {
     let zero = Twofold { rounded: [_mm256_setzero_pd(); 2], wrapped: _mm256_setzero_si256() };
-    let mut sums = [zero; 4];
-    for (cell, entry) in cells.iter().zip(entries) {
+    let mut sums = [zero; 2];
+    for (cell, rows) in cells.iter().zip(entries) {
         let ahead = std::ptr::from_ref(cell).wrapping_add(PREFETCH_CELLS).cast::<i8>();
         _mm_prefetch::<_MM_HINT_T0>(ahead);
         _mm_prefetch::<_MM_HINT_T0>(ahead.wrapping_add(size_of::<Cell>() / 2));
         let nibbles = _mm256_cvtepu8_epi32(_mm_cvtsi64_si128(cast(cell.high_nibbles)));
         let high =
             [_mm256_and_si256(nibbles, _mm256_set1_epi32(0xf)), _mm256_srli_epi32::<4>(nibbles)];
-        for column in 0..2 {
-            let plain = unpack(cast(cell.low_words[column]), high[column]);
-            for half in 0..2 {
-                let (sum, factor) = (&mut sums[2 * column + half], &entry[half]);
+        for row in 0..2 {
+            let plain = unpack(cast(cell.low_words[row]), high[row]);
+            for (sum, factor) in sums.iter_mut().zip(&rows[row]) {
                 for i in 0..2 {
                     sum.rounded[i] =
                         _mm256_fmadd_pd(plain.rounded[i], factor.rounded[i], sum.rounded[i]);
