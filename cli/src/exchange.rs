@@ -5,7 +5,7 @@ use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
-use quoth_client::{Client, Config};
+use quoth_client::{Client, Config, Proof};
 use quoth_merkle_commit::io::write_atomically;
 
 use crate::exit::Exit;
@@ -27,6 +27,9 @@ pub struct Arguments {
     /// Where to write the reply's ciphertexts, shard after shard.
     #[arg(long, value_name = "FILE")]
     reply: PathBuf,
+    /// The version that the query was made for [default: the latest]
+    #[arg(long, value_name = "N")]
+    version: Option<u64>,
     /// Say what the receipts proved, on standard error.
     #[arg(long)]
     explain: bool,
@@ -34,8 +37,18 @@ pub struct Arguments {
 
 pub fn run(config: Config, arguments: &Arguments) -> Result<Exit> {
     let (keys, query) = (read(&arguments.keys)?, read(&arguments.query)?);
-    let verified = block_on(Client::new(config)?.exchange(&arguments.name, keys, vec![query]))?;
-    write_atomically(&arguments.reply, verified.replies().iter().flatten().map(Vec::as_slice))?;
+    let client = Client::new(config)?;
+    let verified =
+        block_on(client.exchange(&arguments.name, arguments.version, keys, vec![query]))?;
+    let (path, reply) = (&arguments.reply, verified.replies().concat().concat());
+    // Replacing a pipe, a device or a link would destroy it.
+    if path.symlink_metadata().is_ok_and(|existing| !existing.is_file()) {
+        std::fs::write(path, reply).with_context(|| format!("cannot write {}", path.display()))?;
+    } else {
+        write_atomically(path, [&reply[..]])?;
+    }
+    let Proof { dataset, level, .. } = verified.proof();
+    eprintln!("verified: version {}, level {level}", dataset.manifest().version);
     if arguments.explain {
         eprint!("{}", output::explanation(verified.proof())?);
     }

@@ -1,6 +1,7 @@
 //! Exit codes. Scripts depend on them.
 
 use quoth_client::Error;
+use quoth_enrol::EnrolError;
 use quoth_merkle_commit::io::AppendError;
 
 #[derive(Clone, Copy)]
@@ -15,8 +16,10 @@ pub enum Exit {
 impl Exit {
     /// An error that says nothing else is about a file or an argument that the user gave.
     pub fn for_error(error: &anyhow::Error) -> Self {
-        if error.is::<quoth_enrol::EnrolError>() {
-            return Self::Unverified;
+        match error.downcast_ref() {
+            Some(EnrolError::Attester(_) | EnrolError::Randomness) => return Self::Unavailable,
+            Some(_) => return Self::Unverified,
+            None => {}
         }
         match (error.downcast_ref(), error.downcast_ref()) {
             (Some(Error::Unavailable(_)), _) | (_, Some(AppendError::File(_))) => Self::Unavailable,

@@ -1,7 +1,5 @@
 //! `quoth get`
 
-use std::io::{ErrorKind, Write};
-
 use anyhow::Result;
 use quoth_client::{Client, Config};
 
@@ -35,19 +33,14 @@ pub fn run(config: Config, arguments: &Arguments) -> Result<Exit> {
         _ => ask()?,
     };
 
-    let mut stdout = std::io::stdout().lock();
-    let printed = keys.iter().zip(&answers.values).try_for_each(|(key, value)| {
+    for (key, value) in keys.iter().zip(&answers.values) {
         let value = value.as_ref();
-        let line = if *json {
+        output::print(&if *json {
             output::json_line(key, value, &answers.proof)
         } else {
             output::text_line(key, value)
-        };
-        writeln!(stdout, "{line}")
-    });
-    // A reader such as `head` may have had enough.
-    printed
-        .or_else(|error| if error.kind() == ErrorKind::BrokenPipe { Ok(()) } else { Err(error) })?;
+        })?;
+    }
     if *explain {
         eprint!("{}", output::explanation(&answers.proof)?);
         if quoth_pir::Plan::from_manifest(answers.proof.dataset.manifest())?.has_paths() {

@@ -1,6 +1,7 @@
 //! Answers and proofs as people and scripts read them. Data never reaches a terminal raw.
 
 use std::fmt::Write;
+use std::io;
 
 use anyhow::Result;
 use base64::prelude::*;
@@ -32,6 +33,14 @@ impl Serialize for Json<'_> {
             }
             Value::List(values) => serializer.collect_seq(values.iter().map(Json)),
         }
+    }
+}
+
+/// A reader such as `head` may have had enough, which is no reason to stop or to fail.
+pub fn print(line: &str) -> io::Result<()> {
+    match io::Write::write_all(&mut io::stdout(), format!("{line}\n").as_bytes()) {
+        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
+        outcome => outcome,
     }
 }
 

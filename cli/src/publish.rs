@@ -7,22 +7,21 @@ use std::time::Duration;
 use anyhow::{Context, Result, bail, ensure};
 use clap::ValueEnum;
 use quoth_client::{Client, Config, Error, Serving};
-use quoth_merkle_commit::io::{FolderLog, LocalWitness, Store, now};
+use quoth_merkle_commit::io::{FolderLog, LocalWitness, Store};
 use quoth_merkle_commit::log::SigningKey;
 use quoth_merkle_commit::{Manifest, Name};
 use quoth_pir::Options;
 use quoth_publish::{Build, Publisher, Source};
 use quoth_records::{Columns, Duplicates, Normalization};
-use serde::{Deserialize, Serialize};
 
 use crate::exit::Exit;
-use crate::{block_on, progress};
+use crate::{block_on, output, progress};
 
 const WAIT_POLL: Duration = Duration::from_millis(50);
 
 #[derive(clap::Args)]
 pub struct Arguments {
-    /// UTF-8 text separated by commas, semicolons, tabs or bars; or, with --record-size, raw records.
+    /// Delimited UTF-8 text, such as CSV; or, with --record-size, raw records.
     file: PathBuf,
     /// The dataset.
     #[arg(long)]
@@ -36,6 +35,9 @@ pub struct Arguments {
     /// A column to return. One gives a string, and several an object [default: all but the key]
     #[arg(long, value_name = "COLUMN")]
     value: Vec<String>,
+    /// The character between fields, or `tab` [default: whichever of tab , ; | fits]
+    #[arg(long, value_name = "CHARACTER", value_parser = parse_delimiter)]
+    delimiter: Option<char>,
     /// The first line is a record.
     #[arg(long)]
     no_header: bool,
@@ -46,7 +48,7 @@ pub struct Arguments {
     #[arg(long, value_enum)]
     duplicates: Option<Policy>,
     /// The file is raw records of this size.
-    #[arg(long, value_name = "BYTES", conflicts_with_all = ["value", "no_header"])]
+    #[arg(long, value_name = "BYTES", conflicts_with_all = ["value", "no_header", "delimiter"])]
     record_size: Option<usize>,
     /// Pack raw records for Microsoft's SealPIR clients, without Merkle paths.
     #[arg(long, value_enum, requires = "record_size")]
@@ -103,17 +105,6 @@ enum Engine {
     Sealpir,
 }
 
-/// The `[publish]` table of `quoth.toml`: the files that it takes to grow a folder log.
-#[derive(Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct Settings {
-    pub key: PathBuf,
-    pub store: PathBuf,
-    pub log_key: PathBuf,
-    pub witness_key: PathBuf,
-    pub witness_state: PathBuf,
-}
-
 pub fn run(config: Config, arguments: Arguments) -> Result<Exit> {
     let (source, publisher) = (arguments.source()?, publisher(&config)?);
     let Arguments {
@@ -136,14 +127,21 @@ pub fn run(config: Config, arguments: Arguments) -> Result<Exit> {
     );
     let build = build.with_context(|| file.display().to_string())?;
     let manifest = progress::step("storing the rows and logging the manifest", || {
-        build.publish(&publisher, name, overlap, now())
+        build.publish(&publisher, name, overlap)
     })?;
 
     let plan = &build.table.plan;
     let sides: Vec<String> = plan.sides().iter().map(usize::to_string).collect();
-    println!("published {} version {}: {} records", manifest.name, manifest.version, build.records);
+    output::print(&format!(
+        "published {} version {}: {} records",
+        manifest.name, manifest.version, build.records
+    ))?;
     for (shard, root) in plan.roots().iter().enumerate() {
-        println!("shard {shard}: {} rows, matrix {}, root {root}", plan.rows(), sides.join(" x "));
+        output::print(&format!(
+            "shard {shard}: {} rows, matrix {}, root {root}",
+            plan.rows(),
+            sides.join(" x ")
+        ))?;
     }
     if wait {
         let client = Client::new(config)?;
@@ -158,6 +156,7 @@ pub fn run(config: Config, arguments: Arguments) -> Result<Exit> {
 impl Arguments {
     fn source(&self) -> Result<Source> {
         let columns = Columns {
+            delimiter: self.delimiter,
             no_header: self.no_header,
             key: self.key.clone(),
             values: self.value.clone(),
@@ -190,10 +189,12 @@ impl Arguments {
     }
 }
 
+fn parse_delimiter(text: &str) -> Result<char, std::char::ParseCharError> {
+    if matches!(text, "tab" | "\\t") { Ok('\t') } else { text.parse() }
+}
+
 fn publisher(config: &Config) -> Result<Publisher> {
-    let table = config.publish.clone().context("the configuration has no [publish] table")?;
-    let settings: Settings =
-        table.try_into().context("the configuration's [publish] table is wrong")?;
+    let settings = config.publish.as_ref().context("the configuration has no [publish] table")?;
     let path = |relative: &Path| config.folder.join(relative);
     let (folder, key) = (path(config.log.as_ref()), read_key(&path(&settings.log_key))?);
     ensure!(

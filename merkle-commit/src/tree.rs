@@ -105,8 +105,11 @@ pub fn verify_consistency(
     proof: &[Digest],
 ) -> Result<(), BadProof> {
     let ((old_size, old_root), (new_size, _)) = (old, new);
-    if old_size == 0 || old_size >= new_size {
-        // Every tree extends the empty one, but no proof can show it.
+    // Every tree extends the empty one, so a proof of that would show nothing.
+    if old_size == 0 {
+        return Err(BadProof);
+    }
+    if old_size >= new_size {
         return if old == new && proof.is_empty() { Ok(()) } else { Err(BadProof) };
     }
     let height = old_size.trailing_zeros();

@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
+use quoth_client::PublisherFiles;
 use quoth_enrol::Enrolment;
 use quoth_merkle_commit::io::{FolderLog, LocalWitness, now, write_secret};
 use quoth_merkle_commit::log::{
@@ -11,7 +12,7 @@ use quoth_merkle_commit::log::{
 };
 use quoth_merkle_commit::{Digest, Name};
 
-use crate::publish::{Settings, read_key};
+use crate::publish::read_key;
 
 const DAY: u64 = 24 * 3600;
 const LIFETIME: u64 = 365 * DAY;
@@ -55,14 +56,13 @@ impl Authority {
         Trust::new(origin.clone(), key.public().clone(), root.clone(), witness.key.public().clone())
     }
 
-    pub fn publish_settings(&self) -> Settings {
-        Settings {
-            key: key_path(&self.dir, "publisher"),
-            store: self.dir.join("store"),
-            log_key: key_path(&self.dir, "log"),
-            witness_key: key_path(&self.dir, "witness"),
-            witness_state: self.log.witness.state.clone(),
-        }
+    pub fn publisher_files(&self) -> PublisherFiles {
+        let mut files = PublisherFiles::default();
+        [files.key, files.log_key, files.witness_key] =
+            ["publisher", "log", "witness"].map(|role| key_path(&self.dir, role));
+        files.store = self.dir.join("store");
+        files.witness_state = self.log.witness.state.clone();
+        files
     }
 
     /// Logs the grants, the enclave, the platform and the node, unless they stand already.

@@ -112,7 +112,7 @@ fn start(
     write_atomically(&trust, [toml::to_string(&authority.trust())?.as_bytes()])?;
     let mut command = child::sibling("quoth-pir-server")?;
     command.args(["--listen", "127.0.0.1:0", "--poll-interval", "100"]);
-    let store = authority.publish_settings().store;
+    let store = authority.publisher_files().store;
     for (flag, path) in [
         ("--attester", &attester.0),
         ("--enclave", &enclave),
@@ -132,7 +132,7 @@ fn write_config(authority: &Authority, dir: &Path, address: &str) -> Result<Path
     let mut config =
         Config::new(dir.to_owned(), log, format!("http://{address}"), authority.trust());
     config.min_level = Level::Dev;
-    config.publish = Some(toml::Table::try_from(authority.publish_settings())?);
+    config.publish = Some(authority.publisher_files());
     let path = dir.join("quoth.toml");
     let text =
         format!("# Written by `quoth dev` each time it starts.\n{}", toml::to_string(&config)?);

@@ -6,19 +6,19 @@ use std::time::{Duration, Instant};
 
 use quoth_client_core::{
     Answers, Dataset, EvaluationKeys, Exchange, Keys, Lookup, Policy, Proof, Response, Value,
-    VerifiedExchange, VerifiedLog, Verifier,
+    VerifiedExchange, VerifiedLog, Verifier, VerifyError,
 };
 use quoth_merkle_commit::io::{LogSource, now};
 use quoth_merkle_commit::log::Reader;
 use quoth_merkle_commit::{Manifest, Name};
-use tonic::{Code, Status};
+use tonic::Code;
 
+use crate::backoff::Backoff;
 use crate::transport::{Serving, Transport};
 use crate::{Config, Error};
 
-/// How long to keep trying a server that is restarting, loading or busy.
-const RETRY_WINDOW: Duration = Duration::from_secs(3);
-const FIRST_PAUSE: Duration = Duration::from_millis(50);
+/// After a call that took longer, the log is read again before the receipts are checked.
+const LOG_REUSE_LIMIT: Duration = Duration::from_secs(1);
 
 /// A connection to one deployment. Share it: it keeps the log and the keys between lookups.
 /// Its methods need a Tokio runtime.
@@ -88,15 +88,18 @@ impl Client {
             |dataset: Dataset| Ok(Lookup::new(dataset.clone(), self.keys_for(&dataset)?, keys)?);
         // These queries are well formed, so a server that says otherwise is the one at fault.
         let Answered { request, responses, log } =
-            self.ask(dataset, build, Lookup::exchange, Error::Unavailable).await?;
+            self.ask(dataset, Ok, build, Lookup::exchange, Error::Unavailable).await?;
         Ok(request.verify(responses, &Verifier::new(&log, &self.policy, now())?)?.decrypt()?)
     }
 
     /// Sends keys and queries that the caller made, with Microsoft's SealPIR for instance, and
     /// returns the replies once their receipts hold.
+    ///
+    /// Such queries fit one version's matrix, so only that version is asked: by default the latest.
     pub async fn exchange(
         &self,
         dataset: &str,
+        version: Option<u64>,
         keys: Vec<u8>,
         queries: Vec<Vec<u8>>,
     ) -> Result<VerifiedExchange, Error> {
@@ -109,14 +112,31 @@ impl Client {
             )));
         }
         let keys = EvaluationKeys::new(keys);
+        let choose = |live: Vec<Dataset>| {
+            let found = live
+                .into_iter()
+                .find(|live| version.is_none_or(|version| live.manifest().version == version));
+            let missing = || {
+                Error::BadInput(format!(
+                    "version {} of {dataset} is not live",
+                    version.unwrap_or(0)
+                ))
+            };
+            found.map(|found| vec![found]).ok_or_else(missing)
+        };
         let build = |dataset| Ok(Exchange::new(dataset, keys.clone(), queries.clone())?);
         let Answered { request, responses, log } =
-            self.ask(dataset, build, |exchange| exchange, Error::BadInput).await?;
+            self.ask(dataset, choose, build, |exchange| exchange, Error::BadInput).await?;
         Ok(request.verify(responses, &Verifier::new(&log, &self.policy, now())?)?)
     }
 
     /// Asks the server whether it holds a version.
     pub async fn serving(&self, manifest: &Manifest) -> Result<Serving, Error> {
+        let (log, now) = (self.sync_log().await?, now());
+        let live = log.registry(now).map_err(VerifyError::Log)?.live_versions(&manifest.name, now);
+        if !live.is_ok_and(|live| live.iter().any(|signed| signed.manifest == *manifest)) {
+            return Ok(Serving::Failed("the log does not list it as live".into()));
+        }
         self.transport
             .serving(manifest)
             .await
@@ -128,10 +148,11 @@ impl Client {
         *self.keys.lock().unwrap_or_else(PoisonError::into_inner) = None;
     }
 
-    /// Gets a request answered by the newest live version that the server holds.
+    /// Gets a request answered by the first of the chosen live versions that the server holds.
     async fn ask<Request>(
         &self,
         dataset: &str,
+        choose: impl Fn(Vec<Dataset>) -> Result<Vec<Dataset>, Error>,
         build: impl Fn(Dataset) -> Result<Request, Error>,
         exchange: impl Fn(&Request) -> &Exchange,
         if_rejected: fn(String) -> Error,
@@ -139,31 +160,36 @@ impl Client {
         let name: Name = dataset
             .parse()
             .map_err(|error| Error::BadInput(format!("bad dataset name: {error}")))?;
-        let (deadline, mut pause) = (Instant::now() + RETRY_WINDOW, FIRST_PAUSE);
+        let live =
+            |log: &VerifiedLog| Verifier::new(log, &self.policy, now())?.live_versions(&name);
+        let mut backoff = Backoff::default();
         loop {
-            let log = self.sync_log().await?;
-            let versions = Verifier::new(&log, &self.policy, now())?.live_versions(&name)?;
-            let mut failure = Status::not_found("no version is live");
-            for version in versions {
-                let request = build(version)?;
-                match self.transport.send(exchange(&request)).await {
-                    Ok(responses) => return Ok(Answered { request, responses, log }),
-                    Err(status) => failure = status,
-                }
-                if failure.code() != Code::NotFound {
-                    break;
+            let (mut log, read_at) = (self.sync_log().await?, Instant::now());
+            let mut missing = "the version was retired while it was being asked".to_owned();
+            for version in choose(live(&log)?)? {
+                let (digest, request) = (version.digest(), build(version)?);
+                let status = match self.transport.send(exchange(&request)).await {
+                    Err(status) => status,
+                    Ok(responses) => {
+                        if read_at.elapsed() > LOG_REUSE_LIMIT {
+                            log = self.sync_log().await?;
+                        }
+                        if live(&log)?.iter().any(|version| version.digest() == digest) {
+                            return Ok(Answered { request, responses, log });
+                        }
+                        break;
+                    }
+                };
+                let reason = self.transport.describe(&status);
+                match status.code() {
+                    Code::NotFound => missing = reason,
+                    Code::InvalidArgument | Code::OutOfRange => return Err(if_rejected(reason)),
+                    _ => return Err(Error::Unavailable(reason)),
                 }
             }
-            match failure.code() {
-                Code::InvalidArgument | Code::OutOfRange => {
-                    return Err(if_rejected(self.transport.describe(&failure)));
-                }
-                _ if Instant::now() + pause > deadline => {
-                    return Err(Error::Unavailable(self.transport.describe(&failure)));
-                }
-                _ => tokio::time::sleep(pause).await,
+            if !backoff.pause().await {
+                return Err(Error::Unavailable(missing));
             }
-            pause *= 2;
         }
     }
 

@@ -32,7 +32,7 @@ pub struct Config {
     /// The keys that everything else is checked against.
     pub trust: Trust,
     /// A publisher's settings, which only the command line reads.
-    pub publish: Option<toml::Table>,
+    pub publish: Option<PublisherFiles>,
     /// The folder that relative paths start from, and that holds the client's state.
     #[serde(skip)]
     pub folder: PathBuf,
@@ -40,10 +40,28 @@ pub struct Config {
 
 /// The servers' URLs.
 #[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
 #[non_exhaustive]
 pub struct Servers {
     /// For private lookups, `http://` or `https://`.
     pub pir: String,
+}
+
+/// The files that it takes to grow a folder log.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+#[non_exhaustive]
+pub struct PublisherFiles {
+    /// The publisher's key.
+    pub key: PathBuf,
+    /// The folder of shards.
+    pub store: PathBuf,
+    /// The log's key.
+    pub log_key: PathBuf,
+    /// The local witness's key.
+    pub witness_key: PathBuf,
+    /// The last checkpoint that it cosigned.
+    pub witness_state: PathBuf,
 }
 
 impl Config {

@@ -10,13 +10,14 @@
 //! # }
 //! ```
 
+mod backoff;
 mod client;
 mod config;
 mod error;
 mod transport;
 
 pub use client::{Answer, Client};
-pub use config::{Config, Servers};
+pub use config::{Config, PublisherFiles, Servers};
 pub use error::Error;
 pub use quoth_client_core::{
     Answers, Attested, Level, Proof, Value, VerifiedExchange, VerifyError,

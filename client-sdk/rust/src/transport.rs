@@ -16,9 +16,13 @@ use tonic::transport::{Channel, ClientTlsConfig, Endpoint};
 use tonic::{Code, Status};
 
 use crate::Error;
+use crate::backoff::Backoff;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
-const CALLS_IN_FLIGHT: usize = 16;
+
+/// An enclave answers one call at a time, so more would only spend their timeouts in its queue.
+const CALLS_IN_FLIGHT_PER_SHARD: usize = 2;
+const MAX_CALLS_IN_FLIGHT: usize = 64;
 
 pub(crate) struct Transport {
     endpoint: Endpoint,
@@ -59,8 +63,10 @@ impl Transport {
 
     /// Returns the responses in the order of the calls.
     pub(crate) async fn send(&self, exchange: &Exchange) -> Result<Vec<Response>, Status> {
-        let calls: Vec<_> = exchange.calls().iter().map(|call| self.call(exchange, call)).collect();
-        stream::iter(calls).buffered(CALLS_IN_FLIGHT).try_collect().await
+        let calls: Vec<_> =
+            exchange.calls().iter().map(|call| self.call_patiently(exchange, call)).collect();
+        let in_flight = CALLS_IN_FLIGHT_PER_SHARD * exchange.dataset().manifest().shards.len();
+        stream::iter(calls).buffered(in_flight.min(MAX_CALLS_IN_FLIGHT)).try_collect().await
     }
 
     pub(crate) async fn serving(&self, manifest: &Manifest) -> Result<Serving, Status> {
@@ -87,6 +93,18 @@ impl Transport {
                 printable(&cause.to_string())
             ),
             None => format!("the server said: {}", printable(status.message())),
+        }
+    }
+
+    async fn call_patiently(&self, exchange: &Exchange, call: &Call) -> Result<Response, Status> {
+        // A connection that breaks in the middle of a call shows as one of the last two.
+        let passing = [Code::Unavailable, Code::ResourceExhausted, Code::Cancelled, Code::Unknown];
+        let mut backoff = Backoff::default();
+        loop {
+            match self.call(exchange, call).await {
+                Err(status) if passing.contains(&status.code()) && backoff.pause().await => {}
+                outcome => return outcome,
+            }
         }
     }
 

@@ -18,7 +18,7 @@ use crate::key_cache::KeyCache;
 use crate::metrics::Metrics;
 
 /// Above any scheme's own limit, and below the attester's.
-const MAX_QUERIES: usize = 1000;
+pub const MAX_QUERIES: usize = 1000;
 
 pub struct Api {
     pub catalog: Arc<Catalog>,

@@ -9,7 +9,7 @@ use quoth_merkle_commit::Name;
 use quoth_proto::v1::ShardStatus;
 use quoth_proto::v1::shard_status::State;
 use quoth_wire::RunningEnclave;
-use tokio::sync::SetOnce;
+use tokio::sync::watch;
 use tonic::Status;
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -32,7 +32,8 @@ pub enum Slot {
 #[derive(Default)]
 pub struct Catalog {
     slots: Mutex<BTreeMap<ShardId, Slot>>,
-    ready: SetOnce<()>,
+    /// The log has been read, every shard in it has been tried, and the attester is there.
+    pub ready: watch::Sender<bool>,
 }
 
 impl Catalog {
@@ -67,19 +68,6 @@ impl Catalog {
             }
         };
         self.slots().iter().map(status).collect()
-    }
-
-    /// The log has been read, and every shard that it listed has been tried once.
-    pub fn mark_ready(&self) {
-        self.ready.set(()).ok();
-    }
-
-    pub fn is_ready(&self) -> bool {
-        self.ready.initialized()
-    }
-
-    pub async fn await_ready(&self) {
-        self.ready.wait().await;
     }
 }
 

@@ -42,7 +42,9 @@ impl Follower {
             wanted = reading.ok().or(wanted);
             if let Some(wanted) = &wanted {
                 self.reconcile(wanted);
-                self.catalog.mark_ready();
+                let is_serving =
+                    self.catalog.slots().values().any(|slot| matches!(slot, Slot::Ready(_)));
+                self.catalog.ready.send_replace(is_serving || self.attester.is_reachable());
             }
             std::thread::sleep(interval);
         }

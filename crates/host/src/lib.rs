@@ -6,6 +6,7 @@
 mod api;
 mod catalog;
 mod follower;
+mod intake;
 mod key_cache;
 mod metrics;
 mod rest;
@@ -121,13 +122,20 @@ async fn serve(address: SocketAddr, api: Arc<Api>) -> Result<()> {
         axum::serve(listener, router).with_graceful_shutdown(async { drop(stopped.await) });
     let server = tokio::spawn(server.into_future());
 
-    let become_ready = async {
-        api.catalog.await_ready().await;
-        health.set_service_status("", ServingStatus::Serving).await;
-        std::future::pending().await
+    let report_health = async {
+        let mut ready = api.catalog.ready.subscribe();
+        loop {
+            let status = if *ready.borrow_and_update() {
+                ServingStatus::Serving
+            } else {
+                ServingStatus::NotServing
+            };
+            health.set_service_status("", status).await;
+            ready.wait_for(|&ready| ready != (status == ServingStatus::Serving)).await.ok();
+        }
     };
     tokio::select! {
-        () = become_ready => {}
+        () = report_health => {}
         _ = terminate.recv() => {}
         _ = interrupt.recv() => {}
     }

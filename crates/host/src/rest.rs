@@ -2,9 +2,10 @@
 
 use std::sync::Arc;
 
-use axum::extract::rejection::{BytesRejection, PathRejection};
+use axum::extract::rejection::PathRejection;
 use axum::extract::{DefaultBodyLimit, Path, State};
 use axum::http::{StatusCode, header};
+use axum::middleware::from_fn_with_state;
 use axum::response::{IntoResponse, Response};
 use axum::routing::{get, post};
 use axum::{Json, Router};
@@ -14,9 +15,7 @@ use quoth_proto::v1::{ExchangeRequest, ExchangeResponse, ListDatasetsResponse};
 use tonic::{Code, Status};
 
 use crate::api::Api;
-
-/// Base64 makes a request a third larger.
-const MAX_BODY_BYTES: usize = quoth_proto::MAX_REQUEST_BYTES / 3 * 4;
+use crate::intake;
 
 /// Adds the REST routes to the gRPC ones.
 pub fn router(grpc: Router, api: Arc<Api>) -> Router {
@@ -26,23 +25,19 @@ pub fn router(grpc: Router, api: Arc<Api>) -> Router {
         .route("/healthz", get("ok\n"))
         .route("/readyz", get(readiness))
         .route("/metrics", get(metrics))
-        .layer(DefaultBodyLimit::max(MAX_BODY_BYTES));
-    grpc.merge(rest.with_state(api)).fallback(unknown_route)
+        .layer(DefaultBodyLimit::disable());
+    grpc.merge(rest.with_state(api))
+        .fallback(unknown_route)
+        .layer(from_fn_with_state(Arc::default(), intake::buffer))
 }
 
 async fn exchange(
     State(api): State<Arc<Api>>,
     path: Result<Path<(String, u32)>, PathRejection>,
-    body: Result<Bytes, BytesRejection>,
+    body: Bytes,
 ) -> Result<Json<ExchangeResponse>, Failure> {
     let Path((dataset, shard)) =
         path.map_err(|rejection| Status::invalid_argument(rejection.body_text()))?;
-    let body = body.map_err(|rejection| match rejection.status() {
-        StatusCode::PAYLOAD_TOO_LARGE => {
-            Status::out_of_range(format!("the body is over {MAX_BODY_BYTES} bytes"))
-        }
-        _ => Status::invalid_argument(rejection.body_text()),
-    })?;
     let request: ExchangeRequest = serde_json::from_slice(&body).map_err(|error| {
         // The error may quote the body.
         Status::invalid_argument(format!(
@@ -61,10 +56,10 @@ async fn list_datasets(State(api): State<Arc<Api>>) -> Result<Json<ListDatasetsR
 }
 
 async fn readiness(State(api): State<Arc<Api>>) -> (StatusCode, &'static str) {
-    if api.catalog.is_ready() {
+    if *api.catalog.ready.borrow() {
         (StatusCode::OK, "ready\n")
     } else {
-        (StatusCode::SERVICE_UNAVAILABLE, "loading\n")
+        (StatusCode::SERVICE_UNAVAILABLE, "not ready\n")
     }
 }
 
@@ -79,7 +74,7 @@ async fn unknown_route() -> Failure {
 }
 
 /// A gRPC status as `{"code", "message"}`, under the HTTP status that gRPC gateways give it.
-struct Failure(Status);
+pub struct Failure(Status);
 
 impl From<Status> for Failure {
     fn from(status: Status) -> Self {
@@ -100,6 +95,7 @@ impl IntoResponse for Failure {
                 return (StatusCode::TOO_MANY_REQUESTS, [(header::RETRY_AFTER, "1")], body)
                     .into_response();
             }
+            Code::DeadlineExceeded => StatusCode::REQUEST_TIMEOUT,
             Code::Unavailable => StatusCode::SERVICE_UNAVAILABLE,
             _ => StatusCode::INTERNAL_SERVER_ERROR,
         };

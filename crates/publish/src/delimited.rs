@@ -1,48 +1,22 @@
-//! UTF-8 text separated by commas, semicolons, tabs or bars.
+//! Records from the columns of delimited text.
 
-use std::io::Read;
-
-use csv::{ReaderBuilder, StringRecord};
 use quoth_pir::MAX_VALUE_BYTES;
 use quoth_records::{Columns, Normalization, ValueFormat};
 
+use crate::rows::{Delimited, Row};
 use crate::{Fault, Record, SourceError};
-
-/// In order of preference, when a file reads equally well with several.
-const SEPARATORS: [u8; 4] = *b"\t,;|";
-const LINES_TO_SNIFF: usize = 50;
-
-/// A line added after the file. The parser forgives a quote that never closes, but such a quote
-/// swallows this line too. No text holds it, as files with NUL bytes are refused.
-const END_MARK: &str = "\0";
 
 /// Reads every record. Under [`Normalization::Index`] a record's key is its number.
 pub(crate) fn read(
-    file: &[u8],
+    text: &Delimited,
     columns: &Columns,
     normalization: Normalization,
 ) -> Result<(Vec<Record>, ValueFormat), SourceError> {
-    if file.contains(&0) {
-        return Err(SourceError::NotText);
-    }
-    if let Err(error) = std::str::from_utf8(file) {
-        return Err(SourceError::Line {
-            line: 1 + line_breaks(&file[..error.valid_up_to()]),
-            fault: Fault::NotUtf8,
-        });
-    }
-    let mut rows = rows(file, separator(file)).peekable();
-    let names: Vec<String> = match rows.peek() {
-        Some(Ok((_, first))) if columns.no_header => {
-            (1..=first.len()).map(|number| number.to_string()).collect()
-        }
-        _ => rows
-            .next()
-            .ok_or(SourceError::Empty)??
-            .1
-            .iter()
-            .map(|name| name.trim().to_owned())
-            .collect(),
+    let first = text.rows().find(|row| !row.is_blank()).ok_or(SourceError::Empty)?;
+    let (names, mut next_line): (Vec<String>, u64) = if columns.no_header {
+        ((1..=first.fields.len()).map(|number| number.to_string()).collect(), 1)
+    } else {
+        (first.fields.iter().map(|name| name.trim().to_owned()).collect(), first.next_line())
     };
     let key_column = match &columns.key {
         _ if normalization == Normalization::Index => None,
@@ -51,9 +25,24 @@ pub(crate) fn read(
     };
     let (value_columns, format) = value_columns(&names, &columns.values, key_column)?;
 
+    // A numbered record counts even if it is blank, unless only blank ones follow.
+    let numbered = key_column.is_none();
+    let last_line = if numbered {
+        text.rows().filter(|row| !row.is_blank()).last().map_or(0, |row| row.line)
+    } else {
+        0
+    };
+    let body = next_line..;
     let mut records = Vec::new();
-    for row in rows {
-        let (line, fields) = row?;
+    for row in text
+        .rows()
+        .filter(|row| body.contains(&row.line) && (!row.is_blank() || row.line < last_line))
+    {
+        if numbered && names.len() == 1 && row.line != next_line {
+            return Err(SourceError::Line { line: next_line, fault: Fault::EmptyLine });
+        }
+        next_line = row.next_line();
+        let Row { line, fields } = row;
         let refuse = |fault| Err(SourceError::Line { line, fault });
         if fields.len() != names.len() {
             return refuse(Fault::FieldCount { found: fields.len(), expected: names.len() });
@@ -72,61 +61,6 @@ pub(crate) fn read(
         records.push(Record { line, key, value });
     }
     if records.is_empty() { Err(SourceError::Empty) } else { Ok((records, format)) }
-}
-
-/// The rows that are not blank, each with the line where it starts.
-fn rows(
-    file: &[u8],
-    separator: u8,
-) -> impl Iterator<Item = Result<(u64, StringRecord), SourceError>> {
-    let marked = file.chain(&b"\n"[..]).chain(END_MARK.as_bytes());
-    let reader = ReaderBuilder::new()
-        .has_headers(false)
-        .flexible(true)
-        .delimiter(separator)
-        .from_reader(marked);
-    // The parser's own count is off after CRLF and blank lines.
-    let (mut counted, mut line) = (0, 1);
-    reader.into_records().filter_map(move |row| {
-        let Ok(row) = row else { return Some(Err(SourceError::NotText)) };
-        let offset = row.position().map_or(0, |position| position.byte() as usize).min(file.len());
-        let start =
-            offset + file[offset..].iter().take_while(|byte| b"\r\n".contains(byte)).count();
-        line += line_breaks(&file[counted..start]);
-        counted = start;
-        match row.as_slice() {
-            text if text == END_MARK || text.trim().is_empty() => None,
-            text if text.ends_with(END_MARK) => {
-                Some(Err(SourceError::Line { line, fault: Fault::UnclosedQuote }))
-            }
-            _ => Some(Ok((line, row))),
-        }
-    })
-}
-
-fn line_breaks(text: &[u8]) -> u64 {
-    let ends_a_line =
-        |&i: &usize| text[i] == b'\n' || (text[i] == b'\r' && text.get(i + 1) != Some(&b'\n'));
-    (0..text.len()).filter(ends_a_line).count() as u64
-}
-
-/// Of the separators that split the first line, the one under which the most lines agree with it.
-fn separator(file: &[u8]) -> u8 {
-    let score = |&separator: &u8| {
-        let widths: Vec<usize> = rows(file, separator)
-            .take(LINES_TO_SNIFF)
-            .flatten()
-            .map(|(_, row)| row.len())
-            .collect();
-        let first = widths.first().copied().filter(|&first| first > 1)?;
-        Some((widths.iter().filter(|&&width| width == first).count(), first))
-    };
-    SEPARATORS
-        .into_iter()
-        .rev()
-        .filter(|separator| score(separator).is_some())
-        .max_by_key(score)
-        .unwrap_or(b',')
 }
 
 /// By exact name, then by name in any letter case, then by number.

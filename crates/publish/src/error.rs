@@ -12,6 +12,12 @@ pub enum SourceError {
         "the file is not UTF-8 text; save it as UTF-8 CSV, or give --record-size for raw records"
     )]
     NotText,
+    #[error("the fields could be separated by {0:?} or by {1:?}; choose with --delimiter")]
+    AmbiguousDelimiter(char, char),
+    #[error("the delimiter must be one ASCII character, and not a quote or a line break")]
+    BadDelimiter,
+    #[error("{0}; choose fewer columns with --value")]
+    Manifest(String),
     #[error("line {line}: {fault}")]
     Line { line: u64, fault: Fault },
     #[error("there is no column {wanted:?}; the columns are {present:?}")]
@@ -32,10 +38,14 @@ pub enum SourceError {
 pub enum Fault {
     #[error("the text is not UTF-8; save the file as UTF-8 CSV")]
     NotUtf8,
-    #[error("a quote opens here and never closes")]
+    #[error("a quote opens a field here and does not close at the end of it")]
     UnclosedQuote,
     #[error("there are {found} fields, and the first line has {expected}")]
     FieldCount { found: usize, expected: usize },
+    #[error(
+        "an empty line could be a record or not, which changes the numbers after it; remove it, or write \"\""
+    )]
+    EmptyLine,
     #[error("the key is empty")]
     EmptyKey,
     #[error("the value is over {MAX_VALUE_BYTES} bytes")]

@@ -3,8 +3,9 @@
 mod delimited;
 mod duplicates;
 mod error;
+mod rows;
 
-use quoth_merkle_commit::io::{AppendError, FolderLog, Store};
+use quoth_merkle_commit::io::{AppendError, FolderLog, Store, now};
 use quoth_merkle_commit::log::{SigningKey, Statement, Subject};
 use quoth_merkle_commit::{Digest, Manifest, Name, Shard};
 use quoth_pir::{Options, Table};
@@ -83,7 +84,13 @@ impl Build {
                 from_text(file, Schema { columns, normalization, duplicates, ..raw }, options)?
             }
         };
-        Ok(Self { table, schema, records, source_sha256: Digest::of(file) })
+        let build = Self { table, schema, records, source_sha256: Digest::of(file) };
+        // The longest name and numbers, so that whatever passes here can be logged.
+        let longest = build.manifest("x".repeat(63).parse().expect("this is a name"), u64::MAX);
+        let longest = Manifest { published_at: u64::MAX, overlap_seconds: u64::MAX, ..longest };
+        Manifest::parse(longest.to_json().as_bytes())
+            .map_err(|error| SourceError::Manifest(error.to_string()))?;
+        Ok(build)
     }
 
     /// Stores the rows, then logs them as the dataset's next version. In that order, a crash leaves
@@ -93,13 +100,12 @@ impl Build {
         publisher: &Publisher,
         name: Name,
         overlap_seconds: u64,
-        now: u64,
     ) -> Result<Manifest, AppendError> {
         for (&root, rows) in self.table.plan.roots().iter().zip(&self.table.shards) {
             publisher.store.put(root, rows)?;
         }
         let log = publisher.log.open()?;
-        let version = log.registry().next_version(&name);
+        let (version, now) = (log.registry().next_version(&name), now());
         let manifest =
             Manifest { published_at: now, overlap_seconds, ..self.manifest(name.clone(), version) };
         log.append(
@@ -140,9 +146,11 @@ fn from_text(
     schema: Schema,
     options: Options,
 ) -> Result<(Table, usize, Schema), SourceError> {
-    let (records, values) = delimited::read(file, &schema.columns, schema.normalization)?;
+    let text = rows::Delimited::new(file, schema.columns.delimiter)?;
+    let (records, values) = delimited::read(&text, &schema.columns, schema.normalization)?;
     let records = duplicates::resolve(records, schema.duplicates)?;
     let pairs: Vec<(&[u8], &[u8])> =
         records.iter().map(|record| (&record.key[..], &record.value[..])).collect();
-    Ok((Table::by_keyword(&pairs, options)?, records.len(), Schema { values, ..schema }))
+    let columns = Columns { delimiter: Some(text.delimiter.into()), ..schema.columns };
+    Ok((Table::by_keyword(&pairs, options)?, records.len(), Schema { values, columns, ..schema }))
 }

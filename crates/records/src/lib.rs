@@ -42,6 +42,8 @@ pub enum Duplicates {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Columns {
+    /// The ASCII character between fields. A manifest always names the one that was used.
+    pub delimiter: Option<char>,
     /// The first line is a record, not a header.
     pub no_header: bool,
     /// By default the first.

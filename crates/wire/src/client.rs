@@ -70,6 +70,11 @@ impl Attester {
         })
     }
 
+    /// Whether anything is listening.
+    pub fn is_reachable(&self) -> bool {
+        self.connect().is_ok()
+    }
+
     /// Asks for the node's endorsement certificate and attestation key.
     pub fn identify(&self) -> Result<Identity, WireError> {
         match self.ask(&Control::Identify)? {

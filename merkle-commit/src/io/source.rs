@@ -8,6 +8,9 @@ use std::time::Duration;
 use super::files::{FileError, lock, read_optional, write_atomically};
 use crate::log::{LogError, Reader, VerifiedLog, tiles};
 
+/// Bundles cannot be checked until all have come, so this bounds what a host can make a client hold.
+const MAX_BUNDLE_BYTES_PER_SYNC: usize = 1 << 30;
+
 const HTTP_TIMEOUT: Duration = Duration::from_secs(30);
 
 /// Where a log is read from. Nothing that it returns is trusted.
@@ -48,12 +51,19 @@ impl LogSource {
     /// Brings the reader up to the log's checkpoint. If nothing is new, that is one request.
     pub fn sync(&self, reader: &mut Reader, now: u64) -> Result<VerifiedLog, SyncError> {
         let update = reader.begin(&self.fetch(tiles::CHECKPOINT)?, now)?;
-        // A log may delete a partial bundle once the full one exists.
-        let bundles = update.bundles().map(|tile| {
-            self.fetch(&tile.bundle_path())
-                .or_else(|error| self.fetch(&tile.full().bundle_path()).or(Err(error)))
-        });
-        let bundles = bundles.collect::<Result<Vec<_>, _>>()?;
+        let (mut bundles, mut total) = (Vec::new(), 0);
+        for tile in update.bundles() {
+            // A log may delete a partial bundle once the full one exists.
+            let full = |error| self.fetch(&tile.full().bundle_path()).or(Err(error));
+            let bundle = self.fetch(&tile.bundle_path()).or_else(full)?;
+            total += bundle.len();
+            if total > MAX_BUNDLE_BYTES_PER_SYNC
+                || tiles::decode_bundle(&bundle, tiles::WIDTH).is_none()
+            {
+                return Err(LogError::DamagedBundle(tile.bundle_path()).into());
+            }
+            bundles.push(bundle);
+        }
         Ok(reader.finish(update, &bundles)?)
     }
 

@@ -37,6 +37,15 @@ impl Entry {
         key.sign_note(&text).filter(|note| note.len() <= Self::MAX_BYTES)
     }
 
+    /// The first two lines of every entry, in this format and any later one, say which log it is for.
+    pub(super) fn is_meant_for(text: &[u8], origin: &str) -> bool {
+        let mut lines = text.split(|&byte| byte == b'\n');
+        lines
+            .next()
+            .is_some_and(|header| header.starts_with(b"quoth/") && header.ends_with(b"/entry"))
+            && lines.next() == Some(origin.as_bytes())
+    }
+
     pub(super) fn parse(text: &[u8]) -> Option<Self> {
         let lines: Vec<&str> = std::str::from_utf8(text).ok()?.split_terminator('\n').collect();
         let [HEADER, origin, kind, subject, sequence, predecessor, body] = lines[..] else {

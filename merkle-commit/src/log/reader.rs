@@ -60,7 +60,7 @@ pub enum LogError {
     Forked,
     #[error("the log claims {0} entries, more than a client replays")]
     TooLarge(u64),
-    #[error("the log's entry bundle {0} is damaged")]
+    #[error("the log's entry bundle {0} is damaged or too large")]
     DamagedBundle(String),
     #[error("the log's entries do not hash to its checkpoint")]
     ForgedEntries,

@@ -50,6 +50,8 @@ pub enum Statement {
     Platform(Platform),
     Node(Node),
     Revocation(Revocation),
+    /// Root wipes a subject that was revoked or disabled, so that it can be listed afresh.
+    Reset(Revocation),
 }
 
 /// Root gives a key a role. A later grant to the same key replaces it.
@@ -136,7 +138,8 @@ pub struct Node {
     pub expires_at: u64,
 }
 
-/// The subject no longer counts. Only a dataset can come back, as a new version.
+/// The subject no longer counts. A dataset can come back as a new version, and anything else
+/// only after a reset.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Revocation {
@@ -155,6 +158,7 @@ impl Statement {
             "platform" => serde_json::from_str(body).map(Self::Platform).ok(),
             "node" => serde_json::from_str(body).map(Self::Node).ok(),
             "revocation" => serde_json::from_str(body).map(Self::Revocation).ok(),
+            "reset" => serde_json::from_str(body).map(Self::Reset).ok(),
             _ => None,
         }
     }
@@ -171,6 +175,7 @@ impl Statement {
             Self::Platform(body) => ("platform", json(body)),
             Self::Node(body) => ("node", json(body)),
             Self::Revocation(body) => ("revocation", json(body)),
+            Self::Reset(body) => ("reset", json(body)),
         }
     }
 }

@@ -18,7 +18,9 @@ use std::{fs, thread};
 
 use anyhow::{Context, Result, ensure};
 use clap::Parser;
-use rustix::process::{DumpableBehavior, set_dumpable_behavior};
+use rustix::process::{
+    DumpableBehavior, Resource, Rlimit, getrlimit, set_dumpable_behavior, setrlimit,
+};
 use signal_hook::consts::{SIGINT, SIGTERM};
 use signal_hook::iterator::Signals;
 
@@ -44,6 +46,9 @@ fn main() -> Result<()> {
     tracing_subscriber::fmt().with_writer(std::io::stderr).with_target(false).init();
     // Keeps other processes of the same user out of this one's memory and descriptors.
     set_dumpable_behavior(DumpableBehavior::NotDumpable)?;
+    // Each enclave takes four descriptors, and the usual soft limit is only 1024.
+    let descriptors = getrlimit(Resource::Nofile);
+    setrlimit(Resource::Nofile, Rlimit { current: descriptors.maximum, ..descriptors })?;
     let mut signals = Signals::new([SIGTERM, SIGINT])?;
 
     let node = Arc::new(Node::new(Signer::start(arguments.tpm)?));
@@ -57,7 +62,7 @@ fn main() -> Result<()> {
     signals.forever().next();
     fs::remove_file(socket).ok();
     let deadline = Instant::now() + DRAIN_TIMEOUT;
-    while node.is_busy() && Instant::now() < deadline {
+    while node.conversations() > 0 && Instant::now() < deadline {
         thread::sleep(Duration::from_millis(20));
     }
     Ok(())

@@ -7,7 +7,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 use quoth_merkle_commit::Digest;
 use quoth_receipt::{Direction, Transcript};
 use quoth_wire::{
@@ -17,7 +17,9 @@ use quoth_wire::{
 use crate::enclave::{self, Enclave};
 use crate::signer::Signer;
 
-const MAX_CONNECTIONS: usize = 1024;
+/// Counted apart, so that many enclaves leave room for the exchanges that use them.
+const MAX_ENCLAVES: usize = 1024;
+const MAX_CONVERSATIONS: usize = 1024;
 
 /// How long a peer may go silent in the middle of a request, or leave a reply unread.
 const IO_TIMEOUT: Duration = Duration::from_secs(60);
@@ -50,14 +52,15 @@ impl Node {
         });
     }
 
-    /// Whether any connection does more than keep an enclave alive.
-    pub fn is_busy(&self) -> bool {
-        self.connections.load(Ordering::Relaxed) > self.enclaves().len()
+    /// The connections that do more than keep an enclave alive.
+    pub fn conversations(&self) -> usize {
+        self.connections.load(Ordering::Relaxed).saturating_sub(self.enclaves().len())
     }
 
     fn serve(&self, stream: &UnixStream) {
         let mut connection = Channel { input: stream, output: stream };
-        let outcome = if self.connections.fetch_add(1, Ordering::Relaxed) < MAX_CONNECTIONS {
+        self.connections.fetch_add(1, Ordering::Relaxed);
+        let outcome = if self.conversations() <= MAX_CONVERSATIONS {
             self.converse(&mut connection)
         } else {
             Err(anyhow::anyhow!("the attester has too many connections"))
@@ -89,6 +92,7 @@ impl Node {
 
     /// An enclave can be reached only from when it is ready until it or its server ends.
     fn launch(&self, connection: &mut Connection, launch: Launch) -> Result<()> {
+        ensure!(self.enclaves().len() < MAX_ENCLAVES, "the attester is running too many enclaves");
         let mut handle = Handle([0; 16]);
         getrandom::fill(&mut handle.0)?;
         let admit = |enclave| {

@@ -26,8 +26,8 @@ struct History {
     last_hash: Option<Digest>,
     /// The latest statement that is not a revocation, and who signed it.
     current: Option<(Statement, PublicKey)>,
-    /// The authority behind the latest entry. A weaker key cannot follow it.
-    authority: Option<Level>,
+    /// Root's revocations count out of order, so their hashes are kept to count each once.
+    root_revocations: Vec<Digest>,
     ended: Option<Lapse>,
     /// A dataset's versions since it was last revoked, oldest first.
     versions: Vec<(Arc<SignedManifest>, PublicKey)>,

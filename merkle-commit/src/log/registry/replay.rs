@@ -5,7 +5,7 @@ use std::sync::Arc;
 use signed_note::{Note, VerificationError, Verifier, Verifiers};
 
 use super::{History, Lapse, Registry, SignedManifest};
-use crate::log::{Entry, Grant, KeyKind, Level, PublicKey, Statement, Subject, keys};
+use crate::log::{Entry, Grant, KeyKind, PublicKey, Statement, Subject, keys};
 use crate::{Digest, Manifest};
 
 /// Why an entry did not take effect. A reader goes on after all but [`Refusal::RootNotUnderstood`].
@@ -31,43 +31,41 @@ impl Registry {
     pub fn apply(&mut self, signed: &[u8]) -> Result<(), Refusal> {
         let note = Note::from_bytes(signed).map_err(|_| Refusal::Malformed)?;
         let signer = self.signer_of(&note).ok_or(Refusal::Unauthorised)?.clone();
-        let by_root = signer == self.root;
-        let unreadable = if by_root { Refusal::RootNotUnderstood } else { Refusal::Malformed };
-        let entry = Entry::parse(note.text()).ok_or(unreadable)?;
-        if entry.origin != self.origin {
+        if !Entry::is_meant_for(note.text(), &self.origin) {
             return Err(Refusal::OtherLog);
         }
-        let statement = entry.statement();
-        let authority = match &statement {
-            None if by_root => return Err(Refusal::RootNotUnderstood),
-            Some(Statement::Grant(_) | Statement::Revocation(_)) if by_root => Some(Level::Sealed),
-            _ if by_root => None,
-            _ => {
-                self.standing_grant(&signer.label()).and_then(|g| g.authority_over(&entry.subject))
-            }
+        let by_root = signer == self.root;
+        let entry = Entry::parse(note.text());
+        let statement = entry.as_ref().and_then(Entry::statement);
+        if by_root && statement.is_none() {
+            return Err(Refusal::RootNotUnderstood);
+        }
+        let entry = entry.ok_or(Refusal::Malformed)?;
+        let authorised = match &statement {
+            Some(Statement::Grant(_) | Statement::Reset(_)) => by_root,
+            Some(Statement::Revocation(_)) if by_root => true,
+            _ => self.may_follow(&signer, &entry.subject),
         };
-        let revokes = matches!(statement, Some(Statement::Revocation(_)));
-        let known = self.histories.get(&entry.subject);
-        if authority.is_none() || known.is_some_and(|history| authority < history.authority) {
+        if !authorised {
             return Err(Refusal::Unauthorised);
         }
-        if revokes && known.is_none() {
+        let revokes = matches!(statement, Some(Statement::Revocation(_)));
+        if revokes && entry.sequence == 1 {
             return Err(Refusal::Subject(Lapse::Unlisted));
         }
 
         let history = self.histories.entry(entry.subject.clone()).or_default();
-        if entry.sequence <= history.length {
-            return Err(Refusal::Replayed);
-        }
-        // What is missing may have been a revocation, so a gap ends the subject.
-        if (entry.sequence, entry.predecessor) != (history.length + 1, history.last_hash) {
-            history.ended = Some(Lapse::BrokenHistory);
-            return Err(Refusal::Subject(Lapse::BrokenHistory));
-        }
-        history.length += 1;
-        history.last_hash = Some(Digest::of(note.text()));
-        history.authority = authority;
+        history.advance(&entry, Digest::of(note.text()), by_root && revokes)?;
         history.extend(&entry.subject, statement, signer).map_err(Refusal::Subject)
+    }
+
+    /// A key needs a grant for the subject, at a level no lower than that of the key behind it now.
+    fn may_follow(&self, signer: &PublicKey, subject: &Subject) -> bool {
+        let authority =
+            |key: &PublicKey| self.standing_grant(&key.label())?.authority_over(subject);
+        let incumbent = self.histories.get(subject).and_then(|history| history.current.as_ref());
+        authority(signer).is_some()
+            && authority(signer) >= incumbent.and_then(|(_, key)| authority(key))
     }
 
     fn signer_of(&self, note: &Note) -> Option<&PublicKey> {
@@ -102,20 +100,53 @@ impl Verifiers for Registry {
 }
 
 impl History {
+    /// Gives the entry its place. Root's revocation takes the next one whatever it says, so that a
+    /// stolen key cannot void it by getting there first.
+    fn advance(
+        &mut self,
+        entry: &Entry,
+        hash: Digest,
+        is_root_revocation: bool,
+    ) -> Result<(), Refusal> {
+        if is_root_revocation {
+            if self.root_revocations.contains(&hash) {
+                return Err(Refusal::Replayed);
+            }
+            self.root_revocations.push(hash);
+        } else if entry.sequence <= self.length {
+            return Err(Refusal::Replayed);
+        } else if (entry.sequence, entry.predecessor) != (self.length + 1, self.last_hash) {
+            // What is missing may have been a revocation.
+            self.ended = Some(Lapse::BrokenHistory);
+            return Err(Refusal::Subject(Lapse::BrokenHistory));
+        }
+        self.length += 1;
+        self.last_hash = Some(hash);
+        Ok(())
+    }
+
     fn extend(
         &mut self,
         subject: &Subject,
         statement: Option<Statement>,
         signer: PublicKey,
     ) -> Result<(), Lapse> {
-        match (self.ended, subject) {
-            (None, _) | (Some(Lapse::Revoked), Subject::Dataset(_)) => {}
-            (Some(lapse), _) => return Err(lapse),
+        match (&statement, self.ended, subject) {
+            (Some(Statement::Reset(_)), ..) => {
+                (self.current, self.ended, self.versions) = (None, None, Vec::new());
+                return Ok(());
+            }
+            (_, None, _) => {}
+            (_, Some(Lapse::Revoked | Lapse::NotUnderstood), Subject::Dataset(_)) => {
+                self.versions.clear()
+            }
+            (_, Some(lapse), _) => return Err(lapse),
         }
+        // Versions may skip those that this release could not read, but each took an entry.
+        let next_versions = self.last_version + 1..=self.length;
         let understood = match (&statement, subject) {
             (Some(Statement::Revocation(_)), _) => {
                 self.ended = Some(Lapse::Revoked);
-                self.versions.clear();
                 return Ok(());
             }
             (Some(Statement::Grant(grant)), Subject::Key(label)) => {
@@ -124,7 +155,7 @@ impl History {
             (Some(Statement::Manifest(json)), Subject::Dataset(name)) => {
                 match Manifest::parse(json.as_bytes()) {
                     Ok(manifest)
-                        if manifest.name == *name && manifest.version == self.last_version + 1 =>
+                        if manifest.name == *name && next_versions.contains(&manifest.version) =>
                     {
                         self.last_version = manifest.version;
                         let (json, digest) = (json.clone(), Digest::of(json.as_bytes()));

@@ -1,0 +1,60 @@
+//! The life of `quoth dev`.
+
+use std::fs;
+use std::os::unix::fs::PermissionsExt;
+
+use rustix::process::Signal;
+
+use crate::support::{Dev, Process, eventually};
+
+fn descendants(id: u32) -> Vec<u32> {
+    Process::children_of(id)
+        .into_iter()
+        .flat_map(|child| [vec![child], descendants(child)].concat())
+        .collect()
+}
+
+#[test]
+fn it_takes_its_children_with_it_and_starts_again_with_all_that_was_published() {
+    let mut dev = Dev::start(&["--threads", "2"]);
+    dev.publish("data", "k,v\nsecret-key,secret-value\n", "--value v");
+    for signal in [Signal::TERM, Signal::KILL] {
+        assert_eq!(
+            dev.quoth("get data secret-key --explain").expect(0, " 6 entries").stdout,
+            "secret-key\tsecret-value\n"
+        );
+        let family = descendants(dev.process.id());
+        assert_eq!(family.len(), 4, "a TPM, an attester, an enclave and a server");
+        assert_eq!(dev.process.stop(signal).success(), signal == Signal::TERM);
+        eventually("every child ended", || !family.iter().any(|&id| Process::is_running(id)));
+        assert!(!String::from_utf8(dev.read("dev.log")).unwrap().contains("secret"));
+        dev.quoth("get data secret-key").refused(3, "cannot reach the server");
+        dev.start_again();
+    }
+    dev.quoth("get data secret-key").expect(0, "");
+}
+
+#[test]
+fn its_folder_has_one_owner_and_private_keys() {
+    let dev = Dev::start(&[]);
+    dev.quoth_with(&["dev", "--dir", dev.dir().to_str().unwrap()])
+        .refused(2, "another `quoth dev` is running");
+    let keys: Vec<_> = fs::read_dir(dev.dir().join("keys")).unwrap().flatten().collect();
+    assert_eq!(keys.len(), 5);
+    assert!(keys.iter().all(|key| key.metadata().unwrap().permissions().mode() & 0o777 == 0o600));
+}
+
+#[test]
+fn a_shard_altered_on_disk_is_not_served_until_it_is_mended() {
+    let mut dev = Dev::start(&[]);
+    dev.publish("data", "k,v\na,1\n", "");
+    dev.process.stop(Signal::TERM);
+    let shard = fs::read_dir(dev.dir().join("store")).unwrap().next().unwrap().unwrap().path();
+    let genuine = fs::read(&shard).unwrap();
+    fs::write(&shard, [&genuine[..genuine.len() - 1], &[1]].concat()).unwrap();
+
+    dev.start_again();
+    dev.quoth("get data a").refused(3, "does not hash to the root in its manifest");
+    fs::write(&shard, genuine).unwrap();
+    eventually("it was served again", || dev.quoth("get data a").code == 0);
+}

@@ -1,0 +1,103 @@
+//! What is still promised when the TPM signs whatever root asks, and what a server can see.
+
+use std::sync::Arc;
+
+use quoth_client_core::{Exchange, Keys, Lookup, RequestError, Value, VerifyError};
+use quoth_merkle_commit::tree::{Tree, leaf_hash};
+use quoth_pir::{Database, Options, ReplyError, Table};
+use quoth_publish::{Build, Source};
+use quoth_records::Normalization;
+
+use crate::support::Lab;
+
+#[test]
+fn a_row_forged_by_root_fails_its_path_in_any_shard_and_the_key_is_destroyed() {
+    let lab = Lab::new();
+    let served = lab.serve("data", 1, Lab::build(7, 2));
+    let dataset = lab.dataset("data").unwrap();
+    let Table { plan, shards } = Lab::build(66, 2).table;
+
+    // Record 0 lies in shard 0. A forgery in the other must fail the same way.
+    for shard in 0..2 {
+        let tree = Tree::new(shards[shard].chunks(plan.row_bytes()).map(leaf_hash).collect());
+        let forged = Database::new(plan.clone(), &shards[shard], &tree).unwrap();
+        let keys = Arc::new(Keys::generate(&dataset).unwrap());
+        let [lookup, bystander] =
+            [(); 2].map(|()| Lookup::new(dataset.clone(), keys.clone(), &["0"]).unwrap());
+
+        let (exchange, mut responses) = (lookup.exchange(), served.answer(lookup.exchange()));
+        let call = &exchange.calls()[shard];
+        let reply = forged.answer(
+            &forged.parse_keys(exchange.keys().bytes()).unwrap(),
+            forged.parse_query(&call.queries[0]).unwrap(),
+        );
+        responses[shard] = lab.forge(exchange, call, vec![reply], vec![]);
+        let verified = lab.verify(lookup, responses).expect("root's receipt holds at this level");
+
+        assert_eq!(verified.decrypt().err(), Some(ReplyError::Path.into()));
+        assert!(!keys.suit(&dataset));
+        assert_eq!(
+            Lookup::new(dataset.clone(), keys, &["0"]).err(),
+            Some(RequestError::UnusableKeys)
+        );
+        let responses = served.answer(bystander.exchange());
+        assert_eq!(
+            lab.verify(bystander, responses).unwrap().decrypt().err(),
+            Some(VerifyError::KeysDestroyed)
+        );
+    }
+}
+
+#[test]
+fn replies_of_the_wrong_shape_from_root_are_refused() {
+    let lab = Lab::new();
+    lab.serve_data();
+    let forging = |replies: Vec<Vec<u8>>| {
+        let lookup = lab.lookup("data", &["0"]);
+        let response = lab.forge(lookup.exchange(), &lookup.exchange().calls()[0], replies, vec![]);
+        lab.verify(lookup, vec![response]).and_then(|verified| verified.decrypt()).err()
+    };
+    assert_eq!(forging(vec![]), Some(VerifyError::ReplyCount));
+    assert!(matches!(forging(vec![vec![1; 100]]), Some(VerifyError::Reply(ReplyError::Format(_)))));
+}
+
+#[test]
+fn traffic_has_the_same_shape_for_a_hit_a_long_value_and_a_miss() {
+    let lab = Lab::new();
+    let file = format!("key,value\nshort,1\nlong,{}\n", "x".repeat(30_000));
+    let source = Source::Keyword {
+        columns: Default::default(),
+        normalization: Normalization::Text,
+        duplicates: Default::default(),
+    };
+    let served = lab.serve(
+        "words",
+        1,
+        Build::new(file.as_bytes(), source, Options { shards: 2, dimensions: None }).unwrap(),
+    );
+    let shape = |exchange: &Exchange| -> Vec<_> {
+        let calls = exchange.calls().iter().zip(served.answer(exchange));
+        calls
+            .map(|(call, response)| {
+                let (queries, replies) =
+                    (call.queries.iter().map(|q| q.len()), response.replies.iter().map(Vec::len));
+                (
+                    call.shard,
+                    exchange.keys().bytes().len(),
+                    queries.chain(replies).collect::<Vec<_>>(),
+                    response.receipt.len(),
+                )
+            })
+            .collect()
+    };
+
+    let lookups = ["short", "long", "missing"].map(|key| lab.lookup("words", &[key]));
+    let shapes = lookups.each_ref().map(|lookup| shape(lookup.exchange()));
+    assert!(shapes[0].len() == 2 && shapes[0] == shapes[1] && shapes[0] == shapes[2]);
+    let values = lookups.map(|lookup| {
+        let responses = served.answer(lookup.exchange());
+        lab.verify(lookup, responses).unwrap().decrypt().unwrap().values.remove(0)
+    });
+    let field = |text: String| Some(Value::Fields(vec![("value".into(), text)]));
+    assert_eq!(values, [field("1".into()), field("x".repeat(30_000)), None]);
+}

@@ -1,0 +1,12 @@
+//! Tests of the programs in `bin/`. Run them with `make test`, which builds those first.
+
+mod attester;
+mod cli;
+mod dev;
+mod dishonest;
+mod enrolment;
+mod outside_vectors;
+mod real_seal;
+mod sandbox;
+mod server;
+mod support;

@@ -1,0 +1,103 @@
+//! Other people's test data, which is not part of this repository. It is read from the folder in
+//! `QUOTH_VECTORS`, by default `../shared/vectors`, and these tests say so when that is missing.
+
+use std::collections::BTreeMap;
+use std::io::Write;
+use std::path::PathBuf;
+
+use base64::prelude::*;
+use quoth_merkle_commit::{Digest, tree};
+use quoth_receipt::tpm::{AttestationKey, Quote, QuoteError};
+use serde_json::Value;
+use x509_parser::prelude::{FromDer, SubjectPublicKeyInfo, parse_x509_pem};
+use x509_parser::public_key::PublicKey;
+
+use crate::support::repository;
+
+fn vector(name: &str) -> Option<Vec<u8>> {
+    let folder = std::env::var_os("QUOTH_VECTORS")
+        .map_or(repository().join("../shared/vectors"), PathBuf::from);
+    if !folder.exists() {
+        // Not `eprintln!`, which the test runner hides.
+        writeln!(std::io::stderr(), "SKIPPED: {name} needs the folder {}", folder.display())
+            .unwrap();
+        return None;
+    }
+    Some(std::fs::read(folder.join(name)).unwrap())
+}
+
+/// A hash of the wrong length is no `Digest`, so it is refused before any proof is tried.
+fn digest(value: &Value) -> Option<Digest> {
+    BASE64_STANDARD.decode(value.as_str()?).ok()?.try_into().ok().map(Digest)
+}
+
+fn assert_verdicts(file: &str, holds: impl Fn(&Value, &[Digest]) -> Option<bool>) {
+    let Some(lines) = vector(file) else { return };
+    let cases: Vec<Value> =
+        serde_json::Deserializer::from_slice(&lines).into_iter().map(Result::unwrap).collect();
+    assert!(cases.len() > 50);
+    for case in cases {
+        let proof: Option<Vec<Digest>> =
+            case["proof"].as_array().into_iter().flatten().map(digest).collect();
+        let accepted = proof.and_then(|proof| holds(&case, &proof)).unwrap_or(false);
+        assert_eq!(case["wantErr"], !accepted, "{case}");
+    }
+}
+
+#[test]
+fn rfc6962_inclusion_proofs() {
+    assert_verdicts("rfc6962/inclusion.jsonl", |case, path| {
+        let root = tree::root_from_path(
+            digest(&case["leafHash"])?,
+            case["leafIdx"].as_u64()?,
+            case["treeSize"].as_u64()?,
+            path,
+        );
+        Some(root == Ok(digest(&case["root"])?))
+    });
+}
+
+#[test]
+fn rfc6962_consistency_proofs() {
+    // Some cases have a short text for a root. Its hash stands in, so that equal roots stay equal.
+    let root = |value: &Value| digest(value).unwrap_or(Digest::of(value.to_string().as_bytes()));
+    assert_verdicts("rfc6962/consistency.jsonl", |case, proof| {
+        let (old, new) = (
+            (case["size1"].as_u64()?, root(&case["root1"])),
+            (case["size2"].as_u64()?, root(&case["root2"])),
+        );
+        Some(tree::verify_consistency(old, new, proof).is_ok())
+    });
+}
+
+#[test]
+fn a_cloud_tpms_quote() {
+    let Some(pem) = vector("tpm/azure-ak.pem") else { return };
+    let [attest, signature, values] = ["attest", "signature", "pcrs"]
+        .map(|part| vector(&format!("tpm/azure-quote.{part}")).unwrap());
+    let der = parse_x509_pem(&pem).unwrap().1.contents;
+    let info = SubjectPublicKeyInfo::from_der(&der).unwrap().1;
+    let Ok(PublicKey::RSA(rsa)) = info.parsed() else { panic!("expected an RSA key") };
+
+    // The vector has a bare key and a bare signature, so these are the TPM's wrappers for them.
+    let public = [
+        &hex::decode("0001000b00050072000000100014000b0800000000000100").unwrap(),
+        &rsa.modulus[1..],
+    ]
+    .concat();
+    let signature = [&hex::decode("0014000b0100").unwrap()[..], &signature].concat();
+    let key = AttestationKey::parse(&public).unwrap();
+    let mut pcrs: BTreeMap<u8, Digest> =
+        (0..).zip(values.as_chunks().0.iter().copied().map(Digest)).collect();
+
+    let quote = Quote::verify(&key, &attest, &signature).unwrap();
+    assert_eq!(quote.qualifying_data(), b"challenge");
+    assert!(quote.attests(&pcrs));
+    pcrs.get_mut(&7).unwrap().0[0] ^= 1;
+    assert!(!quote.attests(&pcrs));
+    for position in 0..attest.len() {
+        let mut altered = attest.clone();
+        altered[position] ^= 1;
+        assert_eq!(Quote::verify(&key, &altered, &signature).err(), Some(QuoteError::BadSignature));
+    }
+}

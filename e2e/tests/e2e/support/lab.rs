@@ -1,0 +1,385 @@
+//! A test in the server's seat. It has a real TPM, attester and enclave behind it, a log of its own,
+//! and a client in front of it that it can tell anything.
+
+use std::fs;
+use std::path::Path;
+use std::process::{Command, Stdio};
+use std::sync::Arc;
+
+use quoth_client_core::{
+    Call, Dataset, Exchange, Keys, Lookup, Policy, Response, VerifiedLookup, Verifier, VerifyError,
+};
+use quoth_enrol::{Authorities, Enrolment};
+use quoth_merkle_commit::io::{FolderLog, LocalWitness, LogSource, now};
+use quoth_merkle_commit::log::*;
+use quoth_merkle_commit::{Digest, Manifest, Name};
+use quoth_publish::{Build, Source};
+use quoth_receipt::{Direction, Receipt, Transcript};
+use quoth_wire::{Attester, Launch, RunningEnclave, WireError, kind};
+
+use super::{Dev, Process, program};
+
+pub struct NodeProcess {
+    pub process: Process,
+    pub attester: Attester,
+}
+
+pub struct Lab {
+    pub node: NodeProcess,
+    pub dev: Dev,
+    pub enrolment: Enrolment,
+    pub executable: Vec<u8>,
+    pub policy: Policy,
+    pub root: SigningKey,
+    pub publisher: SigningKey,
+    /// May sign everything about machines and code, up to `sealed`.
+    pub platform: SigningKey,
+    log: FolderLog,
+}
+
+/// A version of a dataset, with an enclave for each shard.
+pub struct Served {
+    pub manifest: Manifest,
+    pub rows: Vec<Vec<u8>>,
+    pub enclaves: Vec<RunningEnclave>,
+}
+
+impl NodeProcess {
+    /// A second attester on a `quoth dev`'s TPM. Like tpm2-tss with a real device, the shell leaves
+    /// it a descriptor that is not closed on exec.
+    pub fn start(dev: &Dev, name: &str, options: &[&str]) -> Self {
+        let mut command = Command::new("sh");
+        command.args(["-c", r#"exec "$0" "$@" 7</dev/null"#]).arg(program("quoth-attester"));
+        command
+            .arg("--socket")
+            .arg(dev.path(name))
+            .args(["--tcti", &dev.tcti()])
+            .args(options)
+            .stderr(Stdio::null());
+        let process = Process::start(&mut command);
+        Self { attester: Attester(process.address().into()), process }
+    }
+}
+
+impl Dev {
+    pub fn authorities(&self) -> Authorities {
+        let read = |name| fs::read(self.dir().join("tpm/ca").join(name)).unwrap();
+        Authorities::from_pem(&read("swtpm-localca-rootca-cert.pem"), &read("issuercert.pem"))
+            .unwrap()
+    }
+}
+
+impl Lab {
+    pub fn new() -> Self {
+        Self::on(Dev::start(&[]))
+    }
+
+    /// The log calls the software TPM's platform `host`, so that levels can be told apart.
+    pub fn on(dev: Dev) -> Self {
+        let node = NodeProcess::start(&dev, "attester", &[]);
+        let [root, publisher, platform, log_key] =
+            ["root", "publisher", "platform", "log"].map(Self::key);
+        let witness = LocalWitness {
+            key: SigningKey::generate("witness", KeyKind::Witness).unwrap(),
+            state: dev.path("witness"),
+        };
+        let lab = Self {
+            enrolment: quoth_enrol::enrol(&node.attester, &dev.authorities(), now()).unwrap(),
+            log: FolderLog {
+                folder: dev.path("log"),
+                origin: "lab".into(),
+                key: log_key,
+                root: root.public().clone(),
+                witness,
+            },
+            executable: fs::read(program("quoth-pir-enclave")).unwrap(),
+            policy: Policy::default(),
+            node,
+            dev,
+            root,
+            publisher,
+            platform,
+        };
+        lab.grant(&lab.publisher, Role::PublisherOfAll);
+        lab.grant_platform(&lab.platform, Level::Sealed);
+        lab.release(&lab.platform, &lab.executable, quoth_pir::SCHEME);
+        lab.list_platform(&lab.platform, Level::Host);
+        lab.list_node(&lab.platform, |_| {});
+        lab
+    }
+
+    pub fn key(name: &str) -> SigningKey {
+        SigningKey::generate(name, KeyKind::Note).unwrap()
+    }
+
+    pub fn name(text: &str) -> Name {
+        text.parse().unwrap()
+    }
+
+    pub fn append(&self, signer: &SigningKey, subject: Subject, statement: Statement) {
+        self.log.open().unwrap().append(signer, subject, &statement, now()).unwrap();
+    }
+
+    pub fn grant(&self, key: &SigningKey, role: Role) {
+        let grant = Grant { key: key.public().clone(), role, expires_at: u64::MAX };
+        self.append(&self.root, Subject::Key(key.public().label()), Statement::Grant(grant));
+    }
+
+    pub fn grant_platform(&self, key: &SigningKey, max_level: Level) {
+        let duties = vec![PlatformDuty::Release, PlatformDuty::Platform, PlatformDuty::Node];
+        self.grant(key, Role::Platform { duties, max_level });
+    }
+
+    pub fn revoke(&self, subject: Subject) {
+        self.append(
+            &self.root,
+            subject,
+            Statement::Revocation(Revocation { reason: "test".into() }),
+        );
+    }
+
+    pub fn release(&self, signer: &SigningKey, executable: &[u8], scheme: &str) {
+        self.append(
+            signer,
+            Subject::Enclave(Digest::of(executable)),
+            Statement::Release(Release { scheme: Self::name(scheme) }),
+        );
+    }
+
+    pub fn list_platform(&self, signer: &SigningKey, level: Level) {
+        let platform = Platform { level, sha256_pcrs: self.enrolment.sha256_pcrs.clone() };
+        self.append(signer, Subject::Platform(Self::name("good")), Statement::Platform(platform));
+    }
+
+    pub fn list_node(&self, signer: &SigningKey, change: impl FnOnce(&mut Node)) {
+        self.list_node_as(&self.enrolment.key_name, signer, change);
+    }
+
+    pub fn list_node_as(
+        &self,
+        key_name: &[u8],
+        signer: &SigningKey,
+        change: impl FnOnce(&mut Node),
+    ) {
+        let mut node = Node {
+            name: Self::name("node"),
+            attestation_key: self.enrolment.attestation_key.clone(),
+            ek_certificate_sha256: self.enrolment.ek_certificate_sha256,
+            platforms: vec![Self::name("good")],
+            expires_at: u64::MAX,
+        };
+        change(&mut node);
+        self.append(signer, Subject::Node(key_name.to_vec()), Statement::Node(node));
+    }
+
+    /// 300 records of 100 bytes, the first of which is all `fill`.
+    pub fn build(fill: u8, shards: usize) -> Build {
+        let data: Vec<u8> = (0..30_000).map(|i| fill.wrapping_add((i / 100) as u8)).collect();
+        Build::new(&data, Source::Fixed(100), quoth_pir::Options { shards, dimensions: None })
+            .unwrap()
+    }
+
+    pub fn list(&self, manifest: &Manifest) {
+        self.append(
+            &self.publisher,
+            Subject::Dataset(manifest.name.clone()),
+            Statement::Manifest(manifest.to_json()),
+        );
+    }
+
+    pub fn serve(&self, name: &str, version: u64, build: Build) -> Served {
+        let manifest = build.manifest(Self::name(name), version);
+        self.list(&manifest);
+        let rows = build.table.shards;
+        let enclaves = (0..)
+            .zip(&rows)
+            .map(|(shard, rows)| self.launch(&manifest, shard, rows).unwrap())
+            .collect();
+        Served { manifest, rows, enclaves }
+    }
+
+    /// The dataset `data`, in one shard.
+    pub fn serve_data(&self) -> Served {
+        self.serve("data", 1, Self::build(7, 1))
+    }
+
+    pub fn launch(
+        &self,
+        manifest: &Manifest,
+        shard: u32,
+        rows: &[u8],
+    ) -> Result<RunningEnclave, WireError> {
+        self.node.attester.launch(
+            Launch { shard, threads: 1 },
+            &self.executable,
+            manifest.to_json().as_bytes(),
+            rows,
+        )
+    }
+
+    fn verified_log(&self) -> VerifiedLog {
+        let FolderLog { origin, key, root, witness, folder } = &self.log;
+        let trust = Trust::new(
+            origin.clone(),
+            key.public().clone(),
+            root.clone(),
+            witness.key.public().clone(),
+        );
+        LogSource::new(folder.to_str().unwrap(), Path::new(""))
+            .sync(&mut Reader::new(trust), now())
+            .unwrap()
+    }
+
+    pub fn dataset(&self, name: &str) -> Result<Dataset, VerifyError> {
+        Ok(Verifier::new(&self.verified_log(), &self.policy, now())?
+            .live_versions(&Self::name(name))?
+            .remove(0))
+    }
+
+    pub fn lookup(&self, name: &str, wanted: &[&str]) -> Lookup {
+        let dataset = self.dataset(name).unwrap();
+        Lookup::new(dataset.clone(), Arc::new(Keys::generate(&dataset).unwrap()), wanted).unwrap()
+    }
+
+    pub fn verify(
+        &self,
+        lookup: Lookup,
+        responses: Vec<Response>,
+    ) -> Result<VerifiedLookup, VerifyError> {
+        self.verify_at(now(), lookup, responses)
+    }
+
+    pub fn verify_at(
+        &self,
+        now: u64,
+        lookup: Lookup,
+        responses: Vec<Response>,
+    ) -> Result<VerifiedLookup, VerifyError> {
+        lookup.verify(responses, &Verifier::new(&self.verified_log(), &self.policy, now)?)
+    }
+
+    pub fn verify_exchange(
+        &self,
+        exchange: Exchange,
+        responses: Vec<Response>,
+    ) -> Option<VerifyError> {
+        exchange
+            .verify(responses, &Verifier::new(&self.verified_log(), &self.policy, now()).unwrap())
+            .err()
+    }
+
+    /// Looks up two keys of `data`, and returns the level at which the server's responses verify.
+    /// An error comes in place of the only value that can be decrypted.
+    pub fn verdict(
+        &self,
+        server: impl FnOnce(&Exchange) -> Vec<Response>,
+    ) -> Result<Level, VerifyError> {
+        let lookup = self.lookup("data", &["0", "299"]);
+        let responses = server(lookup.exchange());
+        Ok(self.verify(lookup, responses)?.decrypt().expect("what verifies decrypts").proof.level)
+    }
+
+    /// The same, for a server that answers honestly and then alters its one response.
+    pub fn verdict_after(
+        &self,
+        served: &Served,
+        alter: impl FnOnce(&mut Response),
+    ) -> Result<Level, VerifyError> {
+        self.verdict(|exchange| {
+            let mut responses = served.answer(exchange);
+            alter(&mut responses[0]);
+            responses
+        })
+    }
+
+    pub fn verdict_with_receipt(
+        &self,
+        served: &Served,
+        alter: impl FnOnce(&mut Receipt),
+    ) -> Result<Level, VerifyError> {
+        self.verdict_after(served, |response| {
+            let mut receipt = Receipt::parse(&response.receipt).unwrap();
+            alter(&mut receipt);
+            response.receipt = receipt.to_bytes();
+        })
+    }
+
+    /// Has the TPM sign with the attestation key, bypassing the attester. `command` is a tpm2-tools
+    /// command that leaves the files `attest` and `signature`.
+    pub fn sign_as_root(&self, receipt: &mut Receipt, command: &str) {
+        self.dev.tpm2(command);
+        (receipt.attest, receipt.signature) = (self.dev.read("attest"), self.dev.read("signature"));
+    }
+
+    /// What root on the node can do: a receipt for any replies at all, first in a batch.
+    pub fn forge(
+        &self,
+        exchange: &Exchange,
+        call: &Call,
+        replies: Vec<Vec<u8>>,
+        path: Vec<Digest>,
+    ) -> Response {
+        let enclave = Digest::of(&self.executable);
+        let mut transcript =
+            Transcript::open(enclave, exchange.dataset().digest(), call.shard, &call.nonce);
+        for (kind, bytes) in Served::request(exchange, call) {
+            transcript.record(Direction::ToEnclave, kind, Digest::of(&bytes));
+        }
+        replies.iter().for_each(|reply| {
+            transcript.record(Direction::FromEnclave, kind::REPLY, Digest::of(reply))
+        });
+        let key_name = self.enrolment.key_name.clone();
+        let mut receipt = Receipt {
+            key_name,
+            enclave,
+            index: 0,
+            count: 1 << path.len(),
+            path,
+            attest: vec![],
+            signature: vec![],
+        };
+        let quoted = receipt.batch_digest(transcript.close(0)).unwrap();
+        self.sign_as_root(&mut receipt, &Self::quote_command(Self::KEY, Self::PCRS, &quoted.0));
+        Response { replies, receipt: receipt.to_bytes() }
+    }
+
+    pub const KEY: &str = "0x81018051";
+    pub const PCRS: &str = "sha256:0,2,4,7,9,11,12,13";
+
+    pub fn quote_command(key: &str, pcrs: &str, qualifying_data: &[u8]) -> String {
+        format!(
+            "quote -c {key} -l {pcrs} -q {} -m attest -s signature",
+            hex::encode(qualifying_data)
+        )
+    }
+}
+
+impl Served {
+    /// What an honest server relays.
+    pub fn request(exchange: &Exchange, call: &Call) -> Vec<(u8, Vec<u8>)> {
+        let queries = call.queries.iter().map(|query| (kind::QUERY, query.to_vec()));
+        [(kind::KEYS, exchange.keys().bytes().to_vec())].into_iter().chain(queries).collect()
+    }
+
+    pub fn relay(enclave: &RunningEnclave, nonce: [u8; 32], request: &[(u8, Vec<u8>)]) -> Response {
+        let (replies, attestation) = enclave
+            .exchange(nonce, request.iter().map(|(kind, bytes)| (*kind, &bytes[..])))
+            .unwrap();
+        Response {
+            replies: replies.into_iter().map(|reply| reply.bytes).collect(),
+            receipt: attestation.receipt,
+        }
+    }
+
+    pub fn answer_with(enclave: &RunningEnclave, exchange: &Exchange, call: &Call) -> Response {
+        Self::relay(enclave, call.nonce, &Self::request(exchange, call))
+    }
+
+    pub fn answer(&self, exchange: &Exchange) -> Vec<Response> {
+        exchange
+            .calls()
+            .iter()
+            .map(|call| Self::answer_with(&self.enclaves[call.shard as usize], exchange, call))
+            .collect()
+    }
+}

@@ -1,0 +1,32 @@
+mod dev;
+mod lab;
+mod process;
+
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
+
+pub use dev::Dev;
+pub use lab::{Lab, NodeProcess, Served};
+pub use process::Process;
+
+/// Generous, since it only turns a hang into a failure.
+const PATIENCE: Duration = Duration::from_secs(60);
+
+pub fn repository() -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).parent().unwrap().to_owned()
+}
+
+pub fn program(name: &str) -> PathBuf {
+    let path = ["bin", "bin/support"].map(|folder| repository().join(folder).join(name));
+    path.into_iter()
+        .find(|path| path.exists())
+        .unwrap_or_else(|| panic!("{name} is not built; run `make test`"))
+}
+
+pub fn eventually(what: &str, mut holds: impl FnMut() -> bool) {
+    let deadline = Instant::now() + PATIENCE;
+    while !holds() {
+        assert!(Instant::now() < deadline, "it never happened that {what}");
+        std::thread::sleep(Duration::from_millis(20));
+    }
+}

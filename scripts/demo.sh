@@ -1,0 +1,51 @@
+#!/usr/bin/env bash
+# Publishes the IEEE's list of network vendors, looks one up privately, and shows a lie being caught.
+set -euo pipefail
+PATH=$(cd "$(dirname "$0")/../bin" && pwd -P):$PATH
+VENDORS=/usr/share/ieee-data/oui.csv
+
+scratch=$(mktemp -d)
+started=()
+trap 'kill "${started[@]}" 2>/dev/null; wait; rm -rf "$scratch"' EXIT
+export QUOTH_CONFIG=$scratch/quoth.toml
+
+say() { printf '\n== %s\n' "$*"; }
+
+# Shows a command, runs it, and insists on its exit code.
+run() {
+  local expected=$1 code=0
+  shift
+  printf '$ %s\n' "$*"
+  "$@" || code=$?
+  [ "$code" = "$expected" ] || { echo "expected exit code $expected, not $code" >&2; exit 1; }
+}
+
+# Starts a program in the background and waits for its first line, which it leaves in $greeting.
+start() {
+  local pipe=$scratch/pipe${#started[@]}
+  mkfifo "$pipe"
+  "$@" >"$pipe" 2>>"$scratch/background.log" &
+  started+=($!)
+  read -r greeting <"$pipe" || { cat "$scratch/background.log" >&2; exit 1; }
+}
+
+say "Start a software TPM, an attester, a server and a transparency log"
+start quoth dev --dir "$scratch"
+echo "$greeting"
+
+say "Commit to a real file"
+run 0 quoth publish "$VENDORS" --name vendors --key Assignment --value "Organization Name" \
+  --duplicates first --wait
+
+say "Ask who makes B8:27:EB devices. The server sees only ciphertext"
+run 0 quoth get vendors B827EB --explain
+
+say "Absence is proven too (exit code 1)"
+run 1 quoth get vendors FFFFFF
+
+say "Ask again through a proxy that flips one bit of the reply (exit code 4)"
+server=$(sed -n 's/^pir = "\(.*\)"/\1/p' "$QUOTH_CONFIG")
+start "$(dirname "$0")/../bin/support/quoth-tamper-proxy" "$server"
+sed "s|$server|http://${greeting##* }|" "$QUOTH_CONFIG" >"$scratch/tampered.toml"
+run 4 quoth get vendors B827EB --config "$scratch/tampered.toml"
+echo "The reply was refused, and nothing was decrypted."
