@@ -45,7 +45,12 @@ def reference_workload(scratch: Path, file: Path, layout: str, y: float) -> bool
 
     speedup = MICROSOFT_QUERY_IN_Y * y / query
     rows = [
-        ("server CPU a query", f"{query * 1000:.0f} ms = {query / y:.3f} Y", "0.14 Y", query / y / 0.14),
+        (
+            "server CPU a query",
+            f"{query * 1000:.0f} ms = {query / y:.3f} Y",
+            "0.14 Y",
+            query / y / 0.14,
+        ),
         ("load", f"{load * 1000:.0f} ms = {load / y:.2f} Y", "2 Y", load / y / 2),
         ("enclave peak memory", f"{memory:.0f} MiB", "1024 MiB", memory / 1024),
     ]
@@ -64,8 +69,12 @@ def shared_quotes(scratch: Path, data: bytes) -> None:
             list(clients.map(lambda index: look_up(stack, data, index), range(10 * CLIENTS)))
         exchanges = stack.metric("quoth_quote_batch_size_sum")
         quotes = stack.metric("quoth_quote_batch_size_count")
-    print(f"\n{CLIENTS} clients and a {TPM_DELAY_MS} ms TPM, on {len(data) // RECORD_BYTES} records")
-    print(f"  {exchanges:.0f} exchanges under {quotes:.0f} quotes: {exchanges / quotes:.1f} a quote")
+    print(
+        f"\n{CLIENTS} clients and a {TPM_DELAY_MS} ms TPM, on {len(data) // RECORD_BYTES} records"
+    )
+    print(
+        f"  {exchanges:.0f} exchanges under {quotes:.0f} quotes: {exchanges / quotes:.1f} a quote"
+    )
 
 
 def main() -> int:

@@ -110,6 +110,12 @@ impl<Form> Ciphertext<Form> {
     }
 }
 
+impl<Form> Zeroize for Ciphertext<Form> {
+    fn zeroize(&mut self) {
+        self.0.zeroize();
+    }
+}
+
 /// A fresh ciphertext whose `c1` is named by the seed that generates it, which halves its size.
 #[derive(Clone)]
 pub struct SeededCiphertext<Form> {

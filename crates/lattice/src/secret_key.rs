@@ -1,5 +1,5 @@
-//! The secret key and all that touches it. Everything here runs in constant time with respect to
-//! the key, the errors and the message, and wipes what it derived from them.
+//! The secret key and all that touches it. Unless it is named `vartime`, everything here runs in
+//! constant time with respect to the key, the errors and the message, and wipes its heap buffers.
 
 use zeroize::Zeroizing;
 

@@ -5,7 +5,7 @@ use quoth_lattice::{
     BatchEncoder, Ciphertext, Coefficients, Plaintext, RandomnessUnavailable, SecretKey,
 };
 use quoth_merkle_commit::{Digest, tree};
-use subtle::{ConditionallySelectable, ConstantTimeEq};
+use subtle::{ConditionallySelectable, ConstantTimeEq, ConstantTimeGreater};
 use zeroize::Zeroizing;
 
 use crate::expansion::galois_element;
@@ -67,8 +67,12 @@ impl Client {
     /// A query for the rows from `home` on. It suits every shard.
     pub fn query(&self, plan: &Plan, home: usize) -> Result<Vec<u8>, RandomnessUnavailable> {
         let stride = plan.sides.get(1).copied().unwrap_or(1);
+        // Counted, since the time that a division takes can depend on `home`.
+        let is_reached = |line: usize| (home as u64 + 1).ct_gt(&((line * stride) as u64));
+        let line: usize =
+            (1..plan.sides[0]).map(|line| usize::from(is_reached(line).unwrap_u8())).sum();
         let mut query = Vec::new();
-        for (&side, position) in plan.sides.iter().zip([home / stride, home % stride]) {
+        for (&side, position) in plan.sides.iter().zip([line, home - line * stride]) {
             let ciphertext = self.secret.encrypt(&selection(position, side))?;
             seal::write_seeded_ciphertext(parameters(), &ciphertext, Version::DEFAULT, &mut query);
         }
@@ -119,7 +123,9 @@ impl Client {
         match ciphertexts {
             [a, b, c, d] => {
                 let digits = [a, b, c, d].map(|digit| self.secret.decrypt(digit));
-                self.secret.decrypt(&packing::compose(digits.each_ref().map(|digit| &**digit)))
+                // The server would recognise this ciphertext as the column that was chosen.
+                let inner = packing::compose(digits.each_ref().map(|digit| &**digit));
+                self.secret.decrypt(&Zeroizing::new(inner))
             }
             _ => self.secret.decrypt(&ciphertexts[0]),
         }

@@ -174,7 +174,7 @@ fn a_damaged_or_rolled_back_log_exits_4_and_a_missing_one_3() {
 
     let bundle = "copy/tile/entries/000.p/6";
     let (genuine, checkpoint) = (dev.read(bundle), dev.read("copy/checkpoint"));
-    dev.write(bundle, String::from_utf8_lossy(&genuine).replace("people", "peeple"));
+    dev.write(bundle, [&genuine[..genuine.len() - 1], b"!"].concat());
     get().refused(4, "do not hash to its checkpoint");
     dev.write(bundle, genuine);
     dev.write("copy/checkpoint", &checkpoint[..40]);

@@ -9,4 +9,5 @@ mod outside_vectors;
 mod real_seal;
 mod sandbox;
 mod server;
+mod stored_formats;
 mod support;

@@ -19,8 +19,8 @@ fn vector(name: &str) -> Option<Vec<u8>> {
         .map_or(repository().join("../shared/vectors"), PathBuf::from);
     if !folder.exists() {
         // Not `eprintln!`, which the test runner hides.
-        writeln!(std::io::stderr(), "SKIPPED: {name} needs the folder {}", folder.display())
-            .unwrap();
+        let notice = format!("SKIPPED: {name} needs the folder {}\n", folder.display());
+        std::io::stderr().write_all(notice.as_bytes()).unwrap();
         return None;
     }
     Some(std::fs::read(folder.join(name)).unwrap())

@@ -4,6 +4,9 @@ use rand::{RngExt, SeedableRng, rngs::StdRng};
 
 use super::*;
 
+/// Runs one kernel on two buffers.
+type Call<'a> = &'a dyn Fn(&dyn Kernels, &mut [u64], &mut [u64]);
+
 /// The largest prime of this size that has an NTT of this degree.
 fn ring(bits: u32, degree: usize) -> Ring {
     (1..)
@@ -59,7 +62,7 @@ fn the_fastest_kernels_agree_with_the_portable_ones() {
         let q = ring.modulus.value();
         let inputs = samples(q, degree, &mut rng);
         for (a, b) in inputs.iter().flat_map(|a| inputs.iter().map(move |b| (a, b))) {
-            let agree = |name: &str, kernel: &dyn Fn(&dyn Kernels, &mut [u64], &mut [u64])| {
+            let agree = |name: &str, kernel: Call| {
                 let run = |kernels: &dyn Kernels| {
                     let (mut a, mut b) = (a.clone(), b.clone());
                     kernel(kernels, &mut a, &mut b);

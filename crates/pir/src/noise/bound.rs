@@ -20,7 +20,7 @@ fn seven_round_share(side: usize) -> f64 {
     0.21 * (120.0 / side as f64).max(1.0)
 }
 
-/// The weights that certify that share, by how many times 2 divides a coefficient's index.
+/// The weights that give that share, by how many times 2 divides a coefficient's index.
 const WEIGHTS: [f64; 8] = [1.0, 2.5, 9.4, 22.0, 32.0, 38.0, 0.42, 0.133];
 
 /// The noise in one coefficient of a product between a selector and any column.

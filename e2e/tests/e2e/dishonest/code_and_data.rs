@@ -104,6 +104,15 @@ fn rows_outside_the_plaintext_space_are_refused_by_enclave_and_client_even_if_si
 }
 
 #[test]
+fn a_dataset_whose_keys_follow_an_unknown_rule_is_refused() {
+    let lab = Lab::new();
+    let mut manifest = Lab::build(7, 1).manifest(Lab::name("data"), 1);
+    manifest.records["normalization"] = json!("text/v2");
+    lab.list(&manifest);
+    assert_eq!(lab.dataset("data").err(), Some(VerifyError::UnknownSchema));
+}
+
+#[test]
 fn a_shard_missing_repeated_or_from_another_version_is_refused() {
     let lab = Lab::new();
     let old = lab.serve("data", 1, Lab::build(7, 2));

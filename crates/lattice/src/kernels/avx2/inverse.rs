@@ -1,5 +1,5 @@
-//! The inverse NTT. Each pass reduces the one output that no product reduced, so values stay below
-//! twice the prime in magnitude.
+//! The inverse NTT. Each pass reduces the one output that no product reduced, so values are below
+//! twice the prime in magnitude between passes, and eight times within one.
 
 use std::arch::x86_64::*;
 
