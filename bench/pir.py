@@ -6,16 +6,17 @@ Exits 1 if a target is missed.
 import base64
 import json
 import random
+import statistics
 import sys
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-import yardstick
 from stack import Stack, running
+from yardstick import Yardstick
 
 RECORDS, RECORD_BYTES = 1 << 20, 128
-QUERIES = 40
+TURNS, QUERIES_A_TURN = 20, 3
 MICROSOFT_QUERY_IN_Y = 1.4
 CLIENTS, TPM_DELAY_MS = 16, 200
 
@@ -32,15 +33,19 @@ def publish(stack: Stack, file: Path, *options: str) -> None:
     stack.quoth("publish", str(file), "--name=bench", size, "--wait", *options)
 
 
-def reference_workload(scratch: Path, file: Path, layout: str, y: float) -> bool:
-    data = file.read_bytes()
+def reference_workload(scratch: Path, file: Path, layout: str) -> bool:
+    data, indices = file.read_bytes(), random.Random(1)
     with running(scratch / layout, "--threads=1") as stack:
         publish(stack, file, *(["--layout=sealpir"] if layout == "sealpir" else []))
-        before = stack.cpu_seconds()
-        for index in random.Random(1).sample(range(RECORDS), QUERIES):
-            look_up(stack, data, index)
-        query = (stack.cpu_seconds() - before) / QUERIES
         load = stack.metric("quoth_load_seconds_sum")
+        # A shared machine's speed drifts, so the two take turns.
+        real_seal, ys, before = Yardstick(), [], stack.cpu_seconds()
+        for _ in range(TURNS):
+            ys.append(real_seal.measure())
+            for _ in range(QUERIES_A_TURN):
+                look_up(stack, data, indices.randrange(RECORDS))
+        y = statistics.mean(ys)
+        query = (stack.cpu_seconds() - before) / (TURNS * QUERIES_A_TURN)
         memory = stack.enclave_peak_bytes() / 2**20
 
     speedup = MICROSOFT_QUERY_IN_Y * y / query
@@ -54,9 +59,10 @@ def reference_workload(scratch: Path, file: Path, layout: str, y: float) -> bool
         ("load", f"{load * 1000:.0f} ms = {load / y:.2f} Y", "2 Y", load / y / 2),
         ("enclave peak memory", f"{memory:.0f} MiB", "1024 MiB", memory / 1024),
     ]
-    print(f"\n{layout} layout, one thread: an estimated {speedup:.1f} times Microsoft's SealPIR")
+    print(f"\n{layout} layout, one thread; Y = {y * 1000:.0f} ms of real SEAL's CPU time")
     for name, figure, target, share in rows:
         print(f"  {name:<22}{figure:<22}target {target:<10}{'met' if share <= 1 else 'MISSED'}")
+    print(f"  an estimated {speedup:.1f} times less CPU than Microsoft's SealPIR")
     return all(share <= 1 for *_, share in rows)
 
 
@@ -78,13 +84,11 @@ def shared_quotes(scratch: Path, data: bytes) -> None:
 
 
 def main() -> int:
-    y = yardstick.measure()
-    print(f"Y = {y * 1000:.0f} ms of real SEAL's CPU time")
     with tempfile.TemporaryDirectory() as name:
         scratch, data = Path(name), random.Random(0).randbytes(RECORDS * RECORD_BYTES)
         file = scratch / "records.bin"
         file.write_bytes(data)
-        met = [reference_workload(scratch, file, layout, y) for layout in ("default", "sealpir")]
+        met = [reference_workload(scratch, file, layout) for layout in ("default", "sealpir")]
         shared_quotes(scratch, data[: 1024 * RECORD_BYTES])
     return 0 if all(met) else 1
 

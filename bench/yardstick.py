@@ -4,7 +4,6 @@ Microsoft's SealPIR is in no package registry, so this stands in for it. Timed b
 machine, a whole query of Microsoft's took 1.4 Y.
 """
 
-import statistics
 import time
 
 import numpy
@@ -14,35 +13,33 @@ DEGREE = 4096
 SIDE = 116
 # A quarter of the matrix is already far larger than any cache.
 COLUMNS_TIMED = SIDE // 4
-PASSES = 5
 
 
-def measure() -> float:
-    """Returns Y in seconds: 116 x 116 plaintext multiplications and additions."""
-    settings = seal.EncryptionParameters(seal.scheme_type.bfv)
-    settings.set_poly_modulus_degree(DEGREE)
-    settings.set_coeff_modulus(seal.CoeffModulus.BFVDefault(DEGREE))
-    settings.set_plain_modulus(seal.PlainModulus.Batching(DEGREE, 21))
-    context = seal.SEALContext(settings)
-    bfv = seal.Evaluator(context)
-    slots = seal.BatchEncoder(context)
-    client = seal.Encryptor(context, seal.KeyGenerator(context).secret_key())
-    random = numpy.random.default_rng(0)
+class Yardstick:
+    def __init__(self) -> None:
+        settings = seal.EncryptionParameters(seal.scheme_type.bfv)
+        settings.set_poly_modulus_degree(DEGREE)
+        settings.set_coeff_modulus(seal.CoeffModulus.BFVDefault(DEGREE))
+        settings.set_plain_modulus(seal.PlainModulus.Batching(DEGREE, 21))
+        context = seal.SEALContext(settings)
+        self.bfv = seal.Evaluator(context)
+        slots = seal.BatchEncoder(context)
+        client = seal.Encryptor(context, seal.KeyGenerator(context).secret_key())
+        random = numpy.random.default_rng(0)
 
-    def row() -> seal.Plaintext:
-        return slots.encode(random.integers(0, 1 << 19, DEGREE))
+        def row() -> seal.Plaintext:
+            return slots.encode(random.integers(0, 1 << 19, DEGREE))
 
-    selector = [bfv.transform_to_ntt(client.encrypt_symmetric(row())) for _ in range(SIDE)]
-    level = context.first_parms_id()
-    matrix = [[bfv.transform_to_ntt(row(), level) for _ in selector] for _ in range(COLUMNS_TIMED)]
+        to_ntt, level = self.bfv.transform_to_ntt, context.first_parms_id()
+        self.selector = [to_ntt(client.encrypt_symmetric(row())) for _ in range(SIDE)]
+        self.matrix = [[to_ntt(row(), level) for _ in range(SIDE)] for _ in range(COLUMNS_TIMED)]
 
-    seconds = []
-    for _ in range(PASSES):
+    def measure(self) -> float:
+        """Returns Y in seconds: 116 x 116 plaintext multiplications and additions."""
         started = time.process_time()
-        for column in matrix:
-            products = map(bfv.multiply_plain, selector, column)
+        for column in self.matrix:
+            products = map(self.bfv.multiply_plain, self.selector, column)
             total = next(products)
             for product in products:
-                bfv.add_inplace(total, product)
-        seconds.append(time.process_time() - started)
-    return statistics.median(seconds) * SIDE / COLUMNS_TIMED
+                self.bfv.add_inplace(total, product)
+        return (time.process_time() - started) * SIDE / COLUMNS_TIMED

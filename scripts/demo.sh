@@ -15,7 +15,9 @@ say() { printf '\n== %s\n' "$*"; }
 run() {
   local expected=$1 code=0
   shift
-  printf '$ %s\n' "$*"
+  printf '$'
+  printf ' %q' "$@"
+  echo
   "$@" || code=$?
   [ "$code" = "$expected" ] || { echo "expected exit code $expected, not $code" >&2; exit 1; }
 }

@@ -1,5 +1,8 @@
 //! The enclave's commitment to its data.
 
+use std::io::Write;
+
+use memmap2::MmapMut;
 use quoth_merkle_commit::Manifest;
 use quoth_merkle_commit::tree::{Tree, leaf_hash};
 use quoth_wire::{Control, Frame, WireError};
@@ -9,7 +12,8 @@ use crate::{Error, Pipes};
 
 /// Rows that hash to the root in the manifest. A program can get its data in no other form.
 pub struct CommittedShard {
-    rows: Vec<u8>,
+    /// Mapped directly, so that the memory goes back to the system once the program has loaded.
+    rows: MmapMut,
     tree: Tree,
 }
 
@@ -20,19 +24,20 @@ impl CommittedShard {
         index: u32,
     ) -> Result<Self, Error> {
         let shard = manifest.shards.get(index as usize).ok_or("the manifest has no such shard")?;
-        let expected = shard.rows * u64::from(manifest.row_bytes);
-        let mut rows = Vec::new();
+        let mut rows = MmapMut::map_anon((shard.rows * u64::from(manifest.row_bytes)).try_into()?)?;
+        // Only a hint: huge pages are quicker to fault in.
+        let _ = rows.advise(memmap2::Advice::HugePage);
+        let mut unfilled = &mut rows[..];
         loop {
             match pipes.receive()? {
-                Frame::Data(chunk) if (rows.len() + chunk.len()) as u64 <= expected => {
-                    rows.extend(chunk)
-                }
-                Frame::Data(_) => return Err("the shard is longer than its manifest says".into()),
+                Frame::Data(chunk) => unfilled
+                    .write_all(&chunk)
+                    .or(Err("the shard is longer than its manifest says"))?,
                 Frame::Control(Control::End) => break,
                 _ => return Err(WireError::Unexpected.into()),
             }
         }
-        if (rows.len() as u64) < expected {
+        if !unfilled.is_empty() {
             return Err("the shard is shorter than its manifest says".into());
         }
         let tree = Tree::new(rows.par_chunks(manifest.row_bytes as usize).map(leaf_hash).collect());
