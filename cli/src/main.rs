@@ -7,6 +7,7 @@ mod get;
 mod output;
 mod progress;
 mod publish;
+mod publisher;
 
 use std::path::PathBuf;
 use std::process::ExitCode;

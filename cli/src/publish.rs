@@ -1,20 +1,19 @@
 //! `quoth publish`
 
 use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
 use clap::ValueEnum;
 use quoth_client::{Client, Config, Error, Serving};
-use quoth_merkle_commit::io::{FolderLog, LocalWitness, Store};
-use quoth_merkle_commit::log::SigningKey;
 use quoth_merkle_commit::{Manifest, Name};
 use quoth_pir::Options;
-use quoth_publish::{Build, Publisher, Source};
+use quoth_publish::{Build, Source};
 use quoth_records::{Columns, Duplicates, Normalization};
 
 use crate::exit::Exit;
+use crate::publisher::publisher;
 use crate::{block_on, output, progress};
 
 const WAIT_POLL: Duration = Duration::from_millis(50);
@@ -191,37 +190,6 @@ impl Arguments {
 
 fn parse_delimiter(text: &str) -> Result<char, std::char::ParseCharError> {
     if matches!(text, "tab" | "\\t") { Ok('\t') } else { text.parse() }
-}
-
-fn publisher(config: &Config) -> Result<Publisher> {
-    let settings = config.publish.as_ref().context("the configuration has no [publish] table")?;
-    let path = |relative: &Path| config.folder.join(relative);
-    let (folder, key) = (path(config.log.as_ref()), read_key(&path(&settings.log_key))?);
-    ensure!(
-        folder.is_dir(),
-        "the log {} is not a folder, and only a folder log can be published to",
-        config.log
-    );
-    let witness = LocalWitness {
-        key: read_key(&path(&settings.witness_key))?,
-        state: path(&settings.witness_state),
-    };
-    Ok(Publisher {
-        key: read_key(&path(&settings.key))?,
-        log: FolderLog {
-            folder,
-            origin: config.trust.origin.clone(),
-            key,
-            root: config.trust.root_key.clone(),
-            witness,
-        },
-        store: Store(path(&settings.store)),
-    })
-}
-
-pub fn read_key(path: &Path) -> Result<SigningKey> {
-    let read = || -> Result<_> { Ok(zeroize::Zeroizing::new(fs::read_to_string(path)?).parse()?) };
-    read().with_context(|| format!("cannot read the key {}", path.display()))
 }
 
 async fn await_serving(client: &Client, manifest: &Manifest, limit: Duration) -> Result<(), Error> {

@@ -12,7 +12,7 @@ use quoth_merkle_commit::log::{
 };
 use quoth_merkle_commit::{Digest, Name};
 
-use crate::publish::read_key;
+use crate::publisher::read_key;
 
 const DAY: u64 = 24 * 3600;
 const LIFETIME: u64 = 365 * DAY;
@@ -61,12 +61,13 @@ impl Authority {
         [files.key, files.log_key, files.witness_key] =
             ["publisher", "log", "witness"].map(|role| key_path(&self.dir, role));
         files.store = self.dir.join("store");
+        files.oprf = Some(self.dir.join("oprf"));
         files.witness_state = self.log.witness.state.clone();
         files
     }
 
-    /// Logs the grants, the enclave, the platform and the node, unless they stand already.
-    pub fn vouch_for(&self, enrolment: Enrolment, enclave: Digest) -> Result<()> {
+    /// Logs the grants, the enclaves of these schemes, the platform and the node, unless they stand already.
+    pub fn vouch_for(&self, enrolment: Enrolment, enclaves: &[(&str, Digest)]) -> Result<()> {
         let Enrolment { key_name, attestation_key, ek_certificate_sha256, sha256_pcrs } = enrolment;
         let (now, name): (u64, Name) = (now(), "dev".parse()?);
         let (soon, expires_at) = (now + RENEW_WITHIN, now + LIFETIME);
@@ -87,9 +88,11 @@ impl Authority {
                 ));
             }
         }
-        if registry.release(enclave, now).is_err() {
-            let release = Release { scheme: quoth_pir::SCHEME.parse()? };
-            entries.push((&self.platform, Subject::Enclave(enclave), Statement::Release(release)));
+        for &(scheme, enclave) in enclaves {
+            if registry.release(enclave, now).is_err() {
+                let release = Statement::Release(Release { scheme: scheme.parse()? });
+                entries.push((&self.platform, Subject::Enclave(enclave), release));
+            }
         }
         let platform = Platform { level: Level::Dev, sha256_pcrs };
         if !registry.platform(&name, now).is_ok_and(|listed| *listed.entry == platform) {

@@ -14,7 +14,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use anyhow::{Context, Result};
-use quoth_client::{Config, Level};
+use quoth_client::{Config, Level, Servers};
 use quoth_merkle_commit::Digest;
 use quoth_merkle_commit::io::{now, write_atomically};
 use quoth_wire::Attester;
@@ -106,7 +106,7 @@ fn start(
     let enrolment =
         progress::step("enrolling it", || quoth_enrol::enrol(attester, &tpm.authorities, now()))?;
     let enclave = child::sibling_path("quoth-pir-enclave")?;
-    authority.vouch_for(enrolment, Digest::of(&fs::read(&enclave)?))?;
+    authority.vouch_for(enrolment, &[(quoth_pir::SCHEME, Digest::of(&fs::read(&enclave)?))])?;
 
     let trust = dir.join("trust.toml");
     write_atomically(&trust, [toml::to_string(&authority.trust())?.as_bytes()])?;
@@ -129,8 +129,9 @@ fn start(
 /// Paths in it are absolute, so that a copy with another policy works from anywhere.
 fn write_config(authority: &Authority, dir: &Path, address: &str) -> Result<PathBuf> {
     let log = authority.log.folder.to_str().context("the folder's path is not UTF-8")?.to_owned();
-    let mut config =
-        Config::new(dir.to_owned(), log, format!("http://{address}"), authority.trust());
+    let mut servers = Servers::default();
+    servers.pir = Some(format!("http://{address}"));
+    let mut config = Config::new(dir.to_owned(), log, servers, authority.trust());
     config.min_level = Level::Dev;
     config.publish = Some(authority.publisher_files());
     let path = dir.join("quoth.toml");

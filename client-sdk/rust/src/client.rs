@@ -64,7 +64,11 @@ impl Client {
             log: LogSource::new(&config.log, &config.folder),
             reader: Arc::new(Mutex::new(Reader::new(config.trust.clone()))),
             transport: Transport::new(
-                &config.servers.pir,
+                config
+                    .servers
+                    .pir
+                    .as_deref()
+                    .ok_or(Error::BadInput("servers.pir is not set".into()))?,
                 Duration::from_secs(config.timeout_seconds.into()),
             )?,
             keys: Mutex::default(),

@@ -38,13 +38,15 @@ pub struct Config {
     pub folder: PathBuf,
 }
 
-/// The servers' URLs.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+/// The servers' URLs, `http://` or `https://`. A client needs only those that it uses.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 #[non_exhaustive]
 pub struct Servers {
-    /// For private lookups, `http://` or `https://`.
-    pub pir: String,
+    /// For private lookups.
+    pub pir: Option<String>,
+    /// For private set intersection.
+    pub psi: Option<String>,
 }
 
 /// The files that it takes to grow a folder log.
@@ -56,6 +58,8 @@ pub struct PublisherFiles {
     pub key: PathBuf,
     /// The folder of shards.
     pub store: PathBuf,
+    /// The folder of the sets' OPRF keys and cached outputs.
+    pub oprf: Option<PathBuf>,
     /// The log's key.
     pub log_key: PathBuf,
     /// The local witness's key.
@@ -66,14 +70,14 @@ pub struct PublisherFiles {
 
 impl Config {
     /// The default policy.
-    pub fn new(folder: PathBuf, log: String, pir: String, trust: Trust) -> Self {
+    pub fn new(folder: PathBuf, log: String, servers: Servers, trust: Trust) -> Self {
         Self {
             format: Self::current_format(),
             min_level: Level::default(),
             required_auditors: Vec::new(),
             timeout_seconds: Self::default_timeout(),
             log,
-            servers: Servers { pir },
+            servers,
             trust,
             publish: None,
             folder,

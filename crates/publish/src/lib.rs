@@ -3,15 +3,16 @@
 mod delimited;
 mod duplicates;
 mod error;
+mod publisher;
 mod rows;
 
-use quoth_merkle_commit::io::{AppendError, FolderLog, Store, now};
-use quoth_merkle_commit::log::{SigningKey, Statement, Subject};
+use quoth_merkle_commit::io::AppendError;
 use quoth_merkle_commit::{Digest, Manifest, Name, Shard};
 use quoth_pir::{Options, Table};
 use quoth_records::{Columns, Duplicates, Normalization, Schema, ValueFormat};
 
 pub use error::{Fault, SourceError};
+pub use publisher::Publisher;
 
 /// How to read a file.
 #[derive(Clone, Debug)]
@@ -42,16 +43,6 @@ pub struct Build {
     /// The number of distinct keys.
     pub records: usize,
     source_sha256: Digest,
-}
-
-/// What it takes to publish.
-pub struct Publisher {
-    /// A key with a grant for the dataset.
-    pub key: SigningKey,
-    /// The log that lists versions.
-    pub log: FolderLog,
-    /// Where servers fetch the rows.
-    pub store: Store,
 }
 
 /// A key and its encoded value, with the line of the file where they start.
@@ -93,28 +84,18 @@ impl Build {
         Ok(build)
     }
 
-    /// Stores the rows, then logs them as the dataset's next version. In that order, a crash leaves
-    /// the old version served. Earlier versions stay live for `overlap_seconds`.
+    /// Logs this as the dataset's next version. Earlier ones stay live for `overlap_seconds`.
     pub fn publish(
         &self,
         publisher: &Publisher,
         name: Name,
         overlap_seconds: u64,
     ) -> Result<Manifest, AppendError> {
-        for (&root, rows) in self.table.plan.roots().iter().zip(&self.table.shards) {
-            publisher.store.put(root, rows)?;
-        }
-        let log = publisher.log.open()?;
-        let (version, now) = (log.registry().next_version(&name), now());
-        let manifest =
-            Manifest { published_at: now, overlap_seconds, ..self.manifest(name.clone(), version) };
-        log.append(
-            &publisher.key,
-            Subject::Dataset(name),
-            &Statement::Manifest(manifest.to_json()),
-            now,
-        )?;
-        Ok(manifest)
+        let rows = self.table.shards.iter().map(Vec::as_slice);
+        let shards = self.table.plan.roots().iter().copied().zip(rows);
+        publisher.publish(&name, shards, overlap_seconds, |version| {
+            Ok(self.manifest(name.clone(), version))
+        })
     }
 
     /// The manifest of this content, with no date and no overlap.

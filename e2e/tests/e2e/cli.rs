@@ -95,13 +95,8 @@ fn microsofts_query_gets_microsofts_reply_and_a_bad_one_gets_no_file() {
         .refused(2, "cannot read nowhere");
     dev.quoth("exchange small --keys /dev/zero --query query --reply reply")
         .refused(2, "a request is at most");
-    let proxy =
-        Process::start(Command::new(program("quoth-tamper-proxy")).arg(dev.config().servers.pir));
-    dev.write_config(
-        "tampered.toml",
-        &dev.config().servers.pir,
-        &format!("http://{}", proxy.address()),
-    );
+    let proxy = Process::start(Command::new(program("quoth-tamper-proxy")).arg(dev.url()));
+    dev.write_config("tampered.toml", &dev.url(), &format!("http://{}", proxy.address()));
     dev.quoth("--config tampered.toml exchange small --keys keys --query query --reply reply")
         .refused(4, "did not sign");
     dev.quoth("--config tampered.toml get small 1").refused(4, "did not sign");

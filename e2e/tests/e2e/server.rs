@@ -41,15 +41,18 @@ fn replica(dev: &Dev, node: &NodeProcess, options: &[&str]) -> (Process, Config)
         .args(["--log", "log", "--trust", "trust.toml", "--store", "store"])
         .current_dir(dev.dir());
     let (server, mut config) = (Process::start(&mut command), dev.config());
-    config.servers.pir = format!("http://{}", server.address());
+    config.servers.pir = Some(format!("http://{}", server.address()));
     eventually("the replica was ready", || {
-        http(&format!("{}/readyz", config.servers.pir), None).0 == 200
+        http(&format!("{}/readyz", config.servers.pir.as_ref().unwrap()), None).0 == 200
     });
     (server, config)
 }
 
 fn has_metric(config: &Config, line: &str) -> bool {
-    http(&format!("{}/metrics", config.servers.pir), None).1.lines().any(|found| found == line)
+    http(&format!("{}/metrics", config.servers.pir.as_ref().unwrap()), None)
+        .1
+        .lines()
+        .any(|found| found == line)
 }
 
 async fn assert_finds_a(client: &Client) {
@@ -62,7 +65,7 @@ fn rest_gives_a_reply_whose_receipt_holds_and_names_each_error() {
     dev.publish("data", [5; 1000], "--record-size 10 --layout sealpir --dimensions 1");
     let (config, policy) =
         (dev.config(), Policy { min_level: quoth_client::Level::Dev, ..Policy::default() });
-    let url = |path: &str| format!("{}{path}", config.servers.pir);
+    let url = |path: &str| format!("{}{path}", config.servers.pir.as_ref().unwrap());
     let log = LogSource::new(&config.log, &config.folder)
         .sync(&mut Reader::new(config.trust.clone()), now())
         .unwrap();
@@ -130,11 +133,8 @@ fn rest_gives_a_reply_whose_receipt_holds_and_names_each_error() {
 #[tokio::test]
 async fn grpc_health_says_serving() {
     let dev = Dev::start(&[]);
-    let channel = tonic::transport::Endpoint::from_shared(dev.config().servers.pir)
-        .unwrap()
-        .connect()
-        .await
-        .unwrap();
+    let channel =
+        tonic::transport::Endpoint::from_shared(dev.url()).unwrap().connect().await.unwrap();
     let answer = HealthClient::new(channel)
         .check(tonic_health::pb::HealthCheckRequest::default())
         .await
@@ -218,7 +218,7 @@ async fn service_returns_after_the_enclave_or_the_attester_is_killed() {
 
     node.process.stop(Signal::KILL);
     eventually("it was not ready", || {
-        http(&format!("{}/readyz", config.servers.pir), None).0 == 503
+        http(&format!("{}/readyz", config.servers.pir.as_ref().unwrap()), None).0 == 503
     });
     let _restarted = NodeProcess::start(&dev, "attester", &[]);
     eventually("it was loaded again", || has_metric(&config, "quoth_load_seconds_count 3"));

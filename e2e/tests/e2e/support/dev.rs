@@ -57,6 +57,11 @@ impl Dev {
         Config::load(&self.dir().join("quoth.toml")).unwrap()
     }
 
+    /// The lookup server's.
+    pub fn url(&self) -> String {
+        self.config().servers.pir.unwrap()
+    }
+
     /// Saves a copy of the configuration with some text replaced.
     pub fn write_config(&self, name: &str, old: &str, new: &str) {
         let text = fs::read_to_string(self.dir().join("quoth.toml")).unwrap();
@@ -99,7 +104,7 @@ impl Dev {
 
     /// The value of one series, or 0.
     pub fn metric(&self, series: &str) -> f64 {
-        let text = ureq::get(format!("{}/metrics", self.config().servers.pir))
+        let text = ureq::get(format!("{}/metrics", self.url()))
             .call()
             .unwrap()
             .body_mut()

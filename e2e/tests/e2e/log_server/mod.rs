@@ -1,0 +1,1 @@
+//! The log server, as Quoth's own reader and writer meet it.
