@@ -5,10 +5,14 @@ export PATH := $(CARGO_HOME)/bin:$(PATH)
 CARGO_TARGET_DIR ?= target
 PYTHON := .venv/bin/python
 SCRIPTS := .ci/run $(wildcard scripts/*.sh)
+# One for each folder services/X-server.
+SCHEMES := $(patsubst services/%-server/,%,$(wildcard services/*-server/))
+BENCH ?= $(basename $(notdir $(shell grep -l '^if __name__ == .__main__.:' bench/*.py)))
 
 # An enclave is measured as one file, so it is linked statically. $(1) is its package.
 define static
 	cargo rustc --locked --profile enclave --package $(1) -- -C target-feature=+crt-static
+
 endef
 
 .PHONY: help setup python build demo test lint bench clean
@@ -24,9 +28,9 @@ python: setup
 
 build: setup ## Build every program into bin/
 	cargo build --locked --release --workspace
-	$(call static,quoth-pir-enclave)
-	install -D -t bin $(addprefix $(CARGO_TARGET_DIR)/release/,quoth quoth-attester quoth-pir-server) \
-		$(CARGO_TARGET_DIR)/enclave/quoth-pir-enclave
+	$(foreach scheme,$(SCHEMES),$(call static,quoth-$(scheme)-enclave))
+	install -D -t bin $(addprefix $(CARGO_TARGET_DIR)/release/,quoth quoth-attester $(SCHEMES:%=quoth-%-server)) \
+		$(SCHEMES:%=$(CARGO_TARGET_DIR)/enclave/quoth-%-enclave)
 	install -D -t bin/support $(CARGO_TARGET_DIR)/release/quoth-tamper-proxy
 
 demo: build ## Publish a real file, look a key up privately, and see a tampered reply refused
@@ -45,8 +49,10 @@ lint: python ## Check formatting, lints and types
 	.venv/bin/mypy
 	shellcheck $(SCRIPTS)
 
-bench: build python ## Measure a lookup against real SEAL
-	$(PYTHON) bench/pir.py
+bench: build python ## Run every benchmark, or one with BENCH=pir
+	@failed=; for name in $(BENCH); do \
+		echo "== $$name"; $(PYTHON) "bench/$$name.py" || failed="$$failed $$name"; \
+	done; [ -z "$$failed" ] || { echo "failed:$$failed" >&2; exit 1; }
 
 clean: ## Remove all that was built
 	rm -rf bin .venv $(CARGO_TARGET_DIR)
