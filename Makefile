@@ -1,9 +1,12 @@
 # Every target sets up what it needs. Run `make help` for the list.
 
 CARGO_HOME ?= $(HOME)/.cargo
-export PATH := $(CARGO_HOME)/bin:$(PATH)
+export PATH := $(CURDIR)/.tools/go/bin:$(CARGO_HOME)/bin:$(PATH)
 CARGO_TARGET_DIR ?= target
 PYTHON := .venv/bin/python
+# Static programs with no path of this machine in them. Tests and lints share the compiled packages.
+GO_ENV := CGO_ENABLED=0 GOFLAGS="-trimpath $$(go env GOFLAGS)"
+GO := $(GO_ENV) go
 SCRIPTS := .ci/run $(wildcard scripts/*.sh)
 # One for each folder services/X-server.
 SCHEMES := $(patsubst services/%-server/,%,$(wildcard services/*-server/))
@@ -15,10 +18,10 @@ define static
 
 endef
 
-.PHONY: help setup python build demo test lint bench clean
+.PHONY: help setup python go build build-rust build-go demo test lint bench clean
 
 help: ## Show this list
-	@sed -n 's/^\([a-z]*\):.*## /\1\t/p' Makefile
+	@sed -n 's/^\([a-z-]*\):.*## /\1\t/p' Makefile
 
 setup: ## Install missing system packages, and Rust if need be
 	@scripts/setup.sh
@@ -26,24 +29,37 @@ setup: ## Install missing system packages, and Rust if need be
 python: setup
 	@scripts/setup.sh python
 
-build: setup ## Build every program into bin/
+go: setup
+	@scripts/setup.sh go
+
+build: build-rust build-go ## Build every program into bin/
+
+build-rust: setup
 	cargo build --locked --release --workspace
 	$(foreach scheme,$(SCHEMES),$(call static,quoth-$(scheme)-enclave))
 	install -D -t bin $(addprefix $(CARGO_TARGET_DIR)/release/,quoth quoth-attester $(SCHEMES:%=quoth-%-server)) \
 		$(SCHEMES:%=$(CARGO_TARGET_DIR)/enclave/quoth-%-enclave)
 	install -D -t bin/support $(CARGO_TARGET_DIR)/release/quoth-tamper-proxy
 
-demo: build ## Publish a real file, look a key up privately, and see a tampered reply refused
+build-go: go
+	$(GO) build -o bin/quoth-log ./merkle-commit/server
+
+demo: build-rust ## Publish a real file, look a key up privately, and see a tampered reply refused
 	@scripts/demo.sh
 
 test: build python ## Run every test
 	$(call static,quoth-hostile-enclave)
 	install -D -t bin/support $(CARGO_TARGET_DIR)/enclave/quoth-hostile-enclave
+	$(GO) build -o bin/support/ tool ./merkle-commit/tests/tessera-client
+	$(GO) test ./...
 	cargo test --locked --release --workspace
 
-lint: python ## Check formatting, lints and types
+lint: python go ## Check formatting, lints and types
 	cargo fmt --all --check
 	cargo clippy --locked --workspace --all-targets -- -D warnings
+	@scripts/setup.sh golangci-lint
+	$(GO) mod tidy -diff
+	$(GO_ENV) .tools/golangci-lint/bin/golangci-lint run --allow-parallel-runners
 	.venv/bin/ruff format --check --quiet
 	.venv/bin/ruff check --quiet
 	.venv/bin/mypy
@@ -55,4 +71,4 @@ bench: build python ## Run every benchmark, or one with BENCH=pir
 	done; [ -z "$$failed" ] || { echo "failed:$$failed" >&2; exit 1; }
 
 clean: ## Remove all that was built
-	rm -rf bin .venv $(CARGO_TARGET_DIR)
+	rm -rf bin .tools .venv $(CARGO_TARGET_DIR)

@@ -1,1 +1,9 @@
-//! The log server, as Quoth's own reader and writer meet it.
+//! `quoth-log`, with a real litewitness that signs through a real ssh-agent.
+
+mod crashes;
+mod damage;
+mod moving;
+mod site;
+mod submission;
+mod witness;
+mod witnessing;

@@ -1,0 +1,77 @@
+package api
+
+import (
+	"errors"
+	"io/fs"
+	"log/slog"
+	"net/http"
+	"os"
+	"path/filepath"
+	"regexp"
+	"time"
+
+	"github.com/transparency-dev/tessera/api/layout"
+)
+
+// Tessera's parser panics on some paths that this keeps from it.
+var tileIndex = regexp.MustCompile(`^(x\d{3}/)*\d{3}(\.p/\d+)?$`)
+
+func (a API) checkpoint(w http.ResponseWriter, _ *http.Request) {
+	allowBrowsers(w)
+	signed := a.Log.Checkpoint().Signed
+	if signed == nil {
+		unavailable(w, "the witnesses have not cosigned a first checkpoint yet")
+		return
+	}
+	w.Header().Set("Content-Type", "text/plain; charset=utf-8")
+	w.Header().Set("Cache-Control", "no-store")
+	_, _ = w.Write(signed)
+}
+
+func (a API) tile(w http.ResponseWriter, r *http.Request) {
+	allowBrowsers(w)
+	w.Header().Set("Cache-Control", "no-store")
+	path, published := tilePath(r.PathValue("level"), r.PathValue("index"), a.Log.Checkpoint().Size)
+	if !published {
+		http.NotFound(w, r)
+		return
+	}
+	file, err := os.Open(filepath.Join(a.Log.Dir(), path))
+	if errors.Is(err, fs.ErrNotExist) {
+		http.NotFound(w, r)
+		return
+	} else if err != nil {
+		slog.Error("cannot read a tile", "cause", err)
+		unavailable(w, "the log cannot read its folder")
+		return
+	}
+	defer file.Close()
+	w.Header().Set("Content-Type", "application/octet-stream")
+	w.Header().Set("Cache-Control", "public, max-age=31536000, immutable")
+	http.ServeContent(w, r, "", time.Time{}, file)
+}
+
+// tilePath names a tile that lies within a log of this size. What a crash left beyond the
+// checkpoint may yet be overwritten, so it must never reach a cache.
+func tilePath(row, position string, size uint64) (string, bool) {
+	if !tileIndex.MatchString(position) {
+		return "", false
+	}
+	index, partial, err := layout.ParseTileIndexPartial(position)
+	if err != nil {
+		return "", false
+	}
+	path := layout.EntriesPath(index, partial)
+	if row != "entries" {
+		level, err := layout.ParseTileLevel(row)
+		if err != nil {
+			return "", false
+		}
+		path, size = layout.TilePath(level, index, partial), size>>(level*layout.TileHeight)
+	}
+	full, rest := size/layout.TileWidth, size%layout.TileWidth
+	return path, index < full || index == full && partial != 0 && uint64(partial) <= rest
+}
+
+// The log is public, and clients in browsers read it from other origins.
+func allowBrowsers(w http.ResponseWriter) { w.Header().Set("Access-Control-Allow-Origin", "*") }

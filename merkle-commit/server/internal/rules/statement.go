@@ -1,0 +1,145 @@
+package rules
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"math/bits"
+)
+
+// statement is the body of an entry.
+type statement interface {
+	// fits says why clients would not understand the statement as the next in this history.
+	fits(subject, history) error
+}
+
+func parseStatement(kind, body string) (statement, error) {
+	switch kind {
+	case "grant":
+		return parseGrant(body)
+	case "manifest":
+		if len(body) > maxManifestBytes {
+			return nil, errors.New("the manifest is over 60 KiB")
+		}
+		return decodeExactly[manifest](body)
+	case "audit":
+		return decodeExactly[audit](body)
+	case "release":
+		return decodeExactly[release](body)
+	case "platform":
+		return decodeExactly[platform](body)
+	case "node":
+		return decodeExactly[node](body)
+	case "revocation":
+		return decodeExactly[revocation](body)
+	case "reset":
+		return decodeExactly[reset](body)
+	}
+	return nil, fmt.Errorf("the type %.40q is unknown", kind)
+}
+
+const (
+	manifestFormat   = 1
+	maxManifestBytes = 60 << 10
+	maxShards        = 512
+	maxShardBytes    = 16 << 30
+)
+
+type manifest struct {
+	Format         uint32          `json:"format"`
+	Name           name            `json:"name"`
+	Version        uint64          `json:"version"`
+	PublishedAt    uint64          `json:"published_at"`
+	OverlapSeconds uint64          `json:"overlap_seconds"`
+	Scheme         name            `json:"scheme"`
+	Parameters     json.RawMessage `json:"parameters"`
+	Records        json.RawMessage `json:"records"`
+	SourceSHA256   *digest         `json:"source_sha256"`
+	RowBytes       uint32          `json:"row_bytes"`
+	Shards         list[struct {
+		Rows uint64 `json:"rows"`
+		Root digest `json:"root"`
+	}] `json:"shards"`
+}
+
+func (m manifest) fits(about subject, past history) error {
+	switch {
+	case m.Format != manifestFormat:
+		return fmt.Errorf("the manifest's format %d is unknown", m.Format)
+	case about != subject{"dataset", string(m.Name)}:
+		return errors.New("the manifest is of another dataset")
+	// A version may skip numbers, but only as many as entries came before it.
+	case m.Version <= past.lastVersion || m.Version > past.length+1:
+		return fmt.Errorf("version %d cannot follow version %d", m.Version, past.lastVersion)
+	case len(m.Shards) == 0 || len(m.Shards) > maxShards:
+		return errors.New("the number of shards is out of range")
+	}
+	for _, shard := range m.Shards {
+		if high, size := bits.Mul64(shard.Rows, uint64(m.RowBytes)); high != 0 || size == 0 || size > maxShardBytes {
+			return errors.New("a shard's size is out of range")
+		}
+	}
+	return nil
+}
+
+type audit struct {
+	AuditedAt uint64 `json:"audited_at"`
+}
+
+func (audit) fits(about subject, _ history) error { return requireClass(about, "audit") }
+
+type release struct {
+	Scheme name `json:"scheme"`
+}
+
+func (release) fits(about subject, _ history) error { return requireClass(about, "enclave") }
+
+type platform struct {
+	Level level            `json:"level"`
+	PCRs  map[uint8]digest `json:"sha256_pcrs"`
+}
+
+func (p platform) fits(about subject, _ history) error {
+	if p.PCRs == nil {
+		return errors.New("the PCRs are null")
+	}
+	return requireClass(about, "platform")
+}
+
+type node struct {
+	Name           name       `json:"name"`
+	AttestationKey hexBytes   `json:"attestation_key"`
+	Certificate    digest     `json:"ek_certificate_sha256"`
+	Platforms      list[name] `json:"platforms"`
+	ExpiresAt      uint64     `json:"expires_at"`
+}
+
+func (node) fits(about subject, _ history) error { return requireClass(about, "node") }
+
+type revocation struct {
+	Reason string `json:"reason"`
+}
+
+func (revocation) fits(subject, history) error { return nil }
+
+type reset revocation
+
+func (reset) fits(subject, history) error { return nil }
+
+func requireClass(about subject, class string) error {
+	if about.class != class {
+		return fmt.Errorf("its subject must start with %s/", class)
+	}
+	return nil
+}
+
+// Strings that are checked as they are decoded.
+type (
+	name     string
+	digest   string
+	hexBytes string
+)
+
+func (n *name) UnmarshalText(text []byte) error     { return match(n, text, namePattern, "a name") }
+func (d *digest) UnmarshalText(text []byte) error   { return match(d, text, digestPattern, "a hash") }
+func (h *hexBytes) UnmarshalText(text []byte) error { return match(h, text, hexPattern, "hex") }

@@ -1,0 +1,80 @@
+package store
+
+import (
+	"bytes"
+	"context"
+	"os"
+	"sync/atomic"
+	"time"
+
+	"github.com/transparency-dev/formats/log"
+	"github.com/transparency-dev/tessera/api/layout"
+
+	"quoth.invalid/quoth/merkle-commit/server/internal/witness"
+)
+
+// Tessera does not say when it has published.
+const pollPeriod = 25 * time.Millisecond
+
+// Checkpoint is what the log shows its readers.
+type Checkpoint struct {
+	// Signed is the whole note, and empty until a new log has been witnessed.
+	Signed []byte
+	Size   uint64
+	// WitnessedAt is the time since which a quorum has cosigned, and zero if none has.
+	WitnessedAt time.Time
+
+	replaced chan struct{}
+}
+
+// Checkpoint returns the latest one.
+func (l *Log) Checkpoint() *Checkpoint { return l.published.latest.Load() }
+
+// AwaitWitnessed waits for a witnessed checkpoint of at least this size.
+func (l *Log) AwaitWitnessed(ctx context.Context, size uint64) error {
+	for {
+		checkpoint := l.Checkpoint()
+		if checkpoint.Size >= size && !checkpoint.WitnessedAt.IsZero() {
+			return nil
+		}
+		select {
+		case <-checkpoint.replaced:
+		case <-ctx.Done():
+			return ErrUnwitnessed
+		}
+	}
+}
+
+// watcher follows the checkpoint file.
+type watcher struct {
+	folder    Folder
+	witnesses *witness.Policy
+	latest    atomic.Pointer[Checkpoint]
+}
+
+func watch(ctx context.Context, folder Folder, witnesses *witness.Policy) *watcher {
+	w := &watcher{folder: folder, witnesses: witnesses}
+	w.latest.Store(&Checkpoint{replaced: make(chan struct{})})
+	w.poll()
+	go func() {
+		for ticks := time.Tick(pollPeriod); ctx.Err() == nil; <-ticks {
+			w.poll()
+		}
+	}()
+	return w
+}
+
+// poll keeps the last good checkpoint if the file is bad. Tessera reports that, and it shows as age.
+func (w *watcher) poll() {
+	last := w.latest.Load()
+	signed, err := os.ReadFile(w.folder.path(layout.CheckpointPath))
+	if err != nil || bytes.Equal(signed, last.Signed) {
+		return
+	}
+	parsed, _, _, err := log.ParseCheckpoint(signed, w.folder.Key.Name(), w.folder.Key.Public)
+	if err != nil {
+		return
+	}
+	w.latest.Store(&Checkpoint{signed, parsed.Size, w.witnesses.WitnessedAt(signed), make(chan struct{})})
+	close(last.replaced)
+}

@@ -1,0 +1,100 @@
+// Package witness says whose cosignatures a checkpoint needs, and carries Tessera's requests for
+// them (C2SP tlog-witness).
+package witness
+
+import (
+	"errors"
+	"fmt"
+	"net/http"
+	"net/url"
+	"regexp"
+	"slices"
+	"time"
+
+	cosignature "github.com/transparency-dev/formats/note"
+	"github.com/transparency-dev/tessera"
+	"golang.org/x/mod/sumdb/note"
+
+	"quoth.invalid/quoth/merkle-commit/server/internal/keys"
+)
+
+// Policy is a quorum of witnesses.
+type Policy struct {
+	Group tessera.WitnessGroup
+	// Client reaches the witnesses and nothing else.
+	Client *http.Client
+
+	verifiers []note.Verifier
+}
+
+// A key's name may hold '=', and its base64 has no padding.
+var keyAndURL = regexp.MustCompile(`^([^+]+\+[^=]+)=(.+)$`)
+
+// NewPolicy takes each witness as KEY=URL. A quorum of zero means all of them.
+// report hears the HTTP status of each request, or "error" if there was none.
+func NewPolicy(witnesses []string, quorum int, report func(witness, code string)) (*Policy, error) {
+	if len(witnesses) == 0 {
+		return nil, errors.New("at least one witness is needed, since clients refuse a checkpoint without one")
+	}
+	if quorum == 0 {
+		quorum = len(witnesses)
+	}
+	if quorum < 0 || quorum > len(witnesses) {
+		return nil, fmt.Errorf("a quorum of %d cannot be met by %d witnesses", quorum, len(witnesses))
+	}
+	transport := &transport{endpoints: map[string]*endpoint{}, report: report}
+	policy := &Policy{Group: tessera.WitnessGroup{N: quorum}, Client: &http.Client{Transport: transport}}
+	// Like clients, count keys rather than names.
+	materials := map[[32]byte]bool{}
+	for i, text := range witnesses {
+		key, witness, err := parse(text)
+		if err != nil {
+			return nil, fmt.Errorf("witness %d: %w", i+1, err)
+		}
+		if materials[key.Material()] || transport.endpoints[witness.URL] != nil {
+			return nil, fmt.Errorf("witness %d has the key or the URL of an earlier one", i+1)
+		}
+		materials[key.Material()] = true
+		transport.endpoints[witness.URL] = &endpoint{name: key.Name()}
+		policy.Group.Components = append(policy.Group.Components, witness)
+		policy.verifiers = append(policy.verifiers, witness.Key)
+	}
+	return policy, nil
+}
+
+func parse(text string) (keys.Public, tessera.Witness, error) {
+	parts := keyAndURL.FindStringSubmatch(text)
+	if parts == nil {
+		return keys.Public{}, tessera.Witness{}, errors.New("expected a verifier key, then '=', then a URL")
+	}
+	key, err := keys.ParsePublic(parts[1], keys.Witness)
+	if err != nil {
+		return key, tessera.Witness{}, err
+	}
+	prefix, err := url.Parse(parts[2])
+	// Tessera writes the URL into its messages, so it must hold no password.
+	if err != nil || (prefix.Scheme != "http" && prefix.Scheme != "https") || prefix.Host == "" || prefix.User != nil {
+		return key, tessera.Witness{}, errors.New("expected an http or https URL with no user in it")
+	}
+	witness, err := tessera.NewWitness(key.String(), prefix)
+	return key, witness, err
+}
+
+// WitnessedAt is the time from which clients count the checkpoint's age, or zero if it has no quorum.
+func (p *Policy) WitnessedAt(checkpoint []byte) time.Time {
+	opened, err := note.Open(checkpoint, note.VerifierList(p.verifiers...))
+	if err != nil {
+		return time.Time{}
+	}
+	var times []time.Time
+	for _, signature := range opened.Sigs {
+		if at, err := cosignature.CoSigV1Timestamp(signature); err == nil {
+			times = append(times, at)
+		}
+	}
+	if len(times) < p.Group.N {
+		return time.Time{}
+	}
+	slices.SortFunc(times, time.Time.Compare)
+	return times[len(times)-p.Group.N]
+}
