@@ -12,13 +12,7 @@ SCRIPTS := .ci/run $(wildcard scripts/*.sh)
 SCHEMES := $(patsubst services/%-server/,%,$(wildcard services/*-server/))
 BENCH ?= $(basename $(notdir $(shell grep -l '^if __name__ == .__main__.:' bench/*.py)))
 
-# An enclave is measured as one file, so it is linked statically. $(1) is its package.
-define static
-	cargo rustc --locked --profile enclave --package $(1) -- -C target-feature=+crt-static
-
-endef
-
-.PHONY: help setup python go build build-rust build-go demo test lint bench clean
+.PHONY: help setup python go build build-rust build-go enclaves reproducible demo test lint bench clean
 
 help: ## Show this list
 	@sed -n 's/^\([a-z-]*\):.*## /\1\t/p' Makefile
@@ -34,21 +28,26 @@ go: setup
 
 build: build-rust build-go ## Build every program into bin/
 
-build-rust: setup
+build-rust: enclaves
 	cargo build --locked --release --workspace
-	$(foreach scheme,$(SCHEMES),$(call static,quoth-$(scheme)-enclave))
-	install -D -t bin $(addprefix $(CARGO_TARGET_DIR)/release/,quoth quoth-attester $(SCHEMES:%=quoth-%-server)) \
-		$(SCHEMES:%=$(CARGO_TARGET_DIR)/enclave/quoth-%-enclave)
+	install -D -t bin $(addprefix $(CARGO_TARGET_DIR)/release/,quoth quoth-attester $(SCHEMES:%=quoth-%-server))
 	install -D -t bin/support $(CARGO_TARGET_DIR)/release/quoth-tamper-proxy
 
 build-go: go
 	$(GO) build -o bin/quoth-log ./merkle-commit/server
 
+enclaves: setup ## Build only the enclaves into bin/
+	for scheme in $(SCHEMES); do scripts/build-enclave.sh "quoth-$$scheme-enclave" || exit; done
+	install -D -t bin $(SCHEMES:%=$(CARGO_TARGET_DIR)/enclave/quoth-%-enclave)
+
+reproducible: setup ## Check that two clones of the last commit build the same enclaves
+	@scripts/check-reproducible.sh
+
 demo: build-rust ## Publish a real file, look a key up privately, and see a tampered reply refused
 	@scripts/demo.sh
 
 test: build python ## Run every test
-	$(call static,quoth-hostile-enclave)
+	scripts/build-enclave.sh quoth-hostile-enclave
 	install -D -t bin/support $(CARGO_TARGET_DIR)/enclave/quoth-hostile-enclave
 	$(GO) build -o bin/support/ tool ./merkle-commit/tests/tessera-client
 	$(GO) test ./...
