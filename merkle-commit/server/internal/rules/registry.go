@@ -42,12 +42,14 @@ type history struct {
 	revoked   bool
 	// Root's revocations count out of order, so their hashes are kept to count each once.
 	rootRevocations []string
-	// Of a key, and of a dataset.
-	grant       *grant
+	// Of a key.
+	grant *grant
+	// Of a dataset. The hashes are those of its manifests since it was last revoked or reset.
 	lastVersion uint64
+	manifests   [][sha256.Size]byte
 }
 
-// Change is the effect of an entry that passed. It holds until the registry next changes.
+// Change is the effect of an entry that passed. It holds until the next entry is checked.
 type Change struct {
 	subject subject
 	signer  keys.Public
@@ -172,15 +174,17 @@ func (h history) extend(statement statement, signer string) history {
 	h.revoked, h.grant = false, nil
 	switch statement := statement.(type) {
 	case revocation:
-		h.revoked = true
+		h.revoked, h.manifests = true, nil
 		return h
 	case reset:
-		h.incumbent = ""
+		h.incumbent, h.manifests = "", nil
 		return h
 	case grant:
 		h.grant = &statement
 	case manifest:
-		h.lastVersion = statement.Version
+		if statement.Version > h.lastVersion {
+			h.lastVersion, h.manifests = statement.Version, append(h.manifests, statement.hash)
+		}
 	}
 	h.incumbent = signer
 	return h

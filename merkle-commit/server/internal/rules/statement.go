@@ -1,10 +1,12 @@
 package rules
 
 import (
+	"crypto/sha256"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"math/bits"
+	"slices"
 )
 
 // statement is the body of an entry.
@@ -18,10 +20,7 @@ func parseStatement(kind, body string) (statement, error) {
 	case "grant":
 		return parseGrant(body)
 	case "manifest":
-		if len(body) > maxManifestBytes {
-			return nil, errors.New("the manifest is over 60 KiB")
-		}
-		return decodeExactly[manifest](body)
+		return parseManifest(body)
 	case "audit":
 		return decodeExactly[audit](body)
 	case "release":
@@ -60,6 +59,17 @@ type manifest struct {
 		Rows uint64 `json:"rows"`
 		Root digest `json:"root"`
 	}] `json:"shards"`
+
+	hash [sha256.Size]byte
+}
+
+func parseManifest(body string) (manifest, error) {
+	if len(body) > maxManifestBytes {
+		return manifest{}, errors.New("the manifest is over 60 KiB")
+	}
+	parsed, err := decodeExactly[manifest](body)
+	parsed.hash = sha256.Sum256([]byte(body))
+	return parsed, err
 }
 
 func (m manifest) fits(about subject, past history) error {
@@ -68,6 +78,9 @@ func (m manifest) fits(about subject, past history) error {
 		return fmt.Errorf("the manifest's format %d is unknown", m.Format)
 	case about != subject{"dataset", string(m.Name)}:
 		return errors.New("the manifest is of another dataset")
+	// Signing a version again, byte for byte, hands it over to another key.
+	case m.Version <= past.lastVersion && slices.Contains(past.manifests, m.hash):
+		return nil
 	// A version may skip numbers, but only as many as entries came before it.
 	case m.Version <= past.lastVersion || m.Version > past.length+1:
 		return fmt.Errorf("version %d cannot follow version %d", m.Version, past.lastVersion)
