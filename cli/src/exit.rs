@@ -2,7 +2,8 @@
 
 use quoth_client::Error;
 use quoth_enrol::EnrolError;
-use quoth_merkle_commit::io::AppendError;
+use quoth_merkle_commit::io::{AppendError, SyncError};
+use quoth_merkle_commit::log::LogError;
 
 #[derive(Clone, Copy)]
 pub enum Exit {
@@ -16,16 +17,45 @@ pub enum Exit {
 impl Exit {
     /// An error that says nothing else is about a file or an argument that the user gave.
     pub fn for_error(error: &anyhow::Error) -> Self {
-        match error.downcast_ref() {
-            Some(EnrolError::Attester(_) | EnrolError::Randomness) => return Self::Unavailable,
-            Some(_) => return Self::Unverified,
-            None => {}
+        (error.downcast_ref().map(Self::for_client))
+            .or(error.downcast_ref().map(Self::for_enrolment))
+            .or(error.downcast_ref().map(Self::for_append))
+            .or(error.downcast_ref().map(Self::for_sync))
+            .or(error.is::<LogError>().then_some(Self::Unverified))
+            .unwrap_or(Self::BadInput)
+    }
+
+    fn for_client(error: &Error) -> Self {
+        match error {
+            Error::BadInput(_) => Self::BadInput,
+            Error::Unavailable(_) => Self::Unavailable,
+            Error::Unverified(_) => Self::Unverified,
         }
-        match (error.downcast_ref(), error.downcast_ref()) {
-            (Some(Error::Unavailable(_)), _) | (_, Some(AppendError::File(_))) => Self::Unavailable,
-            (Some(Error::Unverified(_)), _)
-            | (_, Some(AppendError::Damaged(_) | AppendError::WitnessRefused)) => Self::Unverified,
+    }
+
+    fn for_enrolment(error: &EnrolError) -> Self {
+        match error {
+            EnrolError::Attester(_) | EnrolError::Randomness => Self::Unavailable,
+            _ => Self::Unverified,
+        }
+    }
+
+    fn for_append(error: &AppendError) -> Self {
+        match error {
+            AppendError::Unreadable(error) => Self::for_sync(error),
+            AppendError::File(_) | AppendError::Unconfirmed(_) => Self::Unavailable,
+            AppendError::Damaged(_)
+            | AppendError::WitnessRefused
+            | AppendError::BrokenPromise(_) => Self::Unverified,
             _ => Self::BadInput,
+        }
+    }
+
+    fn for_sync(error: &SyncError) -> Self {
+        match error {
+            SyncError::Unavailable { .. } => Self::Unavailable,
+            SyncError::Invalid(_) => Self::Unverified,
+            SyncError::State(_) | SyncError::DamagedState(_) => Self::BadInput,
         }
     }
 }

@@ -1,5 +1,6 @@
 //! `quoth`: publish datasets, look keys up in them, and run a whole deployment on one machine.
 
+mod admin;
 mod dev;
 mod exchange;
 mod exit;
@@ -47,17 +48,19 @@ enum Command {
     Get(get::Arguments),
     /// Send ciphertexts made elsewhere, and save the reply once its receipt holds.
     Exchange(exchange::Arguments),
+    #[command(flatten)]
+    Admin(admin::Command),
 }
 
 fn main() -> ExitCode {
-    let Arguments { config, command } = Arguments::parse();
+    let Arguments { config: path, command } = Arguments::parse();
     let config = || -> Result<Config> {
         anyhow::ensure!(
-            config.exists(),
-            "{} does not exist; run `quoth dev`, or give --config",
-            config.display()
+            path.exists(),
+            "{} does not exist; run `quoth dev` or `quoth init`, or give --config",
+            path.display()
         );
-        Ok(Config::load(&config)?)
+        Ok(Config::load(&path)?)
     };
     let outcome = match command {
         Command::Dev(arguments) => dev::run(arguments),
@@ -66,6 +69,7 @@ fn main() -> ExitCode {
         Command::Exchange(arguments) => {
             config().and_then(|config| exchange::run(config, &arguments))
         }
+        Command::Admin(command) => admin::run(command, &path, config),
     };
     let exit = outcome.unwrap_or_else(|error| {
         eprintln!("quoth: {error:#}");

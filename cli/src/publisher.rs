@@ -1,41 +1,96 @@
-//! The publisher that a configuration describes.
+//! The log, the publisher and the keys that a configuration describes.
 
 use std::fs;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
-use quoth_client::Config;
-use quoth_merkle_commit::io::{FolderLog, LocalWitness, Store};
-use quoth_merkle_commit::log::SigningKey;
+use quoth_client::{Config, PublisherFiles};
+use quoth_merkle_commit::io::{
+    Draft, FolderLog, LocalWitness, Log, LogServer, LogSource, Store, now,
+};
+use quoth_merkle_commit::log::{KeyKind, Reader, SigningKey, Statement, Subject, VerifiedLog};
 use quoth_publish::Publisher;
 
 pub fn publisher(config: &Config) -> Result<Publisher> {
     let settings = config.publish.as_ref().context("the configuration has no [publish] table")?;
-    let path = |relative: &Path| config.folder.join(relative);
-    let (folder, key) = (path(config.log.as_ref()), read_key(&path(&settings.log_key))?);
-    ensure!(
-        folder.is_dir(),
-        "the log {} is not a folder, and only a folder log can be published to",
-        config.log
-    );
-    let witness = LocalWitness {
-        key: read_key(&path(&settings.witness_key))?,
-        state: path(&settings.witness_state),
-    };
     Ok(Publisher {
-        key: read_key(&path(&settings.key))?,
-        log: FolderLog {
-            folder,
-            origin: config.trust.origin.clone(),
-            key,
-            root: config.trust.root_key.clone(),
-            witness,
-        },
-        store: Store(path(&settings.store)),
+        key: read_key(&config.folder.join(&settings.key))?,
+        log: writable_log(config)?,
+        store: Store(config.folder.join(&settings.store)),
     })
 }
 
+/// Signs one statement, and returns once the configured log has published it.
+pub fn append(
+    config: &Config,
+    key: &SigningKey,
+    subject: Subject,
+    statement: &Statement,
+) -> Result<()> {
+    let draft = || Draft { signer: key, subject: subject.clone(), statement: statement.clone() };
+    writable_log(config)?
+        .append(|_, _| anyhow::Ok(vec![draft()]))
+        .with_context(|| format!("cannot log {subject} with the key {}", key.public().label()))
+}
+
+pub fn writable_log(config: &Config) -> Result<Log> {
+    if !LogSource::is_url(&config.log) {
+        return Ok(folder_log(config)?.into());
+    }
+    let mut reader = Reader::new(config.trust.clone());
+    sync(config, &mut reader)?;
+    Ok(LogServer::new(&config.log, reader).into())
+}
+
+/// Refuses keys that clients do not know, since one checkpoint under them would stop every client.
+pub fn folder_log(config: &Config) -> Result<FolderLog> {
+    let (folder, trust) = (config.folder.join(&config.log), &config.trust);
+    ensure!(folder.is_dir(), "the log {} is not a folder", folder.display());
+    let file = |setting, pick| {
+        let needed = || format!("writing to a folder log needs the setting publish.{setting}");
+        configured(config, pick).with_context(needed)
+    };
+    let log_key = file("log_key", |files| files.log_key.as_ref())?;
+    let witness_key = file("witness_key", |files| files.witness_key.as_ref())?;
+    let state = file("witness_state", |files| files.witness_state.as_ref())?;
+    let (key, witness) = (read_key(&log_key)?, read_key(&witness_key)?);
+    ensure!(*key.public() == trust.log_key, "{} is not trust.log_key", log_key.display());
+    ensure!(
+        witness.public().kind() == KeyKind::Witness && trust.witnesses.contains(witness.public()),
+        "{} is not one of trust.witnesses",
+        witness_key.display()
+    );
+    Ok(FolderLog {
+        folder,
+        origin: trust.origin.clone(),
+        key,
+        root: trust.root_key.clone(),
+        witness: LocalWitness { key: witness, state },
+    })
+}
+
+/// The log as a client with this configuration sees it.
+pub fn verified_log(config: &Config) -> Result<VerifiedLog> {
+    sync(config, &mut Reader::new(config.trust.clone()))
+}
+
+fn sync(config: &Config, reader: &mut Reader) -> Result<VerifiedLog> {
+    let source = LogSource::new(&config.log, &config.folder);
+    Ok(source.sync_with_state(reader, &config.state_path(), now())?)
+}
+
+/// One of the paths in `[publish]`.
+pub fn configured(
+    config: &Config,
+    pick: fn(&PublisherFiles) -> Option<&PathBuf>,
+) -> Option<PathBuf> {
+    config.publish.as_ref().and_then(pick).map(|path| config.folder.join(path))
+}
+
 pub fn read_key(path: &Path) -> Result<SigningKey> {
-    let read = || -> Result<_> { Ok(zeroize::Zeroizing::new(fs::read_to_string(path)?).parse()?) };
-    read().with_context(|| format!("cannot read the key {}", path.display()))
+    let bytes =
+        fs::read(path).with_context(|| format!("cannot read the key {}", path.display()))?;
+    let bytes = zeroize::Zeroizing::new(bytes);
+    let key = str::from_utf8(&bytes).unwrap_or_default().parse();
+    key.with_context(|| format!("the key file {} is damaged, or is no private key", path.display()))
 }

@@ -2,17 +2,19 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use quoth_client::PublisherFiles;
 use quoth_enrol::Enrolment;
 use quoth_merkle_commit::io::{FolderLog, LocalWitness, now, write_secret};
 use quoth_merkle_commit::log::{
-    Grant, KeyKind, Level, Node, Platform, PlatformDuty, Release, Role, SigningKey, Statement,
-    Subject, Trust,
+    Grant, KeyKind, Lapse, Level, Node, Platform, PlatformDuty, Release, Role, SigningKey,
+    Statement, Subject, Trust,
 };
 use quoth_merkle_commit::{Digest, Name};
 
 use crate::publisher::read_key;
+
+const ORIGIN_PREFIX: &str = "quoth.invalid/dev/";
 
 const DAY: u64 = 24 * 3600;
 const LIFETIME: u64 = 365 * DAY;
@@ -39,7 +41,12 @@ impl Authority {
         };
         let note_key = |role| key(role, role, KeyKind::Note);
         let log_key =
-            key("log", &format!("quoth.invalid/dev/{:016x}", getrandom::u64()?), KeyKind::Note)?;
+            key("log", &format!("{ORIGIN_PREFIX}{:016x}", getrandom::u64()?), KeyKind::Note)?;
+        ensure!(
+            log_key.public().name().starts_with(ORIGIN_PREFIX),
+            "{} holds a real deployment's log; give `quoth dev` another --dir",
+            dir.display()
+        );
         let (root, publisher, platform) =
             (note_key("root")?, note_key("publisher")?, note_key("platform")?);
         let witness = LocalWitness {
@@ -52,17 +59,17 @@ impl Authority {
     }
 
     pub fn trust(&self) -> Trust {
-        let FolderLog { origin, key, root, witness, .. } = &self.log;
-        Trust::new(origin.clone(), key.public().clone(), root.clone(), witness.key.public().clone())
+        self.log.trust()
     }
 
     pub fn publisher_files(&self) -> PublisherFiles {
         let mut files = PublisherFiles::default();
-        [files.key, files.log_key, files.witness_key] =
-            ["publisher", "log", "witness"].map(|role| key_path(&self.dir, role));
+        [files.root_key, files.platform_key, files.log_key, files.witness_key] =
+            ["root", "platform", "log", "witness"].map(|role| Some(key_path(&self.dir, role)));
+        files.key = key_path(&self.dir, "publisher");
         files.store = self.dir.join("store");
         files.oprf = Some(self.dir.join("oprf"));
-        files.witness_state = self.log.witness.state.clone();
+        files.witness_state = Some(self.log.witness.state.clone());
         files
     }
 
@@ -74,7 +81,7 @@ impl Authority {
         let mut log = self.log.open()?;
         let (registry, mut entries) = (log.registry(), Vec::new());
 
-        let duties = vec![PlatformDuty::Release, PlatformDuty::Platform, PlatformDuty::Node];
+        let duties = PlatformDuty::ALL.to_vec();
         for (key, role) in [
             (&self.publisher, Role::PublisherOfAll),
             (&self.platform, Role::Platform { duties, max_level: Level::Dev }),
@@ -114,6 +121,13 @@ impl Authority {
         }
 
         for (signer, subject, statement) in entries {
+            let is_revoked =
+                |subject| log.registry().live_until(subject, now) == Err(Lapse::Revoked);
+            let signer_key = Subject::Key(signer.public().label());
+            if let Some(revoked) = [&subject, &signer_key].into_iter().find(|&it| is_revoked(it)) {
+                eprintln!("{subject} is left as it is: {revoked} was revoked; see `quoth reset`");
+                continue;
+            }
             log = log
                 .append(signer, subject.clone(), &statement, now)
                 .with_context(|| format!("cannot log {subject}"))?;

@@ -49,7 +49,7 @@ pub struct Servers {
     pub psi: Option<String>,
 }
 
-/// The files that it takes to grow a folder log.
+/// The files that it takes to write to the log.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 #[non_exhaustive]
@@ -60,12 +60,16 @@ pub struct PublisherFiles {
     pub store: PathBuf,
     /// The folder of the sets' OPRF keys and cached outputs.
     pub oprf: Option<PathBuf>,
-    /// The log's key.
-    pub log_key: PathBuf,
-    /// The local witness's key.
-    pub witness_key: PathBuf,
+    /// Root's key, for grants.
+    pub root_key: Option<PathBuf>,
+    /// A platform key, for releases, platforms and nodes.
+    pub platform_key: Option<PathBuf>,
+    /// A folder log's key.
+    pub log_key: Option<PathBuf>,
+    /// The key of a folder log's witness.
+    pub witness_key: Option<PathBuf>,
     /// The last checkpoint that it cosigned.
-    pub witness_state: PathBuf,
+    pub witness_state: Option<PathBuf>,
 }
 
 impl Config {
@@ -96,8 +100,8 @@ impl Config {
         Ok(Self { folder: path.parent().unwrap_or(path).to_owned(), ..config })
     }
 
-    /// One file for each log, so that a folder can be pointed at another.
-    pub(crate) fn state_path(&self) -> PathBuf {
+    /// Where the log's state is kept: one file for each log, so that a folder can be pointed at another.
+    pub fn state_path(&self) -> PathBuf {
         let log = Digest::of(self.trust.origin.as_bytes());
         self.folder.join("client-state").join(format!("{:.16}.log", log.to_string()))
     }

@@ -1,7 +1,7 @@
 //! Writes that a crash leaves either whole or undone.
 
 use std::fs::{self, File, Permissions};
-use std::io::{self, BufWriter, Write};
+use std::io::{self, BufWriter, Read, Write};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
@@ -47,9 +47,15 @@ pub fn lock(path: &Path) -> Result<File, FileError> {
 
 /// `None` if there is no such file.
 pub(super) fn read_optional(path: &Path) -> Result<Option<Vec<u8>>, FileError> {
-    match fs::read(path) {
+    read_start(path, u64::MAX)
+}
+
+/// The same, for at most `limit` bytes.
+pub(super) fn read_start(path: &Path, limit: u64) -> Result<Option<Vec<u8>>, FileError> {
+    let mut bytes = Vec::new();
+    match File::open(path).and_then(|file| file.take(limit).read_to_end(&mut bytes)) {
         Err(cause) if cause.kind() == io::ErrorKind::NotFound => Ok(None),
-        outcome => outcome.map(Some).map_err(FileError::at(path)),
+        outcome => outcome.map(|_| Some(bytes)).map_err(FileError::at(path)),
     }
 }
 

@@ -4,10 +4,11 @@ use std::fs::{self, File};
 use std::path::PathBuf;
 
 use super::files::{FileError, lock, read_optional, write_atomically};
-use super::witness::LocalWitness;
+use super::source::blame;
+use super::{AppendError, Draft, LocalWitness};
 use crate::log::tiles::{self, Tile};
 use crate::log::{
-    Checkpoint, LogError, PublicKey, Refusal, Registry, SigningKey, Statement, Subject,
+    Checkpoint, LogError, PublicKey, Refusal, Registry, SigningKey, Statement, Subject, Trust,
 };
 use crate::tree::{Tree, leaf_hash};
 
@@ -15,6 +16,8 @@ use crate::tree::{Tree, leaf_hash};
 /// never leaves the witness knowing of entries that the log has forgotten.
 const HEAD: &str = ".head";
 const LOCK: &str = ".lock";
+/// Tessera keeps its own idea of the tree here, so a second writer would fork the log.
+const SERVER_STATE: &str = ".state";
 
 /// A log in a folder, with the keys that it takes to grow it.
 pub struct FolderLog {
@@ -38,36 +41,27 @@ pub struct Writer<'a> {
     _lock: File,
 }
 
-/// Why a log did not grow.
-#[derive(Debug, thiserror::Error)]
-#[allow(missing_docs)]
-pub enum AppendError {
-    #[error(transparent)]
-    File(#[from] FileError),
-    #[error(transparent)]
-    Damaged(#[from] LogError),
-    #[error(transparent)]
-    Refused(#[from] Refusal),
-    #[error("the entry is over 64 KiB, or has a control character in it")]
-    Unsignable,
-    #[error("the signing key's grant has expired")]
-    GrantExpired,
-    #[error(
-        "the witness refuses the log: it does not extend the checkpoint that the witness last saw"
-    )]
-    WitnessRefused,
-}
-
 impl FolderLog {
+    /// What a client needs to read it, with the default limits.
+    pub fn trust(&self) -> Trust {
+        let Self { origin, key, root, witness, .. } = self;
+        Trust::new(origin.clone(), key.public().clone(), root.clone(), witness.key.public().clone())
+    }
+
     /// Locks and loads the log. A missing folder is an empty log.
     pub fn open(&self) -> Result<Writer<'_>, AppendError> {
         let _lock = lock(&self.folder.join(LOCK))?;
+        if self.folder.join(SERVER_STATE).exists() {
+            return Err(AppendError::MovedToServer(self.folder.clone()));
+        }
         // A copy of the folder may have dropped its hidden files.
         let head = match read_optional(&self.folder.join(HEAD))? {
             None => read_optional(&self.folder.join(tiles::CHECKPOINT))?,
             head => head,
         };
         let entries = head.map(|head| self.load(&head)).transpose()?.unwrap_or_default();
+        // Asked now, as appending to a log that has lost entries would write over what is left of them.
+        self.witness.check(&tree(&entries))?;
         let mut registry = Registry::new(self.origin.clone(), self.root.clone());
         if let Some(index) =
             entries.iter().position(|e| registry.apply(e) == Err(Refusal::RootNotUnderstood))
@@ -88,7 +82,10 @@ impl FolderLog {
             entries.extend(decoded.into_iter().map(<[u8]>::to_vec));
         }
         if tree(&entries).root() != checkpoint.root {
-            return Err(LogError::ForgedEntries.into());
+            let hashes = |tile: Tile| fs::read(self.folder.join(tile.hash_path(0))).ok();
+            let bundles = Tile::covering(0, checkpoint.size)
+                .map(|tile| (tile, entries[tile.range()].iter().map(Vec::as_slice).collect()));
+            return Err(blame(bundles, hashes).into());
         }
         Ok(entries)
     }
@@ -103,27 +100,36 @@ impl Writer<'_> {
     /// Signs a statement and publishes it, unless readers would not honour it.
     /// Once this returns, the entry survives a crash.
     pub fn append(
-        mut self,
+        self,
         signer: &SigningKey,
         subject: Subject,
         statement: &Statement,
         now: u64,
     ) -> Result<Self, AppendError> {
-        let signed =
-            self.registry.draft(subject, statement).sign(signer).ok_or(AppendError::Unsignable)?;
-        self.registry.apply(&signed)?;
-        if *signer.public() != self.log.root
-            && self.registry.grant(&signer.public().label(), now).is_err()
-        {
-            return Err(AppendError::GrantExpired);
+        self.append_all([Draft { signer, subject, statement: statement.clone() }], now)
+    }
+
+    /// The same for several statements, which are published together or not at all.
+    pub fn append_all<'a>(
+        mut self,
+        drafts: impl IntoIterator<Item = Draft<'a>>,
+        now: u64,
+    ) -> Result<Self, AppendError> {
+        let old_size = self.size();
+        for draft in drafts {
+            self.entries.push(draft.sign(&mut self.registry, &self.log.root, now)?);
         }
-        self.entries.push(signed);
-        self.publish(self.entries.len() as u64 - 1, now).map(|()| self)
+        self.publish(old_size, now).map(|()| self)
+    }
+
+    /// The number of entries.
+    pub fn size(&self) -> u64 {
+        self.entries.len() as u64
     }
 
     /// Has the same entries cosigned again, so that clients keep finding the log fresh.
     pub fn refresh(&self, now: u64) -> Result<(), AppendError> {
-        self.publish(self.entries.len() as u64, now)
+        self.publish(self.size(), now)
     }
 
     fn publish(&self, old_size: u64, now: u64) -> Result<(), AppendError> {
@@ -133,13 +139,11 @@ impl Writer<'_> {
             let bundle = tiles::encode_bundle(&self.entries[tile.range()]);
             write_atomically(&folder.join(tile.bundle_path()), [&bundle[..]])?;
         }
-        for (level, height) in (0..u64::BITS as usize).step_by(tiles::HEIGHT).enumerate() {
-            let hashes = tree.complete_subtrees(height);
-            for tile in Tile::covering(old_size >> height, hashes.len() as u64) {
-                write_atomically(
-                    &folder.join(tile.hash_path(level)),
-                    hashes[tile.range()].iter().map(AsRef::as_ref),
-                )?;
+        // Hashes follow from entries, so an old tile that is missing or damaged is mended too.
+        for (tile, level, hashes) in tiles::hash_tiles(&tree) {
+            let path = folder.join(tile.hash_path(level));
+            if read_optional(&path)?.as_ref() != Some(&hashes) {
+                write_atomically(&path, [&hashes[..]])?;
             }
         }
         let checkpoint =

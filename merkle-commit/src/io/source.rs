@@ -1,12 +1,14 @@
 //! Fetches a log's files from a folder or a static host.
 
-use std::fs::File;
+use std::fs::{self, File};
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use super::files::{FileError, lock, read_optional, write_atomically};
-use crate::log::{LogError, Reader, VerifiedLog, tiles};
+use super::files::{FileError, lock, read_start, write_atomically};
+use crate::log::tiles::{self, Tile};
+use crate::log::{LogError, Reader, VerifiedLog};
+use crate::tree::leaf_hash;
 
 /// Bundles cannot be checked until all have come, so this bounds what a host can make a client hold.
 const MAX_BUNDLE_BYTES_PER_SYNC: usize = 1 << 30;
@@ -40,7 +42,7 @@ pub enum SyncError {
 impl LogSource {
     /// An `http://` or `https://` prefix, or else a folder, relative to `base`.
     pub fn new(location: &str, base: &Path) -> Self {
-        Self(if location.starts_with("http://") || location.starts_with("https://") {
+        Self(if Self::is_url(location) {
             let agent = ureq::Agent::config_builder().timeout_global(Some(HTTP_TIMEOUT)).build();
             Place::Http(agent.into(), location.trim_end_matches('/').to_owned())
         } else {
@@ -48,14 +50,32 @@ impl LogSource {
         })
     }
 
+    /// Whether a location is a URL rather than a folder.
+    pub fn is_url(location: &str) -> bool {
+        location.starts_with("http://") || location.starts_with("https://")
+    }
+
     /// Brings the reader up to the log's checkpoint. If nothing is new, that is one request.
     pub fn sync(&self, reader: &mut Reader, now: u64) -> Result<VerifiedLog, SyncError> {
-        let update = reader.begin(&self.fetch(tiles::CHECKPOINT)?, now)?;
-        let (mut bundles, mut total) = (Vec::new(), 0);
+        self.sync_to(reader, &self.checkpoint()?, now)
+    }
+
+    /// The signed checkpoint that the log offers, unchecked.
+    pub fn checkpoint(&self) -> Result<Vec<u8>, SyncError> {
+        self.fetch(tiles::CHECKPOINT)
+    }
+
+    /// Brings the reader up to this checkpoint.
+    pub fn sync_to(
+        &self,
+        reader: &mut Reader,
+        signed_checkpoint: &[u8],
+        now: u64,
+    ) -> Result<VerifiedLog, SyncError> {
+        let update = reader.begin(signed_checkpoint, now)?;
+        let (wanted, mut bundles, mut total) = (update.bundles(), Vec::new(), 0);
         for tile in update.bundles() {
-            // A log may delete a partial bundle once the full one exists.
-            let full = |error| self.fetch(&tile.full().bundle_path()).or(Err(error));
-            let bundle = self.fetch(&tile.bundle_path()).or_else(full)?;
+            let bundle = self.fetch_tile(tile, Tile::bundle_path)?;
             total += bundle.len();
             if total > MAX_BUNDLE_BYTES_PER_SYNC
                 || tiles::decode_bundle(&bundle, tiles::WIDTH).is_none()
@@ -64,7 +84,13 @@ impl LogSource {
             }
             bundles.push(bundle);
         }
-        Ok(reader.finish(update, &bundles)?)
+        Ok(reader.finish(update, &bundles).map_err(|error| match error {
+            LogError::ForgedEntries => blame(
+                wanted.zip(bundles.iter().flat_map(|it| tiles::decode_bundle(it, tiles::WIDTH))),
+                |tile| self.fetch_tile(tile, |tile| tile.hash_path(0)).ok(),
+            ),
+            other => other,
+        })?)
     }
 
     /// Like [`LogSource::sync`], and shares what was seen with other processes through a file.
@@ -74,24 +100,40 @@ impl LogSource {
         state: &Path,
         now: u64,
     ) -> Result<VerifiedLog, SyncError> {
+        // Held across the fetch, or a process could save a checkpoint newer than the one in flight.
         let _lock = lock(&state.with_extension("lock"))?;
-        let saved = read_optional(state)?;
-        if let Some(saved) = saved.as_ref().filter(|saved| **saved != reader.save()) {
-            let restored =
-                Reader::restore(reader.trust().clone(), saved).map_err(|error| match error {
-                    LogError::DamagedState => SyncError::DamagedState(state.to_owned()),
-                    other => other.into(),
-                })?;
-            if restored.size() > reader.size() {
-                *reader = restored;
-            }
+        let heading = reader.state_heading();
+        let saved_heading = read_start(state, heading.len() as u64)?;
+        if saved_heading.as_ref().is_some_and(|saved| *saved != heading) {
+            let saved = fs::read(state).map_err(FileError::at(state))?;
+            reader.merge(&saved).map_err(|error| match error {
+                LogError::DamagedState => SyncError::DamagedState(state.to_owned()),
+                other => other.into(),
+            })?;
         }
         let log = self.sync(reader, now)?;
-        let current = reader.save();
-        if saved.as_ref() != Some(&current) {
-            write_atomically(state, [&current[..]])?;
+        if saved_heading != Some(reader.state_heading()) {
+            write_atomically(state, [&reader.save()[..]])?;
         }
         Ok(log)
+    }
+
+    /// Checks the tiles of hashes, which witnesses and other tools read and a [`Reader`] does not.
+    pub fn check_tiles(&self, log: &VerifiedLog) -> Result<(), SyncError> {
+        for (tile, level, hashes) in tiles::hash_tiles(&log.tree()) {
+            if !self.fetch_tile(tile, |tile| tile.hash_path(level))?.starts_with(&hashes) {
+                return Err(LogError::DamagedTile(tile.hash_path(level)).into());
+            }
+        }
+        Ok(())
+    }
+
+    /// A log may delete a partial tile once the full one exists.
+    fn fetch_tile(&self, tile: Tile, path: impl Fn(Tile) -> String) -> Result<Vec<u8>, SyncError> {
+        match self.fetch(&path(tile)) {
+            Err(error) if tile != tile.full() => self.fetch(&path(tile.full())).or(Err(error)),
+            outcome => outcome,
+        }
     }
 
     fn fetch(&self, path: &str) -> Result<Vec<u8>, SyncError> {
@@ -113,4 +155,16 @@ impl LogSource {
             Err(cause) => Err(SyncError::Unavailable { location, cause }),
         }
     }
+}
+
+/// Given entries that miss their checkpoint, names the first bundle that also misses its hashes.
+pub(super) fn blame<'a>(
+    mut bundles: impl Iterator<Item = (Tile, Vec<&'a [u8]>)>,
+    hashes_of: impl Fn(Tile) -> Option<Vec<u8>>,
+) -> LogError {
+    let damaged = bundles.find(|(tile, entries)| {
+        let leaves = entries.iter().take(tile.width as usize).flat_map(|entry| leaf_hash(entry).0);
+        hashes_of(*tile).is_some_and(|hashes| !hashes.starts_with(&leaves.collect::<Vec<_>>()))
+    });
+    damaged.map_or(LogError::ForgedEntries, |(tile, _)| LogError::ForgedBundle(tile.bundle_path()))
 }

@@ -25,19 +25,23 @@ impl LocalWitness {
         tree: &Tree,
         now: u64,
     ) -> Result<Vec<u8>, AppendError> {
-        let saved = read_optional(&self.state)?;
-        let last = saved
-            .map(|text| Checkpoint::parse(&text).ok_or(AppendError::WitnessRefused))
-            .transpose()?;
-        if let Some(last) = last.as_ref().filter(|last| last.size > 0) {
-            let (old, new) = ((last.size, last.root), (checkpoint.size, checkpoint.root));
-            let proof = tree.consistency_proof(last.size.min(tree.size()));
-            verify_consistency(old, new, &proof).map_err(|_| AppendError::WitnessRefused)?;
-        }
         let text = checkpoint.text();
-        if last.as_ref() != Some(checkpoint) {
+        if self.check(tree)?.as_ref() != Some(checkpoint) {
             write_atomically(&self.state, [text.as_bytes()])?;
         }
         Ok(self.key.cosign(text.as_bytes(), now))
+    }
+
+    /// Fails unless the tree extends the last checkpoint that was cosigned, which it returns.
+    pub(super) fn check(&self, tree: &Tree) -> Result<Option<Checkpoint>, AppendError> {
+        let damaged = || AppendError::DamagedWitness(self.state.clone());
+        let saved = read_optional(&self.state)?;
+        let last = saved.map(|text| Checkpoint::parse(&text).ok_or_else(damaged)).transpose()?;
+        if let Some(last) = last.as_ref().filter(|last| last.size > 0) {
+            let (old, new) = ((last.size, last.root), (tree.size(), tree.root()));
+            let proof = tree.consistency_proof(last.size.min(tree.size()));
+            verify_consistency(old, new, &proof).map_err(|_| AppendError::WitnessRefused)?;
+        }
+        Ok(last)
     }
 }

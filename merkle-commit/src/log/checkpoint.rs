@@ -70,6 +70,11 @@ impl Trust {
         3600
     }
 
+    /// Checks that the log signed this checkpoint, whenever that was and whoever saw it.
+    pub fn open(&self, signed: &[u8]) -> Result<Checkpoint, LogError> {
+        Ok(Checkpoint::open(signed, &self.origin, &self.log_key)?.0)
+    }
+
     /// Checks a checkpoint's signature, witnesses and age. Also returns when it goes stale.
     pub(super) fn verify(&self, signed: &[u8], now: u64) -> Result<(Checkpoint, u64), LogError> {
         let (checkpoint, note) = Checkpoint::open(signed, &self.origin, &self.log_key)?;

@@ -1,6 +1,8 @@
 //! The text of an entry: seven lines under one signature.
 
-use super::{SigningKey, Statement, Subject};
+use signed_note::Signature;
+
+use super::{SigningKey, Statement, Subject, keys};
 use crate::Digest;
 
 const HEADER: &str = "quoth/v1/entry";
@@ -64,7 +66,15 @@ impl Entry {
         })
     }
 
-    pub(super) fn statement(&self) -> Option<Statement> {
+    /// `None` if this release does not understand the type or the body.
+    pub fn statement(&self) -> Option<Statement> {
         Statement::parse(&self.kind, &self.body)
     }
+}
+
+/// The text of a note that has one signature, and the label of the key that it claims to be by.
+pub(super) fn split_unchecked(signed: &[u8]) -> Option<(&[u8], String)> {
+    let (text, line) = std::str::from_utf8(signed).ok()?.strip_suffix('\n')?.rsplit_once("\n\n")?;
+    let signature = Signature::from_bytes(line.as_bytes()).ok()?;
+    Some((&signed[..=text.len()], keys::label(signature.name(), signature.id())))
 }

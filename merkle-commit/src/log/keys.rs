@@ -25,6 +25,7 @@ pub enum KeyKind {
 #[serde(try_from = "String", into = "String")]
 pub struct PublicKey {
     name: String,
+    id: u32,
     kind: KeyKind,
     key: ed25519_dalek::VerifyingKey,
 }
@@ -54,7 +55,8 @@ impl PublicKey {
         if name.is_empty() || !name.chars().all(|c| c.is_ascii_graphic() && c != '+') {
             return Err(KeyError::Name);
         }
-        Ok(Self { name: name.to_owned(), kind, key })
+        let id = signed_note::key_id(name, &[&[kind as u8], &key.as_bytes()[..]].concat());
+        Ok(Self { name: name.to_owned(), id, kind, key })
     }
 
     /// What its owner calls it.
@@ -99,7 +101,7 @@ impl Verifier for PublicKey {
     }
 
     fn key_id(&self) -> u32 {
-        signed_note::key_id(&self.name, &[&[self.kind as u8], &self.material()[..]].concat())
+        self.id
     }
 
     fn verify(&self, text: &[u8], signature: &[u8]) -> bool {

@@ -5,18 +5,24 @@
 
 mod checkpoint;
 mod entry;
+mod error;
 mod keys;
+mod ledger;
 mod reader;
 mod registry;
+mod state;
 mod statement;
 pub mod tiles;
+mod verified;
 
 pub use checkpoint::{Checkpoint, Trust};
 pub use entry::Entry;
+pub use error::LogError;
 pub use keys::{KeyError, KeyKind, PublicKey, SigningKey};
-pub use reader::{LogError, Reader, Update, VerifiedLog};
-pub use registry::{Lapse, Listed, Refusal, Registry, SignedManifest};
+pub use reader::{Reader, Update};
+pub use registry::{Lapse, Listed, Listing, Refusal, Registry, SignedManifest};
 pub use statement::{
     Audit, Grant, Level, Node, Platform, PlatformDuty, Release, Revocation, Role, Statement,
     Subject,
 };
+pub use verified::{Record, VerifiedLog};

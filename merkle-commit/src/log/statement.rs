@@ -95,6 +95,11 @@ pub enum PlatformDuty {
     Node,
 }
 
+impl PlatformDuty {
+    /// Every duty.
+    pub const ALL: [Self; 3] = [Self::Release, Self::Platform, Self::Node];
+}
+
 /// An auditor rebuilt the manifest's commitment from its source.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -182,7 +187,7 @@ impl Statement {
 
 impl Grant {
     /// The highest level at which this key speaks for the subject, if it does at all.
-    pub(super) fn authority_over(&self, subject: &Subject) -> Option<Level> {
+    pub fn authority_over(&self, subject: &Subject) -> Option<Level> {
         let duty = match (&self.role, subject) {
             (Role::PublisherOfAll, Subject::Dataset(_)) => return Some(Level::Sealed),
             (Role::PublisherOf(names), Subject::Dataset(name)) => {
@@ -205,7 +210,7 @@ impl Grant {
 
 impl Subject {
     /// Accepts only the spelling that `Display` gives.
-    pub(super) fn parse(text: &str) -> Option<Self> {
+    pub fn parse(text: &str) -> Option<Self> {
         let subject = match text.split_once('/')? {
             ("key", label) => Self::Key(label.to_owned()),
             ("dataset", name) => Self::Dataset(name.parse().ok()?),

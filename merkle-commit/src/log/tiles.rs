@@ -1,6 +1,7 @@
 //! Paths and entry bundles of C2SP `tlog-tiles`.
 
 use super::Entry;
+use crate::tree::Tree;
 
 /// The path of the signed checkpoint.
 pub const CHECKPOINT: &str = "checkpoint";
@@ -63,13 +64,23 @@ impl Tile {
     }
 }
 
+/// Every tile of hashes that a tree of this size has, with its level and its content.
+pub fn hash_tiles(tree: &Tree) -> impl Iterator<Item = (Tile, usize, Vec<u8>)> {
+    (0..u64::BITS as usize).step_by(HEIGHT).flat_map(move |height| {
+        let hashes = tree.complete_subtrees(height);
+        Tile::covering(0, hashes.len() as u64).map(move |tile| {
+            (tile, height / HEIGHT, hashes[tile.range()].iter().flat_map(|hash| hash.0).collect())
+        })
+    })
+}
+
 /// Lays entries end to end, each behind its length.
 ///
 /// # Panics
 /// If one is longer than [`Entry::MAX_BYTES`].
-pub fn encode_bundle(entries: &[Vec<u8>]) -> Vec<u8> {
+pub fn encode_bundle(entries: &[impl AsRef<[u8]>]) -> Vec<u8> {
     let mut bundle = Vec::new();
-    for entry in entries {
+    for entry in entries.iter().map(AsRef::as_ref) {
         bundle.extend(u16::try_from(entry.len()).expect("entries fit a bundle").to_be_bytes());
         bundle.extend(entry);
     }

@@ -6,18 +6,18 @@ use quoth_merkle_commit::tree::{Tree, leaf_hash};
 
 use crate::*;
 
-struct Log {
+pub struct Log {
     key: SigningKey,
-    root: SigningKey,
+    pub root: SigningKey,
     witnesses: [SigningKey; 2],
 }
 
 impl Log {
-    fn new() -> Self {
+    pub fn new() -> Self {
         Self { key: key(ORIGIN), root: key("root"), witnesses: ["first", "second"].map(witness) }
     }
 
-    fn trust(&self) -> Trust {
+    pub fn trust(&self) -> Trust {
         let [first, second] = self.witnesses.each_ref().map(|witness| witness.public().clone());
         let trust = Trust::new(
             ORIGIN.into(),
@@ -47,17 +47,26 @@ impl Log {
         signed: &[Vec<u8>],
         served: &[Vec<u8>],
     ) -> Result<u64, LogError> {
+        self.read(reader, signed, served).map(|log| log.checkpoint().size)
+    }
+
+    pub fn read(
+        &self,
+        reader: &mut Reader,
+        signed: &[Vec<u8>],
+        served: &[Vec<u8>],
+    ) -> Result<VerifiedLog, LogError> {
         let update =
             reader.begin(&self.sign(&Self::text(ORIGIN, signed), &[(0, NOW), (1, NOW)]), NOW)?;
         let bundle = |tile: Tile| {
             encode_bundle(&served[tile.range().start..tile.range().end.min(served.len())])
         };
         let bundles: Vec<_> = update.bundles().map(bundle).collect();
-        reader.finish(update, &bundles).map(|log| log.checkpoint().size)
+        reader.finish(update, &bundles)
     }
 }
 
-fn entries(range: std::ops::Range<u32>) -> Vec<Vec<u8>> {
+pub fn entries(range: std::ops::Range<u32>) -> Vec<Vec<u8>> {
     range.map(|i| i.to_string().into()).collect()
 }
 

@@ -5,7 +5,7 @@ use std::io::{BufRead, BufReader, Write};
 use std::net::TcpListener;
 use std::path::Path;
 
-use quoth_merkle_commit::io::{AppendError, FolderLog, LocalWitness, LogSource};
+use quoth_merkle_commit::io::{AppendError, FolderLog, LocalWitness, LogSource, SyncError};
 use quoth_merkle_commit::log::tiles::{Tile, decode_bundle};
 use quoth_merkle_commit::tree::{Tree, leaf_hash};
 use tempfile::TempDir;
@@ -48,17 +48,15 @@ impl Fixture {
     }
 
     fn reader(&self) -> Reader {
-        let FolderLog { key, root, witness, .. } = &self.log;
-        Reader::new(Trust::new(
-            ORIGIN.into(),
-            key.public().clone(),
-            root.clone(),
-            witness.key.public().clone(),
-        ))
+        Reader::new(self.log.trust())
+    }
+
+    fn source(&self) -> LogSource {
+        LogSource::new("log", self.scratch.path())
     }
 
     fn latest_version(&self, now: u64) -> Option<u64> {
-        let log = LogSource::new("log", self.scratch.path()).sync(&mut self.reader(), now).ok()?;
+        let log = self.source().sync(&mut self.reader(), now).ok()?;
         Some(log.registry(now).unwrap().next_version(&name("data")) - 1)
     }
 
@@ -167,5 +165,8 @@ fn the_witness_refuses_a_log_restored_from_a_backup_and_a_writer_refuses_a_damag
     let mut bundle = fixture.read("tile/entries/000.p/3");
     bundle[10] ^= 1;
     fs::write(fixture.log.folder.join("tile/entries/000.p/3"), bundle).unwrap();
-    assert!(matches!(fixture.log.open(), Err(AppendError::Damaged(LogError::ForgedEntries))));
+    let named = || LogError::ForgedBundle("tile/entries/000.p/3".into());
+    assert!(matches!(fixture.log.open(), Err(AppendError::Damaged(error)) if error == named()));
+    let reading = fixture.source().sync(&mut fixture.reader(), NOW);
+    assert!(matches!(reading, Err(SyncError::Invalid(error)) if error == named()));
 }

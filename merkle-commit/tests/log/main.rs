@@ -1,6 +1,7 @@
 //! The log: its checkpoints, its rules and its folder.
 
 mod checkpoints;
+mod copies;
 mod folder;
 mod rules;
 

@@ -177,7 +177,7 @@ fn an_entry_that_is_not_understood_disables_its_subject() {
     for change in changes {
         let mut world = World::new();
         world.publish_version(1, 0).unwrap();
-        let mut entry = world.draft(manifest("data", 2, 0));
+        let mut entry = world.draft(manifest("data", 2, 5));
         change(&mut entry);
         assert_eq!(world.publish(entry), Err(Refusal::Subject(Lapse::NotUnderstood)));
         assert_eq!(world.live(NOW), Err(Lapse::NotUnderstood));
@@ -229,4 +229,43 @@ fn root_alone_can_reset_a_subject_that_a_stolen_key_ruined() {
     assert_eq!(world.live(NOW), Err(Lapse::Unlisted));
     world.publish_version(2, 1000).unwrap();
     assert_eq!(world.live(NOW), Ok(vec![2]));
+}
+
+#[test]
+fn a_successor_takes_over_exactly_what_still_rests_on_the_old_key() {
+    let mut world = World::new();
+    for (version, overlap) in [(1, 0), (2, 0), (3, 50)] {
+        world.publish_version(version, overlap).unwrap();
+    }
+    let (old, successor) = (world.publisher.public().label(), key("successor"));
+    world.as_root(grant(&successor, Role::PublisherOfAll, u64::MAX)).unwrap();
+    let due = |world: &World| world.registry.handover(&old, successor.public(), NOW);
+    assert_eq!(due(&world), [manifest("data", 3, 50), manifest("data", 2, 0)]);
+
+    let before = world.registry.live_versions(&name("data"), NOW);
+    for statement in due(&world) {
+        world.say(&successor, statement).unwrap();
+        assert_eq!(world.registry.live_versions(&name("data"), NOW), before);
+    }
+    assert_eq!(due(&world), []);
+    world.as_root(revocation(Subject::Key(old.clone()))).unwrap();
+    assert_eq!(world.registry.live_versions(&name("data"), NOW), before);
+    assert_eq!(world.registry.next_version(&name("data")), 4);
+}
+
+#[test]
+fn signing_a_manifest_again_brings_back_nothing_that_was_retired_or_revoked() {
+    let mut world = World::new();
+    for version in [1, 2, 1] {
+        world.publish_version(version, 0).unwrap();
+    }
+    assert_eq!(world.live(NOW), Ok(vec![2]));
+    world.publish(world.draft(revocation(Subject::Dataset(name("data"))))).unwrap();
+    assert_eq!(world.publish_version(2, 0), Err(Refusal::Subject(Lapse::NotUnderstood)));
+    assert!(world.live(NOW).is_err());
+
+    world.publish_version(3, 0).unwrap();
+    let (stolen, successor) = (world.publisher.public().label(), key("successor"));
+    world.as_root(revocation(Subject::Key(stolen.clone()))).unwrap();
+    assert_eq!(world.registry.handover(&stolen, successor.public(), NOW), []);
 }

@@ -3,6 +3,7 @@
 //! Replay never looks at the time, so all readers of one log hold the same state. Expiry is
 //! judged when the state is asked a question.
 
+mod listing;
 mod replay;
 
 use std::collections::BTreeMap;
@@ -10,6 +11,7 @@ use std::sync::Arc;
 
 use super::{Entry, Grant, Level, Node, Platform, PublicKey, Release, Statement, Subject};
 use crate::{Digest, Manifest, Name};
+pub use listing::Listing;
 pub use replay::Refusal;
 
 /// Every subject's history.
@@ -114,18 +116,9 @@ impl Registry {
     pub fn live_versions(&self, name: &Name, now: u64) -> Result<Vec<Arc<SignedManifest>>, Lapse> {
         let subject = Subject::Dataset(name.clone());
         self.live(&subject, now)?;
-        let mut live = Vec::new();
-        for (version, signer) in self.histories[&subject].versions.iter().rev() {
-            if self.authority(signer, &subject, now).is_ok() {
-                live.push(version.clone());
-            }
-            // No overlap means none, whatever this machine's clock says.
-            let Manifest { published_at, overlap_seconds, .. } = version.manifest;
-            if overlap_seconds == 0 || now >= published_at.saturating_add(overlap_seconds) {
-                break;
-            }
-        }
-        Ok(live)
+        let versions = self.histories[&subject].unretired_versions(now);
+        let vouched_for = versions.filter(|(_, key)| self.authority(key, &subject, now).is_ok());
+        Ok(vouched_for.map(|(version, _)| version.clone()).collect())
     }
 
     /// Whether this very key has a live audit of the manifest.
@@ -186,5 +179,20 @@ impl Registry {
             _ => Lapse::SignerRevoked,
         })?;
         grant.authority_over(subject).filter(|_| grant.key == *signer).ok_or(Lapse::SignerRevoked)
+    }
+}
+
+impl History {
+    /// Newest first.
+    fn unretired_versions(
+        &self,
+        now: u64,
+    ) -> impl Iterator<Item = &(Arc<SignedManifest>, PublicKey)> {
+        // No overlap means none, whatever this machine's clock says.
+        let retires_earlier = |(version, _): &(Arc<SignedManifest>, _)| {
+            let Manifest { published_at, overlap_seconds, .. } = version.manifest;
+            overlap_seconds == 0 || now >= published_at.saturating_add(overlap_seconds)
+        };
+        self.versions[self.versions.iter().rposition(retires_earlier).unwrap_or(0)..].iter().rev()
     }
 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use signed_note::{Note, VerificationError, Verifier, Verifiers};
 
 use super::{History, Lapse, Registry, SignedManifest};
-use crate::log::{Entry, Grant, KeyKind, PublicKey, Statement, Subject, keys};
+use crate::log::{Entry, Grant, KeyKind, PublicKey, Statement, Subject, entry, keys};
 use crate::{Digest, Manifest};
 
 /// Why an entry did not take effect. A reader goes on after all but [`Refusal::RootNotUnderstood`].
@@ -31,11 +31,24 @@ impl Registry {
     pub fn apply(&mut self, signed: &[u8]) -> Result<(), Refusal> {
         let note = Note::from_bytes(signed).map_err(|_| Refusal::Malformed)?;
         let signer = self.signer_of(&note).ok_or(Refusal::Unauthorised)?.clone();
-        if !Entry::is_meant_for(note.text(), &self.origin) {
+        self.apply_text(note.text(), signer)
+    }
+
+    /// Replays an entry whose signature held when this same log was replayed before.
+    pub(in crate::log) fn apply_again(&mut self, signed: &[u8]) -> Result<(), Refusal> {
+        let parts = entry::split_unchecked(signed);
+        match parts.and_then(|(text, label)| Some((text, self.known_key(&label)?.clone()))) {
+            Some((text, signer)) => self.apply_text(text, signer),
+            None => self.apply(signed),
+        }
+    }
+
+    fn apply_text(&mut self, text: &[u8], signer: PublicKey) -> Result<(), Refusal> {
+        if !Entry::is_meant_for(text, &self.origin) {
             return Err(Refusal::OtherLog);
         }
         let by_root = signer == self.root;
-        let entry = Entry::parse(note.text());
+        let entry = Entry::parse(text);
         let statement = entry.as_ref().and_then(Entry::statement);
         if by_root && statement.is_none() {
             return Err(Refusal::RootNotUnderstood);
@@ -55,7 +68,7 @@ impl Registry {
         }
 
         let history = self.histories.entry(entry.subject.clone()).or_default();
-        history.advance(&entry, Digest::of(note.text()), by_root && revokes)?;
+        history.advance(&entry, Digest::of(text), by_root && revokes)?;
         history.extend(&entry.subject, statement, signer).map_err(Refusal::Subject)
     }
 
@@ -70,21 +83,20 @@ impl Registry {
 
     fn signer_of(&self, note: &Note) -> Option<&PublicKey> {
         match &note.verify(self).ok()?.0[..] {
-            [signature] => self.known_key(signature.name(), signature.id()),
+            [signature] => self.known_key(&keys::label(signature.name(), signature.id())),
             _ => None,
         }
     }
 
-    fn known_key(&self, name: &str, id: u32) -> Option<&PublicKey> {
-        let label = keys::label(name, id);
+    fn known_key(&self, label: &str) -> Option<&PublicKey> {
         if label == self.root.label() {
             return Some(&self.root);
         }
-        self.standing_grant(&label).map(|grant| &grant.key)
+        self.standing_grant(label).map(|grant| &grant.key)
     }
 
     /// An unrevoked grant, expired or not.
-    fn standing_grant(&self, label: &str) -> Option<&Grant> {
+    pub fn standing_grant(&self, label: &str) -> Option<&Grant> {
         match self.current(&Subject::Key(label.to_owned())) {
             Ok((Statement::Grant(grant), _)) => Some(grant),
             _ => None,
@@ -94,7 +106,7 @@ impl Registry {
 
 impl Verifiers for Registry {
     fn verifier(&self, name: &str, id: u32) -> Result<&dyn Verifier, VerificationError> {
-        let key = self.known_key(name, id).map(|key| key as &dyn Verifier);
+        let key = self.known_key(&keys::label(name, id)).map(|key| key as &dyn Verifier);
         key.ok_or_else(|| VerificationError::UnknownKey { name: name.to_owned(), id })
     }
 }
@@ -165,6 +177,9 @@ impl History {
                         ));
                         true
                     }
+                    Ok(manifest) if self.hand_over(manifest.version, json, &signer) => {
+                        return Ok(());
+                    }
                     _ => false,
                 }
             }
@@ -177,5 +192,17 @@ impl History {
         self.current = statement.filter(|_| understood).map(|statement| (statement, signer));
         self.ended = (!understood).then_some(Lapse::NotUnderstood);
         self.ended.map_or(Ok(()), Err)
+    }
+
+    /// A manifest that is signed again, byte for byte, changes only who vouches for it. A new
+    /// number would not do: audits name its digest, and a set's labels depend on its version.
+    fn hand_over(&mut self, version: u64, json: &str, successor: &PublicKey) -> bool {
+        let listed = self.versions.iter_mut().rfind(|(it, _)| it.manifest.version == version);
+        let Some((_, signer)) = listed.filter(|(it, _)| it.json == json) else { return false };
+        *signer = successor.clone();
+        if let (true, Some((_, signer))) = (version == self.last_version, &mut self.current) {
+            *signer = successor.clone();
+        }
+        true
     }
 }

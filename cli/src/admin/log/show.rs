@@ -1,0 +1,99 @@
+//! `quoth log show`
+
+use anyhow::Result;
+use quoth_client::Config;
+use quoth_merkle_commit::log::{Entry, Record, Statement};
+use quoth_merkle_commit::{Digest, Manifest};
+use serde_json::json;
+
+use crate::admin::text;
+use crate::output;
+use crate::publisher::verified_log;
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// Only entries about this subject or kind of subject, such as dataset/vendors or node.
+    subject: Option<String>,
+    /// Only the latest N of them.
+    #[arg(long, value_name = "N")]
+    last: Option<usize>,
+    /// Print one JSON object a line.
+    #[arg(long)]
+    json: bool,
+}
+
+pub fn run(config: &Config, arguments: &Arguments) -> Result<()> {
+    let log = verified_log(config)?;
+    let is_wanted = |record: &Record| match (&arguments.subject, &record.content) {
+        (None, _) => true,
+        (Some(wanted), Some((entry, _))) => {
+            format!("{}/", entry.subject).starts_with(&format!("{}/", wanted.trim_end_matches('/')))
+        }
+        (Some(_), None) => false,
+    };
+    let newest_first = (0..log.checkpoint().size).rev().filter_map(|index| log.record(index));
+    let records: Vec<_> =
+        newest_first.filter(is_wanted).take(arguments.last.unwrap_or(usize::MAX)).collect();
+    for record in records.iter().rev() {
+        output::print(&if arguments.json { json_line(record) } else { line(record) })?;
+    }
+    Ok(())
+}
+
+/// Index, type, subject, signer and summary, between tabs.
+pub fn line(record: &Record) -> String {
+    let [kind, subject, signer, mut said] = match &record.content {
+        Some((entry, signer)) => {
+            let said = entry.statement().as_ref().map(summary).unwrap_or_default();
+            [entry.kind.clone(), entry.subject.to_string(), signer.clone(), said]
+        }
+        None => ["-"; 4].map(str::to_owned),
+    };
+    if let Err(refusal) = record.outcome {
+        said = format!("NOT HONOURED: {refusal}");
+    }
+    let fields = [record.index.to_string(), kind, subject, signer, said];
+    fields.map(|field| text::ascii(&field)).join("\t")
+}
+
+pub fn summary(statement: &Statement) -> String {
+    match statement {
+        Statement::Grant(it) => {
+            format!("{} until {}", text::role(&it.role), text::date(it.expires_at))
+        }
+        Statement::Manifest(json) => Manifest::parse(json.as_bytes()).map_or_else(
+            |error| error.to_string(),
+            |it| {
+                format!(
+                    "version {} for {}, manifest {}",
+                    it.version,
+                    it.scheme,
+                    Digest::of(json.as_bytes())
+                )
+            },
+        ),
+        Statement::Audit(it) => format!("audited at {}", text::date(it.audited_at)),
+        Statement::Release(it) => format!("serves {}", it.scheme),
+        Statement::Platform(it) => format!("level {}, PCRs {:?}", it.level, it.sha256_pcrs.keys()),
+        Statement::Node(it) => {
+            let (platforms, until) = (text::names(&it.platforms), text::date(it.expires_at));
+            format!("{} may boot {platforms} until {until}", it.name)
+        }
+        Statement::Revocation(it) | Statement::Reset(it) => it.reason.clone(),
+    }
+}
+
+fn json_line(record: &Record) -> String {
+    let mut line = json!({ "index": record.index, "honoured": record.outcome.is_ok() });
+    if let Some((Entry { kind, subject, sequence, body, .. }, signer)) = &record.content {
+        line["type"] = json!(kind);
+        line["subject"] = json!(subject.to_string());
+        line["sequence"] = json!(sequence);
+        line["signer"] = json!(signer);
+        line["body"] = serde_json::from_str(body).unwrap_or_else(|_| json!(body));
+    }
+    if let Err(refusal) = record.outcome {
+        line["refusal"] = json!(refusal.to_string());
+    }
+    text::ascii(&line.to_string())
+}

@@ -1,0 +1,170 @@
+//! `quoth log watch`
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use anyhow::{Context, Result, anyhow};
+use quoth_client::Config;
+use quoth_merkle_commit::io::{LogSource, SyncError, now, write_atomically};
+use quoth_merkle_commit::log::{Checkpoint, LogError, Reader, Trust, VerifiedLog};
+
+use super::show;
+use crate::admin::options::parse_duration;
+use crate::admin::text;
+use crate::output;
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// Look once and exit, as from cron.
+    #[arg(long)]
+    once: bool,
+    /// How often to look.
+    #[arg(long, value_name = "TIME", default_value = "30s", value_parser = parse_duration)]
+    interval: Duration,
+    /// Where the last checkpoint and any evidence are kept [default: monitor, beside the configuration]
+    #[arg(long)]
+    dir: Option<PathBuf>,
+    /// A checkpoint that someone else was served. The log must have passed through it.
+    #[arg(long, value_name = "FILE")]
+    compare: Vec<PathBuf>,
+}
+
+struct Monitor {
+    source: LogSource,
+    reader: Reader,
+    /// The last one that this monitor accepted.
+    last: Option<Seen>,
+    others: Vec<Seen>,
+}
+
+struct Seen {
+    signed: Vec<u8>,
+    checkpoint: Checkpoint,
+}
+
+/// Files that anyone with the log's public keys can check, by name.
+type Evidence = Vec<(&'static str, Vec<u8>)>;
+
+pub fn run(config: &Config, arguments: &Arguments) -> Result<()> {
+    let dir = arguments.dir.clone().unwrap_or_else(|| config.folder.join("monitor"));
+    let (state, read) = (dir.join("checkpoint"), |path: &PathBuf| Seen::read(path, &config.trust));
+    let mut monitor = Monitor {
+        source: LogSource::new(&config.log, &config.folder),
+        reader: Reader::new(config.trust.clone()),
+        last: state.try_exists()?.then(|| read(&state)).transpose()?,
+        others: arguments.compare.iter().map(read).collect::<Result<_>>()?,
+    };
+    let mut fresh_until = None;
+    loop {
+        let mut evidence = Evidence::new();
+        match (monitor.look(&mut evidence), fresh_until) {
+            (Ok(log), _) => {
+                monitor.accept(&log, &state)?;
+                fresh_until = Some(log.fresh_until());
+            }
+            (Err(SyncError::Invalid(fault)), _) => return Err(report(&dir, fault, evidence)),
+            (Err(error), None) => return Err(error.into()),
+            // A log that cannot be read is at fault once clients can no longer use what it last said.
+            (Err(error), Some(fresh_until)) => {
+                eprintln!("quoth: {error}");
+                if let overdue_seconds @ 1.. = now().saturating_sub(fresh_until) {
+                    return Err(report(&dir, LogError::Stale { overdue_seconds }, evidence));
+                }
+            }
+        }
+        if arguments.once {
+            return Ok(());
+        }
+        std::thread::sleep(arguments.interval);
+    }
+}
+
+impl Monitor {
+    fn look(&mut self, evidence: &mut Evidence) -> Result<VerifiedLog, SyncError> {
+        evidence.extend(self.last.as_ref().map(Seen::exhibit));
+        let signed = self.source.checkpoint()?;
+        evidence.push(("offered.checkpoint", signed.clone()));
+        let offered = self.reader.trust().open(&signed)?;
+        // Two checkpoints alone can show these, whatever else the log withholds.
+        if let Some(seen) =
+            self.seen().find(|it| it.size() >= offered.size && it.checkpoint != offered)
+        {
+            evidence.push(seen.exhibit());
+            return Err(SyncError::Invalid(match seen.size() {
+                seen if seen > offered.size => LogError::RolledBack { seen, offered: offered.size },
+                _ => LogError::Forked,
+            }));
+        }
+        let log = match self.source.sync_to(&mut self.reader, &signed, now()) {
+            // Only the whole of the other history tells a fork from damage, and proves it.
+            Err(SyncError::Invalid(LogError::Forked | LogError::ForgedEntries)) => {
+                self.reader = Reader::new(self.reader.trust().clone());
+                self.source.sync_to(&mut self.reader, &signed, now())
+            }
+            outcome => outcome,
+        }?;
+        if let Some(seen) = self.seen().find(|seen| !log.passed_through(&seen.checkpoint)) {
+            evidence.extend([seen.exhibit(), ("offered.log", log.export())]);
+            return Err(LogError::Forked.into());
+        }
+        Ok(log)
+    }
+
+    /// Prints before it saves, so that a crash may repeat an entry but never hides one.
+    fn accept(&mut self, log: &VerifiedLog, state: &Path) -> Result<()> {
+        let new = self.last.as_ref().map_or(0, Seen::size)..log.checkpoint().size;
+        for record in new.filter_map(|index| log.record(index)) {
+            output::print(&show::line(&record))?;
+        }
+        let signed = log.signed_checkpoint();
+        if self.last.as_ref().is_none_or(|last| last.signed != signed) {
+            write_atomically(state, [signed])?;
+            self.last =
+                Some(Seen { signed: signed.to_vec(), checkpoint: log.checkpoint().clone() });
+        }
+        Ok(())
+    }
+
+    fn seen(&self) -> impl Iterator<Item = &Seen> {
+        self.last.iter().chain(&self.others)
+    }
+}
+
+impl Seen {
+    /// A bad file here is not the log's fault, so its error is only text.
+    fn read(path: &Path, trust: &Trust) -> Result<Self> {
+        let signed = fs::read(path).with_context(|| format!("cannot read {}", path.display()))?;
+        let checkpoint = trust.open(&signed).map_err(|error| {
+            anyhow!("{} is damaged, or is no checkpoint of this log: {error}", path.display())
+        })?;
+        Ok(Self { signed, checkpoint })
+    }
+
+    fn size(&self) -> u64 {
+        self.checkpoint.size
+    }
+
+    fn exhibit(&self) -> (&'static str, Vec<u8>) {
+        ("earlier.checkpoint", self.signed.clone())
+    }
+}
+
+/// Of two files with one name, the later is kept.
+fn report(dir: &Path, fault: LogError, mut evidence: Evidence) -> anyhow::Error {
+    let now = now();
+    evidence.push(("finding.txt", format!("{}: {fault}\n", text::date(now)).into()));
+    let save = || -> Result<PathBuf> {
+        fs::create_dir_all(dir)?;
+        let folder =
+            tempfile::Builder::new().prefix(&format!("evidence-{now}-")).tempdir_in(dir)?;
+        for (name, content) in &evidence {
+            write_atomically(&folder.path().join(name), [&content[..]])?;
+        }
+        Ok(folder.keep())
+    };
+    anyhow::Error::new(fault).context(match save() {
+        Ok(folder) => format!("the evidence is in {}", folder.display()),
+        Err(error) => format!("the evidence could not be saved in {} ({error})", dir.display()),
+    })
+}

@@ -1,0 +1,62 @@
+//! The commands of those who run a deployment: keys, grants, machines, code and the log itself.
+
+mod grant;
+mod init;
+mod key;
+mod log;
+mod options;
+mod platform;
+mod release;
+mod revoke;
+mod rotate;
+mod text;
+
+use std::path::Path;
+
+use anyhow::Result;
+use quoth_client::Config;
+
+use crate::exit::Exit;
+
+#[derive(clap::Subcommand)]
+pub enum Command {
+    /// Start a deployment: its keys, its log, and the file that clients trust.
+    Init(init::Arguments),
+    /// Make, renew and rotate signing keys.
+    #[command(subcommand)]
+    Key(key::Command),
+    /// Give a key a role.
+    #[command(subcommand)]
+    Grant(grant::Command),
+    /// Allow an enclave program to serve a scheme.
+    Release(release::Arguments),
+    /// Say what a good boot looks like.
+    #[command(subcommand)]
+    Platform(platform::Command),
+    /// Stop clients from accepting something.
+    Revoke(revoke::Arguments),
+    /// As root, let something that was revoked or disabled be listed afresh.
+    Reset(revoke::Arguments),
+    /// Read, monitor and refresh the log.
+    #[command(subcommand)]
+    Log(log::Command),
+}
+
+/// `config` reads the file at `config_path`, for the commands that need one.
+pub fn run(
+    command: Command,
+    _config_path: &Path,
+    config: impl Fn() -> Result<Config>,
+) -> Result<Exit> {
+    match command {
+        Command::Init(arguments) => init::run(arguments),
+        Command::Key(command) => key::run(config, command),
+        Command::Grant(command) => grant::run(&config()?, command),
+        Command::Release(arguments) => release::run(&config()?, arguments),
+        Command::Platform(command) => platform::run(&config()?, command),
+        Command::Revoke(arguments) => revoke::revoke(&config()?, &arguments),
+        Command::Reset(arguments) => revoke::reset(&config()?, &arguments),
+        Command::Log(command) => log::run(&config()?, command),
+    }?;
+    Ok(Exit::Done)
+}

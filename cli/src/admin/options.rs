@@ -1,0 +1,79 @@
+//! Options that several commands share.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use quoth_client::Config;
+use quoth_merkle_commit::io::now;
+use quoth_merkle_commit::log::SigningKey;
+use serde::de::{DeserializeOwned, IntoDeserializer, value};
+
+use crate::publisher::{configured, read_key};
+
+#[derive(clap::Args)]
+pub struct Signer {
+    /// The key file to sign with [default: the one that [publish] names for the role]
+    #[arg(long, value_name = "KEY")]
+    sign: Option<PathBuf>,
+}
+
+/// The roles whose key files a configuration can name.
+#[derive(Clone, Copy)]
+pub enum Office {
+    Root,
+    Platform,
+    Publisher,
+}
+
+#[derive(clap::Args)]
+pub struct Lifetime {
+    /// How long it counts, such as 90d or 12h.
+    #[arg(long, value_name = "TIME", default_value = "365d", value_parser = parse_duration)]
+    valid_for: Duration,
+}
+
+impl Signer {
+    pub fn key(&self, config: &Config, office: Office) -> Result<SigningKey> {
+        let missing = || format!("give --sign KEY, or set publish.{}", office.setting());
+        read_key(&self.sign.clone().or_else(|| office.key_file(config)).with_context(missing)?)
+    }
+}
+
+impl Office {
+    pub fn key_file(self, config: &Config) -> Option<PathBuf> {
+        configured(
+            config,
+            match self {
+                Self::Root => |files| files.root_key.as_ref(),
+                Self::Platform => |files| files.platform_key.as_ref(),
+                Self::Publisher => |files| Some(&files.key),
+            },
+        )
+    }
+
+    fn setting(self) -> &'static str {
+        match self {
+            Self::Root => "root_key",
+            Self::Platform => "platform_key",
+            Self::Publisher => "key",
+        }
+    }
+}
+
+impl Lifetime {
+    pub fn expires_at(&self) -> u64 {
+        now().saturating_add(self.valid_for.as_secs())
+    }
+}
+
+pub fn parse_duration(text: &str) -> Result<Duration> {
+    let duration = humantime::parse_duration(text)?;
+    anyhow::ensure!(!duration.is_zero(), "it must be more than nothing");
+    Ok(duration)
+}
+
+/// A level or a duty, spelt as the log spells it.
+pub fn parse_word<T: DeserializeOwned>(text: &str) -> Result<T, value::Error> {
+    T::deserialize(text.into_deserializer())
+}

@@ -1,0 +1,79 @@
+//! `quoth platform`
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, ensure};
+use quoth_client::Config;
+use quoth_merkle_commit::log::{Level, Platform, Statement, Subject};
+use quoth_merkle_commit::{Digest, Name};
+
+use super::options::{Office, Signer, parse_word};
+use crate::output;
+use crate::publisher::{append, writable_log};
+
+const PCR_COUNT: u8 = 24;
+const RESETTABLE_PCRS: [u8; 2] = [16, 23];
+
+#[derive(clap::Subcommand)]
+pub enum Command {
+    /// Pin boot measurements under a name, or replace those that it has.
+    Add {
+        /// What nodes will call the platform.
+        name: Name,
+        /// One INDEX=SHA256 a line, as `quoth node inspect` prints them.
+        #[arg(long, value_name = "FILE")]
+        pcrs: PathBuf,
+        /// What such a boot earns: dev, host or sealed.
+        #[arg(long, value_parser = parse_word::<Level>)]
+        level: Level,
+        #[command(flatten)]
+        signer: Signer,
+    },
+}
+
+pub fn run(config: &Config, Command::Add { name, pcrs, level, signer }: Command) -> Result<()> {
+    let sha256_pcrs = read_pcrs(&pcrs).with_context(|| pcrs.display().to_string())?;
+    ensure!(
+        level == Level::Dev || sha256_pcrs.values().any(is_measured),
+        "nothing was measured into these PCRs, so they earn no level above dev"
+    );
+    let (subject, key) = (Subject::Platform(name), signer.key(config, Office::Platform)?);
+    let (registry, label) = (writable_log(config)?.registry()?, key.public().label());
+    if let Some(limit) = registry.standing_grant(&label).and_then(|it| it.authority_over(&subject))
+    {
+        ensure!(level <= limit, "the key {label} may vouch for no level above {limit}");
+    }
+    let report = format!("listed {subject} at level {level}, with {} PCRs", sha256_pcrs.len());
+    append(config, &key, subject, &Statement::Platform(Platform { level, sha256_pcrs }))?;
+    Ok(output::print(&report)?)
+}
+
+/// A PCR starts as all zeros, or as all ones until a dynamic launch.
+fn is_measured(value: &Digest) -> bool {
+    ![[0; 32], [0xff; 32]].contains(&value.0)
+}
+
+fn read_pcrs(path: &Path) -> Result<BTreeMap<u8, Digest>> {
+    let mut pcrs = BTreeMap::new();
+    for (number, line) in (1..).zip(fs::read_to_string(path)?.lines().map(str::trim)) {
+        if line.is_empty() || line.starts_with('#') {
+            continue;
+        }
+        let parsed = line.split_once('=').and_then(|(index, value)| {
+            let index = index.trim().parse().ok().filter(|&index| index < PCR_COUNT)?;
+            Some((index, value.trim().parse().ok()?))
+        });
+        let (index, value) = parsed.with_context(|| {
+            format!("line {number} is not INDEX=SHA256, with an index below 24")
+        })?;
+        ensure!(
+            !RESETTABLE_PCRS.contains(&index),
+            "line {number}: any process can reset PCR {index}, so it proves nothing"
+        );
+        ensure!(pcrs.insert(index, value).is_none(), "line {number} repeats PCR {index}");
+    }
+    ensure!(!pcrs.is_empty(), "there are no PCRs in it");
+    Ok(pcrs)
+}

@@ -1,0 +1,36 @@
+//! `quoth release`
+
+use std::fs;
+
+use anyhow::{Context, Result};
+use quoth_client::Config;
+use quoth_merkle_commit::log::{Release, Statement, Subject};
+use quoth_merkle_commit::{Digest, Name};
+
+use super::options::{Office, Signer};
+use crate::output;
+use crate::publisher::append;
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// The enclave's executable, or its SHA-256.
+    enclave: String,
+    /// The scheme that it may serve, as manifests name it.
+    #[arg(long)]
+    scheme: Name,
+    #[command(flatten)]
+    signer: Signer,
+}
+
+pub fn run(config: &Config, Arguments { enclave, scheme, signer }: Arguments) -> Result<()> {
+    let (subject, key) =
+        (Subject::Enclave(digest(&enclave)?), signer.key(config, Office::Platform)?);
+    let report = format!("released {subject} for {scheme}");
+    append(config, &key, subject, &Statement::Release(Release { scheme }))?;
+    Ok(output::print(&report)?)
+}
+
+pub fn digest(enclave: &str) -> Result<Digest> {
+    let neither = || format!("{enclave:?} is neither a SHA-256 nor a file that can be read");
+    enclave.parse().or_else(|_| Ok(Digest::of(&fs::read(enclave).with_context(neither)?)))
+}

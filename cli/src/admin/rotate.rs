@@ -1,0 +1,100 @@
+//! `quoth key rotate` and `quoth key adopt`
+//!
+//! An entry counts only while its signer's grant does, so the successor signs each one again before
+//! the old key is revoked. At no point in between does a client find anything missing.
+
+use std::fs::{self, File};
+use std::path::Path;
+
+use anyhow::{Context, Result, bail, ensure};
+use quoth_client::Config;
+use quoth_merkle_commit::io::{Draft, write_secret};
+use quoth_merkle_commit::log::{
+    Grant, KeyKind, Registry, Revocation, Role, SigningKey, Statement, Subject,
+};
+
+use super::grant;
+use super::options::{Lifetime, Office, Signer};
+use crate::output;
+use crate::publisher::{read_key, writable_log};
+
+/// The successor is saved beside the old key first, so a run that was cut short can be repeated.
+pub fn rotate(config: &Config, file: &Path, lifetime: &Lifetime, signer: &Signer) -> Result<()> {
+    let unreadable = || format!("cannot read the key {}", file.display());
+    let file = fs::canonicalize(file).with_context(unreadable)?;
+    let claim = File::open(&file).with_context(unreadable)?;
+    claim.try_lock().ok().context("that key is being rotated already")?;
+    let (old, root) = (read_key(&file)?.public().clone(), signer.key(config, Office::Root)?);
+    ensure!(
+        old.kind() == KeyKind::Note && old != config.trust.root_key && old != config.trust.log_key,
+        "clients pin root's, the log's and witnesses' keys, so no entry in the log can replace one"
+    );
+    let (log, label) = (writable_log(config)?, old.label());
+    let next_file = file.with_added_extension("next");
+    if !next_file.exists() {
+        ensure!(
+            grant::find(&log.registry()?, &old.to_string(), None)?.role != Role::Auditor,
+            "clients pin an auditor's key; grant a new one, run `quoth key adopt`, \
+             and revoke the old one once they have it"
+        );
+        let successor = SigningKey::generate(old.name(), KeyKind::Note)?;
+        write_secret(&next_file, successor.to_secret_text().as_bytes())?;
+    }
+    let successor = read_key(&next_file)?;
+    let (key, new_label) = (successor.public(), successor.public().label());
+    ensure!(*key != old, "{} is the same key; remove it", next_file.display());
+
+    let rotation = log.append(|registry, now| {
+        let is_granted = registry.grant(&new_label, now).is_ok();
+        let role = match registry.standing_grant(&label) {
+            Some(grant) => grant.role.clone(),
+            None if is_granted => return Ok(Vec::new()),
+            None => bail!("it was revoked, so it has nothing to hand over"),
+        };
+        let by_root = |label: &str, statement| Draft {
+            signer: &root,
+            subject: Subject::Key(label.to_owned()),
+            statement,
+        };
+        let grant = Grant { key: key.clone(), role, expires_at: lifetime.expires_at() };
+        let revocation = Revocation { reason: format!("rotated to {new_label}") };
+        let mut drafts = vec![by_root(&new_label, Statement::Grant(grant))];
+        drafts.extend(handover(registry, &label, &successor, now));
+        drafts.push(by_root(&label, Statement::Revocation(revocation)));
+        Ok(drafts)
+    });
+    rotation.with_context(|| format!("cannot rotate {label}; run this again to go on"))?;
+    fs::rename(&next_file, &file).with_context(|| format!("cannot replace {}", file.display()))?;
+    Ok(output::print(&format!("rotated {label} to {key}"))?)
+}
+
+pub fn adopt(config: &Config, predecessor: &str, successor: &SigningKey) -> Result<()> {
+    let (label, mut report) = (successor.public().label(), None);
+    let adoption = writable_log(config)?.append(|registry, now| {
+        let old = grant::find(registry, predecessor, Some(successor.public()))?;
+        let new = registry.grant(&label, now).ok().context("it has no live grant")?;
+        let drafts = handover(registry, &old.key.label(), successor, now);
+        for Draft { subject, .. } in &drafts {
+            // Otherwise the word of a key kept in a cluster could be passed off as `sealed`.
+            ensure!(
+                matches!(subject, Subject::Audit(..))
+                    || new.authority_over(subject) == old.authority_over(subject),
+                "the two keys do not speak for {subject} at the same level"
+            );
+        }
+        report.get_or_insert(format!("{} entries of {}", drafts.len(), old.key.label()));
+        Ok(drafts)
+    });
+    adoption.with_context(|| format!("cannot adopt with the key {label}"))?;
+    Ok(output::print(&format!("{label} adopted {}", report.unwrap_or_default()))?)
+}
+
+fn handover<'a>(
+    registry: &Registry,
+    label: &str,
+    signer: &'a SigningKey,
+    now: u64,
+) -> Vec<Draft<'a>> {
+    let statements = registry.handover(label, signer.public(), now).into_iter();
+    statements.map(|(subject, statement)| Draft { signer, subject, statement }).collect()
+}

@@ -1,0 +1,149 @@
+//! Submits entries to a log server, and takes nothing that it answers on trust.
+
+use std::io::Read;
+use std::path::Path;
+use std::sync::{Mutex, PoisonError};
+use std::thread::sleep;
+use std::time::{Duration, Instant};
+
+use super::{AppendError, Draft, LogSource, now};
+use crate::log::{PublicKey, Reader, Registry, VerifiedLog};
+
+/// The server answers only once witnesses have cosigned.
+const REQUEST_TIMEOUT: Duration = Duration::from_secs(60);
+const FIRST_PAUSE: Duration = Duration::from_millis(50);
+const LONGEST_PAUSE: Duration = Duration::from_secs(2);
+const MAX_ANSWER_BYTES: u64 = 512;
+
+/// A log behind `POST /add`.
+pub struct LogServer {
+    /// How long to keep trying while the server is busy or other writers get there first.
+    pub patience: Duration,
+    agent: ureq::Agent,
+    add_url: String,
+    source: LogSource,
+    root: PublicKey,
+    reader: Mutex<Reader>,
+}
+
+enum Answer {
+    Logged(u64),
+    Overtaken(String),
+}
+
+/// Pauses that grow, until a deadline.
+struct Backoff {
+    pause: Duration,
+    deadline: Instant,
+}
+
+impl LogServer {
+    /// Nothing is contacted yet. `reader` holds the trust, and whatever was seen before.
+    pub fn new(url: &str, reader: Reader) -> Self {
+        let agent = ureq::Agent::config_builder()
+            .timeout_global(Some(REQUEST_TIMEOUT))
+            .http_status_as_error(false)
+            .max_redirects(0)
+            .build();
+        Self {
+            patience: Duration::from_secs(30),
+            agent: agent.into(),
+            add_url: format!("{}/add", url.trim_end_matches('/')),
+            source: LogSource::new(url, Path::new("")),
+            root: reader.trust().root_key.clone(),
+            reader: Mutex::new(reader),
+        }
+    }
+
+    pub(super) fn sync(&self) -> Result<VerifiedLog, AppendError> {
+        let mut reader = self.reader.lock().unwrap_or_else(PoisonError::into_inner);
+        Ok(self.source.sync(&mut reader, now())?)
+    }
+
+    pub(super) fn append<'a, E: From<AppendError>>(
+        &self,
+        mut compose: impl FnMut(&Registry, u64) -> Result<Vec<Draft<'a>>, E>,
+    ) -> Result<(), E> {
+        let mut backoff = self.backoff();
+        'drafting: loop {
+            let (log, now) = (self.sync()?, now());
+            let mut registry = log.registry(now).map_err(AppendError::from)?.clone();
+            let drafts = compose(&registry, now)?.into_iter();
+            let entries = drafts.map(|draft| draft.sign(&mut registry, &self.root, now));
+            for entry in entries.collect::<Result<Vec<_>, _>>()? {
+                match self.submit(&entry)? {
+                    Answer::Logged(index) => self.confirm(index, &entry)?,
+                    Answer::Overtaken(reason) => {
+                        backoff.pause(reason)?;
+                        continue 'drafting;
+                    }
+                }
+                backoff = self.backoff();
+            }
+            return Ok(());
+        }
+    }
+
+    /// The same bytes are logged once however often they are sent, so any doubt is a reason to resend.
+    fn submit(&self, entry: &[u8]) -> Result<Answer, AppendError> {
+        let mut backoff = self.backoff();
+        loop {
+            backoff.pause(match self.post(entry) {
+                Ok((200, index)) => {
+                    let unusable = || AppendError::Unconfirmed(format!("it answered \"{index}\""));
+                    return index.parse().map(Answer::Logged).map_err(|_| unusable());
+                }
+                Ok((409, reason)) => return Ok(Answer::Overtaken(reason)),
+                Ok((status @ (429 | 500..), reason)) => format!("{reason} ({status})"),
+                Ok((status, reason)) => return Err(AppendError::Rejected { status, reason }),
+                Err(error) => error.to_string(),
+            })?;
+        }
+    }
+
+    /// Returns the status, and the first line of the body made safe to print.
+    fn post(&self, entry: &[u8]) -> Result<(u16, String), ureq::Error> {
+        let (head, body) = self.agent.post(&self.add_url).send(entry)?.into_parts();
+        let mut answer = Vec::new();
+        body.into_reader().take(MAX_ANSWER_BYTES).read_to_end(&mut answer)?;
+        let line = answer.iter().take_while(|&&byte| byte != b'\n');
+        let printable = |&byte: &u8| if matches!(byte, b' '..=b'~') { byte.into() } else { '?' };
+        Ok((head.status.as_u16(), line.map(printable).collect()))
+    }
+
+    /// A cache in front of the server may lag behind its acknowledgement.
+    fn confirm(&self, index: u64, entry: &[u8]) -> Result<(), AppendError> {
+        let mut backoff = self.backoff();
+        loop {
+            backoff.pause(match self.sync() {
+                Ok(log) => match log.record(index) {
+                    Some(record) if record.outcome.is_ok() && log.entry(index) == Some(entry) => {
+                        return Ok(());
+                    }
+                    Some(_) => return Err(AppendError::BrokenPromise(index)),
+                    None => format!("its checkpoint does not cover entry {index}"),
+                },
+                Err(AppendError::Unreadable(error)) => error.to_string(),
+                Err(error) => return Err(error),
+            })?;
+        }
+    }
+
+    fn backoff(&self) -> Backoff {
+        Backoff { pause: FIRST_PAUSE, deadline: Instant::now() + self.patience }
+    }
+}
+
+impl Backoff {
+    /// Once patience has run out, fails with the last cause.
+    fn pause(&mut self, cause: String) -> Result<(), AppendError> {
+        if Instant::now() >= self.deadline {
+            return Err(AppendError::Unconfirmed(cause));
+        }
+        // Writers that collided once should not collide again.
+        let share = f64::from(getrandom::u32().unwrap_or(0)) / f64::from(u32::MAX);
+        sleep(self.pause.mul_f64(0.5 + share));
+        self.pause = LONGEST_PAUSE.min(self.pause * 2);
+        Ok(())
+    }
+}

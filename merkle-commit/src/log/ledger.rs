@@ -1,0 +1,62 @@
+//! A log's entries, with the state that they replay to.
+
+use std::sync::Arc;
+
+use super::{LogError, Refusal, Registry, Trust};
+use crate::Digest;
+use crate::tree::{Tree, leaf_hash};
+
+/// Entries are versions and enrolments, not queries, so a real log is far smaller.
+pub(super) const MAX_ENTRIES: u64 = 1 << 22;
+
+/// Never changed once made, so a reader shares it with every `VerifiedLog` that it hands out.
+pub(super) struct Ledger {
+    pub(super) entries: Vec<Arc<[u8]>>,
+    pub(super) outcomes: Vec<Result<(), Refusal>>,
+    pub(super) leaves: Vec<Digest>,
+    pub(super) root: Digest,
+    pub(super) registry: Registry,
+}
+
+impl Ledger {
+    pub(super) fn empty(trust: &Trust) -> Self {
+        Self {
+            entries: Vec::new(),
+            outcomes: Vec::new(),
+            leaves: Vec::new(),
+            root: Digest::of(&[]),
+            registry: Registry::new(trust.origin.clone(), trust.root_key.clone()),
+        }
+    }
+
+    pub(super) fn size(&self) -> u64 {
+        self.entries.len() as u64
+    }
+
+    /// This ledger followed by `new`, provided that together they hash to `root`. `honoured` says,
+    /// by index in the log, which entries an earlier replay accepted.
+    pub(super) fn followed_by(
+        &self,
+        new: &[&[u8]],
+        root: Digest,
+        honoured: impl Fn(usize) -> bool,
+    ) -> Result<Self, LogError> {
+        let leaves: Vec<Digest> =
+            self.leaves.iter().copied().chain(new.iter().map(|entry| leaf_hash(entry))).collect();
+        if Tree::new(leaves.clone()).root() != root {
+            return Err(LogError::ForgedEntries);
+        }
+        let (mut registry, mut outcomes) = (self.registry.clone(), self.outcomes.clone());
+        for (index, entry) in (self.entries.len()..).zip(new) {
+            match if honoured(index) { registry.apply_again(entry) } else { registry.apply(entry) }
+            {
+                Err(Refusal::RootNotUnderstood) => {
+                    return Err(LogError::NotUnderstood(index as u64));
+                }
+                outcome => outcomes.push(outcome),
+            }
+        }
+        let entries = self.entries.iter().cloned().chain(new.iter().map(|&entry| entry.into()));
+        Ok(Self { entries: entries.collect(), outcomes, leaves, root, registry })
+    }
+}
