@@ -36,6 +36,7 @@ impl Exit {
     fn for_enrolment(error: &EnrolError) -> Self {
         match error {
             EnrolError::Attester(_) | EnrolError::Randomness => Self::Unavailable,
+            EnrolError::NoCertificate => Self::BadInput,
             _ => Self::Unverified,
         }
     }

@@ -15,6 +15,7 @@ use super::key::create;
 use super::options::{Lifetime, parse_word};
 use crate::output;
 
+const KEYS: &str = "keys";
 const LOG: &str = "log";
 const STORE: &str = "store";
 const WITNESS_STATE: &str = "witness.state";
@@ -43,19 +44,21 @@ pub struct Arguments {
     lifetime: Lifetime,
 }
 
-/// Works in a scratch folder, so that an interrupted run leaves no half-made deployment.
+/// Works in a scratch folder, so that a run that fails leaves no half-made deployment.
 pub fn run(arguments: Arguments) -> Result<()> {
     let dir = std::path::absolute(&arguments.dir)?;
     let is_free = fs::read_dir(&dir).map_or(!dir.exists(), |mut it| it.next().is_none());
     ensure!(is_free, "{} is not an empty folder; nothing was changed", dir.display());
     let fill = || -> Result<()> {
-        let parent = dir.parent().context("it has no parent folder")?;
-        fs::create_dir_all(parent)?;
-        let scratch = tempfile::tempdir_in(parent)?;
+        fs::create_dir_all(&dir)?;
+        let scratch = tempfile::tempdir_in(&dir)?;
         let trust = start_log(scratch.path(), &arguments)?;
         write_settings(scratch.path(), &dir, &arguments, trust)?;
-        fs::rename(scratch.path(), &dir)?;
-        Ok(fs::File::open(parent)?.sync_all()?)
+        // One by one, as the folder may be a mount point. The first fails if another run has won.
+        for name in [KEYS, LOG, STORE, WITNESS_STATE, "trust.toml", "client.toml", "quoth.toml"] {
+            fs::rename(scratch.path().join(name), dir.join(name))?;
+        }
+        Ok(fs::File::open(&dir)?.sync_all()?)
     };
     fill().with_context(|| format!("cannot set up {}", dir.display()))?;
 
@@ -72,7 +75,7 @@ pub fn run(arguments: Arguments) -> Result<()> {
 }
 
 fn start_log(dir: &Path, arguments: &Arguments) -> Result<Trust> {
-    DirBuilder::new().mode(0o700).create(dir.join("keys"))?;
+    DirBuilder::new().mode(0o700).create(dir.join(KEYS))?;
     fs::create_dir(dir.join(STORE))?;
     let key = |role: &str, name: &str, kind| create(&dir.join(key_file(role)), name, kind);
     let note_key = |role| key(role, role, KeyKind::Note);
@@ -132,7 +135,7 @@ fn write_settings(scratch: &Path, dir: &Path, arguments: &Arguments, trust: Trus
 }
 
 fn key_file(role: &str) -> PathBuf {
-    format!("keys/{role}.key").into()
+    format!("{KEYS}/{role}.key").into()
 }
 
 fn parse_url(text: &str) -> Result<String> {

@@ -1,9 +1,11 @@
 //! The commands of those who run a deployment: keys, grants, machines, code and the log itself.
 
+mod doctor;
 mod grant;
 mod init;
 mod key;
 mod log;
+mod node;
 mod options;
 mod platform;
 mod release;
@@ -33,6 +35,9 @@ pub enum Command {
     /// Say what a good boot looks like.
     #[command(subcommand)]
     Platform(platform::Command),
+    /// Challenge a node's TPM, and enrol it.
+    #[command(subcommand)]
+    Node(node::Command),
     /// Stop clients from accepting something.
     Revoke(revoke::Arguments),
     /// As root, let something that was revoked or disabled be listed afresh.
@@ -40,12 +45,14 @@ pub enum Command {
     /// Read, monitor and refresh the log.
     #[command(subcommand)]
     Log(log::Command),
+    /// Say what this machine, a TPM or the deployment lacks.
+    Doctor(doctor::Arguments),
 }
 
 /// `config` reads the file at `config_path`, for the commands that need one.
 pub fn run(
     command: Command,
-    _config_path: &Path,
+    config_path: &Path,
     config: impl Fn() -> Result<Config>,
 ) -> Result<Exit> {
     match command {
@@ -54,9 +61,11 @@ pub fn run(
         Command::Grant(command) => grant::run(&config()?, command),
         Command::Release(arguments) => release::run(&config()?, arguments),
         Command::Platform(command) => platform::run(&config()?, command),
+        Command::Node(command) => node::run(config, command),
         Command::Revoke(arguments) => revoke::revoke(&config()?, &arguments),
         Command::Reset(arguments) => revoke::reset(&config()?, &arguments),
         Command::Log(command) => log::run(&config()?, command),
+        Command::Doctor(arguments) => doctor::run(config_path, &arguments),
     }?;
     Ok(Exit::Done)
 }

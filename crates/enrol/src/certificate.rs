@@ -1,101 +1,91 @@
-//! The chain from an endorsement key to its maker.
-//!
-//! Verifiers made for the web refuse these certificates, which have no subject and name the chip in
-//! a critical extension, so the chain is walked here.
+//! Certificates as TPMs really store them: padded, behind a header, or several end to end.
 
 use quoth_merkle_commit::Digest;
 use rsa::BoxedUint;
 use rsa::traits::PublicKeyParts;
-use x509_parser::prelude::{ASN1Time, FromDer, Pem, X509Certificate};
-use x509_parser::public_key::PublicKey;
+use x509_parser::prelude::{FromDer, Pem, X509Certificate};
+use x509_parser::public_key::RSAPublicKey;
 
 use crate::EnrolError;
 
-const MAX_INTERMEDIATES: u32 = 4;
+const DER_SEQUENCE: u8 = 0x30;
+/// `rsaEncryption`, and the `id-RSAES-OAEP` that older chips use for the same kind of key.
+const RSA_KEY_TYPES: [&str; 2] = ["1.2.840.113549.1.1.1", "1.2.840.113549.1.1.7"];
+/// `tcg-kp-EKCertificate`
+const ENDORSEMENT_PURPOSE: &str = "2.23.133.8.1";
 
-/// The DER certificates of TPM makers.
-#[derive(Clone, Debug, Default)]
-pub struct Authorities {
-    /// Trusted as they are.
-    pub roots: Vec<Vec<u8>>,
-    /// Trusted only through a root.
-    pub intermediates: Vec<Vec<u8>>,
+/// The certificate of an RSA 2048 endorsement key. Its issuer has not been checked.
+#[derive(Debug)]
+pub struct EndorsementCertificate {
+    pub(crate) der: Vec<u8>,
+    pub(crate) key: rsa::PublicKey,
 }
 
-impl Authorities {
-    /// Reads two files of PEM certificates.
-    pub fn from_pem(roots: &[u8], intermediates: &[u8]) -> Result<Self, EnrolError> {
-        let read = |pem| {
-            let blocks = Pem::iter_from_buffer(pem).map(|block| block.map(|block| block.contents));
-            blocks.collect::<Result<_, _>>().map_err(|_| EnrolError::MalformedCertificate)
-        };
-        Ok(Self { roots: read(roots)?, intermediates: read(intermediates)? })
+impl EndorsementCertificate {
+    /// Reads the first certificate in an NV index or a file.
+    pub fn parse(stored: &[u8]) -> Result<Self, EnrolError> {
+        let der = certificates(stored)?.swap_remove(0);
+        let key = endorsement_key(&parse(&der)?).ok_or(EnrolError::NotAnEndorsementKey)?;
+        Ok(Self { der, key })
     }
 
-    /// The certified key, and the hash of its certificate without the padding that TPMs add.
-    pub(crate) fn endorsement_key(
-        &self,
-        stored: &[u8],
-        now: u64,
-    ) -> Result<(rsa::PublicKey, Digest), EnrolError> {
-        let certificate = parse(stored)?;
-        let now = i64::try_from(now).ok().and_then(|now| ASN1Time::from_timestamp(now).ok());
-        let [roots, intermediates] = [&self.roots, &self.intermediates]
-            .map(|list| list.iter().map(|der| parse(der)).collect::<Result<Vec<_>, _>>());
-        let search = Search {
-            roots: roots?,
-            intermediates: intermediates?,
-            now: now.ok_or(EnrolError::UntrustedChain)?,
-        };
-        if !search.reaches_root(&certificate, 0) {
-            return Err(EnrolError::UntrustedChain);
+    /// The hash of the certificate alone, without whatever it was stored in.
+    pub fn sha256(&self) -> Digest {
+        Digest::of(&self.der)
+    }
+
+    /// Whose certificate it takes to verify this one, with anything unprintable escaped.
+    pub fn issuer(&self) -> String {
+        parse(&self.der)
+            .map(|it| it.issuer().to_string().escape_debug().collect())
+            .unwrap_or_default()
+    }
+}
+
+/// The original bytes of each certificate in a PEM or DER file or an NV index: one at least.
+pub fn certificates(stored: &[u8]) -> Result<Vec<Vec<u8>>, EnrolError> {
+    let mut found = scan(stored);
+    if found.is_empty() {
+        for block in Pem::iter_from_buffer(stored) {
+            let der = block.map_err(|_| EnrolError::MalformedCertificate)?.contents;
+            found.push(parse(&der)?.as_raw().to_vec());
         }
-        let key = match certificate.public_key().parsed() {
-            Ok(PublicKey::RSA(key)) if !certificate.is_ca() => {
-                let [modulus, exponent] = [key.modulus, key.exponent].map(|number| {
-                    BoxedUint::from_be_slice_vartime(number.strip_prefix(&[0]).unwrap_or(number))
-                });
-                rsa::PublicKey::new(modulus, exponent)
-                    .ok()
-                    .filter(|key| key.n().bit_width() == 2048)
+    }
+    if found.is_empty() { Err(EnrolError::MalformedCertificate) } else { Ok(found) }
+}
+
+/// Makers wrap certificates in many ways. Nothing outside the signed bytes means anything, so
+/// whatever is not a certificate is passed over.
+fn scan(mut stored: &[u8]) -> Vec<Vec<u8>> {
+    let mut found = Vec::new();
+    while let Some(start) = stored.iter().position(|&byte| byte == DER_SEQUENCE) {
+        stored = match X509Certificate::from_der(&stored[start..]) {
+            Ok((rest, certificate)) => {
+                found.push(certificate.as_raw().to_vec());
+                rest
             }
-            _ => None,
+            Err(_) => &stored[start + 1..],
         };
-        Ok((key.ok_or(EnrolError::NotAnEndorsementKey)?, Digest::of(certificate.as_raw())))
     }
+    found
 }
 
-struct Search<'a> {
-    roots: Vec<X509Certificate<'a>>,
-    intermediates: Vec<X509Certificate<'a>>,
-    now: ASN1Time,
+pub(crate) fn parse(der: &[u8]) -> Result<X509Certificate<'_>, EnrolError> {
+    X509Certificate::from_der(der).map(|(_, it)| it).map_err(|_| EnrolError::MalformedCertificate)
 }
 
-impl Search<'_> {
-    /// `below` counts the intermediates from the endorsement key up to and including `certificate`.
-    fn reaches_root(&self, certificate: &X509Certificate, below: u32) -> bool {
-        let issued = |issuer: &&X509Certificate| {
-            let constraints =
-                issuer.basic_constraints().ok().flatten().map(|extension| extension.value);
-            constraints
-                .is_some_and(|c| c.ca && c.path_len_constraint.is_none_or(|limit| below <= limit))
-                && issuer
-                    .key_usage()
-                    .is_ok_and(|usage| usage.is_none_or(|usage| usage.value.key_cert_sign()))
-                && issuer.validity().is_valid_at(self.now)
-                && issuer.subject() == certificate.issuer()
-                && certificate.verify_signature(Some(issuer.public_key())).is_ok()
-        };
-        let mut intermediates = self.intermediates.iter().filter(issued);
-        certificate.validity().is_valid_at(self.now)
-            && (self.roots.iter().any(|root| issued(&root))
-                || below < MAX_INTERMEDIATES
-                    && intermediates.any(|issuer| self.reaches_root(issuer, below + 1)))
+fn endorsement_key(certificate: &X509Certificate) -> Option<rsa::PublicKey> {
+    let (info, purposes) = (certificate.public_key(), certificate.extended_key_usage().ok()?);
+    let is_for_endorsement = purposes.is_none_or(|purposes| {
+        purposes.value.other.iter().any(|purpose| purpose.to_id_string() == ENDORSEMENT_PURPOSE)
+    });
+    let is_rsa = RSA_KEY_TYPES.contains(&info.algorithm.algorithm.to_id_string().as_str());
+    if certificate.is_ca() || !is_for_endorsement || !is_rsa {
+        return None;
     }
-}
-
-fn parse(der: &[u8]) -> Result<X509Certificate<'_>, EnrolError> {
-    X509Certificate::from_der(der)
-        .map(|(_padding, certificate)| certificate)
-        .map_err(|_| EnrolError::MalformedCertificate)
+    let (_, key) = RSAPublicKey::from_der(&info.subject_public_key.data).ok()?;
+    let [modulus, exponent] = [key.modulus, key.exponent].map(|number| {
+        BoxedUint::from_be_slice_vartime(number.strip_prefix(&[0]).unwrap_or(number))
+    });
+    rsa::PublicKey::new(modulus, exponent).ok().filter(|key| key.n().bit_width() == 2048)
 }

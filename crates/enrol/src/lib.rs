@@ -4,7 +4,9 @@
 //! bound to the attestation key's name, so only a TPM that holds both can return it. A quote then
 //! shows how the node booted.
 
+mod candidate;
 mod certificate;
+mod chain;
 mod credential;
 
 use std::collections::BTreeMap;
@@ -12,10 +14,12 @@ use std::collections::BTreeMap;
 use quoth_merkle_commit::Digest;
 use quoth_receipt::enrolment_digest;
 use quoth_receipt::tpm::{AttestationKey, KeyError, Quote, QuoteError};
-use quoth_wire::{Attester, Identity, WireError};
+use quoth_wire::{Attester, Control, Identity, Nonce, WireError};
 use subtle::ConstantTimeEq;
 
-pub use certificate::Authorities;
+pub use candidate::Candidate;
+pub use certificate::{EndorsementCertificate, certificates};
+pub use chain::Authorities;
 
 /// What a node proved.
 #[derive(Debug)]
@@ -34,8 +38,12 @@ pub struct Enrolment {
 #[derive(Debug, thiserror::Error)]
 #[allow(missing_docs)]
 pub enum EnrolError {
-    #[error("cannot talk to the attester: {0}")]
-    Attester(#[from] WireError),
+    #[error("cannot talk to the attester: {}", .0.to_string().escape_debug())]
+    Attester(WireError),
+    #[error(
+        "the TPM stores no endorsement certificate; get it from the maker, and supply the file"
+    )]
+    NoCertificate,
     #[error("a certificate is malformed")]
     MalformedCertificate,
     #[error("the endorsement key's certificate has no valid chain to a trusted maker")]
@@ -52,32 +60,63 @@ pub enum EnrolError {
     Quote(#[from] QuoteError),
     #[error("the node's quote is not of this enrolment and the PCR values that it reported")]
     UnrelatedQuote,
+    #[error("another TPM answered than the one that was meant: its certificate's hash is {0}")]
+    OtherTpm(Digest),
+    #[error("the node did not boot as any of its platforms: {0}")]
+    UnknownBoot(String),
     #[error("the operating system gave no randomness")]
     Randomness,
 }
 
-/// Challenges a node. `now` is in Unix seconds.
+impl From<WireError> for EnrolError {
+    fn from(error: WireError) -> Self {
+        Self::Attester(error)
+    }
+}
+
+/// Challenges the attester on this machine. `now` is in Unix seconds.
 pub fn enrol(
     attester: &Attester,
     authorities: &Authorities,
     now: u64,
 ) -> Result<Enrolment, EnrolError> {
-    let Identity { ek_certificate, attestation_key } = attester.identify()?;
-    // The endorsement key is taken from the certificate, never from the node's word.
-    let (endorsement_key, ek_certificate_sha256) =
-        authorities.endorsement_key(&ek_certificate, now)?;
+    challenge(&Candidate::Local(attester.clone()), authorities, None, now)
+}
+
+/// Challenges a node. A certificate that is `supplied` takes the place of the one in its TPM.
+pub fn challenge(
+    node: &Candidate,
+    authorities: &Authorities,
+    supplied: Option<EndorsementCertificate>,
+    now: u64,
+) -> Result<Enrolment, EnrolError> {
+    let Control::Identity(identity) = node.ask(&Control::Identify)? else {
+        return Err(WireError::Unexpected.into());
+    };
+    let Identity { ek_certificate, ek_chain, attestation_key } = identity;
+    let certificate = match supplied {
+        Some(certificate) => certificate,
+        None if ek_certificate.is_empty() => return Err(EnrolError::NoCertificate),
+        None => EndorsementCertificate::parse(&ek_certificate)?,
+    };
+    let mut authorities = authorities.clone();
+    authorities.intermediates.extend(certificates(&ek_chain).unwrap_or_default());
+    authorities.verify(&certificate, now)?;
     let key = AttestationKey::parse(&attestation_key)?;
 
+    // The endorsement key is taken from the certificate, never from the node's word.
     let secret = random()?;
-    let (credential, encrypted_seed) = credential::make(&endorsement_key, key.name(), &secret)?;
-    match attester.activate(credential, encrypted_seed) {
-        Ok(returned) if returned.ct_eq(&secret).into() => {}
+    let (credential, encrypted_seed) = credential::make(&certificate.key, key.name(), &secret)?;
+    match node.ask(&Control::Activate { credential, encrypted_seed }) {
+        Ok(Control::Activated(returned)) if returned.ct_eq(&secret).into() => {}
         Ok(_) | Err(WireError::Refused(_)) => return Err(EnrolError::Activation),
         Err(error) => return Err(error.into()),
     }
 
     let nonce = random()?;
-    let quoted = attester.enrolment_quote(nonce)?;
+    let Control::Quoted(quoted) = node.ask(&Control::Enrol { nonce: Nonce(nonce) })? else {
+        return Err(WireError::Unexpected.into());
+    };
     let quote = Quote::verify(&key, &quoted.attest, &quoted.signature)?;
     if quote.qualifying_data() != enrolment_digest(&nonce).0 || !quote.attests(&quoted.pcrs) {
         return Err(EnrolError::UnrelatedQuote);
@@ -85,7 +124,7 @@ pub fn enrol(
     Ok(Enrolment {
         key_name: key.name().to_vec(),
         attestation_key,
-        ek_certificate_sha256,
+        ek_certificate_sha256: certificate.sha256(),
         sha256_pcrs: quoted.pcrs,
     })
 }

@@ -103,7 +103,8 @@ impl Attester {
         }
     }
 
-    fn ask(&self, question: &Control) -> Result<Control, WireError> {
+    /// Runs a conversation of one question and one answer.
+    pub fn ask(&self, question: &Control) -> Result<Control, WireError> {
         let mut connection = self.connect()?;
         connection.send(question).map_err(|error| connection.explain(error))?;
         connection.receive_control()

@@ -93,9 +93,12 @@ pub struct Timings {
 /// What a node claims about its TPM.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Identity {
-    /// The certificate of the RSA 2048 endorsement key, as the TPM stores it.
+    /// The certificate of the RSA 2048 endorsement key, as the TPM stores it. Empty if it does not.
     #[serde(with = "hex")]
     pub ek_certificate: Vec<u8>,
+    /// Any intermediate certificates that the TPM stores, end to end.
+    #[serde(default, with = "hex")]
+    pub ek_chain: Vec<u8>,
     /// The attestation key's `TPMT_PUBLIC`.
     #[serde(with = "hex")]
     pub attestation_key: Vec<u8>,

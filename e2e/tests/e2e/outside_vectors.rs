@@ -6,6 +6,7 @@ use std::io::Write;
 use std::path::PathBuf;
 
 use base64::prelude::*;
+use quoth_enrol::{Authorities, EndorsementCertificate, EnrolError};
 use quoth_merkle_commit::{Digest, tree};
 use quoth_receipt::tpm::{AttestationKey, Quote, QuoteError};
 use serde_json::Value;
@@ -100,4 +101,30 @@ fn a_cloud_tpms_quote() {
         altered[position] ^= 1;
         assert_eq!(Quote::verify(&key, &altered, &signature).err(), Some(QuoteError::BadSignature));
     }
+}
+
+#[test]
+fn real_endorsement_certificates_parse_and_sts_chain_verifies_as_of_2020() {
+    const IN_2020: u64 = 1_590_000_000;
+    const IN_2025: u64 = 1_750_000_000;
+    let Some(padded) = vector("tpm/nuvoton-ek-padded.cer") else { return };
+    let [headed, root, st_root, intermediate] =
+        ["ek-with-nv-header.cer", "ca-globalsign-root.crt", "ca-root.crt", "ca-intermediate.crt"]
+            .map(|name| vector(&format!("tpm/st-{name}")).unwrap());
+    let [nuvoton, st] = [&padded, &headed].map(|it| EndorsementCertificate::parse(it).unwrap());
+    assert_eq!(nuvoton.sha256(), Digest::of(&padded[..4 + 0x388]));
+    assert_eq!(st.sha256(), Digest::of(&headed[7..]));
+    assert!(nuvoton.issuer().contains("Nuvoton TPM Root CA 2010"));
+
+    let mut makers = Authorities { roots: vec![root], intermediates: vec![st_root, intermediate] };
+    makers.verify(&st, IN_2020).unwrap();
+    let mut altered = headed.clone();
+    altered[400] ^= 1;
+    let altered = EndorsementCertificate::parse(&altered).unwrap();
+    let mut refusals = [(&st, IN_2025), (&altered, IN_2020), (&nuvoton, IN_2020)]
+        .map(|(certificate, now)| makers.verify(certificate, now))
+        .into_iter();
+    assert!(refusals.all(|it| matches!(it, Err(EnrolError::UntrustedChain))));
+    makers.intermediates.remove(0);
+    assert!(matches!(makers.verify(&st, IN_2020), Err(EnrolError::UntrustedChain)));
 }

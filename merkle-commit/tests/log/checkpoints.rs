@@ -28,12 +28,12 @@ impl Log {
         Trust { witnesses: vec![first, second], witness_quorum: 2.try_into().unwrap(), ..trust }
     }
 
-    fn text(origin: &str, entries: &[Vec<u8>]) -> String {
+    pub fn text(origin: &str, entries: &[Vec<u8>]) -> String {
         let tree = Tree::new(entries.iter().map(|entry| leaf_hash(entry)).collect());
         Checkpoint { origin: origin.into(), size: tree.size(), root: tree.root() }.text()
     }
 
-    fn sign(&self, text: &str, cosigned: &[(usize, u64)]) -> Vec<u8> {
+    pub fn sign(&self, text: &str, cosigned: &[(usize, u64)]) -> Vec<u8> {
         let lines = cosigned
             .iter()
             .flat_map(|&(witness, time)| self.witnesses[witness].cosign(text.as_bytes(), time));
@@ -140,6 +140,9 @@ fn a_rollback_a_fork_or_a_forged_bundle_is_refused_and_changes_nothing() {
     assert_eq!(log.offer(reader, &with(301, 299), &with(301, 299)), Err(LogError::Forked));
     assert_eq!(log.offer(reader, &with(301, 0), &with(301, 0)), Err(LogError::ForgedEntries));
     assert_eq!(log.offer(reader, &honest, &with(600, 400)), Err(LogError::ForgedEntries));
+    let mut one_for_another = honest.clone();
+    one_for_another.swap(400, 401);
+    assert_eq!(log.offer(reader, &honest, &one_for_another), Err(LogError::ForgedEntries));
     assert_eq!(
         log.offer(reader, &honest, &honest[..599]),
         Err(LogError::DamagedBundle("tile/entries/002.p/88".into()))

@@ -1,7 +1,6 @@
 //! The folder log, written for real and read back from disk and over HTTP.
 
 use std::fs;
-use std::io::{BufRead, BufReader, Write};
 use std::net::TcpListener;
 use std::path::Path;
 
@@ -67,23 +66,10 @@ impl Fixture {
 
 /// Answers `count` requests from a folder, and returns the paths that were asked for.
 fn serve(listener: &TcpListener, folder: &Path, count: usize) -> Vec<String> {
-    let answer = |mut stream: std::net::TcpStream| {
-        let head: Vec<String> = BufReader::new(&stream)
-            .lines()
-            .map(Result::unwrap)
-            .take_while(|line| !line.is_empty())
-            .collect();
-        let path = head[0].split(' ').nth(1).unwrap().to_owned();
-        let (status, body) =
-            fs::read(folder.join(&path[1..])).map_or((404, Vec::new()), |body| (200, body));
-        write!(
-            stream,
-            "HTTP/1.1 {status} -\r\nContent-Length: {}\r\nConnection: close\r\n\r\n",
-            body.len()
-        )
-        .unwrap();
-        stream.write_all(&body).unwrap();
-        path
+    let answer = |stream| {
+        http::answer(stream, |path, _| {
+            fs::read(folder.join(&path[1..])).map_or((404, Vec::new()), |body| (200, body))
+        })
     };
     listener.incoming().take(count).flatten().map(answer).collect()
 }

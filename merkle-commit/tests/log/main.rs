@@ -3,7 +3,9 @@
 mod checkpoints;
 mod copies;
 mod folder;
+mod http;
 mod rules;
+mod server;
 
 use quoth_merkle_commit::log::*;
 use quoth_merkle_commit::{Digest, Manifest, Name, Shard};

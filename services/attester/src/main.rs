@@ -4,11 +4,13 @@
 //! what they were asked and what they answered. It has the TPM sign that, and nothing else.
 
 mod enclave;
+mod enrolment;
 mod sandbox;
 mod session;
 mod signer;
 mod tpm;
 
+use std::net::{SocketAddr, TcpListener};
 use std::os::unix::fs::FileTypeExt;
 use std::os::unix::net::{UnixListener, UnixStream};
 use std::path::{Path, PathBuf};
@@ -35,14 +37,26 @@ const DRAIN_TIMEOUT: Duration = Duration::from_secs(10);
 #[command(version)]
 struct Arguments {
     /// The Unix socket to listen on. Whoever can open it can start enclaves.
-    #[arg(long, env = "QUOTH_ATTESTER_SOCKET")]
-    socket: PathBuf,
+    #[arg(long, env = "QUOTH_ATTESTER_SOCKET", required_unless_present = "check")]
+    socket: Option<PathBuf>,
+    /// Also answer `quoth node enroll`, and nothing else, on this TCP address.
+    #[arg(long, env = "QUOTH_ENROLL_LISTEN", value_name = "ADDRESS")]
+    enroll_listen: Option<SocketAddr>,
+    /// Say what the TPM lacks, change nothing in it, and exit.
+    #[arg(long)]
+    check: bool,
     #[command(flatten)]
     tpm: tpm::Settings,
 }
 
 fn main() -> Result<()> {
     let arguments = Arguments::parse();
+    let Some(socket) = arguments.socket.as_ref().filter(|_| !arguments.check) else {
+        let findings = tpm::check::findings(&arguments.tpm);
+        println!("{}", findings.join("\n"));
+        ensure!(!findings.iter().any(|line| line.starts_with("lacks")), "the TPM cannot be used");
+        return Ok(());
+    };
     tracing_subscriber::fmt().with_writer(std::io::stderr).with_target(false).init();
     // Keeps other processes of the same user out of this one's memory and descriptors.
     set_dumpable_behavior(DumpableBehavior::NotDumpable)?;
@@ -51,8 +65,15 @@ fn main() -> Result<()> {
     setrlimit(Resource::Nofile, Rlimit { current: descriptors.maximum, ..descriptors })?;
     let mut signals = Signals::new([SIGTERM, SIGINT])?;
 
-    let node = Arc::new(Node::new(Signer::start(arguments.tpm)?));
-    let socket = &arguments.socket;
+    let signer = Signer::start(arguments.tpm)?;
+    if let Some(address) = arguments.enroll_listen {
+        let listener =
+            TcpListener::bind(address).with_context(|| format!("cannot listen on {address}"))?;
+        tracing::info!("answering enrollers on {}", listener.local_addr()?);
+        let signer = signer.clone();
+        thread::spawn(move || enrolment::accept_forever(&signer, &listener));
+    }
+    let node = Arc::new(Node::new(signer));
     let listener =
         listen(socket).with_context(|| format!("cannot listen on {}", socket.display()))?;
     let accepting = node.clone();

@@ -15,6 +15,7 @@ use quoth_wire::{
 };
 
 use crate::enclave::{self, Enclave};
+use crate::enrolment;
 use crate::signer::Signer;
 
 /// Counted apart, so that many enclaves leave room for the exchanges that use them.
@@ -78,14 +79,7 @@ impl Node {
         let answer = match connection.receive_control()? {
             Control::Launch(launch) => return self.launch(connection, launch),
             Control::Open { handle, nonce } => return self.exchange(connection, handle, nonce),
-            Control::Identify => Control::Identity(self.signer.with_tpm(|tpm| tpm.identity())?),
-            Control::Activate { credential, encrypted_seed } => Control::Activated(
-                self.signer.with_tpm(move |tpm| tpm.activate(&credential, &encrypted_seed))?,
-            ),
-            Control::Enrol { nonce } => {
-                Control::Quoted(self.signer.with_tpm(move |tpm| tpm.quote_enrolment(&nonce.0))?)
-            }
-            _ => bail!(WireError::Unexpected),
+            other => enrolment::answer(&self.signer, other)?.ok_or(WireError::Unexpected)?,
         };
         Ok(connection.send(&answer)?)
     }

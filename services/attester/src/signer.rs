@@ -9,14 +9,16 @@ use quoth_merkle_commit::Digest;
 use quoth_merkle_commit::tree::{Tree, leaf_hash};
 use quoth_receipt::Receipt;
 
-use crate::tpm::{Settings, Tpm};
+use crate::tpm::{Final, Settings, Tpm};
 
-/// tpm2-tss itself sends a command again when the TPM asks for that. These tries are for the rest,
-/// such as a TPM that was restarted, and each opens a new connection.
-const ATTEMPTS: u32 = 3;
-const PAUSE: Duration = Duration::from_millis(100);
+/// tpm2-tss itself sends a command a few times when the TPM asks for that, without a pause. These
+/// tries are for a TPM that needs longer, was restarted, or had a PCR change under a quote. Each opens
+/// a new connection, after twice the last pause.
+const ATTEMPTS: u32 = 5;
+const FIRST_PAUSE: Duration = Duration::from_millis(50);
 
 /// The way to the one thread that talks to the TPM.
+#[derive(Clone)]
 pub struct Signer(Sender<Job>);
 
 pub struct Signed {
@@ -105,20 +107,21 @@ impl Link {
     }
 
     fn run<T>(&mut self, command: impl Fn(&mut Tpm) -> Result<T>) -> Result<T> {
-        let mut attempt = || {
+        let mut attempt = || -> Result<T> {
             let mut tpm = self.tpm.take().map_or_else(|| Tpm::open(&self.settings), Ok)?;
             let output = command(&mut tpm)?;
             self.tpm = Some(tpm);
             Ok(output)
         };
-        for _ in 1..ATTEMPTS {
+        for failures in 0..ATTEMPTS - 1 {
             match attempt() {
                 Ok(output) => return Ok(output),
+                Err(error) if error.is::<Final>() => return Err(error),
                 Err(error) => {
                     tracing::warn!("a TPM command failed and will be sent again: {error:#}")
                 }
             }
-            thread::sleep(PAUSE);
+            thread::sleep(FIRST_PAUSE * (1 << failures));
         }
         attempt()
     }

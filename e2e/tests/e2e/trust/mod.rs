@@ -1,1 +1,15 @@
 //! The administrator's and the monitor's commands.
+
+mod crashes;
+mod doctor;
+mod keys;
+mod life;
+mod monitor;
+mod nodes;
+mod policy;
+mod real_tpms;
+mod site;
+mod through_server;
+#[allow(dead_code, clippy::duplicate_mod)]
+#[path = "../log_server/witness.rs"]
+mod witness;

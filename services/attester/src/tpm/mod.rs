@@ -1,6 +1,11 @@
 //! The TPM, through tpm2-tss. No method here quotes a value that its caller chose.
 
+pub mod check;
+mod endorsement;
+
 use std::collections::BTreeMap;
+use std::fmt;
+use std::ops::RangeInclusive;
 use std::time::Duration;
 
 use anyhow::{Context as _, Result, bail, ensure};
@@ -9,26 +14,22 @@ use quoth_merkle_commit::tree::Tree;
 use quoth_receipt::tpm::{AttestationKey, Quote};
 use quoth_receipt::{batch_digest, enrolment_digest};
 use quoth_wire::{Identity, PcrQuote};
-use tss_esapi::abstraction::{AsymmetricAlgorithmSelection, ek, pcr};
 use tss_esapi::attributes::ObjectAttributesBuilder;
-use tss_esapi::constants::{CapabilityType, SessionType};
-use tss_esapi::handles::{AuthHandle, KeyHandle, PersistentTpmHandle, SessionHandle, TpmHandle};
+use tss_esapi::constants::CapabilityType;
+use tss_esapi::handles::{KeyHandle, PersistentTpmHandle};
 use tss_esapi::interface_types::algorithm::{HashingAlgorithm, PublicAlgorithm};
 use tss_esapi::interface_types::dynamic_handles::Persistent;
 use tss_esapi::interface_types::ecc::EccCurve;
-use tss_esapi::interface_types::key_bits::RsaKeyBits;
 use tss_esapi::interface_types::resource_handles::{Hierarchy, Provision};
 use tss_esapi::interface_types::session_handles::AuthSession;
 use tss_esapi::structures::{
     CapabilityData, EccPoint, EccScheme, HashScheme, PcrSelectionList, PcrSlot, Public,
-    PublicBuilder, PublicEccParametersBuilder, SignatureScheme, SymmetricDefinition,
+    PublicBuilder, PublicEccParametersBuilder, SignatureScheme,
 };
 use tss_esapi::traits::Marshall;
 use tss_esapi::{Context, TctiNameConf};
 
 const SHA256: HashingAlgorithm = HashingAlgorithm::Sha256;
-const ENDORSEMENT_KEY: AsymmetricAlgorithmSelection =
-    AsymmetricAlgorithmSelection::Rsa(RsaKeyBits::Rsa2048);
 const PASSWORD: Option<AuthSession> = Some(AuthSession::Password);
 
 #[derive(Clone, clap::Args)]
@@ -49,6 +50,16 @@ pub struct Settings {
 
 fn parse_handle(text: &str) -> Result<u32, std::num::ParseIntError> {
     u32::from_str_radix(text.trim_start_matches("0x"), 16)
+}
+
+/// Marks a failure that is the request's own, so that trying again would only waste the TPM's time.
+#[derive(Debug)]
+pub struct Final;
+
+impl fmt::Display for Final {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("the TPM refuses the request")
+    }
 }
 
 /// An open TPM. Dropping it flushes whatever a failed command left loaded.
@@ -88,17 +99,7 @@ impl Tpm {
     }
 
     pub fn quote_enrolment(&mut self, nonce: &[u8; 32]) -> Result<PcrQuote> {
-        let selection = self.selection()?;
-        let values =
-            self.context.execute_without_session(|context| pcr::read_all(context, selection))?;
-        let mut pcrs = BTreeMap::new();
-        for &index in &self.settings.pcrs {
-            let value = values.pcr_bank(SHA256).and_then(|bank| bank.get_digest(slot(index).ok()?));
-            pcrs.insert(
-                index,
-                Digest(value.context("the TPM did not return a PCR")?.value().try_into()?),
-            );
-        }
+        let pcrs = read_pcrs(&mut self.context, &self.settings.pcrs)?;
         let (attest, signature) = self.quote(enrolment_digest(nonce))?;
         ensure!(
             Quote::verify(&self.key, &attest, &signature)?.attests(&pcrs),
@@ -108,63 +109,49 @@ impl Tpm {
     }
 
     pub fn identity(&mut self) -> Result<Identity> {
-        let certificate = ek::retrieve_ek_pubcert(&mut self.context, ENDORSEMENT_KEY);
-        let ek_certificate =
-            certificate.context("the TPM has no certificate for its RSA 2048 endorsement key")?;
-        Ok(Identity { ek_certificate, attestation_key: self.public.clone() })
+        Ok(Identity {
+            ek_certificate: endorsement::certificate(&mut self.context)?,
+            ek_chain: endorsement::chain(&mut self.context)?,
+            attestation_key: self.public.clone(),
+        })
     }
 
     pub fn activate(&mut self, credential: &[u8], encrypted_seed: &[u8]) -> Result<Vec<u8>> {
-        let (credential, encrypted_seed) = (credential.try_into()?, encrypted_seed.try_into()?);
-        let (context, key_handle) = (&mut self.context, self.key_handle);
-        let endorsement_key = ek::create_ek_object_2(context, ENDORSEMENT_KEY, None)?;
-        let session = context
-            .start_auth_session(
-                None,
-                None,
-                None,
-                SessionType::Policy,
-                SymmetricDefinition::Null,
-                SHA256,
-            )?
-            .context("the TPM gave no policy session")?;
-        let keep_open = tss_esapi::attributes::SessionAttributesBuilder::new()
-            .with_continue_session(true)
-            .build();
-        context.tr_sess_set_attributes(session, keep_open.0, keep_open.1)?;
-        // The endorsement key's policy is that its user knows the hierarchy's password.
-        context.execute_with_session(PASSWORD, |context| {
-            let (nonce, command, reference) = Default::default();
-            context.policy_secret(
-                session.try_into()?,
-                AuthHandle::Endorsement,
-                nonce,
-                command,
-                reference,
-                None,
-            )
-        })?;
-        let secret = context.execute_with_sessions((PASSWORD, Some(session), None), |context| {
-            context.activate_credential(key_handle, endorsement_key, credential, encrypted_seed)
-        })?;
-        context.flush_context(SessionHandle::from(session).into())?;
-        context.flush_context(endorsement_key.into())?;
-        Ok(secret.to_vec())
+        endorsement::activate(&mut self.context, self.key_handle, credential, encrypted_seed)
     }
 
     fn quote(&mut self, qualifying_data: Digest) -> Result<(Vec<u8>, Vec<u8>)> {
-        let (data, selection) = (qualifying_data.0.to_vec().try_into()?, self.selection()?);
+        let (data, selection) =
+            (qualifying_data.0.to_vec().try_into()?, selection(&self.settings.pcrs)?);
         let (attest, signature) = self.context.execute_with_session(PASSWORD, |context| {
             context.quote(self.key_handle, data, SignatureScheme::Null, selection)
         })?;
         Ok((attest.marshall()?, signature.marshall()?))
     }
+}
 
-    fn selection(&self) -> Result<PcrSelectionList> {
-        let slots =
-            self.settings.pcrs.iter().map(|&index| slot(index)).collect::<Result<Vec<_>, _>>()?;
-        Ok(PcrSelectionList::builder().with_selection(SHA256, &slots).build()?)
-    }
+fn read_pcrs(context: &mut Context, indices: &[u8]) -> Result<BTreeMap<u8, Digest>> {
+    // Asked for a PCR that it does not have, a TPM returns nothing, and `read_all` would ask for ever.
+    let read = |&index: &u8| {
+        let (.., values) = context.pcr_read(selection(&[index])?)?;
+        let value =
+            values.value().first().with_context(|| format!("the TPM has no PCR {index}"))?;
+        Ok((index, Digest(value.value().try_into()?)))
+    };
+    indices.iter().map(read).collect()
+}
+
+fn selection(indices: &[u8]) -> Result<PcrSelectionList> {
+    let slots = indices.iter().map(|&index| slot(index)).collect::<Result<Vec<_>, _>>()?;
+    Ok(PcrSelectionList::builder().with_selection(SHA256, &slots).build()?)
+}
+
+/// The handles in this range that are in use.
+fn handles(context: &mut Context, range: RangeInclusive<u32>) -> Result<Vec<u32>> {
+    let count = range.end() - range.start() + 1;
+    let (listed, _) = context.get_capability(CapabilityType::Handles, *range.start(), count)?;
+    let CapabilityData::Handles(listed) = listed else { bail!("the TPM did not list its handles") };
+    Ok(listed.iter().map(|&handle| handle.into()).filter(|it| range.contains(it)).collect())
 }
 
 fn slot(index: u8) -> tss_esapi::Result<PcrSlot> {
@@ -182,9 +169,7 @@ fn connect(tcti: &str) -> Result<Context> {
 /// takes no transient slot, so a killed attester leaks none, and a node's attesters can share it.
 fn attestation_key(context: &mut Context, handle: u32) -> Result<(KeyHandle, Vec<u8>)> {
     let (persistent, template) = (PersistentTpmHandle::new(handle)?, template(handle)?);
-    let (listed, _) = context.get_capability(CapabilityType::Handles, handle, 1)?;
-    if !matches!(listed, CapabilityData::Handles(handles) if handles.contains(&TpmHandle::Persistent(persistent)))
-    {
+    if handles(context, handle..=handle)?.is_empty() {
         context.execute_with_session(PASSWORD, |context| {
             let created = context.create_primary(
                 Hierarchy::Endorsement,
@@ -201,12 +186,16 @@ fn attestation_key(context: &mut Context, handle: u32) -> Result<(KeyHandle, Vec
     }
     let key = KeyHandle::from(context.tr_from_tpm_public(persistent.into())?);
     let (public, ..) = context.read_public(key)?;
-    if public.object_attributes() != template.object_attributes()
-        || !matches!(public, Public::Ecc { .. })
-    {
-        bail!("another key is there; choose a free handle with --key-handle");
-    }
+    ensure!(
+        is_ours(&public, handle)?,
+        "another key is there; choose a free handle with --key-handle"
+    );
     Ok((key, public.marshall()?))
+}
+
+fn is_ours(public: &Public, handle: u32) -> Result<bool> {
+    let same_attributes = public.object_attributes() == template(handle)?.object_attributes();
+    Ok(same_attributes && matches!(public, Public::Ecc { .. }))
 }
 
 fn template(handle: u32) -> Result<Public> {

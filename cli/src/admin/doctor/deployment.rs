@@ -1,0 +1,116 @@
+//! What stands between a client with this configuration and a verified answer.
+
+use std::time::Duration;
+
+use quoth_client::Config;
+use quoth_merkle_commit::io::{LogSource, now};
+use quoth_merkle_commit::log::{Lapse, Level, Listing, Reader, Registry, Statement, Subject};
+
+use super::{Finding, files};
+use crate::admin::text;
+
+const EXPIRY_WARNING_SECONDS: u64 = 30 * 24 * 3600;
+const SERVER_TIMEOUT: Duration = Duration::from_secs(5);
+
+pub fn findings(config: &Config) -> Vec<Finding> {
+    let (source, now) = (LogSource::new(&config.log, &config.folder), now());
+    let log = source.sync(&mut Reader::new(config.trust.clone()), now);
+    let mut findings = vec![match &log {
+        Err(error) => Finding::Lacks(format!("a log that verifies: {error}")),
+        Ok(log) => match source.check_tiles(log) {
+            Err(error) => Finding::Lacks(format!("sound tiles: {error}")),
+            Ok(()) => Finding::Ok(format!(
+                "the log has {} entries, and is fresh until {}",
+                log.checkpoint().size,
+                text::date(log.fresh_until())
+            )),
+        },
+    }];
+    let registry = log.as_ref().ok().and_then(|log| log.registry(now).ok());
+    findings.extend(files::keys(config, registry, now));
+    if let Some(registry) = registry {
+        let listings: Vec<_> = registry.listings(now).collect();
+        findings.push(nodes(config.min_level, registry, &listings, now));
+        findings.extend(datasets(config, registry, &listings, now));
+        findings.extend(files::shards(config, registry, now));
+        findings.extend(listings.iter().filter_map(|listing| expiry(listing, now)));
+    }
+    let servers = [&config.servers.pir, &config.servers.psi];
+    findings.extend(servers.into_iter().flatten().map(|url| server(url)));
+    if servers == [&None; 2] {
+        findings.push(Finding::Note("[servers] names no server".into()));
+    }
+    findings
+}
+
+fn nodes(min_level: Level, registry: &Registry, listings: &[Listing], now: u64) -> Finding {
+    let level = |listing: &Listing| {
+        let Subject::Node(key_name) = listing.subject else { return None };
+        let node = registry.node(key_name, now).ok()?;
+        let boots = node.entry.platforms.iter().filter_map(|it| registry.platform(it, now).ok());
+        boots.map(|it| it.entry.level.min(it.max_level).min(node.max_level)).max()
+    };
+    let count = listings.iter().filter(|listing| level(listing) >= Some(min_level)).count();
+    let what = format!("enrolled nodes with a live platform, at level {min_level} or above");
+    match count {
+        0 => Finding::Lacks(format!("{what}; see `quoth node enroll`")),
+        _ => Finding::Ok(format!("{what}: {count}")),
+    }
+}
+
+fn datasets(config: &Config, registry: &Registry, listings: &[Listing], now: u64) -> Vec<Finding> {
+    let is_released = |scheme| {
+        listings.iter().any(|listing| match (listing.subject, listing.statement) {
+            (&Subject::Enclave(digest), Statement::Release(release))
+                if release.scheme == scheme =>
+            {
+                registry.release(digest, now).is_ok_and(|it| it.max_level >= config.min_level)
+            }
+            _ => false,
+        })
+    };
+    let finding = |name| {
+        let latest = match registry.live_versions(name, now) {
+            Ok(live) => live.into_iter().next()?,
+            Err(Lapse::Revoked | Lapse::Unlisted) => return None,
+            Err(lapse) => {
+                return Some(Finding::Lacks(format!("a live version of {name}, which {lapse}")));
+            }
+        };
+        let (scheme, version) = (&latest.manifest.scheme, latest.manifest.version);
+        let mut auditors = config.required_auditors.iter();
+        Some(match auditors.find(|it| !registry.is_audited_by(latest.digest, it, now)) {
+            Some(it) => {
+                Finding::Lacks(format!("an audit of {name} version {version} by {}", it.label()))
+            }
+            None => Finding::require(
+                is_released(scheme.clone()),
+                format!("a released {scheme} enclave for {name} version {version}"),
+            ),
+        })
+    };
+    registry.dataset_names().filter_map(finding).collect()
+}
+
+/// All else expires only with its signer's grant.
+fn expiry(Listing { subject, statement, live_until, .. }: &Listing, now: u64) -> Option<Finding> {
+    let (expires_at, remedy) = match statement {
+        Statement::Grant(grant) => (grant.expires_at, "quoth key renew"),
+        Statement::Node(node) => (node.expires_at, "quoth node enroll"),
+        _ => return None,
+    };
+    let is_due = matches!(live_until, Ok(_) | Err(Lapse::Expired))
+        && expires_at < now + EXPIRY_WARNING_SECONDS;
+    let verb = if expires_at > now { "expires" } else { "expired" };
+    is_due.then(|| {
+        Finding::Note(format!("{subject} {verb} at {}; see `{remedy}`", text::date(expires_at)))
+    })
+}
+
+fn server(url: &str) -> Finding {
+    let request = ureq::get(format!("{}/readyz", url.trim_end_matches('/')));
+    match request.config().timeout_global(Some(SERVER_TIMEOUT)).build().call() {
+        Ok(_) => Finding::Ok(format!("the server at {url} is ready")),
+        Err(error) => Finding::Lacks(format!("a ready server at {url}: {error}")),
+    }
+}

@@ -1,0 +1,59 @@
+//! `quoth node enroll` over TCP.
+
+use std::net::TcpStream;
+
+use quoth_enrol::Candidate;
+use quoth_wire::{Control, Handle, Launch, Nonce};
+use rustix::process::Signal;
+
+use super::site::{MAKER, Site, extend};
+use crate::support::Dev;
+
+#[test]
+fn only_the_meant_tpm_with_a_trusted_maker_and_a_listed_boot_is_enrolled() {
+    let (site, dev) = (Site::new(), Dev::start(&[]));
+    let mut node = site.boot_node(&dev);
+    let enroll = format!("node enroll {} --name n1 --platform rack", node.address);
+    let pcrs = site.text("rack.pcrs");
+    let fingerprint = &pcrs.split_once("certificate ").unwrap().1[..64];
+    let pinned = format!("{enroll} --ek-sha256 {fingerprint}");
+
+    site.refuses(&format!("{enroll} {MAKER}"), 2, "say which TPM is meant");
+    site.refuses(&format!("{enroll} {MAKER} --ek-sha256 {:064x}", 1), 4, "another TPM answered");
+    site.refuses(&format!("{pinned} --ek-roots root.pem"), 4, "no valid chain");
+    site.refuses(&format!("{pinned} --ek-roots people.csv"), 2, "people.csv: a certificate is");
+    site.refuses(&format!("{pinned} {MAKER} --platform other"), 2, "platform other is not in");
+
+    site.ok(&format!("{pinned} {MAKER} --valid-for 1day"));
+    // A renewal takes the pin from the log.
+    site.ok(&format!("{enroll} {MAKER}"));
+    let expiries = site.json("log show node");
+    assert!(
+        expiries[0]["body"]["expires_at"].as_u64() < expiries[1]["body"]["expires_at"].as_u64()
+    );
+
+    dev.tpm2(&extend(4));
+    site.refuses(&format!("{enroll} {MAKER}"), 4, "rack differs in PCRs [4]");
+    site.ok("revoke node n1");
+    site.refuses(&format!("{enroll} {MAKER}"), 2, "say which TPM is meant");
+    node.process.stop(Signal::TERM);
+    site.refuses(&format!("node inspect attester {MAKER}"), 3, "cannot talk to the attester");
+}
+
+#[test]
+fn the_port_serves_nothing_but_enrolment() {
+    let (site, dev) = (Site::new(), Dev::start(&[]));
+    let node = site.start_node(&dev, &dev.tcti());
+    let remote = Candidate::Remote(node.address.clone());
+    let _silent = TcpStream::connect(&node.address).unwrap();
+    for question in [
+        Control::Launch(Launch { shard: 0, threads: 1 }),
+        Control::Open { handle: Handle([0; 16]), nonce: Nonce([0; 32]) },
+    ] {
+        assert_eq!(
+            remote.ask(&question).unwrap_err().to_string(),
+            "this port is for enrolment only"
+        );
+    }
+    assert!(matches!(remote.ask(&Control::Identify), Ok(Control::Identity(_))));
+}

@@ -1,0 +1,87 @@
+//! `--check`: what a TPM lacks, found without changing anything in it.
+
+use anyhow::{Context as _, Result};
+use tss_esapi::Context;
+use tss_esapi::constants::PropertyTag;
+use tss_esapi::handles::PersistentTpmHandle;
+
+use super::{Settings, connect, endorsement, handles, is_ours, read_pcrs};
+
+/// Bits of `TPMA_PERMANENT`.
+const OWNER_PASSWORD: u32 = 1 << 0;
+const ENDORSEMENT_PASSWORD: u32 = 1 << 1;
+const IN_LOCKOUT: u32 = 1 << 9;
+
+/// A line starts with `ok`, `note` or `lacks`, and a space.
+pub fn findings(settings: &Settings) -> Vec<String> {
+    let mut context = match connect(&settings.tcti) {
+        Ok(context) => context,
+        Err(error) => return vec![format!("lacks a TPM 2.0 at {}: {error:#}", settings.tcti)],
+    };
+    let checks: [fn(&mut Context, &Settings) -> Result<String>; 5] =
+        [maker, hierarchies, pcrs, certificate, key];
+    let verdict = |check: fn(&mut Context, &Settings) -> _| check(&mut context, settings);
+    checks.map(verdict).map(|it| it.unwrap_or_else(|error| format!("lacks {error:#}"))).into()
+}
+
+fn maker(context: &mut Context, settings: &Settings) -> Result<String> {
+    let letters = property(context, PropertyTag::Manufacturer)?.to_be_bytes();
+    let maker: String = letters.into_iter().filter(u8::is_ascii_graphic).map(char::from).collect();
+    Ok(if settings.tcti.contains("/dev/tpm") && !settings.tcti.contains("/dev/tpmrm") {
+        format!("note a TPM 2.0 by {maker}, without the resource manager: use /dev/tpmrm0")
+    } else {
+        format!("ok a TPM 2.0 by {maker}")
+    })
+}
+
+fn hierarchies(context: &mut Context, _: &Settings) -> Result<String> {
+    let permanent = property(context, PropertyTag::Permanent)?;
+    Ok(if permanent & (OWNER_PASSWORD | ENDORSEMENT_PASSWORD) != 0 {
+        "lacks empty passwords on the owner and endorsement hierarchies"
+    } else if permanent & IN_LOCKOUT != 0 {
+        "note the TPM is in lockout, which may stop enrolment and does not stop quotes"
+    } else {
+        "ok the owner and endorsement hierarchies have empty passwords"
+    }
+    .into())
+}
+
+fn pcrs(context: &mut Context, settings: &Settings) -> Result<String> {
+    let pcrs = read_pcrs(context, &settings.pcrs).context("the PCRs to quote in a SHA-256 bank")?;
+    let is_blank = |value: &[u8; 32]| [[0; 32], [0xff; 32]].contains(value);
+    Ok(if pcrs.values().all(|value| is_blank(&value.0)) {
+        format!(
+            "note nothing was measured into PCRs {:?}, so they earn no level above dev",
+            pcrs.keys()
+        )
+    } else {
+        format!("ok PCRs {:?} of the SHA-256 bank hold a measured boot", pcrs.keys())
+    })
+}
+
+fn certificate(context: &mut Context, _: &Settings) -> Result<String> {
+    let stored = endorsement::certificate(context).context("a readable endorsement certificate")?;
+    Ok(if stored.is_empty() {
+        "note no RSA 2048 endorsement certificate: get it from the maker, and enrol with --ek-certificate"
+    } else {
+        "ok an RSA 2048 endorsement certificate is stored"
+    }
+    .into())
+}
+
+fn key(context: &mut Context, settings: &Settings) -> Result<String> {
+    let handle = settings.key_handle;
+    if handles(context, handle..=handle)?.is_empty() {
+        return Ok(format!("ok handle {handle:#x} is free for the attestation key"));
+    }
+    let key = context.tr_from_tpm_public(PersistentTpmHandle::new(handle)?.into())?;
+    Ok(if is_ours(&context.read_public(key.into())?.0, handle)? {
+        format!("ok the attestation key is at handle {handle:#x}")
+    } else {
+        format!("lacks a free --key-handle: another key is at {handle:#x}")
+    })
+}
+
+fn property(context: &mut Context, tag: PropertyTag) -> Result<u32> {
+    context.get_tpm_property(tag)?.with_context(|| format!("the property {tag:?}"))
+}
