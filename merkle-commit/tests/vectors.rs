@@ -5,9 +5,21 @@
 use std::collections::BTreeMap;
 
 use quoth_merkle_commit::Digest;
-use quoth_merkle_commit::log::{Lapse, Refusal, Registry, SigningKey};
+use quoth_merkle_commit::log::{Lapse, Refusal, Registry, Role, SigningKey, Statement};
 
 const VECTORS: &str = include_str!("vectors/rules.txt");
+
+// A new statement or role stops this compiling until it has vectors, which the server must then pass.
+const _: fn(Statement) = |statement| {
+    use Statement::*;
+    match statement {
+        Grant(grant) => match grant.role {
+            Role::PublisherOf(_) | Role::PublisherOfAll | Role::Auditor | Role::Platform { .. } => {
+            }
+        },
+        Manifest(_) | Audit(_) | Release(_) | Platform(_) | Node(_) | Revocation(_) | Reset(_) => {}
+    }
+};
 
 #[test]
 fn clients_replay_entries_as_the_log_server_admits_them() {

@@ -1,7 +1,7 @@
 //! A folder log is a log that others can read, and that the server can take over.
 
 use std::fs;
-use std::process::Command;
+use std::process::{Command, Stdio};
 
 use quoth_merkle_commit::io::{LogSource, now};
 use quoth_merkle_commit::log::{Reader, SigningKey};
@@ -72,9 +72,12 @@ fn a_stale_copy_is_not_adopted() {
 }
 
 #[test]
-fn clients_of_quoth_dev_do_not_notice_the_move() {
+fn clients_do_not_notice_the_move_and_publishers_carry_on() {
     let dev = Dev::start(&[]);
     dev.publish("people", "id,name\n1,Ada\n", "--key id --value name");
+    let publisher_key = dev.dir().join("keys/publisher.key");
+    let rotate = || dev.quoth_with(&["key", "rotate", publisher_key.to_str().unwrap()]);
+    rotate().expect(0, "");
     let answer = dev.quoth("get people 1").expect(0, "").stdout;
 
     let (dir, trust) = (dev.dir(), dev.config().trust);
@@ -88,8 +91,9 @@ fn clients_of_quoth_dev_do_not_notice_the_move() {
         command
     };
     run(quoth_log("adopt").arg("--witness-state=witness.state"), &dir);
+    rotate().refused(2, "moved into a log server");
     let flags = ["--listen=127.0.0.1:0", &witness.flag()];
-    let server = Server::from(Process::start(quoth_log("serve").args(flags)));
+    let server = Server::from(Process::start(quoth_log("serve").args(flags).stderr(Stdio::null())));
 
     let config = fs::read_to_string(dir.join("quoth.toml")).unwrap();
     let moved = config.replace(dir.join("log").to_str().unwrap(), &server.url);
@@ -99,4 +103,14 @@ fn clients_of_quoth_dev_do_not_notice_the_move() {
     assert!(server.metric(r#"quoth_log_requests_total{code="200",route="checkpoint"}"#) > 0.0);
     // The client's saved state still holds, so it fetched no entry again.
     assert_eq!(server.metric(r#"quoth_log_requests_total{code="200",route="tile"}"#), 0.0);
+
+    // Publishers now need neither the log's key nor the witness's.
+    for key in ["keys/log.key", "keys/witness.key"] {
+        fs::remove_file(dir.join(key)).unwrap();
+    }
+    rotate().expect(0, "");
+    dev.publish("people", "id,name\n1,Grace\n", "--key id --value name");
+    assert_eq!(dev.quoth("get people 1").expect(0, "").stdout, answer.replace("Ada", "Grace"));
+    dev.quoth("revoke dataset people").expect(0, "");
+    assert!(dev.quoth("get people 1").stderr.contains("revoked"));
 }

@@ -58,8 +58,7 @@ impl Site {
     }
 
     pub fn trust(&self) -> Trust {
-        let FolderLog { origin, key, root, .. } = &self.folder_log;
-        Trust::new(origin.clone(), key.public().clone(), root.clone(), self.witness.key.clone())
+        self.folder_log.trust()
     }
 
     /// The grant that makes [`Site::release`] good.
@@ -77,7 +76,7 @@ impl Site {
         empty.draft(about.0, &about.1).sign(signer).unwrap()
     }
 
-    /// Has the folder writer add releases, and the grant before release 1, which becomes entry 1.
+    /// Has the folder writer add these entries, one by one: 0 is the grant, and the rest are releases.
     pub fn append_to_folder(&self, numbers: std::ops::Range<u64>) {
         let mut writer = self.folder_log.open().unwrap();
         for number in numbers {
