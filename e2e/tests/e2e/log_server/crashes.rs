@@ -15,8 +15,7 @@ use crate::support::Process;
 const SENDERS: u64 = 4;
 const ENTRIES_EACH: usize = 50;
 /// A few checkpoints' worth, so that kills land in writing, witnessing and publishing alike.
-const LONGEST_LIFE: Duration = Duration::from_millis(300);
-const MAX_LIVES: usize = 1000;
+const LIFESPAN: Duration = Duration::from_millis(300);
 
 #[test]
 fn no_acknowledged_entry_is_lost_and_no_two_checkpoints_conflict() {
@@ -25,18 +24,22 @@ fn no_acknowledged_entry_is_lost_and_no_two_checkpoints_conflict() {
     let mut senders: Vec<Sender> = (0..SENDERS).map(|number| Sender::new(&site, number)).collect();
     let mut reader = Reader::new(site.trust());
     let (mut checkpoints, mut kills) = (Vec::new(), 0);
+    // On a slow machine, lives get longer until one is long enough to publish something.
+    let mut barren_lives = 0;
 
     while senders.iter().any(|sender| sender.acknowledged.len() < ENTRIES_EACH) {
-        assert!(kills < MAX_LIVES, "the log makes no progress");
         let mut server = site.serve(&[]);
         // A reader that has followed all along would notice a rollback or a fork.
+        let known = reader.size();
         let size = server.sync(&mut reader).unwrap().checkpoint().size;
+        barren_lives = if size == known { barren_lives + 1 } else { 0 };
+        assert!(barren_lives < 30, "the log makes no progress");
         assert!(senders.iter().flat_map(|sender| &sender.acknowledged).all(|&index| index < size));
         checkpoints.push(server.get("checkpoint").1);
         std::thread::scope(|scope| {
             scope.spawn(|| {
                 let fraction = RandomState::new().hash_one(()) as f64 / u64::MAX as f64;
-                std::thread::sleep(LONGEST_LIFE.mul_f64(fraction));
+                std::thread::sleep(LIFESPAN.mul_f64(fraction) * barren_lives.max(1));
                 Process::signal(server.process.id(), Signal::KILL);
             });
             at_once(&mut senders, |sender| sender.send_until_cut_off(&server));
