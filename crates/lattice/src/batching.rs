@@ -3,12 +3,12 @@
 use zeroize::Zeroizing;
 
 use crate::kernels::{Kernels, Ring, bit_reverse};
-use crate::parameters::Parameters;
+use crate::parameters::{Parameters, all_below};
 use crate::poly::Plaintext;
 
 /// Converts between slots and plaintexts.
 pub struct BatchEncoder {
-    ring: Ring,
+    pub(crate) ring: Ring,
     /// Where in the NTT each slot lies.
     positions: Vec<usize>,
 }
@@ -29,17 +29,29 @@ impl BatchEncoder {
 
     /// Encodes public data. `None` unless there are `N` slots, all in the plaintext space.
     pub fn encode_vartime(&self, slots: &[u64]) -> Option<Plaintext> {
-        if slots.len() != self.positions.len()
-            || slots.iter().any(|&x| x >= self.ring.modulus.value())
-        {
+        self.encode_with(&*self.ring.fast, slots)
+    }
+
+    /// The same, in constant time.
+    pub fn encode(&self, slots: &[u64]) -> Option<Zeroizing<Plaintext>> {
+        self.encode_with(&*self.ring.constant_time, slots).map(Zeroizing::new)
+    }
+
+    fn encode_with(&self, kernels: &dyn Kernels, slots: &[u64]) -> Option<Plaintext> {
+        if slots.len() != self.positions.len() || !all_below(slots, self.ring.modulus.value()) {
             return None;
         }
         let mut values = vec![0; slots.len()];
         for (&slot, &position) in slots.iter().zip(&self.positions) {
             values[position] = slot;
         }
-        self.ring.fast.inverse(&mut values);
+        kernels.inverse(&mut values);
         Some(Plaintext(values))
+    }
+
+    /// Raises each slot to a public power, in constant time.
+    pub fn power(&self, slots: &[u64], exponent: u64) -> Zeroizing<Vec<u64>> {
+        Zeroizing::new(slots.iter().map(|&x| self.ring.modulus.pow_vartime(x, exponent)).collect())
     }
 
     /// Decodes in constant time.

@@ -17,6 +17,29 @@ impl Parameters {
         Ciphertext([(); 2].map(|()| Poly::zero(self.degree(), self.fresh_limbs())))
     }
 
+    /// `(round(Q m / t), 0)`, an encryption under any key that hides nothing.
+    pub fn trivial_ciphertext(&self, message: &Plaintext) -> Ciphertext<Coefficients> {
+        let zero = Poly::zero(self.degree(), self.fresh_limbs());
+        Ciphertext([self.scale_message(message), zero])
+    }
+
+    /// `round(Q m / t)`, in constant time.
+    pub(crate) fn scale_message(&self, message: &Plaintext) -> Poly<Coefficients> {
+        let (t, rings) = (self.plain, &self.rings[..self.fresh_limbs()]);
+        let q_mod_t = t.product(rings.iter().map(|ring| ring.modulus.value()));
+        let mut scaled = Poly::zero(self.degree(), rings.len());
+        for (limb, ring) in scaled.limbs_mut().zip(rings) {
+            let q = ring.modulus;
+            let t_inverse = q.invert_vartime(t.value());
+            for (word, &m) in limb.iter_mut().zip(&message.0) {
+                // round(Q m / t) is (Q m - r) / t for the centred remainder r, and q divides Q.
+                let shifted_remainder = t.add(t.mul(m, q_mod_t), t.value() / 2);
+                *word = q.mul(q.sub(t.value() / 2, shifted_remainder), t_inverse);
+            }
+        }
+        scaled
+    }
+
     /// Moves a ciphertext into the NTT domain.
     pub fn to_ntt(&self, ciphertext: Ciphertext<Coefficients>) -> Ciphertext<Ntt> {
         Ciphertext(ciphertext.0.map(|half| self.poly_to_ntt(half)))
@@ -64,6 +87,26 @@ impl Parameters {
                 ring.fast.multiply_add(limb, half.limb(index), plaintext.limb(index));
             }
         }
+    }
+
+    /// The sum of `ciphertext * plaintext` over fresh-level terms.
+    pub fn dot<'a>(
+        &self,
+        terms: impl IntoIterator<Item = (&'a Ciphertext<Ntt>, &'a Poly<Ntt>)>,
+    ) -> Ciphertext<Ntt> {
+        let terms: Vec<_> = terms.into_iter().collect();
+        let mut sum = self.zero_ciphertext();
+        for (limb, ring) in self.rings[..self.fresh_limbs()].iter().enumerate() {
+            // A few plaintexts at a time, so that the second half finds them in the cache.
+            for terms in terms.chunks(4) {
+                for (half, target) in sum.0.iter_mut().enumerate() {
+                    let pairs: Vec<_> =
+                        terms.iter().map(|(a, b)| [a.0[half].limb(limb), b.limb(limb)]).collect();
+                    ring.fast.multiply_add_many(target.limb_mut(limb), &pairs);
+                }
+            }
+        }
+        sum
     }
 
     /// `(a, b) = (a + b, (a - b) * plaintext)`, in one pass.
@@ -127,7 +170,7 @@ impl Parameters {
         }
     }
 
-    fn poly_to_ntt(&self, mut poly: Poly<Coefficients>) -> Poly<Ntt> {
+    pub(crate) fn poly_to_ntt(&self, mut poly: Poly<Coefficients>) -> Poly<Ntt> {
         poly.limbs_mut().zip(&self.rings).for_each(|(limb, ring)| ring.fast.forward(limb));
         poly.relabel()
     }

@@ -1,6 +1,6 @@
 //! Automorphisms `x -> x^element` on ciphertexts, without leaving the NTT domain.
 
-use crate::kernels::{Kernels, Lift, bit_reverse};
+use crate::kernels::{Lift, bit_reverse};
 use crate::parameters::Parameters;
 use crate::poly::{Ciphertext, Ntt, Poly, SeededCiphertext};
 
@@ -52,50 +52,9 @@ impl Parameters {
         digits: Lift,
     ) -> Ciphertext<Ntt> {
         let [c0, c1] = ciphertext.0.each_ref().map(|half| key.automorphism.apply(half));
-        let mut switched = self.switch_key(&c1, &key.parts, digits);
+        let coefficients = self.poly_to_coefficients(c1.clone());
+        let mut switched = self.switch_key(&c1, &coefficients, &key.parts, digits);
         self.add_poly(&mut switched.0[0], &c0);
         switched
-    }
-
-    /// Splits `target` into its limbs, sums limb times key part modulo the special prime too, and
-    /// divides by the special prime.
-    fn switch_key(
-        &self,
-        target: &Poly<Ntt>,
-        key: &[Ciphertext<Ntt>],
-        lift: Lift,
-    ) -> Ciphertext<Ntt> {
-        let (degree, limbs, special) = (self.degree(), target.limb_count(), self.fresh_limbs());
-        let digits = self.poly_to_coefficients(target.clone());
-        let mut sums = [(); 2].map(|()| Poly::<Ntt>::zero(degree, limbs));
-        let mut remainders = [(); 2].map(|()| vec![0; degree]);
-        let mut scratch = vec![0; degree];
-        for prime in (0..limbs).chain([special]) {
-            let kernels = &self.rings[prime].fast;
-            for (digit, part) in key[..limbs].iter().enumerate() {
-                let operand = if digit == prime {
-                    target.limb(digit)
-                } else {
-                    let from = self.rings[digit].modulus.value();
-                    kernels.convert_forward(&mut scratch, digits.limb(digit), from, lift);
-                    &scratch
-                };
-                for ((sum, remainder), half) in sums.iter_mut().zip(&mut remainders).zip(&part.0) {
-                    let sum = if prime == special { remainder } else { sum.limb_mut(prime) };
-                    kernels.multiply_add(sum, operand, half.limb(prime));
-                }
-            }
-        }
-        for (sum, remainder) in sums.iter_mut().zip(&mut remainders) {
-            self.rings[special].fast.inverse(remainder);
-            self.divide(
-                sum.limbs_mut(),
-                special,
-                remainder,
-                &mut scratch,
-                <dyn Kernels>::convert_forward,
-            );
-        }
-        Ciphertext(sums)
     }
 }

@@ -1,8 +1,8 @@
 //! The BFV scheme over `Z_Q[x]/(x^N + 1)`, computing the same bytes as Microsoft SEAL 4.x.
 //!
 //! [`Parameters`] owns the tables and evaluates; [`SecretKey`] encrypts and decrypts; [`seal`]
-//! reads and writes SEAL's serialisation. Whether a polynomial holds [`Coefficients`] or [`Ntt`]
-//! values is part of its type.
+//! reads and writes SEAL's serialisation, and [`packed`] a smaller one. Whether a polynomial holds
+//! [`Coefficients`] or [`Ntt`] values is part of its type.
 //!
 //! Public data goes through the fastest kernels that the CPU has. Secret data goes through the
 //! portable integer kernels alone, which neither branch on a value nor index by one.
@@ -10,20 +10,27 @@
 mod batching;
 mod evaluate;
 mod galois;
+mod interpolation;
 mod kernels;
+mod key_switching;
 mod matrix;
 mod modulus;
+pub mod packed;
 mod parameters;
 mod poly;
+mod product;
 mod sampling;
 pub mod seal;
 mod secret_key;
 
 pub use batching::BatchEncoder;
 pub use galois::{GaloisKey, SeededGaloisKey};
+pub use interpolation::{LANES, Lanes};
 pub use kernels::{Backend, Lift};
+pub use key_switching::{RelinKey, SeededRelinKey};
 pub use matrix::{MatrixError, PlaintextMatrix};
-pub use parameters::{ParameterError, Parameters};
+pub use parameters::{ParameterError, Parameters, ntt_primes};
 pub use poly::{Ciphertext, Coefficients, Ntt, Plaintext, Poly, SeededCiphertext};
+pub use product::{Factor, Multiplier, Product};
 pub use sampling::RandomnessUnavailable;
 pub use secret_key::SecretKey;

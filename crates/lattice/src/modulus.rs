@@ -79,10 +79,16 @@ impl Modulus {
         subtract_if_possible(self.value.wrapping_add_signed(a), self.value)
     }
 
+    /// The factors may be any words.
+    pub(crate) fn product(&self, factors: impl IntoIterator<Item = u64>) -> u64 {
+        factors.into_iter().fold(1, |product, factor| self.mul(product, self.reduce(factor)))
+    }
+
     pub(crate) fn multiplier_vartime(&self, value: u64) -> Multiplier {
         Multiplier { value, quotient: ((u128::from(value) << 64) / u128::from(self.value)) as u64 }
     }
 
+    /// Only the exponent shows in the time.
     pub(crate) fn pow_vartime(&self, base: u64, exponent: u64) -> u64 {
         let base = self.reduce(base);
         (0..u64::BITS - exponent.leading_zeros()).rev().fold(1, |power, bit| {

@@ -12,7 +12,8 @@ const SECURE_MODULUS_BITS: [(usize, u32); 6] =
 /// BFV parameters that are valid and 128-bit secure.
 ///
 /// Keys use all the primes. Fresh ciphertexts leave out the last, the special prime, and each
-/// modulus switch drops one more. Methods panic on operands made under other parameters.
+/// modulus switch drops one more. As in SEAL, a single prime leaves no special one, and so no key
+/// switching. Methods panic on operands made under other parameters.
 #[derive(Clone)]
 pub struct Parameters {
     degree: usize,
@@ -29,8 +30,8 @@ pub struct Parameters {
 pub enum ParameterError {
     #[error("the degree {0} is not a power of two from 1024 to 32768")]
     Degree(usize),
-    #[error("a parameter set needs at least two primes, the last of them for key switching")]
-    TooFewPrimes,
+    #[error("a parameter set needs a prime")]
+    NoPrimes,
     #[error("{0} is not a prime of at most {MAX_BITS} bits that is 1 modulo twice the degree")]
     Prime(u64),
     #[error("the prime {0} is repeated")]
@@ -53,8 +54,8 @@ impl Parameters {
             .iter()
             .find(|entry| entry.0 == degree)
             .ok_or(ParameterError::Degree(degree))?;
-        if primes.len() < 2 {
-            return Err(ParameterError::TooFewPrimes);
+        if primes.is_empty() {
+            return Err(ParameterError::NoPrimes);
         }
         let bits = primes.iter().map(|&prime| (prime as f64).log2()).sum::<f64>().ceil() as u32;
         if bits > limit {
@@ -94,7 +95,7 @@ impl Parameters {
 
     /// The number of primes in a fresh ciphertext.
     pub fn fresh_limbs(&self) -> usize {
-        self.rings.len() - 1
+        (self.rings.len() - 1).max(1)
     }
 
     /// `None` unless there are exactly `N` coefficients, all in the plaintext space.
@@ -111,6 +112,15 @@ impl Parameters {
             Poly::from_words(self.degree, words)
         }))
     }
+}
+
+/// The primes of this many bits that have an NTT of this degree, largest first.
+pub fn ntt_primes(degree: usize, bits: u32) -> impl Iterator<Item = u64> {
+    let (top, step) = (1u64 << bits.min(MAX_BITS), 2 * degree.clamp(1, 1 << 32) as u64);
+    let count = if bits <= MAX_BITS { top / 2 / step } else { 0 };
+    (1..=count)
+        .map(move |k| top - k * step + 1)
+        .filter(|&candidate| Modulus::new(candidate).is_some_and(|q| q.is_prime_vartime()))
 }
 
 /// Looks at every word the same way, whatever it finds. `bound` must be below `2^63`.

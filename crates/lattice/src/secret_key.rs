@@ -5,6 +5,7 @@ use zeroize::Zeroizing;
 
 use crate::galois::{Automorphism, SeededGaloisKey};
 use crate::kernels::{Kernels, Ring};
+use crate::key_switching::SeededRelinKey;
 use crate::parameters::Parameters;
 use crate::poly::{Ciphertext, Coefficients, Ntt, Plaintext, Poly, SeededCiphertext};
 use crate::sampling::{self, RandomnessUnavailable};
@@ -28,20 +29,15 @@ impl SecretKey {
         message: &Plaintext,
     ) -> Result<SeededCiphertext<Coefficients>, RandomnessUnavailable> {
         let parameters = &self.parameters;
-        let (degree, t) = (parameters.degree(), parameters.plain);
+        let degree = parameters.degree();
         let rings = &parameters.rings[..parameters.fresh_limbs()];
         let (seed, error) = (sampling::seed()?, sampling::error(degree)?);
-        let q_mod_t =
-            rings.iter().fold(1, |product, ring| t.mul(product, t.reduce(ring.modulus.value())));
+        let scaled = Zeroizing::new(parameters.scale_message(message));
         let mut c0 = sampling::uniform_vartime::<Coefficients>(&seed, degree, rings);
         for (index, (limb, ring)) in c0.limbs_mut().zip(rings).enumerate() {
             let q = ring.modulus;
-            let t_inverse = q.invert_vartime(t.value());
             let masked = self.times_secret(limb, index);
-            for (i, word) in limb.iter_mut().enumerate() {
-                // round(Q m / t) is (Q m - r) / t for the centred remainder r, and q divides Q.
-                let shifted_remainder = t.add(t.mul(message.0[i], q_mod_t), t.value() / 2);
-                let scaled = q.mul(q.sub(t.value() / 2, shifted_remainder), t_inverse);
+            for (i, (word, &scaled)) in limb.iter_mut().zip(scaled.limb(index)).enumerate() {
                 *word = q.sub(q.add(scaled, q.reduce_small(error[i])), masked[i]);
             }
         }
@@ -69,11 +65,31 @@ impl SecretKey {
     /// A key with which anyone can apply `x -> x^element` to this key's ciphertexts.
     ///
     /// # Panics
-    /// Unless `element` is odd and below `2N`.
+    /// Unless `element` is odd and below `2N`, and there is a special prime.
     pub fn galois_key(&self, element: usize) -> Result<SeededGaloisKey, RandomnessUnavailable> {
+        let automorphism = Automorphism::new(element, self.parameters.degree());
+        let parts = self.switching_key(&Zeroizing::new(automorphism.apply(&self.poly)))?;
+        Ok(SeededGaloisKey { element, parts })
+    }
+
+    /// A key with which anyone can relinearise products of this key's ciphertexts.
+    ///
+    /// # Panics
+    /// Unless there is a special prime.
+    pub fn relin_key(&self) -> Result<SeededRelinKey, RandomnessUnavailable> {
+        let mut square = self.poly.clone();
+        for (limb, ring) in square.limbs_mut().zip(&self.parameters.rings) {
+            limb.iter_mut().for_each(|word| *word = ring.modulus.mul(*word, *word));
+        }
+        self.switching_key(&square).map(SeededRelinKey)
+    }
+
+    fn switching_key(
+        &self,
+        from: &Poly<Ntt>,
+    ) -> Result<Vec<SeededCiphertext<Ntt>>, RandomnessUnavailable> {
         let (degree, rings) = (self.parameters.degree(), &self.parameters.rings);
-        let special = rings[rings.len() - 1].modulus.value();
-        let rotated = Zeroizing::new(Automorphism::new(element, degree).apply(&self.poly));
+        let special = rings[self.parameters.fresh_limbs()].modulus.value();
         let mut parts = Vec::new();
         for digit in 0..self.parameters.fresh_limbs() {
             let seed = sampling::seed()?;
@@ -82,16 +98,15 @@ impl SecretKey {
             for (index, (limb, ring)) in c0.limbs_mut().zip(rings).enumerate() {
                 let q = ring.modulus;
                 let gadget = if index == digit { q.reduce(special) } else { 0 };
-                let [secret, rotated, error] =
-                    [&self.poly, &rotated, &error].map(|poly| poly.limb(index));
+                let [secret, from, error] =
+                    [&*self.poly, from, &error].map(|poly| poly.limb(index));
                 for (i, word) in limb.iter_mut().enumerate() {
-                    *word =
-                        q.sub(q.add(q.mul(gadget, rotated[i]), error[i]), q.mul(*word, secret[i]));
+                    *word = q.sub(q.add(q.mul(gadget, from[i]), error[i]), q.mul(*word, secret[i]));
                 }
             }
             parts.push(SeededCiphertext { c0, seed });
         }
-        Ok(SeededGaloisKey { element, parts })
+        Ok(parts)
     }
 
     /// `t (c0 + c1 s) / Q` up to a multiple of `t`, with 64 fractional bits and no division:
@@ -103,8 +118,7 @@ impl SecretKey {
         for (index, ring) in rings.iter().enumerate() {
             let q = ring.modulus;
             let others = rings.iter().map(|ring| ring.modulus.value()).filter(|&p| p != q.value());
-            let crt_factor =
-                q.invert_vartime(others.fold(1, |product, p| q.mul(product, q.reduce(p))));
+            let crt_factor = q.invert_vartime(q.product(others));
             let (numerator, divisor) =
                 (u128::from(self.parameters.plain_modulus()) << 64, u128::from(q.value()));
             let (high, low) = (numerator / divisor, ((numerator % divisor) << 64) / divisor);

@@ -42,6 +42,12 @@ pub(crate) trait Kernels: Send + Sync {
     fn add(&self, target: &mut [u64], other: &[u64]);
     /// `target += a * b`
     fn multiply_add(&self, target: &mut [u64], a: &[u64], b: &[u64]);
+    /// `target += a * b` for every pair, with one pass over the target for several of them.
+    fn multiply_add_many(&self, target: &mut [u64], pairs: &[[&[u64]; 2]]) {
+        pairs.iter().for_each(|[a, b]| self.multiply_add(target, a, b));
+    }
+    /// `target` becomes the sum of `words * factor`. The words need only be below `bound`.
+    fn combine(&self, target: &mut [u64], terms: &[(&[u64], u64)], bound: u64);
     /// `target = (target - other) * factor`
     fn subtract_scale(&self, target: &mut [u64], other: &[u64], factor: u64);
     /// `(a, b) = (a + b, (a - b) * factors)`

@@ -84,6 +84,17 @@ impl Kernels for Portable {
         }
     }
 
+    fn combine(&self, target: &mut [u64], terms: &[(&[u64], u64)], _: u64) {
+        let q = self.modulus;
+        target.fill(0);
+        for &(words, factor) in terms {
+            let factor = q.multiplier_vartime(factor);
+            for (target, &word) in target.iter_mut().zip(words) {
+                *target = q.add(*target, q.mul_by(word, factor));
+            }
+        }
+    }
+
     fn subtract_scale(&self, target: &mut [u64], other: &[u64], factor: u64) {
         let q = self.modulus;
         let factor = q.multiplier_vartime(factor);

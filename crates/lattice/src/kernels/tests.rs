@@ -74,6 +74,12 @@ fn the_fastest_kernels_agree_with_the_portable_ones() {
             agree("inverse", &|k, a, _| k.inverse(a));
             agree("add", &|k, a, b| k.add(a, b));
             agree("multiply_add", &|k, x, y| k.multiply_add(x, y, a));
+            agree("multiply_add_many", &|k, x, y| k.multiply_add_many(x, &[[&*y, a]; 9]));
+            agree("combine", &|k, x, y| k.combine(x, &[(&*y, a[0]); 32], q));
+            agree("combine wide", &|k, x, y| {
+                y.iter_mut().for_each(|word| *word <<= 45 - bits);
+                k.combine(x, &[(y, a[0]), (a, q - 1)], (1 << 45) - 1);
+            });
             agree("subtract_scale", &|k, x, y| k.subtract_scale(x, y, a[0]));
             agree("butterfly", &|k, x, y| k.butterfly(x, y, a));
         }

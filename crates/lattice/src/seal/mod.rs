@@ -8,8 +8,10 @@ mod read;
 mod write;
 
 pub use envelope::Version;
-pub use read::{read_ciphertext, read_galois_keys, read_secret_key};
-pub use write::{write_ciphertext, write_galois_keys, write_secret_key, write_seeded_ciphertext};
+pub use read::{read_ciphertext, read_galois_keys, read_product, read_relin_key, read_secret_key};
+pub use write::{
+    write_ciphertext, write_galois_keys, write_relin_key, write_secret_key, write_seeded_ciphertext,
+};
 
 use crate::parameters::Parameters;
 

@@ -7,8 +7,10 @@ use zeroize::{Zeroize, Zeroizing};
 use super::envelope::{Version, finish, take, unwrap_nested, unwrap_outer};
 use super::{FormatError, GENERATOR_BLAKE2XB, MAX_GALOIS_KEYS, level_id};
 use crate::galois::{Automorphism, GaloisKey};
+use crate::key_switching::RelinKey;
 use crate::parameters::{Parameters, all_below};
 use crate::poly::{Ciphertext, Coefficients, Ntt, Poly, SeededCiphertext};
+use crate::product::Product;
 use crate::secret_key::SecretKey;
 
 /// Takes one ciphertext with exactly `limbs` primes, seeded or not, off the front of `input`.
@@ -21,12 +23,45 @@ pub fn read_ciphertext(
     Ok((ciphertext_body(parameters, &body, limbs, false)?, version))
 }
 
+/// Reads a whole ciphertext of three polynomials, at the fresh level.
+pub fn read_product(parameters: &Parameters, mut input: &[u8]) -> Result<Product, FormatError> {
+    let limbs = parameters.fresh_limbs();
+    let (_, body) = unwrap_outer(&mut input, 2 * ciphertext_limit(parameters, limbs))?;
+    let body = &mut &*body;
+    let words = ciphertext_words(parameters, body, limbs, false, 3)?;
+    finish(input).and(finish(body))?;
+    let third = words.len() / 3;
+    let parts = [&words[..third], &words[third..2 * third], &words[2 * third..]];
+    let [c0, c1, c2] = parts.map(|part| poly(parameters, part, limbs));
+    Ok(Product([c0?, c1?, c2?]))
+}
+
 /// Reads a whole `GaloisKeys` object and returns the keys for `elements`, in that order.
 pub fn read_galois_keys(
     parameters: &Parameters,
-    mut input: &[u8],
+    input: &[u8],
     elements: &[usize],
 ) -> Result<Vec<GaloisKey>, FormatError> {
+    let slots: Vec<usize> = elements.iter().map(|element| element / 2).collect();
+    let key = |(parts, &element): (Option<_>, &usize)| {
+        let parts = parts.ok_or(FormatError::MissingGaloisKey(element))?;
+        Ok(GaloisKey { automorphism: Automorphism::new(element, parameters.degree()), parts })
+    };
+    switching_keys(parameters, input, &slots)?.into_iter().zip(elements).map(key).collect()
+}
+
+/// Reads a whole `RelinKeys` object.
+pub fn read_relin_key(parameters: &Parameters, input: &[u8]) -> Result<RelinKey, FormatError> {
+    let parts = switching_keys(parameters, input, &[0])?.pop().flatten();
+    parts.map(RelinKey).ok_or(FormatError::Field("number of key parts"))
+}
+
+/// The parts of the key in each of the `wanted` slots, if it has one.
+fn switching_keys(
+    parameters: &Parameters,
+    mut input: &[u8],
+    wanted: &[usize],
+) -> Result<Vec<Option<Vec<Ciphertext<Ntt>>>>, FormatError> {
     let (degree, digits, limbs) =
         (parameters.degree(), parameters.fresh_limbs(), parameters.rings.len());
     let limit = 8 * degree + MAX_GALOIS_KEYS * digits * ciphertext_limit(parameters, limbs);
@@ -49,24 +84,17 @@ pub fn read_galois_keys(
             _ if present.len() == MAX_GALOIS_KEYS => return Err(FormatError::TooManyKeys),
             _ => {
                 let parts: Result<Vec<_>, _> = (0..digits).map(|_| unwrap_nested(body)).collect();
-                present.push((2 * slot + 1, parts?));
+                present.push((slot, parts?));
             }
         }
     }
     finish(body)?;
 
-    let key = |&element: &usize| {
-        let (_, parts) = present
-            .iter()
-            .find(|key| key.0 == element)
-            .ok_or(FormatError::MissingGaloisKey(element))?;
-        let parts = parts.iter().map(|part| ciphertext_body::<Ntt>(parameters, part, limbs, true));
-        Ok(GaloisKey {
-            automorphism: Automorphism::new(element, degree),
-            parts: parts.collect::<Result<_, _>>()?,
-        })
+    let key = |slot: &usize| {
+        let (_, parts) = present.iter().find(|key| key.0 == *slot)?;
+        Some(parts.iter().map(|part| ciphertext_body(parameters, part, limbs, true)).collect())
     };
-    elements.iter().map(key).collect()
+    wanted.iter().map(|slot| key(slot).transpose()).collect()
 }
 
 /// Reads a whole `SecretKey` object. A decompressor's own buffers are beyond wiping, so keys that
@@ -101,17 +129,7 @@ fn ciphertext_body<Form>(
     is_ntt: bool,
 ) -> Result<Ciphertext<Form>, FormatError> {
     let body = &mut body;
-    expect_level(parameters, body, limbs)?;
-    if take(body)? != [u8::from(is_ntt)] {
-        return Err(FormatError::Field("NTT flag"));
-    }
-    expect_word(body, 2, "number of polynomials")?;
-    expect_word(body, parameters.degree() as u64, "degree")?;
-    expect_word(body, limbs as u64, "number of primes")?;
-    expect_word(body, 1f64.to_bits(), "scale")?;
-    expect_word(body, 1, "correction factor")?;
-
-    let words = word_array(body)?;
+    let words = ciphertext_words(parameters, body, limbs, is_ntt, 2)?;
     let (c0, c1) = words.split_at(words.len().min(parameters.degree() * limbs));
     let c0 = poly(parameters, c0, limbs)?;
     let ciphertext = if c1.is_empty() {
@@ -126,6 +144,26 @@ fn ciphertext_body<Form>(
         Ciphertext([c0, poly(parameters, c1, limbs)?])
     };
     finish(body).map(|()| ciphertext)
+}
+
+/// Checks a ciphertext's fields, and takes the array after them.
+fn ciphertext_words<'a>(
+    parameters: &Parameters,
+    body: &mut &'a [u8],
+    limbs: usize,
+    is_ntt: bool,
+    polynomials: u64,
+) -> Result<&'a [[u8; 8]], FormatError> {
+    expect_level(parameters, body, limbs)?;
+    if take(body)? != [u8::from(is_ntt)] {
+        return Err(FormatError::Field("NTT flag"));
+    }
+    expect_word(body, polynomials, "number of polynomials")?;
+    expect_word(body, parameters.degree() as u64, "degree")?;
+    expect_word(body, limbs as u64, "number of primes")?;
+    expect_word(body, 1f64.to_bits(), "scale")?;
+    expect_word(body, 1, "correction factor")?;
+    word_array(body)
 }
 
 fn word_array<'a>(input: &mut &'a [u8]) -> Result<&'a [[u8; 8]], FormatError> {

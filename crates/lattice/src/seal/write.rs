@@ -5,8 +5,9 @@ use zeroize::Zeroizing;
 use super::envelope::{Version, wrap};
 use super::{GENERATOR_BLAKE2XB, level_id};
 use crate::galois::SeededGaloisKey;
+use crate::key_switching::SeededRelinKey;
 use crate::parameters::Parameters;
-use crate::poly::{Ciphertext, Coefficients, Poly, SeededCiphertext};
+use crate::poly::{Ciphertext, Coefficients, Ntt, Poly, SeededCiphertext};
 use crate::secret_key::SecretKey;
 
 /// Appends a ciphertext.
@@ -38,13 +39,28 @@ pub fn write_galois_keys(
     keys: &[SeededGaloisKey],
     version: Version,
 ) -> Vec<u8> {
+    let slot = |slot| {
+        let key = keys.iter().find(|key| key.element == 2 * slot + 1);
+        key.map_or(&[][..], |key| &key.parts)
+    };
+    switching_keys(parameters, (0..parameters.degree()).map(slot), version)
+}
+
+/// A whole `RelinKeys` object.
+pub fn write_relin_key(parameters: &Parameters, key: &SeededRelinKey, version: Version) -> Vec<u8> {
+    switching_keys(parameters, [&key.0[..]].into_iter(), version)
+}
+
+fn switching_keys<'a>(
+    parameters: &Parameters,
+    slots: impl ExactSizeIterator<Item = &'a [SeededCiphertext<Ntt>]>,
+    version: Version,
+) -> Vec<u8> {
     let mut output = Vec::new();
     wrap(&mut output, version, |output| {
         output.extend(level_id(parameters, parameters.rings.len()));
-        output.extend((parameters.degree() as u64).to_le_bytes());
-        for slot in 0..parameters.degree() {
-            let key = keys.iter().find(|key| key.element == 2 * slot + 1);
-            let parts = key.map_or(&[][..], |key| &key.parts);
+        output.extend((slots.len() as u64).to_le_bytes());
+        for parts in slots {
             output.extend((parts.len() as u64).to_le_bytes());
             for part in parts {
                 seeded(parameters, part, true, version, output);

@@ -36,7 +36,7 @@ pub(super) fn to_doubles(residues: Words) -> __m256d {
 }
 
 #[inline]
-fn vectors(values: &[u64]) -> &[Words] {
+pub(super) fn vectors(values: &[u64]) -> &[Words] {
     values.as_chunks().0
 }
 

@@ -5,6 +5,7 @@ mod forward;
 mod inverse;
 mod passes;
 mod scan;
+mod sums;
 
 use std::sync::Arc;
 
@@ -52,6 +53,19 @@ impl Kernels for Avx2 {
     fn multiply_add(&self, target: &mut [u64], a: &[u64], b: &[u64]) {
         // SAFETY: `detect` found the CPU features.
         unsafe { self.field.multiply_add_all(target, a, b) }
+    }
+
+    fn multiply_add_many(&self, target: &mut [u64], pairs: &[[&[u64]; 2]]) {
+        // SAFETY: `detect` found the CPU features.
+        unsafe { sums::multiply_add_many(self.field, target, pairs) }
+    }
+
+    fn combine(&self, target: &mut [u64], terms: &[(&[u64], u64)], bound: u64) {
+        if bound >> field::MAX_BITS != 0 || terms.len() > sums::MAX_TERMS {
+            return self.portable.combine(target, terms, bound);
+        }
+        // SAFETY: `detect` found the CPU features.
+        unsafe { sums::combine(self.field, target, terms) }
     }
 
     fn subtract_scale(&self, target: &mut [u64], other: &[u64], factor: u64) {
