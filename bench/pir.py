@@ -6,12 +6,12 @@ Exits 1 if a target is missed.
 import base64
 import json
 import random
-import statistics
 import sys
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import report
 from stack import Stack, running
 from yardstick import Yardstick
 
@@ -38,32 +38,24 @@ def reference_workload(scratch: Path, file: Path, layout: str) -> bool:
     with running(scratch / layout, "--threads=1") as stack:
         publish(stack, file, *(["--layout=sealpir"] if layout == "sealpir" else []))
         load = stack.metric("quoth_load_seconds_sum")
-        # A shared machine's speed drifts, so the two take turns.
-        real_seal, ys, before = Yardstick(), [], stack.cpu_seconds()
-        for _ in range(TURNS):
-            ys.append(real_seal.measure())
+
+        def turn() -> None:
             for _ in range(QUERIES_A_TURN):
                 look_up(stack, data, indices.randrange(RECORDS))
-        y = statistics.mean(ys)
-        query = (stack.cpu_seconds() - before) / (TURNS * QUERIES_A_TURN)
-        memory = stack.enclave_peak_bytes() / 2**20
 
-    speedup = MICROSOFT_QUERY_IN_Y * y / query
-    rows = [
-        (
-            "server CPU a query",
-            f"{query * 1000:.0f} ms = {query / y:.3f} Y",
-            "0.14 Y",
-            query / y / 0.14,
-        ),
-        ("load", f"{load * 1000:.0f} ms = {load / y:.2f} Y", "2 Y", load / y / 2),
-        ("enclave peak memory", f"{memory:.0f} MiB", "1024 MiB", memory / 1024),
-    ]
-    print(f"\n{layout} layout, one thread; Y = {y * 1000:.0f} ms of real SEAL's CPU time")
-    for name, figure, target, share in rows:
-        print(f"  {name:<22}{figure:<22}target {target:<10}{'met' if share <= 1 else 'MISSED'}")
-    print(f"  an estimated {speedup:.1f} times less CPU than Microsoft's SealPIR")
-    return all(share <= 1 for *_, share in rows)
+        real_seal, before = Yardstick(), stack.cpu_seconds()
+        y = real_seal.beside(turn, TURNS)
+        query = (stack.cpu_seconds() - before) / (TURNS * QUERIES_A_TURN)
+        figures = [
+            report.duration("server CPU per query", query, y, 0.14),
+            report.duration("load", load, y, 2),
+            report.memory(stack.enclave_peak_bytes(), 1024),
+            report.Figure(
+                "Microsoft's SealPIR",
+                f"an estimated {MICROSOFT_QUERY_IN_Y * y / query:.1f} times the CPU",
+            ),
+        ]
+    return report.show(f"{layout} layout", y, figures)
 
 
 def shared_quotes(scratch: Path, data: bytes) -> None:

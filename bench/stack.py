@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import re
 import subprocess
 import urllib.request
 from collections.abc import Iterator
@@ -15,7 +16,9 @@ QUOTH = Path(__file__).resolve().parent.parent / "bin" / "quoth"
 class Stack:
     pid: int
     config: Path
-    url: str
+
+    def url(self, server: str) -> str:
+        return str(re.findall(f'^{server} = "(.*)"', self.config.read_text(), re.MULTILINE)[0])
 
     def quoth(self, *arguments: str) -> str:
         command = [str(QUOTH), "--config", str(self.config), *arguments]
@@ -24,14 +27,14 @@ class Stack:
             raise RuntimeError(f"quoth {arguments[0]} failed: {finished.stderr}")
         return finished.stdout
 
-    def metric(self, series: str) -> float:
+    def metric(self, series: str, server: str = "pir") -> float:
         direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
-        with direct.open(f"{self.url}/metrics") as response:
+        with direct.open(f"{self.url(server)}/metrics") as response:
             lines: list[str] = response.read().decode().splitlines()
         return next(float(line.split()[-1]) for line in lines if line.startswith(f"{series} "))
 
     def cpu_seconds(self) -> float:
-        """User and system time of the server, the attester, the enclaves and the TPM."""
+        """User and system time of the servers, the attester, the enclaves and the TPM."""
         stats = (Path(f"/proc/{pid}/stat").read_text() for pid in descendants(self.pid))
         fields = (stat.rpartition(")")[2].split() for stat in stats)
         return sum(int(f[11]) + int(f[12]) for f in fields) / os.sysconf("SC_CLK_TCK")
@@ -67,6 +70,6 @@ def running(folder: Path, *options: str) -> Iterator[Stack]:
             ready = dev.stdout.readline() if dev.stdout else ""
             if not ready.startswith("ready"):
                 raise RuntimeError(f"quoth dev did not start: {log.read_text()}")
-            yield Stack(dev.pid, folder / "quoth.toml", ready.split()[2].rstrip(","))
+            yield Stack(dev.pid, folder / "quoth.toml")
         finally:
             dev.terminate()

@@ -4,7 +4,9 @@ Microsoft's SealPIR is in no package registry, so this stands in for it. Timed b
 machine, a whole query of Microsoft's took 1.4 Y.
 """
 
+import statistics
 import time
+from collections.abc import Callable
 
 import numpy
 import seal
@@ -43,3 +45,11 @@ class Yardstick:
             for product in products:
                 self.bfv.add_inplace(total, product)
         return (time.process_time() - started) * SIDE / COLUMNS_TIMED
+
+    def beside(self, work: Callable[[], None], turns: int) -> float:
+        """Returns the mean Y. A shared machine's speed drifts, so it takes turns with the work."""
+        ys = []
+        for _ in range(turns):
+            ys.append(self.measure())
+            work()
+        return statistics.mean(ys)

@@ -1,6 +1,6 @@
 """Real Microsoft SEAL as the other party in the tests. Objects pass through files in one folder.
 
-Usage: seal_peer.py tenseal|seal-python FOLDER keygen|encrypt|evaluate|decrypt [ARGUMENT]
+Usage: seal_peer.py tenseal|seal-python FOLDER keygen|encrypt|evaluate|multiply|decrypt [ARGUMENT]
 """
 
 import json
@@ -41,6 +41,7 @@ class Peer:
         generator.secret_key().save("secret.key")
         wanted = [GALOIS_ELEMENTS] if self.is_tenseal else []
         generator.create_galois_keys(*wanted).save("galois.keys")
+        generator.create_relin_keys().save("relin.keys")
 
     def encrypt(self, polynomial: str) -> None:
         encryptor = self.api.Encryptor(self.context, self.load("SecretKey", "secret.key"))
@@ -55,6 +56,14 @@ class Peer:
         evaluator.multiply_plain_inplace(ciphertext, self.api.Plaintext(polynomial))
         evaluator.mod_switch_to_next_inplace(ciphertext)
         ciphertext.save("output")
+
+    def multiply(self) -> None:
+        """Saves the product of two ciphertexts, before and after relinearisation."""
+        evaluator, product = self.api.Evaluator(self.context), self.load("Ciphertext", "input")
+        evaluator.multiply_inplace(product, self.load("Ciphertext", "other"))
+        product.save("product")
+        evaluator.relinearize_inplace(product, self.load("RelinKeys", "relin.keys"))
+        product.save("output")
 
     def decrypt(self, path: str) -> None:
         """Prints the slots."""

@@ -1,8 +1,10 @@
 #!/usr/bin/env bash
-# Publishes the IEEE's list of network vendors, looks one up privately, and shows a lie being caught.
+# Looks a network vendor up privately, checks passwords against a breach list, and shows a lie being
+# caught.
 set -euo pipefail
 PATH=$(cd "$(dirname "$0")/../bin" && pwd -P):$PATH
 VENDORS=/usr/share/ieee-data/oui.csv
+PASSWORDS=/usr/share/john/password.lst
 
 scratch=$(mktemp -d)
 started=()
@@ -31,7 +33,7 @@ start() {
   read -r greeting <"$pipe" || { cat "$scratch/background.log" >&2; exit 1; }
 }
 
-say "Start a software TPM, an attester, a server and a transparency log"
+say "Start a software TPM, an attester, two servers and a transparency log"
 start quoth dev --dir "$scratch"
 echo "$greeting"
 
@@ -45,7 +47,16 @@ run 0 quoth get vendors B827EB --explain
 say "Absence is proven too (exit code 1)"
 run 1 quoth get vendors FFFFFF
 
-say "Ask again through a proxy that flips one bit of the reply (exit code 4)"
+say "Commit to a list of breached passwords, without revealing it"
+grep -v '^#!comment' "$PASSWORDS" >"$scratch/breached.txt"
+run 0 quoth publish "$scratch/breached.txt" --name breached --mode set --normalize exact --batch 10 --wait
+
+say "Check three passwords. The server learns neither them nor the result"
+printf '%s\n' trustno1 'correct horse battery staple' letmein >"$scratch/mine.txt"
+run 0 quoth intersect breached "$scratch/mine.txt" --json --explain | tee "$scratch/matches"
+[ "$(grep -c '"status":"found"' "$scratch/matches")" = 2 ]
+
+say "Ask for the vendor again, through a proxy that flips one bit of the reply (exit code 4)"
 server=$(sed -n 's/^pir = "\(.*\)"/\1/p' "$QUOTH_CONFIG")
 start "$(dirname "$0")/../bin/support/quoth-tamper-proxy" "$server"
 sed "s|$server|http://${greeting##* }|" "$QUOTH_CONFIG" >"$scratch/tampered.toml"

@@ -34,7 +34,7 @@ pub fn run(config: Config, arguments: &Arguments) -> Result<Exit> {
     };
 
     for (key, value) in keys.iter().zip(&answers.values) {
-        let value = value.as_ref();
+        let value = &output::membership(value.clone());
         output::print(&if *json {
             output::json_line(key, value, &answers.proof)
         } else {

@@ -1,10 +1,11 @@
-//! `quoth`: publish datasets, look keys up in them, and run a whole deployment on one machine.
+//! `quoth`: publish datasets, query them in private, and run a whole deployment on one machine.
 
 mod admin;
 mod dev;
 mod exchange;
 mod exit;
 mod get;
+mod intersect;
 mod output;
 mod progress;
 mod publish;
@@ -19,7 +20,7 @@ use quoth_client::Config;
 
 use crate::exit::Exit;
 
-/// Private lookups whose answers are verified before they are decrypted.
+/// Private lookups and intersections, verified before they are decrypted.
 ///
 /// Exit codes: 0 done, 1 a key is absent, 2 bad input, 3 unavailable, 4 verification failed.
 #[derive(Parser)]
@@ -46,6 +47,8 @@ enum Command {
     Publish(publish::Arguments),
     /// Look keys up without showing them to the server.
     Get(get::Arguments),
+    /// Find which items of a file are in a set, without showing them to the server.
+    Intersect(intersect::Arguments),
     /// Send ciphertexts made elsewhere, and save the reply once its receipt holds.
     Exchange(exchange::Arguments),
     #[command(flatten)]
@@ -66,6 +69,9 @@ fn main() -> ExitCode {
         Command::Dev(arguments) => dev::run(arguments),
         Command::Publish(arguments) => config().and_then(|config| publish::run(config, arguments)),
         Command::Get(arguments) => config().and_then(|config| get::run(config, &arguments)),
+        Command::Intersect(arguments) => {
+            config().and_then(|config| intersect::run(config, &arguments))
+        }
         Command::Exchange(arguments) => {
             config().and_then(|config| exchange::run(config, &arguments))
         }

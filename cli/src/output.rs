@@ -5,7 +5,7 @@ use std::io;
 
 use anyhow::Result;
 use base64::prelude::*;
-use quoth_client::{Level, Proof, Value};
+use quoth_client::{Level, Membership, Proof, Value};
 use serde::{Serialize, Serializer};
 
 #[derive(Serialize)]
@@ -44,11 +44,21 @@ pub fn print(line: &str) -> io::Result<()> {
     }
 }
 
-pub fn json_line(key: &str, value: Option<&Value>, proof: &Proof) -> String {
+/// What a lookup found, in the terms that cover intersections too.
+pub fn membership(value: Option<Value>) -> Membership<Value> {
+    value.map_or(Membership::Absent, |value| Membership::Found(Some(value)))
+}
+
+pub fn json_line(key: &str, outcome: &Membership<Value>, proof: &Proof) -> String {
     let is_raw = |value: &&Value| matches!(value, Value::Raw(_));
+    let (status, value) = match outcome {
+        Membership::Found(value) => ("found", value.as_ref()),
+        Membership::Absent => ("absent", None),
+        Membership::Unresolved => ("unresolved", None),
+    };
     json(&Line {
         key,
-        status: if value.is_some() { "found" } else { "absent" },
+        status,
         value: value.filter(|value| !is_raw(value)).map(Json),
         value_base64: value.filter(is_raw).map(Json),
         version: proof.dataset.manifest().version,
@@ -56,12 +66,14 @@ pub fn json_line(key: &str, value: Option<&Value>, proof: &Proof) -> String {
     })
 }
 
-pub fn text_line(key: &str, value: Option<&Value>) -> String {
-    let text = match value {
-        None => "(absent)".to_owned(),
-        Some(Value::Raw(bytes)) => BASE64_STANDARD.encode(bytes),
-        Some(Value::Text(text)) => escape_controls(text),
-        Some(structured) => json(&Json(structured)),
+pub fn text_line(key: &str, outcome: &Membership<Value>) -> String {
+    let text = match outcome {
+        Membership::Absent => "(absent)".to_owned(),
+        Membership::Unresolved => "(unresolved)".to_owned(),
+        Membership::Found(None) => return escape_controls(key),
+        Membership::Found(Some(Value::Raw(bytes))) => BASE64_STANDARD.encode(bytes),
+        Membership::Found(Some(Value::Text(text))) => escape_controls(text),
+        Membership::Found(Some(structured)) => json(&Json(structured)),
     };
     format!("{}\t{text}", escape_controls(key))
 }
@@ -77,6 +89,9 @@ pub fn explanation(proof: &Proof) -> Result<String> {
         manifest.version,
         proof.dataset.digest()
     )?;
+    if let Ok(plan) = quoth_psi::Plan::from_manifest(manifest) {
+        writeln!(text, "  OPRF      every output is proven to come from key {}", plan.oprf_key())?;
+    }
     for attested in &proof.receipts {
         let (receipt, root) = (&attested.receipt, manifest.shards[attested.shard as usize].root);
         writeln!(text, "  shard {:<3} Merkle root {root}", attested.shard)?;

@@ -1,4 +1,4 @@
-//! `quoth dev`: a software TPM, an attester, a server and a folder log, set up as in production.
+//! `quoth dev`: a software TPM, an attester, the servers and a folder log, set up as in production.
 
 mod authority;
 mod child;
@@ -22,6 +22,7 @@ use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 
 use crate::exit::{Exit, unavailable};
 use crate::progress;
+use crate::publish::oprf_folder;
 use authority::Authority;
 use child::Children;
 
@@ -56,14 +57,23 @@ pub fn run(arguments: Arguments) -> Result<Exit> {
 
     let authority = Authority::open(&dir)?;
     let attester = Attester(sockets.path().join("attester"));
-    let address = start(&mut children, &authority, &attester, &dir, &arguments)?;
-    let config = write_config(&authority, &dir, &address)?;
+    let [pir, psi] = start(&mut children, &authority, &attester, &dir, &arguments)?;
+    let mut config = config(&authority, &dir)?;
+    config.servers.pir = Some(format!("http://{pir}"));
+    config.servers.psi = Some(format!("http://{psi}"));
+    let path = dir.join("quoth.toml");
+    let text =
+        format!("# Written by `quoth dev` each time it starts.\n{}", toml::to_string(&config)?);
+    write_atomically(&path, [text.as_bytes()]).map_err(|error| unavailable(error.to_string()))?;
 
     let (mut announced, mut refreshed_at) = (false, now());
     while !stop.load(Ordering::Relaxed) {
         children.ensure_running()?;
-        if !announced && is_ready(&address) {
-            println!("ready: serving http://{address}, configured in {}", config.display());
+        if !announced && is_ready(&pir) && is_ready(&psi) {
+            println!(
+                "ready: serving http://{pir}, and sets on http://{psi}, configured in {}",
+                path.display()
+            );
             announced = true;
         }
         // By the wall clock, which keeps going while a laptop sleeps.
@@ -84,14 +94,14 @@ fn claim(dir: &Path) -> Result<(PathBuf, File)> {
     Ok((dir.canonicalize()?, lock))
 }
 
-/// Returns the server's address.
+/// Returns the addresses of the servers for lookups and for sets.
 fn start(
     children: &mut Children,
     authority: &Authority,
     attester: &Attester,
     dir: &Path,
     arguments: &Arguments,
-) -> Result<String> {
+) -> Result<[String; 2]> {
     let tpm =
         progress::step("starting a software TPM", || swtpm::start(children, &dir.join("tpm")))?;
     let mut command = child::sibling("quoth-attester")?;
@@ -105,40 +115,43 @@ fn start(
 
     let enrolment =
         progress::step("enrolling it", || quoth_enrol::enrol(attester, &tpm.authorities, now()))?;
-    let enclave = child::sibling_path("quoth-pir-enclave")?;
-    authority.vouch_for(enrolment, &[(quoth_pir::SCHEME, Digest::of(&fs::read(&enclave)?))])?;
+    let enclave = |service: &str| child::sibling_path(&format!("quoth-{service}-enclave"));
+    let digest = |service| -> Result<_> { Ok(Digest::of(&fs::read(enclave(service)?)?)) };
+    let releases = [(quoth_pir::SCHEME, digest("pir")?), (quoth_psi::SCHEME, digest("psi")?)];
+    authority.vouch_for(enrolment, &releases)?;
 
     let trust = dir.join("trust.toml");
     write_atomically(&trust, [toml::to_string(&authority.trust())?.as_bytes()])?;
-    let mut command = child::sibling("quoth-pir-server")?;
-    command.args(["--listen", "127.0.0.1:0", "--poll-interval", "100"]);
-    let store = authority.publisher_files().store;
-    for (flag, path) in [
-        ("--attester", &attester.0),
-        ("--enclave", &enclave),
-        ("--log", &authority.log.folder),
-        ("--trust", &trust),
-        ("--store", &store),
-    ] {
-        command.arg(flag).arg(path);
-    }
-    command.args(arguments.threads.iter().map(|threads| format!("--threads={threads}")));
-    children.start_listener("the server", command)
+    let server = |service: &str| -> Result<_> {
+        let mut command = child::sibling(&format!("quoth-{service}-server"))?;
+        command.args(["--listen", "127.0.0.1:0", "--poll-interval", "100"]);
+        for (flag, path) in [
+            ("--attester", &attester.0),
+            ("--enclave", &enclave(service)?),
+            ("--log", &authority.log.folder),
+            ("--trust", &trust),
+            ("--store", &authority.publisher_files().store),
+        ] {
+            command.arg(flag).arg(path);
+        }
+        command.args(arguments.threads.iter().map(|threads| format!("--threads={threads}")));
+        Ok(command)
+    };
+    let mut for_sets = server("psi")?;
+    for_sets.arg("--oprf-keys").arg(oprf_folder(&config(authority, dir)?).keys());
+    Ok([
+        children.start_listener("the server", server("pir")?)?,
+        children.start_listener("the server for sets", for_sets)?,
+    ])
 }
 
 /// Paths in it are absolute, so that a copy with another policy works from anywhere.
-fn write_config(authority: &Authority, dir: &Path, address: &str) -> Result<PathBuf> {
+fn config(authority: &Authority, dir: &Path) -> Result<Config> {
     let log = authority.log.folder.to_str().context("the folder's path is not UTF-8")?.to_owned();
-    let mut servers = Servers::default();
-    servers.pir = Some(format!("http://{address}"));
-    let mut config = Config::new(dir.to_owned(), log, servers, authority.trust());
+    let mut config = Config::new(dir.to_owned(), log, Servers::default(), authority.trust());
     config.min_level = Level::Dev;
     config.publish = Some(authority.publisher_files());
-    let path = dir.join("quoth.toml");
-    let text =
-        format!("# Written by `quoth dev` each time it starts.\n{}", toml::to_string(&config)?);
-    write_atomically(&path, [text.as_bytes()]).map_err(|error| unavailable(error.to_string()))?;
-    Ok(path)
+    Ok(config)
 }
 
 fn is_ready(address: &str) -> bool {

@@ -3,6 +3,7 @@
 use quoth_merkle_commit::Name;
 use quoth_merkle_commit::log::{Lapse, Level, LogError};
 use quoth_pir::{MalformedRow, PlanError, ReplyError};
+use quoth_psi::oprf::OprfError;
 use quoth_receipt::ReceiptError;
 use quoth_receipt::tpm::{KeyError, QuoteError};
 use quoth_records::{BadKey, BadValue};
@@ -13,6 +14,12 @@ use quoth_records::{BadKey, BadValue};
 pub enum RequestError {
     #[error("key {position}: {cause}")]
     BadKey { position: usize, cause: BadKey },
+    #[error("the dataset is a set: intersect with it")]
+    IsASet,
+    #[error("the dataset is not a set: look keys up in it")]
+    NotASet,
+    #[error("this set takes {batch} items a query, so these would need {} GiB of messages; ask fewer at a time", bytes.div_ceil(1 << 30))]
+    TooMany { batch: usize, bytes: u64 },
     #[error("there is nothing to ask")]
     Empty,
     #[error("these keys were destroyed, or are too few for this dataset")]
@@ -36,8 +43,13 @@ pub enum VerifyError {
     NotAudited(String),
     #[error(transparent)]
     Parameters(#[from] PlanError),
+    #[error(transparent)]
+    SetParameters(#[from] quoth_psi::PlanError),
     #[error("the dataset's keys or values follow rules that this release does not know")]
     UnknownSchema,
+
+    #[error(transparent)]
+    Oprf(#[from] OprfError),
 
     #[error(transparent)]
     Receipt(#[from] ReceiptError),
@@ -78,6 +90,8 @@ pub enum VerifyError {
 
     #[error(transparent)]
     Reply(#[from] ReplyError),
+    #[error(transparent)]
+    SetReply(#[from] quoth_psi::ReplyError),
     #[error("the secret key was destroyed after another lookup met a forged row")]
     KeysDestroyed,
     #[error(transparent)]

@@ -21,6 +21,7 @@ pub struct EvaluationKeys {
 pub struct Exchange {
     dataset: Dataset,
     keys: EvaluationKeys,
+    context: Option<Digest>,
     calls: Vec<Call>,
 }
 
@@ -88,19 +89,30 @@ impl Exchange {
         keys: EvaluationKeys,
         queries: Vec<Vec<u8>>,
     ) -> Result<Self, RequestError> {
+        let per_call = dataset.lookup_plan()?.queries_per_call();
+        Self::in_calls_of(per_call, dataset, keys, None, queries)
+    }
+
+    pub(crate) fn in_calls_of(
+        per_call: usize,
+        dataset: Dataset,
+        keys: EvaluationKeys,
+        context: Option<Digest>,
+        queries: Vec<Vec<u8>>,
+    ) -> Result<Self, RequestError> {
         if queries.is_empty() {
             return Err(RequestError::Empty);
         }
         let queries: Vec<Arc<[u8]>> = queries.into_iter().map(Arc::from).collect();
         let mut calls = Vec::new();
-        for queries in queries.chunks(dataset.plan.queries_per_call()) {
-            for shard in 0..dataset.plan.roots().len() as u32 {
+        for queries in queries.chunks(per_call) {
+            for shard in 0..dataset.manifest().shards.len() as u32 {
                 let mut nonce = [0; 32];
                 getrandom::fill(&mut nonce).map_err(|_| RequestError::Randomness)?;
                 calls.push(Call { shard, nonce, queries: queries.to_vec() });
             }
         }
-        Ok(Self { dataset, keys, calls })
+        Ok(Self { dataset, keys, context, calls })
     }
 
     /// The version to ask.
@@ -111,6 +123,11 @@ impl Exchange {
     /// The keys that go with every call.
     pub fn keys(&self) -> &EvaluationKeys {
         &self.keys
+    }
+
+    /// What goes with every call to a set: the digest of the OPRF round.
+    pub fn context(&self) -> Option<Digest> {
+        self.context
     }
 
     /// What to send. A call may be sent again until this exchange is verified.
@@ -126,7 +143,7 @@ impl Exchange {
     ) -> Result<VerifiedExchange, VerifyError> {
         verifier.check_still_live(&self.dataset)?;
         let answered = responses.len();
-        let mut replies = vec![Vec::new(); self.dataset.plan.roots().len()];
+        let mut replies = vec![Vec::new(); self.dataset.manifest().shards.len()];
         let mut receipts = Vec::new();
         for (call, response) in self.calls.iter().zip(responses) {
             let leaf = |enclave| self.leaf(enclave, call, &response.replies);
@@ -156,6 +173,9 @@ impl Exchange {
         let mut transcript =
             Transcript::open(enclave, self.dataset.digest(), call.shard, &call.nonce);
         transcript.record(Direction::ToEnclave, kind::KEYS, self.keys.digest);
+        if let Some(context) = self.context {
+            transcript.record(Direction::ToEnclave, kind::CONTEXT, Digest::of(&context.0));
+        }
         for query in &call.queries {
             transcript.record(Direction::ToEnclave, kind::QUERY, Digest::of(query));
         }

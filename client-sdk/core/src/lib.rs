@@ -6,10 +6,11 @@
 //! |---|---|---|
 //! | 1: the log | [`VerifiedLog`] | [`Reader::finish`](quoth_merkle_commit::log::Reader::finish) |
 //! | 2: the manifest | [`Dataset`] | [`Verifier::live_versions`] |
-//! | 3 to 9: every receipt | [`VerifiedLookup`] | [`Lookup::verify`] |
+//! | For a set, the OPRF's proofs | [`EvaluatedItems`] | [`BlindedItems::verify`] |
+//! | 3 to 9: every receipt | [`VerifiedLookup`], [`VerifiedIntersection`] | [`Lookup::verify`], [`Intersection::verify`] |
 //!
-//! [`VerifiedLookup::decrypt`] is the only use of a secret key on bytes from outside. A lookup that
-//! has not been verified has no such method:
+//! Their `decrypt` methods are the only use of a secret key on bytes from outside. A lookup that has
+//! not been verified has no such method:
 //!
 //! ```compile_fail,E0599
 //! fn skip_the_checks(lookup: quoth_client_core::Lookup) {
@@ -27,12 +28,15 @@
 
 mod error;
 mod exchange;
+mod intersection;
 mod lookup;
 mod verifier;
 
 pub use error::{RequestError, VerifyError};
 pub use exchange::{Call, EvaluationKeys, Exchange, Proof, Response, VerifiedExchange};
+pub use intersection::{BlindedItems, EvaluatedItems, Intersection, Matches, VerifiedIntersection};
 pub use lookup::{Answers, Keys, Lookup, VerifiedLookup};
 pub use quoth_merkle_commit::log::{Level, VerifiedLog};
+pub use quoth_psi::Membership;
 pub use quoth_records::Value;
 pub use verifier::{Attested, Dataset, Policy, Verifier};

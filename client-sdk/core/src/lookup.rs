@@ -1,8 +1,8 @@
-//! A private lookup: the one place where a secret key meets bytes from outside.
+//! A private lookup, from the keys asked to their values.
 
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use quoth_pir::{Client, Location, Reply};
+use quoth_pir::{Client, Location, Plan, Reply};
 use quoth_records::Value;
 
 use crate::{
@@ -32,6 +32,7 @@ pub struct VerifiedLookup {
 
 struct Secrets {
     keys: Arc<Keys>,
+    plan: Plan,
     locations: Vec<Location>,
 }
 
@@ -48,7 +49,7 @@ pub struct Answers {
 impl Keys {
     /// Fresh keys for this dataset, and for any that is no larger.
     pub fn generate(dataset: &Dataset) -> Result<Self, RequestError> {
-        let rounds = dataset.plan.expansion_rounds();
+        let rounds = dataset.lookup_plan()?.expansion_rounds();
         let client = Client::generate().map_err(|_| RequestError::Randomness)?;
         let public = EvaluationKeys::new(
             client.evaluation_keys(rounds).map_err(|_| RequestError::Randomness)?,
@@ -58,7 +59,8 @@ impl Keys {
 
     /// False if the dataset needs more Galois keys, or the secret has been destroyed.
     pub fn suit(&self, dataset: &Dataset) -> bool {
-        self.rounds >= dataset.plan.expansion_rounds() && self.secret().is_some()
+        dataset.lookup_plan().is_ok_and(|plan| self.rounds >= plan.expansion_rounds())
+            && self.secret().is_some()
     }
 
     fn secret(&self) -> MutexGuard<'_, Option<Client>> {
@@ -73,24 +75,19 @@ impl Lookup {
         keys: Arc<Keys>,
         wanted: &[impl AsRef<str>],
     ) -> Result<Self, RequestError> {
-        let locate = |(position, key): (usize, &str)| match dataset.schema.normalization.apply(key)
-        {
-            Ok(key) => Ok(dataset.plan.locate(&key)),
-            Err(cause) => Err(RequestError::BadKey { position, cause }),
-        };
+        let plan = dataset.lookup_plan()?.clone();
         let locations: Vec<Location> =
-            (1..).zip(wanted.iter().map(AsRef::as_ref)).map(locate).collect::<Result<_, _>>()?;
+            dataset.normalize(wanted)?.iter().map(|key| plan.locate(key)).collect();
         let queries = match &*keys.secret() {
-            Some(client) if keys.rounds >= dataset.plan.expansion_rounds() => {
-                let queries =
-                    locations.iter().map(|location| client.query(&dataset.plan, location.home));
+            Some(client) if keys.rounds >= plan.expansion_rounds() => {
+                let queries = locations.iter().map(|location| client.query(&plan, location.home));
                 queries.collect::<Result<_, _>>().map_err(|_| RequestError::Randomness)?
             }
             _ => return Err(RequestError::UnusableKeys),
         };
         Ok(Self {
             exchange: Exchange::new(dataset, keys.public.clone(), queries)?,
-            secrets: Secrets { keys, locations },
+            secrets: Secrets { keys, plan, locations },
         })
     }
 
@@ -118,8 +115,8 @@ impl VerifiedLookup {
     /// A failed path means that someone who controls the node's TPM forged a reply, perhaps to learn
     /// the secret key from how the client reacts. The key is then destroyed. Do not try again.
     pub fn decrypt(self) -> Result<Answers, VerifyError> {
-        let Self { exchange, secrets: Secrets { keys, locations } } = self;
-        let Dataset { plan, schema, .. } = &exchange.proof().dataset;
+        let Self { exchange, secrets: Secrets { keys, plan, locations } } = self;
+        let (plan, schema) = (&plan, &exchange.proof().dataset.schema);
         let mut secret = keys.secret();
         let client = secret.as_ref().ok_or(VerifyError::KeysDestroyed)?;
 

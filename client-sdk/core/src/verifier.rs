@@ -5,12 +5,11 @@ use std::sync::Arc;
 
 use quoth_merkle_commit::log::{Level, Node, PublicKey, Registry, SignedManifest, VerifiedLog};
 use quoth_merkle_commit::{Digest, Manifest, Name};
-use quoth_pir::Plan;
 use quoth_receipt::Receipt;
 use quoth_receipt::tpm::{AttestationKey, Quote};
 use quoth_records::Schema;
 
-use crate::VerifyError;
+use crate::{RequestError, VerifyError};
 
 /// What a client demands beyond soundness. No setting turns a check off.
 #[derive(Clone, Debug, Default)]
@@ -33,8 +32,14 @@ pub struct Verifier<'a> {
 #[derive(Clone, Debug)]
 pub struct Dataset {
     signed: Arc<SignedManifest>,
-    pub(crate) plan: Plan,
+    plan: Plan,
     pub(crate) schema: Schema,
+}
+
+#[derive(Clone, Debug)]
+enum Plan {
+    Lookups(quoth_pir::Plan),
+    Set(quoth_psi::Plan),
 }
 
 /// What one receipt proved.
@@ -76,7 +81,10 @@ impl<'a> Verifier<'a> {
         {
             return Err(VerifyError::NotAudited(auditor.label()));
         }
-        let plan = Plan::from_manifest(&signed.manifest)?;
+        let plan = match signed.manifest.scheme.as_str() {
+            quoth_psi::SCHEME => Plan::Set(quoth_psi::Plan::from_manifest(&signed.manifest)?),
+            _ => Plan::Lookups(quoth_pir::Plan::from_manifest(&signed.manifest)?),
+        };
         let schema =
             Schema::from_json(&signed.manifest.records).map_err(|_| VerifyError::UnknownSchema)?;
         Ok(Dataset { signed, plan, schema })
@@ -156,5 +164,35 @@ impl Dataset {
     /// Its hash, which every transcript starts from.
     pub fn digest(&self) -> Digest {
         self.signed.digest
+    }
+
+    /// Whether it answers intersections, and not lookups.
+    pub fn is_set(&self) -> bool {
+        matches!(self.plan, Plan::Set(_))
+    }
+
+    pub(crate) fn lookup_plan(&self) -> Result<&quoth_pir::Plan, RequestError> {
+        match &self.plan {
+            Plan::Lookups(plan) => Ok(plan),
+            Plan::Set(_) => Err(RequestError::IsASet),
+        }
+    }
+
+    pub(crate) fn set_plan(&self) -> Result<&quoth_psi::Plan, RequestError> {
+        match &self.plan {
+            Plan::Set(plan) => Ok(plan),
+            Plan::Lookups(_) => Err(RequestError::NotASet),
+        }
+    }
+
+    /// Applies the dataset's rule to each key.
+    pub(crate) fn normalize(&self, keys: &[impl AsRef<str>]) -> Result<Vec<Vec<u8>>, RequestError> {
+        let apply = |(position, key): (usize, &str)| {
+            self.schema
+                .normalization
+                .apply(key)
+                .map_err(|cause| RequestError::BadKey { position, cause })
+        };
+        (1..).zip(keys.iter().map(AsRef::as_ref)).map(apply).collect()
     }
 }

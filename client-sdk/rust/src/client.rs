@@ -5,13 +5,13 @@ use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
 use quoth_client_core::{
-    Answers, Dataset, EvaluationKeys, Exchange, Keys, Lookup, Policy, Proof, Response, Value,
-    VerifiedExchange, VerifiedLog, Verifier, VerifyError,
+    Answers, BlindedItems, Dataset, EvaluationKeys, Exchange, Intersection, Keys, Lookup, Matches,
+    Policy, Proof, Response, Value, VerifiedExchange, VerifiedLog, Verifier, VerifyError,
 };
 use quoth_merkle_commit::io::{LogSource, now};
 use quoth_merkle_commit::log::Reader;
 use quoth_merkle_commit::{Manifest, Name};
-use tonic::Code;
+use tonic::{Code, Status};
 
 use crate::backoff::Backoff;
 use crate::transport::{Serving, Transport};
@@ -27,7 +27,8 @@ pub struct Client {
     policy: Policy,
     log: LogSource,
     reader: Arc<Mutex<Reader>>,
-    transport: Transport,
+    pir: Option<Transport>,
+    psi: Option<Transport>,
     keys: Mutex<Option<Arc<Keys>>>,
 }
 
@@ -56,6 +57,9 @@ impl Client {
 
     /// Nothing is contacted yet.
     pub fn new(config: Config) -> Result<Self, Error> {
+        let timeout = Duration::from_secs(config.timeout_seconds.into());
+        let transport =
+            |url: &Option<String>| url.as_ref().map(|url| Transport::new(url, timeout)).transpose();
         Ok(Self {
             policy: Policy {
                 min_level: config.min_level,
@@ -63,14 +67,8 @@ impl Client {
             },
             log: LogSource::new(&config.log, &config.folder),
             reader: Arc::new(Mutex::new(Reader::new(config.trust.clone()))),
-            transport: Transport::new(
-                config
-                    .servers
-                    .pir
-                    .as_deref()
-                    .ok_or(Error::BadInput("servers.pir is not set".into()))?,
-                Duration::from_secs(config.timeout_seconds.into()),
-            )?,
+            pir: transport(&config.servers.pir)?,
+            psi: transport(&config.servers.psi)?,
             keys: Mutex::default(),
             config,
         })
@@ -88,12 +86,35 @@ impl Client {
         dataset: &str,
         keys: &[impl AsRef<str>],
     ) -> Result<Answers, Error> {
-        let build =
-            |dataset: Dataset| Ok(Lookup::new(dataset.clone(), self.keys_for(&dataset)?, keys)?);
+        let build = |dataset: Dataset| {
+            let lookup =
+                self.keys_for(&dataset).and_then(|own| Ok(Lookup::new(dataset, own, keys)?));
+            std::future::ready(lookup.map(Ok))
+        };
         // These queries are well formed, so a server that says otherwise is the one at fault.
-        let Answered { request, responses, log } =
-            self.ask(dataset, Ok, build, Lookup::exchange, Error::Unavailable).await?;
+        let Answered { request, responses, log } = self
+            .ask(dataset, of_the_latest_kind, build, Lookup::exchange, Error::Unavailable)
+            .await?;
         Ok(request.verify(responses, &Verifier::new(&log, &self.policy, now())?)?.decrypt()?)
+    }
+
+    /// Finds which of the items are in a set, and their labels. The server sees how many there are.
+    /// Nothing is decrypted until every part is verified, and no item is ever asked twice.
+    pub async fn intersect(
+        &self,
+        dataset: &str,
+        items: &[impl AsRef<str>],
+    ) -> Result<Matches, Error> {
+        let items: Arc<[String]> = items.iter().map(|item| item.as_ref().to_owned()).collect();
+        let build = |dataset| self.intersection(dataset, items.clone());
+        let Answered { request, responses, log } = self
+            .ask(dataset, of_the_latest_kind, build, Intersection::exchange, Error::Unavailable)
+            .await?;
+        let policy = self.policy.clone();
+        blocking(move || {
+            Ok(request.verify(responses, &Verifier::new(&log, &policy, now())?)?.decrypt()?)
+        })
+        .await
     }
 
     /// Sends keys and queries that the caller made, with Microsoft's SealPIR for instance, and
@@ -128,7 +149,10 @@ impl Client {
             };
             found.map(|found| vec![found]).ok_or_else(missing)
         };
-        let build = |dataset| Ok(Exchange::new(dataset, keys.clone(), queries.clone())?);
+        let build = |dataset| {
+            let exchange = Exchange::new(dataset, keys.clone(), queries.clone());
+            std::future::ready(exchange.map(Ok).map_err(Error::from))
+        };
         let Answered { request, responses, log } =
             self.ask(dataset, choose, build, |exchange| exchange, Error::BadInput).await?;
         Ok(request.verify(responses, &Verifier::new(&log, &self.policy, now())?)?)
@@ -141,10 +165,11 @@ impl Client {
         if !live.is_ok_and(|live| live.iter().any(|signed| signed.manifest == *manifest)) {
             return Ok(Serving::Failed("the log does not list it as live".into()));
         }
-        self.transport
+        let transport = self.transport(manifest)?;
+        transport
             .serving(manifest)
             .await
-            .map_err(|status| Error::Unavailable(self.transport.describe(&status)))
+            .map_err(|status| Error::Unavailable(transport.describe(&status)))
     }
 
     /// Forgets the keys, so that the server cannot link the next lookup to earlier ones by them.
@@ -153,11 +178,12 @@ impl Client {
     }
 
     /// Gets a request answered by the first of the chosen live versions that the server holds.
-    async fn ask<Request>(
+    /// `build` may have to ask the server too.
+    async fn ask<Request, Building: Future<Output = Result<Result<Request, Status>, Error>>>(
         &self,
         dataset: &str,
         choose: impl Fn(Vec<Dataset>) -> Result<Vec<Dataset>, Error>,
-        build: impl Fn(Dataset) -> Result<Request, Error>,
+        build: impl Fn(Dataset) -> Building,
         exchange: impl Fn(&Request) -> &Exchange,
         if_rejected: fn(String) -> Error,
     ) -> Result<Answered<Request>, Error> {
@@ -171,10 +197,17 @@ impl Client {
             let (mut log, read_at) = (self.sync_log().await?, Instant::now());
             let mut missing = "the version was retired while it was being asked".to_owned();
             for version in choose(live(&log)?)? {
-                let (digest, request) = (version.digest(), build(version)?);
-                let status = match self.transport.send(exchange(&request)).await {
+                let (digest, transport) = (version.digest(), self.transport(version.manifest())?);
+                let answered = match build(version).await? {
+                    Ok(request) => {
+                        let sending = transport.send(exchange(&request));
+                        sending.await.map(|responses| (request, responses))
+                    }
+                    Err(status) => Err(status),
+                };
+                let status = match answered {
                     Err(status) => status,
-                    Ok(responses) => {
+                    Ok((request, responses)) => {
                         if read_at.elapsed() > LOG_REUSE_LIMIT {
                             log = self.sync_log().await?;
                         }
@@ -184,7 +217,7 @@ impl Client {
                         break;
                     }
                 };
-                let reason = self.transport.describe(&status);
+                let reason = transport.describe(&status);
                 match status.code() {
                     Code::NotFound => missing = reason,
                     Code::InvalidArgument | Code::OutOfRange => return Err(if_rejected(reason)),
@@ -197,17 +230,39 @@ impl Client {
         }
     }
 
+    async fn intersection(
+        &self,
+        dataset: Dataset,
+        items: Arc<[String]>,
+    ) -> Result<Result<Intersection, Status>, Error> {
+        let blinded = blocking(move || Ok(BlindedItems::new(dataset, &items)?)).await?;
+        let manifest = blinded.dataset().manifest();
+        match self.transport(manifest)?.oprf(manifest, blinded.requests()).await {
+            Ok(responses) => {
+                blocking(move || Ok(Ok(Intersection::new(blinded.verify(&responses)?)?))).await
+            }
+            Err(status) => Ok(Err(status)),
+        }
+    }
+
+    fn transport(&self, manifest: &Manifest) -> Result<&Transport, Error> {
+        let (transport, setting) = match manifest.scheme.as_str() {
+            quoth_psi::SCHEME => (&self.psi, "psi"),
+            _ => (&self.pir, "pir"),
+        };
+        transport
+            .as_ref()
+            .ok_or_else(|| Error::BadInput(format!("the configuration has no servers.{setting}")))
+    }
+
     async fn sync_log(&self) -> Result<VerifiedLog, Error> {
         let (log, reader, state) =
             (self.log.clone(), self.reader.clone(), self.config.state_path());
-        let syncing = tokio::task::spawn_blocking(move || {
-            log.sync_with_state(
-                &mut reader.lock().unwrap_or_else(PoisonError::into_inner),
-                &state,
-                now(),
-            )
-        });
-        Ok(syncing.await.map_err(|error| Error::Unavailable(error.to_string()))??)
+        blocking(move || {
+            let mut reader = reader.lock().unwrap_or_else(PoisonError::into_inner);
+            Ok(log.sync_with_state(&mut reader, &state, now())?)
+        })
+        .await
     }
 
     fn keys_for(&self, dataset: &Dataset) -> Result<Arc<Keys>, Error> {
@@ -217,4 +272,19 @@ impl Client {
             _ => Ok(current.insert(Arc::new(Keys::generate(dataset)?)).clone()),
         }
     }
+}
+
+/// A name may have gone from lookups to a set or back, and then the older versions are no use.
+fn of_the_latest_kind(mut live: Vec<Dataset>) -> Result<Vec<Dataset>, Error> {
+    let latest = live.first().map(Dataset::is_set);
+    live.retain(|version| Some(version.is_set()) == latest);
+    Ok(live)
+}
+
+async fn blocking<T: Send + 'static>(
+    work: impl FnOnce() -> Result<T, Error> + Send + 'static,
+) -> Result<T, Error> {
+    tokio::task::spawn_blocking(work)
+        .await
+        .map_err(|error| Error::Unavailable(error.to_string()))?
 }

@@ -30,10 +30,10 @@ impl From<VerifyError> for Error {
 impl From<RequestError> for Error {
     fn from(error: RequestError) -> Self {
         match error {
-            RequestError::BadKey { .. } | RequestError::Empty => Self::BadInput(error.to_string()),
             RequestError::UnusableKeys | RequestError::Randomness => {
                 Self::Unavailable(error.to_string())
             }
+            _ => Self::BadInput(error.to_string()),
         }
     }
 }

@@ -1,4 +1,4 @@
-//! Quoth's Rust SDK: private lookups whose answers are verified before they are decrypted.
+//! Quoth's Rust SDK: private lookups and intersections, verified before they are decrypted.
 //!
 //! ```no_run
 //! # #[tokio::main(flavor = "current_thread")]
@@ -6,6 +6,8 @@
 //! let client = quoth_client::Client::from_config(".quoth/quoth.toml")?;
 //! let answer = client.get("vendors", "B827EB").await?;
 //! println!("{:?}, verified at level {}", answer.value, answer.proof.level);
+//! let matches = client.intersect("breached", &["hunter2", "correct horse"]).await?;
+//! println!("{:?}", matches.items);
 //! # Ok(())
 //! # }
 //! ```
@@ -20,6 +22,6 @@ pub use client::{Answer, Client};
 pub use config::{Config, PublisherFiles, Servers};
 pub use error::Error;
 pub use quoth_client_core::{
-    Answers, Attested, Level, Proof, Value, VerifiedExchange, VerifyError,
+    Answers, Attested, Level, Matches, Membership, Proof, Value, VerifiedExchange, VerifyError,
 };
 pub use transport::Serving;

@@ -10,7 +10,7 @@ use quoth_merkle_commit::{Digest, Manifest};
 use quoth_proto::v1::exchange_request::Keys;
 use quoth_proto::v1::quoth_client::QuothClient;
 use quoth_proto::v1::shard_status::State;
-use quoth_proto::v1::{ExchangeRequest, ListDatasetsRequest};
+use quoth_proto::v1::{EvaluateOprfRequest, ExchangeRequest, ListDatasetsRequest};
 use tonic::codegen::Bytes;
 use tonic::transport::{Channel, ClientTlsConfig, Endpoint};
 use tonic::{Code, Status};
@@ -64,9 +64,20 @@ impl Transport {
     /// Returns the responses in the order of the calls.
     pub(crate) async fn send(&self, exchange: &Exchange) -> Result<Vec<Response>, Status> {
         let calls: Vec<_> =
-            exchange.calls().iter().map(|call| self.call_patiently(exchange, call)).collect();
+            exchange.calls().iter().map(|call| patiently(|| self.call(exchange, call))).collect();
         let in_flight = CALLS_IN_FLIGHT_PER_SHARD * exchange.dataset().manifest().shards.len();
         stream::iter(calls).buffered(in_flight.min(MAX_CALLS_IN_FLIGHT)).try_collect().await
+    }
+
+    /// Returns the responses in the order of the requests.
+    pub(crate) async fn oprf(
+        &self,
+        manifest: &Manifest,
+        requests: &[Vec<u8>],
+    ) -> Result<Vec<Vec<u8>>, Status> {
+        let calls: Vec<_> =
+            requests.iter().map(|blinded| patiently(|| self.evaluate(manifest, blinded))).collect();
+        stream::iter(calls).buffered(CALLS_IN_FLIGHT_PER_SHARD).try_collect().await
     }
 
     pub(crate) async fn serving(&self, manifest: &Manifest) -> Result<Serving, Status> {
@@ -96,16 +107,13 @@ impl Transport {
         }
     }
 
-    async fn call_patiently(&self, exchange: &Exchange, call: &Call) -> Result<Response, Status> {
-        // A connection that breaks in the middle of a call shows as one of the last two.
-        let passing = [Code::Unavailable, Code::ResourceExhausted, Code::Cancelled, Code::Unknown];
-        let mut backoff = Backoff::default();
-        loop {
-            match self.call(exchange, call).await {
-                Err(status) if passing.contains(&status.code()) && backoff.pause().await => {}
-                outcome => return outcome,
-            }
-        }
+    async fn evaluate(&self, manifest: &Manifest, blinded: &[u8]) -> Result<Vec<u8>, Status> {
+        let request = EvaluateOprfRequest {
+            dataset: manifest.name.to_string(),
+            version: manifest.version,
+            blinded: Bytes::copy_from_slice(blinded),
+        };
+        Ok(self.in_time(self.stub().evaluate_oprf(request)).await?.evaluated.into())
     }
 
     async fn call(&self, exchange: &Exchange, call: &Call) -> Result<Response, Status> {
@@ -117,6 +125,7 @@ impl Transport {
                 shard: call.shard,
                 nonce: Bytes::copy_from_slice(&call.nonce),
                 keys: Some(keys),
+                context: exchange.context().map(Bytes::from_owner).unwrap_or_default(),
                 queries: call.queries.iter().cloned().map(Bytes::from_owner).collect(),
             };
             let response = self.in_time(self.stub().exchange(request)).await?;
@@ -151,6 +160,20 @@ impl Transport {
     fn stub(&self) -> QuothClient<Channel> {
         let channel = self.channel.get_or_init(|| self.endpoint.connect_lazy());
         QuothClient::new(channel.clone()).max_decoding_message_size(quoth_proto::MAX_RESPONSE_BYTES)
+    }
+}
+
+async fn patiently<T, Call: Future<Output = Result<T, Status>>>(
+    call: impl Fn() -> Call,
+) -> Result<T, Status> {
+    // A connection that breaks in the middle of a call shows as one of the last two.
+    let passing = [Code::Unavailable, Code::ResourceExhausted, Code::Cancelled, Code::Unknown];
+    let mut backoff = Backoff::default();
+    loop {
+        match call().await {
+            Err(status) if passing.contains(&status.code()) && backoff.pause().await => {}
+            outcome => return outcome,
+        }
     }
 }
 

@@ -27,6 +27,22 @@ pub trait Program: Sized {
     fn answer(&self, request: &[Message]) -> Result<Vec<Message>, Error>;
 }
 
+/// Parses 1 to `limit` messages that must all be queries, so that a malformed one is found before
+/// any is evaluated.
+pub fn parse_queries<Query, E: std::fmt::Display>(
+    messages: &[Message],
+    limit: usize,
+    parse: impl Fn(&[u8]) -> Result<Query, E>,
+) -> Result<Vec<Query>, Error> {
+    if !(1..=limit).contains(&messages.len()) || messages.iter().any(|m| m.kind != kind::QUERY) {
+        return Err(
+            format!("a request to this dataset holds 1 to {limit} queries after its keys").into()
+        );
+    }
+    let queries: Result<_, E> = messages.iter().map(|message| parse(&message.bytes)).collect();
+    Ok(queries.map_err(|error| format!("bad query: {error}"))?)
+}
+
 type Pipes = Channel<Stdin, UnbufferedStdout>;
 
 /// Loads one shard and answers exchanges until the attester hangs up.

@@ -1,19 +1,21 @@
-//! The API's two methods, which gRPC and REST both call.
+//! The API's methods, which gRPC and REST both call.
 
 use std::sync::Arc;
+use std::time::Instant;
 
 use bytes::Bytes;
-use quoth_merkle_commit::Digest;
+use quoth_merkle_commit::{Digest, Name};
 use quoth_proto::v1::exchange_request::Keys;
 use quoth_proto::v1::quoth_server::Quoth;
 use quoth_proto::v1::{
-    ExchangeRequest, ExchangeResponse, ListDatasetsRequest, ListDatasetsResponse,
+    EvaluateOprfRequest, EvaluateOprfResponse, ExchangeRequest, ExchangeResponse,
+    ListDatasetsRequest, ListDatasetsResponse,
 };
-use quoth_wire::{Outcome, RunningEnclave, kind};
+use quoth_wire::{Outcome, kind};
 use tokio::sync::Semaphore;
 use tonic::{Request, Response, Status};
 
-use crate::catalog::{Catalog, ShardId};
+use crate::catalog::{Catalog, Served, ShardId};
 use crate::key_cache::KeyCache;
 use crate::metrics::Metrics;
 
@@ -29,10 +31,11 @@ pub struct Api {
 
 /// A request that has passed the server's own checks.
 struct Admitted {
-    enclave: Arc<RunningEnclave>,
+    served: Arc<Served>,
     nonce: [u8; 32],
     keys: Bytes,
     keys_are_new: bool,
+    context: Bytes,
     queries: Vec<Bytes>,
 }
 
@@ -43,8 +46,16 @@ impl Quoth for Api {
         request: Request<ExchangeRequest>,
     ) -> Result<Response<ExchangeResponse>, Status> {
         let outcome = self.relay(request.into_inner()).await;
-        self.metrics
-            .count_exchange(outcome.as_ref().map_or_else(Status::code, |_| tonic::Code::Ok));
+        self.metrics.count_exchange(code(&outcome));
+        outcome.map(Response::new)
+    }
+
+    async fn evaluate_oprf(
+        &self,
+        request: Request<EvaluateOprfRequest>,
+    ) -> Result<Response<EvaluateOprfResponse>, Status> {
+        let outcome = self.oprf(request.into_inner()).await;
+        self.metrics.count_oprf(code(&outcome));
         outcome.map(Response::new)
     }
 
@@ -69,23 +80,51 @@ impl Api {
 
     async fn relay(&self, request: ExchangeRequest) -> Result<ExchangeResponse, Status> {
         let admitted = self.admit(request)?;
-        let permit = self.admissions.clone().try_acquire_owned();
-        let permit =
-            permit.map_err(|_| Status::resource_exhausted("too many exchanges are waiting"))?;
         let (keys, metrics) = (self.keys.clone(), self.metrics.clone());
-        // The permit goes with the work, which outlives a caller that hangs up.
-        let work = tokio::task::spawn_blocking(move || {
+        self.work(move || {
             metrics.exchanges_in_flight.inc();
             let outcome = admitted.run(&keys, &metrics);
             metrics.exchanges_in_flight.dec();
-            drop(permit);
             outcome
+        })
+        .await
+    }
+
+    async fn oprf(&self, request: EvaluateOprfRequest) -> Result<EvaluateOprfResponse, Status> {
+        let EvaluateOprfRequest { dataset, version, blinded } = request;
+        let (served, metrics) =
+            (self.catalog.any_shard(name(&dataset)?, version)?, self.metrics.clone());
+        self.work(move || {
+            let oprf = served
+                .oprf
+                .as_ref()
+                .ok_or_else(|| Status::invalid_argument("the dataset is not a set"))?;
+            let started = Instant::now();
+            let evaluated =
+                oprf(&blinded).map_err(|error| Status::invalid_argument(error.to_string()))?;
+            metrics.observe_oprf(blinded.len(), started.elapsed().as_secs_f64());
+            Ok(EvaluateOprfResponse { evaluated: evaluated.into() })
+        })
+        .await
+    }
+
+    async fn work<T: Send + 'static>(
+        &self,
+        work: impl FnOnce() -> Result<T, Status> + Send + 'static,
+    ) -> Result<T, Status> {
+        let permit = self.admissions.clone().try_acquire_owned();
+        let permit =
+            permit.map_err(|_| Status::resource_exhausted("too many exchanges are waiting"))?;
+        // The permit goes with the work, which outlives a caller that hangs up.
+        let running = tokio::task::spawn_blocking(move || {
+            let _permit = permit;
+            work()
         });
-        work.await.map_err(|_| Status::internal("the exchange was interrupted"))?
+        running.await.map_err(|_| Status::internal("the request was interrupted"))?
     }
 
     fn admit(&self, request: ExchangeRequest) -> Result<Admitted, Status> {
-        let ExchangeRequest { dataset, version, shard, nonce, keys, queries } = request;
+        let ExchangeRequest { dataset, version, shard, nonce, keys, queries, context } = request;
         let thirty_two = |bytes: &[u8], what| {
             <[u8; 32]>::try_from(bytes)
                 .map_err(|_| Status::invalid_argument(format!("{what} must be 32 bytes")))
@@ -96,10 +135,7 @@ impl Api {
                 "a request holds 1 to {MAX_QUERIES} queries"
             )));
         }
-        let dataset = dataset
-            .parse()
-            .map_err(|error| Status::invalid_argument(format!("bad dataset: {error}")))?;
-        let enclave = self.catalog.enclave(&ShardId { dataset, version, shard })?;
+        let served = self.catalog.shard(&ShardId { dataset: name(&dataset)?, version, shard })?;
         let (keys, keys_are_new) = match keys {
             None => {
                 return Err(Status::invalid_argument(
@@ -118,16 +154,26 @@ impl Api {
                 )
             }
         };
-        Ok(Admitted { enclave, nonce, keys, keys_are_new, queries })
+        Ok(Admitted { served, nonce, keys, keys_are_new, context, queries })
     }
+}
+
+fn name(dataset: &str) -> Result<Name, Status> {
+    dataset.parse().map_err(|error| Status::invalid_argument(format!("bad dataset: {error}")))
+}
+
+fn code<T>(outcome: &Result<T, Status>) -> tonic::Code {
+    outcome.as_ref().map_or_else(Status::code, |_| tonic::Code::Ok)
 }
 
 impl Admitted {
     fn run(self, cache: &KeyCache, metrics: &Metrics) -> Result<ExchangeResponse, Status> {
         // Cached or not, the keys are the first message, so the receipt covers them.
         let queries = self.queries.iter().map(|query| (kind::QUERY, &query[..]));
-        let request = std::iter::once((kind::KEYS, &self.keys[..])).chain(queries);
+        let context = (!self.context.is_empty()).then_some((kind::CONTEXT, &self.context[..]));
+        let request = [(kind::KEYS, &self.keys[..])].into_iter().chain(context).chain(queries);
         let (replies, attestation) = self
+            .served
             .enclave
             .exchange(self.nonce, request)
             .map_err(|error| Status::unavailable(format!("the attester failed: {error}")))?;

@@ -12,6 +12,8 @@ use quoth_wire::RunningEnclave;
 use tokio::sync::watch;
 use tonic::Status;
 
+use crate::Oprf;
+
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct ShardId {
     pub dataset: Name,
@@ -22,11 +24,16 @@ pub struct ShardId {
 pub enum Slot {
     Loading,
     /// Exchanges share the enclave, so one that is retired finishes those under way.
-    Ready(Arc<RunningEnclave>),
+    Ready(Arc<Served>),
     Failed {
         reason: String,
         at: Instant,
     },
+}
+
+pub struct Served {
+    pub enclave: RunningEnclave,
+    pub oprf: Option<Oprf>,
 }
 
 #[derive(Default)]
@@ -41,9 +48,20 @@ impl Catalog {
         self.slots.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    pub fn enclave(&self, id: &ShardId) -> Result<Arc<RunningEnclave>, Status> {
+    /// Any shard of the version that is ready, or else why the first is not.
+    pub fn any_shard(&self, dataset: Name, version: u64) -> Result<Arc<Served>, Status> {
+        let first = ShardId { dataset, version, shard: 0 };
+        let shards = first.clone()..=ShardId { shard: u32::MAX, ..first.clone() };
+        let ready = self.slots().range(shards).find_map(|(_, slot)| match slot {
+            Slot::Ready(served) => Some(served.clone()),
+            _ => None,
+        });
+        ready.map_or_else(|| self.shard(&first), Ok)
+    }
+
+    pub fn shard(&self, id: &ShardId) -> Result<Arc<Served>, Status> {
         match self.slots().get(id) {
-            Some(Slot::Ready(enclave)) => Ok(enclave.clone()),
+            Some(Slot::Ready(served)) => Ok(served.clone()),
             Some(Slot::Loading) => Err(Status::not_found(format!("{id} is still loading"))),
             Some(Slot::Failed { reason, .. }) => {
                 Err(Status::not_found(format!("{id} failed to load: {reason}")))

@@ -8,17 +8,18 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 use quoth_merkle_commit::io::{LogSource, Store, now};
 use quoth_merkle_commit::log::{Reader, SignedManifest};
-use quoth_wire::{Attester, Launch, RunningEnclave};
+use quoth_wire::{Attester, Launch};
 
-use crate::catalog::{Catalog, ShardId, Slot};
+use crate::Scheme;
+use crate::catalog::{Catalog, Served, ShardId, Slot};
 use crate::metrics::Metrics;
 
 const RETRY_AFTER: Duration = Duration::from_secs(3);
 
 type Wanted = BTreeMap<ShardId, Arc<SignedManifest>>;
 
-pub struct Follower {
-    pub scheme: &'static str,
+pub struct Follower<S> {
+    pub scheme: S,
     pub log: LogSource,
     pub reader: Reader,
     pub store: Store,
@@ -29,7 +30,7 @@ pub struct Follower {
     pub metrics: Arc<Metrics>,
 }
 
-impl Follower {
+impl<S: Scheme> Follower<S> {
     pub fn run(mut self, interval: Duration) -> ! {
         let (mut wanted, mut log_is_down) = (None, false);
         loop {
@@ -58,7 +59,7 @@ impl Follower {
             .dataset_names()
             .flat_map(|name| registry.live_versions(name, now).unwrap_or_default());
         let mut wanted = Wanted::new();
-        for signed in live.filter(|signed| signed.manifest.scheme.as_str() == self.scheme) {
+        for signed in live.filter(|signed| signed.manifest.scheme.as_str() == S::NAME) {
             for shard in 0..signed.manifest.shards.len() as u32 {
                 let id = ShardId {
                     dataset: signed.manifest.name.clone(),
@@ -76,10 +77,10 @@ impl Follower {
         for id in self.due(wanted).into_iter().rev() {
             let started = Instant::now();
             let slot = match self.launch(&id, &wanted[&id]) {
-                Ok(enclave) => {
+                Ok(served) => {
                     tracing::info!("serving {id}");
                     self.metrics.load_seconds.observe(started.elapsed().as_secs_f64());
-                    Slot::Ready(Arc::new(enclave))
+                    Slot::Ready(Arc::new(served))
                 }
                 Err(error) => {
                     tracing::warn!("cannot load {id}: {error:#}");
@@ -95,7 +96,8 @@ impl Follower {
     fn due(&self, wanted: &Wanted) -> Vec<ShardId> {
         let mut slots = self.catalog.slots();
         slots.retain(|id, slot| {
-            wanted.contains_key(id) && !matches!(slot, Slot::Ready(enclave) if !enclave.is_alive())
+            wanted.contains_key(id)
+                && !matches!(slot, Slot::Ready(served) if !served.enclave.is_alive())
         });
         let is_due = |id: &&ShardId| match slots.entry((*id).clone()).or_insert(Slot::Loading) {
             Slot::Loading => true,
@@ -105,9 +107,12 @@ impl Follower {
         wanted.keys().filter(is_due).cloned().collect()
     }
 
-    fn launch(&self, id: &ShardId, signed: &SignedManifest) -> Result<RunningEnclave> {
+    fn launch(&self, id: &ShardId, signed: &SignedManifest) -> Result<Served> {
+        let oprf = self.scheme.oprf(&signed.manifest)?;
         let rows = self.store.open(signed.manifest.shards[id.shard as usize].root)?;
         let launch = Launch { shard: id.shard, threads: self.threads };
-        Ok(self.attester.launch(launch, &self.executable, signed.json.as_bytes(), rows)?)
+        let enclave =
+            self.attester.launch(launch, &self.executable, signed.json.as_bytes(), rows)?;
+        Ok(Served { enclave, oprf })
     }
 }

@@ -20,6 +20,7 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use axum::serve::ListenerExt;
 use clap::Parser;
+use quoth_merkle_commit::Manifest;
 use quoth_merkle_commit::io::{LogSource, Store};
 use quoth_merkle_commit::log::Reader;
 use quoth_proto::v1::quoth_server::QuothServer;
@@ -35,10 +36,24 @@ use crate::follower::Follower;
 /// Just under the time that Kubernetes gives a pod to stop.
 const DRAIN_TIMEOUT: Duration = Duration::from_secs(25);
 
+/// The part of a server that is particular to a scheme. Its fields are extra command-line options.
+pub trait Scheme: clap::Args + Send + 'static {
+    /// The scheme, as manifests name it.
+    const NAME: &'static str;
+
+    /// The OPRF that clients of this version use before they query, if the scheme has one.
+    fn oprf(&self, _: &Manifest) -> Result<Option<Oprf>> {
+        Ok(None)
+    }
+}
+
+/// From a request to its response, or to why it is malformed.
+pub type Oprf = Box<dyn Fn(&[u8]) -> Result<Vec<u8>> + Send + Sync>;
+
 /// Serves Quoth's datasets over gRPC and REST, with /healthz, /readyz and /metrics, on one port.
 #[derive(Parser)]
 #[command(name = "quoth-server", version)]
-struct Arguments {
+struct Arguments<S: Scheme> {
     /// The address to listen on.
     #[arg(long, env = "QUOTH_LISTEN", default_value = "127.0.0.1:7878")]
     listen: SocketAddr,
@@ -66,14 +81,16 @@ struct Arguments {
     /// Memory for clients' evaluation keys.
     #[arg(long, value_name = "MIB", default_value_t = 256)]
     key_cache: u32,
-    /// Exchanges that may be under way or waiting. More are refused.
+    /// Exchanges and OPRF requests that may be under way or waiting. More are refused.
     #[arg(long, default_value_t = 256, value_parser = clap::value_parser!(u16).range(1..=512))]
     max_exchanges: u16,
+    #[command(flatten)]
+    scheme: S,
 }
 
 /// Runs a server for the datasets of one scheme until SIGTERM or SIGINT.
-pub fn main(scheme: &'static str) -> Result<()> {
-    let arguments = Arguments::parse();
+pub fn main<S: Scheme>() -> Result<()> {
+    let arguments = Arguments::<S>::parse();
     tracing_subscriber::fmt().with_writer(std::io::stderr).with_target(false).init();
     let api = Api::new((arguments.key_cache as usize) << 20, arguments.max_exchanges.into());
 
@@ -83,7 +100,7 @@ pub fn main(scheme: &'static str) -> Result<()> {
     let trust = toml::from_slice(&read(&arguments.trust)?);
     let cores = std::thread::available_parallelism().map_or(1, NonZeroUsize::get);
     let follower = Follower {
-        scheme,
+        scheme: arguments.scheme,
         log: LogSource::new(&arguments.log, Path::new("")),
         reader: Reader::new(
             trust.with_context(|| format!("{} is not a trust file", arguments.trust.display()))?,

@@ -15,6 +15,8 @@ type Label = [(&'static str, String); 1];
 pub struct Metrics {
     registry: Registry,
     exchanges: Family<Label, Counter>,
+    oprf_requests: Family<Label, Counter>,
+    oprf_bytes: Counter,
     stage_seconds: Family<Label, Histogram, fn() -> Histogram>,
     batch_size: Histogram,
     quote_seconds: Histogram,
@@ -43,6 +45,18 @@ impl Metrics {
                 "exchanges_in_flight",
                 "Exchanges under way or waiting",
                 Gauge::default(),
+            ),
+            oprf_requests: add(
+                r,
+                "oprf_requests",
+                "OPRF requests, by gRPC status",
+                Family::default(),
+            ),
+            oprf_bytes: add(
+                r,
+                "oprf_bytes",
+                "Blinded elements evaluated, at 32 bytes each",
+                Counter::default(),
             ),
             stage_seconds: add(
                 r,
@@ -88,6 +102,15 @@ impl Metrics {
 
     pub fn count_exchange(&self, code: tonic::Code) {
         self.exchanges.get_or_create(&[("code", format!("{code:?}"))]).inc();
+    }
+
+    pub fn count_oprf(&self, code: tonic::Code) {
+        self.oprf_requests.get_or_create(&[("code", format!("{code:?}"))]).inc();
+    }
+
+    pub fn observe_oprf(&self, bytes: usize, seconds: f64) {
+        self.oprf_bytes.inc_by(bytes as u64);
+        self.stage_seconds.get_or_create(&[("stage", "oprf".to_owned())]).observe(seconds);
     }
 
     pub fn count_key_lookup(&self, hit: bool) {

@@ -11,7 +11,11 @@ use axum::routing::{get, post};
 use axum::{Json, Router};
 use bytes::Bytes;
 use quoth_proto::v1::quoth_server::Quoth;
-use quoth_proto::v1::{ExchangeRequest, ExchangeResponse, ListDatasetsResponse};
+use quoth_proto::v1::{
+    EvaluateOprfRequest, EvaluateOprfResponse, ExchangeRequest, ExchangeResponse,
+    ListDatasetsResponse,
+};
+use serde::de::DeserializeOwned;
 use tonic::{Code, Status};
 
 use crate::api::Api;
@@ -21,6 +25,7 @@ use crate::intake;
 pub fn router(grpc: Router, api: Arc<Api>) -> Router {
     let rest = Router::new()
         .route("/v1/datasets/{dataset}/shards/{shard}/exchange", post(exchange))
+        .route("/v1/datasets/{dataset}/oprf", post(evaluate_oprf))
         .route("/v1/datasets", get(list_datasets))
         .route("/healthz", get("ok\n"))
         .route("/readyz", get(readiness))
@@ -36,19 +41,36 @@ async fn exchange(
     path: Result<Path<(String, u32)>, PathRejection>,
     body: Bytes,
 ) -> Result<Json<ExchangeResponse>, Failure> {
-    let Path((dataset, shard)) =
-        path.map_err(|rejection| Status::invalid_argument(rejection.body_text()))?;
-    let request: ExchangeRequest = serde_json::from_slice(&body).map_err(|error| {
-        // The error may quote the body.
-        Status::invalid_argument(format!(
-            "the body is not an ExchangeRequest: {:.200}",
-            error.to_string()
-        ))
-    })?;
-    drop(body);
+    let ((dataset, shard), request) = parse(path, body, "ExchangeRequest")?;
     let response =
         api.exchange(tonic::Request::new(ExchangeRequest { dataset, shard, ..request })).await?;
     Ok(Json(response.into_inner()))
+}
+
+async fn evaluate_oprf(
+    State(api): State<Arc<Api>>,
+    path: Result<Path<String>, PathRejection>,
+    body: Bytes,
+) -> Result<Json<EvaluateOprfResponse>, Failure> {
+    let (dataset, request) = parse(path, body, "EvaluateOprfRequest")?;
+    let request = tonic::Request::new(EvaluateOprfRequest { dataset, ..request });
+    Ok(Json(api.evaluate_oprf(request).await?.into_inner()))
+}
+
+fn parse<Parts, Message: DeserializeOwned>(
+    path: Result<Path<Parts>, PathRejection>,
+    body: Bytes,
+    expected: &str,
+) -> Result<(Parts, Message), Status> {
+    let Path(parts) = path.map_err(|rejection| Status::invalid_argument(rejection.body_text()))?;
+    let message = serde_json::from_slice(&body).map_err(|error| {
+        // The error may quote the body.
+        Status::invalid_argument(format!(
+            "the body is not an {expected}: {:.200}",
+            error.to_string()
+        ))
+    })?;
+    Ok((parts, message))
 }
 
 async fn list_datasets(State(api): State<Arc<Api>>) -> Result<Json<ListDatasetsResponse>, Failure> {

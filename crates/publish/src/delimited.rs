@@ -1,16 +1,23 @@
 //! Records from the columns of delimited text.
 
-use quoth_pir::MAX_VALUE_BYTES;
 use quoth_records::{Columns, Normalization, ValueFormat};
 
 use crate::rows::{Delimited, Row};
 use crate::{Fault, Record, SourceError};
+
+/// The values of a record, if the publisher names none.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum ByDefault {
+    OtherColumns,
+    Nothing,
+}
 
 /// Reads every record. Under [`Normalization::Index`] a record's key is its number.
 pub(crate) fn read(
     text: &Delimited,
     columns: &Columns,
     normalization: Normalization,
+    by_default: ByDefault,
 ) -> Result<(Vec<Record>, ValueFormat), SourceError> {
     let first = text.rows().find(|row| !row.is_blank()).ok_or(SourceError::Empty)?;
     let (names, mut next_line): (Vec<String>, u64) = if columns.no_header {
@@ -23,7 +30,7 @@ pub(crate) fn read(
         Some(wanted) => Some(find_column(&names, wanted)?),
         None => Some(0),
     };
-    let (value_columns, format) = value_columns(&names, &columns.values, key_column)?;
+    let (value_columns, format) = value_columns(&names, &columns.values, key_column, by_default)?;
 
     // A numbered record counts even if it is blank, unless only blank ones follow.
     let numbered = key_column.is_none();
@@ -52,13 +59,7 @@ pub(crate) fn read(
             None => Normalization::index_key(records.len() as u64),
         };
         let value = ValueFormat::encode(value_columns.iter().map(|&column| &fields[column]));
-        if key.is_empty() {
-            return refuse(Fault::EmptyKey);
-        }
-        if value.len() > MAX_VALUE_BYTES {
-            return refuse(Fault::ValueTooLong);
-        }
-        records.push(Record { line, key, value });
+        records.push(Record::new(line, key, value)?);
     }
     if records.is_empty() { Err(SourceError::Empty) } else { Ok((records, format)) }
 }
@@ -88,8 +89,10 @@ fn value_columns(
     names: &[String],
     wanted: &[String],
     key: Option<usize>,
+    by_default: ByDefault,
 ) -> Result<(Vec<usize>, ValueFormat), SourceError> {
     let columns: Vec<usize> = match wanted {
+        [] if by_default == ByDefault::Nothing => Vec::new(),
         [] => (0..names.len()).filter(|&column| Some(column) != key).collect(),
         [one] => return Ok((vec![find_column(names, one)?], ValueFormat::Text)),
         several => {

@@ -3,13 +3,13 @@
 use quoth_pir::{BuildError, MAX_VALUE_BYTES};
 
 /// Why a file was not built.
-#[derive(Debug, PartialEq, Eq, thiserror::Error)]
+#[derive(Debug, PartialEq, thiserror::Error)]
 #[allow(missing_docs)]
 pub enum SourceError {
     #[error("the file has no records")]
     Empty,
     #[error(
-        "the file is not UTF-8 text; save it as UTF-8 CSV, or give --record-size for raw records"
+        "the file is not UTF-8 text; save it as UTF-8, or publish raw records with --record-size"
     )]
     NotText,
     #[error("the fields could be separated by {0:?} or by {1:?}; choose with --delimiter")]
@@ -28,6 +28,12 @@ pub enum SourceError {
         "lines {first} and {second} give the key {key:?} different values; choose with --duplicates first, last or all"
     )]
     Conflict { key: String, first: u64, second: u64 },
+    #[error(
+        "the file has {0} columns; name the items' with --key and any labels' with --value, or give --lines"
+    )]
+    UnchosenColumns(usize),
+    #[error(transparent)]
+    Set(#[from] quoth_psi::BuildError),
     #[error(transparent)]
     Table(#[from] BuildError),
 }
@@ -36,7 +42,7 @@ pub enum SourceError {
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
 #[allow(missing_docs)]
 pub enum Fault {
-    #[error("the text is not UTF-8; save the file as UTF-8 CSV")]
+    #[error("the text is not UTF-8; save the file as UTF-8")]
     NotUtf8,
     #[error("a quote opens a field here and does not close at the end of it")]
     UnclosedQuote,

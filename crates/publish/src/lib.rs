@@ -1,18 +1,24 @@
 //! From a publisher's file to a version in the log: [`Build::new`], then [`Build::publish`].
+//! A [`Set`] goes through its OPRF between the two steps.
 
 mod delimited;
 mod duplicates;
 mod error;
+mod oprf_folder;
 mod publisher;
 mod rows;
+mod set;
 
 use quoth_merkle_commit::io::AppendError;
 use quoth_merkle_commit::{Digest, Manifest, Name, Shard};
-use quoth_pir::{Options, Table};
+use quoth_pir::{MAX_VALUE_BYTES, Options, Table};
 use quoth_records::{Columns, Duplicates, Normalization, Schema, ValueFormat};
 
 pub use error::{Fault, SourceError};
+pub use oprf_folder::{Evaluated, OprfFolder};
 pub use publisher::Publisher;
+pub use rows::lines;
+pub use set::{Set, SetBuild, SetError};
 
 /// How to read a file.
 #[derive(Clone, Debug)]
@@ -53,6 +59,16 @@ struct Record {
     value: Vec<u8>,
 }
 
+impl Record {
+    fn new(line: u64, key: Vec<u8>, value: Vec<u8>) -> Result<Self, SourceError> {
+        match (key.len(), value.len()) {
+            (0, _) => Err(SourceError::Line { line, fault: Fault::EmptyKey }),
+            (_, ..=MAX_VALUE_BYTES) => Ok(Self { line, key, value }),
+            _ => Err(SourceError::Line { line, fault: Fault::ValueTooLong }),
+        }
+    }
+}
+
 impl Build {
     /// Reads a file and commits to it. The same records and options always give the same roots.
     pub fn new(file: &[u8], source: Source, options: Options) -> Result<Self, SourceError> {
@@ -76,11 +92,7 @@ impl Build {
             }
         };
         let build = Self { table, schema, records, source_sha256: Digest::of(file) };
-        // The longest name and numbers, so that whatever passes here can be logged.
-        let longest = build.manifest("x".repeat(63).parse().expect("this is a name"), u64::MAX);
-        let longest = Manifest { published_at: u64::MAX, overlap_seconds: u64::MAX, ..longest };
-        Manifest::parse(longest.to_json().as_bytes())
-            .map_err(|error| SourceError::Manifest(error.to_string()))?;
+        check_loggable(|name| build.manifest(name, 1))?;
         Ok(build)
     }
 
@@ -121,6 +133,20 @@ impl Build {
     }
 }
 
+/// Tries the longest name and numbers, so that whatever passes can be logged.
+fn check_loggable(manifest: impl FnOnce(Name) -> Manifest) -> Result<(), SourceError> {
+    let manifest = manifest("x".repeat(63).parse().expect("this is a name"));
+    let longest = Manifest {
+        version: u64::MAX,
+        published_at: u64::MAX,
+        overlap_seconds: u64::MAX,
+        ..manifest
+    };
+    Manifest::parse(longest.to_json().as_bytes())
+        .map(drop)
+        .map_err(|error| SourceError::Manifest(error.to_string()))
+}
+
 /// Texts vary in length, so even numbered ones go in a keyword table, under their numbers.
 fn from_text(
     file: &[u8],
@@ -128,7 +154,12 @@ fn from_text(
     options: Options,
 ) -> Result<(Table, usize, Schema), SourceError> {
     let text = rows::Delimited::new(file, schema.columns.delimiter)?;
-    let (records, values) = delimited::read(&text, &schema.columns, schema.normalization)?;
+    let (records, values) = delimited::read(
+        &text,
+        &schema.columns,
+        schema.normalization,
+        delimited::ByDefault::OtherColumns,
+    )?;
     let records = duplicates::resolve(records, schema.duplicates)?;
     let pairs: Vec<(&[u8], &[u8])> =
         records.iter().map(|record| (&record.key[..], &record.value[..])).collect();

@@ -22,20 +22,14 @@ pub(crate) struct Row {
 
 impl<'a> Delimited<'a> {
     pub(crate) fn new(file: &'a [u8], delimiter: Option<char>) -> Result<Self, SourceError> {
-        let text = file.strip_prefix(BYTE_ORDER_MARK).unwrap_or(file);
-        let at =
-            |(offset, fault)| SourceError::Line { line: 1 + line_breaks(&text[..offset]), fault };
-        if text.contains(&0) {
-            return Err(SourceError::NotText);
-        }
-        std::str::from_utf8(text).map_err(|error| at((error.valid_up_to(), Fault::NotUtf8)))?;
+        let text = utf8(file)?.as_bytes();
         let delimiter = match delimiter {
             Some(chosen) if chosen.is_ascii() && !"\"\r\n".contains(chosen) => chosen as u8,
             Some(_) => return Err(SourceError::BadDelimiter),
             None => sniff(text)?,
         };
         let delimited = Self { text, delimiter };
-        delimited.check_quotes().map_err(at)?;
+        delimited.check_quotes().map_err(|(offset, fault)| at(text, offset, fault))?;
         Ok(delimited)
     }
 
@@ -89,6 +83,34 @@ impl Row {
     pub(crate) fn next_line(&self) -> u64 {
         self.line + 1 + self.fields.iter().map(|field| line_breaks(field.as_bytes())).sum::<u64>()
     }
+}
+
+/// The lines of a list that are not blank, as they are, each with its number from 1.
+pub fn lines(file: &[u8]) -> Result<impl Iterator<Item = (u64, &str)>, SourceError> {
+    let lines = utf8(file)?
+        .split('\n')
+        .flat_map(|line| line.strip_suffix('\r').unwrap_or(line).split('\r'));
+    Ok((1..).zip(lines).filter(|(_, line)| !line.trim().is_empty()))
+}
+
+/// Whether most of the first lines hold a delimiter. In a list, few do.
+pub(crate) fn looks_delimited(file: &[u8]) -> Result<bool, SourceError> {
+    let first: Vec<&str> = lines(file)?.take(LINES_TO_SNIFF).map(|(_, line)| line).collect();
+    let count =
+        |&delimiter: &u8| first.iter().filter(|line| line.contains(char::from(delimiter))).count();
+    Ok(DELIMITERS.iter().any(|delimiter| 2 * count(delimiter) > first.len()))
+}
+
+fn utf8(file: &[u8]) -> Result<&str, SourceError> {
+    let text = file.strip_prefix(BYTE_ORDER_MARK).unwrap_or(file);
+    if text.contains(&0) {
+        return Err(SourceError::NotText);
+    }
+    std::str::from_utf8(text).map_err(|error| at(text, error.valid_up_to(), Fault::NotUtf8))
+}
+
+fn at(text: &[u8], offset: usize, fault: Fault) -> SourceError {
+    SourceError::Line { line: 1 + line_breaks(&text[..offset]), fault }
 }
 
 fn line_breaks(text: &[u8]) -> u64 {

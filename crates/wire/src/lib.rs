@@ -32,4 +32,6 @@ pub mod kind {
     pub const QUERY: u8 = 2;
     /// The reply to one query.
     pub const REPLY: u8 = 3;
+    /// What the queries were built on, such as the digest of an OPRF round. It follows the keys.
+    pub const CONTEXT: u8 = 4;
 }

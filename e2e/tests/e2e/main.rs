@@ -10,6 +10,7 @@ mod outside_vectors;
 mod real_seal;
 mod sandbox;
 mod server;
+mod sets;
 mod stored_formats;
 mod support;
 mod trust;

@@ -5,7 +5,9 @@ use std::path::Path;
 use std::process::Command;
 
 use quoth_lattice::seal::{self, Version};
-use quoth_lattice::{BatchEncoder, Ciphertext, Coefficients, Lift, Plaintext, SecretKey};
+use quoth_lattice::{
+    BatchEncoder, Ciphertext, Coefficients, Lift, Multiplier, Plaintext, SecretKey,
+};
 use quoth_pir::parameters;
 
 use crate::support::{Dev, repository};
@@ -118,6 +120,56 @@ fn we_take_seals_keys_and_ciphertexts() {
 
         assert!(*key.decrypt(&peer.ciphertext("input", 2)) == polynomial());
         peer.assert_same_evaluation(&key, version);
+    }
+}
+
+#[test]
+fn products_agree_with_seals_and_relinearise_to_the_same_bytes() {
+    let (bfv, encoder) = (parameters(), BatchEncoder::new(parameters()).unwrap());
+    let (t, multiplier) = (bfv.plain_modulus(), Multiplier::new(bfv, 1));
+    for ((wheel, version), our_key) in
+        WHEELS.into_iter().flat_map(|wheel| [(wheel, true), (wheel, false)])
+    {
+        let folder = tempfile::tempdir().unwrap();
+        let peer = Peer { wheel, folder: folder.path() };
+        peer.run(&["keygen"]);
+        let key = seal::read_secret_key(bfv, &peer.read("secret.key")).unwrap();
+        if our_key {
+            peer.write(
+                "relin.keys",
+                &seal::write_relin_key(bfv, &key.relin_key().unwrap(), version),
+            );
+        }
+        let slots = [3, 5].map(|step| (0..4096).map(|i| i * i * step % t).collect::<Vec<u64>>());
+        let [a, b] = [("input", &slots[0]), ("other", &slots[1])].map(|(file, slots)| {
+            let (fresh, mut bytes) =
+                (key.encrypt(&encoder.encode(slots).unwrap()).unwrap(), Vec::new());
+            seal::write_seeded_ciphertext(bfv, &fresh, version, &mut bytes);
+            peer.write(file, &bytes);
+            multiplier.factor(bfv.to_ntt(bfv.expand_seed(fresh)))
+        });
+        peer.run(&["multiply"]);
+
+        // SEAL's scaling may fall short of the exact quotient by one for each prime. Ours rounds.
+        let ours = multiplier.sum_of_products(&[[&a, &b]]);
+        let theirs = seal::read_product(bfv, &peer.read("product")).unwrap();
+        for (ours, theirs) in ours.parts().iter().zip(theirs.parts()) {
+            for (limb, q) in bfv.primes().take(2).enumerate() {
+                let mut pairs = ours.limb(limb).iter().zip(theirs.limb(limb));
+                assert!(pairs.all(|(x, y)| (x + q - y) % q <= 2), "{wheel} multiplied otherwise");
+            }
+        }
+        let relin_key = seal::read_relin_key(bfv, &peer.read("relin.keys")).unwrap();
+        let [ours, theirs] = [ours, theirs].map(|product| {
+            bfv.to_coefficients(bfv.relinearise(product, &relin_key, Lift::Unsigned))
+        });
+        assert!(theirs == peer.ciphertext("output", 2), "{wheel} relinearised otherwise");
+        let mut bytes = Vec::new();
+        seal::write_ciphertext(bfv, &ours, version, &mut bytes);
+        peer.write("ours", &bytes);
+        assert!(
+            peer.slots("ours").into_iter().eq((0..4096).map(|i| slots[0][i] * slots[1][i] % t))
+        );
     }
 }
 

@@ -13,17 +13,9 @@ use serde_json::{Value as Json, json};
 use tonic_health::pb::health_check_response::ServingStatus;
 use tonic_health::pb::health_client::HealthClient;
 
-use crate::support::{Dev, NodeProcess, Process, eventually, program, repository};
+use crate::support::{Dev, NodeProcess, Process, eventually, http, program, repository};
 
 const WORDS: &str = "k,v\na,1\nb,2\n";
-
-fn http(url: &str, body: Option<&[u8]>) -> (u16, String) {
-    let agent: ureq::Agent =
-        ureq::Agent::config_builder().http_status_as_error(false).build().into();
-    let mut response =
-        body.map_or_else(|| agent.get(url).call(), |body| agent.post(url).send(body)).unwrap();
-    (response.status().as_u16(), response.body_mut().read_to_string().unwrap())
-}
 
 /// A second server for the same datasets, with its own options.
 fn replica(dev: &Dev, node: &NodeProcess, options: &[&str]) -> (Process, Config) {

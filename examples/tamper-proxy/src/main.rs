@@ -5,7 +5,8 @@ use anyhow::{Context, Result};
 use quoth_proto::v1::quoth_client::QuothClient;
 use quoth_proto::v1::quoth_server::{Quoth, QuothServer};
 use quoth_proto::v1::{
-    ExchangeRequest, ExchangeResponse, ListDatasetsRequest, ListDatasetsResponse,
+    EvaluateOprfRequest, EvaluateOprfResponse, ExchangeRequest, ExchangeResponse,
+    ListDatasetsRequest, ListDatasetsResponse,
 };
 use tonic::transport::server::TcpIncoming;
 use tonic::transport::{Channel, Server};
@@ -28,6 +29,13 @@ impl Quoth for Tamperer {
             *reply = bytes.into();
         }
         Ok(Response::new(response))
+    }
+
+    async fn evaluate_oprf(
+        &self,
+        request: Request<EvaluateOprfRequest>,
+    ) -> Result<Response<EvaluateOprfResponse>, Status> {
+        self.0.clone().evaluate_oprf(request.into_inner()).await
     }
 
     async fn list_datasets(

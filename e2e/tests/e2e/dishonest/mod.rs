@@ -6,4 +6,5 @@ mod parsing;
 mod pcrs;
 mod quotes;
 mod root;
+mod sets;
 mod transcripts;

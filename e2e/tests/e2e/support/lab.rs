@@ -29,6 +29,7 @@ pub struct Lab {
     pub dev: Dev,
     pub enrolment: Enrolment,
     pub executable: Vec<u8>,
+    pub set_executable: Vec<u8>,
     pub policy: Policy,
     pub root: SigningKey,
     pub publisher: SigningKey,
@@ -93,6 +94,7 @@ impl Lab {
                 witness,
             },
             executable: fs::read(program("quoth-pir-enclave")).unwrap(),
+            set_executable: fs::read(program("quoth-psi-enclave")).unwrap(),
             policy: Policy::default(),
             node,
             dev,
@@ -188,9 +190,11 @@ impl Lab {
     }
 
     pub fn serve(&self, name: &str, version: u64, build: Build) -> Served {
-        let manifest = build.manifest(Self::name(name), version);
+        self.serve_rows(build.manifest(Self::name(name), version), build.table.shards)
+    }
+
+    pub fn serve_rows(&self, manifest: Manifest, rows: Vec<Vec<u8>>) -> Served {
         self.list(&manifest);
-        let rows = build.table.shards;
         let enclaves = (0..)
             .zip(&rows)
             .map(|(shard, rows)| self.launch(&manifest, shard, rows).unwrap())
@@ -211,13 +215,21 @@ impl Lab {
     ) -> Result<RunningEnclave, WireError> {
         self.node.attester.launch(
             Launch { shard, threads: 1 },
-            &self.executable,
+            self.executable_for(manifest),
             manifest.to_json().as_bytes(),
             rows,
         )
     }
 
-    fn verified_log(&self) -> VerifiedLog {
+    fn executable_for(&self, manifest: &Manifest) -> &[u8] {
+        if manifest.scheme.as_str() == quoth_psi::SCHEME {
+            &self.set_executable
+        } else {
+            &self.executable
+        }
+    }
+
+    pub fn verified_log(&self) -> VerifiedLog {
         let FolderLog { origin, key, root, witness, folder } = &self.log;
         let trust = Trust::new(
             origin.clone(),
@@ -319,7 +331,7 @@ impl Lab {
         replies: Vec<Vec<u8>>,
         path: Vec<Digest>,
     ) -> Response {
-        let enclave = Digest::of(&self.executable);
+        let enclave = Digest::of(self.executable_for(exchange.dataset().manifest()));
         let mut transcript =
             Transcript::open(enclave, exchange.dataset().digest(), call.shard, &call.nonce);
         for (kind, bytes) in Served::request(exchange, call) {
@@ -358,7 +370,12 @@ impl Served {
     /// What an honest server relays.
     pub fn request(exchange: &Exchange, call: &Call) -> Vec<(u8, Vec<u8>)> {
         let queries = call.queries.iter().map(|query| (kind::QUERY, query.to_vec()));
-        [(kind::KEYS, exchange.keys().bytes().to_vec())].into_iter().chain(queries).collect()
+        let context = exchange.context().map(|context| (kind::CONTEXT, context.0.to_vec()));
+        [(kind::KEYS, exchange.keys().bytes().to_vec())]
+            .into_iter()
+            .chain(context)
+            .chain(queries)
+            .collect()
     }
 
     pub fn relay(enclave: &RunningEnclave, nonce: [u8; 32], request: &[(u8, Vec<u8>)]) -> Response {

@@ -1,6 +1,7 @@
 mod dev;
 mod lab;
 mod process;
+mod sets;
 
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
@@ -8,6 +9,7 @@ use std::time::{Duration, Instant};
 pub use dev::Dev;
 pub use lab::{Lab, NodeProcess, Served};
 pub use process::Process;
+pub use sets::{CRAMPED_TABLE, ServedSet};
 
 /// Generous, since it only turns a hang into a failure.
 const PATIENCE: Duration = Duration::from_secs(60);
@@ -29,4 +31,13 @@ pub fn eventually(what: &str, mut holds: impl FnMut() -> bool) {
         assert!(Instant::now() < deadline, "it never happened that {what}");
         std::thread::sleep(Duration::from_millis(20));
     }
+}
+
+/// A GET, or a POST if there is a body.
+pub fn http(url: &str, body: Option<&[u8]>) -> (u16, String) {
+    let agent: ureq::Agent =
+        ureq::Agent::config_builder().http_status_as_error(false).build().into();
+    let mut response =
+        body.map_or_else(|| agent.get(url).call(), |body| agent.post(url).send(body)).unwrap();
+    (response.status().as_u16(), response.body_mut().read_to_string().unwrap())
 }

@@ -2,7 +2,7 @@
 
 use std::process::ExitCode;
 
-use quoth_enclave::{CommittedShard, Error, Manifest, Message, Program, kind};
+use quoth_enclave::{CommittedShard, Error, Manifest, Message, Program, kind, parse_queries};
 use quoth_pir::{Database, Plan};
 
 /// A query passes through some 50 MB of polynomials. The system's allocator would hand those pages
@@ -22,21 +22,10 @@ impl Program for Pir {
         let [Message { kind: kind::KEYS, bytes: keys }, queries @ ..] = request else {
             return Err("a request starts with its evaluation keys".into());
         };
-        let limit = database.plan().queries_per_call();
-        if !(1..=limit).contains(&queries.len())
-            || queries.iter().any(|query| query.kind != kind::QUERY)
-        {
-            return Err(format!(
-                "a request to this dataset holds 1 to {limit} queries after its keys"
-            )
-            .into());
-        }
-        // Everything is parsed first, so that a malformed request costs no evaluation.
         let keys =
             database.parse_keys(keys).map_err(|error| format!("bad evaluation keys: {error}"))?;
-        let queries: Result<Vec<_>, _> =
-            queries.iter().map(|query| database.parse_query(&query.bytes)).collect();
-        let queries = queries.map_err(|error| format!("bad query: {error}"))?;
+        let limit = database.plan().queries_per_call();
+        let queries = parse_queries(queries, limit, |query| database.parse_query(query))?;
         let reply = |query| Message { kind: kind::REPLY, bytes: database.answer(&keys, query) };
         Ok(queries.into_iter().map(reply).collect())
     }

@@ -1,0 +1,66 @@
+//! `quoth intersect`
+
+use std::path::{Path, PathBuf};
+use std::{fs, io};
+
+use anyhow::{Context, Result};
+use quoth_client::{Client, Config, Membership};
+
+use crate::exit::Exit;
+use crate::{block_on, output, progress};
+
+/// Fewer items are answered too soon for progress to be worth showing.
+const ITEMS_WORTH_PROGRESS: usize = 1000;
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// The set.
+    name: String,
+    /// One item a line, or `-` for standard input. Blank lines are skipped.
+    file: PathBuf,
+    /// Print one JSON object for each item, and not only the items that are found.
+    #[arg(long)]
+    json: bool,
+    /// Say what the proofs and receipts proved, on standard error.
+    #[arg(long)]
+    explain: bool,
+}
+
+pub fn run(config: Config, arguments: &Arguments) -> Result<Exit> {
+    let Arguments { name, file, json, explain } = arguments;
+    let in_file = || file.display().to_string();
+    let content = read(file).with_context(in_file)?;
+    let (lines, items): (Vec<u64>, Vec<&str>) =
+        quoth_publish::lines(&content).with_context(in_file)?.unzip();
+    let client = Client::new(config)?;
+    let ask = || block_on(client.intersect(name, &items));
+    let matches = match items.len() {
+        count @ ITEMS_WORTH_PROGRESS.. => {
+            progress::step(&format!("intersecting {count} items"), ask)?
+        }
+        _ => ask()?,
+    };
+
+    for ((item, outcome), line) in items.iter().zip(&matches.items).zip(lines) {
+        match outcome {
+            _ if *json => output::print(&output::json_line(item, outcome, &matches.proof))?,
+            Membership::Found(_) => output::print(&output::text_line(item, outcome))?,
+            Membership::Unresolved => {
+                eprintln!("line {line} is unresolved: the query had no room for it")
+            }
+            Membership::Absent => {}
+        }
+    }
+    if *explain {
+        eprint!("{}", output::explanation(&matches.proof)?);
+    }
+    Ok(Exit::Done)
+}
+
+fn read(file: &Path) -> io::Result<Vec<u8>> {
+    if file != Path::new("-") {
+        return fs::read(file);
+    }
+    let mut content = Vec::new();
+    io::Read::read_to_end(&mut io::stdin(), &mut content).map(|_| content)
+}

@@ -1,0 +1,66 @@
+//! The built-in circuits. Each is tested at its largest bundle, and serves any smaller one too.
+
+use quoth_lattice::ntt_primes;
+
+use crate::powers;
+
+/// Encryption parameters, and a way to evaluate polynomials up to some degree.
+#[derive(Clone, Debug)]
+pub(crate) struct Circuit {
+    pub(crate) degree: usize,
+    pub(crate) primes: Vec<u64>,
+    pub(crate) plain_modulus: u64,
+    pub(crate) max_bundle_size: usize,
+    pub(crate) low_degree: usize,
+    pub(crate) source_powers: Vec<usize>,
+}
+
+/// A degree, the sizes of the primes, and a plaintext modulus. No prime is over 45 bits, which the
+/// vectorised kernels need.
+type Ring = (usize, &'static [u32], u64);
+
+const NO_PRODUCTS: Ring = (2048, &[45], 40_961);
+const ONE_PRODUCT: Ring = (4096, &[38, 37, 34], 65_537);
+const THREE_PRODUCTS: Ring = (8192, &[44, 44, 44, 44, 42], 4_079_617);
+
+/// A ring, the largest bundle, the low degree, and the source powers, or none if the client sends
+/// all that are needed. Listed sources are solutions of the postage stamp problem.
+///
+/// High powers cost products for each bundle. Making low ones costs them once for all bundles.
+const CIRCUITS: [(Ring, usize, usize, &[usize]); 9] = [
+    (NO_PRODUCTS, 96, 96, &[]),
+    (ONE_PRODUCT, 48, 6, &[]),
+    (ONE_PRODUCT, 99, 9, &[]),
+    (ONE_PRODUCT, 168, 12, &[]),
+    (ONE_PRODUCT, 40, 40, &[1, 3, 4, 9, 11, 16, 17, 19, 20]),
+    (ONE_PRODUCT, 64, 64, &[1, 3, 4, 9, 11, 16, 21, 23, 28, 29, 31, 32]),
+    (
+        ONE_PRODUCT,
+        152,
+        152,
+        &[1, 3, 4, 5, 8, 14, 20, 26, 32, 38, 44, 50, 56, 62, 68, 71, 72, 73, 75, 76],
+    ),
+    (THREE_PRODUCTS, 782, 26, &[1, 5, 8, 27, 135]),
+    (THREE_PRODUCTS, 1304, 44, &[1, 3, 11, 18, 45, 225]),
+];
+
+pub(crate) fn circuits() -> impl Iterator<Item = Circuit> {
+    CIRCUITS.into_iter().map(|(ring, max_bundle_size, low_degree, sources)| {
+        let (degree, bits, plain_modulus) = ring;
+        let primes = primes_of_sizes(degree, bits).expect("there are primes of these sizes");
+        let source_powers = match sources {
+            [] => powers::needed(low_degree, max_bundle_size).collect(),
+            listed => listed.to_vec(),
+        };
+        Circuit { degree, primes, plain_modulus, max_bundle_size, low_degree, source_powers }
+    })
+}
+
+/// As SEAL chooses them: the largest of each size, and the smallest of those first.
+pub(super) fn primes_of_sizes(degree: usize, bits: &[u32]) -> Option<Vec<u64>> {
+    let prime = |(index, &size): (usize, &u32)| {
+        ntt_primes(degree, size)
+            .nth(bits[index + 1..].iter().filter(|&&later| later == size).count())
+    };
+    bits.iter().enumerate().map(prime).collect()
+}

@@ -1,0 +1,135 @@
+//! The client's side: members into a query, and a reply into who is in the set.
+
+use quoth_lattice::packed::{self, PackedError};
+use quoth_lattice::{RandomnessUnavailable, SecretKey};
+use rayon::prelude::*;
+use zeroize::Zeroizing;
+
+use crate::{Member, Plan, WIRE_FORMAT, cuckoo};
+
+/// A secret key for one version of one set.
+pub struct Client {
+    plan: Plan,
+    pub(crate) key: SecretKey,
+}
+
+/// Which bin each member of a query is in. It stays with the client.
+pub struct Placement(Vec<(Member, Option<usize>)>);
+
+/// What became of one item.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Membership<Label> {
+    /// It is in the set, with this label if the set has labels.
+    Found(Option<Label>),
+    /// It is not in the set.
+    Absent,
+    /// The query had no bin for it, so it was not asked. Asking again would tell the server so.
+    Unresolved,
+}
+
+/// A reply does not have the shape that the manifest gives.
+#[derive(Debug, PartialEq, Eq, thiserror::Error)]
+#[error("the reply is malformed: {0}")]
+pub struct ReplyError(#[from] PackedError);
+
+impl Client {
+    /// Draws a fresh key.
+    pub fn generate(plan: Plan) -> Result<Self, RandomnessUnavailable> {
+        Ok(Self { key: SecretKey::generate(&plan.engine.bfv)?, plan })
+    }
+
+    /// What opens every request.
+    pub fn evaluation_keys(&self) -> Result<Vec<u8>, RandomnessUnavailable> {
+        let mut bytes = vec![WIRE_FORMAT];
+        if self.plan.settings.multiplies() {
+            packed::write_relin_key(&self.plan.engine.bfv, &self.key.relin_key()?, &mut bytes);
+        }
+        Ok(bytes)
+    }
+
+    /// A query for different members. It has the same size for any, or for none.
+    ///
+    /// # Panics
+    /// If there are more than one batch, for which the bound on false positives would not hold.
+    pub fn query(&self, members: &[Member]) -> Result<(Vec<u8>, Placement), RandomnessUnavailable> {
+        let (settings, engine) = (&self.plan.settings, &self.plan.engine);
+        assert!(members.len() <= settings.batch);
+        let spreads: Vec<_> = members.iter().map(Member::spread).collect();
+        let bins = cuckoo::place(&spreads, settings.hashes, settings.bins);
+        let placement = Placement(members.iter().copied().zip(bins).collect());
+
+        let mut strips = Zeroizing::new(vec![vec![0; settings.degree]; settings.strips()]);
+        for (member, bin) in placement.0.iter().filter_map(|(member, bin)| Some((member, (*bin)?)))
+        {
+            let ((strip, slots), tag) = (self.locate(bin), member.tag());
+            for (slot, value) in strips[strip][slots].iter_mut().enumerate() {
+                *value = settings.tag_slot(&tag, slot);
+            }
+        }
+        let powers = strips.par_iter().flat_map(|slots| {
+            settings.source_powers.par_iter().map(|&power| {
+                let plaintext = engine.encoder.encode(&engine.encoder.power(slots, power as u64));
+                let ciphertext = self.key.encrypt(&plaintext.expect("these are residues"))?;
+                let mut bytes = Vec::new();
+                packed::write_seeded(&engine.bfv, &ciphertext, &mut bytes);
+                Ok(bytes)
+            })
+        });
+        Ok((powers.collect::<Result<Vec<_>, _>>()?.concat(), placement))
+    }
+
+    /// Decrypts each shard's reply to a query, all of it whatever is found. Call this only on
+    /// replies that an honest evaluator is known to have made.
+    pub fn open(
+        &self,
+        placement: &Placement,
+        replies: &[&[u8]],
+    ) -> Result<Vec<Membership<Vec<u8>>>, ReplyError> {
+        let (settings, engine) = (&self.plan.settings, &self.plan.engine);
+        let decrypt = |reply: &&[u8]| -> Result<Vec<_>, PackedError> {
+            packed::expect_length(reply, settings.reply_bytes())?;
+            let slots = |bytes| {
+                let ciphertext = packed::read_rounded(&engine.bfv, bytes, settings.reply_bits())?;
+                Ok(engine.encoder.decode(&self.key.decrypt(&ciphertext)))
+            };
+            reply.par_chunks(reply.len() / settings.reply_ciphertexts()).map(slots).collect()
+        };
+        let shards: Vec<_> = replies.iter().map(decrypt).collect::<Result<_, _>>()?;
+        let membership = |(member, bin): &(Member, Option<usize>)| {
+            let Some(bin) = *bin else { return Membership::Unresolved };
+            let found = shards.iter().find_map(|slots| self.find(member, bin, slots));
+            found.map_or(Membership::Absent, Membership::Found)
+        };
+        Ok(placement.0.iter().map(membership).collect())
+    }
+
+    /// A label that does not open was a false positive, or the publisher's doing. Either way the
+    /// item counts as absent, so that no table can make a client fail on a chosen item.
+    fn find(
+        &self,
+        member: &Member,
+        bin: usize,
+        reply: &[Zeroizing<Vec<u64>>],
+    ) -> Option<Option<Vec<u8>>> {
+        let (settings, (strip, slots)) = (&self.plan.settings, self.locate(bin));
+        let mut bundles =
+            reply.chunks(settings.layers()).skip(strip * settings.bundles).take(settings.bundles);
+        bundles.find_map(|layers| {
+            let mut answer = layers.iter().flat_map(|layer| &layer[slots.clone()]).copied();
+            answer.by_ref().take(settings.tag_slots).all(|slot| slot == 0).then_some(())?;
+            if !settings.is_labeled() {
+                return Some(None);
+            }
+            let mut sealed = Vec::new();
+            packed::pack(answer, settings.slot_bits(), &mut sealed);
+            member.open(&sealed[..settings.label_bytes]).map(Some)
+        })
+    }
+
+    /// A bin's strip, and its slots there.
+    fn locate(&self, bin: usize) -> (usize, std::ops::Range<usize>) {
+        let settings = &self.plan.settings;
+        let start = bin % settings.bins_per_strip() * settings.bin_slots;
+        (bin / settings.bins_per_strip(), start..start + settings.bin_slots)
+    }
+}

@@ -1,0 +1,197 @@
+//! Sets, through the command line, the Rust SDK and REST.
+
+use std::fs;
+use std::os::unix::fs::PermissionsExt;
+use std::sync::Arc;
+
+use base64::prelude::*;
+use quoth_client::{Client, Membership, Value};
+use rustix::process::Signal;
+use serde_json::{Value as Json, json};
+
+use crate::support::{CRAMPED_TABLE, Dev, http};
+
+fn intersect(dev: &Dev, name: &str, items: &str) -> String {
+    dev.write("items", items);
+    dev.quoth(&format!("intersect {name} items")).expect(0, "").stdout
+}
+
+#[test]
+fn lists_pairs_and_tables_are_read_as_their_owners_mean_them() {
+    let dev = Dev::start(&[]);
+    let asked = "\u{feff}b\r\n\r\n first \r\nitem\r\na,b\r\nb\r\n\"q\r\nnobody";
+    for (file, options, expected) in [
+        ("first\na,b\n\n\"q\nlast\nfirst\n", "", " first \na,b\n\"q\n"),
+        ("a,b\nfirst,x\n", "--lines", "a,b\n"),
+        ("first, one\nb,two, three\nc\n", "", "b\ttwo, three\n first \tone\nb\ttwo, three\n"),
+        ("Item,Label\nfirst,\n", "", " first \t\n"),
+        ("item,secret\nfirst,hidden\n", "--key item", " first \n"),
+        ("first;1;2\n", "--no-header --value 3 --value 2", " first \t{\"3\":\"2\",\"2\":\"1\"}\n"),
+        ("first,2\nfirst,1\n", "--duplicates all", " first \t[\"1\",\"2\"]\n"),
+        ("", "", ""),
+        ("item,label\n", "--value label", ""),
+    ] {
+        dev.publish("set", file, format!("--mode set --batch 3 --overlap 0 {options}").trim());
+        assert_eq!(intersect(&dev, "set", asked), expected, "{file:?}");
+    }
+    assert_eq!(intersect(&dev, "set", ""), "");
+}
+
+#[test]
+fn json_has_a_line_for_each_item_and_labels_keep_their_length() {
+    let dev = Dev::start(&[]);
+    let long = "é".repeat(32 << 10);
+    dev.publish(
+        "set",
+        format!("k,v\nlong,{long}\nnone,\nspaces,\" \n \"\n"),
+        "--mode set --value v",
+    );
+    dev.write("items", "long\nmissing\nnone\nspaces\n");
+    let found = |key, value| json!({"key": key, "status": "found", "value": value, "version": 1, "level": "dev"});
+    let absent = json!({"key": "missing", "status": "absent", "version": 1, "level": "dev"});
+    assert_eq!(
+        dev.quoth("intersect set items --json --explain").expect(0, "OPRF").json(),
+        [found("long", &long[..]), absent, found("none", ""), found("spaces", " \n ")]
+    );
+
+    dev.write("cramped.json", CRAMPED_TABLE);
+    let members: String = (0..60).map(|number| format!("{number}\n")).collect();
+    dev.publish("cramped", &members, "--mode set --params cramped.json --batch 4");
+    let lines = dev.quoth("intersect cramped cramped --json").expect(0, "").json();
+    let count = |status: &str| lines.iter().filter(|line| line["status"] == status).count();
+    assert!(count("unresolved") > 0 && count("unresolved") + count("found") == 60);
+    dev.quoth("intersect cramped cramped").expect(0, "is unresolved");
+}
+
+#[test]
+fn bad_sets_and_options_are_refused_with_their_cause() {
+    let dev = Dev::start(&[]);
+    dev.write("weak.json", CRAMPED_TABLE.replace("\"felts_per_item\": 5", "\"felts_per_item\": 2"));
+    dev.write("noisy.json", CRAMPED_TABLE.replace("[48]", "[30]"));
+    dev.write("insecure.json", CRAMPED_TABLE.replace("[48]", "[60]"));
+    for (file, options, cause) in [
+        (&b"a,1\nb,2\na,3\n"[..], "--mode set", "lines 1 and 3"),
+        (b"a,b,c\n1,2,3\n", "--mode set", "3 columns"),
+        (b"a,1\n,2\n", "--mode set", "line 2: the key is empty"),
+        (b"a\n\xff\n", "--mode set", "line 2: the text is not UTF-8"),
+        (b"a\n", "--mode set --params weak.json", "false positive with probability 2^-30.0"),
+        (b"a\n", "--mode set --params noisy.json", "bits short"),
+        (b"a\n", "--mode set --params insecure.json", "60 bits is not 128-bit secure"),
+        (b"a\n", "--mode set --params file", "not an APSI parameter file"),
+        (b"a\n", "--mode set --batch 0", "--batch"),
+        (b"a\n", "--mode set --shards 0", "shards"),
+        (b"a\n", "--mode set --record-size 1", "not for sets"),
+        (b"a\n", "--batch 5", "for --mode set"),
+    ] {
+        dev.write("file", file);
+        dev.quoth(&format!("publish file --name set {options}")).refused(2, cause);
+    }
+    dev.quoth("intersect set file").refused(2, "not in the log");
+
+    dev.publish("name", "k,v\na,1\n", "");
+    dev.quoth("intersect name file").refused(2, "not a set");
+    dev.publish("name", "a\n", "--mode set --batch 1");
+    dev.quoth("get name a").refused(2, "is a set");
+    dev.quoth("intersect name missing").refused(2, "missing");
+    dev.write("many", "x\n".repeat(1_000_000));
+    dev.quoth("intersect name many").refused(2, "ask fewer at a time");
+    assert_eq!(intersect(&dev, "name", "a"), "a\n");
+}
+
+#[test]
+fn outputs_are_cached_in_private_until_the_key_is_rotated() {
+    let mut dev = Dev::start(&[]);
+    let files = |dev: &Dev, folder: &str| -> Vec<_> {
+        fs::read_dir(dev.dir().join("oprf").join(folder))
+            .unwrap()
+            .flatten()
+            .map(|file| file.path())
+            .collect()
+    };
+    let publish = |file: &str, options: &str| {
+        let said =
+            dev.publish("set", file, format!("--mode set --batch 2 {options}").trim()).stdout;
+        let line = said.lines().nth(1).unwrap().split_once("; ").unwrap();
+        (line.0.to_owned(), line.1.split(' ').next().unwrap().to_owned())
+    };
+    let (key, cached) = publish("secret-a\nsecret-b\n", "");
+    assert_eq!(cached, "0");
+    assert_eq!(publish("secret-a\nsecret-b\nsecret-c\n", ""), (key.clone(), "2".into()));
+    for file in [files(&dev, "keys"), files(&dev, "cache")].concat() {
+        assert_eq!(file.metadata().unwrap().permissions().mode() & 0o777, 0o600);
+    }
+
+    let cache = &files(&dev, "cache")[0];
+    let mut damaged = fs::read(cache).unwrap();
+    *damaged.last_mut().unwrap() ^= 1;
+    fs::write(cache, damaged).unwrap();
+    assert_eq!(publish("secret-a\nsecret-c\n", ""), (key.clone(), "0".into()));
+
+    fs::write(&files(&dev, "keys")[0], "lost").unwrap();
+    dev.quoth("publish set --name set --mode set").refused(2, "--rotate-key");
+    let (rotated, cached) = publish("secret-a\nsecret-c\n", "--rotate-key --overlap 0");
+    assert!(rotated != key && cached == "0" && files(&dev, "cache").len() == 1);
+
+    dev.process.stop(Signal::TERM);
+    dev.start_again();
+    assert_eq!(intersect(&dev, "set", "secret-b\nsecret-c\n"), "secret-c\n");
+    let public = ["store", "log/tile/entries/000.p"]
+        .map(|folder| fs::read_dir(dev.dir().join(folder)).unwrap());
+    for file in
+        public.into_iter().flatten().flatten().map(|file| file.path()).chain([dev.path("dev.log")])
+    {
+        assert!(!String::from_utf8_lossy(&fs::read(file).unwrap()).contains("secret-"));
+    }
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn the_sdk_splits_a_large_set_and_sends_it_under_one_receipt() {
+    let dev = Dev::start(&[]);
+    let pairs: String =
+        (0..20_000).map(|number| format!("{},label {number}\n", 3 * number)).collect();
+    dev.publish("set", pairs, "--mode set --batch 1000");
+    let client = Arc::new(Client::new(dev.config()).unwrap());
+    let items: Vec<String> = (0..4500).map(|number| number.to_string()).collect();
+    let matches =
+        tokio::spawn(async move { client.intersect("set", &items).await }).await.unwrap().unwrap();
+    let expected = (0..4500).map(|number| match number % 3 {
+        0 => Membership::Found(Some(Value::Text(format!("label {}", number / 3)))),
+        _ => Membership::Absent,
+    });
+    assert!(matches.items.into_iter().eq(expected));
+    assert_eq!(matches.proof.receipts.len(), 1);
+}
+
+#[test]
+fn rest_evaluates_the_oprf_and_refuses_malformed_requests() {
+    let dev = Dev::start(&[]);
+    dev.publish("set", "a\n", "--mode set");
+    dev.publish("table", "k,v\na,1\n", "");
+    let server = dev.config().servers.psi.unwrap();
+    let post = |url: String, body: Json| http(&url, Some(body.to_string().as_bytes()));
+    let oprf = |server: &str, name: &str, version: u64, blinded: &[u8]| {
+        let body = json!({"version": version, "blinded": BASE64_STANDARD.encode(blinded)});
+        post(format!("{server}/v1/datasets/{name}/oprf"), body)
+    };
+    let blinded = quoth_psi::oprf::Blinded::new(vec![quoth_psi::oprf::Input::item(b"a")]);
+    let element = &blinded.requests()[0];
+    let exchange = |context: &str, queries: Json| {
+        let body = json!({"version": 1, "nonce": BASE64_STANDARD.encode([0; 32]), "evaluationKeys": "AQ==", "context": context, "queries": queries});
+        post(format!("{server}/v1/datasets/set/shards/0/exchange"), body)
+    };
+    for ((status, text), expected, cause) in [
+        (oprf(&server, "set", 1, element), 200, "evaluated"),
+        (oprf(&server, "set", 1, &element.repeat(16_385)), 400, "1 to 16384 elements"),
+        (oprf(&server, "set", 1, &element[1..]), 400, "1 to 16384 elements"),
+        (oprf(&server, "set", 1, &[0; 32]), 400, "identity"),
+        (oprf(&server, "set", 2, element), 404, "not served"),
+        (oprf(&dev.url(), "table", 1, element), 400, "not a set"),
+        (exchange("", json!(["AAAA"])), 400, "digest of its OPRF round"),
+        (exchange("AAAA", json!(["AAAA"])), 400, "bad query: there are 3 bytes"),
+        (exchange("AAAA", json!(vec![""; 65])), 400, "1 to 64 queries"),
+    ] {
+        assert!(status == expected && text.contains(cause), "{status} {text}");
+    }
+    let metrics = http(&format!("{server}/metrics"), None).1;
+    assert!(metrics.contains("quoth_oprf_bytes_total 32\n"), "{metrics}");
+}

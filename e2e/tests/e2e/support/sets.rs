@@ -1,0 +1,73 @@
+//! The lab, serving a set.
+
+use quoth_client_core::{
+    BlindedItems, Intersection, Matches, Response, VerifiedIntersection, Verifier, VerifyError,
+};
+use quoth_merkle_commit::io::now;
+use quoth_psi::oprf::Key;
+use quoth_psi::{Options, Table};
+use quoth_publish::{Set, SetBuild};
+use quoth_records::Normalization;
+
+use super::{Lab, Served};
+
+/// APSI parameters with four bins and one hash function, so that items compete for room.
+pub const CRAMPED_TABLE: &str = r#"{
+    "table_params": {"hash_func_count": 1, "table_size": 4, "max_items_per_bin": 4},
+    "item_params": {"felts_per_item": 5},
+    "query_params": {"ps_low_degree": 0, "query_powers": [1, 2, 3, 4]},
+    "seal_params": {"plain_modulus": 65537, "poly_modulus_degree": 2048, "coeff_modulus_bits": [48]}
+}"#;
+
+/// The dataset `set`.
+pub struct ServedSet<'a> {
+    pub lab: &'a Lab,
+    pub served: Served,
+    pub key: Key,
+}
+
+impl<'a> ServedSet<'a> {
+    pub fn new(lab: &'a Lab, file: &str, options: &Options) -> Self {
+        lab.release(&lab.platform, &lab.set_executable, quoth_psi::SCHEME);
+        let key = Key::generate();
+        let build = Self::build(&key, file, options);
+        let (manifest, Table { shards, .. }) = (build.manifest(Lab::name("set")), build.table);
+        Self { lab, served: lab.serve_rows(manifest, shards), key }
+    }
+
+    pub fn build(key: &Key, file: &str, options: &Options) -> SetBuild {
+        let set =
+            Set::read(file.as_bytes(), Default::default(), Normalization::Text, Default::default())
+                .unwrap();
+        let outputs: Vec<_> = set.inputs().iter().map(|input| key.evaluate(input)).collect();
+        set.build(key.public(), &outputs, 1, options).unwrap()
+    }
+
+    pub fn blind(&self, items: &[&str]) -> BlindedItems {
+        BlindedItems::new(self.lab.dataset("set").unwrap(), items).unwrap()
+    }
+
+    pub fn oprf(&self, blinded: &BlindedItems) -> Vec<Vec<u8>> {
+        blinded.requests().iter().map(|request| self.key.answer(request).unwrap()).collect()
+    }
+
+    pub fn intersection(&self, items: &[&str]) -> Intersection {
+        let blinded = self.blind(items);
+        let responses = self.oprf(&blinded);
+        Intersection::new(blinded.verify(&responses).unwrap()).unwrap()
+    }
+
+    pub fn verify(
+        &self,
+        intersection: Intersection,
+        responses: Vec<Response>,
+    ) -> Result<VerifiedIntersection, VerifyError> {
+        intersection
+            .verify(responses, &Verifier::new(&self.lab.verified_log(), &self.lab.policy, now())?)
+    }
+
+    pub fn answer(&self, intersection: Intersection) -> Matches {
+        let responses = self.served.answer(intersection.exchange());
+        self.verify(intersection, responses).unwrap().decrypt().unwrap()
+    }
+}

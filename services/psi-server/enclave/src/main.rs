@@ -1,0 +1,40 @@
+//! The measured program that answers APSI queries on one shard. It never sees the OPRF key.
+
+use std::process::ExitCode;
+
+use quoth_enclave::{CommittedShard, Error, Manifest, Message, Program, kind, parse_queries};
+use quoth_psi::{Database, Plan};
+
+/// The system's allocator would fault a query's polynomials in afresh every time.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
+struct Psi(Database);
+
+impl Program for Psi {
+    fn load(manifest: &Manifest, shard: CommittedShard) -> Result<Self, Error> {
+        Ok(Self(Database::new(Plan::from_manifest(manifest)?, shard.rows())?))
+    }
+
+    fn answer(&self, request: &[Message]) -> Result<Vec<Message>, Error> {
+        let Self(database) = self;
+        // The context only has to be in the transcript, which ties the receipt to the OPRF round.
+        let [
+            Message { kind: kind::KEYS, bytes: keys },
+            Message { kind: kind::CONTEXT, .. },
+            queries @ ..,
+        ] = request
+        else {
+            return Err("a request starts with its keys and the digest of its OPRF round".into());
+        };
+        let limit = database.plan().settings().queries_per_call();
+        let queries = parse_queries(queries, limit, |query| database.parse_query(query))?;
+        let keys = database.parse_keys(keys).map_err(|error| format!("bad keys: {error}"))?;
+        let reply = |query| Message { kind: kind::REPLY, bytes: database.answer(&keys, query) };
+        Ok(queries.into_iter().map(reply).collect())
+    }
+}
+
+fn main() -> ExitCode {
+    quoth_enclave::run::<Psi>()
+}

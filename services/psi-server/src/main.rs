@@ -1,0 +1,40 @@
+//! Serves private set intersection. It holds the OPRF keys, which keep the sets private. Clients
+//! trust none of it: they check its proofs, and the enclave's receipts.
+
+use std::path::PathBuf;
+
+use anyhow::{Context, Result};
+use quoth_host::{Oprf, Scheme};
+use quoth_merkle_commit::Manifest;
+use quoth_psi::Plan;
+use quoth_psi::oprf::{Key, PublicKey};
+use zeroize::Zeroizing;
+
+#[derive(clap::Args)]
+struct Psi {
+    /// The folder of OPRF keys.
+    #[arg(long, env = "QUOTH_OPRF_KEYS")]
+    oprf_keys: PathBuf,
+}
+
+impl Scheme for Psi {
+    const NAME: &str = quoth_psi::SCHEME;
+
+    fn oprf(&self, manifest: &Manifest) -> Result<Option<Oprf>> {
+        let public = Plan::from_manifest(manifest)?.oprf_key();
+        let key = self.key(public).with_context(|| format!("cannot read the OPRF key {public}"))?;
+        Ok(Some(Box::new(move |request| Ok(key.answer(request)?))))
+    }
+}
+
+impl Psi {
+    fn key(&self, public: PublicKey) -> Result<Key> {
+        let text =
+            Zeroizing::new(std::fs::read_to_string(self.oprf_keys.join(public.file_name()))?);
+        Ok(public.secret_from_text(&text)?)
+    }
+}
+
+fn main() -> Result<()> {
+    quoth_host::main::<Psi>()
+}
