@@ -50,7 +50,7 @@ pub fn run(config: Config, arguments: &Arguments) -> Result<Exit> {
     let Proof { dataset, level, .. } = verified.proof();
     eprintln!("verified: version {}, level {level}", dataset.manifest().version);
     if arguments.explain {
-        eprint!("{}", output::explanation(verified.proof())?);
+        eprint!("{}", output::explanation(output::BEFORE_DECRYPTING, verified.proof())?);
     }
     Ok(Exit::Done)
 }

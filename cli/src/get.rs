@@ -1,10 +1,12 @@
 //! `quoth get`
 
+use std::path::PathBuf;
+
 use anyhow::Result;
 use quoth_client::{Client, Config};
 
 use crate::exit::Exit;
-use crate::{block_on, output, progress};
+use crate::{block_on, evidence, output, progress};
 
 /// Fewer keys are answered too soon for progress to be worth showing.
 const KEYS_WORTH_PROGRESS: usize = 20;
@@ -22,27 +24,28 @@ pub struct Arguments {
     /// Say what the receipts proved, on standard error.
     #[arg(long)]
     explain: bool,
+    /// Write a bundle that proves the answers offline. It names the keys.
+    #[arg(long, value_name = "FILE")]
+    save: Option<PathBuf>,
 }
 
 pub fn run(config: Config, arguments: &Arguments) -> Result<Exit> {
-    let Arguments { name, keys, json, explain } = arguments;
+    let Arguments { name, keys, json, explain, save } = arguments;
     let client = Client::new(config)?;
-    let ask = || block_on(client.get_many(name, keys));
+    let ask = || match save {
+        Some(path) => evidence::save(block_on(client.get_many_and_save(name, keys))?, path),
+        None => block_on(client.get_many(name, keys)),
+    };
     let answers = match keys.len() {
         count @ KEYS_WORTH_PROGRESS.. => progress::step(&format!("looking up {count} keys"), ask)?,
         _ => ask()?,
     };
 
     for (key, value) in keys.iter().zip(&answers.values) {
-        let value = &output::membership(value.clone());
-        output::print(&if *json {
-            output::json_line(key, value, &answers.proof)
-        } else {
-            output::text_line(key, value)
-        })?;
+        output::answer(key, value.clone(), &answers.proof, *json)?;
     }
     if *explain {
-        eprint!("{}", output::explanation(&answers.proof)?);
+        eprint!("{}", output::explanation(output::BEFORE_DECRYPTING, &answers.proof)?);
         if quoth_pir::Plan::from_manifest(answers.proof.dataset.manifest())?.has_paths() {
             eprintln!(
                 "Verified after decrypting: every row's Merkle path leads to its shard's root."

@@ -7,7 +7,7 @@ use anyhow::{Context, Result};
 use quoth_client::{Client, Config, Membership};
 
 use crate::exit::Exit;
-use crate::{block_on, output, progress};
+use crate::{block_on, evidence, output, progress};
 
 /// Fewer items are answered too soon for progress to be worth showing.
 const ITEMS_WORTH_PROGRESS: usize = 1000;
@@ -24,16 +24,22 @@ pub struct Arguments {
     /// Say what the proofs and receipts proved, on standard error.
     #[arg(long)]
     explain: bool,
+    /// Write a bundle of the exchange, for `quoth replay`. It holds no item and no result.
+    #[arg(long, value_name = "FILE")]
+    save: Option<PathBuf>,
 }
 
 pub fn run(config: Config, arguments: &Arguments) -> Result<Exit> {
-    let Arguments { name, file, json, explain } = arguments;
+    let Arguments { name, file, json, explain, save } = arguments;
     let in_file = || file.display().to_string();
     let content = read(file).with_context(in_file)?;
     let (lines, items): (Vec<u64>, Vec<&str>) =
         quoth_publish::lines(&content).with_context(in_file)?.unzip();
     let client = Client::new(config)?;
-    let ask = || block_on(client.intersect(name, &items));
+    let ask = || match save {
+        Some(path) => evidence::save(block_on(client.intersect_and_save(name, &items))?, path),
+        None => block_on(client.intersect(name, &items)),
+    };
     let matches = match items.len() {
         count @ ITEMS_WORTH_PROGRESS.. => {
             progress::step(&format!("intersecting {count} items"), ask)?
@@ -52,7 +58,7 @@ pub fn run(config: Config, arguments: &Arguments) -> Result<Exit> {
         }
     }
     if *explain {
-        eprint!("{}", output::explanation(&matches.proof)?);
+        eprint!("{}", output::explanation(output::BEFORE_DECRYPTING, &matches.proof)?);
     }
     Ok(Exit::Done)
 }

@@ -2,6 +2,7 @@
 
 mod admin;
 mod dev;
+mod evidence;
 mod exchange;
 mod exit;
 mod get;
@@ -51,6 +52,12 @@ enum Command {
     Intersect(intersect::Arguments),
     /// Send ciphertexts made elsewhere, and save the reply once its receipt holds.
     Exchange(exchange::Arguments),
+    /// Rebuild a dataset's commitment from its source, and say what differs.
+    Audit(evidence::audit::Arguments),
+    /// Check a saved bundle, with no network.
+    Verify(evidence::verify::Arguments),
+    /// Run a saved exchange again, and say whether the node signed a wrong answer.
+    Replay(evidence::replay::Arguments),
     #[command(flatten)]
     Admin(admin::Command),
 }
@@ -74,6 +81,15 @@ fn main() -> ExitCode {
         }
         Command::Exchange(arguments) => {
             config().and_then(|config| exchange::run(config, &arguments))
+        }
+        Command::Audit(arguments) => {
+            config().and_then(|config| evidence::audit::run(config, &arguments))
+        }
+        Command::Verify(arguments) => {
+            config().and_then(|config| evidence::verify::run(config, &arguments))
+        }
+        Command::Replay(arguments) => {
+            config().and_then(|config| evidence::replay::run(config, &arguments))
         }
         Command::Admin(command) => admin::run(command, &path, config),
     };

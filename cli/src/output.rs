@@ -44,9 +44,10 @@ pub fn print(line: &str) -> io::Result<()> {
     }
 }
 
-/// What a lookup found, in the terms that cover intersections too.
-pub fn membership(value: Option<Value>) -> Membership<Value> {
-    value.map_or(Membership::Absent, |value| Membership::Found(Some(value)))
+/// Prints what a lookup found.
+pub fn answer(key: &str, value: Option<Value>, proof: &Proof, as_json: bool) -> io::Result<()> {
+    let outcome = value.map_or(Membership::Absent, |value| Membership::Found(Some(value)));
+    print(&if as_json { json_line(key, &outcome, proof) } else { text_line(key, &outcome) })
 }
 
 pub fn json_line(key: &str, outcome: &Membership<Value>, proof: &Proof) -> String {
@@ -78,9 +79,11 @@ pub fn text_line(key: &str, outcome: &Membership<Value>) -> String {
     format!("{}\t{text}", escape_controls(key))
 }
 
-pub fn explanation(proof: &Proof) -> Result<String> {
+pub const BEFORE_DECRYPTING: &str = "Verified before decrypting:";
+
+pub fn explanation(heading: &str, proof: &Proof) -> Result<String> {
     let (manifest, mut text) = (proof.dataset.manifest(), String::new());
-    writeln!(text, "Verified before decrypting:")?;
+    writeln!(text, "{heading}")?;
     writeln!(text, "  log       {} entries under a fresh, witnessed checkpoint", proof.log_size)?;
     writeln!(
         text,

@@ -51,6 +51,18 @@ pub fn publish(config: &Config, arguments: &Arguments) -> Result<Manifest> {
         set.build(key.public(), outputs, version, &options)
     });
     let build = build.with_context(in_file)?;
+    let settings = build.table.plan.settings();
+    if options.batch.is_some_and(|wanted| settings.batch < wanted) {
+        eprintln!(
+            "warning: messages for that --batch would be too large, so clients will split their items into {}s",
+            settings.batch
+        );
+    }
+    if !settings.has_room() {
+        eprintln!(
+            "warning: the table is small for that --batch, so clients may get unresolved items"
+        );
+    }
     folder.save(&key, &inputs, outputs)?;
     let manifest = progress::step("storing the rows and logging the manifest", || {
         build.publish(&publisher, name.clone(), *overlap)

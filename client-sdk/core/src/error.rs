@@ -94,6 +94,8 @@ pub enum VerifyError {
     SetReply(#[from] quoth_psi::ReplyError),
     #[error("the secret key was destroyed after another lookup met a forged row")]
     KeysDestroyed,
+    #[error("the bundle is damaged")]
+    DamagedBundle,
     #[error(transparent)]
     Row(#[from] MalformedRow),
     #[error(transparent)]

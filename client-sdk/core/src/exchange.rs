@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use quoth_merkle_commit::Digest;
-use quoth_merkle_commit::log::Level;
+use quoth_merkle_commit::log::{Level, VerifiedLog};
 use quoth_receipt::{Direction, Transcript};
 use quoth_wire::{Outcome, kind};
 
@@ -19,10 +19,10 @@ pub struct EvaluationKeys {
 /// The calls that take some queries to every shard. How many there are, and how large, follows
 /// from the manifest and the number of queries alone.
 pub struct Exchange {
-    dataset: Dataset,
-    keys: EvaluationKeys,
-    context: Option<Digest>,
-    calls: Vec<Call>,
+    pub(crate) dataset: Dataset,
+    pub(crate) keys: EvaluationKeys,
+    pub(crate) context: Option<Digest>,
+    pub(crate) calls: Vec<Call>,
 }
 
 /// One request to send.
@@ -49,6 +49,9 @@ pub struct Response {
 pub struct VerifiedExchange {
     replies: Vec<Vec<Vec<u8>>>,
     proof: Proof,
+    pub(crate) request: Exchange,
+    pub(crate) log: VerifiedLog,
+    pub(crate) verified_at: u64,
 }
 
 /// What the receipts of a lookup proved.
@@ -135,6 +138,13 @@ impl Exchange {
         &self.calls
     }
 
+    /// What an honest server passes to the enclave for a call, each message with its kind.
+    pub fn messages<'a>(&'a self, call: &'a Call) -> impl Iterator<Item = (u8, &'a [u8])> {
+        let context = self.context.as_ref().map(|context| (kind::CONTEXT, &context.0[..]));
+        let queries = call.queries.iter().map(|query| (kind::QUERY, &query[..]));
+        [(kind::KEYS, &self.keys.bytes[..])].into_iter().chain(context).chain(queries)
+    }
+
     /// Checks the responses, given in the order of the calls. All pass, or none is released.
     pub fn verify(
         self,
@@ -162,22 +172,23 @@ impl Exchange {
         let lowest =
             receipts.iter().map(|attested| attested.level).min().filter(|_| answered == expected);
         let level = lowest.ok_or(VerifyError::Incomplete { answered, expected })?;
-        Ok(VerifiedExchange {
-            replies,
-            proof: Proof { dataset: self.dataset, level, log_size: verifier.log_size, receipts },
-        })
+        let (log, verified_at) = (verifier.log.clone(), verifier.now);
+        let proof = Proof {
+            dataset: self.dataset.clone(),
+            level,
+            log_size: log.checkpoint().size,
+            receipts,
+        };
+        Ok(VerifiedExchange { replies, proof, request: self, log, verified_at })
     }
 
     /// Everything here is the client's own, but for the enclave's digest and the replies.
     fn leaf(&self, enclave: Digest, call: &Call, replies: &[Vec<u8>]) -> Digest {
         let mut transcript =
             Transcript::open(enclave, self.dataset.digest(), call.shard, &call.nonce);
-        transcript.record(Direction::ToEnclave, kind::KEYS, self.keys.digest);
-        if let Some(context) = self.context {
-            transcript.record(Direction::ToEnclave, kind::CONTEXT, Digest::of(&context.0));
-        }
-        for query in &call.queries {
-            transcript.record(Direction::ToEnclave, kind::QUERY, Digest::of(query));
+        for (kind, bytes) in self.messages(call) {
+            let digest = if kind == kind::KEYS { self.keys.digest } else { Digest::of(bytes) };
+            transcript.record(Direction::ToEnclave, kind, digest);
         }
         for reply in replies {
             transcript.record(Direction::FromEnclave, kind::REPLY, Digest::of(reply));

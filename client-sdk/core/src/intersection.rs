@@ -9,8 +9,8 @@ use quoth_psi::{Client, Member, Membership, Placement, Plan};
 use quoth_records::Value;
 
 use crate::{
-    Dataset, EvaluationKeys, Exchange, Proof, RequestError, Response, VerifiedExchange, Verifier,
-    VerifyError,
+    Bundle, Dataset, EvaluationKeys, Exchange, Proof, RequestError, Response, VerifiedExchange,
+    Verifier, VerifyError,
 };
 
 /// Every query and reply is held until all are verified.
@@ -137,6 +137,12 @@ impl Intersection {
 }
 
 impl VerifiedIntersection {
+    /// The same as [`VerifiedIntersection::decrypt`], and a bundle. That holds no item and no result.
+    pub fn decrypt_and_save(self) -> (Result<Matches, VerifyError>, Bundle) {
+        let bundle = self.exchange.bundle();
+        (self.decrypt(), bundle)
+    }
+
     /// Decrypts, and destroys the key.
     pub fn decrypt(self) -> Result<Matches, VerifyError> {
         let Self { exchange, secrets: Secrets { client, placements, places } } = self;
@@ -147,14 +153,17 @@ impl VerifiedIntersection {
             different.extend(client.open(placement, &replies)?);
         }
         let schema = &exchange.proof().dataset.schema;
+        // A label that is malformed counts as absent, like one that does not open. An error would
+        // let a publisher find out who holds one item.
         let item = |place: usize| match &different[place] {
             Membership::Found(label) => {
-                label.as_ref().map(|label| schema.decode(label)).transpose().map(Membership::Found)
+                let value = label.as_ref().map(|label| schema.decode(label)).transpose();
+                value.map_or(Membership::Absent, Membership::Found)
             }
-            Membership::Absent => Ok(Membership::Absent),
-            Membership::Unresolved => Ok(Membership::Unresolved),
+            Membership::Absent => Membership::Absent,
+            Membership::Unresolved => Membership::Unresolved,
         };
-        let items = places.into_iter().map(item).collect::<Result<_, _>>()?;
+        let items = places.into_iter().map(item).collect();
         Ok(Matches { items, proof: exchange.proof().clone() })
     }
 }

@@ -26,12 +26,14 @@
 //! }
 //! ```
 
+mod bundle;
 mod error;
 mod exchange;
 mod intersection;
 mod lookup;
 mod verifier;
 
+pub use bundle::{Bundle, BundleError, SavedCall, VerifiedBundle};
 pub use error::{RequestError, VerifyError};
 pub use exchange::{Call, EvaluationKeys, Exchange, Proof, Response, VerifiedExchange};
 pub use intersection::{BlindedItems, EvaluatedItems, Intersection, Matches, VerifiedIntersection};

@@ -2,12 +2,12 @@
 
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use quoth_pir::{Client, Location, Plan, Reply};
+use quoth_pir::{Client, Location, Opening, Plan, Reply};
 use quoth_records::Value;
 
 use crate::{
-    Dataset, EvaluationKeys, Exchange, Proof, RequestError, Response, VerifiedExchange, Verifier,
-    VerifyError,
+    Bundle, Dataset, EvaluationKeys, Exchange, Proof, RequestError, Response, VerifiedExchange,
+    Verifier, VerifyError,
 };
 
 /// A secret key and its evaluation keys. Reusing them saves an upload, and lets the server see
@@ -33,6 +33,7 @@ pub struct VerifiedLookup {
 struct Secrets {
     keys: Arc<Keys>,
     plan: Plan,
+    wanted: Vec<String>,
     locations: Vec<Location>,
 }
 
@@ -85,9 +86,10 @@ impl Lookup {
             }
             _ => return Err(RequestError::UnusableKeys),
         };
+        let wanted = wanted.iter().map(|key| key.as_ref().to_owned()).collect();
         Ok(Self {
             exchange: Exchange::new(dataset, keys.public.clone(), queries)?,
-            secrets: Secrets { keys, plan, locations },
+            secrets: Secrets { keys, plan, wanted, locations },
         })
     }
 
@@ -115,8 +117,23 @@ impl VerifiedLookup {
     /// A failed path means that someone who controls the node's TPM forged a reply, perhaps to learn
     /// the secret key from how the client reacts. The key is then destroyed. Do not try again.
     pub fn decrypt(self) -> Result<Answers, VerifyError> {
-        let Self { exchange, secrets: Secrets { keys, plan, locations } } = self;
-        let (plan, schema) = (&plan, &exchange.proof().dataset.schema);
+        self.answers(&self.open()?)
+    }
+
+    /// The same, and a bundle. If a path fails, the bundle holds the exchange alone, for a replay.
+    pub fn decrypt_and_save(self) -> (Result<Answers, VerifyError>, Bundle) {
+        let mut bundle = self.exchange.bundle();
+        let answers = self.open().and_then(|openings| {
+            if self.secrets.plan.has_paths() {
+                bundle.claim(self.secrets.wanted.iter().zip(&openings));
+            }
+            self.answers(&openings)
+        });
+        (answers, bundle)
+    }
+
+    fn open(&self) -> Result<Vec<Opening>, VerifyError> {
+        let Self { exchange, secrets: Secrets { keys, plan, locations, .. } } = self;
         let mut secret = keys.secret();
         let client = secret.as_ref().ok_or(VerifyError::KeysDestroyed)?;
 
@@ -138,13 +155,24 @@ impl VerifiedLookup {
             *secret = None;
             return Err(error.into());
         }
-
-        let mut values = Vec::new();
-        for (location, rows) in locations.iter().zip(wanted_rows) {
-            values.push(
-                plan.extract(location, &rows)?.map(|stored| schema.decode(&stored)).transpose()?,
-            );
-        }
-        Ok(Answers { values, proof: exchange.proof().clone() })
+        Ok(wanted_rows)
     }
+
+    fn answers(&self, openings: &[Opening]) -> Result<Answers, VerifyError> {
+        let (proof, Secrets { plan, locations, .. }) = (self.exchange.proof(), &self.secrets);
+        let values =
+            locations.iter().zip(openings).map(|(at, rows)| value(&proof.dataset, plan, at, rows));
+        Ok(Answers { values: values.collect::<Result<_, _>>()?, proof: proof.clone() })
+    }
+}
+
+/// The value in rows whose paths hold, or `None` if they prove it absent.
+pub(crate) fn value(
+    dataset: &Dataset,
+    plan: &Plan,
+    location: &Location,
+    opening: &Opening,
+) -> Result<Option<Value>, VerifyError> {
+    let stored = plan.extract(location, &opening.rows)?;
+    Ok(stored.map(|stored| dataset.schema.decode(&stored)).transpose()?)
 }

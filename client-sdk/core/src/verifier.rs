@@ -24,8 +24,8 @@ pub struct Policy {
 pub struct Verifier<'a> {
     registry: &'a Registry,
     policy: &'a Policy,
-    now: u64,
-    pub(crate) log_size: u64,
+    pub(crate) now: u64,
+    pub(crate) log: &'a VerifiedLog,
 }
 
 /// A version that is live, audited as the policy asks, and has safe parameters.
@@ -61,7 +61,7 @@ pub struct Attested {
 impl<'a> Verifier<'a> {
     /// Fails if the log has gone stale by `now`, in Unix seconds.
     pub fn new(log: &'a VerifiedLog, policy: &'a Policy, now: u64) -> Result<Self, VerifyError> {
-        Ok(Self { registry: log.registry(now)?, policy, now, log_size: log.checkpoint().size })
+        Ok(Self { registry: log.registry(now)?, policy, now, log })
     }
 
     /// Check 2. Returns the versions that pass, newest first, or else why the newest does not.
@@ -161,6 +161,11 @@ impl Dataset {
         &self.signed.manifest
     }
 
+    /// The same, byte for byte.
+    pub fn manifest_json(&self) -> &str {
+        &self.signed.json
+    }
+
     /// Its hash, which every transcript starts from.
     pub fn digest(&self) -> Digest {
         self.signed.digest
@@ -169,6 +174,14 @@ impl Dataset {
     /// Whether it answers intersections, and not lookups.
     pub fn is_set(&self) -> bool {
         matches!(self.plan, Plan::Set(_))
+    }
+
+    /// The size of a shard's reply to one query.
+    pub fn reply_bytes(&self) -> usize {
+        match &self.plan {
+            Plan::Lookups(plan) => plan.reply_bytes(),
+            Plan::Set(plan) => plan.settings().reply_bytes(),
+        }
     }
 
     pub(crate) fn lookup_plan(&self) -> Result<&quoth_pir::Plan, RequestError> {

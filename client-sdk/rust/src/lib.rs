@@ -18,10 +18,11 @@ mod config;
 mod error;
 mod transport;
 
-pub use client::{Answer, Client};
+pub use client::{Answer, Client, Saved};
 pub use config::{Config, PublisherFiles, Servers};
 pub use error::Error;
 pub use quoth_client_core::{
-    Answers, Attested, Level, Matches, Membership, Proof, Value, VerifiedExchange, VerifyError,
+    Answers, Attested, Bundle, BundleError, Dataset, Level, Matches, Membership, Proof, Value,
+    VerifiedBundle, VerifiedExchange, VerifyError,
 };
 pub use transport::Serving;

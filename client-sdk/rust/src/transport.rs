@@ -24,6 +24,9 @@ const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 const CALLS_IN_FLIGHT_PER_SHARD: usize = 2;
 const MAX_CALLS_IN_FLIGHT: usize = 64;
 
+/// Room for a receipt, a proof and protobuf's framing, beside the bytes that are expected.
+const RESPONSE_SLACK_BYTES: usize = 16 << 10;
+
 pub(crate) struct Transport {
     endpoint: Endpoint,
     timeout: Duration,
@@ -81,8 +84,12 @@ impl Transport {
     }
 
     pub(crate) async fn serving(&self, manifest: &Manifest) -> Result<Serving, Status> {
-        let mut shards =
-            self.in_time(self.stub().list_datasets(ListDatasetsRequest {})).await?.shards;
+        let mut shards = self
+            .in_time(
+                self.stub(quoth_proto::MAX_RESPONSE_BYTES).list_datasets(ListDatasetsRequest {}),
+            )
+            .await?
+            .shards;
         shards.retain(|shard| {
             shard.dataset == manifest.name.as_str() && shard.version == manifest.version
         });
@@ -113,7 +120,7 @@ impl Transport {
             version: manifest.version,
             blinded: Bytes::copy_from_slice(blinded),
         };
-        Ok(self.in_time(self.stub().evaluate_oprf(request)).await?.evaluated.into())
+        Ok(self.in_time(self.stub(blinded.len()).evaluate_oprf(request)).await?.evaluated.into())
     }
 
     async fn call(&self, exchange: &Exchange, call: &Call) -> Result<Response, Status> {
@@ -128,7 +135,8 @@ impl Transport {
                 context: exchange.context().map(Bytes::from_owner).unwrap_or_default(),
                 queries: call.queries.iter().cloned().map(Bytes::from_owner).collect(),
             };
-            let response = self.in_time(self.stub().exchange(request)).await?;
+            let expected = call.queries.len() * exchange.dataset().reply_bytes();
+            let response = self.in_time(self.stub(expected).exchange(request)).await?;
             Ok(Response {
                 replies: response.replies.into_iter().map(Vec::from).collect(),
                 receipt: response.receipt.into(),
@@ -157,9 +165,11 @@ impl Transport {
         Ok(tokio::time::timeout(self.timeout, call).await.map_err(late)??.into_inner())
     }
 
-    fn stub(&self) -> QuothClient<Channel> {
+    /// Responses are held until all have come, so none may be much larger than expected.
+    fn stub(&self, expected_bytes: usize) -> QuothClient<Channel> {
         let channel = self.channel.get_or_init(|| self.endpoint.connect_lazy());
-        QuothClient::new(channel.clone()).max_decoding_message_size(quoth_proto::MAX_RESPONSE_BYTES)
+        QuothClient::new(channel.clone())
+            .max_decoding_message_size(expected_bytes + RESPONSE_SLACK_BYTES)
     }
 }
 

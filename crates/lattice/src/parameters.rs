@@ -57,7 +57,9 @@ impl Parameters {
         if primes.is_empty() {
             return Err(ParameterError::NoPrimes);
         }
-        let bits = primes.iter().map(|&prime| (prime as f64).log2()).sum::<f64>().ceil() as u32;
+        // Even a 0 adds to the sum, so the limit bounds the number of tables too.
+        let bits =
+            primes.iter().map(|&prime| (prime.max(2) as f64).log2()).sum::<f64>().ceil() as u32;
         if bits > limit {
             return Err(ParameterError::Insecure { bits, limit });
         }

@@ -132,6 +132,7 @@ fn invalid_or_insecure_parameters_are_refused() {
     let [q0, q1, _] = PRIMES_4096;
     assert_eq!(refusal(3000, &PRIMES_4096, T), ParameterError::Degree(3000));
     assert_eq!(refusal(2048, &PRIMES_4096, T), ParameterError::Insecure { bits: 109, limit: 54 });
+    assert!(matches!(refusal(4096, &[q0, q0, q0, q0, 0], T), ParameterError::Insecure { .. }));
     assert_eq!(refusal(4096, &[], T), ParameterError::NoPrimes);
     assert_eq!(refusal(4096, &[q0, q0], T), ParameterError::RepeatedPrime(q0));
     assert_eq!(refusal(4096, &[q0, 8193], 3), ParameterError::Prime(8193));

@@ -20,6 +20,14 @@ pub struct Client {
 /// A reply of the right shape, still encrypted.
 pub struct Reply(Vec<Ciphertext<Coefficients>>);
 
+/// The rows from one home on, with what ties them to their shard's root.
+pub struct Opening {
+    /// Laid end to end.
+    pub rows: Zeroizing<Vec<u8>>,
+    /// Each row's Merkle path in turn. The `sealpir` layout has none.
+    pub paths: Zeroizing<Vec<u8>>,
+}
+
 /// Why a reply gave no rows.
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
 #[allow(missing_docs)]
@@ -80,7 +88,7 @@ impl Client {
     }
 
     /// Decrypts one shard's reply to a query for `home`, and checks each row's path at the position
-    /// that was asked for. Returns the rows laid end to end.
+    /// that was asked for.
     ///
     /// The reply must be known to come from an honest evaluator: see [`SecretKey::decrypt`].
     pub fn open(
@@ -89,9 +97,10 @@ impl Client {
         shard: usize,
         home: usize,
         reply: &Reply,
-    ) -> Result<Zeroizing<Vec<u8>>, ReplyError> {
+    ) -> Result<Opening, ReplyError> {
         let mut rows = Zeroizing::new(Vec::with_capacity(plan.span * plan.row_bytes));
-        let mut genuine = true;
+        let longest_path = size_of::<Digest>() * tree::depth(plan.rows as u64);
+        let mut paths = Zeroizing::new(Vec::with_capacity(plan.span * longest_path));
         for (index, ciphertexts) in (home..).zip(reply.0.chunks_exact(plan.ciphertexts_per_row())) {
             let plaintext = self.decrypt_layers(ciphertexts);
             if let Layout::Sealpir { record_bytes, .. } = plan.layout {
@@ -105,18 +114,19 @@ impl Client {
                         .take(plan.row_bytes),
                 );
             } else {
-                let (index, size) = (index as u64, plan.rows as u64);
-                let length = plan.row_bytes + size_of::<Digest>() * tree::path_length(index, size);
+                let length = plan.row_bytes + plan.path_bytes(index);
                 let mut bytes = Zeroizing::new(Vec::with_capacity(length));
                 bytes.extend(packing::unpack(plaintext.coefficients(), length));
                 let (row, path) = bytes.split_at(plan.row_bytes);
-                let path: Vec<Digest> = path.as_chunks().0.iter().copied().map(Digest).collect();
-                genuine &= tree::root_from_path(tree::leaf_hash(row), index, size, &path)
-                    == Ok(plan.roots[shard]);
                 rows.extend(row);
+                paths.extend(path);
             }
         }
-        if genuine { Ok(rows) } else { Err(ReplyError::Path) }
+        let opening = Opening { rows, paths };
+        if plan.has_paths() {
+            plan.check(shard, home, &opening)?;
+        }
+        Ok(opening)
     }
 
     fn decrypt_layers(&self, ciphertexts: &[Ciphertext<Coefficients>]) -> Zeroizing<Plaintext> {
@@ -129,6 +139,25 @@ impl Client {
             }
             _ => self.secret.decrypt(&ciphertexts[0]),
         }
+    }
+}
+
+impl Plan {
+    /// Checks that these are the committed rows from `home` on. A bad path stops nothing early.
+    pub fn check(&self, shard: usize, home: usize, opening: &Opening) -> Result<(), ReplyError> {
+        let (mut paths, size) = (&opening.paths[..], self.rows as u64);
+        let mut genuine = opening.rows.len() == self.span * self.row_bytes;
+        for (index, row) in (home..).zip(opening.rows.chunks(self.row_bytes)).take(self.span) {
+            let path = paths.split_off(..self.path_bytes(index)).unwrap_or_default();
+            let path: Vec<Digest> = path.as_chunks().0.iter().copied().map(Digest).collect();
+            genuine &= tree::root_from_path(tree::leaf_hash(row), index as u64, size, &path)
+                == Ok(self.roots[shard]);
+        }
+        (genuine && paths.is_empty()).then_some(()).ok_or(ReplyError::Path)
+    }
+
+    fn path_bytes(&self, row: usize) -> usize {
+        size_of::<Digest>() * tree::path_length(row as u64, self.rows as u64)
     }
 }
 

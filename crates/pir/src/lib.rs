@@ -17,7 +17,7 @@ use std::sync::LazyLock;
 
 use quoth_lattice::{Backend, Parameters};
 
-pub use client::{Client, Reply, ReplyError};
+pub use client::{Client, Opening, Reply, ReplyError};
 pub use plan::{Digits, Layout, Plan, PlanError};
 pub use server::{Database, EvaluationKeys, LoadError, Query};
 pub use table::{BuildError, Location, MAX_VALUE_BYTES, MalformedRow, Options, Table};

@@ -35,6 +35,7 @@ impl Deployment {
         assert_eq!(reply.len(), plan.reply_bytes());
         self.client
             .open(plan, shard, expected, &Reply::parse(plan, &reply)?)
+            .map(|opening| opening.rows)
             .map(|rows| rows.to_vec())
     }
 

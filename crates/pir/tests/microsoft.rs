@@ -29,8 +29,10 @@ fn agrees_with_microsoft(case: &str, count: usize, size: usize, sides: &[usize],
     let location = plan.locate(&(index as u64).to_be_bytes());
     let our_query = database.parse_query(&client.query(&plan, location.home).unwrap()).unwrap();
     for reply in [theirs, database.answer(&keys, our_query)] {
-        let rows =
-            client.open(&plan, 0, location.home, &Reply::parse(&plan, &reply).unwrap()).unwrap();
+        let rows = client
+            .open(&plan, 0, location.home, &Reply::parse(&plan, &reply).unwrap())
+            .unwrap()
+            .rows;
         assert_eq!(plan.extract(&location, &rows).unwrap().unwrap(), data[index * size..][..size]);
     }
 }

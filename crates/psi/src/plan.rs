@@ -26,6 +26,7 @@ pub struct Plan {
 #[serde(deny_unknown_fields)]
 struct Stored {
     oprf_key: PublicKey,
+    built_for: u64,
     settings: Settings,
 }
 
@@ -50,11 +51,11 @@ impl Plan {
             return Err(PlanError::OtherScheme);
         }
         let malformed = |cause: &dyn fmt::Display| PlanError::Malformed(cause.to_string());
-        let Stored { oprf_key, settings } =
+        let Stored { oprf_key, built_for, settings } =
             Stored::deserialize(&manifest.parameters).map_err(|error| malformed(&error))?;
         oprf_key.point().map_err(|error| malformed(&error))?;
         let roots = manifest.shards.iter().map(|shard| shard.root).collect();
-        let plan = Self::new(settings, oprf_key, manifest.version, roots)
+        let plan = Self::new(settings, oprf_key, built_for, roots)
             .map_err(|error| PlanError::Unsafe(error.to_string()))?;
         if (plan.row_bytes(), &plan.shards()) != (manifest.row_bytes as usize, &manifest.shards) {
             return Err(PlanError::Inconsistent);
@@ -74,7 +75,11 @@ impl Plan {
 
     /// What goes in the manifest's `parameters`.
     pub fn to_parameters(&self) -> serde_json::Value {
-        let stored = Stored { oprf_key: self.oprf_key, settings: self.settings.clone() };
+        let stored = Stored {
+            oprf_key: self.oprf_key,
+            built_for: self.version,
+            settings: self.settings.clone(),
+        };
         serde_json::to_value(stored).expect("the parameters have only string keys")
     }
 
@@ -99,7 +104,7 @@ impl Plan {
         self.oprf_key
     }
 
-    /// The version that the table was built for.
+    /// The version that the table was built for. After a rollback, a later one lists it.
     pub fn version(&self) -> u64 {
         self.version
     }

@@ -4,8 +4,8 @@ use quoth_lattice::{Backend, BatchEncoder, ParameterError, Parameters, packed};
 use serde::{Deserialize, Serialize};
 
 use crate::member::{LABEL_OVERHEAD, MAX_HASHES, MAX_LABEL_BYTES, MAX_TAG_BITS};
-use crate::noise;
 use crate::powers::{self, Step};
+use crate::{cuckoo, noise};
 
 pub(crate) const MAX_BATCH: usize = 1 << 16;
 pub(crate) const MAX_BUNDLE_SIZE: usize = 8192;
@@ -117,6 +117,11 @@ impl Settings {
     pub fn queries_per_call(&self) -> usize {
         let by_request = MAX_REQUEST_BYTES.saturating_sub(self.keys_bytes()) / self.query_bytes();
         by_request.min(MAX_REPLY_BYTES / self.reply_bytes()).min(MAX_QUERIES_PER_CALL)
+    }
+
+    /// Whether a full batch leaves an item unresolved with probability below `2^-40`.
+    pub fn has_room(&self) -> bool {
+        self.batch == 1 || (self.hashes == MAX_HASHES && cuckoo::has_room(self.batch, self.bins))
     }
 
     /// Whether members have labels.

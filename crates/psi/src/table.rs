@@ -12,7 +12,7 @@ use sha3::digest::{ExtendableOutput, Update, XofReader};
 use crate::choice::{Options, candidates};
 use crate::member::{LABEL_OVERHEAD, MAX_LABEL_BYTES, Spread};
 use crate::oprf::{Output, PublicKey};
-use crate::{Member, Plan, Settings, SettingsError};
+use crate::{Member, Membership, Plan, Settings, SettingsError};
 
 /// How many bundles may be added to a layout before the next is tried.
 const EXTRA_BUNDLES: usize = 8;
@@ -48,11 +48,18 @@ pub enum BuildError {
     #[error("a set has 1 to {} shards", Manifest::MAX_SHARDS)]
     Shards,
     #[error("the parameters are refused: {0}")]
-    Refused(#[from] SettingsError),
+    Refused(SettingsError),
     #[error("no parameters fit this set, so use more shards or shorter labels: {0}")]
     NoParameters(SettingsError),
     #[error("the members do not fit the table's bundles")]
     NoRoom,
+}
+
+/// Not derived, since the cause would then be printed twice.
+impl From<SettingsError> for BuildError {
+    fn from(error: SettingsError) -> Self {
+        Self::Refused(error)
+    }
 }
 
 /// The members in an order that does not depend on the source, with what every layout needs of them.
@@ -106,6 +113,24 @@ impl Table {
         }
         let entries = Entries::new(content, plan.roots.len());
         entries.table(plan.settings.clone(), &entries.bins(&plan.settings))
+    }
+}
+
+impl Plan {
+    /// Looks a member up in a table's rows, in the clear, as an auditor may.
+    pub fn find_in_rows(&self, shards: &[Vec<u8>], member: &Member) -> Membership<Vec<u8>> {
+        let (settings, spread, tag) = (&self.settings, member.spread(), member.tag());
+        let bins =
+            shards[spread.shard(shards.len())].chunks(settings.bundles * settings.row_bytes());
+        let in_bin = |bin| {
+            let mut entries = bins.clone().nth(bin)?.chunks(settings.entry_bytes());
+            let sealed =
+                entries.find_map(|entry| entry.strip_prefix(&tag[..settings.tag_bytes()]))?;
+            if settings.is_labeled() { member.open(sealed).map(Some) } else { Some(None) }
+        };
+        let labels: Option<Vec<_>> =
+            spread.bins(settings.hashes, settings.bins).map(in_bin).collect();
+        labels.and_then(|mut labels| labels.pop()).map_or(Membership::Absent, Membership::Found)
     }
 }
 

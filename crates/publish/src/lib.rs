@@ -1,6 +1,7 @@
 //! From a publisher's file to a version in the log: [`Build::new`], then [`Build::publish`].
 //! A [`Set`] goes through its OPRF between the two steps.
 
+mod audit;
 mod delimited;
 mod duplicates;
 mod error;
@@ -12,8 +13,9 @@ mod set;
 use quoth_merkle_commit::io::AppendError;
 use quoth_merkle_commit::{Digest, Manifest, Name, Shard};
 use quoth_pir::{MAX_VALUE_BYTES, Options, Table};
-use quoth_records::{Columns, Duplicates, Normalization, Schema, ValueFormat};
+use quoth_records::{Columns, Duplicates, Normalization, Schema};
 
+pub use audit::{Audit, AuditError, Differences, Rebuilt};
 pub use error::{Fault, SourceError};
 pub use oprf_folder::{Evaluated, OprfFolder};
 pub use publisher::Publisher;
@@ -75,12 +77,7 @@ impl Build {
         if file.is_empty() {
             return Err(SourceError::Empty);
         }
-        let raw = Schema {
-            normalization: Normalization::Index,
-            values: ValueFormat::Raw,
-            duplicates: Duplicates::default(),
-            columns: Columns::default(),
-        };
+        let raw = Schema::raw();
         let (table, records, schema) = match source {
             Source::Fixed(size) => (Table::by_index(file, size, options)?, file.len() / size, raw),
             Source::Sealpir(size) => {
@@ -153,6 +150,14 @@ fn from_text(
     schema: Schema,
     options: Options,
 ) -> Result<(Table, usize, Schema), SourceError> {
+    let (records, schema) = read_text(file, schema)?;
+    let pairs: Vec<(&[u8], &[u8])> =
+        records.iter().map(|record| (&record.key[..], &record.value[..])).collect();
+    Ok((Table::by_keyword(&pairs, options)?, records.len(), schema))
+}
+
+/// One record for each key, and the schema with what the file settled.
+fn read_text(file: &[u8], schema: Schema) -> Result<(Vec<Record>, Schema), SourceError> {
     let text = rows::Delimited::new(file, schema.columns.delimiter)?;
     let (records, values) = delimited::read(
         &text,
@@ -160,9 +165,6 @@ fn from_text(
         schema.normalization,
         delimited::ByDefault::OtherColumns,
     )?;
-    let records = duplicates::resolve(records, schema.duplicates)?;
-    let pairs: Vec<(&[u8], &[u8])> =
-        records.iter().map(|record| (&record.key[..], &record.value[..])).collect();
     let columns = Columns { delimiter: Some(text.delimiter.into()), ..schema.columns };
-    Ok((Table::by_keyword(&pairs, options)?, records.len(), Schema { values, columns, ..schema }))
+    Ok((duplicates::resolve(records, schema.duplicates)?, Schema { values, columns, ..schema }))
 }

@@ -15,7 +15,7 @@ use crate::{Publisher, Record, SourceError, check_loggable, duplicates};
 pub struct Set {
     /// How they were read, and how their labels are stored.
     pub schema: Schema,
-    records: Vec<Record>,
+    pub(crate) records: Vec<Record>,
 }
 
 /// A set's content as one version.

@@ -53,6 +53,12 @@ pub struct Columns {
 }
 
 impl Schema {
+    /// For raw records, looked up by number.
+    pub fn raw() -> Self {
+        let (duplicates, columns) = Default::default();
+        Self { normalization: Normalization::Index, values: ValueFormat::Raw, duplicates, columns }
+    }
+
     /// Reads a manifest's `records`.
     pub fn from_json(records: &serde_json::Value) -> Result<Self, serde_json::Error> {
         Self::deserialize(records)

@@ -5,6 +5,7 @@ mod cli;
 mod dev;
 mod dishonest;
 mod enrolment;
+mod evidence;
 mod log_server;
 mod outside_vectors;
 mod real_seal;

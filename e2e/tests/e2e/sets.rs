@@ -74,7 +74,7 @@ fn bad_sets_and_options_are_refused_with_their_cause() {
         (b"a,b,c\n1,2,3\n", "--mode set", "3 columns"),
         (b"a,1\n,2\n", "--mode set", "line 2: the key is empty"),
         (b"a\n\xff\n", "--mode set", "line 2: the text is not UTF-8"),
-        (b"a\n", "--mode set --params weak.json", "false positive with probability 2^-30.0"),
+        (b"a\n", "--mode set --params weak.json", "false positive with probability 2^-32.0"),
         (b"a\n", "--mode set --params noisy.json", "bits short"),
         (b"a\n", "--mode set --params insecure.json", "60 bits is not 128-bit secure"),
         (b"a\n", "--mode set --params file", "not an APSI parameter file"),

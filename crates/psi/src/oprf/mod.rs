@@ -194,7 +194,6 @@ impl Blinded {
     }
 }
 
-#[expect(clippy::ptr_arg, reason = "the library takes sized collections only")]
 fn unblind(
     inputs: &Vec<&[u8]>,
     blinds: &Vec<VoprfClient<Ristretto255>>,

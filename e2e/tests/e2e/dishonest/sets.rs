@@ -1,15 +1,17 @@
 //! Lies about a set: in the OPRF round, in the transcript, and in the manifest.
 
-use quoth_client_core::{Intersection, Membership, VerifyError};
+use quoth_client_core::{Intersection, Membership, Value, VerifyError};
 use quoth_merkle_commit::Manifest;
-use quoth_psi::oprf::{Key, OprfError};
-use quoth_psi::{ApsiFile, Options};
+use quoth_psi::oprf::{Input, Key, OprfError};
+use quoth_psi::{ApsiFile, Content, Options, Table};
 use quoth_wire::kind;
 use serde_json::json;
 
 use crate::support::{CRAMPED_TABLE, Lab, Served, ServedSet};
 
 const FRUIT: &str = "apple\npear\nplum\n";
+
+type Request = Vec<(u8, Vec<u8>)>;
 
 fn batch(batch: usize) -> Options {
     Options { batch: Some(batch), ..Options::default() }
@@ -44,7 +46,7 @@ fn the_receipt_covers_the_oprf_round_and_every_part_of_a_split_set() {
     let lab = Lab::new();
     let set = ServedSet::new(&lab, FRUIT, &Options { shards: 2, ..batch(2) });
     let items = ["fig", "apple", "kiwi", "lime", "plum"];
-    let verdict = |lie: &dyn Fn(&mut Vec<(u8, Vec<u8>)>)| {
+    let verdict = |lie: fn(&mut Request)| {
         let intersection = set.intersection(&items);
         let (exchange, mut responses) =
             (intersection.exchange(), set.served.answer(intersection.exchange()));
@@ -55,12 +57,12 @@ fn the_receipt_covers_the_oprf_round_and_every_part_of_a_split_set() {
         responses[1] = Served::relay(&set.served.enclaves[1], call.nonce, &request);
         set.verify(intersection, responses).err()
     };
-    assert_eq!(verdict(&|request| assert_eq!(request[1].0, kind::CONTEXT)), None);
-    assert_eq!(verdict(&|request| request[1].1[0] ^= 1), Some(VerifyError::Transcript));
-    assert_eq!(verdict(&|request| drop(request.remove(1))), Some(VerifyError::Transcript));
-    assert_eq!(verdict(&|request| drop(request.pop())), Some(VerifyError::Transcript));
-    assert_eq!(verdict(&|request| request.swap(3, 4)), Some(VerifyError::Transcript));
-    assert_eq!(verdict(&|request| request[4].1.truncate(9)), Some(VerifyError::Transcript));
+    assert_eq!(verdict(|request| assert_eq!(request[1].0, kind::CONTEXT)), None);
+    assert_eq!(verdict(|request| request[1].1[0] ^= 1), Some(VerifyError::Transcript));
+    assert_eq!(verdict(|request| drop(request.remove(1))), Some(VerifyError::Transcript));
+    assert_eq!(verdict(|request| drop(request.pop())), Some(VerifyError::Transcript));
+    assert_eq!(verdict(|request| request.swap(3, 4)), Some(VerifyError::Transcript));
+    assert_eq!(verdict(|request| request[4].1.truncate(9)), Some(VerifyError::Transcript));
 
     let found = |membership| membership == Membership::Found(None);
     let matches = set.answer(set.intersection(&items)).items;
@@ -95,6 +97,25 @@ fn traffic_has_the_same_shape_for_hits_misses_repeats_and_failed_insertions() {
     assert_eq!((found, absent), (vec![Membership::Found(None); 60], vec![Membership::Absent; 60]));
     // Four items get four different bins about one time in ten, and here are fifteen such queries.
     assert!(mixed.contains(&Membership::Unresolved) && !mixed.contains(&Membership::Absent));
+}
+
+#[test]
+fn a_publishers_malformed_label_cannot_make_its_holder_fail() {
+    let lab = Lab::new();
+    let set = ServedSet::new(&lab, "apple,red\n", &batch(4));
+    let output = |item: &str| set.key.evaluate(&Input::item(item.as_bytes()));
+    let (outputs, labels) =
+        (&[output("apple"), output("target")], Some(&[&b"red"[..], b"\xff"][..]));
+    let content =
+        Content { oprf_key: set.key.public(), version: 2, padding: output(""), outputs, labels };
+    let Table { plan, shards: rows } = Table::build(&content, &batch(4)).unwrap();
+    let (parameters, row_bytes, shards) =
+        (plan.to_parameters(), plan.row_bytes() as u32, plan.shards());
+    let manifest =
+        Manifest { version: 2, parameters, row_bytes, shards, ..set.served.manifest.clone() };
+    let set = ServedSet { served: lab.serve_rows(manifest, rows), ..set };
+    let red = Membership::Found(Some(Value::Text("red".into())));
+    assert_eq!(set.answer(set.intersection(&["apple", "target"])).items, [red, Membership::Absent]);
 }
 
 #[test]

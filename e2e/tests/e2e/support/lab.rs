@@ -229,16 +229,23 @@ impl Lab {
         }
     }
 
+    /// A `quoth.toml` that trusts the lab's log.
+    pub fn config_text(&self) -> String {
+        let Trust { origin, log_key, root_key, witnesses, .. } = self.trust();
+        format!(
+            "log = 'log'\n[servers]\n[trust]\norigin = '{origin}'\nlog_key = '{log_key}'\nroot_key = '{root_key}'\nwitnesses = ['{}']\n",
+            witnesses[0]
+        )
+    }
+
+    fn trust(&self) -> Trust {
+        let FolderLog { origin, key, root, witness, .. } = &self.log;
+        Trust::new(origin.clone(), key.public().clone(), root.clone(), witness.key.public().clone())
+    }
+
     pub fn verified_log(&self) -> VerifiedLog {
-        let FolderLog { origin, key, root, witness, folder } = &self.log;
-        let trust = Trust::new(
-            origin.clone(),
-            key.public().clone(),
-            root.clone(),
-            witness.key.public().clone(),
-        );
-        LogSource::new(folder.to_str().unwrap(), Path::new(""))
-            .sync(&mut Reader::new(trust), now())
+        LogSource::new(self.log.folder.to_str().unwrap(), Path::new(""))
+            .sync(&mut Reader::new(self.trust()), now())
             .unwrap()
     }
 
@@ -369,13 +376,7 @@ impl Lab {
 impl Served {
     /// What an honest server relays.
     pub fn request(exchange: &Exchange, call: &Call) -> Vec<(u8, Vec<u8>)> {
-        let queries = call.queries.iter().map(|query| (kind::QUERY, query.to_vec()));
-        let context = exchange.context().map(|context| (kind::CONTEXT, context.0.to_vec()));
-        [(kind::KEYS, exchange.keys().bytes().to_vec())]
-            .into_iter()
-            .chain(context)
-            .chain(queries)
-            .collect()
+        exchange.messages(call).map(|(kind, bytes)| (kind, bytes.to_vec())).collect()
     }
 
     pub fn relay(enclave: &RunningEnclave, nonce: [u8; 32], request: &[(u8, Vec<u8>)]) -> Response {

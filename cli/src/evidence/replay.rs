@@ -1,0 +1,166 @@
+//! `quoth replay`: runs the very enclave that a receipt names, on the committed data.
+
+use std::collections::BTreeSet;
+use std::fs;
+use std::io::Read;
+use std::path::{Path, PathBuf};
+use std::process::{Child, ChildStdin, ChildStdout, Command, Stdio};
+
+use anyhow::{Context, Result, bail, ensure};
+use quoth_client::{Client, Config, Dataset};
+use quoth_merkle_commit::Digest;
+use quoth_publish::Rebuilt;
+use quoth_wire::{Channel, Control, Launch, Message, Outcome, WireError};
+
+use super::audit;
+use crate::exit::Exit;
+use crate::{output, progress};
+
+const ROWS_FRAME_BYTES: usize = 1 << 20;
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// A bundle that `--save` wrote.
+    file: PathBuf,
+    /// The published shards [default: publish.store]
+    #[arg(long, value_name = "FOLDER")]
+    store: Option<PathBuf>,
+    /// Rebuild the shards from this file, as `quoth audit` does.
+    #[arg(long, value_name = "FILE", conflicts_with = "store")]
+    source: Option<PathBuf>,
+    /// An enclave program that the receipts name [default: those beside this program]
+    #[arg(long, value_name = "FILE")]
+    enclave: Vec<PathBuf>,
+}
+
+pub fn run(config: Config, arguments: &Arguments) -> Result<Exit> {
+    let client = Client::new(config.clone())?;
+    let bundle = super::open(&client, &arguments.file)?;
+    let (proof, manifest) = (bundle.proof(), bundle.proof().dataset.manifest());
+    let rebuilt = arguments
+        .source
+        .as_deref()
+        .map(|file| rebuild(&client, &proof.dataset, file))
+        .transpose()?;
+    let rows = |shard: usize| -> Result<Vec<u8>> {
+        if let Some(shards) = &rebuilt {
+            return Ok(shards[shard].clone());
+        }
+        let store = super::store(&config, arguments.store.as_deref());
+        let (store, mut rows) =
+            (store.context("give the data with --store or --source")?, Vec::new());
+        store.open(manifest.shards[shard].root)?.read_to_end(&mut rows)?;
+        Ok(rows)
+    };
+
+    let mut lies = 0;
+    for (code, shard) in
+        bundle.calls().map(|call| (call.enclave, call.shard)).collect::<BTreeSet<_>>()
+    {
+        let program = find_program(code, &arguments.enclave)?;
+        let load = || Enclave::start(&program, &proof.dataset, shard, &rows(shard as usize)?);
+        let mut enclave = progress::step(&format!("loading shard {shard}"), load)?;
+        for (call, attested) in bundle.calls().zip(&proof.receipts) {
+            if (call.enclave, call.shard) == (code, shard)
+                && !enclave.answer(&call.request)?.is_some_and(|replies| call.signed(&replies))
+            {
+                lies += 1;
+                output::print(&format!(
+                    "WRONG ANSWER: node {} (key {}) signed replies that enclave {code} does not give on shard {shard} of {} version {}",
+                    attested.node,
+                    attested
+                        .receipt
+                        .key_name
+                        .iter()
+                        .map(|byte| format!("{byte:02x}"))
+                        .collect::<String>(),
+                    manifest.name,
+                    manifest.version
+                ))?;
+            }
+        }
+    }
+    if lies > 0 {
+        return Ok(Exit::Unverified);
+    }
+    output::print(&format!(
+        "every signed reply is the right one for {} version {}",
+        manifest.name, manifest.version
+    ))?;
+    Ok(Exit::Done)
+}
+
+fn rebuild(client: &Client, dataset: &Dataset, file: &Path) -> Result<Vec<Vec<u8>>> {
+    let content = fs::read(file).with_context(|| file.display().to_string())?;
+    let (audit, outputs) = audit::read(client, dataset, file, &content)?;
+    match audit.rebuild(&outputs) {
+        Rebuilt::Same(shards) => Ok(shards),
+        Rebuilt::Different(reasons) => {
+            bail!("{} is not the committed data: {}", file.display(), reasons[0])
+        }
+    }
+}
+
+/// Another build might give other bytes, which would accuse an honest node.
+fn find_program(code: Digest, given: &[PathBuf]) -> Result<PathBuf> {
+    let this_program = std::env::current_exe()?;
+    let beside = fs::read_dir(this_program.parent().unwrap_or(&this_program))?
+        .flatten()
+        .map(|file| file.path());
+    let beside = beside.filter(|path| path.to_string_lossy().ends_with("-enclave"));
+    let mut candidates = given.iter().cloned().chain(beside);
+    let found =
+        candidates.find(|path| fs::read(path).is_ok_and(|bytes| Digest::of(&bytes) == code));
+    Ok(found
+        .with_context(|| {
+            format!("the receipt names the enclave {code}; give that program with --enclave")
+        })?
+        .canonicalize()?)
+}
+
+/// Killed when dropped.
+struct Enclave {
+    process: Child,
+    pipes: Channel<ChildStdout, ChildStdin>,
+}
+
+impl Enclave {
+    fn start(program: &Path, dataset: &Dataset, shard: u32, rows: &[u8]) -> Result<Self> {
+        let process =
+            Command::new(program).env_clear().stdin(Stdio::piped()).stdout(Stdio::piped()).spawn();
+        let mut process = process.with_context(|| format!("cannot run {}", program.display()))?;
+        let (input, output) =
+            process.stdout.take().zip(process.stdin.take()).expect("both are piped");
+        let mut enclave = Self { process, pipes: Channel { input, output } };
+        let (pipes, threads) = (&mut enclave.pipes, std::thread::available_parallelism()?.get());
+        let mut upload = || {
+            pipes.send(&Control::Launch(Launch {
+                shard,
+                threads: threads.try_into().unwrap_or(u16::MAX),
+            }))?;
+            pipes.send_data(dataset.manifest_json().as_bytes())?;
+            rows.chunks(ROWS_FRAME_BYTES).try_for_each(|chunk| pipes.send_data(chunk))?;
+            pipes.send(&Control::End)
+        };
+        upload().map_err(|error| pipes.explain(error))?;
+        ensure!(pipes.receive_control()? == Control::Ready, WireError::Unexpected);
+        Ok(enclave)
+    }
+
+    /// `None` if it rejects the request.
+    fn answer(&mut self, request: &[(u8, &[u8])]) -> Result<Option<Vec<Message>>> {
+        self.pipes.send_messages(request.iter().copied(), &Control::End)?;
+        match self.pipes.receive_messages()? {
+            (replies, Control::Done(outcome)) => {
+                Ok((outcome == Outcome::Answered).then_some(replies))
+            }
+            _ => bail!(WireError::Unexpected),
+        }
+    }
+}
+
+impl Drop for Enclave {
+    fn drop(&mut self) {
+        self.process.kill().and_then(|()| self.process.wait()).ok();
+    }
+}

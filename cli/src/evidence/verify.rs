@@ -1,0 +1,39 @@
+//! `quoth verify`
+
+use std::path::PathBuf;
+use std::time::{Duration, UNIX_EPOCH};
+
+use anyhow::Result;
+use quoth_client::{Client, Config};
+
+use crate::exit::Exit;
+use crate::output;
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// A bundle that `--save` wrote.
+    file: PathBuf,
+    /// Print one JSON object for each key.
+    #[arg(long)]
+    json: bool,
+}
+
+pub fn run(config: Config, arguments: &Arguments) -> Result<Exit> {
+    let bundle = super::open(&Client::new(config)?, &arguments.file)?;
+    for (key, value) in &bundle.answers {
+        output::answer(key, value.clone(), bundle.proof(), arguments.json)?;
+    }
+    let heading = format!(
+        "Verified as of {}:",
+        humantime::format_rfc3339_seconds(UNIX_EPOCH + Duration::from_secs(bundle.saved_at))
+    );
+    eprint!("{}", output::explanation(&heading, bundle.proof())?);
+    eprintln!(
+        "{}",
+        match bundle.answers.len() {
+            0 => "The bundle proves the exchange, and says nothing of what was asked or found.",
+            _ => "Each answer's rows lead to their shard's root.",
+        }
+    );
+    Ok(Exit::Done)
+}

@@ -1,0 +1,76 @@
+//! A bundle's bytes: a line that names the format, a SHA-256 of the rest, and a protobuf message.
+//!
+//! The hash only tells damage from forgery. Everything that a bundle claims is checked as well.
+
+use prost::Message;
+use quoth_merkle_commit::Digest;
+
+const HEADER: &[u8] = b"quoth/v1/bundle\n";
+
+/// Why bytes are not a bundle.
+#[derive(Debug, PartialEq, Eq, thiserror::Error)]
+#[allow(missing_docs)]
+pub enum BundleError {
+    #[error("the file is not a bundle, or is one from a later release")]
+    NotABundle,
+    #[error("the bundle is damaged")]
+    Damaged,
+}
+
+#[derive(Message)]
+pub(super) struct Stored {
+    #[prost(uint64, tag = "1")]
+    pub saved_at: u64,
+    #[prost(bytes, tag = "2")]
+    pub log: Vec<u8>,
+    #[prost(string, tag = "3")]
+    pub dataset: String,
+    #[prost(uint64, tag = "4")]
+    pub version: u64,
+    #[prost(bytes, tag = "5")]
+    pub keys: Vec<u8>,
+    #[prost(bytes, optional, tag = "6")]
+    pub context: Option<Vec<u8>>,
+    #[prost(message, repeated, tag = "7")]
+    pub calls: Vec<StoredCall>,
+    #[prost(message, repeated, tag = "8")]
+    pub claims: Vec<Claim>,
+}
+
+#[derive(Message)]
+pub(super) struct StoredCall {
+    #[prost(uint32, tag = "1")]
+    pub shard: u32,
+    #[prost(bytes, tag = "2")]
+    pub nonce: Vec<u8>,
+    #[prost(bytes, repeated, tag = "3")]
+    pub queries: Vec<Vec<u8>>,
+    #[prost(bytes, repeated, tag = "4")]
+    pub replies: Vec<Vec<u8>>,
+    #[prost(bytes, tag = "5")]
+    pub receipt: Vec<u8>,
+}
+
+/// A key, and the rows that hold it or prove it absent.
+#[derive(Message)]
+pub(super) struct Claim {
+    #[prost(string, tag = "1")]
+    pub key: String,
+    #[prost(bytes, tag = "2")]
+    pub rows: Vec<u8>,
+    #[prost(bytes, tag = "3")]
+    pub paths: Vec<u8>,
+}
+
+impl Stored {
+    pub(super) fn parse(bytes: &[u8]) -> Result<Self, BundleError> {
+        let rest = bytes.strip_prefix(HEADER).ok_or(BundleError::NotABundle)?;
+        let body = rest.split_first_chunk().filter(|(hash, body)| **hash == Digest::of(body).0);
+        body.and_then(|(_, body)| Self::decode(body).ok()).ok_or(BundleError::Damaged)
+    }
+
+    pub(super) fn to_bytes(&self) -> Vec<u8> {
+        let body = self.encode_to_vec();
+        [HEADER, &Digest::of(&body).0, &body].concat()
+    }
+}

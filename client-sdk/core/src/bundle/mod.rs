@@ -1,0 +1,174 @@
+//! Evidence that outlives a lookup: the log as it was, the exchange, and the rows that were opened.
+
+mod format;
+
+use quoth_merkle_commit::Digest;
+use quoth_merkle_commit::log::{Trust, VerifiedLog};
+use quoth_pir::Opening;
+use quoth_records::Value;
+use quoth_wire::{Message, kind};
+
+use crate::{
+    Call, Dataset, EvaluationKeys, Exchange, Policy, Proof, Response, VerifiedExchange, Verifier,
+    VerifyError, lookup,
+};
+pub use format::BundleError;
+use format::{Claim, Stored, StoredCall};
+
+/// A saved exchange, not yet checked. It holds no secret key, but it names the keys of a lookup.
+pub struct Bundle(Stored);
+
+/// A bundle that passed the client's checks, as of the time that it was saved.
+#[non_exhaustive]
+pub struct VerifiedBundle {
+    /// That time, in Unix seconds. The witnesses' own times keep it within the log's maximum age.
+    pub saved_at: u64,
+    /// Each key, and its value or `None` if it is proven absent. Only Merkle paths prove these, so
+    /// a set and the `sealpir` layout have none.
+    pub answers: Vec<(String, Option<Value>)>,
+    exchange: VerifiedExchange,
+}
+
+/// What a node signed in one call.
+#[non_exhaustive]
+pub struct SavedCall<'a> {
+    /// The enclave that the node said it ran.
+    pub enclave: Digest,
+    /// The shard that it said it held.
+    pub shard: u32,
+    /// The messages that went in.
+    pub request: Vec<(u8, &'a [u8])>,
+    replies: &'a [Vec<u8>],
+}
+
+impl VerifiedExchange {
+    /// The exchange and the log that it was checked against.
+    pub fn bundle(&self) -> Bundle {
+        let (manifest, request) = (self.proof().dataset.manifest(), &self.request);
+        let calls = self.calls().zip(&self.proof().receipts).map(|((call, replies), attested)| {
+            StoredCall {
+                shard: call.shard,
+                nonce: call.nonce.to_vec(),
+                queries: call.queries.iter().map(|query| query.to_vec()).collect(),
+                replies: replies.to_vec(),
+                receipt: attested.receipt.to_bytes(),
+            }
+        });
+        Bundle(Stored {
+            saved_at: self.verified_at,
+            log: self.log.export(),
+            dataset: manifest.name.to_string(),
+            version: manifest.version,
+            keys: request.keys.bytes().to_vec(),
+            context: request.context.map(|context| context.0.to_vec()),
+            calls: calls.collect(),
+            claims: Vec::new(),
+        })
+    }
+
+    fn calls(&self) -> impl Iterator<Item = (&Call, &[Vec<u8>])> {
+        let mut unread: Vec<_> = self.replies().iter().map(Vec::as_slice).collect();
+        self.request.calls.iter().map(move |call| {
+            let replies = unread[call.shard as usize].split_off(..call.queries.len());
+            (call, replies.expect("every query was seen to have a reply"))
+        })
+    }
+}
+
+impl Bundle {
+    /// Reads a file's bytes.
+    pub fn parse(bytes: &[u8]) -> Result<Self, BundleError> {
+        Stored::parse(bytes).map(Self)
+    }
+
+    /// What to write to a file.
+    pub fn to_bytes(&self) -> Vec<u8> {
+        self.0.to_bytes()
+    }
+
+    pub(crate) fn claim<'a>(&mut self, opened: impl Iterator<Item = (&'a String, &'a Opening)>) {
+        self.0.claims.extend(opened.map(|(key, opening)| Claim {
+            key: key.clone(),
+            rows: opening.rows.to_vec(),
+            paths: opening.paths.to_vec(),
+        }));
+    }
+
+    /// Makes every check again, with no network. What was revoked later does not show here.
+    pub fn verify(self, trust: Trust, policy: &Policy) -> Result<VerifiedBundle, VerifyError> {
+        let Stored { saved_at, log, dataset, version, keys, context, calls, claims } = self.0;
+        let log = VerifiedLog::import(trust, &log, saved_at)?;
+        let verifier = Verifier::new(&log, policy, saved_at)?;
+        let live = verifier.live_versions(&dataset.parse().or(Err(VerifyError::DamagedBundle))?)?;
+        let dataset = live.into_iter().find(|live| live.manifest().version == version);
+        let dataset = dataset.ok_or(VerifyError::Retired)?;
+
+        let thirty_two = |bytes: Vec<u8>| bytes.try_into().or(Err(VerifyError::DamagedBundle));
+        let restore = |StoredCall { shard, nonce, queries, replies, receipt }| {
+            let queries = queries.into_iter().map(Into::into).collect();
+            Ok((Call { shard, nonce: thirty_two(nonce)?, queries }, Response { replies, receipt }))
+        };
+        check_coverage(&calls, dataset.manifest().shards.len())?;
+        let (calls, responses) =
+            calls.into_iter().map(restore).collect::<Result<_, VerifyError>>()?;
+        let (keys, context) =
+            (EvaluationKeys::new(keys), context.map(thirty_two).transpose()?.map(Digest));
+        let exchange = Exchange { dataset, keys, context, calls }.verify(responses, &verifier)?;
+        let answers = claims.into_iter().map(|claim| check(&exchange.proof().dataset, claim));
+        Ok(VerifiedBundle { saved_at, answers: answers.collect::<Result<_, _>>()?, exchange })
+    }
+}
+
+/// Every shard must have answered every query. Whole rounds of queries can still be left out.
+fn check_coverage(calls: &[StoredCall], shards: usize) -> Result<(), VerifyError> {
+    let is_round = |round: &[StoredCall]| {
+        round
+            .iter()
+            .map(|call| (call.shard as usize, &call.queries))
+            .eq((0..shards).map(|shard| (shard, &round[0].queries)))
+    };
+    let (answered, expected) = (calls.len(), calls.len().max(1).next_multiple_of(shards));
+    calls
+        .chunks(shards)
+        .all(is_round)
+        .then_some(())
+        .ok_or(VerifyError::Incomplete { answered, expected })
+}
+
+fn check(dataset: &Dataset, claim: Claim) -> Result<(String, Option<Value>), VerifyError> {
+    let located = dataset
+        .lookup_plan()
+        .and_then(|plan| Ok((plan, plan.locate(&dataset.normalize(&[&claim.key])?[0]))));
+    let (plan, location) = located.or(Err(VerifyError::DamagedBundle))?;
+    let opening = Opening { rows: claim.rows.into(), paths: claim.paths.into() };
+    plan.check(location.shard, location.home, &opening)?;
+    Ok((claim.key, lookup::value(dataset, plan, &location, &opening)?))
+}
+
+impl VerifiedBundle {
+    /// What the receipts proved.
+    pub fn proof(&self) -> &Proof {
+        self.exchange.proof()
+    }
+
+    /// The calls, in the order of the proof's receipts.
+    pub fn calls(&self) -> impl Iterator<Item = SavedCall<'_>> {
+        let calls = self.exchange.calls().zip(&self.proof().receipts);
+        calls.map(|((call, replies), attested)| SavedCall {
+            enclave: attested.receipt.enclave,
+            shard: call.shard,
+            request: self.exchange.request.messages(call).collect(),
+            replies,
+        })
+    }
+}
+
+impl SavedCall<'_> {
+    /// Whether these are the replies that the node signed.
+    pub fn signed(&self, replies: &[Message]) -> bool {
+        replies
+            .iter()
+            .map(Message::parts)
+            .eq(self.replies.iter().map(|reply| (kind::REPLY, &reply[..])))
+    }
+}

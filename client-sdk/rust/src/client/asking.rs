@@ -1,0 +1,175 @@
+//! Takes a request to whichever live version the server holds, and has the answer verified.
+
+use std::sync::{Arc, PoisonError};
+use std::time::{Duration, Instant};
+
+use quoth_client_core::{
+    BlindedItems, Dataset, Exchange, Intersection, Keys, Lookup, Response, VerifiedIntersection,
+    VerifiedLog, VerifiedLookup, Verifier,
+};
+use quoth_merkle_commit::io::now;
+use quoth_merkle_commit::{Manifest, Name};
+use tonic::{Code, Status};
+
+use super::Client;
+use crate::Error;
+use crate::backoff::Backoff;
+use crate::transport::Transport;
+
+/// After a call that took longer, the log is read again before the receipts are checked.
+const LOG_REUSE_LIMIT: Duration = Duration::from_secs(1);
+
+/// A request that a server has answered, not yet verified.
+pub(super) struct Answered<Request> {
+    pub request: Request,
+    pub responses: Vec<Response>,
+    pub log: VerifiedLog,
+}
+
+impl Client {
+    pub(super) async fn verified_lookup(
+        &self,
+        dataset: &str,
+        keys: &[impl AsRef<str>],
+    ) -> Result<VerifiedLookup, Error> {
+        let build = |dataset: Dataset| {
+            let lookup =
+                self.keys_for(&dataset).and_then(|own| Ok(Lookup::new(dataset, own, keys)?));
+            std::future::ready(lookup.map(Ok))
+        };
+        // These queries are well formed, so a server that says otherwise is the one at fault.
+        let Answered { request, responses, log } = self
+            .ask(dataset, of_the_latest_kind, build, Lookup::exchange, Error::Unavailable)
+            .await?;
+        Ok(request.verify(responses, &Verifier::new(&log, &self.policy, now())?)?)
+    }
+
+    pub(super) async fn verified_intersection(
+        &self,
+        dataset: &str,
+        items: &[impl AsRef<str>],
+    ) -> Result<VerifiedIntersection, Error> {
+        let items: Arc<[String]> = items.iter().map(|item| item.as_ref().to_owned()).collect();
+        let build = |dataset| self.intersection(dataset, items.clone());
+        let Answered { request, responses, log } = self
+            .ask(dataset, of_the_latest_kind, build, Intersection::exchange, Error::Unavailable)
+            .await?;
+        Ok(request.verify(responses, &Verifier::new(&log, &self.policy, now())?)?)
+    }
+
+    /// Gets a request answered by the first of the chosen live versions that the server holds.
+    /// `build` may have to ask the server too.
+    pub(super) async fn ask<
+        Request,
+        Building: Future<Output = Result<Result<Request, Status>, Error>>,
+    >(
+        &self,
+        dataset: &str,
+        choose: impl Fn(Vec<Dataset>) -> Result<Vec<Dataset>, Error>,
+        build: impl Fn(Dataset) -> Building,
+        exchange: impl Fn(&Request) -> &Exchange,
+        if_rejected: fn(String) -> Error,
+    ) -> Result<Answered<Request>, Error> {
+        let name = parse_name(dataset)?;
+        let live =
+            |log: &VerifiedLog| Verifier::new(log, &self.policy, now())?.live_versions(&name);
+        let mut backoff = Backoff::default();
+        loop {
+            let (mut log, read_at) = (self.sync_log().await?, Instant::now());
+            let mut missing = "the version was retired while it was being asked".to_owned();
+            for version in choose(live(&log)?)? {
+                let (digest, transport) = (version.digest(), self.transport(version.manifest())?);
+                let answered = match build(version).await? {
+                    Ok(request) => {
+                        let sending = transport.send(exchange(&request));
+                        sending.await.map(|responses| (request, responses))
+                    }
+                    Err(status) => Err(status),
+                };
+                let status = match answered {
+                    Err(status) => status,
+                    Ok((request, responses)) => {
+                        if read_at.elapsed() > LOG_REUSE_LIMIT {
+                            log = self.sync_log().await?;
+                        }
+                        if live(&log)?.iter().any(|version| version.digest() == digest) {
+                            return Ok(Answered { request, responses, log });
+                        }
+                        break;
+                    }
+                };
+                let reason = transport.describe(&status);
+                match status.code() {
+                    Code::NotFound => missing = reason,
+                    Code::InvalidArgument | Code::OutOfRange => return Err(if_rejected(reason)),
+                    _ => return Err(Error::Unavailable(reason)),
+                }
+            }
+            if !backoff.pause().await {
+                return Err(Error::Unavailable(missing));
+            }
+        }
+    }
+
+    async fn intersection(
+        &self,
+        dataset: Dataset,
+        items: Arc<[String]>,
+    ) -> Result<Result<Intersection, Status>, Error> {
+        let blinded = blocking(move || Ok(BlindedItems::new(dataset, &items)?)).await?;
+        let manifest = blinded.dataset().manifest();
+        match self.transport(manifest)?.oprf(manifest, blinded.requests()).await {
+            Ok(responses) => {
+                blocking(move || Ok(Ok(Intersection::new(blinded.verify(&responses)?)?))).await
+            }
+            Err(status) => Ok(Err(status)),
+        }
+    }
+
+    pub(super) fn transport(&self, manifest: &Manifest) -> Result<&Transport, Error> {
+        let (transport, setting) = match manifest.scheme.as_str() {
+            quoth_psi::SCHEME => (&self.psi, "psi"),
+            _ => (&self.pir, "pir"),
+        };
+        transport
+            .as_ref()
+            .ok_or_else(|| Error::BadInput(format!("the configuration has no servers.{setting}")))
+    }
+
+    pub(super) async fn sync_log(&self) -> Result<VerifiedLog, Error> {
+        let (log, reader, state) =
+            (self.log.clone(), self.reader.clone(), self.config.state_path());
+        blocking(move || {
+            let mut reader = reader.lock().unwrap_or_else(PoisonError::into_inner);
+            Ok(log.sync_with_state(&mut reader, &state, now())?)
+        })
+        .await
+    }
+
+    fn keys_for(&self, dataset: &Dataset) -> Result<Arc<Keys>, Error> {
+        let mut current = self.keys.lock().unwrap_or_else(PoisonError::into_inner);
+        match &*current {
+            Some(keys) if keys.suit(dataset) => Ok(keys.clone()),
+            _ => Ok(current.insert(Arc::new(Keys::generate(dataset)?)).clone()),
+        }
+    }
+}
+
+pub(super) fn parse_name(dataset: &str) -> Result<Name, Error> {
+    dataset.parse().map_err(|error| Error::BadInput(format!("bad dataset name: {error}")))
+}
+
+/// A name may have gone from lookups to a set or back, and then the older versions are no use.
+fn of_the_latest_kind(mut live: Vec<Dataset>) -> Result<Vec<Dataset>, Error> {
+    let latest = live.first().map(Dataset::is_set);
+    live.retain(|version| Some(version.is_set()) == latest);
+    Ok(live)
+}
+
+pub(super) async fn blocking<T: Send + 'static>(
+    work: impl FnOnce() -> Result<T, Error> + Send + 'static,
+) -> Result<T, Error> {
+    tokio::task::spawn_blocking(work)
+        .await
+        .map_err(|error| Error::Unavailable(error.to_string()))?
+}
