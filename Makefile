@@ -43,7 +43,7 @@ enclaves: setup ## Build only the enclaves into bin/
 reproducible: setup ## Check that two clones of the last commit build the same enclaves
 	@scripts/check-reproducible.sh
 
-demo: build-rust ## Publish a real file, look a key up privately, and see a tampered reply refused
+demo: build-rust ## Look up and intersect privately with real data, and see a tampered reply refused
 	@scripts/demo.sh
 
 test: build python ## Run every test
