@@ -155,6 +155,7 @@ impl Arguments {
             no_header: self.no_header,
             key: self.key.clone(),
             values: self.value.clone(),
+            ..Columns::default()
         }
     }
 

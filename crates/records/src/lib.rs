@@ -1,12 +1,16 @@
 //! How a dataset's keys are normalised and its values encoded. Publishers and clients must agree
 //! to the byte, so the rules are named, with a version, in the manifest's `records`.
 
+mod columns;
 mod key;
+mod phone;
 mod value;
 
 use serde::{Deserialize, Serialize};
 
-pub use key::{BadKey, Normalization};
+pub use columns::{Columns, Format};
+pub use key::{BadKey, Normalization, UnknownRule};
+pub use phone::Region;
 pub use value::{BadValue, Value, ValueFormat};
 
 /// A manifest's `records`.
@@ -36,20 +40,6 @@ pub enum Duplicates {
     Last,
     /// Keep them all. Every value of the dataset is then a list.
     All,
-}
-
-/// A choice of columns, each a header name or a number from 1.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct Columns {
-    /// The ASCII character between fields. A manifest always names the one that was used.
-    pub delimiter: Option<char>,
-    /// The first line is a record, not a header.
-    pub no_header: bool,
-    /// By default the first.
-    pub key: Option<String>,
-    /// By default all but the key.
-    pub values: Vec<String>,
 }
 
 impl Schema {

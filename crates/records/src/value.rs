@@ -38,7 +38,12 @@ pub struct BadValue;
 impl ValueFormat {
     /// Stores one text, or one for each field.
     pub fn encode<'a>(texts: impl IntoIterator<Item = &'a str>) -> Vec<u8> {
-        texts.into_iter().map(str::as_bytes).collect::<Vec<_>>().join(&BETWEEN_FIELDS)
+        let mut stored = Vec::new();
+        for (position, text) in texts.into_iter().enumerate() {
+            stored.extend((position > 0).then_some(BETWEEN_FIELDS));
+            stored.extend_from_slice(text.as_bytes());
+        }
+        stored
     }
 
     /// Stores several encoded values as one.

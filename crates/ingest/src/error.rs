@@ -1,0 +1,121 @@
+//! What can be wrong with a publisher's file. Text from the file is quoted with escapes.
+
+use std::io;
+
+use quoth_records::BadKey;
+
+use crate::{MAX_COLUMNS, MAX_KEY_BYTES, MAX_LINE_BYTES, MAX_VALUE_BYTES, Rejected, printable};
+
+/// Why a file cannot be read any further. The caller adds the file's name.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[allow(missing_docs)]
+pub enum ReadError {
+    #[error("{0}")]
+    Io(String),
+    #[error("the file is not valid {format}, or is cut short: {cause}")]
+    Damaged { format: &'static str, cause: String },
+    #[error("the file is {0}")]
+    Unsupported(&'static str),
+    #[error("the file holds over {0} bytes once decompressed; raise the limit with --max-bytes")]
+    TooLarge(u64),
+    #[error("the file has no records")]
+    Empty,
+    #[error("line {line}: {fault}")]
+    Line { line: u64, fault: Fault },
+    #[error("there is no encoding {0:?}; give one such as utf-8, utf-16le or windows-1252")]
+    UnknownEncoding(String),
+    #[error("the fields could be separated by {0:?} or by {1:?}; choose with --delimiter")]
+    AmbiguousDelimiter(char, char),
+    #[error("the delimiter must be one ASCII character, and not a quote or a line break")]
+    BadDelimiter,
+    #[error("there is no column {wanted:?}; the columns are {present:?}")]
+    NoSuchColumn { wanted: String, present: Vec<String> },
+    #[error("more than one column is called {0:?}; choose one of them by its number")]
+    AmbiguousColumn(String),
+    #[error(
+        "the file has {0} columns; choose the items with --key and any labels with --value, or give --lines"
+    )]
+    UnchosenColumns(usize),
+    #[error("the objects do not all start with the same field; choose the key with --key")]
+    UnchosenKey,
+    #[error("choose one of the sheets {0:?} with --sheet")]
+    UnchosenSheet(Vec<String>),
+}
+
+/// What is wrong with one line, or one row of a sheet or of a Parquet file.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[allow(missing_docs)]
+pub enum Fault {
+    #[error("this is not text; for raw records give --record-size")]
+    NotText,
+    #[error("the text is not all in {0}; name its encoding with --encoding, or save it as UTF-8")]
+    Encoding(&'static str),
+    #[error("the line is over {MAX_LINE_BYTES} bytes")]
+    LineTooLong,
+    #[error("there are over {MAX_COLUMNS} fields")]
+    TooManyFields,
+    #[error("there are too many blank lines in a row")]
+    TooManyBlanks,
+    #[error("a quote opens a field here and does not close at the end of it")]
+    UnclosedQuote,
+    #[error("this could be a title or the header; give the header's line with --header-line")]
+    TitleOrHeader,
+    #[error(
+        "this could be the header or a record; give --header-line for a header, or --no-header for a record"
+    )]
+    HeaderOrRecord,
+    #[error(
+        "an empty line could be a record or not, which changes the numbers after it; remove it, or write \"\""
+    )]
+    EmptyLine,
+    #[error("there are {found} fields, and the table has {expected}")]
+    FieldCount { found: usize, expected: usize },
+    #[error("the file ends in the middle of this record, so it may be cut short")]
+    CutShort,
+    #[error("column {0} has no name in the header; name it, or choose columns with --value")]
+    UnnamedColumn(usize),
+    #[error("this is not one JSON object: {0}")]
+    NotJson(String),
+    #[error("the first objects have no field {0:?}; choose fields with --value")]
+    NewField(String),
+    #[error("the field {0:?} is there twice")]
+    RepeatedField(String),
+    #[error("this is not HASH:count")]
+    NotHashCount,
+    #[error("the key is empty")]
+    EmptyKey,
+    #[error("the key is over {MAX_KEY_BYTES} bytes")]
+    KeyTooLong,
+    #[error("the key is stored as a rounded or formatted number, or as an error; store it as text")]
+    InexactKey,
+    #[error(transparent)]
+    BadKey(#[from] BadKey),
+    #[error("the value is over {MAX_VALUE_BYTES} bytes")]
+    ValueTooLong,
+}
+
+impl Fault {
+    pub(crate) fn at(self, line: u64) -> ReadError {
+        ReadError::Line { line, fault: self }
+    }
+}
+
+impl ReadError {
+    /// A library's message may quote the file.
+    pub(crate) fn damaged(format: &'static str, cause: impl ToString) -> Self {
+        Self::Damaged { format, cause: printable(&cause.to_string()) }
+    }
+}
+
+impl From<Rejected> for ReadError {
+    fn from(rejected: Rejected) -> Self {
+        rejected.fault.at(rejected.line)
+    }
+}
+
+/// Recovers an error that had to pass through `Read`.
+impl From<io::Error> for ReadError {
+    fn from(error: io::Error) -> Self {
+        error.downcast().unwrap_or_else(|other: io::Error| Self::Io(printable(&other.to_string())))
+    }
+}

@@ -1,0 +1,149 @@
+//! JSON Lines. The fields of the first objects are the columns, and numbers stay as written.
+
+use std::collections::{HashMap, HashSet};
+use std::fmt;
+
+use encoding_rs::Encoding;
+use serde::de::{Deserialize, Deserializer, MapAccess, Visitor};
+use serde_json::value::RawValue;
+
+use super::Text;
+use crate::cells::{Cells, Source};
+use crate::{Fault, MAX_COLUMNS, Purpose, ReadError, Reading, printable};
+
+pub(super) struct Objects {
+    text: Text,
+    columns: HashMap<String, usize>,
+    folded: HashMap<String, usize>,
+    /// Every field is to be published, so one that has no column would be lost.
+    takes_all: bool,
+}
+
+pub(super) fn recognises(sample: &[&str]) -> Result<bool, ReadError> {
+    let marks = sample.iter().flat_map(|line| line.chars()).filter(|c| !c.is_whitespace());
+    match marks.take(3).collect::<Vec<_>>()[..] {
+        ['{', '"', ..] => Ok(true),
+        ['[', '{', '"'] => Err(ReadError::Unsupported(
+            "one JSON array; write each object on a line of its own, as `jq -c '.[]'` does",
+        )),
+        _ => Ok(false),
+    }
+}
+
+/// In the order in which they first appear.
+pub(super) fn names(sample: &[&str], reading: &Reading) -> Result<Vec<String>, ReadError> {
+    let objects: Vec<Object> = sample.iter().flat_map(|line| serde_json::from_str(line)).collect();
+    let (mut names, mut seen) = (Vec::new(), HashSet::new());
+    for Object(fields) in &objects {
+        // Names that differ only in letter case are two columns only if one object has both.
+        let is_new = |name: &&String| !seen.contains(&name.to_lowercase());
+        let mut new: Vec<&String> = fields.iter().map(|(name, _)| name).filter(is_new).collect();
+        let mut exact = HashSet::new();
+        new.retain(|&name| exact.insert(name));
+        seen.extend(new.iter().map(|name| name.to_lowercase()));
+        names.extend(new.into_iter().cloned());
+    }
+    names.truncate(MAX_COLUMNS);
+    let is_moved = |Object(fields): &Object| {
+        fields.iter().position(|(name, _)| Some(name) == names.first()).is_some_and(|at| at > 0)
+    };
+    let key_is_first = reading.purpose != Purpose::Index && reading.columns.key.is_none();
+    if names.is_empty() && !sample.is_empty() {
+        return Err(ReadError::Unsupported("not JSON Lines, which has one object on each line"));
+    }
+    if key_is_first && objects.iter().any(is_moved) {
+        return Err(ReadError::UnchosenKey);
+    }
+    Ok(names)
+}
+
+impl Objects {
+    pub(super) fn new(text: Text, names: &[String], reading: &Reading) -> Self {
+        let takes_all = reading.purpose != Purpose::Set && reading.columns.values.is_empty();
+        let folded = names.iter().map(|name| name.to_lowercase()).zip(0..).collect();
+        Self { text, folded, columns: names.iter().cloned().zip(0..).collect(), takes_all }
+    }
+
+    fn split(&self, line: &str) -> Result<Vec<Option<String>>, Fault> {
+        let mut cells = vec![None; self.columns.len()];
+        for (name, value) in serde_json::from_str::<Object>(line).map_err(not_json)?.0 {
+            let in_any_case = || self.folded.get(&name.to_lowercase());
+            match self.columns.get(&name).or_else(in_any_case) {
+                Some(&column) if cells[column].is_none() => cells[column] = Some(text(value)?),
+                Some(_) => return Err(Fault::RepeatedField(printable(&name))),
+                None if self.takes_all => return Err(Fault::NewField(printable(&name))),
+                None => {}
+            }
+        }
+        Ok(cells)
+    }
+}
+
+impl Source for Objects {
+    fn read(&mut self, row: &mut Cells) -> Result<bool, ReadError> {
+        let more = self.text.advance()?;
+        let line = &self.text.line;
+        row.start(line.number);
+        if more && !line.is_blank() {
+            match self.split(&line.text) {
+                Ok(cells) => cells.iter().for_each(|cell| row.push(cell.as_deref().unwrap_or(""))),
+                Err(fault) => {
+                    row.push(&line.text);
+                    row.fault = Some(fault);
+                }
+            }
+        }
+        Ok(more)
+    }
+
+    fn encoding(&self) -> &'static Encoding {
+        self.text.lines.encoding()
+    }
+}
+
+fn text(value: &RawValue) -> Result<String, Fault> {
+    match value.get() {
+        "null" => Ok(String::new()),
+        string if string.starts_with('"') => serde_json::from_str(string).map_err(not_json),
+        other => Ok(without_spaces(other)),
+    }
+}
+
+/// Parsing and writing it again would reorder fields and round numbers.
+fn without_spaces(json: &str) -> String {
+    let (mut in_string, mut is_escaped) = (false, false);
+    let is_kept = |&c: &char| {
+        in_string ^= c == '"' && !is_escaped;
+        is_escaped = c == '\\' && !is_escaped;
+        in_string || !c.is_ascii_whitespace()
+    };
+    json.chars().filter(is_kept).collect()
+}
+
+fn not_json(error: serde_json::Error) -> Fault {
+    Fault::NotJson(printable(&error.to_string().replace(" at line 1 column ", " at column ")))
+}
+
+/// Fields in their order, with any that repeat.
+struct Object<'a>(Vec<(String, &'a RawValue)>);
+
+impl<'a> Deserialize<'a> for Object<'a> {
+    fn deserialize<D: Deserializer<'a>>(deserializer: D) -> Result<Self, D::Error> {
+        deserializer.deserialize_map(Object(Vec::new()))
+    }
+}
+
+impl<'a> Visitor<'a> for Object<'a> {
+    type Value = Self;
+
+    fn expecting(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        formatter.write_str("an object")
+    }
+
+    fn visit_map<M: MapAccess<'a>>(mut self, mut map: M) -> Result<Self, M::Error> {
+        while let Some(field) = map.next_entry()? {
+            self.0.push(field);
+        }
+        Ok(self)
+    }
+}

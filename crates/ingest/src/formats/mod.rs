@@ -1,0 +1,146 @@
+//! Tells a file's format from its content, and opens the reader for it.
+
+mod delimited;
+mod delimiter;
+mod jsonl;
+mod list;
+mod parquet;
+mod typed;
+mod xlsx;
+
+use quoth_records::{Columns, Format, Normalization};
+
+use crate::cells::Source;
+use crate::text::{Line, Lines};
+use crate::{Bytes, Purpose, ReadError, Reading};
+
+/// Where a format keeps the names of its columns.
+pub(crate) enum Shape {
+    /// In one of its first rows, if anywhere.
+    Grid,
+    /// Nowhere: each row is one item.
+    List,
+    /// Apart from its rows.
+    Named(Vec<String>),
+}
+
+type Opened = (Box<dyn Source>, Shape);
+
+/// Fills in what the file settles.
+pub(crate) fn open(mut file: Bytes, reading: &mut Reading) -> Result<Opened, ReadError> {
+    let start = file.peek(10)?;
+    let format = match reading.columns.format {
+        None => binary_format(&start)?,
+        chosen => chosen,
+    };
+    reading.columns.format = format;
+    match format {
+        Some(Format::Parquet) => parquet::open(file.spool()?, reading.max_bytes),
+        Some(Format::Xlsx) => {
+            xlsx::open(file.spool()?, reading.columns.sheet.as_deref(), reading.max_bytes)
+        }
+        Some(Format::Unknown) => Err(ReadError::Unsupported("in a format of a later release")),
+        _ => open_text(Lines::new(file, reading.columns.encoding.as_deref())?, reading),
+    }
+}
+
+fn binary_format(start: &[u8]) -> Result<Option<Format>, ReadError> {
+    let other = match start {
+        [b'P', b'A', b'R', b'1', 0x15, ..] => return Ok(Some(Format::Parquet)),
+        [b'P', b'K', 3, 4, ..] => return Ok(Some(Format::Xlsx)),
+        [0xd0, 0xcf, 0x11, 0xe0, ..] => "an old or encrypted workbook; save it as xlsx or CSV",
+        [b'7', b'z', 0xbc, 0xaf, ..]
+        | [0xfd, b'7', b'z', b'X', b'Z', ..]
+        | [b'B', b'Z', b'h', _, b'1', b'A', b'Y', ..] => {
+            "compressed with 7z, xz or bzip2; unpack it, or pipe it to standard input"
+        }
+        _ => return Ok(None),
+    };
+    Err(ReadError::Unsupported(other))
+}
+
+fn open_text(mut lines: Lines, reading: &mut Reading) -> Result<Opened, ReadError> {
+    let columns = &mut reading.columns;
+    let is_table = columns.key.is_some() || !columns.values.is_empty();
+    // Blocklists have comments, and no domain starts this way.
+    let comment = (reading.normalization == Normalization::Domain && !is_table).then_some('#');
+    let mut skip =
+        Skip { before: columns.header_line.unwrap_or(0), comment: columns.comment.or(comment) };
+    let mut sample = lines.sample(|line| !skip.applies_to(line))?;
+    if columns.format != Some(Format::Lines)
+        && columns.delimiter != Some(Columns::LINES)
+        && let Some(declared) = sample.first().and_then(|line| delimiter::declared(&line.text))
+    {
+        skip.before = sample.remove(0).number + 1;
+        columns.delimiter.get_or_insert(declared);
+    }
+    let sample: Vec<&str> = sample.iter().map(|line| &line.text[..]).collect();
+    let may_be_list = reading.purpose == Purpose::Set && !is_table && columns.header_line.is_none();
+    let format = match (columns.format, columns.delimiter) {
+        (Some(format), _) => format,
+        (None, Some(Columns::LINES)) => Format::Lines,
+        (None, Some(_)) => Format::Csv,
+        (None, None) if jsonl::recognises(&sample)? => Format::Jsonl,
+        (None, None) if list::are_hash_counts(&sample) => Format::HashCount,
+        (None, None) if may_be_list && !delimiter::is_common(&sample) => Format::Lines,
+        (None, None) => Format::Csv,
+    };
+    match format {
+        Format::Lines => {
+            columns.delimiter = Some(Columns::LINES);
+            Ok((Box::new(list::List(Text::new(lines, skip))), Shape::List))
+        }
+        Format::HashCount => {
+            columns.format = Some(format);
+            let names = vec!["hash".into(), "count".into()];
+            Ok((Box::new(list::HashCounts(Text::new(lines, skip))), Shape::Named(names)))
+        }
+        Format::Jsonl => {
+            columns.format = Some(format);
+            let names = jsonl::names(&sample, reading)?;
+            let objects = jsonl::Objects::new(Text::new(lines, skip), &names, reading);
+            Ok((Box::new(objects), Shape::Named(names)))
+        }
+        _ => {
+            let dialect = delimiter::Dialect::settle(&sample, columns.delimiter)?;
+            columns.delimiter = Some(dialect.delimiter.into());
+            Ok((Box::new(delimited::Delimited::new(Text::new(lines, skip), dialect)), Shape::Grid))
+        }
+    }
+}
+
+/// The lines that are no part of the data.
+struct Skip {
+    before: u64,
+    comment: Option<char>,
+}
+
+impl Skip {
+    fn applies_to(&self, line: &Line) -> bool {
+        line.number < self.before
+            || self.comment.is_some_and(|mark| line.text.trim_start().starts_with(mark))
+    }
+}
+
+/// A text format's place in its file.
+struct Text {
+    lines: Lines,
+    skip: Skip,
+    line: Line,
+}
+
+impl Text {
+    fn new(lines: Lines, skip: Skip) -> Self {
+        Self { lines, skip, line: Line::default() }
+    }
+
+    /// Moves to the next line that starts a row, and says whether there is one.
+    fn advance(&mut self) -> Result<bool, ReadError> {
+        while self.lines.read(&mut self.line)? {
+            if !self.skip.applies_to(&self.line) {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+}

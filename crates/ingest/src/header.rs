@@ -1,0 +1,108 @@
+//! Finds the header among the first rows of delimited text or of a sheet.
+
+use quoth_records::Normalization;
+
+use crate::cells::Cells;
+use crate::layout::find_column;
+use crate::{Fault, Purpose, ReadError, Reading};
+
+/// The position in `sample` of the header, or `None` if the file is a list that has none.
+/// Some row of the sample is not blank.
+pub(crate) fn find(sample: &[Cells], reading: &Reading) -> Result<Option<usize>, ReadError> {
+    let columns = &reading.columns;
+    let rows: Vec<usize> = (0..sample.len()).filter(|&row| !sample[row].is_blank()).collect();
+    if columns.header_line.is_some() {
+        return Ok(Some(rows[0]));
+    }
+    let wanted = columns.key.iter().chain(&columns.values);
+    let named: Vec<&String> = wanted.clone().filter(|name| name.parse::<u64>().is_err()).collect();
+    if !named.is_empty() {
+        return Ok(Some(by_name(sample, &rows, &named).unwrap_or(rows[0])));
+    }
+    let header = below_title(sample, &rows)?;
+    let row = &sample[header];
+    let first_filled = (0..row.len()).find(|&column| row.has(column)).unwrap_or(0);
+    let key_number = columns.key.as_ref().and_then(|key| key.parse::<usize>().ok());
+    let key = row.get(key_number.map_or(first_filled, |number| number.saturating_sub(1)));
+    let singles = rows.iter().filter(|&&other| filled(&sample[other]) == 1).count();
+    let is_alone = filled(row) == 1 && 2 * singles > rows.len() && wanted.count() == 0;
+    match (is_a_key(key, reading), is_alone) {
+        (Some(true), true) => Ok(None),
+        (Some(true), false) | (None, true) => Err(Fault::HeaderOrRecord.at(row.line)),
+        // A damaged first key must be rejected, not taken for a name.
+        (Some(false), _) if !is_a_name(key) && is_alone => Ok(None),
+        (Some(false), _) if !is_a_name(key) => Err(Fault::HeaderOrRecord.at(row.line)),
+        _ => Ok(Some(header)),
+    }
+}
+
+/// The first row that has all the names, if what is above it can only be a title.
+fn by_name(sample: &[Cells], rows: &[usize], named: &[&String]) -> Option<usize> {
+    let has_names = |&row: &usize| {
+        let names: Vec<String> = sample[row].iter().map(|name| name.trim().to_owned()).collect();
+        let is_absent =
+            |name| matches!(find_column(&names, name), Err(ReadError::NoSuchColumn { .. }));
+        !named.iter().any(|name| is_absent(name))
+    };
+    let is_below_title = |&row: &usize| {
+        let is_narrower = |above: &Cells| filled(above) < filled(&sample[row]);
+        sample[..row].iter().all(is_narrower) || sample[row - 1].is_blank()
+    };
+    rows.iter().copied().filter(has_names).find(is_below_title).or_else(|| {
+        // The error should list the names of the likely header.
+        below_title(sample, rows).ok()
+    })
+}
+
+/// A title is narrower than the table. So is a header that lacks its last names, and then the row
+/// below it is a record, so a title has to show itself in some other way too.
+fn below_title(sample: &[Cells], rows: &[usize]) -> Result<usize, ReadError> {
+    let first = &sample[rows[0]];
+    let is_wide = |position: &usize| {
+        let row = &sample[rows[*position]];
+        let later = &rows[position + 1..];
+        let wider = later.iter().filter(|&&other| sample[other].extent() > row.extent()).count();
+        2 * wider <= later.len()
+    };
+    let position = (0..rows.len()).find(is_wide).expect("no row is wider than the last");
+    if position == 0 {
+        return Ok(rows[0]);
+    }
+    let (title, header) = (&rows[..position], rows[position]);
+    let is_prose = |&row: &usize| {
+        filled(&sample[row]) == 1 && sample[row].iter().any(|cell| cell.trim().contains(' '))
+    };
+    let is_set_apart = sample[header - 1].is_blank() || title.iter().all(is_prose);
+    let has_names = sample[header].iter().filter(|cell| is_a_name(cell)).count();
+    if is_set_apart && 2 * has_names > filled(&sample[header]) {
+        Ok(header)
+    } else if position + 1 == rows.len() && first.len() < sample[header].len() {
+        // One long row is a fault of that row.
+        Ok(rows[0])
+    } else {
+        Err(Fault::TitleOrHeader.at(first.line))
+    }
+}
+
+fn filled(row: &Cells) -> usize {
+    (0..row.len()).filter(|&column| row.has(column)).count()
+}
+
+/// `None` under a rule that takes any text.
+fn is_a_key(cell: &str, reading: &Reading) -> Option<bool> {
+    use Normalization::*;
+    match reading.normalization {
+        _ if reading.purpose == Purpose::Index => None,
+        Text | Exact | Casefold | Index => None,
+        Domain if !cell.contains('.') => Some(false),
+        rule => Some(rule.apply_to_listed(cell).is_ok()),
+    }
+}
+
+/// Whether it starts with a letter, and is no address or hash.
+fn is_a_name(cell: &str) -> bool {
+    let cell = cell.trim().trim_end_matches('.');
+    cell.trim_start_matches(['#', '_', ' ']).starts_with(char::is_alphabetic)
+        && !cell.contains(['@', '.'])
+        && cell.bytes().filter(u8::is_ascii_digit).count() <= 4
+}

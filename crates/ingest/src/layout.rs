@@ -1,0 +1,190 @@
+//! Which cells of a row are its key and its value.
+
+use std::collections::HashSet;
+
+use quoth_records::{Columns, Format, ValueFormat};
+
+use crate::cells::{Cells, Sampled};
+use crate::formats::Shape;
+use crate::{Fault, Purpose, ReadError, Reading, header};
+
+pub(crate) struct Layout {
+    /// `None` in an index.
+    pub(crate) key: Option<usize>,
+    value: Value,
+    pub(crate) format: ValueFormat,
+    pub(crate) width: usize,
+    /// Columns with no name and nothing in the first rows. Spreadsheets leave these behind.
+    spare: Vec<usize>,
+}
+
+enum Value {
+    Columns(Vec<usize>),
+    /// As APSI reads a label: all that follows the first delimiter, without outer spaces.
+    Rest(char),
+}
+
+impl Layout {
+    /// Takes any title and header out of `rows`.
+    pub(crate) fn settle(
+        rows: &mut Sampled,
+        shape: Shape,
+        reading: &mut Reading,
+    ) -> Result<Self, ReadError> {
+        let columns = &reading.columns;
+        let is_unchosen_set =
+            reading.purpose == Purpose::Set && columns.key.is_none() && columns.values.is_empty();
+        let sample = &*rows.sample.make_contiguous();
+        let Some(first) = sample.iter().position(|row| !row.is_blank()) else {
+            return Self::list(&Reading { columns: Columns::default(), ..*reading });
+        };
+        let header = match shape {
+            Shape::List => return Self::list(reading),
+            Shape::Named(names) => {
+                if is_unchosen_set && names.len() > 1 && columns.format != Some(Format::HashCount) {
+                    return Err(ReadError::UnchosenColumns(names.len()));
+                }
+                return Self::choose(&names, Vec::new(), reading);
+            }
+            Shape::Grid if is_unchosen_set && columns.header_line.is_none() => {
+                return Self::pairs(rows, first, reading);
+            }
+            Shape::Grid if columns.no_header => None,
+            Shape::Grid => header::find(sample, reading)?,
+        };
+        let top = header.unwrap_or(first);
+        let width = width(&sample[top..], columns);
+        let name = |column| header.map_or("", |row| sample[row].get(column).trim()).to_owned();
+        let names: Vec<String> = (0..width).map(name).collect();
+        let is_spare = |&column: &usize| !sample[top..].iter().any(|row| row.has(column));
+        let spare = match header {
+            Some(_) => (0..width).filter(is_spare).collect(),
+            None => (0..width).take_while(is_spare).collect(),
+        };
+        if top != first {
+            reading.columns.header_line = Some(sample[top].line);
+        }
+        rows.sample.drain(..header.map_or(0, |row| row + 1));
+        Self::choose(&names, spare, reading)
+    }
+
+    fn list(reading: &Reading) -> Result<Self, ReadError> {
+        let list = Self::choose(&[String::new()], Vec::new(), reading)?;
+        Ok(if list.key.is_none() { Self { format: ValueFormat::Text, ..list } } else { list })
+    }
+
+    fn pairs(rows: &mut Sampled, first: usize, reading: &Reading) -> Result<Self, ReadError> {
+        let sample = &*rows.sample.make_contiguous();
+        let delimiter = reading.columns.delimiter;
+        match width(&sample[first..], &reading.columns) {
+            1 if delimiter.is_none() => return Self::list(reading),
+            width @ 3.. => return Err(ReadError::UnchosenColumns(width)),
+            _ => {}
+        }
+        let names = sample[first].iter().map(|name| name.trim().to_lowercase());
+        if !reading.columns.no_header && names.eq(["item", "label"]) {
+            rows.sample.drain(..=first);
+        }
+        let value = Value::Rest(delimiter.unwrap_or(','));
+        Ok(Self { key: Some(0), value, format: ValueFormat::Text, width: 2, spare: Vec::new() })
+    }
+
+    fn choose(
+        names: &[String],
+        mut spare: Vec<usize>,
+        reading: &Reading,
+    ) -> Result<Self, ReadError> {
+        let mut used = (0..names.len()).filter(|column| spare.binary_search(column).is_err());
+        let key = match &reading.columns.key {
+            _ if reading.purpose == Purpose::Index => None,
+            Some(wanted) => Some(find_column(names, wanted)?),
+            None => used.next(),
+        };
+        let wanted = &reading.columns.values;
+        let columns: Vec<usize> = match wanted[..] {
+            [] if reading.purpose == Purpose::Set => Vec::new(),
+            [] => used.filter(|&column| Some(column) != key).collect(),
+            _ => wanted.iter().map(|name| find_column(names, name)).collect::<Result<_, _>>()?,
+        };
+        // The publisher's spelling outlasts one file's letter case.
+        let field = |(position, &column): (usize, &usize)| match wanted.get(position) {
+            Some(name) if is_same_name(name, &names[column]) => name.trim().to_owned(),
+            _ if names[column].is_empty() => (column + 1).to_string(),
+            _ => names[column].clone(),
+        };
+        let fields: Vec<String> = columns.iter().enumerate().map(field).collect();
+        let mut seen = HashSet::new();
+        if let Some(repeated) = fields.iter().find(|&field| !seen.insert(field)) {
+            return Err(ReadError::AmbiguousColumn(repeated.clone()));
+        }
+        let format =
+            if wanted.len() == 1 { ValueFormat::Text } else { ValueFormat::Fields(fields) };
+        if !wanted.is_empty() || reading.purpose == Purpose::Set {
+            spare.clear();
+        }
+        spare.retain(|&column| Some(column) != key);
+        Ok(Self { key, value: Value::Columns(columns), format, width: names.len(), spare })
+    }
+
+    /// The stored value of a row that fits the table.
+    pub(crate) fn value(&self, row: &Cells) -> Result<Vec<u8>, Fault> {
+        let columns = match &self.value {
+            Value::Columns(columns) => columns,
+            Value::Rest(delimiter) => {
+                let rest: Vec<&str> = row.iter().skip(1).collect();
+                return Ok(rest.join(&delimiter.to_string()).trim().into());
+            }
+        };
+        if row.len() > self.width && row.extent() > self.width {
+            return Err(Fault::FieldCount { found: row.len(), expected: self.width });
+        }
+        if row.len() < self.width && row.is_unended {
+            return Err(Fault::CutShort);
+        }
+        // Most likely a line that was saved with another delimiter.
+        if row.len() == 1 && self.width > 1 && row.get(0).contains(['\t', ',', ';', '|']) {
+            return Err(Fault::FieldCount { found: 1, expected: self.width });
+        }
+        match self.spare.iter().find(|&&column| row.has(column)) {
+            Some(column) => Err(Fault::UnnamedColumn(column + 1)),
+            None => Ok(ValueFormat::encode(columns.iter().map(|&column| row.get(column)))),
+        }
+    }
+}
+
+/// A sheet does not store the empty cells at the end of a row.
+fn width(table: &[Cells], columns: &Columns) -> usize {
+    match columns.format {
+        Some(Format::Xlsx) => table.iter().map(Cells::extent).max().unwrap_or(0),
+        _ => table[0].len(),
+    }
+}
+
+/// By exact name, then by name in any letter case, then by number.
+pub(crate) fn find_column(names: &[String], wanted: &str) -> Result<usize, ReadError> {
+    let matching = |same: fn(&str, &str) -> bool| -> Vec<usize> {
+        (0..names.len()).filter(|&column| same(&names[column], wanted)).collect()
+    };
+    let mut found = matching(|name, wanted| name == wanted);
+    if found.is_empty() {
+        found = matching(is_same_name);
+    }
+    match (&found[..], wanted.parse::<usize>()) {
+        (&[column], _) => Ok(column),
+        ([], Ok(number)) if (1..=names.len()).contains(&number) => Ok(number - 1),
+        ([], _) => {
+            let shown = |(number, name): (usize, &String)| match &name[..] {
+                "" => number.to_string(),
+                name => name.chars().take(60).collect(),
+            };
+            let present = (1..).zip(names).take(20).map(shown).collect();
+            Err(ReadError::NoSuchColumn { wanted: wanted.to_owned(), present })
+        }
+        _ => Err(ReadError::AmbiguousColumn(wanted.to_owned())),
+    }
+}
+
+fn is_same_name(one: &str, other: &str) -> bool {
+    let fold = |name| quoth_records::Normalization::Casefold.apply(name);
+    fold(one) == fold(other)
+}

@@ -1,0 +1,82 @@
+//! Rows that cannot be published, and a file of them that is safe to open.
+
+use std::io::{self, Write};
+
+use csv::{Writer, WriterBuilder};
+
+use crate::Fault;
+
+const MAX_SHOWN_CHARACTERS: usize = 1000;
+
+/// One bad row. The caller stops with it as a `ReadError`, or files it and goes on.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Rejected {
+    /// Where it starts, from 1.
+    pub line: u64,
+    /// What is wrong with it.
+    pub fault: Fault,
+    /// Its cells, or the whole line if that could not be split.
+    pub fields: Vec<String>,
+}
+
+/// CSV of line, cause and fields. An apostrophe before each field makes a spreadsheet take it as
+/// text, so that no formula runs and `00123` keeps its zeros.
+pub struct RejectsFile<W: Write> {
+    csv: Writer<W>,
+    has_header: bool,
+}
+
+impl<W: Write> RejectsFile<W> {
+    /// Nothing is written yet.
+    pub fn new(writer: W) -> Self {
+        Self { csv: WriterBuilder::new().flexible(true).from_writer(writer), has_header: false }
+    }
+
+    /// Writes one row.
+    pub fn add(&mut self, rejected: &Rejected) -> io::Result<()> {
+        self.start()?;
+        let start = [rejected.line.to_string(), inert(&rejected.fault.to_string())];
+        let fields = rejected.fields.iter().map(|field| format!("'{}", inert(field)));
+        Ok(self.csv.write_record(start.into_iter().chain(fields))?)
+    }
+
+    /// Flushes the file, which has a header even if it has no rows.
+    pub fn finish(mut self) -> io::Result<W> {
+        self.start()?;
+        self.csv.into_inner().map_err(|error| error.into_error())
+    }
+
+    fn start(&mut self) -> io::Result<()> {
+        if !std::mem::replace(&mut self.has_header, true) {
+            // Without the byte order mark, Excel reads UTF-8 as a local code page.
+            self.csv.write_record(["\u{feff}line", "cause", "fields"])?;
+        }
+        Ok(())
+    }
+}
+
+/// Where the list separator is a semicolon, a spreadsheet starts a new cell after each one.
+fn inert(text: &str) -> String {
+    let text = printable(text);
+    let mut parts = text.split(';');
+    let first = parts.next().unwrap_or_default().to_owned();
+    parts.fold(first, |text, part| {
+        let is_formula = part.trim_start_matches([' ', '"']).starts_with(['=', '+', '-', '@']);
+        text + if is_formula { ";'" } else { ";" } + part
+    })
+}
+
+/// Text from a file, cut to 1000 characters, with escapes for those that steer a terminal.
+pub fn printable(text: &str) -> String {
+    let mut shown = String::new();
+    let mut characters = text.chars();
+    for c in characters.by_ref().take(MAX_SHOWN_CHARACTERS) {
+        if c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}') {
+            shown.extend(c.escape_default());
+        } else {
+            shown.push(c);
+        }
+    }
+    shown.extend(characters.next().map(|_| '…'));
+    shown
+}
