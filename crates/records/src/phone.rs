@@ -23,11 +23,11 @@ pub struct Region(&'static Plan);
 struct Plan {
     region: &'static str,
     calling_code: &'static str,
-    trunk_prefix: Option<&'static str>,
-    /// Longest first.
+    /// Longest first, as are the next.
+    trunk_prefixes: Vec<&'static str>,
     exit_prefixes: Vec<&'static str>,
     lengths: Vec<usize>,
-    mobile_lengths: Vec<usize>,
+    usual_lengths: Vec<usize>,
 }
 
 impl Region {
@@ -69,10 +69,10 @@ impl Plan {
         Self {
             region: next()[0],
             calling_code: next()[0],
-            trunk_prefix: next().pop(),
+            trunk_prefixes: next(),
             exit_prefixes: next(),
             lengths: numbers(next()),
-            mobile_lengths: numbers(next()),
+            usual_lengths: numbers(next()),
         }
     }
 
@@ -81,17 +81,17 @@ impl Plan {
     fn national<'a>(&self, digits: &'a str) -> Option<&'a str> {
         let is_possible = |number: &&str| {
             self.lengths.contains(&number.len())
-                && !(self.trunk_prefix == Some("0") && number.starts_with('0'))
+                && !(self.trunk_prefixes == ["0"] && number.starts_with('0'))
         };
         let after = |prefix| digits.strip_prefix(prefix).filter(is_possible);
-        if let Some(number) = self.trunk_prefix.and_then(after) {
+        if let Some(number) = self.trunk_prefixes.iter().copied().find_map(after) {
             return Some(number);
         }
         match (Some(digits).filter(is_possible), after(self.calling_code)) {
             (Some(whole), Some(rest)) => {
-                let is_mobile = |number: &str| self.mobile_lengths.contains(&number.len());
-                (is_mobile(whole) != is_mobile(rest))
-                    .then(|| if is_mobile(whole) { whole } else { rest })
+                let is_usual = |number: &str| self.usual_lengths.contains(&number.len());
+                (is_usual(whole) != is_usual(rest))
+                    .then(|| if is_usual(whole) { whole } else { rest })
             }
             (whole, rest) => whole.or(rest),
         }
@@ -100,7 +100,7 @@ impl Plan {
 
 /// People write `+44 (0)20 …` for `+44 20 …`.
 fn without_trunk_zero(digits: &str) -> String {
-    let shortened = PLANS.iter().filter(|plan| plan.trunk_prefix == Some("0")).find_map(|plan| {
+    let shortened = PLANS.iter().filter(|plan| plan.trunk_prefixes == ["0"]).find_map(|plan| {
         let number = digits.strip_prefix(plan.calling_code)?.strip_prefix('0')?;
         Some([plan.calling_code, number].concat())
     });
