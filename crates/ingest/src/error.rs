@@ -46,7 +46,7 @@ pub enum ReadError {
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[allow(missing_docs)]
 pub enum Fault {
-    #[error("this is not text; for raw records give --record-size")]
+    #[error("a NUL byte shows that this is not text; for raw records give --record-size")]
     NotText,
     #[error("the text is not all in {0}; name its encoding with --encoding, or save it as UTF-8")]
     Encoding(&'static str),
@@ -70,7 +70,7 @@ pub enum Fault {
     EmptyLine,
     #[error("there are {found} fields, and the table has {expected}")]
     FieldCount { found: usize, expected: usize },
-    #[error("the file ends in the middle of this record, so it may be cut short")]
+    #[error("the file ends in a short row, so it may be cut off; if it is whole, add a line break")]
     CutShort,
     #[error("column {0} has no name in the header; name it, or choose columns with --value")]
     UnnamedColumn(usize),

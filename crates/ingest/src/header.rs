@@ -21,19 +21,26 @@ pub(crate) fn find(sample: &[Cells], reading: &Reading) -> Result<Option<usize>,
     }
     let header = below_title(sample, &rows)?;
     let row = &sample[header];
+    if sample.get(header + 1).is_some_and(|below| is_above_header(row, below)) {
+        return Err(Fault::TitleOrHeader.at(row.line));
+    }
     let first_filled = (0..row.len()).find(|&column| row.has(column)).unwrap_or(0);
     let key_number = columns.key.as_ref().and_then(|key| key.parse::<usize>().ok());
     let key = row.get(key_number.map_or(first_filled, |number| number.saturating_sub(1)));
     let singles = rows.iter().filter(|&&other| filled(&sample[other]) == 1).count();
     let is_alone = filled(row) == 1 && 2 * singles > rows.len() && wanted.count() == 0;
-    match (is_a_key(key, reading), is_alone) {
-        (Some(true), true) => Ok(None),
-        (Some(true), false) | (None, true) => Err(Fault::HeaderOrRecord.at(row.line)),
+    match (is_a_key(key, reading), is_a_name(key), is_alone) {
         // A damaged first key must be rejected, not taken for a name.
-        (Some(false), _) if !is_a_name(key) && is_alone => Ok(None),
-        (Some(false), _) if !is_a_name(key) => Err(Fault::HeaderOrRecord.at(row.line)),
-        _ => Ok(Some(header)),
+        (Some(true), _, true) | (Some(false), false, true) => Ok(None),
+        (Some(false), true, _) | (None, true, false) => Ok(Some(header)),
+        _ => Err(Fault::HeaderOrRecord.at(row.line)),
     }
+}
+
+/// A row such as `Name,,Values` that groups the columns of the header below it.
+fn is_above_header(row: &Cells, below: &Cells) -> bool {
+    let has_gap = (1..below.extent()).any(|column| below.has(column) && !row.has(column));
+    has_gap && below.iter().all(|cell| cell.is_empty() || is_a_name(cell))
 }
 
 /// The first row that has all the names, if what is above it can only be a title.
@@ -88,13 +95,17 @@ fn filled(row: &Cells) -> usize {
     (0..row.len()).filter(|&column| row.has(column)).count()
 }
 
-/// `None` under a rule that takes any text.
+/// `None` if the rule cannot tell a key from a name.
 fn is_a_key(cell: &str, reading: &Reading) -> Option<bool> {
     use Normalization::*;
     match reading.normalization {
         _ if reading.purpose == Purpose::Index => None,
         Text | Exact | Casefold | Index => None,
-        Domain if !cell.contains('.') => Some(false),
+        // One word is a domain too, such as `localhost` or `zip`.
+        Domain if !cell.contains('.') => {
+            let word = cell.trim().to_lowercase();
+            (word.contains("domain") || word.starts_with("host")).then_some(false)
+        }
         rule => Some(rule.apply_to_listed(cell).is_ok()),
     }
 }

@@ -1,6 +1,6 @@
 //! JSON Lines. The fields of the first objects are the columns, and numbers stay as written.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::fmt;
 
 use encoding_rs::Encoding;
@@ -9,7 +9,10 @@ use serde_json::value::RawValue;
 
 use super::Text;
 use crate::cells::{Cells, Source};
-use crate::{Fault, MAX_COLUMNS, Purpose, ReadError, Reading, printable};
+use crate::{Fault, Purpose, ReadError, Reading, printable};
+
+/// Putting them in order takes quadratic time.
+const MAX_SAMPLED_FIELDS: usize = 1024;
 
 pub(super) struct Objects {
     text: Text,
@@ -26,24 +29,14 @@ pub(super) fn recognises(sample: &[&str]) -> Result<bool, ReadError> {
         ['[', '{', '"'] => Err(ReadError::Unsupported(
             "one JSON array; write each object on a line of its own, as `jq -c '.[]'` does",
         )),
-        _ => Ok(false),
+        _ => Ok(2 * sample.iter().filter(|line| line.starts_with("{\"")).count() > sample.len()),
     }
 }
 
-/// In the order in which they first appear.
+/// The columns that the first objects have between them.
 pub(super) fn names(sample: &[&str], reading: &Reading) -> Result<Vec<String>, ReadError> {
     let objects: Vec<Object> = sample.iter().flat_map(|line| serde_json::from_str(line)).collect();
-    let (mut names, mut seen) = (Vec::new(), HashSet::new());
-    for Object(fields) in &objects {
-        // Names that differ only in letter case are two columns only if one object has both.
-        let is_new = |name: &&String| !seen.contains(&name.to_lowercase());
-        let mut new: Vec<&String> = fields.iter().map(|(name, _)| name).filter(is_new).collect();
-        let mut exact = HashSet::new();
-        new.retain(|&name| exact.insert(name));
-        seen.extend(new.iter().map(|name| name.to_lowercase()));
-        names.extend(new.into_iter().cloned());
-    }
-    names.truncate(MAX_COLUMNS);
+    let names = in_order(&objects);
     let is_moved = |Object(fields): &Object| {
         fields.iter().position(|(name, _)| Some(name) == names.first()).is_some_and(|at| at > 0)
     };
@@ -55,6 +48,36 @@ pub(super) fn names(sample: &[&str], reading: &Reading) -> Result<Vec<String>, R
         return Err(ReadError::UnchosenKey);
     }
     Ok(names)
+}
+
+/// Objects leave fields out, so this is an order that agrees with each of them. Where they leave it
+/// open, the alphabet decides and not the order of the lines.
+fn in_order(objects: &[Object]) -> Vec<String> {
+    let mut spellings: HashMap<String, &str> = HashMap::new();
+    let mut earlier: BTreeMap<&str, Vec<&str>> = BTreeMap::new();
+    for Object(fields) in objects {
+        let mut before = None;
+        let mut folded_here = HashSet::new();
+        for (name, _) in fields.iter().take(MAX_SAMPLED_FIELDS) {
+            // Names that differ only in letter case are two columns only if one object has both.
+            let name = match folded_here.insert(name.to_lowercase()) {
+                true => *spellings.entry(name.to_lowercase()).or_insert(name),
+                false => name,
+            };
+            if earlier.len() < MAX_SAMPLED_FIELDS || earlier.contains_key(name) {
+                earlier.entry(name).or_default().extend(before.replace(name));
+            }
+        }
+    }
+    let mut names = Vec::new();
+    while let Some(&first) = earlier.keys().next() {
+        let is_ready = |before: &[&str]| !before.iter().any(|name| earlier.contains_key(name));
+        let ready = earlier.iter().find(|(_, before)| is_ready(before));
+        let name = ready.map_or(first, |(&name, _)| name);
+        earlier.remove(name);
+        names.push(name.to_owned());
+    }
+    names
 }
 
 impl Objects {

@@ -66,10 +66,13 @@ fn a_row_that_may_not_be_the_header_is_asked_about() {
     for file in ["id,\n1,a\n2,b\n", "name\nSmith, J\nDoe, K\n", "On,Monday\nk,v,w\na,1,2\n"] {
         fails(file, "", 1, Fault::TitleOrHeader);
     }
+    fails("Who,,Where\nid,name,city\n1,a,b\n", "", 1, Fault::TitleOrHeader);
     gives("id,\n1,a\n2,b\n", "--header-line 1", &["1=a", "2=b"]);
     gives(",name\n0,a\n1,b\n", "", &["0=a", "1=b"]);
 
     fails("apple\npear\n", "", 1, Fault::HeaderOrRecord);
+    fails("00123,Ann\n7,Bo\n", "", 1, Fault::HeaderOrRecord);
+    fails("localhost\na.example\n", "--normalize domain", 1, Fault::HeaderOrRecord);
     gives("apple\npear\n", "--no-header", &["apple=", "pear="]);
     gives("apple\npear\n", "--key apple", &["pear="]);
     fails("a.example,ads\nb.example,spam\n", "--normalize domain", 1, Fault::HeaderOrRecord);

@@ -16,7 +16,7 @@ pub fn sample(name: &str) -> Vec<u8> {
 fn json_lines_give_the_records_of_the_csv() {
     let file = r#"{"id":"007","name":"Bond, J"}
 
-        {"id": "1E5", "city": "two\nlines", "name": "Zo\u00eb"}"#;
+        {"id": "1E5", "name": "Zo\u00eb", "city": "two\nlines"}"#;
     is_clean(file, "");
     is_clean(file.replace("\"1E5\"", "1E5").replace("J\"}", "J\",\"city\":null}"), "");
     is_clean(file.replace("\"city\"", "\"City\"").replace("J\"}", "J\",\"city\":\"\"}"), "");
@@ -29,11 +29,23 @@ fn json_lines_give_the_records_of_the_csv() {
 }
 
 #[test]
+fn the_order_of_json_fields_does_not_depend_on_that_of_the_lines() {
+    let lines = [r#"{"k":1,"z":2,"b":3}"#, r#"{"k":4,"b":5}"#, r#"{"k":6,"c":7}"#];
+    for order in [[0, 1, 2], [1, 2, 0], [2, 1, 0]] {
+        let mut records = read(order.map(|line| lines[line]).join("\n"), "").unwrap();
+        records.sort();
+        assert_eq!(records, ["1=|2|3", "4=||5", "6=7||"]);
+    }
+}
+
+#[test]
 fn json_that_would_lose_something_is_refused() {
     let start = "{\"k\":1,\"v\":2}\n".repeat(200);
     fails(format!("{start}{{\"k\":1,\"w\":2}}"), "", 201, Fault::NewField("w".into()));
     assert_eq!(read(format!("{start}{{\"k\":1,\"w\":2}}"), "--value v").unwrap()[200], "1=");
     fails("{\"k\":1,\"k\":2}", "", 1, Fault::RepeatedField("k".into()));
+    let noted = read(format!("// note\n{start}"), "");
+    assert!(matches!(noted, Err(ReadError::Line { line: 1, fault: Fault::NotJson(_) })));
     let cut = read(format!("{start}{{\"k\":1,"), "");
     assert!(matches!(cut, Err(ReadError::Line { line: 201, fault: Fault::NotJson(_) })));
     assert_eq!(read("{\"k\":1,\"v\":2}\n{\"v\":3,\"k\":4}", ""), Err(ReadError::UnchosenKey));
