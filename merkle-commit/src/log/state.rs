@@ -1,6 +1,6 @@
 //! What a reader keeps between runs, so that a rollback or a fork is noticed after a restart too.
 //!
-//! Checking signatures is nearly all the cost of a replay, so the state also says which entries
+//! Checking signatures and manifests is most of the cost of a replay, so the state also says which entries
 //! were honoured. The rules are still run on every entry, since a later release may know more.
 
 use std::sync::Arc;

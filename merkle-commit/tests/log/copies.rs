@@ -86,3 +86,27 @@ fn no_damage_to_a_state_makes_a_forged_entry_count() {
         [Err(Refusal::Unauthorised); 2]
     );
 }
+
+#[test]
+fn a_restored_reader_holds_what_a_new_one_does() {
+    let (log, publisher) = (Log::new(), key("publisher"));
+    let mut registry = Registry::new(ORIGIN.into(), log.root.public().clone());
+    let statements =
+        [(1, 0), (2, 0), (3, 50), (2, 0)].map(|(n, overlap)| manifest("data", n, overlap));
+    let granted = (&log.root, grant(&publisher, Role::PublisherOfAll, u64::MAX));
+    let entries: Vec<_> = std::iter::once(granted)
+        .chain(statements.map(|statement| (&publisher, statement)))
+        .map(|(signer, (subject, statement))| {
+            let signed = registry.draft(subject, &statement).sign(signer).unwrap();
+            registry.apply(&signed).map(|()| signed).unwrap()
+        })
+        .collect();
+
+    let mut restored = Reader::restore(log.trust(), &read(&log, &entries).0.save()).unwrap();
+    let warm = log.read(&mut restored, &entries, &entries).unwrap();
+    for (now, count) in [(NOW, 2), (NOW + 50, 1)] {
+        let live = |registry: &Registry| registry.live_versions(&name("data"), now).unwrap();
+        assert_eq!(live(warm.registry(now).unwrap()), live(&registry));
+        assert_eq!(live(&registry).len(), count);
+    }
+}

@@ -5,14 +5,17 @@
 
 mod listing;
 mod replay;
+mod version;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use super::{Entry, Grant, Level, Node, Platform, PublicKey, Release, Statement, Subject};
-use crate::{Digest, Manifest, Name};
+use crate::{Digest, Name};
 pub use listing::Listing;
 pub use replay::Refusal;
+pub use version::SignedManifest;
+use version::Version;
 
 /// Every subject's history.
 #[derive(Clone)]
@@ -32,19 +35,8 @@ struct History {
     root_revocations: Vec<Digest>,
     ended: Option<Lapse>,
     /// A dataset's versions since it was last revoked, oldest first.
-    versions: Vec<(Arc<SignedManifest>, PublicKey)>,
+    versions: Vec<(Arc<Version>, PublicKey)>,
     last_version: u64,
-}
-
-/// A manifest from the log.
-#[derive(Debug, PartialEq)]
-pub struct SignedManifest {
-    /// Its content.
-    pub manifest: Manifest,
-    /// The bytes that were signed.
-    pub json: String,
-    /// Their hash.
-    pub digest: Digest,
 }
 
 /// A live statement, with the highest level that its signer may vouch for.
@@ -118,7 +110,7 @@ impl Registry {
         self.live(&subject, now)?;
         let versions = self.histories[&subject].unretired_versions(now);
         let vouched_for = versions.filter(|(_, key)| self.authority(key, &subject, now).is_ok());
-        Ok(vouched_for.map(|(version, _)| version.clone()).collect())
+        vouched_for.map(|(version, _)| version.signed_manifest()).collect()
     }
 
     /// Whether this very key has a live audit of the manifest.
@@ -184,15 +176,8 @@ impl Registry {
 
 impl History {
     /// Newest first.
-    fn unretired_versions(
-        &self,
-        now: u64,
-    ) -> impl Iterator<Item = &(Arc<SignedManifest>, PublicKey)> {
-        // No overlap means none, whatever this machine's clock says.
-        let retires_earlier = |(version, _): &(Arc<SignedManifest>, _)| {
-            let Manifest { published_at, overlap_seconds, .. } = version.manifest;
-            overlap_seconds == 0 || now >= published_at.saturating_add(overlap_seconds)
-        };
-        self.versions[self.versions.iter().rposition(retires_earlier).unwrap_or(0)..].iter().rev()
+    fn unretired_versions(&self, now: u64) -> impl Iterator<Item = &(Arc<Version>, PublicKey)> {
+        let oldest = self.versions.iter().rposition(|(it, _)| it.has_retired_earlier_ones(now));
+        self.versions[oldest.unwrap_or(0)..].iter().rev()
     }
 }

@@ -4,9 +4,9 @@ use std::sync::Arc;
 
 use signed_note::{Note, VerificationError, Verifier, Verifiers};
 
-use super::{History, Lapse, Registry, SignedManifest};
+use super::{History, Lapse, Registry, Version};
+use crate::Digest;
 use crate::log::{Entry, Grant, KeyKind, PublicKey, Statement, Subject, entry, keys};
-use crate::{Digest, Manifest};
 
 /// Why an entry did not take effect. A reader goes on after all but [`Refusal::RootNotUnderstood`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
@@ -31,19 +31,24 @@ impl Registry {
     pub fn apply(&mut self, signed: &[u8]) -> Result<(), Refusal> {
         let note = Note::from_bytes(signed).map_err(|_| Refusal::Malformed)?;
         let signer = self.signer_of(&note).ok_or(Refusal::Unauthorised)?.clone();
-        self.apply_text(note.text(), signer)
+        self.apply_text(note.text(), signer, false)
     }
 
-    /// Replays an entry whose signature held when this same log was replayed before.
+    /// Replays an entry that was honoured when this same log was replayed before.
     pub(in crate::log) fn apply_again(&mut self, signed: &[u8]) -> Result<(), Refusal> {
         let parts = entry::split_unchecked(signed);
         match parts.and_then(|(text, label)| Some((text, self.known_key(&label)?.clone()))) {
-            Some((text, signer)) => self.apply_text(text, signer),
+            Some((text, signer)) => self.apply_text(text, signer, true),
             None => self.apply(signed),
         }
     }
 
-    fn apply_text(&mut self, text: &[u8], signer: PublicKey) -> Result<(), Refusal> {
+    fn apply_text(
+        &mut self,
+        text: &[u8],
+        signer: PublicKey,
+        was_honoured: bool,
+    ) -> Result<(), Refusal> {
         if !Entry::is_meant_for(text, &self.origin) {
             return Err(Refusal::OtherLog);
         }
@@ -69,7 +74,7 @@ impl Registry {
 
         let history = self.histories.entry(entry.subject.clone()).or_default();
         history.advance(&entry, Digest::of(text), by_root && revokes)?;
-        history.extend(&entry.subject, statement, signer).map_err(Refusal::Subject)
+        history.extend(&entry.subject, statement, signer, was_honoured).map_err(Refusal::Subject)
     }
 
     /// A key needs a grant for the subject, at a level no lower than that of the key behind it now.
@@ -142,6 +147,7 @@ impl History {
         subject: &Subject,
         statement: Option<Statement>,
         signer: PublicKey,
+        was_honoured: bool,
     ) -> Result<(), Lapse> {
         match (&statement, self.ended, subject) {
             (Some(Statement::Reset(_)), ..) => {
@@ -165,21 +171,13 @@ impl History {
                 grant.key.label() == *label && grant.key.kind() == KeyKind::Note
             }
             (Some(Statement::Manifest(json)), Subject::Dataset(name)) => {
-                match Manifest::parse(json.as_bytes()) {
-                    Ok(manifest)
-                        if manifest.name == *name && next_versions.contains(&manifest.version) =>
-                    {
-                        self.last_version = manifest.version;
-                        let (json, digest) = (json.clone(), Digest::of(json.as_bytes()));
-                        self.versions.push((
-                            Arc::new(SignedManifest { manifest, json, digest }),
-                            signer.clone(),
-                        ));
+                match Version::parse(json, was_honoured).filter(|it| it.name == *name) {
+                    Some(version) if next_versions.contains(&version.number) => {
+                        self.last_version = version.number;
+                        self.versions.push((Arc::new(version), signer.clone()));
                         true
                     }
-                    Ok(manifest) if self.hand_over(manifest.version, json, &signer) => {
-                        return Ok(());
-                    }
+                    Some(version) if self.hand_over(&version, &signer) => return Ok(()),
                     _ => false,
                 }
             }
@@ -196,11 +194,14 @@ impl History {
 
     /// A manifest that is signed again, byte for byte, changes only who vouches for it. A new
     /// number would not do: audits name its digest, and a set's labels depend on its version.
-    fn hand_over(&mut self, version: u64, json: &str, successor: &PublicKey) -> bool {
-        let listed = self.versions.iter_mut().rfind(|(it, _)| it.manifest.version == version);
-        let Some((_, signer)) = listed.filter(|(it, _)| it.json == json) else { return false };
+    fn hand_over(&mut self, version: &Version, successor: &PublicKey) -> bool {
+        let listed = self.versions.iter_mut().rfind(|(it, _)| it.number == version.number);
+        let Some((_, signer)) = listed.filter(|(it, _)| it.json == version.json) else {
+            return false;
+        };
         *signer = successor.clone();
-        if let (true, Some((_, signer))) = (version == self.last_version, &mut self.current) {
+        if let (true, Some((_, signer))) = (version.number == self.last_version, &mut self.current)
+        {
             *signer = successor.clone();
         }
         true
