@@ -3,29 +3,11 @@
 use std::fs;
 use std::io::Write;
 
-use quoth_merkle_commit::io::{FolderLog, LocalWitness, now};
-use quoth_merkle_commit::log::{Audit, Reader, SigningKey, Statement, Subject};
+use quoth_merkle_commit::io::now;
+use quoth_merkle_commit::log::Reader;
 
 use super::site::{CLIENT, MAKER, Site, together};
 use crate::support::Dev;
-
-fn audit(site: &Site, auditor: &SigningKey) {
-    let (config, log) = (site.config(), site.log());
-    let live = log.registry(now()).unwrap().live_versions(&"people".parse().unwrap(), now());
-    let log = FolderLog {
-        folder: site.path(".quoth/log"),
-        origin: config.trust.origin,
-        key: site.key("log"),
-        root: config.trust.root_key,
-        witness: LocalWitness {
-            key: site.key("witness"),
-            state: site.path(".quoth/witness.state"),
-        },
-    };
-    let subject = Subject::Audit(live.unwrap()[0].digest, auditor.public().label());
-    let statement = Statement::Audit(Audit { audited_at: now() });
-    log.open().unwrap().append(auditor, subject, &statement, now()).unwrap();
-}
 
 /// Replaces the checkpoint's cosignatures with these keys', each made some seconds ago.
 fn cosign(site: &Site, witnesses: &[(&str, u64)]) {
@@ -59,7 +41,7 @@ fn each_demand_of_a_policy_stops_a_lookup_until_it_is_met() {
     });
     site.edit(CLIENT, "required_auditors = []", &format!("required_auditors = [\"{first}\"]"));
     site.refuses(get, 4, "has not been audited by first");
-    audit(&site, &site.key("first"));
+    site.ok("audit people people.csv --sign .quoth/keys/first.key");
     answers();
     // The audit is of the manifest, so it outlives the publisher's key.
     site.ok("key rotate .quoth/keys/publisher.key");
