@@ -12,10 +12,10 @@ SCRIPTS := .ci/run $(wildcard scripts/*.sh)
 SCHEMES := $(patsubst services/%-server/,%,$(wildcard services/*-server/))
 BENCH ?= $(basename $(notdir $(shell grep -l '^if __name__ == .__main__.:' bench/*.py)))
 
-.PHONY: help setup python go build build-rust build-go enclaves reproducible demo test lint bench clean
+.PHONY: help setup python go build build-rust build-go enclaves reproducible demo test test-s3 lint bench clean
 
 help: ## Show this list
-	@sed -n 's/^\([a-z-]*\):.*## /\1\t/p' Makefile
+	@sed -n 's/^\([a-z0-9-]*\):.*## /\1\t/p' Makefile
 
 setup: ## Install missing system packages, and Rust if need be
 	@scripts/setup.sh
@@ -52,6 +52,10 @@ test: build python ## Run every test
 	$(GO) build -o bin/support/ tool ./merkle-commit/tests/tessera-client
 	$(GO) test ./...
 	cargo test --locked --release --workspace
+
+test-s3: build-rust ## Test against a real S3 server; needs micromamba
+	@scripts/setup.sh seaweedfs
+	@scripts/test-s3.sh
 
 lint: python go ## Check formatting, lints and types
 	cargo fmt --all --check

@@ -55,7 +55,7 @@ def reference_workload(scratch: Path, file: Path, layout: str) -> bool:
                 f"an estimated {MICROSOFT_QUERY_IN_Y * y / query:.1f} times the CPU",
             ),
         ]
-    return report.show(f"{layout} layout", y, figures)
+    return report.against_seal(f"{layout} layout", y, figures)
 
 
 def shared_quotes(scratch: Path, data: bytes) -> None:

@@ -102,7 +102,9 @@ def measure(stack: Stack, scratch: Path, case: Case, real_seal: Yardstick) -> bo
             )
         )
     labels = ", 32-byte labels" if case.labeled else ""
-    return report.show(f"{case.items} client items, --batch {case.batch}{labels}", y, figures)
+    return report.against_seal(
+        f"{case.items} client items, --batch {case.batch}{labels}", y, figures
+    )
 
 
 def main() -> int:

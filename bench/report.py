@@ -24,11 +24,19 @@ def memory(peak_bytes: int, limit: float | None) -> Figure:
     return Figure("enclave peak memory", f"{mebibytes:.0f} MiB", mebibytes, limit, "MiB")
 
 
-def show(title: str, y: float, figures: list[Figure]) -> bool:
+def against_seal(title: str, y: float, figures: list[Figure]) -> bool:
+    return show(f"{title}, one thread; Y = {y * 1000:.0f} ms of real SEAL's CPU time", figures)
+
+
+def show(title: str, figures: list[Figure]) -> bool:
     """Returns whether every target is met."""
-    print(f"\n{title}, one thread; Y = {y * 1000:.0f} ms of real SEAL's CPU time")
+    print(f"\n{title}")
     for figure in figures:
         verdict = "met" if figure.is_met() else "MISSED"
-        target = f"target {figure.limit} {figure.unit}: {verdict}" if figure.limit else ""
+        target = (
+            f"at most {figure.limit} {figure.unit}".rstrip() + f": {verdict}"
+            if figure.limit
+            else ""
+        )
         print(f"  {figure.name:<22}{figure.text:<26}{target}".rstrip(), flush=True)
     return all(figure.is_met() for figure in figures)

@@ -4,6 +4,7 @@
 #   setup.sh python          .venv, with real SEAL and the Python linters
 #   setup.sh go              .tools/go, unless the machine's Go is recent enough
 #   setup.sh golangci-lint   .tools/golangci-lint
+#   setup.sh seaweedfs       .tools/seaweedfs, an S3 server, with micromamba
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
@@ -92,12 +93,20 @@ install_golangci_lint() {
   touch "$folder/$version"
 }
 
+install_seaweedfs() {
+  install_packages iproute2
+  [ ! -x .tools/seaweedfs/bin/weed ] || return 0
+  command -v micromamba >/dev/null || { echo "SeaweedFS comes from conda-forge; install micromamba first" >&2; return 1; }
+  micromamba create --quiet --yes --prefix "$PWD/.tools/seaweedfs" --override-channels --channel conda-forge "seaweedfs=4.18"
+}
+
 # What this script installs comes first, ahead of a distribution's older compilers.
 PATH=$PWD/.tools/go/bin:${CARGO_HOME:-$HOME/.cargo}/bin:$PATH
 case ${1:-} in
   python) install_python ;;
   go) install_go ;;
   golangci-lint) install_golangci_lint ;;
+  seaweedfs) install_seaweedfs ;;
   *)
     install_packages "${PACKAGES[@]}"
     install_rust

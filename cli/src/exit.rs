@@ -4,6 +4,8 @@ use quoth_client::Error;
 use quoth_enrol::EnrolError;
 use quoth_merkle_commit::io::{AppendError, SyncError};
 use quoth_merkle_commit::log::LogError;
+use quoth_publish::PublishError;
+use quoth_store::StoreError;
 
 #[derive(Clone, Copy)]
 pub enum Exit {
@@ -21,6 +23,8 @@ impl Exit {
             .or(error.downcast_ref().map(Self::for_enrolment))
             .or(error.downcast_ref().map(Self::for_append))
             .or(error.downcast_ref().map(Self::for_sync))
+            .or(error.downcast_ref().map(Self::for_publishing))
+            .or(error.downcast_ref().map(Self::for_store))
             .or(error.is::<LogError>().then_some(Self::Unverified))
             .unwrap_or(Self::BadInput)
     }
@@ -50,6 +54,18 @@ impl Exit {
             | AppendError::BrokenPromise(_) => Self::Unverified,
             _ => Self::BadInput,
         }
+    }
+
+    fn for_publishing(error: &PublishError) -> Self {
+        match error {
+            PublishError::Scratch(_) => Self::Unavailable,
+            PublishError::Store(error) => Self::for_store(error),
+            PublishError::Append(error) => Self::for_append(error),
+        }
+    }
+
+    fn for_store(error: &StoreError) -> Self {
+        if error.is_bad_location() { Self::BadInput } else { Self::Unavailable }
     }
 
     fn for_sync(error: &SyncError) -> Self {

@@ -33,7 +33,7 @@ pub fn run(config: Config, arguments: &Arguments) -> Result<Exit> {
     let Arguments { name, keys, json, explain, save } = arguments;
     let client = Client::new(config)?;
     let ask = || match save {
-        Some(path) => evidence::save(block_on(client.get_many_and_save(name, keys))?, path),
+        Some(path) => evidence::save(path, client.get_many_and_save(name, keys)),
         None => block_on(client.get_many(name, keys)),
     };
     let answers = match keys.len() {

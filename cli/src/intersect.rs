@@ -1,7 +1,6 @@
 //! `quoth intersect`
 
-use std::path::{Path, PathBuf};
-use std::{fs, io};
+use std::path::PathBuf;
 
 use anyhow::{Context, Result};
 use quoth_client::{Client, Config, Membership};
@@ -31,13 +30,11 @@ pub struct Arguments {
 
 pub fn run(config: Config, arguments: &Arguments) -> Result<Exit> {
     let Arguments { name, file, json, explain, save } = arguments;
-    let in_file = || file.display().to_string();
-    let content = read(file).with_context(in_file)?;
-    let (lines, items): (Vec<u64>, Vec<&str>) =
-        quoth_publish::lines(&content).with_context(in_file)?.unzip();
+    let lines = quoth_ingest::lines(file).with_context(|| file.display().to_string())?;
+    let (lines, items): (Vec<u64>, Vec<String>) = lines.into_iter().unzip();
     let client = Client::new(config)?;
     let ask = || match save {
-        Some(path) => evidence::save(block_on(client.intersect_and_save(name, &items))?, path),
+        Some(path) => evidence::save(path, client.intersect_and_save(name, &items)),
         None => block_on(client.intersect(name, &items)),
     };
     let matches = match items.len() {
@@ -61,12 +58,4 @@ pub fn run(config: Config, arguments: &Arguments) -> Result<Exit> {
         eprint!("{}", output::explanation(output::BEFORE_DECRYPTING, &matches.proof)?);
     }
     Ok(Exit::Done)
-}
-
-fn read(file: &Path) -> io::Result<Vec<u8>> {
-    if file != Path::new("-") {
-        return fs::read(file);
-    }
-    let mut content = Vec::new();
-    io::Read::read_to_end(&mut io::stdin(), &mut content).map(|_| content)
 }

@@ -7,6 +7,7 @@ mod exchange;
 mod exit;
 mod get;
 mod intersect;
+mod list;
 mod output;
 mod progress;
 mod publish;
@@ -46,6 +47,14 @@ enum Command {
     Dev(dev::Arguments),
     /// Commit to a file, and log it as a dataset's next version.
     Publish(publish::Arguments),
+    /// Say what publishing a file would cost, and build nothing.
+    Plan(publish::plan::Arguments),
+    /// Show the datasets in the log, or one dataset's versions.
+    List(list::Arguments),
+    /// Say which records of a file differ from a dataset's.
+    Diff(evidence::diff::Arguments),
+    /// Publish an earlier version's content again.
+    Rollback(publish::rollback::Arguments),
     /// Look keys up without showing them to the server.
     Get(get::Arguments),
     /// Find which items of a file are in a set, without showing them to the server.
@@ -75,6 +84,14 @@ fn main() -> ExitCode {
     let outcome = match command {
         Command::Dev(arguments) => dev::run(arguments),
         Command::Publish(arguments) => config().and_then(|config| publish::run(config, arguments)),
+        Command::Plan(arguments) => publish::plan::run(&arguments),
+        Command::List(arguments) => config().and_then(|config| list::run(&config, &arguments)),
+        Command::Diff(arguments) => {
+            config().and_then(|config| evidence::diff::run(&config, &arguments))
+        }
+        Command::Rollback(arguments) => {
+            config().and_then(|config| publish::rollback::run(config, &arguments))
+        }
         Command::Get(arguments) => config().and_then(|config| get::run(config, &arguments)),
         Command::Intersect(arguments) => {
             config().and_then(|config| intersect::run(config, &arguments))
@@ -83,7 +100,7 @@ fn main() -> ExitCode {
             config().and_then(|config| exchange::run(config, &arguments))
         }
         Command::Audit(arguments) => {
-            config().and_then(|config| evidence::audit::run(config, &arguments))
+            config().and_then(|config| evidence::audit::run(&config, &arguments))
         }
         Command::Verify(arguments) => {
             config().and_then(|config| evidence::verify::run(config, &arguments))
@@ -94,7 +111,9 @@ fn main() -> ExitCode {
         Command::Admin(command) => admin::run(command, &path, config),
     };
     let exit = outcome.unwrap_or_else(|error| {
-        eprintln!("quoth: {error:#}");
+        // A message may quote a file, a manifest or a server.
+        let lines: Vec<_> = format!("{error:#}").lines().map(output::escape_controls).collect();
+        eprintln!("quoth: {}", lines.join("\n"));
         Exit::for_error(&error)
     });
     ExitCode::from(exit as u8)

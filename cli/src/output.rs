@@ -1,11 +1,14 @@
 //! Answers and proofs as people and scripts read them. Data never reaches a terminal raw.
 
 use std::fmt::Write;
-use std::io;
+use std::fs::File;
+use std::io::{self, Read};
+use std::path::Path;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use base64::prelude::*;
 use quoth_client::{Level, Membership, Proof, Value};
+use quoth_publish::{Content, Mode};
 use serde::{Serialize, Serializer};
 
 #[derive(Serialize)]
@@ -34,6 +37,21 @@ impl Serialize for Json<'_> {
             Value::List(values) => serializer.collect_seq(values.iter().map(Json)),
         }
     }
+}
+
+/// Refuses a path that holds anything but an earlier output of this kind, which starts as given.
+pub fn ensure_replaceable(path: &Path, start: &[u8]) -> Result<()> {
+    let Ok(existing) = path.symlink_metadata() else { return Ok(()) };
+    let mut found = Vec::new();
+    if existing.is_file() {
+        File::open(path)?.take(start.len() as u64).read_to_end(&mut found)?;
+    }
+    ensure!(
+        existing.is_file() && (found.is_empty() || found == start),
+        "{} exists, and would be overwritten",
+        path.display()
+    );
+    Ok(())
 }
 
 /// A reader such as `head` may have had enough, which is no reason to stop or to fail.
@@ -79,6 +97,18 @@ pub fn text_line(key: &str, outcome: &Membership<Value>) -> String {
     format!("{}\t{text}", escape_controls(key))
 }
 
+/// Shows how a file was understood.
+pub fn first_record(content: &Content) -> Result<String> {
+    Ok(match (content.sample()?, content.mode) {
+        (Some((line, key, value)), Mode::Keyword | Mode::Set) => {
+            format!("first, on line {line}: key {key:?}, value {value:?}")
+        }
+        (Some((line, _, value)), _) => format!("first, on line {line}: value {value:?}"),
+        (None, Mode::Fixed(size) | Mode::Sealpir(size)) => format!("each is {size} raw bytes"),
+        (None, _) => "the file is empty".to_owned(),
+    })
+}
+
 pub const BEFORE_DECRYPTING: &str = "Verified before decrypting:";
 
 pub fn explanation(heading: &str, proof: &Proof) -> Result<String> {
@@ -121,12 +151,12 @@ pub fn explanation(heading: &str, proof: &Proof) -> Result<String> {
 }
 
 /// JSON lets some control characters through. Their `\u` escapes mean the same.
-fn json(value: &impl Serialize) -> String {
+pub fn json(value: &impl Serialize) -> String {
     escape_controls(&serde_json::to_string(value).expect("the output has only string keys"))
 }
 
 /// Includes the characters that reorder text around them.
-fn escape_controls(text: &str) -> String {
+pub fn escape_controls(text: &str) -> String {
     let escape = |c: char| match c {
         '\n' => "\\n".to_owned(),
         '\r' => "\\r".to_owned(),

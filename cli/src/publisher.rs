@@ -5,18 +5,17 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use quoth_client::{Config, PublisherFiles};
-use quoth_merkle_commit::io::{
-    Draft, FolderLog, LocalWitness, Log, LogServer, LogSource, Store, now,
-};
+use quoth_merkle_commit::io::{Draft, FolderLog, LocalWitness, Log, LogServer, LogSource, now};
 use quoth_merkle_commit::log::{KeyKind, Reader, SigningKey, Statement, Subject, VerifiedLog};
 use quoth_publish::Publisher;
+use quoth_store::Store;
 
 pub fn publisher(config: &Config) -> Result<Publisher> {
     let settings = config.publish.as_ref().context("the configuration has no [publish] table")?;
     Ok(Publisher {
         key: read_key(&config.folder.join(&settings.key))?,
         log: writable_log(config)?,
-        store: Store(config.folder.join(&settings.store)),
+        store: Store::new(&settings.store, &config.folder)?,
     })
 }
 

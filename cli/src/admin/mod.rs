@@ -18,6 +18,9 @@ use std::path::Path;
 use anyhow::Result;
 use quoth_client::Config;
 
+pub use rotate::ROTATED;
+pub use text::date;
+
 use crate::exit::Exit;
 
 #[derive(clap::Subcommand)]

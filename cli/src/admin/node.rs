@@ -10,7 +10,7 @@ use quoth_enrol::{
     Authorities, Candidate, EndorsementCertificate, EnrolError, Enrolment, certificates,
 };
 use quoth_merkle_commit::io::now;
-use quoth_merkle_commit::log::{Lapse, Node, Registry, Statement, Subject};
+use quoth_merkle_commit::log::{Lapse, Node, PublicKey, Registry, Statement, Subject};
 use quoth_merkle_commit::{Digest, Name};
 use quoth_wire::Attester;
 
@@ -89,7 +89,7 @@ fn enroll(config: &Config, arguments: Enroll) -> Result<()> {
         Err(lapse) => Err(anyhow!("the platform {name} {lapse}")),
     });
     let boots = boots.collect::<Result<Vec<_>>>()?;
-    let known = certificate_of(&registry, &name);
+    let known = certificate_of(&registry, &name, key.public());
     // Whoever can redirect the connection could otherwise have a genuine TPM of their own enrolled.
     ensure!(
         challenge.names_its_tpm() || known.is_some(),
@@ -145,11 +145,14 @@ impl Challenge {
 }
 
 /// The certificate of the node that has this name, if that is one TPM that the log once vouched for
-/// and has not turned against.
-fn certificate_of(registry: &Registry, name: &Name) -> Option<Digest> {
+/// and has not turned against. A weaker key's word does not count, or it could choose the TPM.
+fn certificate_of(registry: &Registry, name: &Name, enroller: &PublicKey) -> Option<Digest> {
+    let level =
+        |key: &PublicKey, subject| registry.standing_grant(&key.label())?.authority_over(subject);
     let trusted = registry
         .listings(now())
-        .filter(|it| matches!(it.live_until, Ok(_) | Err(Lapse::Expired | Lapse::SignerExpired)));
+        .filter(|it| matches!(it.live_until, Ok(_) | Err(Lapse::Expired | Lapse::SignerExpired)))
+        .filter(|it| level(it.signer, it.subject) >= level(enroller, it.subject));
     let mut found = trusted.filter_map(|listing| match listing.statement {
         Statement::Node(node) if node.name == *name => Some(node.ek_certificate_sha256),
         _ => None,

@@ -18,6 +18,9 @@ use super::options::{Lifetime, Office, Signer};
 use crate::output;
 use crate::publisher::{read_key, writable_log};
 
+/// Starts the reason of a revocation that casts no doubt on what the key signed.
+pub const ROTATED: &str = "rotated to";
+
 /// The successor is saved beside the old key first, so a run that was cut short can be repeated.
 pub fn rotate(config: &Config, file: &Path, lifetime: &Lifetime, signer: &Signer) -> Result<()> {
     let unreadable = || format!("cannot read the key {}", file.display());
@@ -57,7 +60,7 @@ pub fn rotate(config: &Config, file: &Path, lifetime: &Lifetime, signer: &Signer
             statement,
         };
         let grant = Grant { key: key.clone(), role, expires_at: lifetime.expires_at() };
-        let revocation = Revocation { reason: format!("rotated to {new_label}") };
+        let revocation = Revocation { reason: format!("{ROTATED} {new_label}") };
         let mut drafts = vec![by_root(&new_label, Statement::Grant(grant))];
         drafts.extend(handover(registry, &label, &successor, now));
         drafts.push(by_root(&label, Statement::Revocation(revocation)));

@@ -36,6 +36,9 @@ pub struct Arguments {
     /// Where keys, the log, datasets and the TPM's state are kept.
     #[arg(long, default_value = ".quoth")]
     dir: PathBuf,
+    /// Keep shards here, such as s3://BUCKET/PREFIX [default: DIR/store]
+    #[arg(long)]
+    store: Option<PathBuf>,
     /// Make every quote take this much longer. A real TPM takes about 200.
     #[arg(long, value_name = "MS", default_value_t = 0)]
     tpm_delay: u64,
@@ -57,8 +60,8 @@ pub fn run(arguments: Arguments) -> Result<Exit> {
 
     let authority = Authority::open(&dir)?;
     let attester = Attester(sockets.path().join("attester"));
-    let [pir, psi] = start(&mut children, &authority, &attester, &dir, &arguments)?;
-    let mut config = config(&authority, &dir)?;
+    let mut config = config(&authority, &dir, &arguments)?;
+    let [pir, psi] = start(&mut children, &authority, &attester, &config, &arguments)?;
     config.servers.pir = Some(format!("http://{pir}"));
     config.servers.psi = Some(format!("http://{psi}"));
     let path = dir.join("quoth.toml");
@@ -99,9 +102,10 @@ fn start(
     children: &mut Children,
     authority: &Authority,
     attester: &Attester,
-    dir: &Path,
+    config: &Config,
     arguments: &Arguments,
 ) -> Result<[String; 2]> {
+    let (dir, store) = (&config.folder, store(authority, arguments)?);
     let tpm =
         progress::step("starting a software TPM", || swtpm::start(children, &dir.join("tpm")))?;
     let mut command = child::sibling("quoth-attester")?;
@@ -130,7 +134,7 @@ fn start(
             ("--enclave", &enclave(service)?),
             ("--log", &authority.log.folder),
             ("--trust", &trust),
-            ("--store", &authority.publisher_files().store),
+            ("--store", &store),
         ] {
             command.arg(flag).arg(path);
         }
@@ -138,7 +142,7 @@ fn start(
         Ok(command)
     };
     let mut for_sets = server("psi")?;
-    for_sets.arg("--oprf-keys").arg(oprf_folder(&config(authority, dir)?).keys());
+    for_sets.arg("--oprf-keys").arg(oprf_folder(config).keys());
     Ok([
         children.start_listener("the server", server("pir")?)?,
         children.start_listener("the server for sets", for_sets)?,
@@ -146,12 +150,20 @@ fn start(
 }
 
 /// Paths in it are absolute, so that a copy with another policy works from anywhere.
-fn config(authority: &Authority, dir: &Path) -> Result<Config> {
+fn config(authority: &Authority, dir: &Path, arguments: &Arguments) -> Result<Config> {
     let log = authority.log.folder.to_str().context("the folder's path is not UTF-8")?.to_owned();
     let mut config = Config::new(dir.to_owned(), log, Servers::default(), authority.trust());
     config.min_level = Level::Dev;
-    config.publish = Some(authority.publisher_files());
+    config.publish.insert(authority.publisher_files()).store = store(authority, arguments)?;
     Ok(config)
+}
+
+fn store(authority: &Authority, arguments: &Arguments) -> Result<PathBuf> {
+    Ok(match &arguments.store {
+        Some(url) if url.to_string_lossy().contains("://") => url.clone(),
+        Some(folder) => std::path::absolute(folder)?,
+        None => authority.publisher_files().store,
+    })
 }
 
 fn is_ready(address: &str) -> bool {

@@ -1,6 +1,8 @@
 //! The auditor's commands, and the bundles that they work on.
 
 pub mod audit;
+mod comparison;
+pub mod diff;
 pub mod replay;
 pub mod verify;
 
@@ -11,10 +13,15 @@ use anyhow::{Context, Result};
 use quoth_client::{
     Bundle, BundleError, Client, Config, Error, Saved, VerifiedBundle, VerifyError,
 };
-use quoth_merkle_commit::io::{Store, write_secret};
+use quoth_merkle_commit::io::write_secret;
+use quoth_store::Store;
+
+use crate::{block_on, output};
 
 /// Writes the bundle even if the outcome is a failure, since it is then the evidence.
-pub fn save<T>(saved: Saved<T>, path: &Path) -> Result<T> {
+pub fn save<T>(path: &Path, ask: impl Future<Output = Result<Saved<T>, Error>>) -> Result<T> {
+    output::ensure_replaceable(path, Bundle::START)?;
+    let saved = block_on(ask)?;
     write_secret(path, &saved.bundle.to_bytes())?;
     saved
         .outcome
@@ -31,8 +38,11 @@ fn open(client: &Client, path: &Path) -> Result<VerifiedBundle> {
     verified().with_context(|| path.display().to_string())
 }
 
-/// The folder of shards that was given, or else the publisher's.
-fn store(config: &Config, given: Option<&Path>) -> Option<Store> {
-    let configured = config.publish.as_ref().map(|files| config.folder.join(&files.store));
-    given.map(Path::to_owned).or(configured).map(Store)
+/// The store that was given, or else the publisher's.
+fn store(config: &Config, given: Option<&Path>) -> Result<Store> {
+    Ok(match (given, &config.publish) {
+        (Some(given), _) => Store::new(given, Path::new(""))?,
+        (None, Some(files)) => Store::new(&files.store, &config.folder)?,
+        (None, None) => anyhow::bail!("give the published shards with --store"),
+    })
 }

@@ -6,28 +6,28 @@ use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::process::{Child, ChildStdin, ChildStdout, Command, Stdio};
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use quoth_client::{Client, Config, Dataset};
 use quoth_merkle_commit::Digest;
-use quoth_publish::Rebuilt;
+use quoth_publish::Build;
 use quoth_wire::{Channel, Control, Launch, Message, Outcome, WireError};
 
-use super::audit;
+use super::comparison::{Comparison, Leeway};
 use crate::exit::Exit;
 use crate::{output, progress};
-
-const ROWS_FRAME_BYTES: usize = 1 << 20;
 
 #[derive(clap::Args)]
 pub struct Arguments {
     /// A bundle that `--save` wrote.
     file: PathBuf,
     /// The published shards [default: publish.store]
-    #[arg(long, value_name = "FOLDER")]
+    #[arg(long, value_name = "STORE")]
     store: Option<PathBuf>,
     /// Rebuild the shards from this file, as `quoth audit` does.
     #[arg(long, value_name = "FILE", conflicts_with = "store")]
     source: Option<PathBuf>,
+    #[command(flatten)]
+    leeway: Leeway,
     /// An enclave program that the receipts name [default: those beside this program]
     #[arg(long, value_name = "FILE")]
     enclave: Vec<PathBuf>,
@@ -40,17 +40,21 @@ pub fn run(config: Config, arguments: &Arguments) -> Result<Exit> {
     let rebuilt = arguments
         .source
         .as_deref()
-        .map(|file| rebuild(&client, &proof.dataset, file))
+        .map(|file| rebuild(&config, &proof.dataset, file, &arguments.leeway))
         .transpose()?;
-    let rows = |shard: usize| -> Result<Vec<u8>> {
-        if let Some(shards) = &rebuilt {
-            return Ok(shards[shard].clone());
+    let load = |program: &Path, shard: u32| match &rebuilt {
+        Some(build) => {
+            Enclave::start(program, &proof.dataset, shard, build.shards[shard as usize].reader()?)
         }
-        let store = super::store(&config, arguments.store.as_deref());
-        let (store, mut rows) =
-            (store.context("give the data with --store or --source")?, Vec::new());
-        store.open(manifest.shards[shard].root)?.read_to_end(&mut rows)?;
-        Ok(rows)
+        None => {
+            let store = super::store(&config, arguments.store.as_deref())?;
+            Enclave::start(
+                program,
+                &proof.dataset,
+                shard,
+                store.open(manifest.shards[shard as usize].root)?,
+            )
+        }
     };
 
     let mut lies = 0;
@@ -58,8 +62,8 @@ pub fn run(config: Config, arguments: &Arguments) -> Result<Exit> {
         bundle.calls().map(|call| (call.enclave, call.shard)).collect::<BTreeSet<_>>()
     {
         let program = find_program(code, &arguments.enclave)?;
-        let load = || Enclave::start(&program, &proof.dataset, shard, &rows(shard as usize)?);
-        let mut enclave = progress::step(&format!("loading shard {shard}"), load)?;
+        let mut enclave =
+            progress::step(&format!("loading shard {shard}"), || load(&program, shard))?;
         for (call, attested) in bundle.calls().zip(&proof.receipts) {
             if (call.enclave, call.shard) == (code, shard)
                 && !enclave.answer(&call.request)?.is_some_and(|replies| call.signed(&replies))
@@ -90,15 +94,11 @@ pub fn run(config: Config, arguments: &Arguments) -> Result<Exit> {
     Ok(Exit::Done)
 }
 
-fn rebuild(client: &Client, dataset: &Dataset, file: &Path) -> Result<Vec<Vec<u8>>> {
-    let content = fs::read(file).with_context(|| file.display().to_string())?;
-    let (audit, outputs) = audit::read(client, dataset, file, &content)?;
-    match audit.rebuild(&outputs) {
-        Rebuilt::Same(shards) => Ok(shards),
-        Rebuilt::Different(reasons) => {
-            bail!("{} is not the committed data: {}", file.display(), reasons[0])
-        }
-    }
+fn rebuild(config: &Config, dataset: &Dataset, file: &Path, leeway: &Leeway) -> Result<Build> {
+    let outcome = Comparison::new(config, dataset, file, leeway)?.outcome;
+    outcome.map_err(|mismatches| {
+        anyhow!("{} is not the committed data: {}", file.display(), mismatches[0])
+    })
 }
 
 /// Another build might give other bytes, which would accuse an honest node.
@@ -125,7 +125,7 @@ struct Enclave {
 }
 
 impl Enclave {
-    fn start(program: &Path, dataset: &Dataset, shard: u32, rows: &[u8]) -> Result<Self> {
+    fn start(program: &Path, dataset: &Dataset, shard: u32, rows: impl Read) -> Result<Self> {
         let process =
             Command::new(program).env_clear().stdin(Stdio::piped()).stdout(Stdio::piped()).spawn();
         let mut process = process.with_context(|| format!("cannot run {}", program.display()))?;
@@ -133,14 +133,13 @@ impl Enclave {
             process.stdout.take().zip(process.stdin.take()).expect("both are piped");
         let mut enclave = Self { process, pipes: Channel { input, output } };
         let (pipes, threads) = (&mut enclave.pipes, std::thread::available_parallelism()?.get());
-        let mut upload = || {
+        let upload = || {
             pipes.send(&Control::Launch(Launch {
                 shard,
                 threads: threads.try_into().unwrap_or(u16::MAX),
             }))?;
             pipes.send_data(dataset.manifest_json().as_bytes())?;
-            rows.chunks(ROWS_FRAME_BYTES).try_for_each(|chunk| pipes.send_data(chunk))?;
-            pipes.send(&Control::End)
+            pipes.send_rows(rows)
         };
         upload().map_err(|error| pipes.explain(error))?;
         ensure!(pipes.receive_control()? == Control::Ready, WireError::Unexpected);

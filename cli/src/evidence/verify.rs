@@ -1,11 +1,11 @@
 //! `quoth verify`
 
 use std::path::PathBuf;
-use std::time::{Duration, UNIX_EPOCH};
 
 use anyhow::Result;
 use quoth_client::{Client, Config};
 
+use crate::admin::date;
 use crate::exit::Exit;
 use crate::output;
 
@@ -23,10 +23,7 @@ pub fn run(config: Config, arguments: &Arguments) -> Result<Exit> {
     for (key, value) in &bundle.answers {
         output::answer(key, value.clone(), bundle.proof(), arguments.json)?;
     }
-    let heading = format!(
-        "Verified as of {}:",
-        humantime::format_rfc3339_seconds(UNIX_EPOCH + Duration::from_secs(bundle.saved_at))
-    );
+    let heading = format!("Verified as of {}:", date(bundle.saved_at));
     eprint!("{}", output::explanation(&heading, bundle.proof())?);
     eprintln!(
         "{}",

@@ -1,81 +1,143 @@
-//! `quoth publish`
+//! `quoth publish`, `quoth plan` and `quoth rollback`
 
-mod arguments;
+mod going_live;
+pub mod plan;
+pub mod rollback;
 mod set;
+mod source;
 
-use std::fs;
-use std::time::Duration;
-
-use anyhow::{Context, Result};
-use quoth_client::{Client, Config, Error, Serving};
-use quoth_merkle_commit::Manifest;
-use quoth_pir::Options;
-use quoth_publish::Build;
+use anyhow::{Result, ensure};
+use quoth_client::Config;
+use quoth_merkle_commit::{Manifest, Name};
+use quoth_publish::{Build, Content, Publisher};
 
 use crate::exit::Exit;
-use crate::publisher::publisher;
-use crate::{block_on, output, progress};
-pub use arguments::Arguments;
+use crate::list::history;
+use crate::publisher::{publisher, verified_log};
+use crate::{output, progress};
+use going_live::GoingLive;
 pub use set::oprf_folder;
+use source::SourceArguments;
 
-const WAIT_POLL: Duration = Duration::from_millis(50);
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// The dataset.
+    #[arg(long)]
+    name: Name,
+    #[command(flatten)]
+    source: SourceArguments,
+    /// For a set: use a new OPRF key, which makes all outputs of the old one useless.
+    #[arg(long)]
+    rotate_key: bool,
+    /// Publish even if nothing has changed, or over half of the records would be lost.
+    #[arg(long)]
+    force: bool,
+    /// Build it and say what would be published, but store and log nothing.
+    #[arg(long)]
+    dry_run: bool,
+    #[command(flatten)]
+    going_live: GoingLive,
+}
+
+/// Where a dataset stands in the log.
+struct Standing {
+    next_version: u64,
+    /// The latest version, unless that was revoked.
+    previous: Option<Manifest>,
+    /// It is not if its signer's grant has expired.
+    is_live: bool,
+}
 
 pub fn run(config: Config, arguments: Arguments) -> Result<Exit> {
-    let manifest = if arguments.is_set() {
-        set::publish(&config, &arguments)
-    } else {
-        for_lookups(&config, &arguments)
-    }?;
-    if arguments.wait {
-        let (client, limit) = (Client::new(config)?, Duration::from_secs(arguments.wait_timeout));
-        let waiting = || block_on(await_serving(&client, &manifest, limit));
-        progress::step("waiting for the server to load it", waiting)
-            .context("the version is published, but is not being served")?;
+    let Arguments { name, source, going_live, .. } = &arguments;
+    ensure!(source.is_set() || !arguments.rotate_key, "--rotate-key is for --mode set");
+    let (publisher, options) = (publisher(&config)?, source.set_options()?);
+    let content = source.read()?;
+    let standing = Standing::of(name, &publisher, &config)?;
+    let (build, oprf) = match source.is_set() {
+        true => set::build((&config, &publisher.store), &arguments, &content, &options, &standing)
+            .map(|(build, oprf)| (build, Some(oprf)))?,
+        false => (for_lookups(&arguments, &content, &standing)?, None),
+    };
+
+    if let Some(live) =
+        standing.live().filter(|live| !arguments.force && build.mismatches(live).is_empty())
+    {
+        output::print(&format!(
+            "unchanged: {name} version {} already holds these records",
+            live.version
+        ))?;
+        if !arguments.dry_run {
+            publisher.confirm(live, &build)?;
+            oprf.as_ref().map(set::Oprf::save).transpose()?;
+            going_live.wait_for(config, live)?;
+        }
+        return Ok(Exit::Done);
+    }
+    let mut manifest = build.manifest(name.clone(), standing.next_version);
+    if !arguments.dry_run {
+        // A server must find the key as soon as it finds the version.
+        oprf.as_ref().map(set::Oprf::save).transpose()?;
+        let publish = || publisher.publish(name, &build, going_live.overlap);
+        manifest = progress::step("storing the rows and logging the manifest", publish)?;
+        oprf.as_ref().map(set::Oprf::forget_retired).transpose()?;
+    }
+    let done = if arguments.dry_run { "would publish" } else { "published" };
+    output::print(&format!(
+        "{done} {name} version {}: {}",
+        manifest.version,
+        plan::contents(&content)
+    ))?;
+    oprf.map(|oprf| output::print(&oprf.summary())).transpose()?;
+    plan::print_cost(&build.plan.cost())?;
+    for (index, shard) in manifest.shards.iter().enumerate() {
+        output::print(&format!("shard {index}: root {}", shard.root))?;
+    }
+    if !arguments.dry_run {
+        going_live.wait_for(config, &manifest)?;
     }
     Ok(Exit::Done)
 }
 
-fn for_lookups(config: &Config, arguments: &Arguments) -> Result<Manifest> {
-    let (source, publisher) = (arguments.source()?, publisher(config)?);
-    let Arguments { ref file, ref name, dimensions, shards, overlap, .. } = *arguments;
-    let build = progress::step(
-        &format!("reading and committing to {}", file.display()),
-        || -> Result<_> {
-            Ok(Build::new(&fs::read(file)?, source, Options { shards, dimensions })?)
-        },
-    );
-    let build = build.with_context(|| file.display().to_string())?;
-    let manifest = progress::step("storing the rows and logging the manifest", || {
-        build.publish(&publisher, name.clone(), overlap)
-    })?;
-
-    let plan = &build.table.plan;
-    let sides: Vec<String> = plan.sides().iter().map(usize::to_string).collect();
-    output::print(&format!(
-        "published {} version {}: {} records",
-        manifest.name, manifest.version, build.records
-    ))?;
-    for (shard, root) in plan.roots().iter().enumerate() {
-        output::print(&format!(
-            "shard {shard}: {} rows, matrix {}, root {root}",
-            plan.rows(),
-            sides.join(" x ")
-        ))?;
-    }
-    Ok(manifest)
+fn for_lookups(arguments: &Arguments, content: &Content, standing: &Standing) -> Result<Build> {
+    let source = &arguments.source;
+    arguments.check_loss(content, standing.previous_records())?;
+    let build = || content.build(content.pack(source.sizing(), source.dimensions)?.0);
+    source.in_file(progress::step("building and committing to the rows", build))
 }
 
-async fn await_serving(client: &Client, manifest: &Manifest, limit: Duration) -> Result<(), Error> {
-    let poll = async {
-        loop {
-            match client.serving(manifest).await? {
-                Serving::Ready => return Ok(()),
-                Serving::Failed(reason) => return Err(Error::Unavailable(reason)),
-                Serving::Loading => tokio::time::sleep(WAIT_POLL).await,
-            }
+impl Arguments {
+    /// A file that was cut short must not empty a dataset.
+    fn check_loss(&self, content: &Content, live_records: Option<u64>) -> Result<()> {
+        let (now, before) = (content.count(), live_records.unwrap_or(0));
+        ensure!(
+            self.force || 2 * now >= before,
+            "{} has {now} records, and the live version {before}; give --force to lose over half of them",
+            self.source.file.display()
+        );
+        Ok(())
+    }
+}
+
+impl Standing {
+    fn of(name: &Name, publisher: &Publisher, config: &Config) -> Result<Self> {
+        let (next_version, live) = publisher.standing(name)?;
+        if live.is_some() || next_version == 1 {
+            return Ok(Self { next_version, is_live: live.is_some(), previous: live });
         }
-    };
-    let late =
-        |_| Error::Unavailable(format!("the server has not loaded it in {} s", limit.as_secs()));
-    tokio::time::timeout(limit, poll).await.map_err(late)?
+        // A stale folder log could not be read.
+        publisher.log.append(|_, _| anyhow::Ok(Vec::new()))?;
+        let latest =
+            history(&verified_log(config)?).remove(name).and_then(|mut versions| versions.pop());
+        let previous = latest.filter(|latest| !latest.was_revoked).map(|latest| latest.manifest);
+        Ok(Self { next_version, previous, is_live: false })
+    }
+
+    fn live(&self) -> Option<&Manifest> {
+        self.previous.as_ref().filter(|_| self.is_live)
+    }
+
+    fn previous_records(&self) -> Option<u64> {
+        quoth_pir::Plan::from_manifest(self.previous.as_ref()?).ok().map(|plan| plan.records())
+    }
 }

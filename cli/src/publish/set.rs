@@ -1,123 +1,123 @@
 //! `quoth publish --mode set`
 
-use std::fs;
-use std::num::NonZeroUsize;
 use std::path::Path;
 
 use anyhow::{Context, Result};
 use quoth_client::Config;
-use quoth_merkle_commit::Manifest;
-use quoth_psi::oprf::Key;
-use quoth_psi::{ApsiFile, Options, Plan};
-use quoth_publish::{OprfFolder, Set, SetError};
+use quoth_psi::oprf::{Input, Key, PublicKey};
+use quoth_psi::{Membership, Options};
+use quoth_publish::{Build, Content, Evaluated, OprfFolder, Plan};
 
-use super::Arguments;
-use crate::publisher::publisher;
-use crate::{output, progress};
+use quoth_store::Store;
+
+use super::{Arguments, Standing};
+use crate::progress;
+
+/// Inputs are in the order of their hashes, so the first ones are a fair sample.
+const SAMPLE: usize = 2000;
+
+/// What a set's publisher keeps besides its rows.
+pub struct Oprf {
+    folder: OprfFolder,
+    key: Key,
+    retired: Option<PublicKey>,
+    inputs: Vec<Input>,
+    evaluated: Evaluated,
+}
 
 pub fn oprf_folder(config: &Config) -> OprfFolder {
     let folder = config.publish.as_ref().and_then(|files| files.oprf.as_deref());
     OprfFolder(config.folder.join(folder.unwrap_or(Path::new("oprf"))))
 }
 
-pub fn publish(config: &Config, arguments: &Arguments) -> Result<Manifest> {
-    let Arguments { file, name, overlap, .. } = arguments;
-    let ((columns, normalization, duplicates), options) =
-        (arguments.set_reading()?, options(arguments)?);
-    let (publisher, folder) = (publisher(config)?, oprf_folder(config));
-    let in_file = || file.display().to_string();
-    let set = progress::step(&format!("reading {}", file.display()), || -> Result<_> {
-        Ok(Set::read(&fs::read(file)?, columns, normalization, duplicates)?)
-    });
-    let set = set.with_context(in_file)?;
-    set.check(&options).with_context(in_file)?;
+/// Builds the next version, or the live one again if the file still gives it.
+pub(super) fn build(
+    (config, store): (&Config, &Store),
+    arguments: &Arguments,
+    content: &Content,
+    options: &Options,
+    standing: &Standing,
+) -> Result<(Build, Oprf)> {
+    let source = &arguments.source;
+    let (options, _) = source.in_file(content.size_set(source.sizing(), options))?;
+    let previous = standing.previous.as_ref();
+    let plan = previous.and_then(|previous| quoth_psi::Plan::from_manifest(previous).ok());
+    let (folder, old_public) = (oprf_folder(config), plan.as_ref().map(quoth_psi::Plan::oprf_key));
+    let old_key = old_public.map(|public| folder.key(public));
 
-    let (version, latest) = publisher.standing(name)?;
-    let old_key =
-        latest.and_then(|latest| Plan::from_manifest(&latest).ok()).map(|plan| plan.oprf_key());
-    let key = match old_key.filter(|_| !arguments.rotate_key) {
-        Some(public) => folder
-            .key(public)
-            .context("cannot read the set's OPRF key; restore it, or give --rotate-key")?,
-        None => Key::generate(),
+    // A set's manifest does not say how many items it has, but its rows tell whoever has its key.
+    let rows = plan.as_ref().and(previous).and_then(|previous| store.read(previous).ok());
+    let size = plan.as_ref().zip(rows.as_ref()).and_then(|(plan, rows)| {
+        Some(
+            plan.count_members(rows, &old_key.as_ref()?.as_ref().ok()?.evaluate(&Input::padding())),
+        )
+    });
+    arguments.check_loss(content, size.or(standing.previous_records()))?;
+
+    let (key, retired) = match old_key.filter(|_| !arguments.rotate_key) {
+        Some(key) => {
+            (key.context("cannot read the set's OPRF key; restore it, or give --rotate-key")?, None)
+        }
+        None => (Key::generate(), old_public),
     };
-    let inputs = set.inputs();
+    let inputs = content.inputs();
     let evaluated = progress::counted("applying the OPRF", inputs.len(), |done| {
         folder.evaluate(&key, &inputs, done)
     });
-    let outputs = &evaluated.outputs;
+    let oprf = Oprf { folder, key, retired, inputs, evaluated };
+    let build_for = |version| {
+        let build =
+            || content.build_set(oprf.key.public(), &oprf.evaluated.outputs, version, &options);
+        source.in_file(progress::step("building and committing to the table", build))
+    };
 
-    let build = progress::step("building and committing to the table", || {
-        set.build(key.public(), outputs, version, &options)
+    // A table differs from version to version, so only a rebuild shows that nothing has changed.
+    // Its size, or a sample of the items, shows sooner that something has.
+    let has_changed = plan.as_ref().zip(rows).is_some_and(|(plan, rows)| {
+        let mut sample = oprf.evaluated.outputs.iter().take(SAMPLE.min(content.count() as usize));
+        size != Some(content.count())
+            || sample
+                .any(|output| plan.find_in_rows(&rows, &plan.member(output)) == Membership::Absent)
     });
-    let build = build.with_context(in_file)?;
-    let settings = build.table.plan.settings();
-    if options.batch.is_some_and(|wanted| settings.batch < wanted) {
+    if let (Some(plan), Some(manifest)) = (plan, standing.live())
+        && !(has_changed || arguments.force || arguments.rotate_key)
+        && let again = build_for(plan.version())?
+        && again.mismatches(manifest).is_empty()
+    {
+        return Ok((again, oprf));
+    }
+    let build = build_for(standing.next_version)?;
+    warn(&build, &options);
+    Ok((build, oprf))
+}
+
+fn warn(build: &Build, options: &Options) {
+    let Plan::Set(plan) = &build.plan else { return };
+    let batch = plan.settings().batch;
+    if options.batch.is_some_and(|wanted| batch < wanted) {
         eprintln!(
-            "warning: messages for that --batch would be too large, so clients will split their items into {}s",
-            settings.batch
+            "warning: messages for that --batch would be too large, so a query takes {batch} items"
         );
     }
-    if !settings.has_room() {
+    if !plan.settings().has_room() {
         eprintln!(
             "warning: the table is small for that --batch, so clients may get unresolved items"
         );
     }
-    folder.save(&key, &inputs, outputs)?;
-    let manifest = progress::step("storing the rows and logging the manifest", || {
-        build.publish(&publisher, name.clone(), *overlap)
-    });
-    let manifest = manifest.map_err(|error| match error {
-        // The exit code follows from the cause's own type.
-        SetError::Append(cause) => cause.into(),
-        other => anyhow::Error::from(other),
-    })?;
-    if let Some(retired) = old_key.filter(|&old| old != key.public()) {
-        folder.forget_outputs(retired)?;
-    }
-    // One of the cached outputs is the padding's.
-    report(&manifest, &set, &build.table.plan, evaluated.cached.saturating_sub(1))?;
-    Ok(manifest)
 }
 
-fn options(arguments: &Arguments) -> Result<Options> {
-    let read = |path: &Path| {
-        let parsed = || -> Result<_> { Ok(ApsiFile::parse(&fs::read(path)?)?) };
-        parsed().with_context(|| path.display().to_string())
-    };
-    Ok(Options {
-        batch: arguments.batch.map(NonZeroUsize::get),
-        shards: arguments.shards,
-        apsi_file: arguments.params.as_deref().map(read).transpose()?,
-    })
-}
-
-fn report(manifest: &Manifest, set: &Set, plan: &Plan, cached: usize) -> Result<()> {
-    let (settings, shards) = (plan.settings(), manifest.shards.len());
-    let megabytes = |bytes: usize| bytes as f64 / 1e6;
-    let mut lines = vec![
-        format!(
-            "published {} version {}: {} items, {}",
-            manifest.name,
-            manifest.version,
-            set.size(),
-            if set.is_labeled() { "with labels" } else { "without labels" }
-        ),
-        format!("OPRF key {}; {cached} outputs came from the cache", plan.oprf_key()),
-        format!(
-            "a query of up to {} items: {:.2} MB up, {:.2} MB down, false positives 2^{:.1}",
-            settings.batch,
-            megabytes(shards * (settings.keys_bytes() + settings.query_bytes())),
-            megabytes(shards * settings.reply_bytes()),
-            settings.false_positive_log2(shards)
-        ),
-    ];
-    let memory = settings.memory_bytes().div_ceil(1 << 20);
-    for (index, shard) in manifest.shards.iter().enumerate() {
-        lines.push(format!(
-            "shard {index}: {} rows, {memory} MiB in memory, root {}",
-            shard.rows, shard.root
-        ));
+impl Oprf {
+    pub fn save(&self) -> Result<()> {
+        Ok(self.folder.save(&self.key, &self.inputs, &self.evaluated.outputs)?)
     }
-    Ok(lines.iter().try_for_each(|line| output::print(line))?)
+
+    pub fn forget_retired(&self) -> Result<()> {
+        Ok(self.retired.map_or(Ok(()), |retired| self.folder.forget_outputs(retired))?)
+    }
+
+    pub fn summary(&self) -> String {
+        // One of the cached outputs is the padding's.
+        let cached = self.evaluated.cached.saturating_sub(1);
+        format!("OPRF key {}; {cached} outputs came from the cache", self.key.public())
+    }
 }

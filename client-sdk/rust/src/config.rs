@@ -56,7 +56,7 @@ pub struct Servers {
 pub struct PublisherFiles {
     /// The publisher's key.
     pub key: PathBuf,
-    /// The folder of shards.
+    /// Where shards go: a folder, or `s3://BUCKET/PREFIX`.
     pub store: PathBuf,
     /// The folder of the sets' OPRF keys and cached outputs.
     pub oprf: Option<PathBuf>,

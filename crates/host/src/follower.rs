@@ -6,8 +6,9 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
-use quoth_merkle_commit::io::{LogSource, Store, now};
+use quoth_merkle_commit::io::{LogSource, now};
 use quoth_merkle_commit::log::{Reader, SignedManifest};
+use quoth_store::Store;
 use quoth_wire::{Attester, Launch};
 
 use crate::Scheme;

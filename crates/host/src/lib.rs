@@ -21,9 +21,10 @@ use anyhow::{Context, Result};
 use axum::serve::ListenerExt;
 use clap::Parser;
 use quoth_merkle_commit::Manifest;
-use quoth_merkle_commit::io::{LogSource, Store};
+use quoth_merkle_commit::io::LogSource;
 use quoth_merkle_commit::log::Reader;
 use quoth_proto::v1::quoth_server::QuothServer;
+use quoth_store::Store;
 use quoth_wire::Attester;
 use tokio::net::TcpListener;
 use tokio::signal::unix::{SignalKind, signal};
@@ -69,7 +70,7 @@ struct Arguments<S: Scheme> {
     /// A TOML file with the log's origin and keys.
     #[arg(long, env = "QUOTH_TRUST")]
     trust: PathBuf,
-    /// The folder of shards.
+    /// The shards: a folder, s3://BUCKET/PREFIX, or a web server's URL.
     #[arg(long, env = "QUOTH_STORE")]
     store: PathBuf,
     /// Threads in each enclave [default: one for each core]
@@ -105,7 +106,7 @@ pub fn main<S: Scheme>() -> Result<()> {
         reader: Reader::new(
             trust.with_context(|| format!("{} is not a trust file", arguments.trust.display()))?,
         ),
-        store: Store(arguments.store),
+        store: Store::new(&arguments.store, Path::new(""))?,
         attester: Attester(arguments.attester),
         executable: read(&arguments.enclave)?,
         threads: arguments.threads.map_or(cores.try_into().unwrap_or(u16::MAX), NonZeroU16::get),

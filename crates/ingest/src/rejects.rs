@@ -19,6 +19,9 @@ pub struct Rejected {
     pub fields: Vec<String>,
 }
 
+/// How a file of rejected rows starts.
+pub const REJECTS_START: &str = "\u{feff}line,cause,fields";
+
 /// CSV of line, cause and fields. An apostrophe before each field makes a spreadsheet take it as
 /// text, so that no formula runs and `00123` keeps its zeros.
 pub struct RejectsFile<W: Write> {
@@ -49,7 +52,7 @@ impl<W: Write> RejectsFile<W> {
     fn start(&mut self) -> io::Result<()> {
         if !std::mem::replace(&mut self.has_header, true) {
             // Without the byte order mark, Excel reads UTF-8 as a local code page.
-            self.csv.write_record(["\u{feff}line", "cause", "fields"])?;
+            self.csv.write_record(REJECTS_START.split(','))?;
         }
         Ok(())
     }

@@ -1,10 +1,11 @@
 //! SealPIR (Angel, Chen, Laine and Setty, 2018), both sides, with no I/O.
 //!
-//! A publisher packs records into rows with [`Table`]. A [`Plan`], read from the manifest, says
+//! A publisher packs records into rows with a [`Packing`]. A [`Plan`], read from the manifest, says
 //! where a key's rows lie. A [`Client`] asks for them, a [`Database`] answers without learning
 //! which they are, and the client checks each row's Merkle path.
 
 mod client;
+mod cost;
 mod expansion;
 #[cfg(test)]
 mod noise;
@@ -20,7 +21,9 @@ use quoth_lattice::{Backend, Parameters};
 pub use client::{Client, Opening, Reply, ReplyError};
 pub use plan::{Digits, Layout, Plan, PlanError};
 pub use server::{Database, EvaluationKeys, LoadError, Query};
-pub use table::{BuildError, Location, MAX_VALUE_BYTES, MalformedRow, Options, Table};
+pub use table::{
+    BuildError, Keyed, Location, MAX_VALUE_BYTES, MalformedRow, Options, Packing, Table,
+};
 
 /// This scheme's name in manifests and releases.
 pub const SCHEME: &str = "sealpir";

@@ -31,8 +31,12 @@ impl Deployment {
 
     fn fetch(&self, shard: usize, asked: usize, expected: usize) -> Result<Vec<u8>, ReplyError> {
         let plan = &self.table.plan;
-        let reply = self.answer(shard, &self.client.query(plan, asked).unwrap());
-        assert_eq!(reply.len(), plan.reply_bytes());
+        let query = self.client.query(plan, asked).unwrap();
+        let reply = self.answer(shard, &query);
+        assert_eq!(
+            [&self.keys, &query, &reply].map(Vec::len),
+            [plan.keys_bytes(), plan.query_bytes(), plan.reply_bytes()]
+        );
         self.client
             .open(plan, shard, expected, &Reply::parse(plan, &reply)?)
             .map(|opening| opening.rows)

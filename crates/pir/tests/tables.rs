@@ -97,7 +97,7 @@ fn records_that_cannot_be_packed_are_refused_with_the_cause() {
         ),
         (
             Table::by_index(&vec![0; 512 * 9000], 9000, one_side),
-            PlanError::SideTooLong { side: 513, limit: 512 }.into(),
+            BuildError::Plan(PlanError::SideTooLong { side: 513, limit: 512 }),
         ),
         (
             Table::for_microsoft_clients(&[], 10_241, default),

@@ -9,6 +9,8 @@
 mod choice;
 mod client;
 mod cuckoo;
+mod filler;
+mod inspection;
 mod member;
 mod noise;
 pub mod oprf;

@@ -109,8 +109,9 @@ impl Settings {
 
     /// The size of the polynomials that one shard's enclave holds.
     pub fn memory_bytes(&self) -> u64 {
-        let plaintext = 8 * self.degree * self.fresh_primes().len();
-        self.reply_ciphertexts() as u64 * (self.bundle_size as u64 + 1) * plaintext as u64
+        self.reply_ciphertexts() as u64
+            * (self.bundle_size as u64 + 1)
+            * self.plaintext_bytes() as u64
     }
 
     /// The most queries that one call may hold.
@@ -201,8 +202,8 @@ impl Settings {
         self.tag_bytes() + self.label_bytes
     }
 
-    /// A row is one bundle of one bin.
-    pub(crate) fn row_bytes(&self) -> usize {
+    /// The size of a row, which is one bundle of one bin.
+    pub fn row_bytes(&self) -> usize {
         self.bundle_size * self.entry_bytes()
     }
 
@@ -240,6 +241,10 @@ impl Settings {
 
     pub(crate) fn fresh_primes(&self) -> &[u64] {
         &self.primes[..(self.primes.len() - 1).max(1)]
+    }
+
+    pub(crate) fn plaintext_bytes(&self) -> usize {
+        8 * self.degree * self.fresh_primes().len()
     }
 
     pub(crate) fn power_bytes(&self) -> usize {

@@ -6,13 +6,13 @@
 use quoth_merkle_commit::tree::{Tree, leaf_hash};
 use quoth_merkle_commit::{Digest, Manifest};
 use rayon::prelude::*;
-use sha3::Shake128;
-use sha3::digest::{ExtendableOutput, Update, XofReader};
+use sha3::digest::XofReader;
 
-use crate::choice::{Options, candidates};
+use crate::choice::{Options, candidates, likely_load};
+use crate::filler::Filler;
 use crate::member::{LABEL_OVERHEAD, MAX_LABEL_BYTES, Spread};
 use crate::oprf::{Output, PublicKey};
-use crate::{Member, Membership, Plan, Settings, SettingsError};
+use crate::{Member, Plan, Settings, SettingsError};
 
 /// How many bundles may be added to a layout before the next is tried.
 const EXTRA_BUNDLES: usize = 8;
@@ -94,16 +94,17 @@ impl Table {
         Err(refusal.unwrap_or(BuildError::NoRoom))
     }
 
-    /// Refuses options that would fail even if the members fell evenly into the bins.
-    pub fn check(
+    /// The settings that a build is likely to end with, known before the OPRF is paid for.
+    pub fn likely_settings(
         members: usize,
         longest_label: Option<usize>,
         options: &Options,
-    ) -> Result<(), BuildError> {
+    ) -> Result<Settings, BuildError> {
         let best = &candidates(members, sealed_bytes(longest_label)?, options)?[0];
         let Settings { hashes, bins, bundles, .. } = best.settings;
-        let even_load = (members * hashes).div_ceil(bins * options.shards);
-        Ok(best.fitted(even_load, bundles).check(options.shards).map(drop)?)
+        let settings = best.fitted(likely_load(members * hashes, bins * options.shards), bundles);
+        settings.check(options.shards)?;
+        Ok(settings)
     }
 
     /// Builds with the settings of a published version, as an auditor does.
@@ -113,24 +114,6 @@ impl Table {
         }
         let entries = Entries::new(content, plan.roots.len());
         entries.table(plan.settings.clone(), &entries.bins(&plan.settings))
-    }
-}
-
-impl Plan {
-    /// Looks a member up in a table's rows, in the clear, as an auditor may.
-    pub fn find_in_rows(&self, shards: &[Vec<u8>], member: &Member) -> Membership<Vec<u8>> {
-        let (settings, spread, tag) = (&self.settings, member.spread(), member.tag());
-        let bins =
-            shards[spread.shard(shards.len())].chunks(settings.bundles * settings.row_bytes());
-        let in_bin = |bin| {
-            let mut entries = bins.clone().nth(bin)?.chunks(settings.entry_bytes());
-            let sealed =
-                entries.find_map(|entry| entry.strip_prefix(&tag[..settings.tag_bytes()]))?;
-            if settings.is_labeled() { member.open(sealed).map(Some) } else { Some(None) }
-        };
-        let labels: Option<Vec<_>> =
-            spread.bins(settings.hashes, settings.bins).map(in_bin).collect();
-        labels.and_then(|mut labels| labels.pop()).map_or(Membership::Absent, Membership::Found)
     }
 }
 
@@ -175,16 +158,19 @@ impl<'a> Entries<'a> {
         let unbuilt = vec![Digest([0; 32]); self.shards];
         let plan = Plan::new(settings, oprf_key, version, unbuilt)?;
         let settings = &plan.settings;
-        let seed = Member::new(&padding, version).derive("filler");
+        let filler = Filler::new(&padding, version);
 
         let bin_bytes = settings.bundles * settings.row_bytes();
         let shard = |(shard, bins): (usize, &[Vec<u32>])| {
             let mut rows = vec![0; bins.len() * bin_bytes];
             rows.par_chunks_mut(bin_bytes).zip(bins).enumerate().try_for_each(
                 |(bin, (rows, members))| {
-                    let place = [shard as u64, bin as u64].map(u64::to_be_bytes);
-                    let filler = Shake128::default().chain(seed).chain(place.as_flattened());
-                    self.fill(settings, members, filler.finalize_xof(), rows)
+                    self.fill(
+                        settings,
+                        members,
+                        |bundle, entry| filler.stream([shard, bin, bundle, entry]),
+                        rows,
+                    )
                 },
             )?;
             Some(rows)
@@ -198,11 +184,11 @@ impl<'a> Entries<'a> {
     }
 
     /// Deals one bin's members to its bundles in turn, and fills those up. `None` if one fits none.
-    fn fill(
+    fn fill<Stream: XofReader>(
         &self,
         settings: &Settings,
         members: &[u32],
-        mut filler: impl XofReader,
+        filler: impl Fn(usize, usize) -> Stream,
         rows: &mut [u8],
     ) -> Option<()> {
         let bundle =
@@ -219,12 +205,14 @@ impl<'a> Entries<'a> {
             }
         }
         let mut tag = vec![0; settings.tag_bytes()];
-        for bundle in &mut bundles {
-            while bundle.length < settings.bundle_size {
-                filler.read(&mut tag);
-                if bundle.admits(&tag) {
-                    filler.read(bundle.push(&tag));
+        for (index, bundle) in bundles.iter_mut().enumerate() {
+            for entry in bundle.length..settings.bundle_size {
+                let mut stream = filler(index, entry);
+                stream.read(&mut tag);
+                while !bundle.admits(&tag) {
+                    stream.read(&mut tag);
                 }
+                stream.read(bundle.push(&tag));
             }
         }
         Some(())

@@ -92,6 +92,7 @@ fn random_sets_agree_with_a_plain_intersection() {
         let set = Set::random(size, longest_label, rng);
         let table = set.build(&options).unwrap();
         assert_eq!(table.plan.settings().batch, wanted);
+        assert_eq!(table.plan.count_members(&table.shards, &Output([0; 32])), size as u64);
         set.assert_intersects(&table, [0, wanted.div_ceil(2), wanted][seed as usize % 3], rng);
     }
 }

@@ -56,7 +56,7 @@ impl OprfFolder {
         let body = pairs.as_flattened().as_flattened();
         write_secret(
             &self.cache(key.public()),
-            &[CACHE_HEADER, &checksum(key, body).0, body].concat(),
+            &[CACHE_HEADER, &checksum(key.public(), body).0, body].concat(),
         )
     }
 
@@ -71,10 +71,9 @@ impl OprfFolder {
     /// Applies the OPRF on every core, and calls `done` for each input. A cache that is missing or
     /// damaged only costs time.
     pub fn evaluate(&self, key: &Key, inputs: &[Input], done: impl Fn() + Sync) -> Evaluated {
-        let file = fs::read(self.cache(key.public())).unwrap_or_default();
-        let parts = file.strip_prefix(CACHE_HEADER).and_then(|rest| rest.split_first_chunk());
-        let body = parts.filter(|(stored, body)| **stored == checksum(key, body).0);
-        let pairs: &[Pair] = body.map_or(&[], |(_, body)| body.as_chunks().0.as_chunks().0);
+        let file = self.read_cache(key.public()).unwrap_or_default();
+        let pairs: &[Pair] =
+            file.get(CACHE_HEADER.len() + 32..).unwrap_or_default().as_chunks().0.as_chunks().0;
         let output = |input: &Input| {
             let found = pairs.binary_search_by_key(&input.0, |pair| pair[0]);
             let output =
@@ -86,11 +85,18 @@ impl OprfFolder {
         Evaluated { outputs, cached: hits.into_iter().filter(|&hit| hit).count() }
     }
 
+    /// The header, a checksum of the rest, and the pairs in order.
+    fn read_cache(&self, public: PublicKey) -> Option<Vec<u8>> {
+        let file = fs::read(self.cache(public)).ok()?;
+        let (stored, body) = file.strip_prefix(CACHE_HEADER)?.split_first_chunk()?;
+        (*stored == checksum(public, body).0).then_some(file)
+    }
+
     fn cache(&self, public: PublicKey) -> PathBuf {
         self.0.join("cache").join(format!("{public}.outputs"))
     }
 }
 
-fn checksum(key: &Key, body: &[u8]) -> Digest {
-    Digest::tagged("oprf-cache", &[key.public().to_string().as_bytes(), body])
+fn checksum(key: PublicKey, body: &[u8]) -> Digest {
+    Digest::tagged("oprf-cache", &[key.to_string().as_bytes(), body])
 }

@@ -11,8 +11,6 @@ use crate::{
     Attestation, Channel, Control, Handle, Identity, Launch, Message, Nonce, PcrQuote, WireError,
 };
 
-const ROWS_FRAME_BYTES: u64 = 1 << 20;
-
 /// Longer than the largest shard takes to load.
 const TIMEOUT: Duration = Duration::from_secs(600);
 
@@ -37,25 +35,14 @@ impl Attester {
         launch: Launch,
         executable: &[u8],
         manifest: &[u8],
-        mut rows: impl Read,
+        rows: impl Read,
     ) -> Result<RunningEnclave, WireError> {
         let mut connection = self.connect()?;
-        let mut upload = || {
+        let upload = || {
             connection.send(&Control::Launch(launch))?;
             connection.send_data(executable)?;
             connection.send_data(manifest)?;
-            let mut chunk = Vec::new();
-            while rows
-                .by_ref()
-                .take(ROWS_FRAME_BYTES)
-                .read_to_end(&mut chunk)
-                .map_err(WireError::Io)?
-                > 0
-            {
-                connection.send_data(&chunk)?;
-                chunk.clear();
-            }
-            connection.send(&Control::End)
+            connection.send_rows(rows)
         };
         upload().map_err(|error| connection.explain(error))?;
         let Control::Launched { handle, enclave } = connection.receive_control()? else {

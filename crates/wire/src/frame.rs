@@ -14,6 +14,7 @@ const MESSAGE: u8 = 2;
 pub const MAX_EXCHANGE_BYTES: usize = 64 << 20;
 const MAX_CONTROL_BYTES: usize = 64 << 10;
 const MAX_MESSAGES: usize = 1024;
+const ROWS_FRAME_BYTES: u64 = 1 << 20;
 
 /// The most that is allocated on the word of a header alone.
 const MAX_PREALLOCATION: usize = 2 << 20;
@@ -82,6 +83,18 @@ impl<R: Read, W: Write> Channel<R, W> {
     /// Sends a data frame.
     pub fn send_data(&mut self, bytes: &[u8]) -> Result<(), WireError> {
         self.write(DATA, 0, bytes)
+    }
+
+    /// Sends a shard's rows as data frames, and the control frame that ends them.
+    pub fn send_rows(&mut self, mut rows: impl Read) -> Result<(), WireError> {
+        let mut chunk = Vec::new();
+        while rows.by_ref().take(ROWS_FRAME_BYTES).read_to_end(&mut chunk).map_err(WireError::Io)?
+            > 0
+        {
+            self.send_data(&chunk)?;
+            chunk.clear();
+        }
+        self.send(&Control::End)
     }
 
     /// Sends messages, each a kind and its bytes, and the control frame that ends them.

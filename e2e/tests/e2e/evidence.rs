@@ -6,9 +6,9 @@ use std::sync::Arc;
 
 use quoth_client_core::{Bundle, Keys, Lookup, Membership, VerifyError};
 use quoth_merkle_commit::Digest;
-use quoth_merkle_commit::io::Store;
 use quoth_merkle_commit::tree::{Tree, leaf_hash};
 use quoth_pir::ReplyError;
+use quoth_store::Store;
 use rustix::process::Signal;
 
 use crate::support::{Dev, Lab, Served, ServedSet};
@@ -18,7 +18,7 @@ const PEOPLE: &str = "name,city,age\nann,Rome,30\nbo,Lund,41\ncy,Oslo,52\n";
 /// Puts the lab's rows and trust where the command line finds them.
 fn hand_over(lab: &Lab, served: &Served, bundle: &Bundle) {
     for (shard, rows) in served.manifest.shards.iter().zip(&served.rows) {
-        Store(lab.dev.path("shards")).put(shard.root, rows).unwrap();
+        Store::folder(lab.dev.path("shards")).put(shard.root, &rows[..]).unwrap();
     }
     lab.dev.write("bundle", bundle.to_bytes());
     lab.dev.write("lab.toml", lab.config_text());
@@ -29,22 +29,27 @@ fn an_audit_accepts_the_same_records_and_says_which_differ() {
     let dev = Dev::start(&[]);
     let saved_otherwise = "\u{feff}name;city;age\r\ncy;Oslo;52\r\nann;Rome;30\r\nbo;Lund;41\r\n";
     let altered = "name,city,age\nann,Rome,30\nbo,Paris,41\ndi,Bern,63\n";
-    for (name, options, extra) in [
-        ("table", "--shards 2", "\n  1 published but not in the file"),
-        ("set", "--mode set --key name --value city --shards 2", ""),
-    ] {
+    for (name, options) in
+        [("table", "--shards 2"), ("set", "--mode set --key name --value city --shards 2")]
+    {
         dev.publish(name, PEOPLE, options);
+        // An auditor has no OPRF key, and goes through the server.
+        dev.write_config("auditor.toml", "/oprf", "/elsewhere");
         let audit = |file: &str, code| {
             dev.write("copy", file);
-            dev.quoth(&format!("audit {name} copy")).expect(code, "").stdout
+            dev.quoth(&format!("audit {name} copy --config auditor.toml")).expect(code, "").stdout
         };
         assert!(audit(PEOPLE, 0).starts_with(&format!("the file matches {name} version 1")));
+        assert!(
+            audit(PEOPLE, 0).contains("3 records; first, on line 2: key \"ann\", value \"Rome")
+        );
         assert_eq!(audit(saved_otherwise, 0).contains("its bytes are not"), name == "table");
         let said = audit(altered, 4);
         let records =
             "1 in the file but not published: line 4\n  1 published with another value: line 3";
         assert!(
-            said.starts_with("MISMATCH") && said.ends_with(&format!("{records}{extra}\n")),
+            said.starts_with("MISMATCH")
+                && said.ends_with(&format!("{records}\n  1 published but not in the file\n")),
             "{said}"
         );
         assert!(audit("name,city,age\nann,Rome,30\n", 4).contains("has the root"));
@@ -54,14 +59,14 @@ fn an_audit_accepts_the_same_records_and_says_which_differ() {
     }
     dev.write("copy", PEOPLE.replace("city", "town"));
     assert!(dev.quoth("audit table copy").expect(4, "").stdout.contains("columns"));
-    assert!(dev.quoth("audit table copy --store nowhere").expect(4, "").stdout.contains("--store"));
+    dev.quoth("audit table copy --store nowhere").expect(4, "cannot say which records differ");
     dev.quoth("audit set copy").refused(2, "no column \"city\"");
     dev.quoth("audit table copy --version 2").refused(2, "not live");
 
     for (name, options) in [
         ("raw", "--record-size 2"),
         ("ms", "--record-size 2 --layout sealpir"),
-        ("numbered", "--mode index"),
+        ("numbered", "--mode index --no-header"),
     ] {
         dev.publish(name, "ab\ncd\nef\ngh\n", options);
         dev.quoth(&format!("audit {name} {name}")).expect(0, "");
@@ -104,12 +109,13 @@ fn a_bundle_proves_its_answers_offline_after_the_log_has_moved_on() {
     dev.publish("people", PEOPLE, "--value city --shards 2");
     dev.publish("set", "secret-item\n", "--mode set --batch 1");
     let answers = dev.quoth("get people bo nobody --save saved --json").expect(1, "").stdout;
+    dev.quoth("intersect set set --save set").refused(2, "would be overwritten");
     dev.quoth("intersect set set --save matched").expect(0, "");
     assert_eq!(dev.path("saved").metadata().unwrap().permissions().mode() & 0o777, 0o600);
     assert!(!String::from_utf8_lossy(&dev.read("matched")).contains("secret-item"));
     dev.quoth("replay matched --source set").expect(0, "");
 
-    dev.publish("people", "name,city\nbo,Moved\n", "--overlap 0");
+    dev.publish("people", "name,city\nbo,Moved\n", "--overlap 0 --force");
     dev.quoth_with(&["key", "rotate", dev.dir().join("keys/publisher.key").to_str().unwrap()])
         .expect(0, "");
     dev.quoth("revoke dataset set").expect(0, "");
@@ -202,7 +208,7 @@ fn an_intersection_forged_by_root_is_accepted_at_host_and_a_replay_exposes_it() 
     let set = ServedSet::new(&lab, "apple\n", &options);
     let intersection = set.intersection(&["apple"]);
     let (exchange, other) =
-        (intersection.exchange(), ServedSet::build(&set.key, "pear\n", &options).table);
+        (intersection.exchange(), ServedSet::build(&set.key, "pear\n", &options).1);
     let (call, forged) =
         (&exchange.calls()[0], quoth_psi::Database::new(other.plan, &other.shards[0]).unwrap());
     let keys = forged.parse_keys(exchange.keys().bytes()).unwrap();
@@ -217,6 +223,8 @@ fn an_intersection_forged_by_root_is_accepted_at_host_and_a_replay_exposes_it() 
 
     // Wrong data must not accuse a node.
     let rows = vec![0; set.served.rows[0].len()];
-    Store(lab.dev.path("shards")).put(set.served.manifest.shards[0].root, &rows).unwrap();
+    Store::folder(lab.dev.path("shards"))
+        .put(set.served.manifest.shards[0].root, &rows[..])
+        .unwrap();
     replay().refused(2, "does not hash to the root");
 }

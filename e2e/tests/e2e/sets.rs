@@ -31,7 +31,11 @@ fn lists_pairs_and_tables_are_read_as_their_owners_mean_them() {
         ("", "", ""),
         ("item,label\n", "--value label", ""),
     ] {
-        dev.publish("set", file, format!("--mode set --batch 3 --overlap 0 {options}").trim());
+        dev.publish(
+            "set",
+            file,
+            format!("--mode set --batch 3 --overlap 0 --force {options}").trim(),
+        );
         assert_eq!(intersect(&dev, "set", asked), expected, "{file:?}");
     }
     assert_eq!(intersect(&dev, "set", ""), "");
@@ -73,7 +77,7 @@ fn bad_sets_and_options_are_refused_with_their_cause() {
         (&b"a,1\nb,2\na,3\n"[..], "--mode set", "lines 1 and 3"),
         (b"a,b,c\n1,2,3\n", "--mode set", "3 columns"),
         (b"a,1\n,2\n", "--mode set", "line 2: the key is empty"),
-        (b"a\n\xff\n", "--mode set", "line 2: the text is not UTF-8"),
+        (b"a\n\xff\n", "--mode set --encoding utf-8", "line 2: the text is not all in UTF-8"),
         (b"a\n", "--mode set --params weak.json", "false positive with probability 2^-32.0"),
         (b"a\n", "--mode set --params noisy.json", "bits short"),
         (b"a\n", "--mode set --params insecure.json", "60 bits is not 128-bit secure"),

@@ -1,15 +1,15 @@
 //! What the first release stored must open in every later one. Add fixtures; never change these.
 
 use std::fs;
-use std::io::Read;
 
 use quoth_client::Config;
 use quoth_client_core::{Policy, Verifier};
-use quoth_merkle_commit::io::{LogSource, Store};
+use quoth_merkle_commit::io::LogSource;
 use quoth_merkle_commit::log::Reader;
-use quoth_pir::{Options, Plan};
-use quoth_publish::{Build, Source};
-use quoth_records::{Columns, Duplicates, Normalization, Schema, Value};
+use quoth_pir::Plan;
+use quoth_publish::{Content, Source};
+use quoth_records::{Schema, Value};
+use quoth_store::Store;
 
 use crate::support::repository;
 
@@ -20,7 +20,8 @@ const THEN: u64 = 1_798_197_747;
 fn version_1_still_opens_and_its_source_still_gives_the_same_roots() {
     let folder = repository().join("e2e/tests/fixtures/v1");
     let config = Config::load(&folder.join("quoth.toml")).unwrap();
-    let (source, store) = (LogSource::new(&config.log, &folder), Store(folder.join("store")));
+    let (source, store) =
+        (LogSource::new(&config.log, &folder), Store::folder(folder.join("store")));
     let state = fs::read(folder.join("client-state/eee75c29d32ca968.log")).unwrap();
     assert_eq!(Reader::restore(config.trust.clone(), &state).unwrap().size(), 9);
     let (log, policy) =
@@ -30,34 +31,23 @@ fn version_1_still_opens_and_its_source_still_gives_the_same_roots() {
     let person = |name: &str, city: &str| {
         Value::Fields(vec![("name".into(), name.into()), ("city".into(), city.into())])
     };
-    let keyword = Source::Keyword {
-        columns: Columns::default(),
-        normalization: Normalization::Text,
-        duplicates: Duplicates::All,
-    };
-    let numbered = Source::Index(Columns { values: vec!["name".into()], ..Columns::default() });
-    for (name, source, key, expected) in [
-        (
-            "keyword",
-            keyword,
-            "7",
-            Value::List(vec![person("Ann", "Rome, IT"), person("Bo", "Lund")]),
-        ),
-        ("numbered", numbered, "0", Value::Text("Zoë".into())),
-        ("raw", Source::Fixed(1), "1", Value::Raw(b"d".into())),
-        ("sealpir", Source::Sealpir(1), "3", Value::Raw(b"n".into())),
+    for (name, key, expected) in [
+        ("keyword", "7", Value::List(vec![person("Ann", "Rome, IT"), person("Bo", "Lund")])),
+        ("numbered", "0", Value::Text("Zoë".into())),
+        ("raw", "1", Value::Raw(b"d".into())),
+        ("sealpir", "3", Value::Raw(b"n".into())),
     ] {
         let dataset = verifier.live_versions(&name.parse().unwrap()).unwrap().remove(0);
         let plan = Plan::from_manifest(dataset.manifest()).unwrap();
         let schema = Schema::from_json(&dataset.manifest().records).unwrap();
-        let (location, mut rows) =
-            (plan.locate(&schema.normalization.apply(key).unwrap()), Vec::new());
-        store.open(plan.roots()[location.shard]).unwrap().read_to_end(&mut rows).unwrap();
+        let location = plan.locate(&schema.normalization.apply(key).unwrap());
+        let rows = store.read(dataset.manifest()).unwrap().remove(location.shard);
         assert_eq!(schema.decode(&plan.extract(&location, &rows).unwrap().unwrap()), Ok(expected));
 
-        let options = Options { shards: plan.roots().len(), dimensions: None };
-        let rebuilt =
-            Build::new(&fs::read(folder.join("people.csv")).unwrap(), source, options).unwrap();
-        assert_eq!((rebuilt.table.plan, rebuilt.schema), (plan, schema));
+        let content =
+            Content::read(&folder.join("people.csv"), &Source::of(dataset.manifest()).unwrap())
+                .unwrap();
+        let rebuilt = content.rebuild(&quoth_publish::Plan::Lookups(plan), &[]).unwrap();
+        assert_eq!(rebuilt.mismatches(dataset.manifest()), [""; 0]);
     }
 }

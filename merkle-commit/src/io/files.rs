@@ -27,12 +27,18 @@ pub fn write_atomically<'a>(
     path: &Path,
     parts: impl IntoIterator<Item = &'a [u8]>,
 ) -> Result<(), FileError> {
-    replace(path, parts, 0o666).map_err(FileError::at(path))
+    replace(path, 0o666, |file| parts.into_iter().try_for_each(|part| file.write_all(part)))
+        .map_err(FileError::at(path))
+}
+
+/// Like [`write_atomically`], for content of any size.
+pub fn copy_atomically(path: &Path, mut content: impl Read) -> Result<(), FileError> {
+    replace(path, 0o666, |file| io::copy(&mut content, file).map(drop)).map_err(FileError::at(path))
 }
 
 /// Like [`write_atomically`], but only the owner can ever read the file.
 pub fn write_secret(path: &Path, content: &[u8]) -> Result<(), FileError> {
-    replace(path, [content], 0o600).map_err(FileError::at(path))
+    replace(path, 0o600, |file| file.write_all(content)).map_err(FileError::at(path))
 }
 
 /// Waits for an exclusive lock, which lasts until the file is dropped or the process dies.
@@ -59,17 +65,17 @@ pub(super) fn read_start(path: &Path, limit: u64) -> Result<Option<Vec<u8>>, Fil
     }
 }
 
-fn replace<'a>(
+fn replace(
     path: &Path,
-    parts: impl IntoIterator<Item = &'a [u8]>,
     mode: u32,
+    fill: impl FnOnce(&mut dyn Write) -> io::Result<()>,
 ) -> io::Result<()> {
     let folder = folder_of(path);
     make_folder(folder)?;
     let file =
         tempfile::Builder::new().permissions(Permissions::from_mode(mode)).tempfile_in(folder)?;
     let mut writer = BufWriter::new(file);
-    parts.into_iter().try_for_each(|part| writer.write_all(part))?;
+    fill(&mut writer)?;
     let file = writer.into_inner()?;
     file.as_file().sync_all()?;
     file.persist(path)?;

@@ -1,19 +1,17 @@
-//! Logs and shards as files, and over HTTP. Everything here blocks.
+//! Logs as files, and over HTTP. Everything here blocks.
 
 mod append;
 mod files;
 mod folder;
 mod server;
 mod source;
-mod store;
 mod witness;
 
 pub use append::{AppendError, Draft, Log};
-pub use files::{FileError, lock, write_atomically, write_secret};
+pub use files::{FileError, copy_atomically, lock, write_atomically, write_secret};
 pub use folder::{FolderLog, Writer};
 pub use server::LogServer;
 pub use source::{LogSource, SyncError};
-pub use store::Store;
 pub use witness::LocalWitness;
 
 /// The time in Unix seconds.

@@ -5,8 +5,8 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 
 use quoth_client::Config;
-use quoth_merkle_commit::io::Store;
 use quoth_merkle_commit::log::{PublicKey, Registry, Trust};
+use quoth_store::Store;
 
 use super::Finding;
 use crate::publisher::read_key;
@@ -52,7 +52,10 @@ fn key(path: &Path, should_be: &str, is_so: &dyn Fn(&PublicKey) -> bool) -> Find
 
 pub fn shards(config: &Config, registry: &Registry, now: u64) -> Vec<Finding> {
     let Some(files) = &config.publish else { return Vec::new() };
-    let store = Store(config.folder.join(&files.store));
+    let store = match Store::new(&files.store, &config.folder) {
+        Ok(store) => store,
+        Err(error) => return vec![Finding::Lacks(format!("a usable store: {error}"))],
+    };
     let live =
         registry.dataset_names().flat_map(|it| registry.live_versions(it, now).unwrap_or_default());
     let missing = live.filter_map(|signed| {

@@ -5,7 +5,7 @@
 use prost::Message;
 use quoth_merkle_commit::Digest;
 
-const HEADER: &[u8] = b"quoth/v1/bundle\n";
+pub(super) const HEADER: &[u8] = b"quoth/v1/bundle\n";
 
 /// Why bytes are not a bundle.
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]

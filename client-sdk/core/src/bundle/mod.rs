@@ -76,6 +76,9 @@ impl VerifiedExchange {
 }
 
 impl Bundle {
+    /// How a bundle's file starts.
+    pub const START: &[u8] = format::HEADER;
+
     /// Reads a file's bytes.
     pub fn parse(bytes: &[u8]) -> Result<Self, BundleError> {
         Stored::parse(bytes).map(Self)

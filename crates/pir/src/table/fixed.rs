@@ -1,7 +1,8 @@
 //! Records of one size. They are dealt to the shards in turn. Short ones share a row, and long
 //! ones take a whole number of rows.
 
-use super::{BuildError, Location, MAX_VALUE_BYTES, Options, Table, Within};
+use super::packing::{Packing, Rows};
+use super::{BuildError, Location, MAX_VALUE_BYTES, Options, Within};
 use crate::packing::{PLAINTEXT_BYTES, records_per_plaintext};
 use crate::plan::{Layout, Plan, payload_bytes};
 
@@ -12,14 +13,10 @@ struct Grid {
     row_bytes: usize,
 }
 
-impl Table {
-    /// Packs records that are looked up by their number.
-    pub fn by_index(
-        data: &[u8],
-        record_bytes: usize,
-        options: Options,
-    ) -> Result<Self, BuildError> {
-        let records = count(data, record_bytes, MAX_VALUE_BYTES, options)?;
+impl Packing {
+    /// For so many bytes of records that are looked up by their number.
+    pub fn by_index(bytes: u64, record_bytes: usize, options: Options) -> Result<Self, BuildError> {
+        let records = count(bytes, record_bytes, MAX_VALUE_BYTES, options)?;
         let grid_for = |rows| match payload_bytes(rows) {
             payload if record_bytes <= payload => {
                 Grid { record_bytes, row_bytes: payload - payload % record_bytes }
@@ -33,27 +30,27 @@ impl Table {
         {
             rows = needed;
         }
-        grid_for(rows).fill(Layout::Index { records, record_bytes }, data, options)
+        grid_for(rows).pack(Layout::Index { records, record_bytes }, records, options)
     }
 
-    /// Packs records exactly as Microsoft's SealPIR does, for its clients.
+    /// The same, exactly as Microsoft's SealPIR packs them, for its clients.
     pub fn for_microsoft_clients(
-        data: &[u8],
+        bytes: u64,
         record_bytes: usize,
         options: Options,
     ) -> Result<Self, BuildError> {
-        let records = count(data, record_bytes, PLAINTEXT_BYTES, options)?;
+        let records = count(bytes, record_bytes, PLAINTEXT_BYTES, options)?;
         if options.shards != 1 {
             return Err(BuildError::ShardedSealpir);
         }
         let grid =
             Grid { record_bytes, row_bytes: records_per_plaintext(record_bytes) * record_bytes };
-        grid.fill(Layout::Sealpir { records, record_bytes }, data, options)
+        grid.pack(Layout::Sealpir { records, record_bytes }, records, options)
     }
 }
 
 fn count(
-    data: &[u8],
+    bytes: u64,
     record_bytes: usize,
     limit: usize,
     options: Options,
@@ -62,10 +59,10 @@ fn count(
     if !(1..=limit).contains(&record_bytes) {
         return Err(BuildError::RecordSize { size: record_bytes, limit });
     }
-    if !data.len().is_multiple_of(record_bytes) {
-        return Err(BuildError::PartialRecord { bytes: data.len(), record_bytes });
+    if !bytes.is_multiple_of(record_bytes as u64) {
+        return Err(BuildError::PartialRecord { bytes, record_bytes });
     }
-    Ok((data.len() / record_bytes) as u64)
+    Ok(bytes / record_bytes as u64)
 }
 
 impl Grid {
@@ -92,16 +89,28 @@ impl Grid {
         (shard as usize, group as usize * self.span(), slot as usize * self.record_bytes)
     }
 
-    fn fill(self, layout: Layout, data: &[u8], options: Options) -> Result<Table, BuildError> {
-        let rows = self.rows_for((data.len() / self.record_bytes) as u64, options.shards) as usize;
-        let mut shards: Vec<_> =
-            (0..options.shards).map(|_| vec![0; rows * self.row_bytes]).collect();
-        for (index, record) in (0..).zip(data.chunks_exact(self.record_bytes)) {
-            let (shard, home, offset) = self.place(index, options.shards);
-            shards[shard][home * self.row_bytes + offset..][..record.len()].copy_from_slice(record);
-        }
-        Table::commit(layout, self.span(), self.row_bytes, shards, options)
+    fn pack(self, layout: Layout, records: u64, options: Options) -> Result<Packing, BuildError> {
+        let rows = self.rows_for(records, options.shards) as usize;
+        Packing::new(layout, [rows, self.span(), self.row_bytes], Vec::new(), options)
     }
+}
+
+pub(super) fn write<E>(
+    plan: &Plan,
+    (records, record_bytes): (u64, usize),
+    shard: usize,
+    read: impl Fn(u64, &mut [u8]) -> Result<(), E>,
+    rows: &mut Rows<impl FnMut(&[u8]) -> Result<(), E>>,
+) -> Result<(), E> {
+    let (grid, shards) = (Grid { record_bytes, row_bytes: plan.row_bytes }, plan.roots.len());
+    for index in (shard as u64..records).step_by(shards) {
+        let (_, home, offset) = grid.place(index, shards);
+        for (row, done) in (home..).zip((0..record_bytes).step_by(plan.row_bytes)) {
+            let piece = &mut rows.at(row)?[offset..][..plan.row_bytes.min(record_bytes - done)];
+            read(index * record_bytes as u64 + done as u64, piece)?;
+        }
+    }
+    Ok(())
 }
 
 pub(super) fn locate(plan: &Plan, record_bytes: usize, index: u64) -> Location {

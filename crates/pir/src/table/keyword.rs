@@ -12,7 +12,8 @@
 use quoth_merkle_commit::Digest;
 use rayon::prelude::*;
 
-use super::{BuildError, Location, MAX_VALUE_BYTES, MalformedRow, Options, Table, Within};
+use super::packing::{Packing, Rows};
+use super::{BuildError, Location, MAX_VALUE_BYTES, MalformedRow, Options, Within};
 use crate::plan::{Digits, Layout, MAX_SPAN, Plan, payload_bytes};
 
 pub(super) type Tag = [u8; 16];
@@ -32,7 +33,22 @@ struct Hashed {
     tag: Tag,
 }
 
-type Record<'a> = (Hashed, &'a [u8]);
+/// A record whose value the caller keeps.
+#[derive(Clone, Copy)]
+pub struct Keyed {
+    /// The SHA-256 of its key.
+    pub key: Digest,
+    /// Where its value starts.
+    pub start: u64,
+    /// The size of its value.
+    pub length: usize,
+}
+
+pub(super) struct Record {
+    hashed: Hashed,
+    start: u64,
+    length: usize,
+}
 
 #[derive(Clone, Copy)]
 struct Shape {
@@ -41,43 +57,48 @@ struct Shape {
     room: usize,
 }
 
-impl Table {
-    /// Packs records that are looked up by key. Their order does not matter.
-    pub fn by_keyword(records: &[(&[u8], &[u8])], options: Options) -> Result<Self, BuildError> {
+impl Packing {
+    /// For records that are looked up by key, given in the order of their keys' hashes.
+    pub fn by_keyword(records: &[Keyed], options: Options) -> Result<Self, BuildError> {
         options.check()?;
-        if let Some((_, value)) = records.iter().find(|(_, value)| value.len() > MAX_VALUE_BYTES) {
-            return Err(BuildError::RecordSize { size: value.len(), limit: MAX_VALUE_BYTES });
+        if let Some(record) = records.iter().find(|record| record.length > MAX_VALUE_BYTES) {
+            return Err(BuildError::RecordSize { size: record.length, limit: MAX_VALUE_BYTES });
         }
-        let mut digests: Vec<(Digest, &[u8])> =
-            records.par_iter().map(|&(key, value)| (Digest::of(key), value)).collect();
-        digests.par_sort_unstable_by_key(|record| record.0);
-        if digests.windows(2).any(|pair| pair[0].0 == pair[1].0) {
+        if !records.is_sorted_by(|a, b| a.key < b.key) {
             return Err(BuildError::RepeatedKey);
         }
         // The salt depends on every key, so nobody can submit keys that crowd into one row.
         let salt =
-            Digest::tagged("salt", &[&Digest::of_parts(digests.iter().map(|record| record.0)).0]);
-        let mut sorted: Vec<Record> = digests
-            .into_par_iter()
-            .map(|(digest, value)| (Hashed::new(salt, digest, options.shards), value))
-            .collect();
-        sorted.par_sort_unstable_by_key(|record| record.0);
-        let start = |shard| sorted.partition_point(|record| record.0.shard < shard);
-        let shards: Vec<&[Record]> =
-            (0..options.shards).map(|shard| &sorted[start(shard)..start(shard + 1)]).collect();
+            Digest::tagged("salt", &[&Digest::of_parts(records.iter().map(|record| record.key)).0]);
+        let hash = |&Keyed { key, start, length }: &Keyed| Record {
+            hashed: Hashed::new(salt, key, options.shards),
+            start,
+            length,
+        };
+        let mut sorted: Vec<Record> = records.par_iter().map(hash).collect();
+        sorted.par_sort_unstable_by_key(|record| record.hashed);
 
+        let shards: Vec<_> = (0..options.shards).map(|shard| in_shard(&sorted, shard)).collect();
         let (shape, span) = cheapest_shape(&shards).ok_or(BuildError::SpanTooLong)?;
-        let rows =
-            shards.par_iter().map(|records| shape.write(records, shape.homes + span - 1)).collect();
         let layout = Layout::Keyword { records: records.len() as u64, salt };
-        Self::commit(layout, span, shape.room + ROW_HEADER_BYTES, rows, options)
+        Self::new(
+            layout,
+            [shape.homes + span - 1, span, shape.room + ROW_HEADER_BYTES],
+            sorted,
+            options,
+        )
     }
+}
+
+fn in_shard(sorted: &[Record], shard: usize) -> &[Record] {
+    let start = |shard| sorted.partition_point(|record| record.hashed.shard < shard);
+    &sorted[start(shard)..start(shard + 1)]
 }
 
 /// Tries from as few homes as could hold the bytes to three times as many, in steps of 3%.
 fn cheapest_shape(shards: &[&[Record]]) -> Option<(Shape, usize)> {
     let bytes = |records: &&[Record]| {
-        records.iter().map(|record| RECORD_HEADER_BYTES + record.1.len()).sum::<usize>()
+        records.iter().map(|record| RECORD_HEADER_BYTES + record.length).sum::<usize>()
     };
     let room = |homes: usize| payload_bytes(homes + MAX_SPAN) - ROW_HEADER_BYTES;
     let fewest = (shards.iter().map(bytes).max()? / room(0)).max(1);
@@ -115,10 +136,10 @@ fn scale(word: u64, range: usize) -> usize {
 impl Shape {
     /// Each record's home, and the part of the stream that it takes.
     fn place(self, records: &[Record]) -> impl Iterator<Item = (usize, std::ops::Range<usize>)> {
-        records.iter().scan(0, move |end, (hashed, value)| {
+        records.iter().scan(0, move |end, Record { hashed, length, .. }| {
             let home = scale(hashed.position, self.homes);
             let start = (home * self.room).max(*end);
-            *end = start + RECORD_HEADER_BYTES + value.len();
+            *end = start + RECORD_HEADER_BYTES + length;
             Some((home, start..*end))
         })
     }
@@ -127,26 +148,36 @@ impl Shape {
         let reach = self.place(records).map(|(home, range)| range.end - home * self.room).max();
         reach.map_or(1, |bytes| bytes.div_ceil(self.room))
     }
+}
 
-    fn write(self, records: &[Record], rows: usize) -> Vec<u8> {
-        let row_bytes = ROW_HEADER_BYTES + self.room;
-        let mut shard = vec![0; rows * row_bytes];
-        for ((hashed, value), (_, range)) in records.iter().zip(self.place(records)) {
-            let length = (RECORD_MARK + value.len() as u32).to_be_bytes();
-            let record = [&length[1..], &hashed.tag, value].concat();
-            let (first, offset) = (range.start / self.room, range.start % self.room);
-            let (head, tail) = record.split_at(record.len().min(self.room - offset));
-            shard[first * row_bytes + ROW_HEADER_BYTES + offset..][..head.len()]
-                .copy_from_slice(head);
-            for (row, piece) in
-                shard.chunks_exact_mut(row_bytes).skip(first + 1).zip(tail.chunks(self.room))
-            {
-                row[..ROW_HEADER_BYTES].copy_from_slice(&(piece.len() as u16).to_be_bytes());
-                row[ROW_HEADER_BYTES..][..piece.len()].copy_from_slice(piece);
-            }
+pub(super) fn write<E>(
+    plan: &Plan,
+    sorted: &[Record],
+    shard: usize,
+    read: impl Fn(u64, &mut [u8]) -> Result<(), E>,
+    rows: &mut Rows<impl FnMut(&[u8]) -> Result<(), E>>,
+) -> Result<(), E> {
+    let (records, room) = (in_shard(sorted, shard), plan.row_bytes - ROW_HEADER_BYTES);
+    let mut bytes = Vec::new();
+    for (record, (_, range)) in
+        records.iter().zip(Shape { homes: plan.homes(), room }.place(records))
+    {
+        bytes.clear();
+        bytes.extend(&(RECORD_MARK + record.length as u32).to_be_bytes()[1..]);
+        bytes.extend(record.hashed.tag);
+        bytes.resize(range.len(), 0);
+        read(record.start, &mut bytes[RECORD_HEADER_BYTES..])?;
+
+        let (first, offset) = (range.start / room, range.start % room);
+        let (head, tail) = bytes.split_at(bytes.len().min(room - offset));
+        rows.at(first)?[ROW_HEADER_BYTES + offset..][..head.len()].copy_from_slice(head);
+        for (index, piece) in (first + 1..).zip(tail.chunks(room)) {
+            let row = rows.at(index)?;
+            row[..ROW_HEADER_BYTES].copy_from_slice(&(piece.len() as u16).to_be_bytes());
+            row[ROW_HEADER_BYTES..][..piece.len()].copy_from_slice(piece);
         }
-        shard
     }
+    Ok(())
 }
 
 pub(super) fn locate(plan: &Plan, salt: Digest, key: &[u8]) -> Location {

@@ -2,26 +2,16 @@
 
 mod fixed;
 mod keyword;
+mod packing;
 
 use quoth_merkle_commit::Manifest;
-use quoth_merkle_commit::tree::{Tree, leaf_hash};
-use rayon::prelude::*;
 
-use crate::plan::{self, Digits, Layout, Plan, PlanError};
+use crate::plan::{self, Layout, Plan, PlanError};
+pub use keyword::Keyed;
+pub use packing::{Packing, Table};
 
 /// The longest value or record.
 pub const MAX_VALUE_BYTES: usize = 1 << 20;
-
-/// Up to here one dimension costs the server little more than two, and quarters the reply.
-const MAX_HOMES_FOR_ONE_DIMENSION: usize = 63;
-
-/// A dataset's rows, and the plan that commits to them.
-pub struct Table {
-    /// What goes in the manifest.
-    pub plan: Plan,
-    /// Each shard's rows, laid end to end.
-    pub shards: Vec<Vec<u8>>,
-}
 
 /// A publisher's choices.
 #[derive(Clone, Copy, Debug)]
@@ -59,7 +49,7 @@ pub enum BuildError {
     #[error("a record of {size} bytes is outside the range of 1 to {limit} that this layout holds")]
     RecordSize { size: usize, limit: usize },
     #[error("{bytes} bytes are not a whole number of records of {record_bytes} bytes")]
-    PartialRecord { bytes: usize, record_bytes: usize },
+    PartialRecord { bytes: u64, record_bytes: usize },
     #[error("a key is repeated")]
     RepeatedKey,
     #[error("the sealpir layout has a single shard")]
@@ -67,7 +57,7 @@ pub enum BuildError {
     #[error("too many values are long: a lookup would fetch over {} rows", plan::MAX_SPAN)]
     SpanTooLong,
     #[error("{0}; use two dimensions, or more shards")]
-    Plan(#[from] PlanError),
+    Plan(PlanError),
 }
 
 /// Rows that passed their Merkle paths cannot be parsed, so the publisher built them wrongly.
@@ -89,30 +79,6 @@ impl Options {
             Self { dimensions: None | Some(1 | 2), .. } => Ok(()),
             _ => Err(BuildError::Dimensions),
         }
-    }
-}
-
-impl Table {
-    fn commit(
-        layout: Layout,
-        span: usize,
-        row_bytes: usize,
-        shards: Vec<Vec<u8>>,
-        options: Options,
-    ) -> Result<Self, BuildError> {
-        let rows = shards[0].len() / row_bytes;
-        let (homes, microsoft) = (rows - span + 1, matches!(layout, Layout::Sealpir { .. }));
-        let by_size = if homes <= MAX_HOMES_FOR_ONE_DIMENSION && !microsoft { 1 } else { 2 };
-        let sides = plan::sides(homes, options.dimensions.unwrap_or(by_size));
-        let exact = microsoft && sides[0] <= Digits::Unsigned.max_side();
-        let digits = if exact { Digits::Unsigned } else { Digits::Centred };
-        let root =
-            |rows: &Vec<u8>| Tree::new(rows.par_chunks(row_bytes).map(leaf_hash).collect()).root();
-        let roots = shards.iter().map(root).collect();
-        Ok(Self {
-            plan: Plan { layout, digits, sides, span, rows, row_bytes, roots }.checked()?,
-            shards,
-        })
     }
 }
 

@@ -2,6 +2,7 @@
 
 mod apsi_file;
 pub(crate) mod built_in;
+mod cost;
 
 use quoth_merkle_commit::Manifest;
 
@@ -16,9 +17,6 @@ const DEFAULT_BATCH: usize = 1024;
 
 /// Every bin's label travels in every reply, so the default batch is kept to this many bytes of them.
 const DEFAULT_LABEL_BYTES_PER_BATCH: usize = 256 << 10;
-
-/// What a byte on the network is worth in the server's time: 200 Mbit/s.
-const NANOSECONDS_PER_BYTE: f64 = 40.0;
 
 /// What a publisher may ask for. The default leaves everything to Quoth.
 #[derive(Clone, Debug)]
@@ -101,7 +99,7 @@ fn ranked(
                     if fitted.false_positive_log2(shards) <= -40.0 {
                         let settings = Settings { bundles, ..frame.settings.clone() };
                         all.push((
-                            cost(&fitted),
+                            fitted.cost(),
                             fitted.check_shape(shards),
                             Candidate { settings, ..frame },
                         ));
@@ -191,27 +189,7 @@ impl Candidate {
 }
 
 /// About the most entries that any one bin gets, and seldom fewer.
-fn likely_load(entries: usize, bins: usize) -> usize {
+pub(crate) fn likely_load(entries: usize, bins: usize) -> usize {
     let (mean, rarity) = (entries as f64 / bins as f64, (bins as f64).ln());
     ((mean + (2.0 * mean * rarity).sqrt() + rarity / 3.0).ceil() as usize).clamp(1, entries.max(1))
-}
-
-/// The time of one query in nanoseconds, roughly, with its traffic counted as time too.
-fn cost(settings: &Settings) -> f64 {
-    let (limbs, slots) = (settings.fresh_primes().len() as f64, settings.degree as f64);
-    let transform = 3.0 * slots;
-    let factor = (6.0 * limbs + 4.0) * transform;
-    let product = (limbs * limbs + 12.0 * limbs + 8.0) * transform;
-    let (sources, highs) = (settings.source_powers.len() as f64, settings.high_count() as f64);
-    let made = settings.power_count() as f64 - sources;
-    let strip =
-        sources * 5.0 * limbs * transform + made * product + (highs + made.min(sources)) * factor;
-    let blocks = if highs > 0.0 { highs * factor + product } else { 0.0 };
-    let reply =
-        (settings.bundle_size as f64 + 1.0) * limbs * slots + blocks + 4.0 * limbs * transform;
-
-    let replies = settings.strips() as f64 * settings.bundles as f64 * settings.layers() as f64;
-    let reply_bytes = slots * f64::from(settings.reply_bits().iter().sum::<u32>()) / 8.0;
-    let bytes = (settings.keys_bytes() + settings.query_bytes()) as f64 + replies * reply_bytes;
-    settings.strips() as f64 * strip + replies * reply + bytes * NANOSECONDS_PER_BYTE
 }

@@ -142,7 +142,12 @@ impl fmt::Display for PublicKey {
 impl Input {
     /// For an item, after its normalisation.
     pub fn item(item: &[u8]) -> Self {
-        Self(Digest::tagged("item", &[item]).0)
+        Self::hashed_item(Digest::of(item))
+    }
+
+    /// The same, given the item's SHA-256.
+    pub fn hashed_item(hash: Digest) -> Self {
+        Self(Digest::tagged("item", &[&hash.0]).0)
     }
 
     /// Its output seeds the entries that fill a table up.

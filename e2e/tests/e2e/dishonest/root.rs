@@ -5,10 +5,9 @@ use std::sync::Arc;
 use quoth_client_core::{Exchange, Keys, Lookup, RequestError, Value, VerifyError};
 use quoth_merkle_commit::tree::{Tree, leaf_hash};
 use quoth_pir::{Database, Options, ReplyError, Table};
-use quoth_publish::{Build, Source};
-use quoth_records::Normalization;
+use quoth_records::{Normalization, Schema, ValueFormat};
 
-use crate::support::Lab;
+use crate::support::{Built, Lab};
 
 #[test]
 fn a_row_forged_by_root_fails_its_path_in_any_shard_and_the_key_is_destroyed() {
@@ -64,17 +63,11 @@ fn replies_of_the_wrong_shape_from_root_are_refused() {
 #[test]
 fn traffic_has_the_same_shape_for_a_hit_a_long_value_and_a_miss() {
     let lab = Lab::new();
-    let file = format!("key,value\nshort,1\nlong,{}\n", "x".repeat(30_000));
-    let source = Source::Keyword {
-        columns: Default::default(),
-        normalization: Normalization::Text,
-        duplicates: Default::default(),
-    };
-    let served = lab.serve(
-        "words",
-        1,
-        Build::new(file.as_bytes(), source, Options { shards: 2, dimensions: None }).unwrap(),
-    );
+    let records: [(&[u8], &[u8]); 2] = [(b"short", b"1"), (b"long", &[b'x'; 30_000])];
+    let table = Table::by_keyword(&records, Options { shards: 2, dimensions: None }).unwrap();
+    let values = ValueFormat::Fields(vec!["value".into()]);
+    let schema = Schema { normalization: Normalization::Text, values, ..Schema::raw() };
+    let served = lab.serve("words", 1, Built { table, schema });
     let shape = |exchange: &Exchange| -> Vec<_> {
         let calls = exchange.calls().iter().zip(served.answer(exchange));
         calls

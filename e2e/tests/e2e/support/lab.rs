@@ -13,8 +13,10 @@ use quoth_enrol::{Authorities, Enrolment};
 use quoth_merkle_commit::io::{FolderLog, LocalWitness, LogSource, now};
 use quoth_merkle_commit::log::*;
 use quoth_merkle_commit::{Digest, Manifest, Name};
-use quoth_publish::{Build, Source};
+use quoth_pir::{Options, Table};
+use quoth_publish::{Build, Plan};
 use quoth_receipt::{Direction, Receipt, Transcript};
+use quoth_records::Schema;
 use quoth_wire::{Attester, Launch, RunningEnclave, WireError, kind};
 
 use super::{Dev, Process, program};
@@ -43,6 +45,24 @@ pub struct Served {
     pub manifest: Manifest,
     pub rows: Vec<Vec<u8>>,
     pub enclaves: Vec<RunningEnclave>,
+}
+
+/// A dataset for lookups, in memory.
+pub struct Built {
+    pub table: Table,
+    pub schema: Schema,
+}
+
+impl Built {
+    pub fn manifest(&self, name: Name, version: u64) -> Manifest {
+        let build = Build::new(
+            Plan::Lookups(self.table.plan.clone()),
+            self.schema.clone(),
+            Vec::new(),
+            None,
+        );
+        build.unwrap().manifest(name, version)
+    }
 }
 
 impl NodeProcess {
@@ -175,10 +195,10 @@ impl Lab {
     }
 
     /// 300 records of 100 bytes, the first of which is all `fill`.
-    pub fn build(fill: u8, shards: usize) -> Build {
+    pub fn build(fill: u8, shards: usize) -> Built {
         let data: Vec<u8> = (0..30_000).map(|i| fill.wrapping_add((i / 100) as u8)).collect();
-        Build::new(&data, Source::Fixed(100), quoth_pir::Options { shards, dimensions: None })
-            .unwrap()
+        let table = Table::by_index(&data, 100, Options { shards, dimensions: None }).unwrap();
+        Built { table, schema: Schema::raw() }
     }
 
     pub fn list(&self, manifest: &Manifest) {
@@ -189,7 +209,7 @@ impl Lab {
         );
     }
 
-    pub fn serve(&self, name: &str, version: u64, build: Build) -> Served {
+    pub fn serve(&self, name: &str, version: u64, build: Built) -> Served {
         self.serve_rows(build.manifest(Self::name(name), version), build.table.shards)
     }
 

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 pub use dev::Dev;
-pub use lab::{Lab, NodeProcess, Served};
+pub use lab::{Built, Lab, NodeProcess, Served};
 pub use process::Process;
 pub use sets::{CRAMPED_TABLE, ServedSet};
 

@@ -3,11 +3,11 @@
 use quoth_client_core::{
     BlindedItems, Intersection, Matches, Response, VerifiedIntersection, Verifier, VerifyError,
 };
+use quoth_merkle_commit::Manifest;
 use quoth_merkle_commit::io::now;
 use quoth_psi::oprf::Key;
 use quoth_psi::{Options, Table};
-use quoth_publish::{Set, SetBuild};
-use quoth_records::Normalization;
+use quoth_publish::{Content, Mode, Plan, Rows, Source};
 
 use super::{Lab, Served};
 
@@ -30,17 +30,23 @@ impl<'a> ServedSet<'a> {
     pub fn new(lab: &'a Lab, file: &str, options: &Options) -> Self {
         lab.release(&lab.platform, &lab.set_executable, quoth_psi::SCHEME);
         let key = Key::generate();
-        let build = Self::build(&key, file, options);
-        let (manifest, Table { shards, .. }) = (build.manifest(Lab::name("set")), build.table);
+        let (manifest, Table { shards, .. }) = Self::build(&key, file, options);
         Self { lab, served: lab.serve_rows(manifest, shards), key }
     }
 
-    pub fn build(key: &Key, file: &str, options: &Options) -> SetBuild {
-        let set =
-            Set::read(file.as_bytes(), Default::default(), Normalization::Text, Default::default())
-                .unwrap();
-        let outputs: Vec<_> = set.inputs().iter().map(|input| key.evaluate(input)).collect();
-        set.build(key.public(), &outputs, 1, options).unwrap()
+    pub fn build(key: &Key, file: &str, options: &Options) -> (Manifest, Table) {
+        let path = tempfile::NamedTempFile::new().unwrap().into_temp_path();
+        std::fs::write(&path, file).unwrap();
+        let content = Content::read(&path, &Source::new(Mode::Set)).unwrap();
+        let outputs: Vec<_> = content.inputs().iter().map(|input| key.evaluate(input)).collect();
+        let build = content.build_set(key.public(), &outputs, 1, options).unwrap();
+        let manifest = build.manifest(Lab::name("set"), 1);
+        let Plan::Set(plan) = build.plan else { panic!("a set has a set's plan") };
+        let shards = build.shards.into_iter().map(|rows| match rows {
+            Rows::InMemory(rows) => rows,
+            Rows::OnDisk(_) => panic!("a set is built in memory"),
+        });
+        (manifest, Table { plan, shards: shards.collect() })
     }
 
     pub fn blind(&self, items: &[&str]) -> BlindedItems {

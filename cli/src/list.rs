@@ -1,0 +1,142 @@
+//! `quoth list`
+
+use std::collections::BTreeMap;
+
+use anyhow::{Context, Result};
+use quoth_client::Config;
+use quoth_merkle_commit::io::now;
+use quoth_merkle_commit::log::{Revocation, Subject, VerifiedLog};
+use quoth_merkle_commit::{Digest, Manifest, Name};
+use quoth_publish::{Mode, Source};
+use serde::Serialize;
+
+use crate::admin::{ROTATED, date};
+use crate::exit::Exit;
+use crate::output;
+use crate::publisher::verified_log;
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// List every version of this dataset [default: the latest of each]
+    name: Option<Name>,
+    /// Print one JSON object a line.
+    #[arg(long)]
+    json: bool,
+}
+
+pub struct Version {
+    pub manifest: Manifest,
+    /// The dataset, or the key that last signed this version, was revoked after it.
+    pub was_revoked: bool,
+    digest: Digest,
+    signer: String,
+}
+
+#[derive(Serialize)]
+struct Line<'a> {
+    name: &'a Name,
+    version: u64,
+    state: &'static str,
+    mode: &'static str,
+    records: Option<u64>,
+    shards: usize,
+    published_at: u64,
+    manifest: Digest,
+}
+
+pub fn run(config: &Config, arguments: &Arguments) -> Result<Exit> {
+    let (log, now) = (verified_log(config)?, now());
+    let (datasets, registry) = (history(&log), log.registry(now)?);
+    let versions: Vec<&Version> = match &arguments.name {
+        Some(name) => datasets
+            .get(name)
+            .with_context(|| format!("the dataset {name} is not in the log"))?
+            .iter()
+            .collect(),
+        None => datasets.values().filter_map(|versions| versions.last()).collect(),
+    };
+    let width =
+        versions.iter().map(|version| version.manifest.name.as_str().len()).fold(4, usize::max);
+    if !arguments.json {
+        output::print(&format!(
+            "{:width$}  VERSION  STATE    MODE        RECORDS  SHARDS  PUBLISHED",
+            "NAME"
+        ))?;
+    }
+    for Version { manifest, was_revoked, digest, .. } in versions {
+        let live = registry.live_versions(&manifest.name, now);
+        let state = match live.map(|live| live.iter().any(|live| live.digest == *digest)) {
+            Ok(true) => "live",
+            _ if *was_revoked => "revoked",
+            Ok(false) => "retired",
+            Err(_) => "lapsed",
+        };
+        let mode = match Source::of(manifest).map(|source| source.mode) {
+            Ok(Mode::Keyword) => "keyword",
+            Ok(Mode::Set) => "set",
+            Ok(Mode::Index | Mode::Fixed(_) | Mode::Sealpir(_)) => "index",
+            Err(_) => "unknown",
+        };
+        let records = quoth_pir::Plan::from_manifest(manifest).ok().map(|plan| plan.records());
+        let (&Manifest { ref name, version, published_at, .. }, shards) =
+            (manifest, manifest.shards.len());
+        output::print(&if arguments.json {
+            serde_json::to_string(&Line {
+                name,
+                version,
+                state,
+                mode,
+                records,
+                shards,
+                published_at,
+                manifest: *digest,
+            })?
+        } else {
+            let (records, date) =
+                (records.map_or("-".into(), |count| count.to_string()), date(published_at));
+            format!(
+                "{:width$}  {version:>7}  {state:7}  {mode:7}  {records:>10}  {shards:>6}  {date}",
+                name.as_str()
+            )
+        })?;
+    }
+    Ok(Exit::Done)
+}
+
+/// Every version that the log honoured, oldest first.
+pub fn history(log: &VerifiedLog) -> BTreeMap<Name, Vec<Version>> {
+    let mut datasets = BTreeMap::<Name, Vec<Version>>::new();
+    let records =
+        (0..).map_while(|index| log.record(index)).filter(|record| record.outcome.is_ok());
+    for (entry, signer) in records.filter_map(|record| record.content) {
+        let revocation = serde_json::from_str::<Revocation>(&entry.body).ok();
+        match (entry.subject, Manifest::parse(entry.body.as_bytes()), revocation) {
+            (Subject::Dataset(name), Ok(manifest), _) => {
+                let (versions, digest) =
+                    (datasets.entry(name).or_default(), Digest::of(entry.body.as_bytes()));
+                // A new key signs the live versions again when it takes over.
+                match versions.iter_mut().find(|version| version.digest == digest) {
+                    Some(version) => version.signer = signer,
+                    None => versions.push(Version { manifest, was_revoked: false, digest, signer }),
+                }
+            }
+            (Subject::Dataset(name), _, Some(_)) => {
+                datasets
+                    .get_mut(&name)
+                    .into_iter()
+                    .flatten()
+                    .for_each(|version| version.was_revoked = true);
+            }
+            (Subject::Key(label), _, Some(Revocation { reason }))
+                if !reason.starts_with(ROTATED) =>
+            {
+                datasets
+                    .values_mut()
+                    .flatten()
+                    .for_each(|version| version.was_revoked |= version.signer == label);
+            }
+            _ => {}
+        }
+    }
+    datasets
+}

@@ -1,0 +1,112 @@
+//! A file against a published version.
+
+use quoth_merkle_commit::Manifest;
+use quoth_psi::oprf::Output;
+use quoth_psi::{Membership, Table};
+use quoth_records::Schema;
+
+use crate::{Build, Content, Plan, Sizing, SourceError};
+
+/// The records in which a file and a published version disagree, each by its [`Record::line`].
+///
+/// [`Record::line`]: crate::Record::line
+#[derive(Debug, Default, PartialEq)]
+#[non_exhaustive]
+pub struct Differences {
+    /// In the file only.
+    pub added: Vec<u64>,
+    /// Published with another value.
+    pub changed: Vec<u64>,
+    /// How many are published only.
+    pub removed: u64,
+}
+
+impl Content {
+    /// Builds in the shape of a published version. A set needs its OPRF's outputs.
+    pub fn rebuild(&self, published: &Plan, outputs: &[Output]) -> Result<Build, SourceError> {
+        match published {
+            Plan::Set(plan) => self.commit(plan.oprf_key(), outputs, plan.version(), |content| {
+                Table::rebuild(content, plan)
+            }),
+            Plan::Lookups(plan) => self
+                .build(self.pack(Sizing::Shards(plan.roots().len()), Some(plan.sides().len()))?.0),
+        }
+    }
+
+    /// Looks each record up in the published shards, which must hash to their roots.
+    pub fn differences(
+        &self,
+        published: &Plan,
+        outputs: &[Output],
+        shards: &[Vec<u8>],
+    ) -> Result<Differences, SourceError> {
+        let mut differences = Differences::default();
+        for (index, record) in self.records().enumerate() {
+            let record = record?;
+            let value = match published {
+                Plan::Lookups(plan) => {
+                    let location = plan.locate(&record.key);
+                    let rows = &shards[location.shard][location.home * plan.row_bytes()..];
+                    plan.extract(&location, &rows[..plan.span() * plan.row_bytes()]).ok().flatten()
+                }
+                Plan::Set(plan) => match plan.find_in_rows(shards, &plan.member(&outputs[index])) {
+                    Membership::Found(label) => Some(label.unwrap_or_default()),
+                    Membership::Absent | Membership::Unresolved => None,
+                },
+            };
+            match value {
+                None => differences.added.push(record.line),
+                Some(value) if value != record.value => differences.changed.push(record.line),
+                Some(_) => {}
+            }
+        }
+        let before = match published {
+            Plan::Lookups(plan) => plan.records(),
+            Plan::Set(plan) => plan.count_members(shards, &outputs[outputs.len() - 1]),
+        };
+        differences.removed = before.saturating_sub(self.count() - differences.added.len() as u64);
+        differences.added.sort_unstable();
+        differences.changed.sort_unstable();
+        Ok(differences)
+    }
+}
+
+impl Build {
+    /// The respects in which a manifest says anything else of its rows. How its file was saved is
+    /// none of them.
+    pub fn mismatches(&self, published: &Manifest) -> Vec<String> {
+        let (built, mut mismatches) =
+            (self.manifest(published.name.clone(), published.version), Vec::new());
+        let meaning = |schema: Schema| (schema.normalization, schema.values, schema.duplicates);
+        let (ours, theirs) =
+            (meaning(self.schema.clone()), Schema::from_json(&published.records).ok().map(meaning));
+        if let Some(theirs) = theirs.as_ref().filter(|theirs| theirs.1 != ours.1) {
+            mismatches.push(format!(
+                "the columns differ: the file gives {:?}, and the manifest has {:?}",
+                ours.1, theirs.1
+            ));
+        } else if theirs != Some(ours) {
+            mismatches.push("the rules for keys differ".to_owned());
+        }
+        let layout = |manifest: &Manifest| {
+            (
+                manifest.scheme.clone(),
+                manifest.parameters.clone(),
+                manifest.row_bytes,
+                manifest.shards.len(),
+            )
+        };
+        if layout(&built) != layout(published) {
+            mismatches.push("the layout of the rows differs".to_owned());
+        }
+        for (index, (ours, theirs)) in built.shards.iter().zip(&published.shards).enumerate() {
+            if ours != theirs {
+                mismatches.push(format!(
+                    "shard {index} has the root {}, and {} was published",
+                    ours.root, theirs.root
+                ));
+            }
+        }
+        mismatches
+    }
+}

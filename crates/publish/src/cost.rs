@@ -1,0 +1,112 @@
+//! What a dataset will cost, and how many shards it takes.
+
+use quoth_merkle_commit::Manifest;
+use serde::Serialize;
+
+use crate::{Plan, SourceError};
+
+/// A set's enclave itself, and the ciphertexts of one query.
+const SET_WORKING_MEMORY_BYTES: u64 = 128 << 20;
+
+/// How to split a dataset among enclaves.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Sizing {
+    /// This many shards.
+    Shards(usize),
+    /// As few as keep each enclave within about this many bytes.
+    Memory(u64),
+}
+
+/// Sizes and times for one query. A client asks every shard, and each is as the others.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Cost {
+    /// The number of enclaves.
+    pub shards: usize,
+    /// The rows of one.
+    pub rows: u64,
+    /// The size of a row.
+    pub row_bytes: usize,
+    /// About the most memory that one takes.
+    pub memory_bytes: u64,
+    /// The keys or items that a query asks.
+    pub batch: usize,
+    /// The evaluation keys for one.
+    pub keys_bytes: usize,
+    /// A query to one.
+    pub query_bytes: usize,
+    /// Its reply.
+    pub reply_bytes: usize,
+    /// An estimate of its time on one core.
+    pub seconds: f64,
+}
+
+impl Sizing {
+    /// The default limit on an enclave's memory.
+    pub const DEFAULT_MEMORY_BYTES: u64 = 4 << 30;
+
+    /// Tries more shards, from `fewest` on, until what `shape` makes of them fits.
+    pub(crate) fn fit<T>(
+        self,
+        fewest: usize,
+        shape: impl Fn(usize) -> Result<(T, Cost), SourceError>,
+    ) -> Result<(T, Cost), SourceError> {
+        let limit = match self {
+            Self::Shards(shards) => return shape(shards),
+            Self::Memory(limit) => limit,
+        };
+        let mut shards = fewest.max(1);
+        while shards <= Manifest::MAX_SHARDS {
+            let (shaped, cost) = shape(shards)?;
+            if cost.memory_bytes <= limit {
+                return Ok((shaped, cost));
+            }
+            let in_proportion = cost.memory_bytes.saturating_mul(shards as u64) / limit.max(1);
+            shards = (shards + 1).max(in_proportion.try_into().unwrap_or(usize::MAX));
+        }
+        Err(SourceError::TooLittleMemory(limit))
+    }
+}
+
+impl Cost {
+    pub(crate) fn of_lookups(plan: &quoth_pir::Plan) -> Self {
+        Self {
+            shards: plan.roots().len(),
+            rows: plan.rows() as u64,
+            row_bytes: plan.row_bytes(),
+            memory_bytes: plan.memory_bytes(),
+            batch: 1,
+            keys_bytes: plan.keys_bytes(),
+            query_bytes: plan.query_bytes(),
+            reply_bytes: plan.reply_bytes(),
+            seconds: plan.estimated_seconds(),
+        }
+    }
+
+    pub(crate) fn of_set(settings: &quoth_psi::Settings, shards: usize) -> Self {
+        let (rows, row_bytes) = ((settings.bins * settings.bundles) as u64, settings.row_bytes());
+        Self {
+            shards,
+            rows,
+            row_bytes,
+            memory_bytes: settings.memory_bytes()
+                + rows * row_bytes as u64
+                + SET_WORKING_MEMORY_BYTES,
+            batch: settings.batch,
+            keys_bytes: settings.keys_bytes(),
+            query_bytes: settings.query_bytes(),
+            reply_bytes: settings.reply_bytes(),
+            seconds: settings.estimated_seconds(),
+        }
+    }
+}
+
+impl Plan {
+    /// What a query costs.
+    pub fn cost(&self) -> Cost {
+        match self {
+            Self::Lookups(plan) => Cost::of_lookups(plan),
+            Self::Set(plan) => Cost::of_set(plan.settings(), plan.shards().len()),
+        }
+    }
+}

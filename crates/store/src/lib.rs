@@ -1,0 +1,141 @@
+//! Where publishers leave shards and servers find them: a folder, an S3 bucket, or a web server.
+//!
+//! A shard is named by its root. No store is trusted, since an enclave recomputes the root.
+//! Everything here blocks, and must not be called from asynchronous code.
+
+mod remote;
+
+use std::fs::File;
+use std::io::{self, Read};
+use std::path::{Path, PathBuf};
+
+use quoth_merkle_commit::io::copy_atomically;
+use quoth_merkle_commit::tree::{Tree, leaf_hash};
+use quoth_merkle_commit::{Digest, Manifest, Shard};
+
+use remote::Remote;
+
+const HEADER: &[u8; 15] = b"quoth/v1/shard\n";
+
+/// A place for shards.
+pub struct Store(Place);
+
+enum Place {
+    Folder(PathBuf),
+    Remote(Remote),
+}
+
+/// An error, with the shard or the store that it concerns.
+#[derive(Debug, thiserror::Error)]
+#[error("{location}: {cause}")]
+pub struct StoreError {
+    location: String,
+    cause: io::Error,
+}
+
+impl Store {
+    /// `s3://BUCKET/PREFIX`, an `http://` or `https://` prefix, or else a folder relative to `base`.
+    /// S3 takes its endpoint and credentials from the usual `AWS_` variables.
+    pub fn new(location: &Path, base: &Path) -> Result<Self, StoreError> {
+        match location.to_str().filter(|location| location.contains("://")) {
+            None => Ok(Self::folder(base.join(location))),
+            Some(url) => match Remote::new(url) {
+                Ok(remote) => Ok(Self(Place::Remote(remote))),
+                Err(cause) => Err(StoreError { location: remote::without_credentials(url), cause }),
+            },
+        }
+    }
+
+    /// A folder, which is made when it is first written to.
+    pub fn folder(path: PathBuf) -> Self {
+        Self(Place::Folder(path))
+    }
+
+    /// Saves a shard's rows, laid end to end. Readers see all of them or none.
+    pub fn put(&self, root: Digest, rows: impl Read) -> Result<(), StoreError> {
+        let (name, content) = (file_name(root), HEADER.chain(rows));
+        let saved = match &self.0 {
+            Place::Folder(folder) => {
+                copy_atomically(&folder.join(&name), content).map_err(|error| error.cause)
+            }
+            Place::Remote(remote) => remote.put(&name, content),
+        };
+        saved.map_err(self.about(&name))
+    }
+
+    /// Opens a shard, positioned at its first row.
+    pub fn open(&self, root: Digest) -> Result<impl Read, StoreError> {
+        let name = file_name(root);
+        let opened = || {
+            let mut file: Box<dyn Read> = match &self.0 {
+                Place::Folder(folder) => Box::new(File::open(folder.join(&name))?),
+                Place::Remote(remote) => Box::new(remote.get(&name)?),
+            };
+            let mut header = Vec::new();
+            file.by_ref().take(HEADER.len() as u64).read_to_end(&mut header)?;
+            let unknown =
+                || io::Error::other("not a shard file of a format that this release knows");
+            (header == HEADER).then_some(file).ok_or_else(unknown)
+        };
+        opened().map_err(self.about(&name))
+    }
+
+    /// Every shard's rows, once they hash to their roots.
+    pub fn read(&self, manifest: &Manifest) -> Result<Vec<Vec<u8>>, StoreError> {
+        let read = |shard| {
+            let mut rows = Vec::new();
+            self.scan(manifest, shard, |row| rows.extend(row)).map(|()| rows)
+        };
+        manifest.shards.iter().map(read).collect()
+    }
+
+    /// Reads a shard through, to see that it hashes to its root.
+    pub fn check(&self, manifest: &Manifest, shard: &Shard) -> Result<(), StoreError> {
+        self.scan(manifest, shard, |_| {})
+    }
+
+    fn scan(
+        &self,
+        manifest: &Manifest,
+        shard: &Shard,
+        mut take: impl FnMut(&[u8]),
+    ) -> Result<(), StoreError> {
+        let (mut file, mut row) = (io::BufReader::new(self.open(shard.root)?), Vec::new());
+        let mut scan = || {
+            let (mut leaves, row_bytes) = (Vec::new(), manifest.row_bytes.into());
+            while leaves.len() as u64 <= shard.rows
+                && file.by_ref().take(row_bytes).read_to_end(&mut row)? as u64 == row_bytes
+            {
+                leaves.push(leaf_hash(&row));
+                take(&row);
+                row.clear();
+            }
+            let is_whole = leaves.len() as u64 == shard.rows
+                && row.is_empty()
+                && Tree::new(leaves).root() == shard.root;
+            is_whole
+                .then_some(())
+                .ok_or_else(|| io::Error::other("the shard does not hash to its root"))
+        };
+        scan().map_err(self.about(&file_name(shard.root)))
+    }
+
+    fn about(&self, name: &str) -> impl FnOnce(io::Error) -> StoreError + use<> {
+        let location = match &self.0 {
+            Place::Folder(folder) => folder.join(name).display().to_string(),
+            Place::Remote(remote) => format!("{}/{name}", remote.url),
+        };
+        move |cause| StoreError { location, cause }
+    }
+}
+
+impl StoreError {
+    /// Whether the location itself is unusable, so that trying again will not help.
+    pub fn is_bad_location(&self) -> bool {
+        self.cause.kind() == io::ErrorKind::InvalidInput
+    }
+}
+
+fn file_name(root: Digest) -> String {
+    format!("{root}.shard")
+}

@@ -1,0 +1,138 @@
+//! S3 and HTTP, through `object_store`.
+
+use std::io::{self, ErrorKind, Read};
+use std::time::Duration;
+
+use bytes::{Buf, Bytes};
+use futures_util::TryStreamExt;
+use futures_util::stream::BoxStream;
+use object_store::aws::AmazonS3Builder;
+use object_store::http::HttpBuilder;
+use object_store::path::Path;
+use object_store::{ClientOptions, ObjectStore, ObjectStoreExt, RetryConfig, WriteMultipart};
+use tokio::runtime::{Builder, Runtime};
+
+/// S3 takes 10,000 parts, so these cover the largest shard.
+const PART_BYTES: usize = 16 << 20;
+const PARTS_IN_FLIGHT: usize = 4;
+
+/// A shard may take any time to arrive, as long as it keeps coming.
+const STALL_TIMEOUT: Duration = Duration::from_secs(60);
+
+/// A server tries a failed load again by itself, and a publisher should hear soon.
+const RETRIES: usize = 4;
+
+pub(crate) struct Remote {
+    pub(crate) url: String,
+    objects: Box<dyn ObjectStore>,
+    prefix: Path,
+    is_writable: bool,
+    runtime: Runtime,
+}
+
+struct Download<'a> {
+    runtime: &'a Runtime,
+    chunks: BoxStream<'static, object_store::Result<Bytes>>,
+    unread: Bytes,
+}
+
+impl Remote {
+    pub(crate) fn new(url: &str) -> io::Result<Self> {
+        let bad = |cause: String| io::Error::new(ErrorKind::InvalidInput, cause);
+        if without_credentials(url) != url {
+            return Err(bad("a store's URL cannot hold a password or a query".into()));
+        }
+        let retry = RetryConfig { max_retries: RETRIES, ..RetryConfig::default() };
+        let options = ClientOptions::new().with_timeout_disabled().with_allow_http(true);
+        let (objects, prefix): (object_store::Result<Box<dyn ObjectStore>>, _) = match url
+            .split_once("://")
+        {
+            Some(("s3", rest)) => {
+                let (bucket, prefix) = rest.split_once('/').unwrap_or((rest, ""));
+                let builder =
+                    AmazonS3Builder::from_env().with_bucket_name(bucket).with_retry(retry);
+                (
+                    builder.with_client_options(options).build().map(|store| Box::new(store) as _),
+                    prefix,
+                )
+            }
+            Some(("http" | "https", _)) => {
+                let builder = HttpBuilder::new().with_url(url).with_retry(retry);
+                (builder.with_client_options(options).build().map(|store| Box::new(store) as _), "")
+            }
+            _ => {
+                return Err(bad(
+                    "a store is a folder, or starts with s3://, http:// or https://".into()
+                ));
+            }
+        };
+        Ok(Self {
+            url: url.trim_end_matches('/').to_owned(),
+            objects: objects.map_err(|error| bad(error.to_string()))?,
+            prefix: Path::parse(prefix).map_err(|error| bad(error.to_string()))?,
+            is_writable: url.starts_with("s3"),
+            runtime: Builder::new_current_thread().enable_all().build()?,
+        })
+    }
+
+    pub(crate) fn get(&self, name: &str) -> io::Result<impl Read + use<'_>> {
+        let response = self.runtime.block_on(in_time(self.objects.get(&self.path(name))))?;
+        Ok(Download {
+            runtime: &self.runtime,
+            chunks: response.into_stream(),
+            unread: Bytes::new(),
+        })
+    }
+
+    pub(crate) fn put(&self, name: &str, mut content: impl Read) -> io::Result<()> {
+        if !self.is_writable {
+            let cause = "a web server is read-only; publish to the folder or bucket behind it";
+            return Err(io::Error::new(ErrorKind::InvalidInput, cause));
+        }
+        self.runtime.block_on(async {
+            let upload = in_time(self.objects.put_multipart(&self.path(name))).await?;
+            let mut upload = WriteMultipart::new_with_chunk_size(upload, PART_BYTES);
+            let sent = async {
+                loop {
+                    let mut part = Vec::new();
+                    if content.by_ref().take(PART_BYTES as u64).read_to_end(&mut part)? == 0 {
+                        return in_time(upload.wait_for_capacity(1)).await;
+                    }
+                    in_time(upload.wait_for_capacity(PARTS_IN_FLIGHT)).await?;
+                    upload.put(part.into());
+                }
+            };
+            match sent.await {
+                Ok(()) => in_time(upload.finish()).await.map(drop),
+                Err(error) => in_time(upload.abort()).await.and(Err(error)),
+            }
+        })
+    }
+
+    fn path(&self, name: &str) -> Path {
+        self.prefix.parts().chain([name.into()]).collect()
+    }
+}
+
+impl Read for Download<'_> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        while self.unread.is_empty() {
+            let Some(chunk) = self.runtime.block_on(in_time(self.chunks.try_next()))? else {
+                return Ok(0);
+            };
+            self.unread = chunk;
+        }
+        (&mut self.unread).reader().read(buffer)
+    }
+}
+
+/// What is safe to print of a URL.
+pub(crate) fn without_credentials(url: &str) -> String {
+    let (scheme, rest) = url.split_once("://").unwrap_or(("", url));
+    let rest = rest.split('?').next().unwrap_or_default();
+    format!("{scheme}://{}", rest.rsplit('@').next().unwrap_or_default())
+}
+
+async fn in_time<T>(step: impl Future<Output = object_store::Result<T>>) -> io::Result<T> {
+    Ok(tokio::time::timeout(STALL_TIMEOUT, step).await??)
+}
