@@ -81,36 +81,22 @@ fn main() -> ExitCode {
         );
         Ok(Config::load(&path)?)
     };
-    let outcome = match command {
+    let run = || match command {
         Command::Dev(arguments) => dev::run(arguments),
-        Command::Publish(arguments) => config().and_then(|config| publish::run(config, arguments)),
+        Command::Publish(arguments) => publish::run(config()?, arguments),
         Command::Plan(arguments) => publish::plan::run(&arguments),
-        Command::List(arguments) => config().and_then(|config| list::run(&config, &arguments)),
-        Command::Diff(arguments) => {
-            config().and_then(|config| evidence::diff::run(&config, &arguments))
-        }
-        Command::Rollback(arguments) => {
-            config().and_then(|config| publish::rollback::run(config, &arguments))
-        }
-        Command::Get(arguments) => config().and_then(|config| get::run(config, &arguments)),
-        Command::Intersect(arguments) => {
-            config().and_then(|config| intersect::run(config, &arguments))
-        }
-        Command::Exchange(arguments) => {
-            config().and_then(|config| exchange::run(config, &arguments))
-        }
-        Command::Audit(arguments) => {
-            config().and_then(|config| evidence::audit::run(&config, &arguments))
-        }
-        Command::Verify(arguments) => {
-            config().and_then(|config| evidence::verify::run(config, &arguments))
-        }
-        Command::Replay(arguments) => {
-            config().and_then(|config| evidence::replay::run(config, &arguments))
-        }
+        Command::List(arguments) => list::run(&config()?, &arguments),
+        Command::Diff(arguments) => evidence::diff::run(&config()?, &arguments),
+        Command::Rollback(arguments) => publish::rollback::run(config()?, &arguments),
+        Command::Get(arguments) => get::run(config()?, &arguments),
+        Command::Intersect(arguments) => intersect::run(config()?, &arguments),
+        Command::Exchange(arguments) => exchange::run(config()?, &arguments),
+        Command::Audit(arguments) => evidence::audit::run(&config()?, &arguments),
+        Command::Verify(arguments) => evidence::verify::run(config()?, &arguments),
+        Command::Replay(arguments) => evidence::replay::run(config()?, &arguments),
         Command::Admin(command) => admin::run(command, &path, config),
     };
-    let exit = outcome.unwrap_or_else(|error| {
+    let exit = run().unwrap_or_else(|error| {
         // A message may quote a file, a manifest or a server.
         let lines: Vec<_> = format!("{error:#}").lines().map(output::escape_controls).collect();
         eprintln!("quoth: {}", lines.join("\n"));

@@ -5,5 +5,5 @@ mod damage;
 mod moving;
 mod site;
 mod submission;
-mod witness;
+pub mod witness;
 mod witnessing;

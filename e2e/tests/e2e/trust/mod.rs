@@ -10,6 +10,3 @@ mod policy;
 mod real_tpms;
 mod site;
 mod through_server;
-#[allow(dead_code, clippy::duplicate_mod)]
-#[path = "../log_server/witness.rs"]
-mod witness;

@@ -6,7 +6,7 @@ use std::process::Stdio;
 use rustix::process::Signal;
 
 use super::site::{ADMIN, Site, release, together};
-use super::witness::Witness;
+use crate::log_server::witness::Witness;
 use crate::support::Process;
 
 #[test]
