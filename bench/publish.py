@@ -33,12 +33,16 @@ class Run:
         return f"{self.seconds:.1f} s, {self.cpu_seconds:.1f} s of CPU"
 
 
-def publish(stack: Stack, file: Path, lines: Iterable[str], *options: str) -> Run:
+def publish(stack: Stack, file: Path, lines: Iterable[str], *options: str, threads: int = 0) -> Run:
+    """No number of threads means one for each core."""
     with file.open("w") as output:
         output.writelines(lines)
     command = [str(QUOTH), "--config", str(stack.config), "publish", str(file), *options]
+    settings = {**os.environ, "RAYON_NUM_THREADS": str(threads)}
     started = time.monotonic()
-    with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE) as publisher:
+    with subprocess.Popen(
+        command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, env=settings
+    ) as publisher:
         said = publisher.stderr.read() if publisher.stderr else b""
         _, status, usage = os.wait4(publisher.pid, 0)
     if status != 0:
@@ -50,7 +54,8 @@ def keyword_records(stack: Stack, file: Path) -> bool:
     runs, met = [], []
     for size in SIZES:
         lines = (f"user{n},{n:0{VALUE_BYTES}}\n" for n in range(size))
-        runs.append(run := publish(stack, file, lines, f"--name=n{size}", "--no-header"))
+        # Only the larger has shards to write side by side, which would blur the comparison.
+        runs.append(run := publish(stack, file, lines, f"--name=n{size}", "--no-header", threads=1))
         plan = json.loads(stack.quoth("plan", str(file), "--no-header", "--json"))
         per_record = plan["shards"] * plan["rows"] * plan["row_bytes"] / size
         full = 100 * (VALUE_BYTES + RECORD_HEADER_BYTES) / per_record
@@ -61,7 +66,9 @@ def keyword_records(stack: Stack, file: Path) -> bool:
             Figure("values alone", f"{100 * VALUE_BYTES / per_record:.1f}% of the rows"),
             Figure("shards", str(plan["shards"])),
         ]
-        met.append(report.show(f"{size:,} keyword records of {VALUE_BYTES} bytes", figures))
+        met.append(
+            report.show(f"{size:,} keyword records of {VALUE_BYTES} bytes, one thread", figures)
+        )
     small, large = SIZES
     allowed = round(large * math.log(large) / (small * math.log(small)), 2)
     growth = runs[1].cpu_seconds / runs[0].cpu_seconds

@@ -62,7 +62,7 @@ check 0 unchanged quoth publish records --name numbers --record-size 128
 echo plum >>fruit
 check 0 'not published: line 3' quoth diff fruit fruit
 check 3 s3://shards/some/prefix/ env AWS_SECRET_ACCESS_KEY=wrong quoth publish fruit --name fruit --mode set
-kill -KILL "${started[0]}"
+{ kill -KILL "${started[0]}" && wait "${started[0]}"; } 2>/dev/null || true
 check 3 s3://shards/some/prefix/ quoth publish fruit --name fruit --mode set
 check 0 '"version":1' quoth intersect fruit fruit --json
 echo "s3: $passed passed, 0 failed"

@@ -2,12 +2,12 @@
 
 use std::fs;
 
-use quoth_client::Config;
+use quoth_client::{Bundle, Client, Config};
 use quoth_client_core::{Policy, Verifier};
 use quoth_merkle_commit::io::LogSource;
 use quoth_merkle_commit::log::Reader;
 use quoth_pir::Plan;
-use quoth_publish::{Content, Source};
+use quoth_publish::{Content, OprfFolder, Source};
 use quoth_records::{Schema, Value};
 use quoth_store::Store;
 
@@ -50,4 +50,40 @@ fn version_1_still_opens_and_its_source_still_gives_the_same_roots() {
         let rebuilt = content.rebuild(&quoth_publish::Plan::Lookups(plan), &[]).unwrap();
         assert_eq!(rebuilt.mismatches(dataset.manifest()), [""; 0]);
     }
+}
+
+#[test]
+fn version_1_of_sets_and_bundles_still_opens_and_a_set_still_gives_the_same_root() {
+    let folder = repository().join("e2e/tests/fixtures/v1-sets");
+    let config = Config::load(&folder.join("quoth.toml")).unwrap();
+    let state = fs::read(config.state_path()).unwrap();
+    assert_eq!(Reader::restore(config.trust.clone(), &state).unwrap().size(), 8);
+    let client = Client::new(config).unwrap();
+    let open = |name| {
+        client.verify(Bundle::parse(&fs::read(folder.join(name)).unwrap()).unwrap()).unwrap()
+    };
+    let answers = [("pear".to_owned(), Some(Value::Text("grün".into()))), ("fig".to_owned(), None)];
+    assert_eq!(open("lookup.bundle").answers, answers);
+
+    let bundle = open("intersection.bundle");
+    let manifest = bundle.proof().dataset.manifest();
+    let (plan, oprf) =
+        (quoth_psi::Plan::from_manifest(manifest).unwrap(), OprfFolder(folder.join("oprf")));
+    let content = Content::read(&folder.join("fruit.csv"), &Source::of(manifest).unwrap()).unwrap();
+    let (key, inputs) = (oprf.key(plan.oprf_key()).unwrap(), content.inputs());
+    let evaluated = oprf.evaluate(&key, &inputs, || {});
+    assert_eq!(evaluated.cached, 3);
+    assert!(inputs.iter().map(|input| key.evaluate(input)).eq(evaluated.outputs.iter().copied()));
+    let rebuilt =
+        content.rebuild(&quoth_publish::Plan::Set(plan.clone()), &evaluated.outputs).unwrap();
+    assert_eq!(rebuilt.mismatches(manifest), [""; 0]);
+
+    // Today's enclave code gives the very reply that was signed then.
+    let rows = Store::folder(folder.join("store")).read(manifest).unwrap();
+    let (database, call) =
+        (quoth_psi::Database::new(plan, &rows[0]).unwrap(), bundle.calls().next().unwrap());
+    let (keys, query) =
+        (database.parse_keys(call.request[0].1), database.parse_query(call.request[2].1));
+    let bytes = database.answer(&keys.unwrap(), query.unwrap());
+    assert!(call.signed(&[quoth_wire::Message { kind: quoth_wire::kind::REPLY, bytes }]));
 }
