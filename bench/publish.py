@@ -86,6 +86,7 @@ def set_again(stack: Stack, file: Path) -> bool:
     figures = [
         Figure("first build", str(first)),
         Figure("with 1% changed", str(again)),
+        Figure("peak memory", f"{again.peak_mebibytes:.0f} MiB"),
         Figure("share of the time", f"{share:.3f}", share, 0.2),
     ]
     return report.show("a set of 2^20 items", figures)

@@ -83,13 +83,14 @@ impl Cost {
         }
     }
 
+    /// Loading takes about an eighth more than the polynomials themselves.
     pub(crate) fn of_set(settings: &quoth_psi::Settings, shards: usize) -> Self {
         let (rows, row_bytes) = ((settings.bins * settings.bundles) as u64, settings.row_bytes());
         Self {
             shards,
             rows,
             row_bytes,
-            memory_bytes: settings.memory_bytes()
+            memory_bytes: settings.memory_bytes() / 8 * 9
                 + rows * row_bytes as u64
                 + SET_WORKING_MEMORY_BYTES,
             batch: settings.batch,
