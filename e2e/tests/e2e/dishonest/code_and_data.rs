@@ -104,6 +104,16 @@ fn rows_outside_the_plaintext_space_are_refused_by_enclave_and_client_even_if_si
 }
 
 #[test]
+fn a_manifest_cannot_write_control_characters_to_a_terminal() {
+    let lab = Lab::new();
+    let mut manifest = Lab::build(7, 1).manifest(Lab::name("data"), 1);
+    manifest.parameters["\u{1b}[2J"] = json!(1);
+    lab.list(&manifest);
+    lab.dev.write("lab.toml", lab.config_text());
+    lab.dev.quoth("get data 0 --config lab.toml").refused(4, "unknown field `\\u001b[2J`");
+}
+
+#[test]
 fn a_dataset_whose_keys_follow_an_unknown_rule_is_refused() {
     let lab = Lab::new();
     let mut manifest = Lab::build(7, 1).manifest(Lab::name("data"), 1);

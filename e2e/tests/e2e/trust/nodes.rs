@@ -32,6 +32,11 @@ fn only_the_meant_tpm_with_a_trusted_maker_and_a_listed_boot_is_enrolled() {
         expiries[0]["body"]["expires_at"].as_u64() < expiries[1]["body"]["expires_at"].as_u64()
     );
 
+    // But not from a key that is weaker than the one that signs now.
+    let strong = site.ok("key new strong.key --name strong");
+    site.ok(&format!("grant platform {} --max-level sealed", strong.trim()));
+    site.refuses(&format!("{enroll} {MAKER} --sign strong.key"), 2, "say which TPM is meant");
+
     dev.tpm2(&extend(4));
     site.refuses(&format!("{enroll} {MAKER}"), 4, "rack differs in PCRs [4]");
     site.ok("revoke node n1");
