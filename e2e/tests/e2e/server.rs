@@ -229,6 +229,6 @@ async fn a_client_uses_the_old_version_only_while_it_is_live_and_the_new_one_is_
     dev.quoth("publish new --name words --config elsewhere.toml --overlap 3600 --wait")
         .expect(3, "No such file");
     assert_finds_a(&client).await;
-    dev.quoth("publish new --name words --config elsewhere.toml --overlap 0").expect(0, "");
+    dev.quoth("publish new --name words --config elsewhere.toml --overlap 0 --force").expect(0, "");
     assert!(matches!(client.get("words", "a").await, Err(Error::Unavailable(_))));
 }

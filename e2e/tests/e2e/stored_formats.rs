@@ -78,12 +78,14 @@ fn version_1_of_sets_and_bundles_still_opens_and_a_set_still_gives_the_same_root
         content.rebuild(&quoth_publish::Plan::Set(plan.clone()), &evaluated.outputs).unwrap();
     assert_eq!(rebuilt.mismatches(manifest), [""; 0]);
 
-    // Today's enclave code gives the very reply that was signed then.
+    // Today's enclave code gives the very replies that were signed then.
     let rows = Store::folder(folder.join("store")).read(manifest).unwrap();
     let (database, call) =
         (quoth_psi::Database::new(plan, &rows[0]).unwrap(), bundle.calls().next().unwrap());
-    let (keys, query) =
-        (database.parse_keys(call.request[0].1), database.parse_query(call.request[2].1));
-    let bytes = database.answer(&keys.unwrap(), query.unwrap());
-    assert!(call.signed(&[quoth_wire::Message { kind: quoth_wire::kind::REPLY, bytes }]));
+    let keys = database.parse_keys(call.request[0].1).unwrap();
+    let reply = |&(_, query): &(u8, &[u8])| {
+        let bytes = database.answer(&keys, database.parse_query(query).unwrap());
+        quoth_wire::Message { kind: quoth_wire::kind::REPLY, bytes }
+    };
+    assert!(call.signed(&call.request[2..].iter().map(reply).collect::<Vec<_>>()));
 }

@@ -21,7 +21,7 @@ fn a_deployment_is_set_up_used_rotated_and_revoked() {
         });
         assert_eq!(site.json(get), [expected]);
     };
-    let publish = "publish people.csv --name people --value name --overlap 0 --wait";
+    let publish = "publish people.csv --name people --value name --overlap 0 --wait --force";
 
     site.ok(publish);
     site.refuses(get, 4, "attestation key is not in the log");

@@ -34,7 +34,7 @@ fn publishers_and_administrators_append_through_the_url() {
     }
 
     // They race for each version. Their overlaps differ, since the same bytes are logged only once.
-    together(4, |overlap| drop(site.ok(&format!("{publish} --overlap {overlap}"))));
+    together(4, |overlap| drop(site.ok(&format!("{publish} --force --overlap {overlap}"))));
     let manifests = site.json("log show dataset/people --last 4");
     let versions: Vec<_> = manifests.iter().map(|line| line["body"]["version"].clone()).collect();
     assert_eq!(versions, [2, 3, 4, 5]);
