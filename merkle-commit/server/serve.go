@@ -8,6 +8,7 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
+	"os"
 	"os/signal"
 	"syscall"
 	"time"
@@ -15,6 +16,7 @@ import (
 	"golang.org/x/net/netutil"
 
 	"quoth.invalid/quoth/merkle-commit/server/internal/api"
+	"quoth.invalid/quoth/merkle-commit/server/internal/keys"
 	"quoth.invalid/quoth/merkle-commit/server/internal/store"
 	"quoth.invalid/quoth/merkle-commit/server/internal/witness"
 )
@@ -33,27 +35,27 @@ const (
 )
 
 func serve(flags *flag.FlagSet, arguments []string) error {
-	var witnesses []string
-	flags.Func("witness", "a witness's verifier key and its address, as `KEY=URL`; may be repeated", func(text string) error {
-		witnesses = append(witnesses, text)
-		return nil
-	})
+	witnesses := repeatable(flags, "witness", "a witness's verifier key and its address, as `KEY=URL`; may be repeated")
+	ownWitness := flags.String("own-witness", "", "a `file` with a witness's key, with which the server cosigns by itself")
+	firstEntries := repeatable(flags, "first-entry", "a `file` with a signed entry that a new log starts with; may be repeated")
 	quorum := flags.Int("witness-quorum", 0, "how many witnesses must cosign (default all)")
 	address := flags.String("listen", "127.0.0.1:7880", "the `address` to listen on")
 	refresh := flags.Duration("refresh", time.Minute, "how often an unchanged checkpoint is cosigned again")
 	maxAge := flags.Duration("max-age", time.Hour, "the age of a checkpoint at which /readyz fails")
 	addTimeout := flags.Duration("add-timeout", 15*time.Second, "how long a submission waits for the witnesses")
-	folder, err := parseFolder(flags, arguments, "witness")
+	folder, err := parseFolder(flags, arguments)
 	switch {
 	case err != nil:
 		return err
+	case len(*witnesses) == 0 && *ownWitness == "":
+		return errors.New("--witness is required, or else --own-witness")
 	case *refresh < store.MinRefresh || *refresh >= *maxAge:
 		return fmt.Errorf("--refresh must be at least %s, and less than --max-age", store.MinRefresh)
 	case *addTimeout <= 0 || *addTimeout > maxAddTimeout:
 		return fmt.Errorf("--add-timeout must be above zero, and at most %s", maxAddTimeout)
 	}
 	metrics := api.NewMetrics()
-	policy, err := witness.NewPolicy(witnesses, *quorum, metrics.CountWitnessRequest)
+	policy, err := newPolicy(*witnesses, *ownWitness, *quorum, metrics)
 	if err != nil {
 		return err
 	}
@@ -69,12 +71,60 @@ func serve(flags *flag.FlagSet, arguments []string) error {
 		return err
 	}
 	defer log.Close()
+	if err := begin(stopping, log, *firstEntries, *addTimeout); err != nil {
+		return err
+	}
 	slog.Info("opened the log", "key", folder.Key.Public, "entries", log.Size())
 	listener, err := net.ListenTCP("tcp", endpoint)
 	if err != nil {
 		return fmt.Errorf("%w: %w", errUnavailable, err)
 	}
 	return serveUntil(stopping, listener, api.API{Log: log, Metrics: metrics, AddTimeout: *addTimeout, MaxAge: *maxAge})
+}
+
+func repeatable(flags *flag.FlagSet, name, usage string) *[]string {
+	var values []string
+	flags.Func(name, usage, func(text string) error {
+		values = append(values, text)
+		return nil
+	})
+	return &values
+}
+
+func newPolicy(witnesses []string, ownKeyFile string, quorum int, metrics *api.Metrics) (*witness.Policy, error) {
+	if ownKeyFile == "" {
+		return witness.NewPolicy(witnesses, quorum, metrics.CountWitnessRequest)
+	}
+	key, err := readKey(ownKeyFile, keys.Witness)
+	if err != nil {
+		return nil, err
+	}
+	own, err := witness.NewOwn(key)
+	if err != nil {
+		return nil, err
+	}
+	policy, err := witness.NewPolicy(append(witnesses, own.String()), quorum, metrics.CountWitnessRequest)
+	if err == nil {
+		policy.Host(own)
+	}
+	return policy, err
+}
+
+// begin adds the first entries that the log is still too short to hold. They are stored even if no witness answers yet.
+func begin(ctx context.Context, log *store.Log, files []string, patience time.Duration) error {
+	for _, file := range files[min(log.Size(), uint64(len(files))):] {
+		entry, err := os.ReadFile(file)
+		if err != nil {
+			return err
+		}
+		waiting, cancel := context.WithTimeout(ctx, patience)
+		_, err = log.Add(waiting, entry)
+		cancel()
+		if err != nil && !errors.Is(err, store.ErrUnwitnessed) {
+			return fmt.Errorf("%s: %w", file, err)
+		}
+	}
+	return nil
 }
 
 // serveUntil answers what it has taken before it returns.

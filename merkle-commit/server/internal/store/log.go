@@ -13,7 +13,6 @@ import (
 	"time"
 
 	"github.com/transparency-dev/tessera"
-	"github.com/transparency-dev/tessera/api/layout"
 	"github.com/transparency-dev/tessera/storage/posix"
 
 	"quoth.invalid/quoth/merkle-commit/server/internal/rules"
@@ -72,9 +71,7 @@ func Open(folder Folder, witnesses *witness.Policy, refresh time.Duration) (*Log
 }
 
 func (l *Log) startTessera(ctx context.Context, witnesses *witness.Policy, refresh time.Duration) error {
-	// Tessera takes the file's age for the checkpoint's, which a copy or a clock step makes wrong.
-	err := os.Chtimes(l.folder.path(layout.CheckpointPath), time.Time{}, time.Unix(0, 0))
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+	if err := l.folder.markCheckpointOld(); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
 	driver, err := posix.New(ctx, posix.Config{Path: l.folder.Dir, HTTPClient: witnesses.Client})

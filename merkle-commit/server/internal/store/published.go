@@ -3,6 +3,7 @@ package store
 import (
 	"bytes"
 	"context"
+	"log/slog"
 	"os"
 	"sync/atomic"
 	"time"
@@ -59,9 +60,24 @@ func watch(ctx context.Context, folder Folder, witnesses *witness.Policy) *watch
 	go func() {
 		for ticks := time.Tick(pollPeriod); ctx.Err() == nil; <-ticks {
 			w.poll()
+			w.undoClockStep()
 		}
 	}()
 	return w
+}
+
+// After the clock is set back, Tessera would publish nothing until it had caught up with the file.
+func (w *watcher) undoClockStep() {
+	if file, err := os.Stat(w.folder.path(layout.CheckpointPath)); err == nil && time.Until(file.ModTime()) > time.Second {
+		if err := w.folder.markCheckpointOld(); err != nil {
+			slog.Error("the checkpoint's file is dated in the future", "cause", err)
+		}
+	}
+}
+
+// Tessera takes the file's age for the checkpoint's, which a copy or a clock step makes wrong.
+func (f Folder) markCheckpointOld() error {
+	return os.Chtimes(f.path(layout.CheckpointPath), time.Time{}, time.Unix(0, 0))
 }
 
 // poll keeps the last good checkpoint if the file is bad. Tessera reports that, and it shows as age.

@@ -1,6 +1,7 @@
 package witness
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"net/http"
@@ -23,7 +24,9 @@ type transport struct {
 }
 
 type endpoint struct {
-	name     string
+	name string
+	// via is nil for a witness on the network.
+	via      http.RoundTripper
 	failedAt atomic.Pointer[time.Time]
 	// One conflict tells the log the witness's size. A second in a row is a refusal.
 	conflicted atomic.Bool
@@ -41,7 +44,7 @@ func (t *transport) RoundTrip(request *http.Request) (*http.Response, error) {
 			return nil, request.Context().Err()
 		}
 	}
-	response, err := http.DefaultTransport.RoundTrip(request)
+	response, err := cmp.Or(witness.via, http.DefaultTransport).RoundTrip(request)
 	if errors.Is(err, context.Canceled) {
 		// The others made a quorum first.
 		return nil, err

@@ -1,0 +1,51 @@
+// Package v1 holds Quoth's custom resources. `make generate` derives their definitions from it.
+//
+// +kubebuilder:object:generate=true
+// +groupName=quoth.internal
+package v1
+
+import (
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+)
+
+// GroupVersion names this API.
+var GroupVersion = schema.GroupVersion{Group: "quoth.internal", Version: "v1"}
+
+// Labels and names that the chart uses too.
+const (
+	// AttestedLabel marks the nodes that may run query pods. No kubelet can set a label under this domain.
+	AttestedLabel = "quoth.node-restriction.kubernetes.io/attested"
+	// ComponentLabel says which part of Quoth a pod is.
+	ComponentLabel = "app.kubernetes.io/component"
+	// DatasetLabel names the Dataset that a query pod belongs to.
+	DatasetLabel = "quoth.internal/dataset"
+	// ShardLabel is the number of the shard that it holds.
+	ShardLabel = "quoth.internal/shard"
+	// SealedLabel numbers, within its shard, a query pod whose enclaves run on a sealed node.
+	SealedLabel = "quoth.internal/sealed-replica"
+	// TPMResource is what the node agent's device plugin offers.
+	TPMResource = "quoth.internal/tpm"
+)
+
+// Labels are those of every object of one component.
+func Labels(component string) map[string]string {
+	return map[string]string{"app.kubernetes.io/name": "quoth", ComponentLabel: component}
+}
+
+// IsServing is true for a pod that is ready and is not stopping.
+func IsServing(pod *corev1.Pod) bool {
+	isReady := func(c corev1.PodCondition) bool { return c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue }
+	return pod.DeletionTimestamp == nil && slices.ContainsFunc(pod.Status.Conditions, isReady)
+}
+
+// AddToScheme registers the resources.
+func AddToScheme(scheme *runtime.Scheme) error {
+	scheme.AddKnownTypes(GroupVersion, &Dataset{}, &DatasetList{}, &AttestedNode{}, &AttestedNodeList{})
+	metav1.AddToGroupVersion(scheme, GroupVersion)
+	return nil
+}

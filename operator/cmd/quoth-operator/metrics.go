@@ -1,0 +1,85 @@
+package main
+
+import (
+	"context"
+	"strings"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	quothv1 "quoth.invalid/quoth/operator/api/v1"
+	"quoth.invalid/quoth/operator/internal/logview"
+	"quoth.invalid/quoth/operator/internal/progress"
+)
+
+var (
+	datasetReady   = prometheus.NewDesc("quoth_dataset_ready", "Whether every shard of a Dataset serves its latest version", []string{"dataset", "reason"}, nil)
+	datasetVersion = prometheus.NewDesc("quoth_dataset_version", "The latest live version of a Dataset", []string{"dataset"}, nil)
+	nodeReady      = prometheus.NewDesc("quoth_node_ready", "Whether an AttestedNode is enrolled and passes", []string{"node", "reason"}, nil)
+	nodeExpiry     = prometheus.NewDesc("quoth_node_expiry_timestamp_seconds", "When a node's enrolment ends", []string{"node"}, nil)
+	grantExpiry    = prometheus.NewDesc("quoth_grant_expiry_timestamp_seconds", "When a live key's grant ends", []string{"key"}, nil)
+	logReadable    = prometheus.NewDesc("quoth_operator_log_readable", "Whether the log verified when the operator last read it", nil, nil)
+)
+
+// standing reports the resources as they are at each scrape, so that a deleted one leaves no series.
+type standing struct {
+	cache   client.Reader
+	log     *logview.View
+	elected <-chan struct{}
+}
+
+func (standing) Describe(chan<- *prometheus.Desc) {}
+
+func (s standing) Collect(metrics chan<- prometheus.Metric) {
+	select {
+	case <-s.elected:
+	default:
+		return
+	}
+	gauge := func(metric *prometheus.Desc, value float64, labels ...string) {
+		metrics <- prometheus.MustNewConstMetric(metric, prometheus.GaugeValue, value, labels...)
+	}
+	readiness := func(metric *prometheus.Desc, name string, conditions []metav1.Condition) {
+		if ready := meta.FindStatusCondition(conditions, progress.ConditionReady); ready != nil {
+			gauge(metric, oneIf(ready.Status == metav1.ConditionTrue), name, ready.Reason)
+		}
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), requestTimeout)
+	defer cancel()
+
+	var datasets quothv1.DatasetList
+	if s.cache.List(ctx, &datasets) == nil {
+		for _, dataset := range datasets.Items {
+			readiness(datasetReady, dataset.Name, dataset.Status.Conditions)
+			gauge(datasetVersion, float64(dataset.Status.Version), dataset.Name)
+		}
+	}
+	var nodes quothv1.AttestedNodeList
+	if s.cache.List(ctx, &nodes) == nil {
+		for _, node := range nodes.Items {
+			readiness(nodeReady, node.Name, node.Status.Conditions)
+			if expiry := node.Status.ExpiresAt; expiry != nil {
+				gauge(nodeExpiry, float64(expiry.Unix()), node.Name)
+			}
+		}
+	}
+	snapshot, err := s.log.Latest()
+	gauge(logReadable, oneIf(err == nil))
+	if snapshot == nil {
+		return
+	}
+	for _, listing := range snapshot.Listings {
+		if key, isGrant := strings.CutPrefix(listing.Subject, "key/"); isGrant && listing.IsLive() {
+			gauge(grantExpiry, float64(listing.Body.ExpiresAt), key)
+		}
+	}
+}
+
+func oneIf(holds bool) float64 {
+	if holds {
+		return 1
+	}
+	return 0
+}

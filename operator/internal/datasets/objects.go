@@ -1,0 +1,140 @@
+package datasets
+
+import (
+	"fmt"
+	"strconv"
+
+	appsv1 "k8s.io/api/apps/v1"
+	autoscalingv2 "k8s.io/api/autoscaling/v2"
+	corev1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/intstr"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	quothv1 "quoth.invalid/quoth/operator/api/v1"
+)
+
+// A pod counts as available only after the gateway has had time to hear of it.
+const minReadySeconds = 3
+
+func (p *plan) objects() []client.Object {
+	var objects []client.Object
+	for shard := range p.shards {
+		if p.dataset.Spec.SealedNodes == nil {
+			objects = append(objects, p.attestedDeployment(shard))
+		} else {
+			objects = append(objects, p.sealedDeployments(shard)...)
+		}
+		objects = append(objects, p.service(shard), p.budget(shard))
+		if p.dataset.Spec.Autoscaling != nil {
+			objects = append(objects, p.autoscaler(shard))
+		}
+	}
+	return objects
+}
+
+func (p *plan) attestedDeployment(shard int32) *appsv1.Deployment {
+	if p.dataset.Spec.Autoscaling != nil {
+		return deployment(p.meta(shard), p.attestedPod(shard), nil)
+	}
+	return deployment(p.meta(shard), p.attestedPod(shard), new(p.mostReplicas()))
+}
+
+// Each pod is tied to one node, so each has a Deployment to itself.
+func (p *plan) sealedDeployments(shard int32) []client.Object {
+	var deployments []client.Object
+	nodes := p.dataset.Spec.SealedNodes
+	for replica := range p.mostReplicas() {
+		meta := p.meta(shard)
+		meta.Name, meta.Labels[quothv1.SealedLabel] = fmt.Sprintf("%s-r%d", meta.Name, replica), strconv.Itoa(int(replica))
+		node := nodes[int(shard*p.mostReplicas()+replica)%len(nodes)]
+		deployments = append(deployments, deployment(meta, p.pod(shard, node), new(int32(1))))
+	}
+	return deployments
+}
+
+func deployment(meta metav1.ObjectMeta, pod corev1.PodSpec, replicas *int32) *appsv1.Deployment {
+	rolling := &appsv1.RollingUpdateDeployment{MaxUnavailable: new(intstr.FromInt32(0)), MaxSurge: new(intstr.FromString("50%"))}
+	return &appsv1.Deployment{
+		ObjectMeta: meta,
+		Spec: appsv1.DeploymentSpec{
+			Replicas:        replicas,
+			Selector:        &metav1.LabelSelector{MatchLabels: meta.Labels},
+			MinReadySeconds: minReadySeconds,
+			Strategy:        appsv1.DeploymentStrategy{Type: appsv1.RollingUpdateDeploymentStrategyType, RollingUpdate: rolling},
+			Template:        corev1.PodTemplateSpec{ObjectMeta: metav1.ObjectMeta{Labels: meta.Labels}, Spec: pod},
+		},
+	}
+}
+
+func (p *plan) service(shard int32) *corev1.Service {
+	return &corev1.Service{
+		ObjectMeta: p.meta(shard),
+		Spec: corev1.ServiceSpec{
+			ClusterIP: corev1.ClusterIPNone,
+			Selector:  p.meta(shard).Labels,
+			Ports: []corev1.ServicePort{
+				{Name: "api", Port: APIPort, TargetPort: intstr.FromString("api")},
+				{Name: "metrics", Port: metricsPort, TargetPort: intstr.FromString("metrics")},
+			},
+		},
+	}
+}
+
+func (p *plan) budget(shard int32) *policyv1.PodDisruptionBudget {
+	return &policyv1.PodDisruptionBudget{
+		ObjectMeta: p.meta(shard),
+		Spec: policyv1.PodDisruptionBudgetSpec{
+			Selector:                   p.selector(shard),
+			MaxUnavailable:             new(intstr.FromInt32(1)),
+			UnhealthyPodEvictionPolicy: new(policyv1.AlwaysAllow),
+		},
+	}
+}
+
+// The enclaves run in the attester's container, so that is where the work shows.
+func (p *plan) autoscaler(shard int32) *autoscalingv2.HorizontalPodAutoscaler {
+	scaling := p.dataset.Spec.Autoscaling
+	return &autoscalingv2.HorizontalPodAutoscaler{
+		ObjectMeta: p.meta(shard),
+		Spec: autoscalingv2.HorizontalPodAutoscalerSpec{
+			ScaleTargetRef: autoscalingv2.CrossVersionObjectReference{APIVersion: "apps/v1", Kind: "Deployment", Name: p.meta(shard).Name},
+			MinReplicas:    &scaling.MinReplicas,
+			MaxReplicas:    scaling.MaxReplicas,
+			Metrics: []autoscalingv2.MetricSpec{{
+				Type: autoscalingv2.ContainerResourceMetricSourceType,
+				ContainerResource: &autoscalingv2.ContainerResourceMetricSource{
+					Name:      corev1.ResourceCPU,
+					Container: "attester",
+					Target:    autoscalingv2.MetricTarget{Type: autoscalingv2.UtilizationMetricType, AverageUtilization: &scaling.TargetCPUPercent},
+				},
+			}},
+		},
+	}
+}
+
+func (p *plan) meta(shard int32) metav1.ObjectMeta {
+	labels := Labels(p.dataset)
+	labels[quothv1.ShardLabel] = strconv.Itoa(int(shard))
+	owner := metav1.NewControllerRef(p.dataset, quothv1.GroupVersion.WithKind("Dataset"))
+	// Blocking would take the right to change the Dataset's finalizers.
+	owner.BlockOwnerDeletion = nil
+	return metav1.ObjectMeta{
+		Name:            fmt.Sprintf("quoth-%s-%d", p.dataset.Name, shard),
+		Namespace:       p.dataset.Namespace,
+		Labels:          labels,
+		OwnerReferences: []metav1.OwnerReference{*owner},
+	}
+}
+
+func (p *plan) selector(shard int32) *metav1.LabelSelector {
+	return &metav1.LabelSelector{MatchLabels: p.meta(shard).Labels}
+}
+
+// Labels are those of every object that a Dataset has.
+func Labels(dataset *quothv1.Dataset) client.MatchingLabels {
+	labels := quothv1.Labels("query")
+	labels[quothv1.DatasetLabel] = dataset.Name
+	return labels
+}

@@ -1,0 +1,147 @@
+package datasets
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"net"
+	"slices"
+	"strconv"
+	"strings"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+	"k8s.io/apimachinery/pkg/util/intstr"
+
+	quothv1 "quoth.invalid/quoth/operator/api/v1"
+	"quoth.invalid/quoth/operator/internal/settings"
+)
+
+// APIPort is where a query pod hears the gateway.
+const APIPort = 7878
+
+const (
+	metricsPort  = 9090
+	socketFolder = "/run/quoth"
+	oprfFolder   = "/etc/quoth-oprf"
+	// The gateway names the caller here, and drops any such header that the caller sent.
+	identityHeader = "quoth-identity"
+
+	// The attester's own memory, and the messages that it relays.
+	attesterMiB = 256
+	// The server's limit covers its key cache, its budget for requests, and their copies.
+	serverRequestMiB = 128
+	serverLimitMiB   = 3 << 10
+
+	// The gateway stops sending within two seconds. The server then has its 25 s to drain.
+	preStopSeconds = 4
+	graceSeconds   = 45
+)
+
+// attestedPod has an attester of its own, and so runs on an attested node.
+func (p *plan) attestedPod(shard int32) corev1.PodSpec {
+	pod := p.pod(shard, socketFolder+"/attester")
+	pod.InitContainers = []corev1.Container{p.attester()}
+	pod.Containers[0].VolumeMounts = append(pod.Containers[0].VolumeMounts, corev1.VolumeMount{Name: "socket", MountPath: socketFolder})
+	pod.Volumes = append(pod.Volumes, settings.ScratchVolume("socket"))
+	pod.SecurityContext.SupplementalGroups = []int64{p.Query.TPMGroup}
+	pod.NodeSelector[quothv1.AttestedLabel] = "true"
+	return pod
+}
+
+// pod is a server alone, which needs no trust and can run anywhere.
+func (p *plan) pod(shard int32, attester string) corev1.PodSpec {
+	pod, spec := p.Pod(), p.dataset.Spec
+	pod.Containers = []corev1.Container{p.server(shard, attester)}
+	pod.TerminationGracePeriodSeconds = new(int64(graceSeconds))
+	if p.latest.Scheme == setScheme {
+		keys := settings.SecretVolume("oprf", spec.OPRFKeySecret)
+		// The pod then starts without it, and its server says which key it lacks.
+		keys.Secret.Optional = new(true)
+		pod.Volumes = append(pod.Volumes, keys)
+	}
+
+	pod.NodeSelector, pod.Tolerations = map[string]string{}, spec.Tolerations
+	maps.Copy(pod.NodeSelector, spec.NodeSelector)
+	pod.TopologySpreadConstraints = []corev1.TopologySpreadConstraint{{
+		TopologyKey:       corev1.LabelHostname,
+		MaxSkew:           1,
+		WhenUnsatisfiable: corev1.ScheduleAnyway,
+		LabelSelector:     p.selector(shard),
+		MatchLabelKeys:    []string{appsv1.DefaultDeploymentUniqueLabelKey},
+	}}
+	return pod
+}
+
+// The admission policy pins everything here but the amounts.
+func (p *plan) attester() corev1.Container {
+	container := p.Container("attester", p.Query.AttesterCommand...)
+	container.RestartPolicy = new(corev1.ContainerRestartPolicyAlways)
+	container.VolumeMounts = []corev1.VolumeMount{{Name: "socket", MountPath: socketFolder}}
+	cpu := cmp.Or(p.dataset.Spec.CPU, resource.NewQuantity(int64(p.dataset.Spec.Threads), resource.DecimalSI))
+	memory := mebibytes(p.enclaveMiB + attesterMiB)
+	container.Resources = corev1.ResourceRequirements{
+		Requests: corev1.ResourceList{corev1.ResourceCPU: *cpu, corev1.ResourceMemory: memory},
+		Limits:   corev1.ResourceList{corev1.ResourceMemory: memory, quothv1.TPMResource: resource.MustParse("1")},
+	}
+	return container
+}
+
+func (p *plan) server(shard int32, attester string) corev1.Container {
+	container := p.Container("server", program(p.latest.Scheme, "server"))
+	container.Args = []string{
+		"--listen=" + net.JoinHostPort(p.Query.ListenAddress, strconv.Itoa(APIPort)),
+		"--metrics-listen=" + net.JoinHostPort(p.Query.ListenAddress, strconv.Itoa(metricsPort)),
+		"--attester=" + attester,
+		"--enclave=" + program(p.latest.Scheme, "enclave"),
+		"--log=http://" + settings.LogAddress,
+		"--trust=" + settings.TrustFolder + "/trust.toml",
+		"--store=" + p.Query.Store,
+		"--dataset=" + p.dataset.LogName(),
+		fmt.Sprint("--shard=", shard),
+		fmt.Sprint("--threads=", p.dataset.Spec.Threads),
+		fmt.Sprint("--enclave-memory=", p.enclaveMiB),
+	}
+	container.Ports = []corev1.ContainerPort{{Name: "api", ContainerPort: APIPort}, {Name: "metrics", ContainerPort: metricsPort}}
+	container.VolumeMounts = []corev1.VolumeMount{{Name: "trust", MountPath: settings.TrustFolder}}
+	container.Resources = corev1.ResourceRequirements{
+		Requests: corev1.ResourceList{corev1.ResourceCPU: resource.MustParse("10m"), corev1.ResourceMemory: mebibytes(serverRequestMiB)},
+		Limits:   corev1.ResourceList{corev1.ResourceMemory: mebibytes(serverLimitMiB)},
+	}
+	container.ReadinessProbe, container.LivenessProbe = probe("/readyz", 2), probe("/healthz", 20)
+	container.Lifecycle = &corev1.Lifecycle{PreStop: &corev1.LifecycleHandler{Sleep: &corev1.SleepAction{Seconds: preStopSeconds}}}
+	if name := p.Query.StoreSecret; name != "" {
+		container.EnvFrom = []corev1.EnvFromSource{{SecretRef: &corev1.SecretEnvSource{LocalObjectReference: corev1.LocalObjectReference{Name: name}}}}
+	}
+	if p.latest.Scheme == setScheme {
+		container.Args = append(container.Args, "--oprf-keys="+oprfFolder)
+		container.VolumeMounts = append(container.VolumeMounts, corev1.VolumeMount{Name: "oprf", MountPath: oprfFolder})
+	}
+	if p.quota > 0 {
+		p.addQuota(&container)
+	}
+	return container
+}
+
+func (p *plan) addQuota(server *corev1.Container) {
+	quota := p.Query.Quota
+	server.Args = append(server.Args, fmt.Sprint("--quota=", p.quota), "--quota-window="+quota.Window, "--identity-header="+identityHeader)
+	for _, identity := range slices.Sorted(maps.Keys(quota.Identities)) {
+		// Kubernetes would read $(NAME) as a variable.
+		server.Args = append(server.Args, fmt.Sprintf("--quota-for=%s=%d", strings.ReplaceAll(identity, "$", "$$"), quota.Identities[identity]))
+	}
+	if quota.StoreSecret != "" {
+		url := &corev1.SecretKeySelector{LocalObjectReference: corev1.LocalObjectReference{Name: quota.StoreSecret}, Key: "url"}
+		server.Env = []corev1.EnvVar{{Name: "QUOTH_QUOTA_STORE", ValueFrom: &corev1.EnvVarSource{SecretKeyRef: url}}}
+	}
+}
+
+func probe(path string, periodSeconds int32) *corev1.Probe {
+	get := &corev1.HTTPGetAction{Path: path, Port: intstr.FromString("metrics")}
+	return &corev1.Probe{ProbeHandler: corev1.ProbeHandler{HTTPGet: get}, PeriodSeconds: periodSeconds, TimeoutSeconds: 5}
+}
+
+func mebibytes(count int64) resource.Quantity {
+	return *resource.NewQuantity(count*mebibyte, resource.BinarySI)
+}

@@ -1,0 +1,182 @@
+// Package errand runs the CLI in Jobs, which are the only pods that mount the cluster's key.
+package errand
+
+import (
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	batchv1 "k8s.io/api/batch/v1"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/resource"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	quothv1 "quoth.invalid/quoth/operator/api/v1"
+	"quoth.invalid/quoth/operator/internal/keylime"
+	"quoth.invalid/quoth/operator/internal/progress"
+	"quoth.invalid/quoth/operator/internal/settings"
+)
+
+// Files that an errand can name.
+const (
+	EnrolmentFolder = "/etc/quoth-enrolment"
+	// ReportFile is what Run returns the content of.
+	ReportFile = corev1.TerminationMessagePathDefault
+)
+
+const (
+	// A finished Job stays this long. If its work is still wanted after that, it is run again.
+	restSeconds = 30
+	// Longer than enrolment waits for a slow chip.
+	deadlineSeconds = 240
+)
+
+// Errand is one command.
+type Errand struct {
+	// Activity is a word such as "Enrolment". It names the Job and the reasons in conditions.
+	Activity  string
+	Arguments []string
+	// Occasion tells apart runs of one command whose outcomes may differ.
+	Occasion string
+	// Node is the one that it is about, if any. It runs elsewhere if it can.
+	Node string
+	// Reaches lists the addresses that it calls, other than the log's.
+	Reaches []string
+}
+
+// Runner starts errands and follows them.
+type Runner struct {
+	Client   client.Client
+	Settings *settings.Settings
+}
+
+// Run starts the errand unless it is under way. It returns the report of one that has succeeded,
+// and a progress.Hold for any other.
+func (r Runner) Run(ctx context.Context, errand Errand) (string, error) {
+	job := r.job(errand)
+	running := progress.Waiting(errand.Activity+"Running", "the Job %s is running", job.Name)
+	err := r.Client.Get(ctx, client.ObjectKeyFromObject(job), job)
+	if apierrors.IsNotFound(err) {
+		if job.Spec.Template.Spec.Affinity, err = r.placement(ctx, errand.Node); err != nil {
+			return "", err
+		}
+		if err = client.IgnoreAlreadyExists(r.Client.Create(ctx, job)); err == nil {
+			return "", running
+		}
+	}
+	if err != nil {
+		return "", err
+	}
+
+	var pods corev1.PodList
+	ofJob := client.MatchingLabels{batchv1.ControllerUidLabel: string(job.UID)}
+	if err := r.Client.List(ctx, &pods, client.InNamespace(job.Namespace), ofJob); err != nil {
+		return "", err
+	}
+	failure := func(cause string) error {
+		return progress.Stalled(errand.Activity+"Failed", "%s", strings.TrimSpace(cause))
+	}
+	for _, pod := range pods.Items {
+		for _, container := range pod.Status.ContainerStatuses {
+			if end := container.State.Terminated; end != nil && end.ExitCode == 0 {
+				return end.Message, nil
+			} else if end != nil {
+				return "", failure(end.Message)
+			}
+		}
+	}
+	for _, condition := range job.Status.Conditions {
+		if condition.Type == batchv1.JobFailed || condition.Type == batchv1.JobFailureTarget {
+			failed := failure(fmt.Sprintf("the Job %s failed: %s", job.Name, condition.Message))
+			return "", cmp.Or(r.removeIfStuck(ctx, job, pods.Items), failed)
+		}
+	}
+	return "", running
+}
+
+// A pod on a dead node never ends, so its Job would never finish and make way for the next try.
+func (r Runner) removeIfStuck(ctx context.Context, job *batchv1.Job, pods []corev1.Pod) error {
+	isOverdue := func(pod corev1.Pod) bool {
+		return pod.DeletionTimestamp != nil && pod.DeletionTimestamp.Time.Before(time.Now())
+	}
+	if !slices.ContainsFunc(pods, isOverdue) {
+		return nil
+	}
+	inBackground := client.PropagationPolicy(metav1.DeletePropagationBackground)
+	return client.IgnoreNotFound(r.Client.Delete(ctx, job, inBackground, client.Preconditions{UID: &job.UID}))
+}
+
+// Its name follows from the command, so a command is never under way twice.
+func (r Runner) job(errand Errand) *batchv1.Job {
+	container := r.Settings.Container("quoth", settings.CLI, "--config", settings.ClientConfig)
+	container.Args = errand.Arguments
+	container.Resources = corev1.ResourceRequirements{
+		Requests: corev1.ResourceList{corev1.ResourceMemory: resource.MustParse("32Mi")},
+		Limits:   corev1.ResourceList{corev1.ResourceMemory: resource.MustParse("1Gi")},
+	}
+	container.VolumeMounts = []corev1.VolumeMount{
+		{Name: "trust", MountPath: settings.TrustFolder},
+		{Name: "key", MountPath: settings.TrustFolder + "/keys"},
+		{Name: "state", MountPath: settings.TrustFolder + "/client-state"},
+		{Name: "enrolment", MountPath: EnrolmentFolder},
+	}
+
+	pod := r.Settings.Pod()
+	pod.Containers, pod.RestartPolicy = []corev1.Container{container}, corev1.RestartPolicyNever
+	pod.NodeSelector, pod.Tolerations = r.Settings.Jobs.NodeSelector, r.Settings.Jobs.Tolerations
+	// Some networks admit a new pod to its peers only after a moment, and a Job is tried just once.
+	await := append([]string{settings.Programs + "/quoth-operator", "await", settings.LogAddress}, errand.Reaches...)
+	pod.InitContainers = []corev1.Container{r.Settings.Container("await", await...)}
+	pod.InitContainers[0].Resources = container.Resources
+	pod.Volumes = append(pod.Volumes,
+		settings.SecretVolume("key", "quoth-cluster-key"),
+		settings.ScratchVolume("state"),
+		settings.ConfigMapVolume("enrolment", "quoth-enrolment"))
+
+	hash := sha256.Sum256([]byte(strings.Join(errand.Arguments, "\x00") + errand.Occasion))
+	name := fmt.Sprintf("quoth-%s-%x", strings.ToLower(errand.Activity), hash[:6])
+	labels := quothv1.Labels("errand")
+	return &batchv1.Job{
+		ObjectMeta: metav1.ObjectMeta{Name: name, Namespace: r.Settings.Namespace, Labels: labels},
+		Spec: batchv1.JobSpec{
+			BackoffLimit:            new(int32(0)),
+			ActiveDeadlineSeconds:   new(int64(deadlineSeconds)),
+			TTLSecondsAfterFinished: new(int32(restSeconds)),
+			Template:                corev1.PodTemplateSpec{ObjectMeta: metav1.ObjectMeta{Labels: labels}, Spec: pod},
+		},
+	}
+}
+
+// placement keeps the key from every node that has failed. The errand's own node is only avoided, so
+// that it can be enrolled and revoked even if no other may run Jobs.
+func (r Runner) placement(ctx context.Context, own string) (*corev1.Affinity, error) {
+	var nodes quothv1.AttestedNodeList
+	if err := r.Client.List(ctx, &nodes); err != nil {
+		return nil, err
+	}
+	not := func(node string) corev1.NodeSelectorRequirement {
+		return corev1.NodeSelectorRequirement{Key: "metadata.name", Operator: corev1.NodeSelectorOpNotIn, Values: []string{node}}
+	}
+	var sound corev1.NodeSelectorTerm
+	for _, node := range nodes.Items {
+		hasFailed := node.Status.Verdict == keylime.Fail || progress.Reason(node.Status.Conditions) == quothv1.ReasonRevoked
+		if hasFailed && node.Name != own {
+			sound.MatchFields = append(sound.MatchFields, not(node.Name))
+		}
+	}
+	var affinity corev1.NodeAffinity
+	if sound.MatchFields != nil {
+		affinity.RequiredDuringSchedulingIgnoredDuringExecution = &corev1.NodeSelector{NodeSelectorTerms: []corev1.NodeSelectorTerm{sound}}
+	}
+	if own != "" {
+		elsewhere := corev1.NodeSelectorTerm{MatchFields: []corev1.NodeSelectorRequirement{not(own)}}
+		affinity.PreferredDuringSchedulingIgnoredDuringExecution = []corev1.PreferredSchedulingTerm{{Weight: 100, Preference: elsewhere}}
+	}
+	return &corev1.Affinity{NodeAffinity: &affinity}, nil
+}

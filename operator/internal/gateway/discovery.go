@@ -1,0 +1,113 @@
+// Package gateway tells Envoy where each dataset's pods are, over the REST form of its cluster discovery service.
+//
+// The chart's route sends a request for the dataset NAME to the cluster dataset/NAME.
+package gateway
+
+import (
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"encoding/json"
+	"fmt"
+	"io"
+	"maps"
+	"net/http"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	quothv1 "quoth.invalid/quoth/operator/api/v1"
+	"quoth.invalid/quoth/operator/internal/datasets"
+)
+
+const (
+	clusterType = "type.googleapis.com/envoy.config.cluster.v3.Cluster"
+	// A request describes the whole of the Envoy that sends it.
+	maxRequestBytes = 1 << 20
+)
+
+type object = map[string]any
+
+// Discovery answers from the cache, so every replica of the operator can.
+type Discovery struct{ Cache client.Reader }
+
+func (d Discovery) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	var request struct {
+		Version string `json:"version_info"`
+	}
+	if err := json.NewDecoder(io.LimitReader(r.Body, maxRequestBytes)).Decode(&request); err != nil {
+		http.Error(w, "the body is not a DiscoveryRequest", http.StatusBadRequest)
+		return
+	}
+	clusters, err := d.clusters(r.Context())
+	if err != nil {
+		http.Error(w, err.Error(), http.StatusServiceUnavailable)
+		return
+	}
+	resources, _ := json.Marshal(clusters)
+	version := fmt.Sprintf("%.8x", sha256.Sum256(resources))
+	if version == request.Version {
+		w.WriteHeader(http.StatusNotModified)
+		return
+	}
+	w.Header().Set("Content-Type", "application/json")
+	_ = json.NewEncoder(w).Encode(object{"version_info": version, "type_url": clusterType, "resources": json.RawMessage(resources)})
+}
+
+func (d Discovery) clusters(ctx context.Context) ([]object, error) {
+	var all quothv1.DatasetList
+	if err := d.Cache.List(ctx, &all); err != nil {
+		return nil, err
+	}
+	serving := map[string][]corev1.Pod{}
+	for _, dataset := range all.Items {
+		var pods corev1.PodList
+		if err := d.Cache.List(ctx, &pods, client.InNamespace(dataset.Namespace), datasets.Labels(&dataset), client.UnsafeDisableDeepCopy); err != nil {
+			return nil, err
+		}
+		for _, pod := range pods.Items {
+			if quothv1.IsServing(&pod) {
+				serving[dataset.LogName()] = append(serving[dataset.LogName()], pod)
+			}
+		}
+	}
+	clusters := []object{}
+	for _, name := range slices.Sorted(maps.Keys(serving)) {
+		clusters = append(clusters, cluster(name, serving[name]))
+	}
+	return clusters, nil
+}
+
+func cluster(dataset string, pods []corev1.Pod) object {
+	slices.SortFunc(pods, func(a, b corev1.Pod) int { return cmp.Compare(a.Name, b.Name) })
+	var endpoints []object
+	for _, pod := range pods {
+		endpoints = append(endpoints, object{
+			"endpoint": object{"address": object{"socket_address": object{"address": pod.Status.PodIP, "port_value": datasets.APIPort}}},
+			"metadata": object{"filter_metadata": object{"envoy.lb": object{"shard": pod.Labels[quothv1.ShardLabel]}}},
+		})
+	}
+	name := "dataset/" + dataset
+	return object{
+		"@type": clusterType,
+		"name":  name,
+		// Envoy reads a dot in a statistic's name as a separator.
+		"alt_stat_name":   "dataset/" + pods[0].Labels[quothv1.DatasetLabel],
+		"connect_timeout": "1s",
+		"load_assignment": object{"cluster_name": name, "endpoints": []object{{"lb_endpoints": endpoints}}},
+		"lb_policy":       "RING_HASH",
+		// The OPRF names no shard. And if a shard has no pod yet, another's NOT_FOUND makes the client try the older version.
+		"lb_subset_config": object{"fallback_policy": "ANY_ENDPOINT", "subset_selectors": []object{{"keys": []string{"shard"}}}},
+		"circuit_breakers": object{"thresholds": []object{{"max_requests": 8192, "retry_budget": object{"min_retry_concurrency": 64}}}},
+		// Keeps requests from a pod that died before Kubernetes has noticed. A pod's own refusals do not count.
+		"outlier_detection": object{
+			"split_external_local_origin_errors": true, "consecutive_local_origin_failure": 2, "base_ejection_time": "5s",
+			"max_ejection_percent": 100, "enforcing_consecutive_5xx": 0, "enforcing_success_rate": 0,
+		},
+		"typed_extension_protocol_options": object{"envoy.extensions.upstreams.http.v3.HttpProtocolOptions": object{
+			"@type":                "type.googleapis.com/envoy.extensions.upstreams.http.v3.HttpProtocolOptions",
+			"explicit_http_config": object{"http2_protocol_options": object{"connection_keepalive": object{"interval": "10s", "timeout": "10s"}}},
+		}},
+	}
+}

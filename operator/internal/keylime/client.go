@@ -1,0 +1,150 @@
+// Package keylime is an administrator's client for a Keylime registrar, and for a verifier in push mode.
+package keylime
+
+import (
+	"bytes"
+	"context"
+	"crypto/tls"
+	"crypto/x509"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/url"
+	"os"
+	"path/filepath"
+	"time"
+)
+
+// A verifier's word on an agent. Its operational_state stays the same even after a failure.
+const (
+	Pending = "PENDING"
+	Pass    = "PASS"
+	Fail    = "FAIL"
+)
+
+const (
+	// Keeps a node apart from any other agent that it runs for the same Keylime.
+	idPrefix         = "quoth-"
+	requestTimeout   = 10 * time.Second
+	maxResponseBytes = 1 << 20
+)
+
+// ErrUnknown means that the service does not list the agent.
+var ErrUnknown = errors.New("no such agent")
+
+// Client reaches both services.
+type Client struct {
+	http                *http.Client
+	verifier, registrar string
+}
+
+// Registration is an agent's keys, each a TPM2B_PUBLIC. The registrar has seen that one TPM holds both.
+type Registration struct {
+	EK []byte `json:"ek_tpm"`
+	AK []byte `json:"aik_tpm"`
+}
+
+// Agent is the verifier's record.
+type Agent struct {
+	Verdict string `json:"attestation_status"`
+	// Metadata is what it was added with.
+	Metadata string `json:"meta_data"`
+}
+
+// New takes a folder with ca.crt, and an administrator's tls.crt and tls.key.
+func New(verifier, registrar, folder string) (*Client, error) {
+	authority, err := os.ReadFile(filepath.Join(folder, "ca.crt"))
+	if err != nil {
+		return nil, err
+	}
+	roots := x509.NewCertPool()
+	if !roots.AppendCertsFromPEM(authority) {
+		return nil, errors.New("the ca.crt for Keylime holds no certificate")
+	}
+	// Read for each connection, so that a renewed certificate needs no restart.
+	own := func(*tls.CertificateRequestInfo) (*tls.Certificate, error) {
+		certificate, err := tls.LoadX509KeyPair(filepath.Join(folder, "tls.crt"), filepath.Join(folder, "tls.key"))
+		return &certificate, err
+	}
+	transport := &http.Transport{TLSClientConfig: &tls.Config{RootCAs: roots, GetClientCertificate: own}, IdleConnTimeout: time.Minute}
+	return &Client{&http.Client{Transport: transport, Timeout: requestTimeout}, verifier, registrar}, nil
+}
+
+// Registration is ErrUnknown until the agent has registered and shown that it holds its keys.
+func (c *Client) Registration(ctx context.Context, id string) (Registration, error) {
+	var registration Registration
+	err := c.call(ctx, http.MethodGet, c.registrar, id, nil, &registration)
+	return registration, err
+}
+
+// Agent is ErrUnknown until Watch has been called.
+func (c *Client) Agent(ctx context.Context, id string) (Agent, error) {
+	var agent Agent
+	err := c.call(ctx, http.MethodGet, c.verifier, id, nil, &agent)
+	return agent, err
+}
+
+// Watch has the verifier hold an agent to a policy from now on. It forgets any earlier verdict,
+// since a verifier can change a policy only by starting again.
+func (c *Client) Watch(ctx context.Context, id string, key []byte, policy Policy) error {
+	if err := c.remove(ctx, c.verifier, id); err != nil {
+		return err
+	}
+	return c.call(ctx, http.MethodPost, c.verifier, id, map[string]any{
+		"ak_tpm":                     key,
+		"tpm_policy":                 policy.json(),
+		"metadata":                   policy.Metadata(key),
+		"accept_tpm_hash_algs":       []string{"sha256"},
+		"accept_tpm_encryption_algs": []string{"rsa"},
+		"accept_tpm_signing_algs":    []string{"rsassa"},
+		// The verifier insists on these, used or not.
+		"runtime_policy": "", "ima_sign_verification_keys": "", "revocation_key": "", "mb_policy": nil, "mb_policy_name": "",
+	}, nil)
+}
+
+// Forget removes an agent from both services. A node that still runs one registers again.
+func (c *Client) Forget(ctx context.Context, id string) error {
+	return errors.Join(c.remove(ctx, c.verifier, id), c.remove(ctx, c.registrar, id))
+}
+
+func (c *Client) remove(ctx context.Context, service, id string) error {
+	if err := c.call(ctx, http.MethodDelete, service, id, nil, nil); !errors.Is(err, ErrUnknown) {
+		return err
+	}
+	return nil
+}
+
+func (c *Client) call(ctx context.Context, method, service, id string, body map[string]any, results any) error {
+	var content []byte
+	if body != nil {
+		content, _ = json.Marshal(body)
+	}
+	request, err := http.NewRequestWithContext(ctx, method, service+"/v2.5/agents/"+idPrefix+url.PathEscape(id), bytes.NewReader(content))
+	if err != nil {
+		return err
+	}
+	if body != nil {
+		request.Header.Set("Content-Type", "application/json")
+	}
+	response, err := c.http.Do(request)
+	if err != nil {
+		return err
+	}
+	defer response.Body.Close() //nolint:errcheck // It was only read.
+	answer, err := io.ReadAll(io.LimitReader(response.Body, maxResponseBytes))
+	switch {
+	case err != nil:
+		return err
+	case response.StatusCode == http.StatusNotFound:
+		return ErrUnknown
+	case response.StatusCode >= http.StatusMultipleChoices:
+		return fmt.Errorf("%s %s: %s: %.200q", method, request.URL, response.Status, answer)
+	case results == nil:
+		return nil
+	}
+	return json.Unmarshal(answer, &struct {
+		Results any `json:"results"`
+	}{results})
+}

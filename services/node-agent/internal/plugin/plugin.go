@@ -1,0 +1,134 @@
+// Package plugin offers the node's TPM to the kubelet as a device, so that a pod with no privilege can be given it.
+package plugin
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"log/slog"
+	"net"
+	"os"
+	"path/filepath"
+	"syscall"
+	"time"
+
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/credentials/insecure"
+	kubelet "k8s.io/kubelet/pkg/apis/deviceplugin/v1beta1"
+)
+
+const (
+	resourceName = "quoth.internal/tpm"
+	socketName   = "quoth-tpm.sock"
+	// The kernel's resource manager shares one TPM, so there is a share for every pod that a node can hold.
+	shares = 256
+	// Where a container finds swtpm's socket.
+	softwareFolder = "/run/quoth-tpm"
+
+	pollInterval    = time.Second
+	registerTimeout = 10 * time.Second
+)
+
+type server struct {
+	kubelet.UnimplementedDevicePluginServer
+	grant *kubelet.ContainerAllocateResponse
+}
+
+// Serve offers the device or socket at this path until the context ends.
+func Serve(ctx context.Context, tpm string) error {
+	info, err := os.Stat(tpm)
+	if err != nil {
+		return err
+	}
+	// The chart gives this process and the attesters one group, and they have no privilege to fall back on.
+	if group := int(info.Sys().(*syscall.Stat_t).Gid); group != os.Getgid() || info.Mode().Perm()&0o060 != 0o060 {
+		return fmt.Errorf("attesters could not open %s, which has the group %d and the mode %o; they have the group %d, from global.tpm.group", tpm, group, info.Mode().Perm(), os.Getgid())
+	}
+	plugin := &server{grant: grant(tpm, info.Mode())}
+	for ctx.Err() == nil {
+		if err := plugin.serveOneKubelet(ctx); err != nil && ctx.Err() == nil {
+			slog.Warn("cannot offer the TPM to the kubelet", "cause", err)
+			time.Sleep(pollInterval)
+		}
+	}
+	return ctx.Err()
+}
+
+func grant(tpm string, mode fs.FileMode) *kubelet.ContainerAllocateResponse {
+	if mode&fs.ModeSocket == 0 {
+		return &kubelet.ContainerAllocateResponse{Devices: []*kubelet.DeviceSpec{{HostPath: tpm, ContainerPath: "/dev/tpmrm0", Permissions: "rw"}}}
+	}
+	// The folder, since a swtpm that starts again makes a new socket. In the dev image, "device" loads swtpm's driver.
+	return &kubelet.ContainerAllocateResponse{
+		Mounts: []*kubelet.Mount{{HostPath: filepath.Dir(tpm), ContainerPath: softwareFolder, ReadOnly: true}},
+		Envs:   map[string]string{"QUOTH_TCTI": "device:path=" + filepath.Join(softwareFolder, filepath.Base(tpm))},
+	}
+}
+
+// A kubelet that starts deletes every plugin's socket, which is the sign to register again.
+func (s *server) serveOneKubelet(ctx context.Context) error {
+	socket := filepath.Join(kubelet.DevicePluginPath, socketName)
+	if err := os.Remove(socket); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	listener, err := net.Listen("unix", socket)
+	if err != nil {
+		return err
+	}
+	service := grpc.NewServer()
+	kubelet.RegisterDevicePluginServer(service, s)
+	go service.Serve(listener) //nolint:errcheck // It ends with Stop.
+	defer service.Stop()
+
+	if err := register(ctx); err != nil {
+		return err
+	}
+	slog.Info("offered the TPM to the kubelet", "resource", resourceName)
+	for {
+		select {
+		case <-ctx.Done():
+			return ctx.Err()
+		case <-time.After(pollInterval):
+		}
+		if _, err := os.Stat(socket); err != nil {
+			return fmt.Errorf("the kubelet has started again: %w", err)
+		}
+	}
+}
+
+func register(ctx context.Context) error {
+	connection, err := grpc.NewClient("unix://"+kubelet.KubeletSocket, grpc.WithTransportCredentials(insecure.NewCredentials()))
+	if err != nil {
+		return err
+	}
+	ctx, cancel := context.WithTimeout(ctx, registerTimeout)
+	defer cancel()
+	request := &kubelet.RegisterRequest{Version: kubelet.Version, Endpoint: socketName, ResourceName: resourceName}
+	_, err = kubelet.NewRegistrationClient(connection).Register(ctx, request)
+	return errors.Join(err, connection.Close())
+}
+
+func (*server) GetDevicePluginOptions(context.Context, *kubelet.Empty) (*kubelet.DevicePluginOptions, error) {
+	return &kubelet.DevicePluginOptions{}, nil
+}
+
+func (*server) ListAndWatch(_ *kubelet.Empty, stream kubelet.DevicePlugin_ListAndWatchServer) error {
+	var devices []*kubelet.Device
+	for share := range shares {
+		devices = append(devices, &kubelet.Device{ID: fmt.Sprint("tpm-", share), Health: kubelet.Healthy})
+	}
+	if err := stream.Send(&kubelet.ListAndWatchResponse{Devices: devices}); err != nil {
+		return err
+	}
+	<-stream.Context().Done()
+	return nil
+}
+
+func (s *server) Allocate(_ context.Context, request *kubelet.AllocateRequest) (*kubelet.AllocateResponse, error) {
+	response := &kubelet.AllocateResponse{}
+	for range request.GetContainerRequests() {
+		response.ContainerResponses = append(response.ContainerResponses, s.grant)
+	}
+	return response, nil
+}

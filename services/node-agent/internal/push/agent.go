@@ -1,0 +1,106 @@
+// Package push speaks the agent's side of Keylime's push protocol, for TPM quotes only.
+package push
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"net/http"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promauto"
+
+	"quoth.invalid/quoth/services/node-agent/internal/tpm"
+)
+
+const (
+	// The verifier allows 15 new sessions a minute to an agent, and 50 to an address that many may share.
+	retryPause     = 5 * time.Second
+	quickRetries   = 24
+	slowRetryPause = 45 * time.Second
+	longestPause   = 10 * time.Minute
+	// Registering makes a chip derive its endorsement key, which keeps it from attesters for seconds.
+	firstRegistrationGap   = 20 * time.Second
+	longestRegistrationGap = 5 * time.Minute
+)
+
+var (
+	rounds    = promauto.NewCounterVec(prometheus.CounterOpts{Name: "quoth_agent_quotes_total", Help: "Tries at sending Keylime a quote"}, []string{"result"})
+	lastQuote = promauto.NewGauge(prometheus.GaugeOpts{Name: "quoth_agent_quote_timestamp_seconds", Help: "When Keylime last took a quote"})
+)
+
+// Agent answers for one node. It is not told the verdicts.
+type Agent struct {
+	id                  string
+	tpm                 *tpm.TPM
+	http                *http.Client
+	verifier, registrar string
+
+	token           string
+	registeredAt    time.Time
+	registrationGap time.Duration
+}
+
+// NewAgent contacts nobody yet.
+func NewAgent(id string, chip *tpm.TPM, verifier, registrar, authorityFile string) (*Agent, error) {
+	client, err := newClient(authorityFile)
+	return &Agent{id: id, tpm: chip, http: client, verifier: verifier, registrar: registrar}, err
+}
+
+// Run sends quotes at the verifier's pace until the context ends.
+func (a *Agent) Run(ctx context.Context) error {
+	var lastTrouble string
+	var failures int
+	for {
+		pause, err := a.round(ctx)
+		refused, isRefusal := errors.AsType[*refusalError](err)
+		switch {
+		case err == nil:
+			rounds.WithLabelValues("sent").Inc()
+			lastQuote.SetToCurrentTime()
+			a.registrationGap, lastTrouble, failures = 0, "", 0
+		case isRefusal && refused.retryAfter > 0:
+			pause = refused.retryAfter
+		default:
+			rounds.WithLabelValues("failed").Inc()
+			a.token, pause = "", retryPause
+			if failures++; failures > quickRetries && errors.Is(err, errUnlisted) {
+				pause = slowRetryPause
+			}
+			if err.Error() != lastTrouble && ctx.Err() == nil {
+				slog.Warn("cannot send Keylime a quote", "cause", err)
+			}
+			lastTrouble = err.Error()
+		}
+		select {
+		case <-ctx.Done():
+			return ctx.Err()
+		case <-time.After(min(max(pause, time.Second), longestPause)):
+		}
+	}
+}
+
+// round returns the time until the next. The verifier gives a token only once the operator has added
+// this agent, which it does only once the registrar knows it. Either may have lost its database.
+func (a *Agent) round(ctx context.Context) (time.Duration, error) {
+	if a.token == "" {
+		if err := a.authenticate(ctx); err != nil {
+			return 0, errors.Join(a.registerIfDue(ctx), err)
+		}
+	}
+	return a.attest(ctx)
+}
+
+func (a *Agent) registerIfDue(ctx context.Context) error {
+	if time.Since(a.registeredAt) < a.registrationGap {
+		return nil
+	}
+	// Spares the TPM while the registrar is down.
+	if err := a.send(ctx, http.MethodGet, a.registrar+"/version", plainJSON, nil, nil); err != nil {
+		return err
+	}
+	a.registeredAt = time.Now()
+	a.registrationGap = min(max(2*a.registrationGap, firstRegistrationGap), longestRegistrationGap)
+	return a.register(ctx)
+}

@@ -1,0 +1,175 @@
+// Package tpm does what Keylime asks of a TPM, with a key of its own.
+//
+// It never touches the key that signs receipts. Keylime chooses the nonces here, so this key is never enrolled.
+package tpm
+
+import (
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"syscall"
+	"time"
+
+	"github.com/google/go-tpm/tpm2"
+	"github.com/google/go-tpm/tpm2/transport"
+	"github.com/google/go-tpm/tpm2/transport/linuxtpm"
+	"github.com/google/go-tpm/tpm2/transport/linuxudstpm"
+)
+
+const (
+	// One past the attester's.
+	keyHandle   = tpm2.TPMHandle(0x81018052)
+	turnTimeout = 20 * time.Second
+)
+
+// ErrSoftware means that the TPM says it is a program. A program could lie: the test that counts is enrolment's, of the maker's certificate.
+var ErrSoftware = errors.New("this is a software TPM, which proves nothing; only the dev profile allows one")
+
+// Keylime's push mode takes RSA only.
+var keyTemplate = tpm2.TPMTPublic{
+	Type:    tpm2.TPMAlgRSA,
+	NameAlg: tpm2.TPMAlgSHA256,
+	ObjectAttributes: tpm2.TPMAObject{
+		FixedTPM: true, FixedParent: true, SensitiveDataOrigin: true, UserWithAuth: true, Restricted: true, SignEncrypt: true,
+		// Otherwise power cuts count as failed guesses, and lock the key out.
+		NoDA: true,
+	},
+	Parameters: tpm2.NewTPMUPublicParms(tpm2.TPMAlgRSA, &tpm2.TPMSRSAParms{
+		Scheme: tpm2.TPMTRSAScheme{
+			Scheme:  tpm2.TPMAlgRSASSA,
+			Details: tpm2.NewTPMUAsymScheme(tpm2.TPMAlgRSASSA, &tpm2.TPMSSigSchemeRSASSA{HashAlg: tpm2.TPMAlgSHA256}),
+		},
+		KeyBits: 2048,
+	}),
+	// Keeps this key apart from any other that is derived from the same seed.
+	Unique: tpm2.NewTPMUPublicID(tpm2.TPMAlgRSA, &tpm2.TPM2BPublicKeyRSA{Buffer: []byte("quoth/v1/keylime-key")}),
+}
+
+// TPM is open for one goroutine. Between calls it holds no transient object, since swtpm has no resource manager.
+type TPM struct {
+	// AttestationKey is a TPM2B_PUBLIC.
+	AttestationKey []byte
+
+	chip transport.TPM
+	key  tpm2.AuthHandle
+}
+
+// Open takes a device or swtpm's socket, and makes the key if it is not there.
+func Open(path string, allowSoftware bool) (*TPM, error) {
+	info, err := os.Stat(path)
+	if err != nil {
+		return nil, err
+	}
+	open := linuxtpm.Open
+	if info.Mode()&fs.ModeSocket != 0 {
+		open = linuxudstpm.Open
+	}
+	chip, err := open(path)
+	if err != nil {
+		return nil, err
+	}
+	t := &TPM{chip: patient{chip}}
+	if isSoftware, err := t.isSoftware(); err != nil {
+		return nil, err
+	} else if isSoftware && !allowSoftware {
+		return nil, ErrSoftware
+	}
+	if err := t.findKey(); err != nil {
+		return nil, fmt.Errorf("cannot keep Keylime's key at handle %#x: %w", keyHandle, err)
+	}
+	return t, nil
+}
+
+// patient waits its turn at swtpm's socket, which queues only one caller.
+type patient struct{ transport.TPM }
+
+func (p patient) Send(command []byte) ([]byte, error) {
+	for deadline := time.Now().Add(turnTimeout); ; time.Sleep(10 * time.Millisecond) {
+		if response, err := p.TPM.Send(command); !errors.Is(err, syscall.EAGAIN) || time.Now().After(deadline) {
+			return response, err
+		}
+	}
+}
+
+// swtpm, which is also QEMU's TPM, calls its maker IBM and its model SW.
+func (t *TPM) isSoftware() (bool, error) {
+	answer, err := tpm2.GetCapability{Capability: tpm2.TPMCapTPMProperties, Property: uint32(tpm2.TPMPTManufacturer), PropertyCount: 2}.Execute(t.chip)
+	if err != nil {
+		return false, err
+	}
+	properties, err := answer.CapabilityData.Data.TPMProperties()
+	if err != nil {
+		return false, err
+	}
+	var name []byte
+	for _, property := range properties.TPMProperty {
+		name = binary.BigEndian.AppendUint32(name, property.Value)
+	}
+	return string(name) == "IBM\x00SW  ", nil
+}
+
+func (t *TPM) findKey() error {
+	found, err := tpm2.ReadPublic{ObjectHandle: keyHandle}.Execute(t.chip)
+	if errors.Is(err, tpm2.TPMRCHandle) {
+		err = t.withPrimary(keyTemplate, func(key *tpm2.CreatePrimaryResponse) error {
+			object := tpm2.NamedHandle{Handle: key.ObjectHandle, Name: key.Name}
+			_, err := tpm2.EvictControl{Auth: tpm2.TPMRHOwner, ObjectHandle: object, PersistentHandle: keyHandle}.Execute(t.chip)
+			return err
+		})
+		if err == nil {
+			found, err = tpm2.ReadPublic{ObjectHandle: keyHandle}.Execute(t.chip)
+		}
+	}
+	if err != nil {
+		return err
+	}
+	if public, err := found.OutPublic.Contents(); err != nil || public.Type != keyTemplate.Type || public.ObjectAttributes != keyTemplate.ObjectAttributes {
+		return errors.New("another key is there")
+	}
+	t.AttestationKey = tpm2.Marshal(found.OutPublic)
+	t.key = tpm2.AuthHandle{Handle: keyHandle, Name: found.Name, Auth: tpm2.PasswordAuth(nil)}
+	return nil
+}
+
+func (t *TPM) withPrimary(template tpm2.TPMTPublic, use func(*tpm2.CreatePrimaryResponse) error) error {
+	key, err := tpm2.CreatePrimary{PrimaryHandle: tpm2.TPMRHEndorsement, InPublic: tpm2.New2B(template)}.Execute(t.chip)
+	if err != nil {
+		return err
+	}
+	err = use(key)
+	_, flushErr := tpm2.FlushContext{FlushHandle: key.ObjectHandle}.Execute(t.chip)
+	return errors.Join(err, flushErr)
+}
+
+// Activate shows the endorsement key, as a TPM2B_PUBLIC, to a challenger, and opens the credential that comes back.
+func (t *TPM) Activate(challenge func(endorsementKey []byte) (credential, encryptedSeed []byte, err error)) ([]byte, error) {
+	var secret []byte
+	err := t.withPrimary(tpm2.RSAEKTemplate, func(endorsement *tpm2.CreatePrimaryResponse) error {
+		credential, seed, err := challenge(tpm2.Marshal(endorsement.OutPublic))
+		if err != nil {
+			return err
+		}
+		session, closeSession, err := tpm2.PolicySession(t.chip, tpm2.TPMAlgSHA256, 16)
+		if err != nil {
+			return err
+		}
+		defer closeSession() //nolint:errcheck // A failure shows at the next command.
+		// The endorsement key's policy is that its user knows the hierarchy's password.
+		if _, err := (tpm2.PolicySecret{AuthHandle: tpm2.TPMRHEndorsement, PolicySession: session.Handle()}).Execute(t.chip); err != nil {
+			return err
+		}
+		opened, err := tpm2.ActivateCredential{
+			ActivateHandle: t.key,
+			KeyHandle:      tpm2.AuthHandle{Handle: endorsement.ObjectHandle, Name: endorsement.Name, Auth: session},
+			CredentialBlob: tpm2.TPM2BIDObject{Buffer: credential},
+			Secret:         tpm2.TPM2BEncryptedSecret{Buffer: seed},
+		}.Execute(t.chip)
+		if err == nil {
+			secret = opened.CertInfo.Buffer
+		}
+		return err
+	})
+	return secret, err
+}

@@ -1,0 +1,133 @@
+package main
+
+import (
+	"crypto/subtle"
+	"errors"
+	"io"
+	"log/slog"
+	"net/http"
+	"os"
+	"path/filepath"
+	"regexp"
+	"syscall"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promauto"
+	"github.com/prometheus/client_golang/prometheus/promhttp"
+)
+
+const (
+	// The most that a manifest allows, and the file's first line.
+	maxShardBytes = 16<<30 + 64
+	uploadPattern = ".upload-*"
+	// A gateway that keeps strangers from lookups sets this, or they could download the dataset instead.
+	privateHeader = "Quoth-Private"
+)
+
+var shardName = regexp.MustCompile(`^[0-9a-f]{64}\.shard$`)
+
+type store struct {
+	dir           string
+	authorization []byte
+}
+
+// open clears away what an earlier run was receiving when it died.
+func open(dir string, token []byte) (*store, error) {
+	if err := os.MkdirAll(dir, 0o777); err != nil {
+		return nil, err
+	}
+	entries, err := os.ReadDir(dir)
+	for _, entry := range entries {
+		if isUpload, _ := filepath.Match(uploadPattern, entry.Name()); isUpload {
+			err = errors.Join(err, os.Remove(filepath.Join(dir, entry.Name())))
+		}
+	}
+	return &store{dir, append([]byte("Bearer "), token...)}, err
+}
+
+func (s *store) handler() http.Handler {
+	registry := prometheus.NewRegistry()
+	metrics := promauto.With(registry)
+	requests := metrics.NewCounterVec(prometheus.CounterOpts{Name: "quoth_store_requests_total", Help: "Requests for shards"}, []string{"method", "code"})
+	metrics.NewGaugeFunc(prometheus.GaugeOpts{Name: "quoth_store_free_ratio", Help: "The share of the volume that is free"}, s.freeRatio)
+
+	mux := http.NewServeMux()
+	mux.Handle("GET /{shard}", promhttp.InstrumentHandlerCounter(requests, s.withPath(s.get)))
+	mux.Handle("PUT /{shard}", promhttp.InstrumentHandlerCounter(requests, s.withPath(s.put)))
+	mux.Handle("GET /metrics", promhttp.HandlerFor(registry, promhttp.HandlerOpts{}))
+	mux.HandleFunc("GET /healthz", func(http.ResponseWriter, *http.Request) {})
+	return mux
+}
+
+func (s *store) withPath(serve func(http.ResponseWriter, *http.Request, string)) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		if name := r.PathValue("shard"); shardName.MatchString(name) {
+			w.Header().Set("Content-Type", "application/octet-stream")
+			w.Header().Set("X-Content-Type-Options", "nosniff")
+			serve(w, r, filepath.Join(s.dir, name))
+		} else {
+			http.Error(w, "a shard is named ROOT.shard", http.StatusNotFound)
+		}
+	}
+}
+
+func (s *store) admits(w http.ResponseWriter, r *http.Request) bool {
+	isKnown := subtle.ConstantTimeCompare([]byte(r.Header.Get("Authorization")), s.authorization) == 1
+	if !isKnown {
+		http.Error(w, "this takes the store's token", http.StatusUnauthorized)
+	}
+	return isKnown
+}
+
+func (s *store) get(w http.ResponseWriter, r *http.Request, path string) {
+	if r.Header.Get(privateHeader) == "" || s.admits(w, r) {
+		http.ServeFile(w, r, path)
+	}
+}
+
+func (s *store) put(w http.ResponseWriter, r *http.Request, path string) {
+	if !s.admits(w, r) {
+		return
+	}
+	err := s.save(path, http.MaxBytesReader(w, r.Body, maxShardBytes))
+	_, isTooLarge := errors.AsType[*http.MaxBytesError](err)
+	switch {
+	case err == nil:
+		w.WriteHeader(http.StatusCreated)
+	case isTooLarge:
+		http.Error(w, "the shard is larger than any manifest allows", http.StatusRequestEntityTooLarge)
+	case errors.Is(err, syscall.ENOSPC):
+		http.Error(w, "the volume is full", http.StatusInsufficientStorage)
+	default:
+		slog.Warn("cannot save a shard", "cause", err)
+		http.Error(w, "the shard was not saved", http.StatusInternalServerError)
+	}
+}
+
+// Readers see all of a shard or none, and a power cut loses none that was acknowledged.
+func (s *store) save(path string, content io.Reader) error {
+	file, err := os.CreateTemp(s.dir, uploadPattern)
+	if err != nil {
+		return err
+	}
+	_, err = io.Copy(file, content)
+	if err = errors.Join(err, file.Sync(), file.Close()); err == nil {
+		err = os.Rename(file.Name(), path)
+	}
+	if err != nil {
+		return errors.Join(err, os.Remove(file.Name()))
+	}
+	folder, err := os.Open(s.dir)
+	if err != nil {
+		return err
+	}
+	return errors.Join(folder.Sync(), folder.Close())
+}
+
+func (s *store) freeRatio() float64 {
+	var volume syscall.Statfs_t
+	if syscall.Statfs(s.dir, &volume) != nil || volume.Blocks == 0 {
+		return 0
+	}
+	return float64(volume.Bavail) / float64(volume.Blocks)
+}
