@@ -18,13 +18,16 @@ const READ_LIMIT: u64 = 64 << 20;
 pub struct Arguments {
     /// The dataset.
     name: String,
-    /// SEAL's GaloisKeys.
+    /// The scheme that the query is for: sealpir, circuit, or an outside one. A dataset of any other is refused.
+    #[arg(long, default_value = quoth_pir::SCHEME)]
+    scheme: String,
+    /// SEAL's GaloisKeys, after its RelinKeys if a circuit needs those; or an outside scheme's keys [default: none]
     #[arg(long, value_name = "FILE")]
-    keys: PathBuf,
-    /// SEAL ciphertexts laid end to end, one for each side of the matrix.
-    #[arg(long, value_name = "FILE")]
-    query: PathBuf,
-    /// Where to write the reply's ciphertexts, shard after shard.
+    keys: Option<PathBuf>,
+    /// SEAL ciphertexts laid end to end, one for each side of the matrix or input of the circuit. Repeat it for more queries.
+    #[arg(long, value_name = "FILE", required = true)]
+    query: Vec<PathBuf>,
+    /// Where to write the replies' ciphertexts: shard after shard, and within each, query after query.
     #[arg(long, value_name = "FILE")]
     reply: PathBuf,
     /// The version that the query was made for [default: the latest]
@@ -36,10 +39,11 @@ pub struct Arguments {
 }
 
 pub fn run(config: Config, arguments: &Arguments) -> Result<Exit> {
-    let (keys, query) = (read(&arguments.keys)?, read(&arguments.query)?);
+    let keys = arguments.keys.as_deref().map(read).transpose()?.unwrap_or_default();
+    let queries = arguments.query.iter().map(|path| read(path)).collect::<Result<_>>()?;
     let client = Client::new(config)?;
-    let verified =
-        block_on(client.exchange(&arguments.name, arguments.version, keys, vec![query]))?;
+    let Arguments { scheme, name, version, .. } = arguments;
+    let verified = block_on(client.exchange_in(scheme, name, *version, keys, queries))?;
     let (path, reply) = (&arguments.reply, verified.replies().concat().concat());
     // Replacing a pipe, a device or a link would destroy it.
     if path.symlink_metadata().is_ok_and(|existing| !existing.is_file()) {

@@ -5,6 +5,7 @@ use quoth_enrol::EnrolError;
 use quoth_merkle_commit::io::{AppendError, SyncError};
 use quoth_merkle_commit::log::LogError;
 use quoth_publish::PublishError;
+use quoth_receipt::tpm::LaunchError;
 use quoth_store::StoreError;
 
 #[derive(Clone, Copy)]
@@ -16,6 +17,11 @@ pub enum Exit {
     Unverified = 4,
 }
 
+/// The log says something other than what was worked out here.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct Mismatch(pub String);
+
 impl Exit {
     /// An error that says nothing else is about a file or an argument that the user gave.
     pub fn for_error(error: &anyhow::Error) -> Self {
@@ -26,6 +32,7 @@ impl Exit {
             .or(error.downcast_ref().map(Self::for_publishing))
             .or(error.downcast_ref().map(Self::for_store))
             .or(error.is::<LogError>().then_some(Self::Unverified))
+            .or((error.is::<LaunchError>() || error.is::<Mismatch>()).then_some(Self::Unverified))
             .unwrap_or(Self::BadInput)
     }
 

@@ -3,7 +3,8 @@
 use std::path::PathBuf;
 
 use anyhow::Result;
-use quoth_client::{Client, Config};
+use quoth_client::{Client, Config, Membership};
+use quoth_publish::{Mode, Source};
 
 use crate::exit::Exit;
 use crate::{block_on, evidence, output, progress};
@@ -33,24 +34,33 @@ pub fn run(config: Config, arguments: &Arguments) -> Result<Exit> {
     let Arguments { name, keys, json, explain, save } = arguments;
     let client = Client::new(config)?;
     let ask = || match save {
-        Some(path) => evidence::save(path, client.get_many_and_save(name, keys)),
-        None => block_on(client.get_many(name, keys)),
+        Some(path) => evidence::save(path, client.get_batch_and_save(name, keys)),
+        None => block_on(client.get_batch(name, keys)),
     };
     let answers = match keys.len() {
         count @ KEYS_WORTH_PROGRESS.. => progress::step(&format!("looking up {count} keys"), ask)?,
         _ => ask()?,
     };
 
-    for (key, value) in keys.iter().zip(&answers.values) {
-        output::answer(key, value.clone(), &answers.proof, *json)?;
+    for (key, outcome) in keys.iter().zip(&answers.items) {
+        output::print(&match json {
+            true => output::json_line(key, outcome, &answers.proof),
+            false => output::text_line(key, outcome),
+        })?;
     }
     if *explain {
         eprint!("{}", output::explanation(output::BEFORE_DECRYPTING, &answers.proof)?);
-        if quoth_pir::Plan::from_manifest(answers.proof.dataset.manifest())?.has_paths() {
+        if !matches!(Source::of(answers.proof.dataset.manifest())?.mode, Mode::Sealpir(_)) {
             eprintln!(
                 "Verified after decrypting: every row's Merkle path leads to its shard's root."
             );
         }
     }
-    Ok(if answers.values.iter().all(Option::is_some) { Exit::Done } else { Exit::Absent })
+    if let Some(index) = answers.items.iter().position(|it| *it == Membership::Unresolved) {
+        let warning = "the server would see a second lookup";
+        eprintln!("key {} is unresolved: the batch had no room for it; {warning}", index + 1);
+        // Not `Unavailable`, which invites a retry that depends on the keys.
+        return Ok(Exit::BadInput);
+    }
+    Ok(if answers.items.contains(&Membership::Absent) { Exit::Absent } else { Exit::Done })
 }

@@ -7,7 +7,7 @@ use quoth_client::Config;
 use quoth_merkle_commit::io::now;
 use quoth_merkle_commit::log::{Revocation, Subject, VerifiedLog};
 use quoth_merkle_commit::{Digest, Manifest, Name};
-use quoth_publish::{Mode, Source};
+use quoth_publish::{Mode, Plan, Source};
 use serde::Serialize;
 
 use crate::admin::{ROTATED, date};
@@ -19,6 +19,9 @@ use crate::publisher::verified_log;
 pub struct Arguments {
     /// List every version of this dataset [default: the latest of each]
     name: Option<Name>,
+    /// List every version that is live, and no other.
+    #[arg(long)]
+    live: bool,
     /// Print one JSON object a line.
     #[arg(long)]
     json: bool,
@@ -42,6 +45,9 @@ struct Line<'a> {
     shards: usize,
     published_at: u64,
     manifest: Digest,
+    scheme: &'a Name,
+    /// About the most memory that one shard's enclave takes.
+    enclave_bytes: Option<u64>,
 }
 
 pub fn run(config: &Config, arguments: &Arguments) -> Result<Exit> {
@@ -53,6 +59,7 @@ pub fn run(config: &Config, arguments: &Arguments) -> Result<Exit> {
             .with_context(|| format!("the dataset {name} is not in the log"))?
             .iter()
             .collect(),
+        None if arguments.live => datasets.values().flatten().collect(),
         None => datasets.values().filter_map(|versions| versions.last()).collect(),
     };
     let width =
@@ -71,13 +78,21 @@ pub fn run(config: &Config, arguments: &Arguments) -> Result<Exit> {
             Ok(false) => "retired",
             Err(_) => "lapsed",
         };
+        if arguments.live && state != "live" {
+            continue;
+        }
+        let plan = Plan::from_manifest(manifest).ok();
         let mode = match Source::of(manifest).map(|source| source.mode) {
             Ok(Mode::Keyword) => "keyword",
             Ok(Mode::Set) => "set",
             Ok(Mode::Index | Mode::Fixed(_) | Mode::Sealpir(_)) => "index",
-            Err(_) => "unknown",
+            Err(_) => match plan {
+                Some(Plan::Circuit(_)) => "circuit",
+                Some(Plan::Outside(_)) => "outside",
+                _ => "unknown",
+            },
         };
-        let records = quoth_pir::Plan::from_manifest(manifest).ok().map(|plan| plan.records());
+        let records = plan.as_ref().and_then(Plan::records);
         let (&Manifest { ref name, version, published_at, .. }, shards) =
             (manifest, manifest.shards.len());
         output::print(&if arguments.json {
@@ -90,6 +105,8 @@ pub fn run(config: &Config, arguments: &Arguments) -> Result<Exit> {
                 shards,
                 published_at,
                 manifest: *digest,
+                scheme: &manifest.scheme,
+                enclave_bytes: plan.map(|it| it.cost().memory_bytes),
             })?
         } else {
             let (records, date) =

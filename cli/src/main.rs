@@ -1,7 +1,9 @@
 //! `quoth`: publish datasets, query them in private, and run a whole deployment on one machine.
 
 mod admin;
+mod completions;
 mod dev;
+mod eval;
 mod evidence;
 mod exchange;
 mod exit;
@@ -9,9 +11,11 @@ mod get;
 mod intersect;
 mod list;
 mod output;
+mod probe;
 mod progress;
 mod publish;
 mod publisher;
+mod web;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -22,7 +26,7 @@ use quoth_client::Config;
 
 use crate::exit::Exit;
 
-/// Private lookups and intersections, verified before they are decrypted.
+/// Private lookups, intersections and circuits, verified before they are decrypted.
 ///
 /// Exit codes: 0 done, 1 a key is absent, 2 bad input, 3 unavailable, 4 verification failed.
 #[derive(Parser)]
@@ -59,16 +63,24 @@ enum Command {
     Get(get::Arguments),
     /// Find which items of a file are in a set, without showing them to the server.
     Intersect(intersect::Arguments),
+    /// Evaluate a circuit without showing the server its inputs or outputs.
+    Eval(eval::Arguments),
     /// Send ciphertexts made elsewhere, and save the reply once its receipt holds.
     Exchange(exchange::Arguments),
+    /// Make one verified query of each dataset, to see that it is served.
+    Probe(probe::Arguments),
     /// Rebuild a dataset's commitment from its source, and say what differs.
     Audit(evidence::audit::Arguments),
     /// Check a saved bundle, with no network.
     Verify(evidence::verify::Arguments),
     /// Run a saved exchange again, and say whether the node signed a wrong answer.
     Replay(evidence::replay::Arguments),
+    /// Serve the page that shows the log and makes lookups in a browser.
+    Web(web::Arguments),
     #[command(flatten)]
     Admin(admin::Command),
+    /// Print a script that makes a shell complete these commands.
+    Completions(completions::Arguments),
 }
 
 fn main() -> ExitCode {
@@ -90,11 +102,15 @@ fn main() -> ExitCode {
         Command::Rollback(arguments) => publish::rollback::run(config()?, &arguments),
         Command::Get(arguments) => get::run(config()?, &arguments),
         Command::Intersect(arguments) => intersect::run(config()?, &arguments),
+        Command::Eval(arguments) => eval::run(config()?, &arguments),
         Command::Exchange(arguments) => exchange::run(config()?, &arguments),
+        Command::Probe(arguments) => probe::run(config()?, &arguments),
         Command::Audit(arguments) => evidence::audit::run(&config()?, &arguments),
         Command::Verify(arguments) => evidence::verify::run(config()?, &arguments),
         Command::Replay(arguments) => evidence::replay::run(config()?, &arguments),
+        Command::Web(arguments) => web::run(&config()?, &arguments),
         Command::Admin(command) => admin::run(command, &path, config),
+        Command::Completions(arguments) => completions::run(&arguments),
     };
     let exit = run().unwrap_or_else(|error| {
         // A message may quote a file, a manifest or a server.

@@ -143,7 +143,7 @@ pub fn explanation(heading: &str, proof: &Proof) -> Result<String> {
     }
     let meaning = match proof.level {
         Level::Dev => "a software TPM, which holds against nobody who can reach it",
-        Level::Host => "holds against all but root on the node",
+        Level::Host => "still trusts root on the node, and whoever can reach its TPM",
         Level::Sealed => "holds against root too",
     };
     writeln!(text, "  level     {}: {meaning}", proof.level)?;

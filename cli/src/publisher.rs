@@ -8,15 +8,22 @@ use quoth_client::{Config, PublisherFiles};
 use quoth_merkle_commit::io::{Draft, FolderLog, LocalWitness, Log, LogServer, LogSource, now};
 use quoth_merkle_commit::log::{KeyKind, Reader, SigningKey, Statement, Subject, VerifiedLog};
 use quoth_publish::Publisher;
-use quoth_store::Store;
+use quoth_store::{Access, Store};
 
 pub fn publisher(config: &Config) -> Result<Publisher> {
     let settings = config.publish.as_ref().context("the configuration has no [publish] table")?;
     Ok(Publisher {
         key: read_key(&config.folder.join(&settings.key))?,
         log: writable_log(config)?,
-        store: Store::new(&settings.store, &config.folder)?,
+        store: store(config, &settings.store, &config.folder)?,
     })
+}
+
+/// A store at this location, with the configuration's authorities and, if it is the configuration's own, its token.
+pub fn store(config: &Config, location: &Path, base: &Path) -> Result<Store> {
+    let is_own = config.publish.as_ref().is_some_and(|files| files.store == location);
+    let token_file = configured(config, |files| files.store_token.as_ref()).filter(|_| is_own);
+    Ok(Store::with_access(location, base, Access { roots: config.tls_roots()?, token_file })?)
 }
 
 /// Signs one statement, and returns once the configured log has published it.
@@ -38,7 +45,7 @@ pub fn writable_log(config: &Config) -> Result<Log> {
     }
     let mut reader = Reader::new(config.trust.clone());
     sync(config, &mut reader)?;
-    Ok(LogServer::new(&config.log, reader).into())
+    Ok(LogServer::with_roots(&config.log, reader, &config.tls_roots()?).into())
 }
 
 /// Refuses keys that clients do not know, since one checkpoint under them would stop every client.
@@ -74,8 +81,7 @@ pub fn verified_log(config: &Config) -> Result<VerifiedLog> {
 }
 
 fn sync(config: &Config, reader: &mut Reader) -> Result<VerifiedLog> {
-    let source = LogSource::new(&config.log, &config.folder);
-    Ok(source.sync_with_state(reader, &config.state_path(), now())?)
+    Ok(config.log_source()?.sync_with_state(reader, &config.state_path(), now())?)
 }
 
 /// One of the paths in `[publish]`.

@@ -6,6 +6,19 @@ pub const MAX_REQUEST_BYTES: usize = 32 << 20;
 /// The largest response.
 pub const MAX_RESPONSE_BYTES: usize = 64 << 20;
 
+/// A request's headers. All but the timeout repeat parts of its body, so that a gateway can route
+/// it without reading that, and a server ignores them.
+pub mod header {
+    /// How long the caller will wait, as gRPC writes it. REST takes it too.
+    pub const TIMEOUT: &str = "grpc-timeout";
+    /// The dataset's name.
+    pub const DATASET: &str = "quoth-dataset";
+    /// The shard's number.
+    pub const SHARD: &str = "quoth-shard";
+    /// The SHA-256 of the evaluation keys in hex, which leads to the replica that has them.
+    pub const KEYS: &str = "quoth-keys";
+}
+
 /// The package `quoth.v1`.
 #[allow(missing_docs, clippy::all)]
 pub mod v1 {

@@ -1,5 +1,7 @@
 //! The commands of those who run a deployment: keys, grants, machines, code and the log itself.
 
+mod appliance;
+mod challenge;
 mod doctor;
 mod grant;
 mod init;
@@ -38,6 +40,9 @@ pub enum Command {
     /// Say what a good boot looks like.
     #[command(subcommand)]
     Platform(platform::Command),
+    /// Check a sealed image without booting it.
+    #[command(subcommand)]
+    Appliance(appliance::Command),
     /// Challenge a node's TPM, and enrol it.
     #[command(subcommand)]
     Node(node::Command),
@@ -64,6 +69,7 @@ pub fn run(
         Command::Grant(command) => grant::run(&config()?, command),
         Command::Release(arguments) => release::run(&config()?, arguments),
         Command::Platform(command) => platform::run(&config()?, command),
+        Command::Appliance(command) => appliance::run(config, command),
         Command::Node(command) => node::run(config, command),
         Command::Revoke(arguments) => revoke::revoke(&config()?, &arguments),
         Command::Reset(arguments) => revoke::reset(&config()?, &arguments),

@@ -50,6 +50,11 @@ pub fn run(config: &Config, Command::Add { name, pcrs, level, signer }: Command)
     Ok(output::print(&report)?)
 }
 
+/// The PCRs that are not in both with one value.
+pub fn differing(a: &BTreeMap<u8, Digest>, b: &BTreeMap<u8, Digest>) -> Vec<u8> {
+    (0..=u8::MAX).filter(|index| a.get(index) != b.get(index)).collect()
+}
+
 /// A PCR starts as all zeros, or as all ones until a dynamic launch.
 fn is_measured(value: &Digest) -> bool {
     ![[0; 32], [0xff; 32]].contains(&value.0)

@@ -96,7 +96,7 @@ impl Authority {
             }
         }
         for &(scheme, enclave) in enclaves {
-            if registry.release(enclave, now).is_err() {
+            if !registry.release(enclave, now).is_ok_and(|it| it.entry.scheme.as_str() == scheme) {
                 let release = Statement::Release(Release { scheme: scheme.parse()? });
                 entries.push((&self.platform, Subject::Enclave(enclave), release));
             }

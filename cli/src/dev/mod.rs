@@ -2,6 +2,7 @@
 
 mod authority;
 mod child;
+mod page;
 mod swtpm;
 
 use std::fs::{self, File};
@@ -13,10 +14,10 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use quoth_client::{Config, Level, Servers};
-use quoth_merkle_commit::Digest;
 use quoth_merkle_commit::io::{now, write_atomically};
+use quoth_merkle_commit::{Digest, Name};
 use quoth_wire::Attester;
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 
@@ -25,6 +26,7 @@ use crate::progress;
 use crate::publish::oprf_folder;
 use authority::Authority;
 use child::Children;
+use page::Page;
 
 const TICK: Duration = Duration::from_millis(50);
 
@@ -42,12 +44,18 @@ pub struct Arguments {
     /// Make every quote take this much longer. A real TPM takes about 200.
     #[arg(long, value_name = "MS", default_value_t = 0)]
     tpm_delay: u64,
+    /// Also release and serve this enclave, which was written with the kit.
+    #[arg(long, value_name = "SCHEME=FILE", value_parser = parse_enclave)]
+    enclave: Vec<(Name, PathBuf)>,
     /// Threads in each enclave [default: one for each core]
     #[arg(long, value_name = "N")]
     threads: Option<NonZeroU16>,
+    /// Let pages of this web origin, such as http://localhost:5173, use the servers and the log.
+    #[arg(long, value_name = "ORIGIN")]
+    allow_origin: Vec<String>,
 }
 
-pub fn run(arguments: Arguments) -> Result<Exit> {
+pub fn run(mut arguments: Arguments) -> Result<Exit> {
     let stop = Arc::new(AtomicBool::new(false));
     for signal in [SIGTERM, SIGINT, SIGHUP] {
         signal_hook::flag::register(signal, stop.clone())?;
@@ -58,23 +66,30 @@ pub fn run(arguments: Arguments) -> Result<Exit> {
     let sockets = tempfile::Builder::new().prefix("quoth-").tempdir_in("/tmp")?;
     let mut children = Children::default();
 
+    let page = Page::bind()?;
+    arguments.allow_origin.extend(page.origins());
     let authority = Authority::open(&dir)?;
     let attester = Attester(sockets.path().join("attester"));
     let mut config = config(&authority, &dir, &arguments)?;
-    let [pir, psi] = start(&mut children, &authority, &attester, &config, &arguments)?;
-    config.servers.pir = Some(format!("http://{pir}"));
-    config.servers.psi = Some(format!("http://{psi}"));
+    let addresses = start(&mut children, &authority, &attester, &config, &arguments)?;
+    let ([pir, psi, circuit], others) = addresses.split_first_chunk().expect("three always run");
+    let url = |address| format!("http://{address}");
+    [config.servers.pir, config.servers.psi, config.servers.circuit] =
+        [pir, psi, circuit].map(url).map(Some);
+    let schemes = arguments.enclave.iter().map(|(scheme, _)| scheme.clone());
+    config.servers.schemes = schemes.zip(others.iter().map(url)).collect();
     let path = dir.join("quoth.toml");
     let text =
         format!("# Written by `quoth dev` each time it starts.\n{}", toml::to_string(&config)?);
     write_atomically(&path, [text.as_bytes()]).map_err(|error| unavailable(error.to_string()))?;
+    let page = page.serve(&config, &arguments.allow_origin)?;
 
     let (mut announced, mut refreshed_at) = (false, now());
     while !stop.load(Ordering::Relaxed) {
         children.ensure_running()?;
-        if !announced && is_ready(&pir) && is_ready(&psi) {
+        if !announced && addresses.iter().all(|address| is_ready(address)) {
             println!(
-                "ready: serving http://{pir}, and sets on http://{psi}, configured in {}",
+                "ready: serving http://{pir}, and sets on http://{psi}, {page}, configured in {}",
                 path.display()
             );
             announced = true;
@@ -97,14 +112,14 @@ fn claim(dir: &Path) -> Result<(PathBuf, File)> {
     Ok((dir.canonicalize()?, lock))
 }
 
-/// Returns the addresses of the servers for lookups and for sets.
+/// Returns the addresses of the servers for lookups, sets and circuits, and then for each `--enclave`.
 fn start(
     children: &mut Children,
     authority: &Authority,
     attester: &Attester,
     config: &Config,
     arguments: &Arguments,
-) -> Result<[String; 2]> {
+) -> Result<Vec<String>> {
     let (dir, store) = (&config.folder, store(authority, arguments)?);
     let tpm =
         progress::step("starting a software TPM", || swtpm::start(children, &dir.join("tpm")))?;
@@ -119,19 +134,31 @@ fn start(
 
     let enrolment =
         progress::step("enrolling it", || quoth_enrol::enrol(attester, &tpm.authorities, now()))?;
-    let enclave = |service: &str| child::sibling_path(&format!("quoth-{service}-enclave"));
-    let digest = |service| -> Result<_> { Ok(Digest::of(&fs::read(enclave(service)?)?)) };
-    let releases = [(quoth_pir::SCHEME, digest("pir")?), (quoth_psi::SCHEME, digest("psi")?)];
+    let own = |service: &str| child::sibling_path(&format!("quoth-{service}-enclave"));
+    let (pir, psi, circuit) = (own("pir")?, own("psi")?, own("circuit")?);
+    let stateless = own("stateless")?;
+    let built_in = [
+        (quoth_pir::SCHEME, &pir),
+        (quoth_stateless::SCHEME, &stateless),
+        (quoth_psi::SCHEME, &psi),
+        (quoth_circuit::SCHEME, &circuit),
+    ];
+    let others = arguments.enclave.iter().map(|(scheme, file)| (scheme.as_str(), file));
+    let releases = built_in
+        .into_iter()
+        .chain(others)
+        .map(|(scheme, file)| Ok((scheme, Digest::of(&fs::read(file)?))));
+    let releases: Vec<_> = releases.collect::<Result<_>>()?;
     authority.vouch_for(enrolment, &releases)?;
 
     let trust = dir.join("trust.toml");
     write_atomically(&trust, [toml::to_string(&authority.trust())?.as_bytes()])?;
-    let server = |service: &str| -> Result<_> {
+    let server = |service: &str, enclave: &PathBuf| -> Result<_> {
         let mut command = child::sibling(&format!("quoth-{service}-server"))?;
         command.args(["--listen", "127.0.0.1:0", "--poll-interval", "100"]);
         for (flag, path) in [
             ("--attester", &attester.0),
-            ("--enclave", &enclave(service)?),
+            ("--enclave", enclave),
             ("--log", &authority.log.folder),
             ("--trust", &trust),
             ("--store", &store),
@@ -139,14 +166,30 @@ fn start(
             command.arg(flag).arg(path);
         }
         command.args(arguments.threads.iter().map(|threads| format!("--threads={threads}")));
+        command.args(arguments.allow_origin.iter().map(|it| format!("--allow-origin={it}")));
         Ok(command)
     };
-    let mut for_sets = server("psi")?;
+    let mut for_sets = server("psi", &psi)?;
     for_sets.arg("--oprf-keys").arg(oprf_folder(config).keys());
-    Ok([
-        children.start_listener("the server", server("pir")?)?,
+    let mut addresses = vec![
+        children.start_listener("the server", server("pir", &pir)?)?,
         children.start_listener("the server for sets", for_sets)?,
-    ])
+        children.start_listener("the server for circuits", server("circuit", &circuit)?)?,
+    ];
+    for (scheme, enclave) in &arguments.enclave {
+        let mut command = server("circuit", enclave)?;
+        command.args(["--scheme", scheme.as_str()]);
+        addresses.push(children.start_listener("the server for an --enclave", command)?);
+    }
+    Ok(addresses)
+}
+
+fn parse_enclave(text: &str) -> Result<(Name, PathBuf)> {
+    let (scheme, file) = text.split_once('=').context("it must be SCHEME=FILE")?;
+    let scheme = scheme.parse()?;
+    ensure!(!quoth_publish::is_built_in(&scheme), "{scheme} is one of Quoth's own schemes");
+    ensure!(Path::new(file).is_file(), "{file} is not a file");
+    Ok((scheme, file.into()))
 }
 
 /// Paths in it are absolute, so that a copy with another policy works from anywhere.

@@ -87,7 +87,10 @@ impl Comparison {
         let compare =
             |(content, skipped): (Content, Vec<u64>), earlier: Option<&Self>| -> Result<Self> {
                 let outputs = match (&plan, earlier) {
-                    (Plan::Lookups(_), _) => Vec::new(),
+                    (
+                        Plan::Lookups(_) | Plan::Stateless(_) | Plan::Circuit(_) | Plan::Outside(_),
+                        _,
+                    ) => Vec::new(),
                     (_, Some(earlier)) if earlier.content.inputs() == content.inputs() => {
                         earlier.outputs.clone()
                     }
@@ -96,8 +99,10 @@ impl Comparison {
                 let outcome = match progress::step("rebuilding the commitment", || {
                     content.rebuild(&plan, &outputs)
                 }) {
-                    Ok(build) if build.mismatches(manifest).is_empty() => Ok(build),
-                    Ok(build) => Err(build.mismatches(manifest)),
+                    Ok(build) => match build.mismatches(manifest) {
+                        none if none.is_empty() => Ok(build),
+                        mismatches => Err(mismatches),
+                    },
                     Err(error @ SourceError::Scratch(_)) => return Err(error.into()),
                     Err(error) => {
                         Err(vec![format!("the file does not fit the published shape: {error}")])

@@ -5,6 +5,7 @@ mod comparison;
 pub mod diff;
 pub mod replay;
 pub mod verify;
+mod whole;
 
 use std::fs;
 use std::path::Path;
@@ -40,9 +41,9 @@ fn open(client: &Client, path: &Path) -> Result<VerifiedBundle> {
 
 /// The store that was given, or else the publisher's.
 fn store(config: &Config, given: Option<&Path>) -> Result<Store> {
-    Ok(match (given, &config.publish) {
-        (Some(given), _) => Store::new(given, Path::new(""))?,
-        (None, Some(files)) => Store::new(&files.store, &config.folder)?,
+    match (given, &config.publish) {
+        (Some(given), _) => crate::publisher::store(config, given, Path::new("")),
+        (None, Some(files)) => crate::publisher::store(config, &files.store, &config.folder),
         (None, None) => anyhow::bail!("give the published shards with --store"),
-    })
+    }
 }

@@ -9,7 +9,7 @@ use std::process::{Child, ChildStdin, ChildStdout, Command, Stdio};
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use quoth_client::{Client, Config, Dataset};
 use quoth_merkle_commit::Digest;
-use quoth_publish::Build;
+use quoth_publish::{Build, is_built_in};
 use quoth_wire::{Channel, Control, Launch, Message, Outcome, WireError};
 
 use super::comparison::{Comparison, Leeway};
@@ -85,6 +85,11 @@ pub fn run(config: Config, arguments: &Arguments) -> Result<Exit> {
         }
     }
     if lies > 0 {
+        if !is_built_in(&manifest.scheme) {
+            eprintln!(
+                "this proves a lie only if that enclave gives the same bytes on every machine"
+            );
+        }
         return Ok(Exit::Unverified);
     }
     output::print(&format!(
@@ -95,7 +100,14 @@ pub fn run(config: Config, arguments: &Arguments) -> Result<Exit> {
 }
 
 fn rebuild(config: &Config, dataset: &Dataset, file: &Path, leeway: &Leeway) -> Result<Build> {
-    let outcome = Comparison::new(config, dataset, file, leeway)?.outcome;
+    let outcome =
+        match Build::like(file, dataset.manifest()).with_context(|| file.display().to_string())? {
+            Some(build) => match build.mismatches(dataset.manifest()) {
+                none if none.is_empty() => Ok(build),
+                mismatches => Err(mismatches),
+            },
+            None => Comparison::new(config, dataset, file, leeway)?.outcome,
+        };
     outcome.map_err(|mismatches| {
         anyhow!("{} is not the committed data: {}", file.display(), mismatches[0])
     })
@@ -142,7 +154,9 @@ impl Enclave {
             pipes.send_rows(rows)
         };
         upload().map_err(|error| pipes.explain(error))?;
-        ensure!(pipes.receive_control()? == Control::Ready, WireError::Unexpected);
+        let is_ready =
+            matches!(pipes.receive_control()?, Control::Ready | Control::ReadyForGroups(_));
+        ensure!(is_ready, WireError::Unexpected);
         Ok(enclave)
     }
 

@@ -1,5 +1,6 @@
 //! `quoth publish`, `quoth plan` and `quoth rollback`
 
+mod engines;
 mod going_live;
 pub mod plan;
 pub mod rollback;
@@ -9,7 +10,7 @@ mod source;
 use anyhow::{Result, ensure};
 use quoth_client::Config;
 use quoth_merkle_commit::{Manifest, Name};
-use quoth_publish::{Build, Content, Publisher};
+use quoth_publish::{Build, Content, Plan, Publisher};
 
 use crate::exit::Exit;
 use crate::list::history;
@@ -48,17 +49,21 @@ struct Standing {
     is_live: bool,
 }
 
+/// A file, built as a dataset's next version.
+struct Prepared {
+    build: Build,
+    /// What it holds, in a few words.
+    contents: String,
+    oprf: Option<set::Oprf>,
+    standing: Standing,
+}
+
 pub fn run(config: Config, arguments: Arguments) -> Result<Exit> {
     let Arguments { name, source, going_live, .. } = &arguments;
     ensure!(source.is_set() || !arguments.rotate_key, "--rotate-key is for --mode set");
-    let (publisher, options) = (publisher(&config)?, source.set_options()?);
-    let content = source.read()?;
-    let standing = Standing::of(name, &publisher, &config)?;
-    let (build, oprf) = match source.is_set() {
-        true => set::build((&config, &publisher.store), &arguments, &content, &options, &standing)
-            .map(|(build, oprf)| (build, Some(oprf)))?,
-        false => (for_lookups(&arguments, &content, &standing)?, None),
-    };
+    let publisher = publisher(&config)?;
+    let Prepared { build, contents, oprf, standing } = prepare(&config, &publisher, &arguments)?;
+    arguments.check_scheme(&build, &standing)?;
 
     if let Some(live) =
         standing.live().filter(|live| !arguments.force && build.mismatches(live).is_empty())
@@ -83,13 +88,9 @@ pub fn run(config: Config, arguments: Arguments) -> Result<Exit> {
         oprf.as_ref().map(set::Oprf::forget_retired).transpose()?;
     }
     let done = if arguments.dry_run { "would publish" } else { "published" };
-    output::print(&format!(
-        "{done} {name} version {}: {}",
-        manifest.version,
-        plan::contents(&content)
-    ))?;
+    output::print(&format!("{done} {name} version {}: {contents}", manifest.version))?;
     oprf.map(|oprf| output::print(&oprf.summary())).transpose()?;
-    plan::print_cost(&build.plan.cost())?;
+    plan::print_plan(&build.plan)?;
     for (index, shard) in manifest.shards.iter().enumerate() {
         output::print(&format!("shard {index}: root {}", shard.root))?;
     }
@@ -99,14 +100,47 @@ pub fn run(config: Config, arguments: Arguments) -> Result<Exit> {
     Ok(Exit::Done)
 }
 
+fn prepare(config: &Config, publisher: &Publisher, arguments: &Arguments) -> Result<Prepared> {
+    let Arguments { name, source, .. } = arguments;
+    if let Some(build) = source.build_whole()? {
+        let (contents, standing) =
+            (plan::whole_contents(&build.plan), Standing::of(name, publisher, config)?);
+        return Ok(Prepared { build, contents, oprf: None, standing });
+    }
+    let (options, content) = (source.set_options()?, source.read()?);
+    let standing = Standing::of(name, publisher, config)?;
+    let (build, oprf) = match source.is_set() {
+        true => set::build((config, &publisher.store), arguments, &content, &options, &standing)
+            .map(|(build, oprf)| (build, Some(oprf)))?,
+        false => (for_lookups(arguments, &content, &standing)?, None),
+    };
+    Ok(Prepared { build, contents: plan::contents(&content), oprf, standing })
+}
+
 fn for_lookups(arguments: &Arguments, content: &Content, standing: &Standing) -> Result<Build> {
     let source = &arguments.source;
     arguments.check_loss(content, standing.previous_records())?;
-    let build = || content.build(content.pack(source.sizing(), source.dimensions)?.0);
+    let batch = source.lookup_batch()?;
+    let build = || source.engine.build(source, content, batch);
     source.in_file(progress::step("building and committing to the rows", build))
 }
 
 impl Arguments {
+    /// A mistyped name must not put a circuit in the place of records, or the reverse.
+    fn check_scheme(&self, build: &Build, standing: &Standing) -> Result<()> {
+        let Some(Manifest { name, scheme: old, .. }) = standing.live() else { return Ok(()) };
+        let new = build.manifest(name.clone(), 0).scheme;
+        let has_records = |scheme: &Name| {
+            [quoth_pir::SCHEME, quoth_stateless::SCHEME, quoth_psi::SCHEME]
+                .contains(&scheme.as_str())
+        };
+        ensure!(
+            self.force || *old == new || (has_records(old) && has_records(&new)),
+            "{name} has the scheme {old}; give --force to change it to {new}"
+        );
+        Ok(())
+    }
+
     /// A file that was cut short must not empty a dataset.
     fn check_loss(&self, content: &Content, live_records: Option<u64>) -> Result<()> {
         let (now, before) = (content.count(), live_records.unwrap_or(0));
@@ -138,6 +172,6 @@ impl Standing {
     }
 
     fn previous_records(&self) -> Option<u64> {
-        quoth_pir::Plan::from_manifest(self.previous.as_ref()?).ok().map(|plan| plan.records())
+        Plan::from_manifest(self.previous.as_ref()?).ok()?.records()
     }
 }

@@ -4,9 +4,10 @@ use std::io;
 
 use anyhow::Result;
 use bytesize::ByteSize;
-use quoth_publish::{Content, Cost, Mode};
+use quoth_publish::{Content, Cost, Mode, Plan};
 
 use super::SourceArguments;
+use super::engines::{self, Offer};
 use crate::exit::Exit;
 use crate::output;
 
@@ -27,21 +28,42 @@ struct Report {
     records: u64,
     #[serde(flatten)]
     cost: Cost,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    engines: Vec<Offer>,
 }
 
 pub fn run(arguments: &Arguments) -> Result<Exit> {
     let source = &arguments.source;
+    if let Some(build) = source.build_whole()? {
+        if arguments.json {
+            output::print(&serde_json::to_string(&Report {
+                records: 0,
+                cost: build.plan.cost(),
+                engines: Vec::new(),
+            })?)?;
+        } else {
+            output::print(&whole_contents(&build.plan))?;
+            print_plan(&build.plan)?;
+        }
+        return Ok(Exit::Done);
+    }
     let (options, content) = (source.set_options()?, source.read()?);
     let cost = source.in_file(match source.is_set() {
         true => content.size_set(source.sizing(), &options).map(|(_, cost)| cost),
-        false => content.pack(source.sizing(), source.dimensions).map(|(_, cost)| cost),
+        false => source.engine.cost(source, &content, source.lookup_batch()?),
     })?;
+    let engines = engines::offers(source, &content, &cost);
     if arguments.json {
-        output::print(&serde_json::to_string(&Report { records: content.count(), cost })?)?;
+        output::print(&serde_json::to_string(&Report {
+            records: content.count(),
+            cost,
+            engines,
+        })?)?;
     } else {
         output::print(&contents(&content))?;
         output::print(&output::first_record(&content)?)?;
         print_cost(&cost)?;
+        engines::print_trade(&engines)?;
     }
     Ok(Exit::Done)
 }
@@ -54,7 +76,41 @@ pub(super) fn contents(content: &Content) -> String {
     }
 }
 
-pub(super) fn print_cost(cost: &Cost) -> io::Result<()> {
+/// The same, for a dataset that has no records.
+pub(super) fn whole_contents(plan: &Plan) -> String {
+    match (plan, plan.cost()) {
+        (Plan::Circuit(plan), _) => format!("a circuit of {} steps", plan.circuit().step_count()),
+        (_, Cost { rows, row_bytes, .. }) => format!("{rows} rows of {row_bytes} bytes"),
+    }
+}
+
+pub(super) fn print_plan(plan: &Plan) -> io::Result<()> {
+    match plan {
+        Plan::Outside(_) => return Ok(()),
+        Plan::Circuit(plan) => {
+            let (circuit, settings) = (plan.circuit(), plan.settings());
+            output::print(&format!(
+                "degree {} with {} primes; at worst {:.0} bits of noise budget are left",
+                settings.degree,
+                settings.primes.len(),
+                plan.noise_budgets().fold(f64::INFINITY, f64::min).floor()
+            ))?;
+            output::print(&format!(
+                "numbers run from -{0} to {0}, and wrap around",
+                circuit.largest_number()
+            ))?;
+            if circuit.has_server_inputs() {
+                output::print(
+                    "clients may learn the server's inputs: they are committed, not hidden",
+                )?;
+            }
+        }
+        Plan::Lookups(_) | Plan::Stateless(_) | Plan::Set(_) => {}
+    }
+    print_cost(&plan.cost())
+}
+
+fn print_cost(cost: &Cost) -> io::Result<()> {
     let Cost { shards, rows, row_bytes, batch, .. } = *cost;
     let to_all = |bytes: usize| ByteSize((shards * bytes) as u64);
     output::print(&format!(

@@ -4,10 +4,10 @@ use std::path::Path;
 
 use anyhow::{Context, Result};
 use quoth_client::Config;
-use quoth_psi::oprf::{Input, Key, PublicKey};
+use quoth_merkle_commit::Manifest;
+use quoth_psi::oprf::{Input, Key, Output, PublicKey};
 use quoth_psi::{Membership, Options};
 use quoth_publish::{Build, Content, Evaluated, OprfFolder, Plan};
-
 use quoth_store::Store;
 
 use super::{Arguments, Standing};
@@ -25,6 +25,14 @@ pub struct Oprf {
     evaluated: Evaluated,
 }
 
+/// The version before, and as much of it as can still be read.
+struct Previous {
+    plan: quoth_psi::Plan,
+    rows: Option<Vec<Vec<u8>>>,
+    /// The manifest does not say, but the rows tell whoever has the key.
+    size: Option<u64>,
+}
+
 pub fn oprf_folder(config: &Config) -> OprfFolder {
     let folder = config.publish.as_ref().and_then(|files| files.oprf.as_deref());
     OprfFolder(config.folder.join(folder.unwrap_or(Path::new("oprf"))))
@@ -40,25 +48,17 @@ pub(super) fn build(
 ) -> Result<(Build, Oprf)> {
     let source = &arguments.source;
     let (options, _) = source.in_file(content.size_set(source.sizing(), options))?;
-    let previous = standing.previous.as_ref();
-    let plan = previous.and_then(|previous| quoth_psi::Plan::from_manifest(previous).ok());
-    let (folder, old_public) = (oprf_folder(config), plan.as_ref().map(quoth_psi::Plan::oprf_key));
-    let old_key = old_public.map(|public| folder.key(public));
-
-    // A set's manifest does not say how many items it has, but its rows tell whoever has its key.
-    let rows = plan.as_ref().and(previous).and_then(|previous| store.read(previous).ok());
-    let size = plan.as_ref().zip(rows.as_ref()).and_then(|(plan, rows)| {
-        Some(
-            plan.count_members(rows, &old_key.as_ref()?.as_ref().ok()?.evaluate(&Input::padding())),
-        )
-    });
+    let folder = oprf_folder(config);
+    let previous = standing.previous.as_ref().and_then(|it| Previous::read(it, store, &folder));
+    let size = previous.as_ref().and_then(|previous| previous.size);
     arguments.check_loss(content, size.or(standing.previous_records()))?;
 
-    let (key, retired) = match old_key.filter(|_| !arguments.rotate_key) {
-        Some(key) => {
-            (key.context("cannot read the set's OPRF key; restore it, or give --rotate-key")?, None)
+    let (key, retired) = match previous.as_ref().map(|previous| previous.plan.oprf_key()) {
+        Some(kept) if !arguments.rotate_key => {
+            let advice = "cannot read the set's OPRF key; restore it, or give --rotate-key";
+            (folder.key(kept).context(advice)?, None)
         }
-        None => (Key::generate(), old_public),
+        retired => (Key::generate(), retired),
     };
     let inputs = content.inputs();
     let evaluated = progress::counted("applying the OPRF", inputs.len(), |done| {
@@ -72,16 +72,10 @@ pub(super) fn build(
     };
 
     // A table differs from version to version, so only a rebuild shows that nothing has changed.
-    // Its size, or a sample of the items, shows sooner that something has.
-    let has_changed = plan.as_ref().zip(rows).is_some_and(|(plan, rows)| {
-        let mut sample = oprf.evaluated.outputs.iter().take(SAMPLE.min(content.count() as usize));
-        size != Some(content.count())
-            || sample
-                .any(|output| plan.find_in_rows(&rows, &plan.member(output)) == Membership::Absent)
-    });
-    if let (Some(plan), Some(manifest)) = (plan, standing.live())
-        && !(has_changed || arguments.force || arguments.rotate_key)
-        && let again = build_for(plan.version())?
+    if let (Some(previous), Some(manifest)) = (previous, standing.live())
+        && !(arguments.force || arguments.rotate_key)
+        && !previous.plainly_differs(content.count(), &oprf.evaluated.outputs)
+        && let again = build_for(previous.plan.version())?
         && again.mismatches(manifest).is_empty()
     {
         return Ok((again, oprf));
@@ -103,6 +97,25 @@ fn warn(build: &Build, options: &Options) {
         eprintln!(
             "warning: the table is small for that --batch, so clients may get unresolved items"
         );
+    }
+}
+
+impl Previous {
+    /// `None` if it was not a set.
+    fn read(manifest: &Manifest, store: &Store, folder: &OprfFolder) -> Option<Self> {
+        let plan = quoth_psi::Plan::from_manifest(manifest).ok()?;
+        let (rows, key) = (store.read(manifest).ok(), folder.key(plan.oprf_key()).ok());
+        let padding = key.map(|key| key.evaluate(&Input::padding()));
+        let size = rows.as_ref().zip(padding).map(|(rows, it)| plan.count_members(rows, &it));
+        Some(Self { plan, rows, size })
+    }
+
+    /// Its size, or a sample of the items, shows a change sooner than a rebuild would.
+    fn plainly_differs(&self, count: u64, outputs: &[Output]) -> bool {
+        let Self { plan, rows: Some(rows), size } = self else { return false };
+        let mut sample = outputs.iter().take(SAMPLE.min(count as usize));
+        *size != Some(count)
+            || sample.any(|it| plan.find_in_rows(rows, &plan.member(it)) == Membership::Absent)
     }
 }
 

@@ -18,6 +18,16 @@ pub enum RequestError {
     IsASet,
     #[error("the dataset is not a set: look keys up in it")]
     NotASet,
+    #[error("the dataset is a circuit: evaluate it")]
+    IsACircuit,
+    #[error("the dataset is not a circuit")]
+    NotACircuit,
+    #[error("the dataset has a scheme of its own: exchange that scheme's messages with it")]
+    OutsideScheme,
+    #[error("evaluation {position}: {cause}")]
+    BadInputs { position: usize, cause: quoth_circuit::InputError },
+    #[error("the messages would take too much memory; ask at most {0} evaluations at a time")]
+    TooManyEvaluations(u64),
     #[error("this set takes {batch} items a query, so these would need {} GiB of messages; ask fewer at a time", bytes.div_ceil(1 << 30))]
     TooMany { batch: usize, bytes: u64 },
     #[error("there is nothing to ask")]
@@ -26,6 +36,8 @@ pub enum RequestError {
     UnusableKeys,
     #[error("the operating system gave no randomness")]
     Randomness,
+    #[error(transparent)]
+    External(#[from] quoth_pir::ExternalError),
 }
 
 /// The log, the server or the publisher misbehaved. The variants follow the order of the checks.
@@ -100,4 +112,17 @@ pub enum VerifyError {
     Row(#[from] MalformedRow),
     #[error(transparent)]
     Value(#[from] BadValue),
+}
+
+// A circuit's errors have no variants of their own, since a new one would break callers' matches.
+impl From<quoth_circuit::PlanError> for VerifyError {
+    fn from(error: quoth_circuit::PlanError) -> Self {
+        Self::Parameters(PlanError::Malformed(error.to_string()))
+    }
+}
+
+impl From<quoth_circuit::ReplyError> for VerifyError {
+    fn from(error: quoth_circuit::ReplyError) -> Self {
+        Self::Reply(error.0.into())
+    }
 }

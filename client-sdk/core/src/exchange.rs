@@ -9,6 +9,12 @@ use quoth_wire::{Outcome, kind};
 
 use crate::{Attested, Dataset, RequestError, Verifier, VerifyError};
 
+/// Every query and reply is held until all are verified.
+pub(crate) const MAX_BYTES_HELD: u64 = 4 << 30;
+
+/// Half a mebibyte less than a server takes.
+const MAX_CALL_BYTES: usize = 63 << 19;
+
 /// The public keys that the enclave computes with.
 #[derive(Clone)]
 pub struct EvaluationKeys {
@@ -17,7 +23,7 @@ pub struct EvaluationKeys {
 }
 
 /// The calls that take some queries to every shard. How many there are, and how large, follows
-/// from the manifest and the number of queries alone.
+/// from the manifest and the number and size of the queries alone.
 pub struct Exchange {
     pub(crate) dataset: Dataset,
     pub(crate) keys: EvaluationKeys,
@@ -68,6 +74,13 @@ pub struct Proof {
     pub receipts: Vec<Attested>,
 }
 
+impl Proof {
+    /// The number of the version that answered.
+    pub fn version(&self) -> u64 {
+        self.dataset.manifest().version
+    }
+}
+
 impl EvaluationKeys {
     /// Takes serialised keys.
     pub fn new(bytes: Vec<u8>) -> Self {
@@ -92,7 +105,9 @@ impl Exchange {
         keys: EvaluationKeys,
         queries: Vec<Vec<u8>>,
     ) -> Result<Self, RequestError> {
-        let per_call = dataset.lookup_plan()?.queries_per_call();
+        let largest = queries.iter().map(Vec::len).fold(1, usize::max);
+        let that_fit = MAX_CALL_BYTES.saturating_sub(keys.bytes.len()) / largest;
+        let per_call = dataset.queries_per_call()?.min(that_fit.max(1));
         Self::in_calls_of(per_call, dataset, keys, None, queries)
     }
 

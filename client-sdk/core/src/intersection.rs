@@ -8,13 +8,11 @@ use quoth_psi::oprf::{Blinded, Input, Proven};
 use quoth_psi::{Client, Member, Membership, Placement, Plan};
 use quoth_records::Value;
 
+use crate::exchange::MAX_BYTES_HELD;
 use crate::{
     Bundle, Dataset, EvaluationKeys, Exchange, Proof, RequestError, Response, VerifiedExchange,
     Verifier, VerifyError,
 };
-
-/// Every query and reply is held until all are verified.
-const MAX_BYTES_HELD: u64 = 4 << 30;
 
 /// Items that await the OPRF.
 pub struct BlindedItems {

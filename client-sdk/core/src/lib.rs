@@ -7,7 +7,7 @@
 //! | 1: the log | [`VerifiedLog`] | [`Reader::finish`](quoth_merkle_commit::log::Reader::finish) |
 //! | 2: the manifest | [`Dataset`] | [`Verifier::live_versions`] |
 //! | For a set, the OPRF's proofs | [`EvaluatedItems`] | [`BlindedItems::verify`] |
-//! | 3 to 9: every receipt | [`VerifiedLookup`], [`VerifiedIntersection`] | [`Lookup::verify`], [`Intersection::verify`] |
+//! | 3 to 9: every receipt | [`VerifiedLookup`], [`VerifiedIntersection`], [`VerifiedEvaluation`] | [`Lookup::verify`], [`Intersection::verify`], [`Evaluation::verify`] |
 //!
 //! Their `decrypt` methods are the only use of a secret key on bytes from outside. A lookup that has
 //! not been verified has no such method:
@@ -28,17 +28,25 @@
 
 mod bundle;
 mod error;
+mod evaluation;
 mod exchange;
 mod intersection;
+mod keys;
 mod lookup;
+mod stateless;
 mod verifier;
 
 pub use bundle::{Bundle, BundleError, SavedCall, VerifiedBundle};
 pub use error::{RequestError, VerifyError};
+pub use evaluation::{Evaluated, Evaluation, VerifiedEvaluation};
 pub use exchange::{Call, EvaluationKeys, Exchange, Proof, Response, VerifiedExchange};
 pub use intersection::{BlindedItems, EvaluatedItems, Intersection, Matches, VerifiedIntersection};
-pub use lookup::{Answers, Keys, Lookup, VerifiedLookup};
+pub use keys::{KeyHolder, Keys};
+pub use lookup::{Answers, Lookup, VerifiedLookup};
+pub use quoth_circuit::Values;
 pub use quoth_merkle_commit::log::{Level, VerifiedLog};
+pub use quoth_pir::{ExternalError, ExternalKey};
 pub use quoth_psi::Membership;
+pub use quoth_receipt::Receipt;
 pub use quoth_records::Value;
 pub use verifier::{Attested, Dataset, Policy, Verifier};

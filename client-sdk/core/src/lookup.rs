@@ -1,95 +1,94 @@
 //! A private lookup, from the keys asked to their values.
 
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 
-use quoth_pir::{Client, Location, Opening, Plan, Reply};
+use quoth_pir::{Location, Opening, Plan, Schedule};
 use quoth_records::Value;
 
 use crate::{
-    Bundle, Dataset, EvaluationKeys, Exchange, Proof, RequestError, Response, VerifiedExchange,
-    Verifier, VerifyError,
+    Bundle, Dataset, Exchange, Keys, Matches, Membership, Proof, RequestError, Response,
+    VerifiedExchange, Verifier, VerifyError, stateless,
 };
-
-/// A secret key and its evaluation keys. Reusing them saves an upload, and lets the server see
-/// that two lookups come from one client.
-pub struct Keys {
-    secret: Mutex<Option<Client>>,
-    public: EvaluationKeys,
-    rounds: usize,
-}
 
 /// Queries that await their replies.
 pub struct Lookup {
     exchange: Exchange,
-    secrets: Secrets,
+    engine: Engine,
 }
 
 /// Replies that passed every check, and may be decrypted.
 pub struct VerifiedLookup {
     exchange: VerifiedExchange,
-    secrets: Secrets,
+    engine: Engine,
+}
+
+enum Engine {
+    Sealpir(Box<Secrets>),
+    Stateless(Box<stateless::Secrets>),
 }
 
 struct Secrets {
     keys: Arc<Keys>,
     plan: Plan,
     wanted: Vec<String>,
-    locations: Vec<Location>,
+    schedule: Schedule,
 }
 
 /// The result of a lookup.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Answers {
-    /// For each key, its value, or `None` if it is proven absent.
+    /// For each key, its value, or `None` if it is proven absent or is unresolved.
     pub values: Vec<Option<Value>>,
+    /// The indices of the keys that a batch had no room for. Nothing is known of those.
+    /// `quoth_client` returns no `Answers` that have any.
+    pub unresolved: Vec<usize>,
     /// What the receipts proved.
     pub proof: Proof,
 }
 
-impl Keys {
-    /// Fresh keys for this dataset, and for any that is no larger.
-    pub fn generate(dataset: &Dataset) -> Result<Self, RequestError> {
-        let rounds = dataset.lookup_plan()?.expansion_rounds();
-        let client = Client::generate().map_err(|_| RequestError::Randomness)?;
-        let public = EvaluationKeys::new(
-            client.evaluation_keys(rounds).map_err(|_| RequestError::Randomness)?,
-        );
-        Ok(Self { secret: Mutex::new(Some(client)), public, rounds })
-    }
-
-    /// False if the dataset needs more Galois keys, or the secret has been destroyed.
-    pub fn suit(&self, dataset: &Dataset) -> bool {
-        dataset.lookup_plan().is_ok_and(|plan| self.rounds >= plan.expansion_rounds())
-            && self.secret().is_some()
-    }
-
-    fn secret(&self) -> MutexGuard<'_, Option<Client>> {
-        self.secret.lock().unwrap_or_else(PoisonError::into_inner)
+impl From<Answers> for Matches {
+    fn from(Answers { values, unresolved, proof }: Answers) -> Self {
+        let status = |(index, value)| match value {
+            Some(value) => Membership::Found(Some(value)),
+            None if unresolved.contains(&index) => Membership::Unresolved,
+            None => Membership::Absent,
+        };
+        Self { items: values.into_iter().enumerate().map(status).collect(), proof }
     }
 }
 
 impl Lookup {
-    /// Encrypts one query for each of the `wanted` keys, repeated ones included.
+    /// Encrypts one query for each of the `wanted` keys, repeated ones included, or else whole
+    /// batches, if the dataset takes them and they cost less.
     pub fn new(
         dataset: Dataset,
         keys: Arc<Keys>,
         wanted: &[impl AsRef<str>],
     ) -> Result<Self, RequestError> {
-        let plan = dataset.lookup_plan()?.clone();
-        let locations: Vec<Location> =
-            dataset.normalize(wanted)?.iter().map(|key| plan.locate(key)).collect();
-        let queries = match &*keys.secret() {
+        if let Some(plan) = dataset.stateless_plan().cloned() {
+            keys.suit(&dataset).then_some(()).ok_or(RequestError::UnusableKeys)?;
+            let (exchange, secrets) = stateless::Secrets::encrypt(dataset, plan, wanted)?;
+            return Ok(Self { exchange, engine: Engine::Stateless(Box::new(secrets)) });
+        }
+        let (plan, normalized) = (dataset.lookup_plan()?.clone(), dataset.normalize(wanted)?);
+        let (queries, schedule) = match &*keys.secret() {
             Some(client) if keys.rounds >= plan.expansion_rounds() => {
-                let queries = locations.iter().map(|location| client.query(&plan, location.home));
-                queries.collect::<Result<_, _>>().map_err(|_| RequestError::Randomness)?
+                let schedule = client.schedule(&plan, &normalized);
+                let queries = schedule.queries.iter().map(|&wanted| client.query(&plan, wanted));
+                (queries.collect::<Result<_, _>>()?, schedule)
             }
             _ => return Err(RequestError::UnusableKeys),
         };
+        let public = keys.public.clone();
+        let exchange = match schedule.queries.iter().any(|query| query.bucket.is_some()) {
+            true => Exchange::in_calls_of(plan.buckets_per_call(), dataset, public, None, queries),
+            false => Exchange::new(dataset, public, queries),
+        };
         let wanted = wanted.iter().map(|key| key.as_ref().to_owned()).collect();
         Ok(Self {
-            exchange: Exchange::new(dataset, keys.public.clone(), queries)?,
-            secrets: Secrets { keys, plan, wanted, locations },
+            exchange: exchange?,
+            engine: Engine::Sealpir(Box::new(Secrets { keys, plan, wanted, schedule })),
         })
     }
 
@@ -106,7 +105,7 @@ impl Lookup {
     ) -> Result<VerifiedLookup, VerifyError> {
         Ok(VerifiedLookup {
             exchange: self.exchange.verify(responses, verifier)?,
-            secrets: self.secrets,
+            engine: self.engine,
         })
     }
 }
@@ -117,36 +116,43 @@ impl VerifiedLookup {
     /// A failed path means that someone who controls the node's TPM forged a reply, perhaps to learn
     /// the secret key from how the client reacts. The key is then destroyed. Do not try again.
     pub fn decrypt(self) -> Result<Answers, VerifyError> {
-        self.answers(&self.open()?)
+        self.open(None)
     }
 
     /// The same, and a bundle. If a path fails, the bundle holds the exchange alone, for a replay.
     pub fn decrypt_and_save(self) -> (Result<Answers, VerifyError>, Bundle) {
         let mut bundle = self.exchange.bundle();
-        let answers = self.open().and_then(|openings| {
-            if self.secrets.plan.has_paths() {
-                bundle.claim(self.secrets.wanted.iter().zip(&openings));
-            }
-            self.answers(&openings)
-        });
-        (answers, bundle)
+        (self.open(Some(&mut bundle)), bundle)
     }
 
-    fn open(&self) -> Result<Vec<Opening>, VerifyError> {
-        let Self { exchange, secrets: Secrets { keys, plan, locations, .. } } = self;
+    fn open(self, bundle: Option<&mut Bundle>) -> Result<Answers, VerifyError> {
+        let secrets = match self.engine {
+            Engine::Sealpir(secrets) => secrets,
+            Engine::Stateless(secrets) => return secrets.decrypt(&self.exchange, bundle),
+        };
+        let openings = secrets.open(&self.exchange)?;
+        if let Some(bundle) = bundle.filter(|_| secrets.plan.has_paths()) {
+            let opened = secrets.wanted.iter().zip(&openings);
+            bundle.claim(opened.filter_map(|(key, opening)| Some((key, opening.as_ref()?))));
+        }
+        secrets.answers(self.exchange.proof(), &openings)
+    }
+}
+
+impl Secrets {
+    /// Each key's rows, unless it is unresolved.
+    fn open(&self, exchange: &VerifiedExchange) -> Result<Vec<Option<Opening>>, VerifyError> {
+        let Self { keys, plan, schedule, .. } = self;
         let mut secret = keys.secret();
         let client = secret.as_ref().ok_or(VerifyError::KeysDestroyed)?;
 
-        // Every shard's reply is opened, wanted or not, and none is skipped after a failure.
+        // Every reply is opened, wanted or not, and none is skipped after a failure.
         // Otherwise a forger could spoil one reply and learn whether the client needed it.
-        let (mut wanted_rows, mut failure) = (Vec::new(), None);
-        for (index, location) in locations.iter().enumerate() {
+        let (mut opened, mut failure) = (Vec::new(), None);
+        for (index, query) in schedule.queries.iter().enumerate() {
             for (shard, replies) in exchange.replies().iter().enumerate() {
-                match Reply::parse(plan, &replies[index])
-                    .and_then(|reply| client.open(plan, shard, location.home, &reply))
-                {
-                    Ok(rows) if shard == location.shard => wanted_rows.push(rows),
-                    Ok(_) => {}
+                match client.open(plan, shard, query.home, &replies[index]) {
+                    Ok(rows) => opened.push(rows),
                     Err(error) => failure = failure.or(Some(error)),
                 }
             }
@@ -155,14 +161,19 @@ impl VerifiedLookup {
             *secret = None;
             return Err(error.into());
         }
-        Ok(wanted_rows)
+        let rows =
+            |(query, at): &(usize, Location)| opened[query * plan.roots().len() + at.shard].clone();
+        Ok(schedule.keys.iter().map(|place| place.as_ref().map(rows)).collect())
     }
 
-    fn answers(&self, openings: &[Opening]) -> Result<Answers, VerifyError> {
-        let (proof, Secrets { plan, locations, .. }) = (self.exchange.proof(), &self.secrets);
-        let values =
-            locations.iter().zip(openings).map(|(at, rows)| value(&proof.dataset, plan, at, rows));
-        Ok(Answers { values: values.collect::<Result<_, _>>()?, proof: proof.clone() })
+    fn answers(&self, proof: &Proof, openings: &[Option<Opening>]) -> Result<Answers, VerifyError> {
+        let Self { plan, schedule, .. } = self;
+        let values = schedule.keys.iter().zip(openings).map(|found| match found {
+            (Some((_, at)), Some(rows)) => value(&proof.dataset, plan, at, rows),
+            _ => Ok(None),
+        });
+        let unresolved = (0..openings.len()).filter(|&key| openings[key].is_none()).collect();
+        Ok(Answers { values: values.collect::<Result<_, _>>()?, unresolved, proof: proof.clone() })
     }
 }
 

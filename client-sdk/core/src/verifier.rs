@@ -7,7 +7,7 @@ use quoth_merkle_commit::log::{Level, Node, PublicKey, Registry, SignedManifest,
 use quoth_merkle_commit::{Digest, Manifest, Name};
 use quoth_receipt::Receipt;
 use quoth_receipt::tpm::{AttestationKey, Quote};
-use quoth_records::Schema;
+use quoth_records::{Opaque, Schema};
 
 use crate::{RequestError, VerifyError};
 
@@ -28,7 +28,8 @@ pub struct Verifier<'a> {
     pub(crate) log: &'a VerifiedLog,
 }
 
-/// A version that is live, audited as the policy asks, and has safe parameters.
+/// A version that is live, audited as the policy asks, and, if its scheme is one of Quoth's own,
+/// has safe parameters.
 #[derive(Clone, Debug)]
 pub struct Dataset {
     signed: Arc<SignedManifest>,
@@ -39,7 +40,11 @@ pub struct Dataset {
 #[derive(Clone, Debug)]
 enum Plan {
     Lookups(quoth_pir::Plan),
+    Stateless(quoth_stateless::Plan),
     Set(quoth_psi::Plan),
+    Circuit(quoth_circuit::Plan),
+    /// Its messages are only carried and verified. Whoever decrypts them must judge its parameters.
+    Outside(Opaque),
 }
 
 /// What one receipt proved.
@@ -81,12 +86,24 @@ impl<'a> Verifier<'a> {
         {
             return Err(VerifyError::NotAudited(auditor.label()));
         }
-        let plan = match signed.manifest.scheme.as_str() {
-            quoth_psi::SCHEME => Plan::Set(quoth_psi::Plan::from_manifest(&signed.manifest)?),
-            _ => Plan::Lookups(quoth_pir::Plan::from_manifest(&signed.manifest)?),
+        let manifest = &signed.manifest;
+        let plan = match (manifest.scheme.as_str(), Opaque::from_json(&manifest.records)) {
+            (quoth_psi::SCHEME, _) => Plan::Set(quoth_psi::Plan::from_manifest(manifest)?),
+            (quoth_circuit::SCHEME, _) => {
+                Plan::Circuit(quoth_circuit::Plan::from_manifest(manifest)?)
+            }
+            (quoth_stateless::SCHEME, None) => {
+                Plan::Stateless(quoth_stateless::Plan::from_manifest(manifest)?)
+            }
+            (quoth_pir::SCHEME, _) | (_, None) => {
+                Plan::Lookups(quoth_pir::Plan::from_manifest(manifest)?)
+            }
+            (_, Some(messages)) => Plan::Outside(messages),
         };
-        let schema =
-            Schema::from_json(&signed.manifest.records).map_err(|_| VerifyError::UnknownSchema)?;
+        let schema = match plan {
+            Plan::Circuit(_) | Plan::Outside(_) => Schema::raw(),
+            _ => Schema::from_json(&manifest.records).map_err(|_| VerifyError::UnknownSchema)?,
+        };
         Ok(Dataset { signed, plan, schema })
     }
 
@@ -155,6 +172,18 @@ impl<'a> Verifier<'a> {
     }
 }
 
+impl Plan {
+    /// Says how it is asked instead.
+    fn misuse(&self) -> RequestError {
+        match self {
+            Self::Lookups(_) | Self::Stateless(_) => RequestError::NotASet,
+            Self::Set(_) => RequestError::IsASet,
+            Self::Circuit(_) => RequestError::IsACircuit,
+            Self::Outside(_) => RequestError::OutsideScheme,
+        }
+    }
+}
+
 impl Dataset {
     /// What the publisher signed.
     pub fn manifest(&self) -> &Manifest {
@@ -176,25 +205,68 @@ impl Dataset {
         matches!(self.plan, Plan::Set(_))
     }
 
-    /// The size of a shard's reply to one query.
+    /// Whether it answers lookups, with either engine.
+    pub fn is_for_lookups(&self) -> bool {
+        matches!(self.plan, Plan::Lookups(_) | Plan::Stateless(_))
+    }
+
+    /// Those of the `live` versions that take the same requests as the first. A name may have gone
+    /// from one scheme to another, but the two engines for lookups are of one kind.
+    pub fn of_the_latest_kind(mut live: Vec<Self>) -> Vec<Self> {
+        let kind = |it: &Self| (!it.is_for_lookups()).then(|| it.manifest().scheme.clone());
+        let latest = live.first().map(kind);
+        live.retain(|version| Some(kind(version)) == latest);
+        live
+    }
+
+    /// Its circuit and parameters, if it is one.
+    pub fn circuit(&self) -> Option<&quoth_circuit::Plan> {
+        match &self.plan {
+            Plan::Circuit(plan) => Some(plan),
+            _ => None,
+        }
+    }
+
+    /// The size of a shard's reply to one query. A lookup's compact reply is smaller.
     pub fn reply_bytes(&self) -> usize {
         match &self.plan {
             Plan::Lookups(plan) => plan.reply_bytes(),
+            Plan::Stateless(plan) => plan.reply_bytes(),
             Plan::Set(plan) => plan.settings().reply_bytes(),
+            Plan::Circuit(plan) => plan.reply_bytes(),
+            Plan::Outside(messages) => messages.reply_bytes(),
+        }
+    }
+
+    /// A set's queries need an OPRF round first, so they cannot be sent by themselves.
+    pub(crate) fn queries_per_call(&self) -> Result<usize, RequestError> {
+        match &self.plan {
+            Plan::Lookups(plan) => Ok(plan.queries_per_call()),
+            Plan::Stateless(plan) => Ok(plan.queries_per_call()),
+            Plan::Set(_) => Err(RequestError::IsASet),
+            Plan::Circuit(plan) => Ok(plan.queries_per_call()),
+            Plan::Outside(messages) => Ok(messages.queries_per_call()),
         }
     }
 
     pub(crate) fn lookup_plan(&self) -> Result<&quoth_pir::Plan, RequestError> {
         match &self.plan {
             Plan::Lookups(plan) => Ok(plan),
-            Plan::Set(_) => Err(RequestError::IsASet),
+            other => Err(other.misuse()),
+        }
+    }
+
+    pub(crate) fn stateless_plan(&self) -> Option<&quoth_stateless::Plan> {
+        match &self.plan {
+            Plan::Stateless(plan) => Some(plan),
+            _ => None,
         }
     }
 
     pub(crate) fn set_plan(&self) -> Result<&quoth_psi::Plan, RequestError> {
         match &self.plan {
             Plan::Set(plan) => Ok(plan),
-            Plan::Lookups(_) => Err(RequestError::NotASet),
+            other => Err(other.misuse()),
         }
     }
 

@@ -1,9 +1,11 @@
 //! `quoth.toml`.
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use quoth_merkle_commit::Digest;
+use quoth_merkle_commit::io::{LogSource, TlsRoots};
 use quoth_merkle_commit::log::{Level, PublicKey, Trust};
+use quoth_merkle_commit::{Digest, Name};
 use serde::{Deserialize, Serialize};
 
 use crate::Error;
@@ -25,6 +27,13 @@ pub struct Config {
     /// How long one call may take.
     #[serde(default = "Config::default_timeout")]
     pub timeout_seconds: u32,
+    /// How to speak to the servers.
+    #[serde(default, skip_serializing_if = "Protocol::is_default")]
+    pub protocol: Protocol,
+    /// A PEM file of the authorities to believe over HTTPS, in place of the public ones.
+    pub ca_file: Option<PathBuf>,
+    /// A file that holds a bearer token for the servers.
+    pub token_file: Option<PathBuf>,
     /// The log: a folder or a URL.
     pub log: String,
     /// Where to send queries.
@@ -38,6 +47,18 @@ pub struct Config {
     pub folder: PathBuf,
 }
 
+/// The two faces of the API. The same checks follow either.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum Protocol {
+    /// Needs HTTP/2 all the way.
+    #[default]
+    Grpc,
+    /// A third larger, and passes any proxy.
+    Rest,
+}
+
 /// The servers' URLs, `http://` or `https://`. A client needs only those that it uses.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -47,6 +68,11 @@ pub struct Servers {
     pub pir: Option<String>,
     /// For private set intersection.
     pub psi: Option<String>,
+    /// For circuits; by default the one for lookups, as behind a gateway.
+    pub circuit: Option<String>,
+    /// For schemes that were written with the enclave kit, by name; by default the one for lookups.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub schemes: BTreeMap<Name, String>,
 }
 
 /// The files that it takes to write to the log.
@@ -58,6 +84,8 @@ pub struct PublisherFiles {
     pub key: PathBuf,
     /// Where shards go: a folder, or `s3://BUCKET/PREFIX`.
     pub store: PathBuf,
+    /// A file with the token that lets a publisher write to a store behind HTTP.
+    pub store_token: Option<PathBuf>,
     /// The folder of the sets' OPRF keys and cached outputs.
     pub oprf: Option<PathBuf>,
     /// Root's key, for grants.
@@ -72,6 +100,12 @@ pub struct PublisherFiles {
     pub witness_state: Option<PathBuf>,
 }
 
+impl Protocol {
+    fn is_default(&self) -> bool {
+        *self == Self::default()
+    }
+}
+
 impl Config {
     /// The default policy.
     pub fn new(folder: PathBuf, log: String, servers: Servers, trust: Trust) -> Self {
@@ -80,6 +114,9 @@ impl Config {
             min_level: Level::default(),
             required_auditors: Vec::new(),
             timeout_seconds: Self::default_timeout(),
+            protocol: Protocol::default(),
+            ca_file: None,
+            token_file: None,
             log,
             servers,
             trust,
@@ -104,6 +141,18 @@ impl Config {
     pub fn state_path(&self) -> PathBuf {
         let log = Digest::of(self.trust.origin.as_bytes());
         self.folder.join("client-state").join(format!("{:.16}.log", log.to_string()))
+    }
+
+    /// The authorities to believe over HTTPS.
+    pub fn tls_roots(&self) -> Result<TlsRoots, Error> {
+        let Some(file) = &self.ca_file else { return Ok(TlsRoots::default()) };
+        TlsRoots::load(&self.folder.join(file))
+            .map_err(|error| Error::BadInput(format!("ca_file is unusable: {error}")))
+    }
+
+    /// Where the log is read from.
+    pub fn log_source(&self) -> Result<LogSource, Error> {
+        Ok(LogSource::with_roots(&self.log, &self.folder, &self.tls_roots()?))
     }
 
     fn current_format() -> u32 {

@@ -30,7 +30,7 @@ impl From<VerifyError> for Error {
 impl From<RequestError> for Error {
     fn from(error: RequestError) -> Self {
         match error {
-            RequestError::UnusableKeys | RequestError::Randomness => {
+            RequestError::UnusableKeys | RequestError::Randomness | RequestError::External(_) => {
                 Self::Unavailable(error.to_string())
             }
             _ => Self::BadInput(error.to_string()),

@@ -1,4 +1,4 @@
-//! Quoth's Rust SDK: private lookups and intersections, verified before they are decrypted.
+//! Quoth's Rust SDK: private lookups, intersections and circuits, verified before they are decrypted.
 //!
 //! ```no_run
 //! # #[tokio::main(flavor = "current_thread")]
@@ -15,14 +15,20 @@
 mod backoff;
 mod client;
 mod config;
+mod deadline;
 mod error;
+mod threads;
+mod token;
 mod transport;
 
 pub use client::{Answer, Client, Saved};
-pub use config::{Config, PublisherFiles, Servers};
+pub use config::{Config, Protocol, PublisherFiles, Servers};
+pub use deadline::within;
 pub use error::Error;
 pub use quoth_client_core::{
     Answers, Attested, Bundle, BundleError, Dataset, Level, Matches, Membership, Proof, Value,
     VerifiedBundle, VerifiedExchange, VerifyError,
 };
+pub use quoth_client_core::{Evaluated, Values};
+pub use quoth_client_core::{ExternalError, ExternalKey, Receipt};
 pub use transport::Serving;

@@ -1,7 +1,8 @@
 //! What an enclave program is written against: implement [`Program`] and call [`run`] from `main`.
 //!
 //! The attester starts the program with no environment, files or network, and talks to it over its
-//! standard input and output. Link it statically.
+//! standard input and output. Link it statically. `docs/enclave-kit.md` goes from here to a verified
+//! reply, and `examples/xor-rows` is a whole enclave.
 
 mod shard;
 
@@ -18,6 +19,9 @@ pub type Error = Box<dyn std::error::Error + Send + Sync>;
 
 /// The part of an enclave that is particular to a scheme.
 pub trait Program: Sized {
+    /// The most waiting exchanges that [`Program::answer_group`] is given.
+    const GROUP: u8 = 1;
+
     /// Checks the manifest's parameters and the rows' values, and preprocesses them.
     /// An error ends the enclave before any exchange.
     fn load(manifest: &Manifest, shard: CommittedShard) -> Result<Self, Error>;
@@ -25,6 +29,25 @@ pub trait Program: Sized {
     /// Answers one exchange. The replies must follow from the shard and the request alone, so
     /// that anyone with the data can replay it. An error rejects this request only.
     fn answer(&self, request: &[Message]) -> Result<Vec<Message>, Error>;
+
+    /// Answers exchanges that were waiting together, so that they can share work. Each must get
+    /// exactly what [`Program::answer`] would give it alone, since that is what a replay does.
+    fn answer_group(&self, requests: &[&[Message]]) -> Vec<Result<Vec<Message>, Error>> {
+        requests.iter().map(|request| self.answer(request)).collect()
+    }
+}
+
+/// A request's evaluation keys, which may be empty, and the messages after them.
+pub fn split_keys(request: &[Message]) -> Result<(&[u8], &[Message]), Error> {
+    match request {
+        [Message { kind: kind::KEYS, bytes }, rest @ ..] => Ok((bytes, rest)),
+        _ => Err("a request starts with its evaluation keys".into()),
+    }
+}
+
+/// An answer. Clients take one reply for each query, in order, and nothing else.
+pub fn replies(replies: impl IntoIterator<Item = Vec<u8>>) -> Vec<Message> {
+    replies.into_iter().map(|bytes| Message { kind: kind::REPLY, bytes }).collect()
 }
 
 /// Parses 1 to `limit` messages that must all be queries, so that a malformed one is found before
@@ -69,18 +92,36 @@ fn load<P: Program>(pipes: &mut Pipes) -> Result<P, Error> {
     P::load(&manifest, shard)
 }
 
-fn serve(program: &impl Program, pipes: &mut Pipes) -> Result<std::convert::Infallible, WireError> {
-    pipes.send(&Control::Ready)?;
+fn serve<P: Program>(
+    program: &P,
+    pipes: &mut Pipes,
+) -> Result<std::convert::Infallible, WireError> {
+    pipes.send(&if P::GROUP > 1 { Control::ReadyForGroups(P::GROUP) } else { Control::Ready })?;
     loop {
-        let (request, Control::End) = pipes.receive_messages()? else {
-            return Err(WireError::Unexpected);
+        let answers = match pipes.receive_messages()? {
+            (request, Control::End) => vec![program.answer(&request)],
+            (none, Control::Group(size)) if none.is_empty() && size <= P::GROUP => {
+                let requests = receive_group(pipes, size)?;
+                program.answer_group(&requests.iter().map(Vec::as_slice).collect::<Vec<_>>())
+            }
+            _ => return Err(WireError::Unexpected),
         };
-        let (replies, outcome) = match program.answer(&request) {
-            Ok(replies) => (replies, Outcome::Answered),
-            Err(error) => (Vec::new(), Outcome::Rejected(error.to_string())),
-        };
-        pipes.send_messages(replies.iter().map(Message::parts), &Control::Done(outcome))?;
+        for answer in answers {
+            let (replies, outcome) = match answer {
+                Ok(replies) => (replies, Outcome::Answered),
+                Err(error) => (Vec::new(), Outcome::Rejected(error.to_string())),
+            };
+            pipes.send_messages(replies.iter().map(Message::parts), &Control::Done(outcome))?;
+        }
     }
+}
+
+fn receive_group(pipes: &mut Pipes, size: u8) -> Result<Vec<Vec<Message>>, WireError> {
+    let receive = |_| match pipes.receive_messages()? {
+        (request, Control::End) => Ok(request),
+        _ => Err(WireError::Unexpected),
+    };
+    (0..size).map(receive).collect()
 }
 
 /// The standard library's handle would search every reply for line breaks.

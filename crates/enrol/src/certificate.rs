@@ -34,6 +34,11 @@ impl EndorsementCertificate {
         Digest::of(&self.der)
     }
 
+    /// The key's modulus, by which another attestation service can be held to the same TPM.
+    pub fn modulus(&self) -> Vec<u8> {
+        self.key.n().to_be_bytes_trimmed_vartime().into()
+    }
+
     /// Whose certificate it takes to verify this one, with anything unprintable escaped.
     pub fn issuer(&self) -> String {
         parse(&self.der)

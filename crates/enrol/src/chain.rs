@@ -3,6 +3,9 @@
 //! Verifiers made for the web refuse these certificates, which have no subject and name the chip in
 //! a critical extension, so the chain is walked here.
 
+use p521::ecdsa::signature::Verifier;
+use p521::ecdsa::{Signature, VerifyingKey};
+use x509_parser::oid_registry::OID_SIG_ECDSA_WITH_SHA512;
 use x509_parser::prelude::{ASN1Time, X509Certificate, X509Name};
 
 use crate::certificate::{certificates, parse};
@@ -61,7 +64,20 @@ fn may_issue(issuer: &X509Certificate, below: u32, now: ASN1Time) -> bool {
 
 fn has_signed(issuer: &X509Certificate, certificate: &X509Certificate) -> bool {
     sorted(issuer.subject()) == sorted(certificate.issuer())
-        && certificate.verify_signature(Some(issuer.public_key())).is_ok()
+        && match certificate.signature_algorithm.algorithm == OID_SIG_ECDSA_WITH_SHA512 {
+            true => verify_p521(issuer, certificate).is_ok(),
+            false => certificate.verify_signature(Some(issuer.public_key())).is_ok(),
+        }
+}
+
+/// Nuvoton has a root on this curve, which x509-parser lacks.
+fn verify_p521(
+    issuer: &X509Certificate,
+    certificate: &X509Certificate,
+) -> Result<(), p521::ecdsa::Error> {
+    let key = VerifyingKey::from_sec1_bytes(&issuer.public_key().subject_public_key.data)?;
+    let signature = Signature::from_der(&certificate.signature_value.data)?;
+    key.verify(certificate.tbs_certificate.as_ref(), &signature)
 }
 
 /// DER sorts the attributes within each part of a name, and some makers do not.

@@ -90,6 +90,16 @@ pub fn challenge(
     supplied: Option<EndorsementCertificate>,
     now: u64,
 ) -> Result<Enrolment, EnrolError> {
+    Ok(challenge_and_keep_certificate(node, authorities, supplied, now)?.0)
+}
+
+/// The same, with the certificate that was checked.
+pub fn challenge_and_keep_certificate(
+    node: &Candidate,
+    authorities: &Authorities,
+    supplied: Option<EndorsementCertificate>,
+    now: u64,
+) -> Result<(Enrolment, EndorsementCertificate), EnrolError> {
     let Control::Identity(identity) = node.ask(&Control::Identify)? else {
         return Err(WireError::Unexpected.into());
     };
@@ -109,7 +119,10 @@ pub fn challenge(
     let (credential, encrypted_seed) = credential::make(&certificate.key, key.name(), &secret)?;
     match node.ask(&Control::Activate { credential, encrypted_seed }) {
         Ok(Control::Activated(returned)) if returned.ct_eq(&secret).into() => {}
-        Ok(_) | Err(WireError::Refused(_)) => return Err(EnrolError::Activation),
+        Ok(_) => return Err(EnrolError::Activation),
+        Err(WireError::Refused(reason)) if reason.starts_with(quoth_wire::REFUSED_BY_TPM) => {
+            return Err(EnrolError::Activation);
+        }
         Err(error) => return Err(error.into()),
     }
 
@@ -121,12 +134,13 @@ pub fn challenge(
     if quote.qualifying_data() != enrolment_digest(&nonce).0 || !quote.attests(&quoted.pcrs) {
         return Err(EnrolError::UnrelatedQuote);
     }
-    Ok(Enrolment {
+    let enrolment = Enrolment {
         key_name: key.name().to_vec(),
         attestation_key,
         ek_certificate_sha256: certificate.sha256(),
         sha256_pcrs: quoted.pcrs,
-    })
+    };
+    Ok((enrolment, certificate))
 }
 
 fn random() -> Result<[u8; 32], EnrolError> {

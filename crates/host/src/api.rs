@@ -1,7 +1,7 @@
 //! The API's methods, which gRPC and REST both call.
 
 use std::sync::Arc;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use bytes::Bytes;
 use quoth_merkle_commit::{Digest, Name};
@@ -11,22 +11,31 @@ use quoth_proto::v1::{
     EvaluateOprfRequest, EvaluateOprfResponse, ExchangeRequest, ExchangeResponse,
     ListDatasetsRequest, ListDatasetsResponse,
 };
-use quoth_wire::{Outcome, kind};
-use tokio::sync::Semaphore;
-use tonic::{Request, Response, Status};
+use quoth_wire::{Cancellation, Outcome, kind};
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+use tonic::{Code, Request, Response, Status};
 
 use crate::catalog::{Catalog, Served, ShardId};
+use crate::deadline::Deadline;
 use crate::key_cache::KeyCache;
 use crate::metrics::Metrics;
+use crate::queue::Queue;
+use crate::quota::Quota;
 
 /// Above any scheme's own limit, and below the attester's.
 pub const MAX_QUERIES: usize = 1000;
+
+const OPRF_ELEMENT_BYTES: usize = 32;
+/// Of blinded elements that are worked on at once. Until its turn a request can be cancelled.
+const OPRF_WINDOW_BYTES_A_CORE: usize = 512 << 10;
 
 pub struct Api {
     pub catalog: Arc<Catalog>,
     pub metrics: Arc<Metrics>,
     keys: Arc<KeyCache>,
     admissions: Arc<Semaphore>,
+    oprf_queue: Arc<Queue>,
+    quota: Option<Arc<Quota>>,
 }
 
 /// A request that has passed the server's own checks.
@@ -45,18 +54,14 @@ impl Quoth for Api {
         &self,
         request: Request<ExchangeRequest>,
     ) -> Result<Response<ExchangeResponse>, Status> {
-        let outcome = self.relay(request.into_inner()).await;
-        self.metrics.count_exchange(code(&outcome));
-        outcome.map(Response::new)
+        counted(self.relay(request), |code| self.metrics.count_exchange(code)).await
     }
 
     async fn evaluate_oprf(
         &self,
         request: Request<EvaluateOprfRequest>,
     ) -> Result<Response<EvaluateOprfResponse>, Status> {
-        let outcome = self.oprf(request.into_inner()).await;
-        self.metrics.count_oprf(code(&outcome));
-        outcome.map(Response::new)
+        counted(self.oprf(request), |code| self.metrics.count_oprf(code)).await
     }
 
     async fn list_datasets(
@@ -68,59 +73,78 @@ impl Quoth for Api {
 }
 
 impl Api {
-    pub fn new(key_cache_bytes: usize, max_exchanges: usize) -> Self {
+    pub fn new(key_cache_bytes: usize, max_exchanges: usize, quota: Option<Quota>) -> Self {
         let metrics = Arc::new(Metrics::new());
         Self {
             catalog: Arc::default(),
             keys: Arc::new(KeyCache::new(key_cache_bytes, metrics.key_cache_bytes.clone())),
             admissions: Arc::new(Semaphore::new(max_exchanges)),
+            oprf_queue: Queue::new(OPRF_WINDOW_BYTES_A_CORE * crate::cores()),
+            quota: quota.map(Arc::new),
             metrics,
         }
     }
 
-    async fn relay(&self, request: ExchangeRequest) -> Result<ExchangeResponse, Status> {
-        let admitted = self.admit(request)?;
-        let (keys, metrics) = (self.keys.clone(), self.metrics.clone());
-        self.work(move || {
-            metrics.exchanges_in_flight.inc();
-            let outcome = admitted.run(&keys, &metrics);
-            metrics.exchanges_in_flight.dec();
-            outcome
+    async fn relay(&self, request: Request<ExchangeRequest>) -> Result<ExchangeResponse, Status> {
+        let (deadline, arrived) = (deadline(&request), Instant::now());
+        let (admitted, _place) = (self.admit(request.into_inner())?, self.place()?);
+        let mut ticket = admitted.served.queue.join(admitted.queries.len(), deadline)?;
+        self.metrics.exchanges_in_flight.inc();
+        let cancellation = scopeguard::guard(Arc::new(Cancellation::default()), |cancellation| {
+            cancellation.cancel();
+            self.metrics.exchanges_in_flight.dec();
+        });
+        ticket.await_turn(admitted.messages().map(|(_, bytes)| bytes.len()).sum()).await;
+        let (keys, metrics, cancellation) =
+            (self.keys.clone(), self.metrics.clone(), Arc::clone(&cancellation));
+        blocking(move || {
+            let response = admitted.run(&cancellation, arrived.elapsed(), &keys, &metrics)?;
+            ticket.answered();
+            Ok(response)
         })
         .await
     }
 
-    async fn oprf(&self, request: EvaluateOprfRequest) -> Result<EvaluateOprfResponse, Status> {
-        let EvaluateOprfRequest { dataset, version, blinded } = request;
-        let (served, metrics) =
-            (self.catalog.any_shard(name(&dataset)?, version)?, self.metrics.clone());
-        self.work(move || {
-            let oprf = served
-                .oprf
-                .as_ref()
-                .ok_or_else(|| Status::invalid_argument("the dataset is not a set"))?;
-            let started = Instant::now();
+    async fn oprf(
+        &self,
+        request: Request<EvaluateOprfRequest>,
+    ) -> Result<EvaluateOprfResponse, Status> {
+        let account =
+            self.quota.clone().map(|quota| quota.identity(&request).map(|it| (quota, it)));
+        let (account, deadline) = (account.transpose()?, deadline(&request));
+        let EvaluateOprfRequest { dataset, version, blinded } = request.into_inner();
+        let dataset = name(&dataset)?;
+        let served = self.catalog.any_shard(dataset.clone(), version)?;
+        let oprf = served.oprf.clone();
+        let oprf = oprf.ok_or_else(|| Status::invalid_argument("the dataset is not a set"))?;
+        let (items, place) = (blinded.len().div_ceil(OPRF_ELEMENT_BYTES), Arc::new(self.place()?));
+        let mut ticket = self.oprf_queue.join(items, deadline)?;
+        if let Some((quota, identity)) = account {
+            let place = place.clone();
+            let charging = blocking(move || {
+                let _held_even_if_cancelled = place;
+                quota.charge(&identity, &dataset, items as u64)
+            });
+            let charged = charging.await;
+            self.metrics.count_quota_check(code(&charged));
+            charged?;
+        }
+        ticket.await_turn(blinded.len()).await;
+        let metrics = self.metrics.clone();
+        blocking(move || {
+            let (started, _held_even_if_cancelled) = (Instant::now(), place);
             let evaluated =
                 oprf(&blinded).map_err(|error| Status::invalid_argument(error.to_string()))?;
             metrics.observe_oprf(blinded.len(), started.elapsed().as_secs_f64());
+            ticket.answered();
             Ok(EvaluateOprfResponse { evaluated: evaluated.into() })
         })
         .await
     }
 
-    async fn work<T: Send + 'static>(
-        &self,
-        work: impl FnOnce() -> Result<T, Status> + Send + 'static,
-    ) -> Result<T, Status> {
-        let permit = self.admissions.clone().try_acquire_owned();
-        let permit =
-            permit.map_err(|_| Status::resource_exhausted("too many exchanges are waiting"))?;
-        // The permit goes with the work, which outlives a caller that hangs up.
-        let running = tokio::task::spawn_blocking(move || {
-            let _permit = permit;
-            work()
-        });
-        running.await.map_err(|_| Status::internal("the request was interrupted"))?
+    fn place(&self) -> Result<OwnedSemaphorePermit, Status> {
+        let place = self.admissions.clone().try_acquire_owned();
+        place.map_err(|_| Status::resource_exhausted("too many exchanges are waiting"))
     }
 
     fn admit(&self, request: ExchangeRequest) -> Result<Admitted, Status> {
@@ -162,21 +186,51 @@ fn name(dataset: &str) -> Result<Name, Status> {
     dataset.parse().map_err(|error| Status::invalid_argument(format!("bad dataset: {error}")))
 }
 
-fn code<T>(outcome: &Result<T, Status>) -> tonic::Code {
-    outcome.as_ref().map_or_else(Status::code, |_| tonic::Code::Ok)
+fn deadline<T>(request: &Request<T>) -> Option<Deadline> {
+    request.extensions().get::<Option<Deadline>>().copied().flatten()
+}
+
+fn code<T>(outcome: &Result<T, Status>) -> Code {
+    outcome.as_ref().map_or_else(Status::code, |_| Code::Ok)
+}
+
+/// A call that is dropped counts as cancelled.
+async fn counted<T>(
+    call: impl Future<Output = Result<T, Status>>,
+    count: impl FnOnce(Code),
+) -> Result<Response<T>, Status> {
+    let mut ending = scopeguard::guard(Code::Cancelled, count);
+    let outcome = call.await;
+    *ending = code(&outcome);
+    outcome.map(Response::new)
+}
+
+async fn blocking<T: Send + 'static>(
+    work: impl FnOnce() -> Result<T, Status> + Send + 'static,
+) -> Result<T, Status> {
+    let running = tokio::task::spawn_blocking(work);
+    running.await.map_err(|_| Status::internal("the request was interrupted"))?
 }
 
 impl Admitted {
-    fn run(self, cache: &KeyCache, metrics: &Metrics) -> Result<ExchangeResponse, Status> {
-        // Cached or not, the keys are the first message, so the receipt covers them.
+    /// Cached or not, the keys come first, so the receipt covers them.
+    fn messages(&self) -> impl Iterator<Item = (u8, &[u8])> {
         let queries = self.queries.iter().map(|query| (kind::QUERY, &query[..]));
         let context = (!self.context.is_empty()).then_some((kind::CONTEXT, &self.context[..]));
-        let request = [(kind::KEYS, &self.keys[..])].into_iter().chain(context).chain(queries);
-        let (replies, attestation) = self
-            .served
-            .enclave
-            .exchange(self.nonce, request)
+        [(kind::KEYS, &self.keys[..])].into_iter().chain(context).chain(queries)
+    }
+
+    fn run(
+        self,
+        cancellation: &Cancellation,
+        waited: Duration,
+        cache: &KeyCache,
+        metrics: &Metrics,
+    ) -> Result<ExchangeResponse, Status> {
+        let (replies, mut attestation) = (self.served.enclave)
+            .exchange_unless(cancellation, self.nonce, self.messages())
             .map_err(|error| Status::unavailable(format!("the attester failed: {error}")))?;
+        attestation.timings.queue += waited.as_secs_f64();
         metrics.observe(&attestation.timings);
         if let Outcome::Rejected(reason) = attestation.outcome {
             return Err(Status::invalid_argument(reason));

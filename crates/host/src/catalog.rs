@@ -13,6 +13,7 @@ use tokio::sync::watch;
 use tonic::Status;
 
 use crate::Oprf;
+use crate::queue::Queue;
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct ShardId {
@@ -23,6 +24,8 @@ pub struct ShardId {
 
 pub enum Slot {
     Loading,
+    /// It would not fit in memory beside the others.
+    Waiting,
     /// Exchanges share the enclave, so one that is retired finishes those under way.
     Ready(Arc<Served>),
     Failed {
@@ -33,13 +36,16 @@ pub enum Slot {
 
 pub struct Served {
     pub enclave: RunningEnclave,
-    pub oprf: Option<Oprf>,
+    pub queue: Arc<Queue>,
+    pub oprf: Option<Arc<Oprf>>,
+    pub memory_bytes: u64,
 }
 
 #[derive(Default)]
 pub struct Catalog {
     slots: Mutex<BTreeMap<ShardId, Slot>>,
     /// The log has been read, every shard in it has been tried, and the attester is there.
+    /// A replica of one dataset must also be serving it.
     pub ready: watch::Sender<bool>,
 }
 
@@ -63,6 +69,7 @@ impl Catalog {
         match self.slots().get(id) {
             Some(Slot::Ready(served)) => Ok(served.clone()),
             Some(Slot::Loading) => Err(Status::not_found(format!("{id} is still loading"))),
+            Some(Slot::Waiting) => Err(Status::not_found(format!("{id} is waiting for memory"))),
             Some(Slot::Failed { reason, .. }) => {
                 Err(Status::not_found(format!("{id} failed to load: {reason}")))
             }
@@ -70,10 +77,16 @@ impl Catalog {
         }
     }
 
+    pub fn memory_bytes(&self) -> u64 {
+        let held =
+            |slot: &Slot| if let Slot::Ready(served) = slot { served.memory_bytes } else { 0 };
+        self.slots().values().map(held).sum()
+    }
+
     pub fn statuses(&self) -> Vec<ShardStatus> {
         let status = |(id, slot): (&ShardId, &Slot)| {
             let (state, error) = match slot {
-                Slot::Loading => (State::Loading, String::new()),
+                Slot::Loading | Slot::Waiting => (State::Loading, String::new()),
                 Slot::Ready(_) => (State::Ready, String::new()),
                 Slot::Failed { reason, .. } => (State::Failed, reason.clone()),
             };

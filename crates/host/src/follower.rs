@@ -6,6 +6,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
+use quoth_merkle_commit::Name;
 use quoth_merkle_commit::io::{LogSource, now};
 use quoth_merkle_commit::log::{Reader, SignedManifest};
 use quoth_store::Store;
@@ -14,18 +15,31 @@ use quoth_wire::{Attester, Launch};
 use crate::Scheme;
 use crate::catalog::{Catalog, Served, ShardId, Slot};
 use crate::metrics::Metrics;
+use crate::queue::Queue;
 
 const RETRY_AFTER: Duration = Duration::from_secs(3);
 
+/// Of requests that the attester holds for one enclave. The rest wait here, where memory is counted.
+const WINDOW_BYTES: usize = 48 << 20;
+
 type Wanted = BTreeMap<ShardId, Arc<SignedManifest>>;
+
+/// The part of a deployment that falls to this replica. What is not set is not limited.
+pub struct Share {
+    pub dataset: Option<Name>,
+    pub shard: Option<u32>,
+    pub memory_bytes: Option<u64>,
+}
 
 pub struct Follower<S> {
     pub scheme: S,
+    pub share: Share,
     pub log: LogSource,
     pub reader: Reader,
     pub store: Store,
     pub attester: Attester,
-    pub executable: Vec<u8>,
+    /// The enclave of each scheme that is served.
+    pub executables: BTreeMap<String, Vec<u8>>,
     pub threads: u16,
     pub catalog: Arc<Catalog>,
     pub metrics: Arc<Metrics>,
@@ -44,12 +58,15 @@ impl<S: Scheme> Follower<S> {
             wanted = reading.ok().or(wanted);
             if let Some(wanted) = &wanted {
                 self.reconcile(wanted);
-                let is_serving =
-                    self.catalog.slots().values().any(|slot| matches!(slot, Slot::Ready(_)));
-                self.catalog.ready.send_replace(is_serving || self.attester.is_reachable());
+                self.catalog.ready.send_replace(self.is_ready());
             }
             std::thread::sleep(interval);
         }
+    }
+
+    fn is_ready(&self) -> bool {
+        let is_serving = self.catalog.slots().values().any(|slot| matches!(slot, Slot::Ready(_)));
+        is_serving || (self.share.dataset.is_none() && self.attester.is_reachable())
     }
 
     fn read_log(&mut self) -> Result<Wanted> {
@@ -58,10 +75,14 @@ impl<S: Scheme> Follower<S> {
         let registry = log.registry(now)?;
         let live = registry
             .dataset_names()
+            .filter(|&name| self.share.dataset.as_ref().is_none_or(|ours| ours == name))
             .flat_map(|name| registry.live_versions(name, now).unwrap_or_default());
         let mut wanted = Wanted::new();
-        for signed in live.filter(|signed| signed.manifest.scheme.as_str() == S::NAME) {
-            for shard in 0..signed.manifest.shards.len() as u32 {
+        for signed in
+            live.filter(|signed| self.executables.contains_key(signed.manifest.scheme.as_str()))
+        {
+            let shards = 0..signed.manifest.shards.len() as u32;
+            for shard in shards.filter(|&shard| self.share.shard.is_none_or(|ours| ours == shard)) {
                 let id = ShardId {
                     dataset: signed.manifest.name.clone(),
                     version: signed.manifest.version,
@@ -74,11 +95,17 @@ impl<S: Scheme> Follower<S> {
     }
 
     fn reconcile(&self, wanted: &Wanted) {
+        let due = self.due(wanted);
+        // Loading may take minutes, in which another replica should get the calls.
+        if !self.is_ready() {
+            self.catalog.ready.send_replace(false);
+        }
         // Newest first, since that is what clients ask for.
-        for id in self.due(wanted).into_iter().rev() {
+        for id in due.into_iter().rev() {
             let started = Instant::now();
             let slot = match self.launch(&id, &wanted[&id]) {
-                Ok(served) => {
+                Ok(None) => Slot::Waiting,
+                Ok(Some(served)) => {
                     tracing::info!("serving {id}");
                     self.metrics.load_seconds.observe(started.elapsed().as_secs_f64());
                     Slot::Ready(Arc::new(served))
@@ -89,7 +116,11 @@ impl<S: Scheme> Follower<S> {
                     Slot::Failed { reason: format!("{error:#}"), at: Instant::now() }
                 }
             };
-            self.catalog.slots().insert(id, slot);
+            let is_waiting = matches!(slot, Slot::Waiting);
+            let before = self.catalog.slots().insert(id.clone(), slot);
+            if is_waiting && !matches!(before, Some(Slot::Waiting)) {
+                tracing::warn!("{id} waits until it fits in --enclave-memory");
+            }
         }
     }
 
@@ -101,19 +132,27 @@ impl<S: Scheme> Follower<S> {
                 && !matches!(slot, Slot::Ready(served) if !served.enclave.is_alive())
         });
         let is_due = |id: &&ShardId| match slots.entry((*id).clone()).or_insert(Slot::Loading) {
-            Slot::Loading => true,
+            Slot::Loading | Slot::Waiting => true,
             Slot::Ready(_) => false,
             Slot::Failed { at, .. } => at.elapsed() >= RETRY_AFTER,
         };
         wanted.keys().filter(is_due).cloned().collect()
     }
 
-    fn launch(&self, id: &ShardId, signed: &SignedManifest) -> Result<Served> {
-        let oprf = self.scheme.oprf(&signed.manifest)?;
+    /// Gives nothing if it would not fit: running out of memory would end the other versions too.
+    fn launch(&self, id: &ShardId, signed: &SignedManifest) -> Result<Option<Served>> {
+        let mut memory_bytes = 0;
+        if let Some(limit) = self.share.memory_bytes {
+            memory_bytes = S::enclave_bytes(&signed.manifest)?;
+            if self.catalog.memory_bytes() + memory_bytes > limit {
+                return Ok(None);
+            }
+        }
+        let oprf = self.scheme.oprf(&signed.manifest)?.map(Arc::new);
         let rows = self.store.open(signed.manifest.shards[id.shard as usize].root)?;
         let launch = Launch { shard: id.shard, threads: self.threads };
-        let enclave =
-            self.attester.launch(launch, &self.executable, signed.json.as_bytes(), rows)?;
-        Ok(Served { enclave, oprf })
+        let executable = &self.executables[signed.manifest.scheme.as_str()];
+        let enclave = self.attester.launch(launch, executable, signed.json.as_bytes(), rows)?;
+        Ok(Some(Served { enclave, queue: Queue::new(WINDOW_BYTES), oprf, memory_bytes }))
     }
 }

@@ -1,78 +1,106 @@
 //! Reads request bodies under limits of size, time and total memory, before anything decodes them.
 
-use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
-use axum::body::Body;
-use axum::extract::{Request, State};
+use axum::Extension;
+use axum::body::{BodyDataStream, HttpBody};
+use axum::extract::Request;
+use axum::http::Version;
 use axum::http::header::CONTENT_TYPE;
 use axum::middleware::Next;
 use axum::response::{IntoResponse, Response};
 use futures_util::TryStreamExt;
 use prost::encoding::{DecodeContext, decode_key, skip_field};
 use quoth_proto::MAX_REQUEST_BYTES;
-use tokio::sync::{Semaphore, SemaphorePermit};
+use tokio::time::{timeout, timeout_at};
 use tonic::Status;
 
 use crate::api::MAX_QUERIES;
+use crate::connections::{BYTES_A_CALL, Charge, Connection};
+use crate::deadline::Deadline;
 use crate::rest::Failure;
 
 const BODY_TIMEOUT: Duration = Duration::from_secs(60);
-const BUDGET_BYTES: usize = 1 << 30;
+const DISCARD_TIMEOUT: Duration = Duration::from_secs(10);
+/// Base64 makes a request a third larger.
+const MAX_TEXT_BYTES: usize = MAX_REQUEST_BYTES / 3 * 4;
 const GRPC_PREFIX_BYTES: usize = 5;
 
 /// An empty query takes two bytes to send and thirty-two to hold, so fields are counted first.
 const MAX_FIELDS: usize = MAX_QUERIES + 16;
 
-/// Bytes for all the requests under way. A slow sender holds only what it has sent.
-pub struct Budget(Semaphore);
-
-impl Default for Budget {
-    fn default() -> Self {
-        Self(Semaphore::new(BUDGET_BYTES))
-    }
-}
-
-pub async fn buffer(State(budget): State<Arc<Budget>>, request: Request, next: Next) -> Response {
-    let (head, body) = request.into_parts();
+/// Dropping the handler, as a deadline or a closed connection does, cancels its work.
+pub async fn buffer(
+    Extension(connection): Extension<Connection>,
+    request: Request,
+    next: Next,
+) -> Response {
+    let (mut head, body) = request.into_parts();
+    let (mut body, is_http1) = (body.into_data_stream(), head.version < Version::HTTP_2);
     let is_grpc = head
         .headers
         .get(CONTENT_TYPE)
         .is_some_and(|kind| kind.as_bytes().starts_with(b"application/grpc"));
-    let late = |_| Status::deadline_exceeded("the request's body took too long to arrive");
-    match tokio::time::timeout(BODY_TIMEOUT, read(body, is_grpc, &budget))
-        .await
-        .map_err(late)
-        .flatten()
-    {
-        Ok((bytes, _held)) => next.run(Request::from_parts(head, bytes.into())).await,
+    let deadline = Deadline::of(&head.headers);
+    head.extensions.insert(deadline);
+    let answer = async {
+        let charge = connection.transfer();
+        let reading = read(&mut body, is_grpc, &charge);
+        let late = "the request's body took too long to arrive";
+        let bytes = by(Some(Deadline(Instant::now() + BODY_TIMEOUT)), late, reading).await?;
+        charge.arrived();
+        Ok(next.run(Request::from_parts(head, bytes.into())).await)
+    };
+    let outcome = by(deadline, "the call's deadline passed", answer).await;
+    if outcome.is_err() && is_http1 {
+        tokio::spawn(timeout(DISCARD_TIMEOUT, discard(body)));
+    }
+    match outcome {
+        Ok(response) => response,
         Err(status) if is_grpc => status.into_http(),
         Err(status) => Failure::from(status).into_response(),
     }
 }
 
+/// Closing on unread bytes resets the connection, and a caller who is still sending would never
+/// see why it was refused (RFC 9112, section 9.6).
+async fn discard(mut body: BodyDataStream) {
+    while let Ok(Some(_)) = body.try_next().await {}
+}
+
+async fn by<T>(
+    deadline: Option<Deadline>,
+    late: &str,
+    work: impl Future<Output = Result<T, Status>>,
+) -> Result<T, Status> {
+    let Some(Deadline(at)) = deadline else { return work.await };
+    timeout_at(at.into(), work).await.map_err(|_| Status::deadline_exceeded(late))?
+}
+
 async fn read(
-    body: Body,
+    body: &mut BodyDataStream,
     is_grpc: bool,
-    budget: &Budget,
-) -> Result<(Vec<u8>, SemaphorePermit<'_>), Status> {
-    // Base64 makes a request a third larger.
-    let limit =
-        if is_grpc { GRPC_PREFIX_BYTES + MAX_REQUEST_BYTES } else { MAX_REQUEST_BYTES / 3 * 4 };
-    let reserve = |bytes: usize| {
-        budget
-            .0
-            .try_acquire_many(bytes as u32)
-            .map_err(|_| Status::resource_exhausted("too many requests are being received"))
-    };
-    let (mut chunks, mut bytes, mut held) = (body.into_data_stream(), Vec::new(), reserve(0)?);
+    charge: &Charge,
+) -> Result<Vec<u8>, Status> {
+    // A probe is answered even when the memory is taken.
+    if body.is_end_stream() {
+        return Ok(Vec::new());
+    }
+    let limit = if is_grpc { GRPC_PREFIX_BYTES + MAX_REQUEST_BYTES } else { MAX_TEXT_BYTES };
+    let too_large = || Status::out_of_range(format!("the request is over {limit} bytes"));
+    // The length that gRPC-Web declares may be that of its base64.
+    if body.size_hint().lower() > MAX_TEXT_BYTES as u64 {
+        return Err(too_large());
+    }
+    charge.add(BYTES_A_CALL)?;
+    let mut bytes = Vec::new();
     while let Some(chunk) =
-        chunks.try_next().await.map_err(|_| Status::cancelled("the request was cut short"))?
+        body.try_next().await.map_err(|_| Status::cancelled("the request was cut short"))?
     {
         if bytes.len() + chunk.len() > limit {
-            return Err(Status::out_of_range(format!("the request is over {limit} bytes")));
+            return Err(too_large());
         }
-        held.merge(reserve(chunk.len())?);
+        charge.add(chunk.len())?;
         bytes.extend_from_slice(&chunk);
     }
     let fields = if is_grpc {
@@ -85,7 +113,7 @@ async fn read(
             "a request holds 1 to {MAX_QUERIES} queries"
         )));
     }
-    Ok((bytes, held))
+    Ok(bytes)
 }
 
 /// Stops at the first malformed field, where the decoder will too.
@@ -100,9 +128,11 @@ fn protobuf_fields(grpc_body: &[u8]) -> usize {
 
 #[tokio::test]
 async fn a_body_is_refused_for_its_size_its_fields_or_the_memory_in_use() {
-    let budget = Budget::default();
+    const MEMORY: usize = 64 << 20;
+    let (connection, _open) = crate::connections::Connections::new(1, MEMORY).admit().unwrap();
     let code = async |body: Vec<u8>, is_grpc| {
-        read(body.into(), is_grpc, &budget).await.err().map(|status| status.code())
+        let mut body = axum::body::Body::from(body).into_data_stream();
+        read(&mut body, is_grpc, &connection.transfer()).await.err().map(|status| status.code())
     };
     let empty_queries = |count| [vec![0; GRPC_PREFIX_BYTES], [0x3a, 0].repeat(count)].concat();
 
@@ -110,7 +140,10 @@ async fn a_body_is_refused_for_its_size_its_fields_or_the_memory_in_use() {
     assert_eq!(code(empty_queries(1 << 20), true).await, Some(tonic::Code::InvalidArgument));
     assert_eq!(code(b"\"\",".repeat(1 << 20), false).await, Some(tonic::Code::InvalidArgument));
     assert_eq!(code(vec![0; 2 * MAX_REQUEST_BYTES], false).await, Some(tonic::Code::OutOfRange));
-    let _others = budget.0.try_acquire_many(BUDGET_BYTES as u32 - 10).unwrap();
+    let others = connection.transfer();
+    others.add(MEMORY - BYTES_A_CALL - 10).unwrap();
     assert_eq!(code(vec![0; 10], false).await, None);
     assert_eq!(code(vec![0; 11], false).await, Some(tonic::Code::ResourceExhausted));
+    others.add(BYTES_A_CALL + 11).unwrap_err();
+    assert_eq!(code(vec![], false).await, None);
 }

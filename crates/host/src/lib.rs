@@ -4,43 +4,65 @@
 //! None of it is trusted: a mistake here makes a receipt fail, and never makes a wrong answer pass.
 
 mod api;
+mod browsers;
 mod catalog;
+mod connections;
+mod deadline;
 mod follower;
 mod intake;
 mod key_cache;
+mod listener;
 mod metrics;
+mod outflow;
+mod ports;
+mod queue;
+mod quota;
 mod rest;
 
-use std::net::SocketAddr;
+use std::collections::BTreeMap;
 use std::num::{NonZeroU16, NonZeroUsize};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
-use axum::serve::ListenerExt;
 use clap::Parser;
-use quoth_merkle_commit::Manifest;
 use quoth_merkle_commit::io::LogSource;
 use quoth_merkle_commit::log::Reader;
-use quoth_proto::v1::quoth_server::QuothServer;
+use quoth_merkle_commit::{Manifest, Name};
 use quoth_store::Store;
 use quoth_wire::Attester;
-use tokio::net::TcpListener;
-use tokio::signal::unix::{SignalKind, signal};
-use tonic::service::Routes;
-use tonic_health::ServingStatus;
 
 use crate::api::Api;
-use crate::follower::Follower;
-
-/// Just under the time that Kubernetes gives a pod to stop.
-const DRAIN_TIMEOUT: Duration = Duration::from_secs(25);
+use crate::follower::{Follower, Share};
+use crate::ports::Ports;
+use crate::quota::Quota;
+pub use crate::quota::QuotaOptions;
 
 /// The part of a server that is particular to a scheme. Its fields are extra command-line options.
 pub trait Scheme: clap::Args + Send + 'static {
     /// The scheme, as manifests name it.
     const NAME: &'static str;
+
+    /// The scheme that is served, for a server that can be told another.
+    fn name(&self) -> &str {
+        Self::NAME
+    }
+
+    /// Further schemes to serve, each with its enclave, given the path of `--enclave`.
+    fn other_enclaves(&self, _: &Path) -> Vec<(&'static str, PathBuf)> {
+        Vec::new()
+    }
+
+    /// About the most memory that one shard's enclave takes. A scheme that cannot tell says 0.
+    fn enclave_bytes(_: &Manifest) -> Result<u64> {
+        Ok(0)
+    }
+
+    /// The limits on its OPRF, if it has one.
+    fn quota(&self) -> Option<QuotaOptions> {
+        None
+    }
 
     /// The OPRF that clients of this version use before they query, if the scheme has one.
     fn oprf(&self, _: &Manifest) -> Result<Option<Oprf>> {
@@ -55,10 +77,9 @@ pub type Oprf = Box<dyn Fn(&[u8]) -> Result<Vec<u8>> + Send + Sync>;
 #[derive(Parser)]
 #[command(name = "quoth-server", version)]
 struct Arguments<S: Scheme> {
-    /// The address to listen on.
-    #[arg(long, env = "QUOTH_LISTEN", default_value = "127.0.0.1:7878")]
-    listen: SocketAddr,
-    /// The attester's socket.
+    #[command(flatten)]
+    ports: Ports,
+    /// The attester's socket, or the HOST:PORT of a sealed node.
     #[arg(long, env = "QUOTH_ATTESTER_SOCKET")]
     attester: PathBuf,
     /// The enclave's executable.
@@ -73,6 +94,15 @@ struct Arguments<S: Scheme> {
     /// The shards: a folder, s3://BUCKET/PREFIX, or a web server's URL.
     #[arg(long, env = "QUOTH_STORE")]
     store: PathBuf,
+    /// Serve this dataset only [default: all of the scheme]
+    #[arg(long, value_name = "NAME")]
+    dataset: Option<Name>,
+    /// Serve this shard of it only.
+    #[arg(long, requires = "dataset")]
+    shard: Option<u32>,
+    /// Memory for all the enclaves. A version that does not fit waits [default: no limit]
+    #[arg(long, value_name = "MIB")]
+    enclave_memory: Option<u32>,
     /// Threads in each enclave [default: one for each core]
     #[arg(long, env = "QUOTH_THREADS")]
     threads: Option<NonZeroU16>,
@@ -93,76 +123,46 @@ struct Arguments<S: Scheme> {
 pub fn main<S: Scheme>() -> Result<()> {
     let arguments = Arguments::<S>::parse();
     tracing_subscriber::fmt().with_writer(std::io::stderr).with_target(false).init();
-    let api = Api::new((arguments.key_cache as usize) << 20, arguments.max_exchanges.into());
+    let quota = arguments.scheme.quota().map(Quota::new).transpose()?.flatten();
+    let api = Api::new((arguments.key_cache as usize) << 20, arguments.max_exchanges.into(), quota);
 
     let read = |path: &Path| {
         std::fs::read(path).with_context(|| format!("cannot read {}", path.display()))
     };
     let trust = toml::from_slice(&read(&arguments.trust)?);
-    let cores = std::thread::available_parallelism().map_or(1, NonZeroUsize::get);
+    let mut executables = BTreeMap::new();
+    let own = (arguments.scheme.name(), arguments.enclave.clone());
+    for (scheme, path) in
+        [own].into_iter().chain(arguments.scheme.other_enclaves(&arguments.enclave))
+    {
+        executables.insert(scheme.to_owned(), read(&path)?);
+    }
     let follower = Follower {
         scheme: arguments.scheme,
+        share: Share {
+            dataset: arguments.dataset,
+            shard: arguments.shard,
+            memory_bytes: arguments.enclave_memory.map(|mebibytes| u64::from(mebibytes) << 20),
+        },
         log: LogSource::new(&arguments.log, Path::new("")),
         reader: Reader::new(
             trust.with_context(|| format!("{} is not a trust file", arguments.trust.display()))?,
         ),
         store: Store::new(&arguments.store, Path::new(""))?,
         attester: Attester(arguments.attester),
-        executable: read(&arguments.enclave)?,
-        threads: arguments.threads.map_or(cores.try_into().unwrap_or(u16::MAX), NonZeroU16::get),
+        executables,
+        threads: arguments.threads.map_or(cores().try_into().unwrap_or(u16::MAX), NonZeroU16::get),
         catalog: api.catalog.clone(),
         metrics: api.metrics.clone(),
     };
     std::thread::spawn(move || follower.run(Duration::from_millis(arguments.poll_interval)));
 
     let runtime = tokio::runtime::Runtime::new()?;
-    let outcome = runtime.block_on(serve(arguments.listen, Arc::new(api)));
+    let outcome = runtime.block_on(arguments.ports.serve(Arc::new(api)));
     runtime.shutdown_background();
     outcome
 }
 
-async fn serve(address: SocketAddr, api: Arc<Api>) -> Result<()> {
-    let (mut terminate, mut interrupt) =
-        (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
-    let (health, health_service) = tonic_health::server::health_reporter();
-    health.set_service_status("", ServingStatus::NotServing).await;
-    let grpc = QuothServer::from_arc(api.clone())
-        .max_decoding_message_size(quoth_proto::MAX_REQUEST_BYTES);
-    let router =
-        rest::router(Routes::new(grpc).add_service(health_service).into_axum_router(), api.clone());
-
-    let listener =
-        TcpListener::bind(address).await.with_context(|| format!("cannot listen on {address}"))?;
-    println!("listening on {}", listener.local_addr()?);
-    let listener = listener.tap_io(|stream| drop(stream.set_nodelay(true)));
-    let (stop, stopped) = tokio::sync::oneshot::channel::<()>();
-    let server =
-        axum::serve(listener, router).with_graceful_shutdown(async { drop(stopped.await) });
-    let server = tokio::spawn(server.into_future());
-
-    let report_health = async {
-        let mut ready = api.catalog.ready.subscribe();
-        loop {
-            let status = if *ready.borrow_and_update() {
-                ServingStatus::Serving
-            } else {
-                ServingStatus::NotServing
-            };
-            health.set_service_status("", status).await;
-            ready.wait_for(|&ready| ready != (status == ServingStatus::Serving)).await.ok();
-        }
-    };
-    tokio::select! {
-        () = report_health => {}
-        _ = terminate.recv() => {}
-        _ = interrupt.recv() => {}
-    }
-    tracing::info!("stopping once the exchanges under way are answered");
-    health.set_service_status("", ServingStatus::NotServing).await;
-    drop(stop);
-    match tokio::time::timeout(DRAIN_TIMEOUT, server).await {
-        Ok(finished) => finished??,
-        Err(_) => tracing::warn!("some connections were still open"),
-    }
-    Ok(())
+fn cores() -> usize {
+    std::thread::available_parallelism().map_or(1, NonZeroUsize::get)
 }

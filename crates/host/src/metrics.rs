@@ -17,11 +17,13 @@ pub struct Metrics {
     exchanges: Family<Label, Counter>,
     oprf_requests: Family<Label, Counter>,
     oprf_bytes: Counter,
+    quota_checks: Family<Label, Counter>,
     stage_seconds: Family<Label, Histogram, fn() -> Histogram>,
     batch_size: Histogram,
     quote_seconds: Histogram,
     key_lookups: Family<Label, Counter>,
     shard_ready: Family<[(&'static str, String); 3], Gauge>,
+    shard_version: Family<[(&'static str, String); 2], Gauge>,
     pub exchanges_in_flight: Gauge,
     pub key_cache_bytes: Gauge,
     pub load_seconds: Histogram,
@@ -58,6 +60,12 @@ impl Metrics {
                 "Blinded elements evaluated, at 32 bytes each",
                 Counter::default(),
             ),
+            quota_checks: add(
+                r,
+                "quota_checks",
+                "OPRF requests held against a quota, by gRPC status",
+                Family::default(),
+            ),
             stage_seconds: add(
                 r,
                 "stage_seconds",
@@ -89,6 +97,12 @@ impl Metrics {
                 "Whether a live shard is being served",
                 Family::default(),
             ),
+            shard_version: add(
+                r,
+                "shard_version",
+                "The newest version of a shard that is being served",
+                Family::default(),
+            ),
             load_seconds: add(
                 r,
                 "load_seconds",
@@ -106,6 +120,10 @@ impl Metrics {
 
     pub fn count_oprf(&self, code: tonic::Code) {
         self.oprf_requests.get_or_create(&[("code", format!("{code:?}"))]).inc();
+    }
+
+    pub fn count_quota_check(&self, code: tonic::Code) {
+        self.quota_checks.get_or_create(&[("code", format!("{code:?}"))]).inc();
     }
 
     pub fn observe_oprf(&self, bytes: usize, seconds: f64) {
@@ -134,9 +152,15 @@ impl Metrics {
     /// OpenMetrics text. Shards are listed afresh, so that retired versions leave no series behind.
     pub fn render(&self, shards: Vec<ShardStatus>) -> String {
         self.shard_ready.clear();
+        self.shard_version.clear();
         for status in shards {
             let ready = status.state() == State::Ready;
             let ShardStatus { dataset, version, shard, .. } = status;
+            if ready {
+                // They come oldest first.
+                let labels = [("dataset", dataset.clone()), ("shard", shard.to_string())];
+                self.shard_version.get_or_create(&labels).set(version as i64);
+            }
             let labels = [
                 ("dataset", dataset),
                 ("version", version.to_string()),

@@ -4,8 +4,9 @@ use std::sync::Arc;
 
 use axum::extract::rejection::PathRejection;
 use axum::extract::{DefaultBodyLimit, Path, State};
+use axum::http::request::Parts;
 use axum::http::{StatusCode, header};
-use axum::middleware::from_fn_with_state;
+use axum::middleware::from_fn;
 use axum::response::{IntoResponse, Response};
 use axum::routing::{get, post};
 use axum::{Json, Router};
@@ -16,6 +17,7 @@ use quoth_proto::v1::{
     ListDatasetsResponse,
 };
 use serde::de::DeserializeOwned;
+use tonic::metadata::MetadataMap;
 use tonic::{Code, Status};
 
 use crate::api::Api;
@@ -26,42 +28,53 @@ pub fn router(grpc: Router, api: Arc<Api>) -> Router {
     let rest = Router::new()
         .route("/v1/datasets/{dataset}/shards/{shard}/exchange", post(exchange))
         .route("/v1/datasets/{dataset}/oprf", post(evaluate_oprf))
+        .layer(DefaultBodyLimit::disable());
+    grpc.merge(rest.with_state(api.clone()))
+        .merge(monitoring(api))
+        .fallback(unknown_route)
+        .layer(from_fn(intake::buffer))
+}
+
+pub fn monitoring(api: Arc<Api>) -> Router {
+    Router::new()
         .route("/v1/datasets", get(list_datasets))
         .route("/healthz", get("ok\n"))
         .route("/readyz", get(readiness))
         .route("/metrics", get(metrics))
-        .layer(DefaultBodyLimit::disable());
-    grpc.merge(rest.with_state(api))
-        .fallback(unknown_route)
-        .layer(from_fn_with_state(Arc::default(), intake::buffer))
+        .with_state(api)
 }
 
 async fn exchange(
     State(api): State<Arc<Api>>,
     path: Result<Path<(String, u32)>, PathRejection>,
+    head: Parts,
     body: Bytes,
 ) -> Result<Json<ExchangeResponse>, Failure> {
     let ((dataset, shard), request) = parse(path, body, "ExchangeRequest")?;
-    let response =
-        api.exchange(tonic::Request::new(ExchangeRequest { dataset, shard, ..request })).await?;
-    Ok(Json(response.into_inner()))
+    let request = as_grpc(head, ExchangeRequest { dataset, shard, ..request });
+    Ok(Json(api.exchange(request).await?.into_inner()))
 }
 
 async fn evaluate_oprf(
     State(api): State<Arc<Api>>,
     path: Result<Path<String>, PathRejection>,
+    head: Parts,
     body: Bytes,
 ) -> Result<Json<EvaluateOprfResponse>, Failure> {
     let (dataset, request) = parse(path, body, "EvaluateOprfRequest")?;
-    let request = tonic::Request::new(EvaluateOprfRequest { dataset, ..request });
+    let request = as_grpc(head, EvaluateOprfRequest { dataset, ..request });
     Ok(Json(api.evaluate_oprf(request).await?.into_inner()))
 }
 
-fn parse<Parts, Message: DeserializeOwned>(
-    path: Result<Path<Parts>, PathRejection>,
+fn as_grpc<Message>(head: Parts, message: Message) -> tonic::Request<Message> {
+    tonic::Request::from_parts(MetadataMap::from_headers(head.headers), head.extensions, message)
+}
+
+fn parse<Segments, Message: DeserializeOwned>(
+    path: Result<Path<Segments>, PathRejection>,
     body: Bytes,
     expected: &str,
-) -> Result<(Parts, Message), Status> {
+) -> Result<(Segments, Message), Status> {
     let Path(parts) = path.map_err(|rejection| Status::invalid_argument(rejection.body_text()))?;
     let message = serde_json::from_slice(&body).map_err(|error| {
         // The error may quote the body.
@@ -111,10 +124,16 @@ impl IntoResponse for Failure {
             Json(serde_json::json!({ "code": status.code() as i32, "message": status.message() }));
         let http = match status.code() {
             Code::InvalidArgument | Code::FailedPrecondition => StatusCode::BAD_REQUEST,
+            Code::Unauthenticated => StatusCode::UNAUTHORIZED,
             Code::NotFound => StatusCode::NOT_FOUND,
             Code::OutOfRange => StatusCode::PAYLOAD_TOO_LARGE,
             Code::ResourceExhausted => {
-                return (StatusCode::TOO_MANY_REQUESTS, [(header::RETRY_AFTER, "1")], body)
+                let wait = status.metadata().get("retry-after").and_then(|it| it.to_str().ok());
+                return (
+                    StatusCode::TOO_MANY_REQUESTS,
+                    [(header::RETRY_AFTER, wait.unwrap_or("1"))],
+                    body,
+                )
                     .into_response();
             }
             Code::DeadlineExceeded => StatusCode::REQUEST_TIMEOUT,

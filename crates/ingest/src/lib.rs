@@ -60,7 +60,15 @@ pub struct Reading {
 
 /// The lines of a list that are not blank, as they are, each with its number from 1.
 pub fn lines(path: impl AsRef<Path>) -> Result<Vec<(u64, String)>, ReadError> {
-    let mut lines = text::Lines::new(Bytes::open(path, DEFAULT_MAX_BYTES, true)?, None)?;
+    lines_within(path, DEFAULT_MAX_BYTES)
+}
+
+/// The same, for a file that may hold this much once decompressed.
+pub fn lines_within(
+    path: impl AsRef<Path>,
+    max_bytes: u64,
+) -> Result<Vec<(u64, String)>, ReadError> {
+    let mut lines = text::Lines::new(Bytes::open(path, max_bytes, true)?, None)?;
     let (mut line, mut kept) = (text::Line::default(), Vec::new());
     while lines.read(&mut line)? {
         if !line.is_blank() {

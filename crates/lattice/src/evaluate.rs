@@ -20,12 +20,12 @@ impl Parameters {
     /// `(round(Q m / t), 0)`, an encryption under any key that hides nothing.
     pub fn trivial_ciphertext(&self, message: &Plaintext) -> Ciphertext<Coefficients> {
         let zero = Poly::zero(self.degree(), self.fresh_limbs());
-        Ciphertext([self.scale_message(message), zero])
+        Ciphertext([self.scale_message(message, self.fresh_limbs()), zero])
     }
 
-    /// `round(Q m / t)`, in constant time.
-    pub(crate) fn scale_message(&self, message: &Plaintext) -> Poly<Coefficients> {
-        let (t, rings) = (self.plain, &self.rings[..self.fresh_limbs()]);
+    /// `round(Q m / t)` for the product `Q` of the first primes, in constant time.
+    pub(crate) fn scale_message(&self, message: &Plaintext, limbs: usize) -> Poly<Coefficients> {
+        let (t, rings) = (self.plain, &self.rings[..limbs]);
         let q_mod_t = t.product(rings.iter().map(|ring| ring.modulus.value()));
         let mut scaled = Poly::zero(self.degree(), rings.len());
         for (limb, ring) in scaled.limbs_mut().zip(rings) {
@@ -55,6 +55,17 @@ impl Parameters {
         let mut poly = Poly::zero(self.degree(), self.fresh_limbs());
         for (limb, ring) in poly.limbs_mut().zip(&self.rings) {
             ring.fast.convert_forward(limb, &plaintext.0, self.plain_modulus(), Lift::Centred);
+        }
+        poly
+    }
+
+    /// The same for `N` coefficients that are not reduced modulo `t`.
+    pub fn lift_integers(&self, coefficients: &[i32]) -> Poly<Ntt> {
+        assert_eq!(coefficients.len(), self.degree());
+        let words: Vec<u64> = coefficients.iter().map(|&x| x.cast_unsigned().into()).collect();
+        let mut poly = Poly::zero(self.degree(), self.fresh_limbs());
+        for (limb, ring) in poly.limbs_mut().zip(&self.rings) {
+            ring.fast.convert_forward(limb, &words, 1 << 32, Lift::Centred);
         }
         poly
     }
@@ -109,21 +120,6 @@ impl Parameters {
         sum
     }
 
-    /// `(a, b) = (a + b, (a - b) * plaintext)`, in one pass.
-    pub fn butterfly(
-        &self,
-        a: &mut Ciphertext<Ntt>,
-        b: &mut Ciphertext<Ntt>,
-        plaintext: &Poly<Ntt>,
-    ) {
-        assert_eq!(a.limb_count(), b.limb_count());
-        for (a, b) in a.0.iter_mut().zip(&mut b.0) {
-            for (index, (a, b)) in a.limbs_mut().zip(b.limbs_mut()).enumerate() {
-                self.rings[index].fast.butterfly(a, b, plaintext.limb(index));
-            }
-        }
-    }
-
     /// Scales a ciphertext down to a single prime, which shrinks it and keeps its message.
     pub fn switch_to_last_level(
         &self,
@@ -131,13 +127,18 @@ impl Parameters {
     ) -> Ciphertext<Coefficients> {
         let mut scratch = vec![0; self.degree()];
         for half in &mut ciphertext.0 {
-            for prime in (1..half.limb_count()).rev() {
-                let (remainder, limbs) = half.split_last_mut();
-                self.divide(limbs, prime, remainder, &mut scratch, <dyn Kernels>::convert);
-                half.drop_last_limb();
+            while half.limb_count() > 1 {
+                self.divide_by_last_prime(half, &mut scratch);
             }
         }
         ciphertext
+    }
+
+    pub(crate) fn divide_by_last_prime(&self, poly: &mut Poly<Coefficients>, scratch: &mut [u64]) {
+        let prime = poly.limb_count() - 1;
+        let (remainder, limbs) = poly.split_last_mut();
+        self.divide(limbs, prime, remainder, scratch, <dyn Kernels>::convert);
+        poly.drop_last_limb();
     }
 
     /// Divides by the prime with this index, rounding to nearest: subtracts the centred remainder

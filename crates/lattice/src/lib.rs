@@ -8,11 +8,13 @@
 //! portable integer kernels alone, which neither branch on a value nor index by one.
 
 mod batching;
+pub mod cuckoo;
 mod evaluate;
 mod galois;
 mod interpolation;
 mod kernels;
 mod key_switching;
+mod levelled;
 mod matrix;
 mod modulus;
 pub mod packed;
@@ -28,8 +30,9 @@ pub use galois::{GaloisKey, SeededGaloisKey};
 pub use interpolation::{LANES, Lanes};
 pub use kernels::{Backend, Lift};
 pub use key_switching::{RelinKey, SeededRelinKey};
+pub use levelled::{Addend, Levelled};
 pub use matrix::{MatrixError, PlaintextMatrix};
-pub use parameters::{ParameterError, Parameters, ntt_primes};
+pub use parameters::{ParameterError, Parameters, is_prime, ntt_primes, secure_modulus_bits};
 pub use poly::{Ciphertext, Coefficients, Ntt, Plaintext, Poly, SeededCiphertext};
 pub use product::{Factor, Multiplier, Product};
 pub use sampling::RandomnessUnavailable;

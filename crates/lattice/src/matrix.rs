@@ -1,9 +1,12 @@
 //! A large matrix of plaintexts, laid out so that a product reads it once, front to back.
 
+use std::ops::Range;
+
+use bytemuck::Zeroable;
 use memmap2::MmapMut;
 use rayon::prelude::*;
 
-use crate::kernels::{BLOCK, Cell, CiphertextBlock};
+use crate::kernels::{BLOCK, Cell, CiphertextBlock, Strides};
 use crate::parameters::Parameters;
 use crate::poly::{Ciphertext, Ntt, Plaintext};
 
@@ -13,6 +16,9 @@ const SLOTS_PER_TASK: usize = 512;
 /// Blocks of a ciphertext that are copied in or out together. One alone is a single cache line,
 /// which would leave the CPU waiting on memory.
 const BLOCKS_PER_TILE: usize = 8;
+
+/// Cells of a run that are written together. One alone would be a cache miss each.
+const PAIRS_PER_WRITE: usize = 4;
 
 type Tile = [[u64; BLOCK]; BLOCKS_PER_TILE];
 
@@ -63,16 +69,22 @@ impl PlaintextMatrix {
 
         let runs = bytemuck::cast_slice_mut::<u8, Cell>(&mut cells).chunks_exact_mut(pairs);
         deal(runs, columns).into_par_iter().enumerate().for_each(|(column, mut runs)| {
-            for pair in 0..pairs {
-                // An odd matrix repeats its last row, which is then multiplied by zero.
-                let [left, right] = [2 * pair, (2 * pair + 1).min(rows - 1)]
-                    .map(|row| parameters.lift_plaintext(&entry(row, column)));
-                for (limb, (runs, ring)) in runs.chunks_exact_mut(blocks).zip(rings).enumerate() {
-                    let slots =
-                        left.limb(limb).as_chunks().0.iter().zip(right.limb(limb).as_chunks().0);
-                    for (run, (left, right)) in runs.iter_mut().zip(slots) {
-                        run[pair] = Cell::pack([left, right], ring.modulus.value());
+            let mut packed = vec![Cell::zeroed(); PAIRS_PER_WRITE * runs.len()];
+            for first in (0..pairs).step_by(PAIRS_PER_WRITE) {
+                for (pair, cells) in (first..pairs).zip(packed.chunks_exact_mut(runs.len())) {
+                    // An odd matrix repeats its last row, which is then multiplied by zero.
+                    let [left, right] = [2 * pair, (2 * pair + 1).min(rows - 1)]
+                        .map(|row| parameters.lift_plaintext(&entry(row, column)));
+                    for (limb, (cells, ring)) in
+                        cells.chunks_exact_mut(blocks).zip(rings).enumerate()
+                    {
+                        ring.fast.pack(cells, [left.limb(limb), right.limb(limb)]);
                     }
+                }
+                let step = runs.len();
+                for (index, run) in runs.iter_mut().enumerate() {
+                    let cells = packed[index..].iter().step_by(step);
+                    run[first..].iter_mut().zip(cells).for_each(|(target, &cell)| *target = cell);
                 }
             }
         });
@@ -80,14 +92,27 @@ impl PlaintextMatrix {
     }
 
     /// For each column, the sum over the rows of `vector[row] * entry(row, column)`.
+    pub fn multiply(&self, vector: Vec<Ciphertext<Ntt>>) -> Vec<Ciphertext<Ntt>> {
+        self.multiply_part(vector, 0..self.rows, 0..self.columns)
+    }
+
+    /// The same for some rows and columns alone. The first of the rows must be even.
     ///
     /// Slots do not mix, so the products overwrite the vector while it is still in the cache.
-    pub fn multiply(&self, mut vector: Vec<Ciphertext<Ntt>>) -> Vec<Ciphertext<Ntt>> {
+    pub fn multiply_part(
+        &self,
+        mut vector: Vec<Ciphertext<Ntt>>,
+        rows: Range<usize>,
+        columns: Range<usize>,
+    ) -> Vec<Ciphertext<Ntt>> {
+        assert!(
+            rows.start.is_multiple_of(2) && rows.end <= self.rows && columns.end <= self.columns
+        );
         let (parameters, limbs) = (&self.parameters, self.parameters.fresh_limbs());
         assert!(
-            vector.len() == self.rows && vector.iter().all(|entry| entry.limb_count() == limbs)
+            vector.len() == rows.len() && vector.iter().all(|entry| entry.limb_count() == limbs)
         );
-        vector.resize_with(self.rows.max(self.columns), || parameters.zero_ciphertext());
+        vector.resize_with(rows.len().max(columns.len()), || parameters.zero_ciphertext());
 
         let tasks_per_limb = parameters.degree() / SLOTS_PER_TASK;
         let limbs_of_halves =
@@ -99,28 +124,36 @@ impl PlaintextMatrix {
         let cells = bytemuck::cast_slice::<u8, Cell>(&self.cells);
         let shares = cells.par_chunks_exact(cells.len() / tasks.len());
         tasks.into_par_iter().zip(shares).enumerate().for_each(|(task, (mut halves, cells))| {
-            self.multiply_slots(task / tasks_per_limb, cells, &mut halves);
+            self.multiply_slots(task / tasks_per_limb, cells, [&rows, &columns], &mut halves);
         });
-        vector.truncate(self.columns);
+        vector.truncate(columns.len());
         vector
     }
 
     /// `halves` holds the same slots of each half of each ciphertext.
-    fn multiply_slots(&self, limb: usize, cells: &[Cell], halves: &mut [&mut [Tile]]) {
-        let pairs = self.rows.div_ceil(2);
+    fn multiply_slots(
+        &self,
+        limb: usize,
+        cells: &[Cell],
+        [rows, columns]: [&Range<usize>; 2],
+        halves: &mut [&mut [Tile]],
+    ) {
+        let (pairs, stride) = (rows.len().div_ceil(2), self.rows.div_ceil(2));
+        let strides = Strides { column: stride, block: self.columns * stride };
+        let start = columns.start * stride + rows.start / 2;
         let mut entries = vec![vec![CiphertextBlock::default(); 2 * pairs]; BLOCKS_PER_TILE];
-        let mut sums = vec![vec![CiphertextBlock::default(); self.columns]; BLOCKS_PER_TILE];
-        let mut blocks = cells.chunks_exact(self.columns * pairs);
+        let mut sums = vec![vec![CiphertextBlock::default(); columns.len()]; BLOCKS_PER_TILE];
+        let mut blocks = cells.chunks_exact(strides.block);
         for tile in 0..SLOTS_PER_TASK / BLOCK / BLOCKS_PER_TILE {
-            for (half, tiles) in halves[..2 * self.rows].iter().enumerate() {
+            for (half, tiles) in halves[..2 * rows.len()].iter().enumerate() {
                 for (entries, block) in entries.iter_mut().zip(&tiles[tile]) {
                     entries.as_flattened_mut()[half] = *block;
                 }
             }
             for ((entries, sums), cells) in entries.iter().zip(&mut sums).zip(&mut blocks) {
-                self.parameters.rings[limb].fast.scan(cells, entries, sums);
+                self.parameters.rings[limb].fast.scan(&cells[start..], strides, entries, sums);
             }
-            for (half, tiles) in halves[..2 * self.columns].iter_mut().enumerate() {
+            for (half, tiles) in halves[..2 * columns.len()].iter_mut().enumerate() {
                 for (sums, block) in sums.iter().zip(&mut tiles[tile]) {
                     *block = sums.as_flattened()[half];
                 }

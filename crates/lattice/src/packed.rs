@@ -1,5 +1,6 @@
 //! Quoth's own serialisation, with no header and no spare bit. Both ends know the parameters.
 
+use crate::galois::{Automorphism, GaloisKey, SeededGaloisKey};
 use crate::key_switching::SeededRelinKey;
 use crate::parameters::{Parameters, all_below};
 use crate::poly::{Ciphertext, Coefficients, Poly, SeededCiphertext};
@@ -47,7 +48,7 @@ pub fn seeded_bytes(degree: usize, primes: &[u64]) -> usize {
     size_of::<Seed>() + primes.iter().map(|&prime| limb_bytes(degree, width(prime))).sum::<usize>()
 }
 
-/// The size of a relinearisation key, given all the primes.
+/// The size of a relinearisation key or a Galois key, given all the primes.
 pub fn relin_key_bytes(degree: usize, primes: &[u64]) -> usize {
     primes.len().saturating_sub(1) * seeded_bytes(degree, primes)
 }
@@ -94,6 +95,21 @@ pub fn read_relin_key(
         .map(|part| seeded(parameters, part, primes.len()))
         .collect::<Result<_, _>>()
         .map(SeededRelinKey)
+}
+
+/// Appends the key's parts. Its element is for the reader to know.
+pub fn write_galois_key(parameters: &Parameters, key: &SeededGaloisKey, output: &mut Vec<u8>) {
+    key.parts.iter().for_each(|part| write_seeded(parameters, part, output));
+}
+
+/// Reads the Galois key for this element.
+pub fn read_galois_key(
+    parameters: &Parameters,
+    bytes: &[u8],
+    element: usize,
+) -> Result<GaloisKey, PackedError> {
+    let parts = parameters.expand_relin_key(read_relin_key(parameters, bytes)?).0;
+    Ok(GaloisKey { automorphism: Automorphism::new(element, parameters.degree()), parts })
 }
 
 /// Switches each half of a ciphertext to the modulus `2^bits`, and appends it. `c1` needs more bits

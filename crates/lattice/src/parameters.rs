@@ -50,10 +50,7 @@ impl Parameters {
         plain_modulus: u64,
         backend: Backend,
     ) -> Result<Self, ParameterError> {
-        let &(_, limit) = SECURE_MODULUS_BITS
-            .iter()
-            .find(|entry| entry.0 == degree)
-            .ok_or(ParameterError::Degree(degree))?;
+        let limit = secure_modulus_bits(degree).ok_or(ParameterError::Degree(degree))?;
         if primes.is_empty() {
             return Err(ParameterError::NoPrimes);
         }
@@ -116,13 +113,21 @@ impl Parameters {
     }
 }
 
+/// The most bits that all the primes together may have, or `None` if this is no degree.
+pub fn secure_modulus_bits(degree: usize) -> Option<u32> {
+    SECURE_MODULUS_BITS.iter().find(|entry| entry.0 == degree).map(|entry| entry.1)
+}
+
+/// Whether this is an odd prime that is small enough to be a modulus.
+pub fn is_prime(candidate: u64) -> bool {
+    Modulus::new(candidate).is_some_and(|q| q.is_prime_vartime())
+}
+
 /// The primes of this many bits that have an NTT of this degree, largest first.
 pub fn ntt_primes(degree: usize, bits: u32) -> impl Iterator<Item = u64> {
-    let (top, step) = (1u64 << bits.min(MAX_BITS), 2 * degree.clamp(1, 1 << 32) as u64);
+    let (top, step) = (1u64 << bits.min(MAX_BITS), 2 * (degree as u64).clamp(1, 1 << 32));
     let count = if bits <= MAX_BITS { top / 2 / step } else { 0 };
-    (1..=count)
-        .map(move |k| top - k * step + 1)
-        .filter(|&candidate| Modulus::new(candidate).is_some_and(|q| q.is_prime_vartime()))
+    (1..=count).map(move |k| top - k * step + 1).filter(|&candidate| is_prime(candidate))
 }
 
 /// Looks at every word the same way, whatever it finds. `bound` must be below `2^63`.

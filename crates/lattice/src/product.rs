@@ -11,9 +11,10 @@ use crate::poly::{Ciphertext, Coefficients, Ntt, Poly};
 /// The largest that the vectorised kernels take.
 const EXTRA_PRIME_BITS: u32 = 45;
 
-/// Multiplies ciphertexts at the fresh level.
+/// Multiplies ciphertexts at one level.
 pub struct Multiplier {
     parameters: Parameters,
+    limbs: usize,
     extra: Vec<Ring>,
     max_terms: usize,
 }
@@ -29,31 +30,44 @@ pub struct Factor {
 pub struct Product(pub(crate) [Poly<Coefficients>; 3]);
 
 impl Multiplier {
-    /// For sums of up to `max_terms` products.
+    /// For sums of up to `max_terms` products of fresh ciphertexts.
     pub fn new(parameters: &Parameters, max_terms: usize) -> Self {
+        Self::at_level(parameters, parameters.fresh_limbs(), max_terms)
+    }
+
+    /// The same, for ciphertexts that have this many primes.
+    pub fn at_level(parameters: &Parameters, limbs: usize, max_terms: usize) -> Self {
         // A scaled coefficient is at most `max_terms t N Q / 2`, and must be below a quarter of the
         // extra primes' product.
         let scale = [2, max_terms as u64, parameters.plain_modulus(), parameters.degree() as u64];
-        let factors = parameters.primes().take(parameters.fresh_limbs()).chain(scale);
+        let factors = parameters.primes().take(limbs).chain(scale);
         let bits: u32 = factors.map(|factor| factor.next_power_of_two().ilog2()).sum();
         let extra = ntt_primes(parameters.degree(), EXTRA_PRIME_BITS)
             .filter(|&prime| parameters.primes().all(|taken| taken != prime))
             .filter_map(|p| Ring::new(Modulus::new(p)?, parameters.degree(), parameters.backend))
             .take((bits / EXTRA_PRIME_BITS + 1) as usize)
             .collect();
-        Self { parameters: parameters.clone(), extra, max_terms }
+        Self { parameters: parameters.clone(), limbs, extra, max_terms }
     }
 
     /// Prepares a ciphertext to be multiplied.
     pub fn factor(&self, ciphertext: Ciphertext<Ntt>) -> Factor {
-        assert_eq!(ciphertext.limb_count(), self.base().len());
-        let extra = ciphertext.0.each_ref().map(|half| {
-            let half = self.parameters.poly_to_coefficients(half.clone());
-            let mut extended = Digits::new(self.base(), &half, 1).reduce(&self.extra);
-            extended.limbs_mut().zip(&self.extra).for_each(|(limb, ring)| ring.fast.forward(limb));
-            extended.relabel()
-        });
-        Factor { base: ciphertext, extra }
+        let extend =
+            |half: &Poly<Ntt>| self.extend(&self.parameters.poly_to_coefficients(half.clone()));
+        Factor { extra: ciphertext.0.each_ref().map(extend), base: ciphertext }
+    }
+
+    /// The same from the other form, which saves a transform.
+    pub(crate) fn factor_coefficients(&self, ciphertext: Ciphertext<Coefficients>) -> Factor {
+        let extra = ciphertext.0.each_ref().map(|half| self.extend(half));
+        Factor { base: self.parameters.to_ntt(ciphertext), extra }
+    }
+
+    fn extend(&self, poly: &Poly<Coefficients>) -> Poly<Ntt> {
+        assert_eq!(poly.limb_count(), self.limbs);
+        let mut extended = Digits::new(self.base(), poly, 1).reduce(&self.extra);
+        extended.limbs_mut().zip(&self.extra).for_each(|(limb, ring)| ring.fast.forward(limb));
+        extended.relabel()
     }
 
     /// The sum of `a * b` over the pairs.
@@ -96,7 +110,7 @@ impl Multiplier {
     }
 
     fn base(&self) -> &[Ring] {
-        &self.parameters.rings[..self.parameters.fresh_limbs()]
+        &self.parameters.rings[..self.limbs]
     }
 }
 

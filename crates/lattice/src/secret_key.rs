@@ -6,6 +6,7 @@ use zeroize::Zeroizing;
 use crate::galois::{Automorphism, SeededGaloisKey};
 use crate::kernels::{Kernels, Ring};
 use crate::key_switching::SeededRelinKey;
+use crate::levelled::Levelled;
 use crate::parameters::Parameters;
 use crate::poly::{Ciphertext, Coefficients, Ntt, Plaintext, Poly, SeededCiphertext};
 use crate::sampling::{self, RandomnessUnavailable};
@@ -32,7 +33,7 @@ impl SecretKey {
         let degree = parameters.degree();
         let rings = &parameters.rings[..parameters.fresh_limbs()];
         let (seed, error) = (sampling::seed()?, sampling::error(degree)?);
-        let scaled = Zeroizing::new(parameters.scale_message(message));
+        let scaled = Zeroizing::new(parameters.scale_message(message, rings.len()));
         let mut c0 = sampling::uniform_vartime::<Coefficients>(&seed, degree, rings);
         for (index, (limb, ring)) in c0.limbs_mut().zip(rings).enumerate() {
             let q = ring.modulus;
@@ -49,7 +50,15 @@ impl SecretKey {
     /// BFV is malleable: whoever learns anything about the decryption of a ciphertext of their
     /// choosing learns about the key. Decrypt only what an honest evaluator is known to have made.
     pub fn decrypt(&self, ciphertext: &Ciphertext<Coefficients>) -> Zeroizing<Plaintext> {
-        let phase = self.scaled_phase(ciphertext);
+        self.round(&self.scaled_phase(&ciphertext.0))
+    }
+
+    /// The same, for a ciphertext that may be a product.
+    pub fn decrypt_levelled(&self, ciphertext: &Levelled) -> Zeroizing<Plaintext> {
+        self.round(&self.scaled_phase(&ciphertext.0))
+    }
+
+    fn round(&self, phase: &[u128]) -> Zeroizing<Plaintext> {
         let round = |x: &u128| self.parameters.plain.reduce(((x + (1 << 63)) >> 64) as u64);
         Zeroizing::new(Plaintext(phase.iter().map(round).collect()))
     }
@@ -57,7 +66,12 @@ impl SecretKey {
     /// How many times the noise could double before decryption changes, assuming it is right now.
     /// The answer depends on the key: it is for tests and must never be shown to the evaluator.
     pub fn noise_budget_vartime(&self, ciphertext: &Ciphertext<Coefficients>) -> f64 {
-        let phase = self.scaled_phase(ciphertext);
+        self.levelled_noise_budget_vartime(&ciphertext.clone().into())
+    }
+
+    /// The same, for a ciphertext that may be a product.
+    pub fn levelled_noise_budget_vartime(&self, ciphertext: &Levelled) -> f64 {
+        let phase = self.scaled_phase(&ciphertext.0);
         let worst = phase.iter().map(|&x| (x as i64).unsigned_abs()).max().unwrap_or(0);
         63.0 - (worst.max(1) as f64).log2()
     }
@@ -109,11 +123,11 @@ impl SecretKey {
         Ok(parts)
     }
 
-    /// `t (c0 + c1 s) / Q` up to a multiple of `t`, with 64 fractional bits and no division:
+    /// `t (c0 + c1 s + …) / Q` up to a multiple of `t`, with 64 fractional bits and no division:
     /// by the CRT it is the sum over the primes of `[x / (Q/q)]_q * t / q`.
-    fn scaled_phase(&self, ciphertext: &Ciphertext<Coefficients>) -> Zeroizing<Vec<u128>> {
-        let [c0, c1] = &ciphertext.0;
-        let rings = &self.parameters.rings[..ciphertext.limb_count()];
+    fn scaled_phase(&self, parts: &[Poly<Coefficients>]) -> Zeroizing<Vec<u128>> {
+        let (last, earlier) = parts.split_last().expect("a ciphertext has parts");
+        let rings = &self.parameters.rings[..last.limb_count()];
         let mut sums = Zeroizing::new(vec![0u128; self.parameters.degree()]);
         for (index, ring) in rings.iter().enumerate() {
             let q = ring.modulus;
@@ -122,9 +136,13 @@ impl SecretKey {
             let (numerator, divisor) =
                 (u128::from(self.parameters.plain_modulus()) << 64, u128::from(q.value()));
             let (high, low) = (numerator / divisor, ((numerator % divisor) << 64) / divisor);
-            let masked = self.times_secret(c1.limb(index), index);
-            for ((sum, &c0), &masked) in sums.iter_mut().zip(c0.limb(index)).zip(masked.iter()) {
-                let digit = u128::from(q.mul(q.add(c0, masked), crt_factor));
+            let mut phase = Zeroizing::new(last.limb(index).to_vec());
+            for part in earlier.iter().rev() {
+                phase = self.times_secret(&phase, index);
+                ring.constant_time.add(&mut phase, part.limb(index));
+            }
+            for (sum, &phase) in sums.iter_mut().zip(phase.iter()) {
+                let digit = u128::from(q.mul(phase, crt_factor));
                 *sum += digit * high + ((digit * low) >> 64);
             }
         }

@@ -1,5 +1,6 @@
 //! The client's side: makes keys and queries, and turns replies into rows.
 
+use quoth_lattice::packed;
 use quoth_lattice::seal::{self, FormatError, Version};
 use quoth_lattice::{
     BatchEncoder, Ciphertext, Coefficients, Plaintext, RandomnessUnavailable, SecretKey,
@@ -10,7 +11,9 @@ use zeroize::Zeroizing;
 
 use crate::expansion::galois_element;
 use crate::plan::rounds;
-use crate::{DEGREE, Layout, PLAIN_MODULUS, Plan, packing, parameters};
+use crate::{
+    DEGREE, ExternalError, Layout, PLAIN_MODULUS, Plan, Wanted, compact, packing, parameters,
+};
 
 /// A secret key. It keeps nothing about past queries.
 pub struct Client {
@@ -21,6 +24,7 @@ pub struct Client {
 pub struct Reply(Vec<Ciphertext<Coefficients>>);
 
 /// The rows from one home on, with what ties them to their shard's root.
+#[derive(Clone)]
 pub struct Opening {
     /// Laid end to end.
     pub rows: Zeroizing<Vec<u8>>,
@@ -36,10 +40,17 @@ pub enum ReplyError {
     Format(#[from] FormatError),
     #[error("a decrypted row is not the one that the dataset's commitment holds")]
     Path,
+    #[error(transparent)]
+    External(#[from] ExternalError),
 }
 
 impl Reply {
-    /// Parses a reply, without a key.
+    /// Parses the reply to a compact query, without a key.
+    pub fn parse_compact(plan: &Plan, bytes: &[u8]) -> Result<Self, ReplyError> {
+        Ok(Self(compact::read_reply(plan, bytes)?))
+    }
+
+    /// The same in SEAL's format.
     pub fn parse(plan: &Plan, mut bytes: &[u8]) -> Result<Self, ReplyError> {
         let ciphertexts = (0..plan.span * plan.ciphertexts_per_row())
             .map(|_| {
@@ -74,15 +85,34 @@ impl Client {
 
     /// A query for the rows from `home` on. It suits every shard.
     pub fn query(&self, plan: &Plan, home: usize) -> Result<Vec<u8>, RandomnessUnavailable> {
-        let stride = plan.sides.get(1).copied().unwrap_or(1);
-        // Counted, since the time that a division takes can depend on `home`.
-        let is_reached = |line: usize| (home as u64 + 1).ct_gt(&((line * stride) as u64));
-        let line: usize =
-            (1..plan.sides[0]).map(|line| usize::from(is_reached(line).unwrap_u8())).sum();
         let mut query = Vec::new();
-        for (&side, position) in plan.sides.iter().zip([line, home - line * stride]) {
+        for (side, position) in plan.positions(Wanted::alone(home)) {
             let ciphertext = self.secret.encrypt(&selection(position, side))?;
             seal::write_seeded_ciphertext(parameters(), &ciphertext, Version::DEFAULT, &mut query);
+        }
+        Ok(query)
+    }
+
+    /// [`Client::evaluation_keys`], in the compact format.
+    pub fn compact_keys(&self, rounds: usize) -> Result<Vec<u8>, RandomnessUnavailable> {
+        let mut keys = compact::header(rounds);
+        for round in 0..rounds {
+            let key = self.secret.galois_key(galois_element(round))?;
+            packed::write_galois_key(parameters(), &key, &mut keys);
+        }
+        Ok(keys)
+    }
+
+    /// [`Client::query`], in the compact format.
+    pub fn compact_query(
+        &self,
+        plan: &Plan,
+        wanted: Wanted,
+    ) -> Result<Vec<u8>, RandomnessUnavailable> {
+        let mut query = compact::header(wanted.bucket.map_or(0, |bucket| bucket + 1));
+        for (side, position) in plan.positions(wanted) {
+            let ciphertext = self.secret.encrypt(&selection(position, side))?;
+            packed::write_seeded(parameters(), &ciphertext, &mut query);
         }
         Ok(query)
     }
@@ -98,11 +128,25 @@ impl Client {
         home: usize,
         reply: &Reply,
     ) -> Result<Opening, ReplyError> {
+        reply.open(plan, shard, home, |ciphertext| Ok(self.secret.decrypt(ciphertext)))
+    }
+}
+
+pub(crate) type Decrypted = Result<Zeroizing<Plaintext>, ReplyError>;
+
+impl Reply {
+    pub(crate) fn open(
+        &self,
+        plan: &Plan,
+        shard: usize,
+        home: usize,
+        decrypt: impl Fn(&Ciphertext<Coefficients>) -> Decrypted,
+    ) -> Result<Opening, ReplyError> {
         let mut rows = Zeroizing::new(Vec::with_capacity(plan.span * plan.row_bytes));
         let longest_path = size_of::<Digest>() * tree::depth(plan.rows as u64);
         let mut paths = Zeroizing::new(Vec::with_capacity(plan.span * longest_path));
-        for (index, ciphertexts) in (home..).zip(reply.0.chunks_exact(plan.ciphertexts_per_row())) {
-            let plaintext = self.decrypt_layers(ciphertexts);
+        for (index, ciphertexts) in (home..).zip(self.0.chunks_exact(self.0.len() / plan.span)) {
+            let plaintext = decrypt_layers(ciphertexts, &decrypt)?;
             if let Layout::Sealpir { record_bytes, .. } = plan.layout {
                 let encoder =
                     BatchEncoder::new(parameters()).expect("the plaintext modulus allows batching");
@@ -128,21 +172,35 @@ impl Client {
         }
         Ok(opening)
     }
+}
 
-    fn decrypt_layers(&self, ciphertexts: &[Ciphertext<Coefficients>]) -> Zeroizing<Plaintext> {
-        match ciphertexts {
-            [a, b, c, d] => {
-                let digits = [a, b, c, d].map(|digit| self.secret.decrypt(digit));
-                // The server would recognise this ciphertext as the column that was chosen.
-                let inner = packing::compose(digits.each_ref().map(|digit| &**digit));
-                self.secret.decrypt(&Zeroizing::new(inner))
-            }
-            _ => self.secret.decrypt(&ciphertexts[0]),
+fn decrypt_layers(
+    ciphertexts: &[Ciphertext<Coefficients>],
+    decrypt: impl Fn(&Ciphertext<Coefficients>) -> Decrypted,
+) -> Decrypted {
+    let inner = match ciphertexts {
+        [a, b, c, d] => {
+            packing::compose([&*decrypt(a)?, &*decrypt(b)?, &*decrypt(c)?, &*decrypt(d)?])
         }
-    }
+        [a, b, c] => compact::compose([&*decrypt(a)?, &*decrypt(b)?, &*decrypt(c)?]),
+        _ => return decrypt(&ciphertexts[0]),
+    };
+    // The server would recognise this ciphertext as the column that was chosen.
+    decrypt(&Zeroizing::new(inner))
 }
 
 impl Plan {
+    /// Each side of the matrix or the bucket, and the place of the home along it.
+    pub(crate) fn positions(&self, wanted: Wanted) -> impl Iterator<Item = (usize, usize)> {
+        let (window, stride) = (self.window(wanted.bucket), self.stride());
+        let offset = wanted.home - self.first_home(&window);
+        // Counted, since the time that a division takes can depend on the home.
+        let is_reached = |line: usize| (offset as u64 + 1).ct_gt(&((line * stride) as u64));
+        let line: usize =
+            (1..window.lines.len()).map(|line| usize::from(is_reached(line).unwrap_u8())).sum();
+        window.sides().into_iter().zip([line, offset - line * stride]).take(self.sides.len())
+    }
+
     /// Checks that these are the committed rows from `home` on. A bad path stops nothing early.
     pub fn check(&self, shard: usize, home: usize, opening: &Opening) -> Result<(), ReplyError> {
         let (mut paths, size) = (&opening.paths[..], self.rows as u64);
@@ -163,8 +221,12 @@ impl Plan {
 
 /// `x^position`, divided by the factor that expansion will multiply it by.
 pub(crate) fn selection(position: usize, side: usize) -> Zeroizing<Plaintext> {
-    let half = PLAIN_MODULUS.div_ceil(2);
-    let scale = (0..rounds(side)).fold(1, |scale, _| scale * half % PLAIN_MODULUS);
+    let scale = selection_scale(side);
     let coefficient = |i: usize| u64::conditional_select(&0, &scale, i.ct_eq(&position));
     Zeroizing::new(packing::plaintext((0..DEGREE).map(coefficient).collect()))
+}
+
+pub(crate) fn selection_scale(side: usize) -> u64 {
+    let half = PLAIN_MODULUS.div_ceil(2);
+    (0..rounds(side)).fold(1, |scale, _| scale * half % PLAIN_MODULUS)
 }

@@ -16,7 +16,7 @@ const KEYS_OVERHEAD_BYTES: usize = 56 + 8 * DEGREE;
 
 /// On one core of the machine in `docs/performance.md`.
 const SECONDS_PER_PLAINTEXT: f64 = 3e-6;
-const SECONDS_PER_LINE: f64 = 450e-6;
+const SECONDS_PER_LINE: f64 = 270e-6;
 
 impl Plan {
     /// The number of records.
@@ -29,30 +29,41 @@ impl Plan {
 
     /// About the most memory that one shard's enclave takes, which is while it loads.
     pub fn memory_bytes(&self) -> u64 {
-        let plaintexts = (self.sides[0].next_multiple_of(2) * self.columns()) as u64;
+        let plaintexts =
+            (self.sides[0].next_multiple_of(2) * self.columns() * self.copies()) as u64;
         plaintexts * PLAINTEXT_MEMORY_BYTES
             + (self.rows * self.row_bytes) as u64
             + WORKING_MEMORY_BYTES
     }
 
-    /// The size of the evaluation keys, which a client sends once.
+    /// The size of the evaluation keys in SEAL's format.
     pub fn keys_bytes(&self) -> usize {
         let part = SEEDED_OVERHEAD_BYTES + 8 * DEGREE * PRIMES.len();
         KEYS_OVERHEAD_BYTES + self.expansion_rounds() * (PRIMES.len() - 1) * part
     }
 
-    /// The size of one query.
+    /// The size of one query in SEAL's format.
     pub fn query_bytes(&self) -> usize {
         self.sides.len() * (SEEDED_OVERHEAD_BYTES + 8 * DEGREE * (PRIMES.len() - 1))
     }
 
     /// A rough figure for one shard's time to answer it on one core.
     pub fn estimated_seconds(&self) -> f64 {
-        let (lines, columns) = (self.sides[0] as f64, self.columns() as f64);
+        self.seconds_for(None)
+    }
+
+    /// The same for a whole batch, or 0.
+    pub fn estimated_batch_seconds(&self) -> f64 {
+        self.buckets() as f64 * self.seconds_for(Some(0))
+    }
+
+    fn seconds_for(&self, bucket: Option<usize>) -> f64 {
+        let [lines, homes] = self.window(bucket).sides();
+        let (lines, columns) = (lines as f64, (homes + self.span - 1) as f64);
         lines * columns * SECONDS_PER_PLAINTEXT + (lines + columns) * SECONDS_PER_LINE
     }
 
     fn columns(&self) -> usize {
-        self.sides.get(1).unwrap_or(&1) + self.span - 1
+        self.stride() + self.span - 1
     }
 }

@@ -55,8 +55,7 @@ fn split(
             *leaf = Some(even);
         }
         Err(leaves) => {
-            let mut odd = bfv.apply_galois(&even, &keys[0], lift);
-            bfv.butterfly(&mut even, &mut odd, &shifts[0]);
+            let odd = bfv.galois_butterfly(&mut even, &keys[0], lift, &shifts[0]);
             let mut is_even = false;
             let (even_leaves, odd_leaves) = leaves.into_iter().partition(|_| {
                 is_even = !is_even;

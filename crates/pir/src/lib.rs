@@ -2,11 +2,16 @@
 //!
 //! A publisher packs records into rows with a [`Packing`]. A [`Plan`], read from the manifest, says
 //! where a key's rows lie. A [`Client`] asks for them, a [`Database`] answers without learning
-//! which they are, and the client checks each row's Merkle path.
+//! which they are, and the client checks each row's Merkle path. Messages are in SEAL's format
+//! or in a compact one, and a [`Batch`] answers many keys at once.
 
+mod batch;
 mod client;
+mod columns;
+mod compact;
 mod cost;
 mod expansion;
+mod external;
 #[cfg(test)]
 mod noise;
 mod packing;
@@ -18,11 +23,14 @@ use std::sync::LazyLock;
 
 use quoth_lattice::{Backend, Parameters};
 
+pub use batch::{Batch, Schedule, Wanted};
 pub use client::{Client, Opening, Reply, ReplyError};
+pub use external::{ExternalClient, ExternalError, ExternalKey};
 pub use plan::{Digits, Layout, Plan, PlanError};
 pub use server::{Database, EvaluationKeys, LoadError, Query};
 pub use table::{
-    BuildError, Keyed, Location, MAX_VALUE_BYTES, MalformedRow, Options, Packing, Table,
+    BuildError, Extent, Keyed, Location, MAX_VALUE_BYTES, MalformedRow, Options, Packing,
+    RowPacking, RowPlan, Table,
 };
 
 /// This scheme's name in manifests and releases.

@@ -6,8 +6,8 @@ use quoth_lattice::{Ciphertext, Coefficients, Plaintext};
 
 use crate::{DEGREE, PLAIN_MODULUS, parameters};
 
-const BITS: usize = 20;
-const MASK: u64 = (1 << BITS) - 1;
+pub(crate) const BITS: usize = 20;
+pub(crate) const MASK: u64 = (1 << BITS) - 1;
 const _: () = assert!(MASK < PLAIN_MODULUS);
 
 pub(crate) const PLAINTEXT_BYTES: usize = DEGREE * BITS / 8;
@@ -32,7 +32,14 @@ pub(crate) fn pack(bytes: &[u8], values: &mut Vec<u64>) {
         [both >> BITS, both & MASK]
     };
     let (groups, rest) = bytes.as_chunks();
-    values.extend(groups.iter().flat_map(|&group| split(group)));
+    let start = values.len();
+    values.resize(start + 2 * groups.len(), 0);
+    values[start..]
+        .as_chunks_mut()
+        .0
+        .iter_mut()
+        .zip(groups)
+        .for_each(|(pair, &group)| *pair = split(group));
     let last = split(std::array::from_fn(|i| rest.get(i).copied().unwrap_or(0)));
     values.extend(&last[..values_for(rest.len())]);
 }
@@ -49,14 +56,14 @@ pub(crate) fn plaintext(values: Vec<u64>) -> Plaintext {
 }
 
 /// Splits a ciphertext at the last prime: low digit first, `c0` before `c1`.
-pub(crate) fn decompose(
-    ciphertext: &Ciphertext<Coefficients>,
-) -> [Plaintext; DIGITS_PER_CIPHERTEXT] {
-    [(0, 0), (0, BITS), (1, 0), (1, BITS)].map(|(half, shift)| {
-        plaintext(
-            ciphertext.halves()[half].limb(0).iter().map(|word| word >> shift & MASK).collect(),
-        )
-    })
+pub(crate) fn decompose(ciphertext: &Ciphertext<Coefficients>) -> Vec<Plaintext> {
+    [(0, 0), (0, BITS), (1, 0), (1, BITS)]
+        .map(|(half, shift)| {
+            plaintext(
+                ciphertext.halves()[half].limb(0).iter().map(|word| word >> shift & MASK).collect(),
+            )
+        })
+        .into()
 }
 
 /// Undoes [`decompose`].

@@ -3,6 +3,7 @@
 use quoth_merkle_commit::{Digest, Manifest, tree};
 use serde::{Deserialize, Serialize};
 
+use crate::batch::{Batch, COPIES};
 use crate::packing::{DIGITS_PER_CIPHERTEXT, PLAINTEXT_BYTES, records_per_plaintext};
 use crate::{DEGREE, PLAIN_MODULUS, PRIMES, SCHEME};
 
@@ -28,6 +29,7 @@ pub struct Plan {
     pub(crate) rows: usize,
     pub(crate) row_bytes: usize,
     pub(crate) roots: Vec<Digest>,
+    pub(crate) batch: Option<Batch>,
 }
 
 /// How records lie in rows.
@@ -64,6 +66,8 @@ struct Stored {
     sides: Vec<usize>,
     span: usize,
     layout: Layout,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    batch: Option<Batch>,
 }
 
 /// Why a manifest cannot be served or queried.
@@ -103,7 +107,7 @@ impl Plan {
         if manifest.scheme.as_str() != SCHEME {
             return Err(PlanError::OtherScheme);
         }
-        let Stored { degree, primes, plain_modulus, digits, sides, span, layout } =
+        let Stored { degree, primes, plain_modulus, digits, sides, span, layout, batch } =
             Stored::deserialize(&manifest.parameters)
                 .map_err(|e| PlanError::Malformed(e.to_string()))?;
         if (degree, &primes[..], plain_modulus) != (DEGREE, &PRIMES[..], PLAIN_MODULUS) {
@@ -115,16 +119,28 @@ impl Plan {
         let rows = rows.and_then(|shard| u32::try_from(shard.rows).ok());
         let rows = rows.ok_or(PlanError::Inconsistent("list of shards"))? as usize;
         let roots = shards.iter().map(|shard| shard.root).collect();
-        Self { layout, digits, sides, span, rows, row_bytes: manifest.row_bytes as usize, roots }
-            .checked()
+        Self {
+            layout,
+            digits,
+            sides,
+            span,
+            rows,
+            row_bytes: manifest.row_bytes as usize,
+            roots,
+            batch,
+        }
+        .checked()
     }
 
     pub(crate) fn checked(self) -> Result<Self, PlanError> {
         let require = |holds: bool, what| holds.then_some(()).ok_or(PlanError::Inconsistent(what));
-        require((1..=MAX_SPAN.min(self.rows)).contains(&self.span), "span")?;
+        require((1..=MAX_SPAN.min(self.rows_per_copy())).contains(&self.span), "span")?;
         require(matches!(self.sides.len(), 1 | 2), "number of dimensions")?;
-        require(self.sides == sides(self.homes(), self.sides.len()), "matrix")?;
-        let (side, limit) = (self.sides[0], self.digits.max_side());
+        match self.batch {
+            Some(batch) => require(batch.fits(&self), "batch")?,
+            None => require(self.sides == sides(self.homes(), self.sides.len()), "matrix")?,
+        }
+        let (side, limit) = (self.longest_side(), self.digits.max_side());
         if side > limit {
             return Err(PlanError::SideTooLong { side, limit });
         }
@@ -145,9 +161,9 @@ impl Plan {
 
     /// What goes in the manifest's `parameters`.
     pub fn to_parameters(&self) -> serde_json::Value {
-        let Self { layout, digits, sides, span, .. } = self.clone();
+        let Self { layout, digits, sides, span, batch, .. } = self.clone();
         let (degree, primes, plain_modulus) = (DEGREE, PRIMES.to_vec(), PLAIN_MODULUS);
-        let stored = Stored { degree, primes, plain_modulus, digits, sides, span, layout };
+        let stored = Stored { degree, primes, plain_modulus, digits, sides, span, layout, batch };
         serde_json::to_value(stored).expect("the parameters have only string keys")
     }
 
@@ -161,7 +177,7 @@ impl Plan {
         self.digits
     }
 
-    /// The matrix's one or two sides, the longer first.
+    /// The matrix's one or two sides.
     pub fn sides(&self) -> &[usize] {
         &self.sides
     }
@@ -193,10 +209,10 @@ impl Plan {
 
     /// The number of Galois keys that a query needs.
     pub fn expansion_rounds(&self) -> usize {
-        rounds(self.sides[0])
+        rounds(self.longest_side())
     }
 
-    /// The size of the reply to one query.
+    /// The size of the reply to one query in SEAL's format.
     pub fn reply_bytes(&self) -> usize {
         self.span * self.ciphertexts_per_row() * REPLY_CIPHERTEXT_BYTES
     }
@@ -206,8 +222,31 @@ impl Plan {
         (MAX_REPLY_BYTES_PER_CALL / self.reply_bytes()).clamp(1, MAX_QUERIES_PER_CALL)
     }
 
+    /// The same, if every query is for a bucket.
+    pub fn buckets_per_call(&self) -> usize {
+        (MAX_REPLY_BYTES_PER_CALL / self.compact_reply_bytes()).min(self.buckets()).max(1)
+    }
+
+    pub(crate) fn copies(&self) -> usize {
+        self.batch.map_or(1, |_| COPIES)
+    }
+
+    pub(crate) fn rows_per_copy(&self) -> usize {
+        self.rows / self.copies()
+    }
+
+    /// Those of one copy.
     pub(crate) fn homes(&self) -> usize {
-        self.rows - self.span + 1
+        self.rows_per_copy() - self.span + 1
+    }
+
+    /// The homes in one line of the matrix.
+    pub(crate) fn stride(&self) -> usize {
+        self.sides.get(1).copied().unwrap_or(1)
+    }
+
+    fn longest_side(&self) -> usize {
+        self.sides[0].max(self.stride())
     }
 
     pub(crate) fn ciphertexts_per_row(&self) -> usize {

@@ -3,6 +3,8 @@
 //! An answer is a function of the shard, the keys and the query alone. All arithmetic is exact, so
 //! neither the number of threads nor the CPU changes a byte.
 
+use std::ops::Range;
+
 use quoth_lattice::seal::{self, FormatError, Version};
 use quoth_lattice::{
     BatchEncoder, Ciphertext, GaloisKey, MatrixError, Ntt, Plaintext, PlaintextMatrix,
@@ -10,13 +12,21 @@ use quoth_lattice::{
 use quoth_merkle_commit::tree::Tree;
 use rayon::prelude::*;
 
+use crate::batch::Window;
+use crate::columns::{Selection, shrink};
 use crate::expansion::{expand, galois_element};
-use crate::packing::{self, DIGITS_PER_CIPHERTEXT};
-use crate::{DEGREE, Layout, Plan, parameters};
+use crate::{DEGREE, Layout, Plan, compact, packing, parameters};
 
 /// One shard, ready to answer.
 pub struct Database {
     plan: Plan,
+    bands: Vec<Band>,
+}
+
+/// Some whole lines of one copy of the records.
+struct Band {
+    copy: usize,
+    lines: Range<usize>,
     matrix: PlaintextMatrix,
 }
 
@@ -26,7 +36,15 @@ pub struct EvaluationKeys(Vec<GaloisKey>);
 /// One ciphertext a side, parsed.
 pub struct Query {
     ciphertexts: Vec<Ciphertext<Ntt>>,
-    version: Version,
+    format: Format,
+    bucket: Option<usize>,
+}
+
+/// A reply is in the format of its query.
+#[derive(Clone, Copy)]
+enum Format {
+    Seal(Version),
+    Compact,
 }
 
 /// Why a shard could not be loaded.
@@ -56,11 +74,16 @@ impl Database {
                 (Some(row), _) => row_with_path(row, index, tree),
             };
         // Each line of the matrix runs on into the next, so that every home's span lies in one line.
-        let stride = plan.sides.get(1).copied().unwrap_or(1);
-        let entry = |line: usize, column: usize| plaintext(line * stride + column);
-        let matrix =
-            PlaintextMatrix::build(parameters(), plan.sides[0], stride + plan.span - 1, entry)?;
-        Ok(Self { plan, matrix })
+        let band = |Window { copy, lines, .. }| {
+            let stride = plan.stride();
+            let first = copy * plan.rows_per_copy() + lines.start * stride;
+            let entry = |line: usize, column: usize| plaintext(first + line * stride + column);
+            let matrix =
+                PlaintextMatrix::build(parameters(), lines.len(), stride + plan.span - 1, entry);
+            matrix.map(|matrix| Band { copy, lines, matrix })
+        };
+        let bands = plan.bands().map(band).collect::<Result<_, _>>()?;
+        Ok(Self { plan, bands })
     }
 
     /// The shard's shape.
@@ -68,73 +91,72 @@ impl Database {
         &self.plan
     }
 
-    /// Parses SEAL `GaloisKeys`, which may hold more elements than this shard needs.
+    /// Parses compact keys or SEAL `GaloisKeys`, which may hold more elements than this shard needs.
     pub fn parse_keys(&self, bytes: &[u8]) -> Result<EvaluationKeys, FormatError> {
+        if compact::is_compact(bytes) {
+            return compact::read_keys(&self.plan, bytes).map(EvaluationKeys);
+        }
         let elements: Vec<usize> = (0..self.plan.expansion_rounds()).map(galois_element).collect();
         seal::read_galois_keys(parameters(), bytes, &elements).map(EvaluationKeys)
     }
 
-    /// Parses fresh SEAL ciphertexts laid end to end.
+    /// Parses a compact query, or fresh SEAL ciphertexts laid end to end.
     pub fn parse_query(&self, mut bytes: &[u8]) -> Result<Query, FormatError> {
-        let mut query = Query { ciphertexts: Vec::new(), version: Version::DEFAULT };
-        for _ in &self.plan.sides {
-            let (ciphertext, version) =
-                seal::read_ciphertext(parameters(), &mut bytes, parameters().fresh_limbs())?;
-            query.ciphertexts.push(parameters().to_ntt(ciphertext));
-            query.version = version;
+        let bfv = parameters();
+        if compact::is_compact(bytes) {
+            let (bucket, ciphertexts) = compact::read_query(&self.plan, bytes)?;
+            let ciphertexts = ciphertexts.into_iter().map(|it| bfv.to_ntt(it)).collect();
+            return Ok(Query { ciphertexts, format: Format::Compact, bucket });
         }
+        let (mut ciphertexts, mut version) = (Vec::new(), Version::DEFAULT);
+        for _ in &self.plan.sides {
+            let ciphertext;
+            (ciphertext, version) = seal::read_ciphertext(bfv, &mut bytes, bfv.fresh_limbs())?;
+            ciphertexts.push(bfv.to_ntt(ciphertext));
+        }
+        let query = Query { ciphertexts, format: Format::Seal(version), bucket: None };
         if bytes.is_empty() { Ok(query) } else { Err(FormatError::TrailingBytes) }
     }
 
-    /// The reply, as SEAL ciphertexts in the query's version. The keys and the query must have
-    /// been parsed by this database.
-    pub fn answer(&self, keys: &EvaluationKeys, query: Query) -> Vec<u8> {
-        let sides = query.ciphertexts.into_iter().zip(&self.plan.sides);
-        let mut selectors =
-            sides.map(|(ciphertext, &side)| expand(ciphertext, side, &keys.0, self.plan.digits));
-        let mut ciphertexts = self.matrix.multiply(selectors.next().expect("a plan has a side"));
-        if let Some(selector) = selectors.next() {
-            ciphertexts = select_columns(&selector, ciphertexts, self.plan.span);
+    /// The most of these queries that one call may hold.
+    pub fn limit_for<'a>(&self, queries: impl IntoIterator<Item = &'a [u8]>) -> usize {
+        match queries.into_iter().all(compact::is_for_a_bucket) {
+            true => self.plan.buckets_per_call(),
+            false => self.plan.queries_per_call(),
         }
-        let mut reply = Vec::with_capacity(self.plan.reply_bytes());
-        for ciphertext in ciphertexts {
-            let shrunk =
-                parameters().switch_to_last_level(parameters().to_coefficients(ciphertext));
-            seal::write_ciphertext(parameters(), &shrunk, query.version, &mut reply);
+    }
+
+    /// The reply, in the query's format and SEAL version. The keys and the query must have been
+    /// parsed by this database.
+    pub fn answer(&self, keys: &EvaluationKeys, query: Query) -> Vec<u8> {
+        let (window, span) = (self.plan.window(query.bucket), self.plan.span);
+        let (selection, mut reply) = match query.format {
+            Format::Seal(_) => (Selection::for_seal(self.plan.digits), Vec::new()),
+            Format::Compact => (Selection::compact(window.columns.len(), span), compact::header(0)),
+        };
+        let mut sides = query.ciphertexts.into_iter();
+        let first = sides.next().expect("a plan has a side");
+        let holds =
+            |band: &&Band| band.copy == window.copy && band.lines.contains(&window.lines.start);
+        let band = self.bands.iter().find(holds).expect("every window lies in a band");
+        let mut ciphertexts = band.matrix.multiply_part(
+            expand(first, window.lines.len(), &keys.0, selection.digits),
+            window.lines.start - band.lines.start..window.lines.end - band.lines.start,
+            window.columns.start..window.columns.end + span - 1,
+        );
+        if let Some(second) = sides.next() {
+            ciphertexts = selection.select(second, &keys.0, &ciphertexts, span);
+        }
+        for ciphertext in ciphertexts.into_par_iter().map(shrink).collect::<Vec<_>>() {
+            match query.format {
+                Format::Seal(version) => {
+                    seal::write_ciphertext(parameters(), &ciphertext, version, &mut reply)
+                }
+                Format::Compact => compact::write_trimmed(&ciphertext, &mut reply),
+            }
         }
         reply
     }
-}
-
-/// The second dimension. Each column's ciphertext is cut into plaintext digits, and the selector
-/// picks those of `span` neighbouring columns, so a longer span costs no second scan.
-pub(crate) fn select_columns(
-    selector: &[Ciphertext<Ntt>],
-    columns: Vec<Ciphertext<Ntt>>,
-    span: usize,
-) -> Vec<Ciphertext<Ntt>> {
-    let bfv = parameters();
-    let columns_per_thread = columns.len().div_ceil(rayon::current_num_threads());
-    let zeros = || vec![bfv.zero_ciphertext(); span * DIGITS_PER_CIPHERTEXT];
-    let accumulate = |mut sums: Vec<Ciphertext<Ntt>>, (column, ciphertext): (usize, _)| {
-        let shrunk = bfv.switch_to_last_level(bfv.to_coefficients(ciphertext));
-        let digits = packing::decompose(&shrunk).map(|digit| bfv.lift_plaintext(&digit));
-        for (offset, sums) in sums.chunks_exact_mut(DIGITS_PER_CIPHERTEXT).enumerate() {
-            if let Some(chosen) = column.checked_sub(offset).and_then(|home| selector.get(home)) {
-                sums.iter_mut()
-                    .zip(&digits)
-                    .for_each(|(sum, digit)| bfv.multiply_add(sum, chosen, digit));
-            }
-        }
-        sums
-    };
-    let merge = |mut sums: Vec<Ciphertext<Ntt>>, others: Vec<Ciphertext<Ntt>>| {
-        sums.iter_mut().zip(&others).for_each(|(sum, other)| bfv.add(sum, other));
-        sums
-    };
-    let partial_sums =
-        columns.into_par_iter().enumerate().fold_chunks(columns_per_thread, zeros, accumulate);
-    partial_sums.reduce_with(merge).expect("a matrix has a column")
 }
 
 /// The row, then its path, as coefficients.

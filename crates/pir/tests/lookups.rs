@@ -2,7 +2,9 @@
 
 use quoth_lattice::seal::FormatError;
 use quoth_merkle_commit::tree::{Tree, leaf_hash};
-use quoth_pir::{Client, Database, Digits, MAX_VALUE_BYTES, Options, Reply, ReplyError, Table};
+use quoth_pir::{
+    Batch, Client, Database, Digits, MAX_VALUE_BYTES, Options, Reply, ReplyError, Table, Wanted,
+};
 use rand::{RngExt, SeedableRng, rngs::StdRng};
 
 struct Deployment {
@@ -10,6 +12,7 @@ struct Deployment {
     databases: Vec<Database>,
     client: Client,
     keys: Vec<u8>,
+    compact_keys: Vec<u8>,
 }
 
 impl Deployment {
@@ -20,7 +23,14 @@ impl Deployment {
         };
         let client = Client::generate().unwrap();
         let keys = client.evaluation_keys(table.plan.expansion_rounds()).unwrap();
-        Self { databases: table.shards.iter().map(load).collect(), table, client, keys }
+        let compact_keys = client.compact_keys(table.plan.expansion_rounds()).unwrap();
+        Self {
+            databases: table.shards.iter().map(load).collect(),
+            table,
+            client,
+            keys,
+            compact_keys,
+        }
     }
 
     fn answer(&self, shard: usize, query: &[u8]) -> Vec<u8> {
@@ -43,9 +53,38 @@ impl Deployment {
             .map(|rows| rows.to_vec())
     }
 
+    fn fetch_compact(&self, shard: usize, wanted: Wanted) -> Result<Vec<u8>, ReplyError> {
+        let (plan, database) = (&self.table.plan, &self.databases[shard]);
+        let query = self.client.compact_query(plan, wanted).unwrap();
+        let keys = database.parse_keys(&self.compact_keys).unwrap();
+        let reply = database.answer(&keys, database.parse_query(&query).unwrap());
+        assert_eq!(
+            [&self.compact_keys, &query, &reply].map(Vec::len),
+            [plan.compact_keys_bytes(), plan.compact_query_bytes(), plan.compact_reply_bytes()]
+        );
+        let opening =
+            self.client.open(plan, shard, wanted.home, &Reply::parse_compact(plan, &reply)?)?;
+        Ok(opening.rows.to_vec())
+    }
+
+    /// Asks every bucket, wanted or not.
+    fn get_batch(&self, keys: &[Vec<u8>]) -> Vec<Option<Vec<u8>>> {
+        let (plan, schedule) = (&self.table.plan, self.table.plan.schedule(keys));
+        assert_eq!(schedule.queries.len(), plan.buckets());
+        let from_each_shard = |&wanted| -> Vec<_> {
+            (0..self.databases.len())
+                .map(|shard| self.fetch_compact(shard, wanted).unwrap())
+                .collect()
+        };
+        let rows: Vec<_> = schedule.queries.iter().map(from_each_shard).collect();
+        let places = schedule.keys.iter().map(|place| place.as_ref().unwrap());
+        places.map(|(query, at)| plan.extract(at, &rows[*query][at.shard]).unwrap()).collect()
+    }
+
     fn get(&self, key: &[u8]) -> Option<Vec<u8>> {
         let location = self.table.plan.locate(key);
         let rows = self.fetch(location.shard, location.home, location.home).unwrap();
+        assert!(self.fetch_compact(location.shard, Wanted::alone(location.home)).unwrap() == rows);
         self.table.plan.extract(&location, &rows).unwrap()
     }
 }
@@ -189,4 +228,67 @@ fn messages_of_the_wrong_shape_are_refused_when_parsed() {
         Some(FormatError::Truncated.into())
     );
     assert_eq!(Reply::parse(plan, &reply.repeat(2)).err(), Some(FormatError::TrailingBytes.into()));
+}
+
+#[test]
+fn compact_messages_of_the_wrong_shape_are_refused_with_their_cause() {
+    let data = random_bytes(200_000);
+    let deployment = Deployment::new(Table::by_index(&data, 100, options(1, 2)).unwrap());
+    let (database, plan) = (&deployment.databases[0], &deployment.table.plan);
+    let query = deployment.client.compact_query(plan, Wanted::alone(0)).unwrap();
+    let reply = deployment.answer(0, &query);
+    assert!(query.len() + reply.len() < 200_000);
+
+    let with = |start: &[u8]| [start, &query[start.len()..]].concat();
+    for (query, cause) in [
+        (b"Q".to_vec(), "no header"),
+        (query[..100].to_vec(), "96 bytes in place of"),
+        (query.repeat(2), "bytes in place of"),
+        (with(b"Q\x02"), "version 2"),
+        (with(b"Q\x01\x00\x01"), "a bucket that the dataset does not have"),
+        (with(&[&query[..68], &[0xff; 5]].concat()), "not below its prime"),
+    ] {
+        let error = database.parse_query(&query).err().unwrap().to_string();
+        assert!(error.contains(cause), "{error}");
+    }
+    let too_few = deployment.client.compact_keys(1).unwrap();
+    assert_eq!(database.parse_keys(&too_few).err(), Some(FormatError::MissingGaloisKey(2049)));
+    assert!(database.parse_keys(&deployment.client.compact_keys(9).unwrap()).is_ok());
+    assert!(database.parse_keys(&deployment.compact_keys[..60_000]).is_err());
+    let in_seals_format = deployment.answer(0, &deployment.client.query(plan, 0).unwrap());
+    for reply in [&reply[..reply.len() - 1], &reply.repeat(2), &in_seals_format] {
+        assert!(Reply::parse_compact(plan, reply).is_err());
+    }
+}
+
+#[test]
+fn a_batch_finds_records_by_index_and_so_does_a_single_lookup() {
+    for (count, size, shards) in [(20_000, 128, 1), (150, 11_000, 2)] {
+        let data = random_bytes(count * size);
+        let table =
+            || Table::by_index_for(Batch::new(64).ok(), &data, size, options(shards, 2)).unwrap();
+        let indices: Vec<usize> =
+            (0..61).map(|i| i * 7919 % count).chain([0, count - 1, count]).collect();
+        let keys: Vec<_> =
+            indices.iter().map(|&index| (index as u64).to_be_bytes().into()).collect();
+        let expected = indices.iter().map(|&index| data.chunks(size).nth(index).map(Vec::from));
+        assert!(Deployment::new(table()).get_batch(&keys).into_iter().eq(expected));
+        assert_finds_both_ends(table(), &data, size);
+    }
+}
+
+#[test]
+fn a_batch_finds_keywords_and_a_forged_row_in_any_copy_fails_its_path() {
+    let key = |i: usize| format!("key {i}").into_bytes();
+    let records: Vec<_> = (0..3000).map(|i| (key(i), random_bytes(i % 500))).collect();
+    let borrowed: Vec<(&[u8], &[u8])> = records.iter().map(|(k, v)| (&k[..], &v[..])).collect();
+    let mut table = Table::by_keyword_for(Batch::new(64).ok(), &borrowed, options(1, 2)).unwrap();
+    let honest = Deployment::new(Table { plan: table.plan.clone(), shards: table.shards.clone() });
+    let keys: Vec<_> = (0..64).map(|i| key(50 * i)).collect();
+    let expected = (0..64).map(|i| records.get(50 * i).map(|(_, value)| value.clone()));
+    assert!(honest.get_batch(&keys).into_iter().eq(expected));
+
+    let last = *table.plan.schedule(&keys).queries.last().unwrap();
+    table.shards[0][last.home * table.plan.row_bytes()] ^= 1;
+    assert_eq!(Deployment::new(table).fetch_compact(0, last), Err(ReplyError::Path));
 }

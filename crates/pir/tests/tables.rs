@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use proptest::prelude::*;
 use quoth_merkle_commit::{Manifest, Shard};
-use quoth_pir::{BuildError, MAX_VALUE_BYTES, Options, Plan, PlanError, Table};
+use quoth_pir::{Batch, BuildError, MAX_VALUE_BYTES, Options, Plan, PlanError, Table};
 use serde_json::{Value, json};
 
 fn get(table: &Table, key: &[u8]) -> Option<Vec<u8>> {
@@ -153,4 +153,86 @@ fn a_manifest_that_is_unsafe_or_disagrees_with_itself_is_refused() {
         assert_eq!(with("layout", layout), PlanError::Inconsistent("layout"));
     }
     assert!(matches!(with("surprise", json!(1)), PlanError::Malformed(_)));
+}
+
+fn numbered(indices: impl IntoIterator<Item = u64>) -> Vec<Vec<u8>> {
+    indices.into_iter().map(|index| index.to_be_bytes().into()).collect()
+}
+
+#[test]
+fn every_copy_of_a_table_for_batches_holds_every_record() {
+    for (keys, count, size, shards) in [(2, 1, 1, 1), (64, 9000, 127, 3), (256, 700, 21_000, 1)] {
+        let data: Vec<u8> = (0..count * size).map(|i| (i % 251) as u8).collect();
+        let (batch, options) = (Batch::new(keys).ok(), Options { shards, dimensions: None });
+        let keys = numbered(0..count as u64);
+        let records: Vec<(&[u8], &[u8])> =
+            keys.iter().map(|key| &key[..]).zip(data.chunks(size)).collect();
+        for table in [
+            Table::by_index_for(batch, &data, size, options),
+            Table::by_keyword_for(batch, &records, options),
+        ] {
+            let Table { plan, shards } = table.unwrap();
+            for (key, value) in &records {
+                let found = plan.locate_all(key).into_iter().map(|at| {
+                    let rows = &shards[at.shard][at.home * plan.row_bytes()..];
+                    plan.extract(&at, &rows[..plan.span() * plan.row_bytes()]).unwrap().unwrap()
+                });
+                assert!(found.eq([*value; 3]));
+            }
+            assert_eq!(Plan::from_manifest(&manifest(&plan)), Ok(plan));
+        }
+    }
+}
+
+#[test]
+fn a_schedule_has_one_shape_for_any_keys_even_those_without_room() {
+    let packing = quoth_pir::Packing::by_keyword_for(Batch::new(64).ok(), &[], Options::default());
+    let plan = packing.unwrap().shape().clone();
+    let buckets = |keys: &[Vec<u8>]| -> Vec<_> {
+        plan.schedule(keys).queries.iter().map(|query| query.bucket).collect()
+    };
+    let every_bucket: Vec<_> = (0..96).map(Some).collect();
+
+    // Each tile here is two homes, eight apart, so these four differ and have the same three tiles.
+    assert_eq!(plan.sides(), [8, 8]);
+    let places = |key: &Vec<u8>| plan.locate_all(key).iter().map(|at| at.home).collect::<Vec<_>>();
+    let in_first_tiles =
+        |key: &Vec<u8>| places(key).iter().all(|home| (home % (plan.rows() / 3)) & !8 == 0);
+    let mut crowded = BTreeMap::new();
+    for key in (0u64..).map(|index| index.to_be_bytes().to_vec()).filter(in_first_tiles) {
+        crowded.insert(places(&key), key);
+        if crowded.len() == 4 {
+            break;
+        }
+    }
+    let crowded: Vec<_> = crowded.into_values().chain(numbered(0..60)).collect();
+    let left_out =
+        |keys: &[Vec<u8>]| plan.schedule(keys).keys.iter().filter(|it| it.is_none()).count();
+    for (keys, without_room) in [(numbered(0..64), 0), (numbered([7; 64]), 0), (crowded, 1)] {
+        assert_eq!((buckets(&keys), left_out(&keys)), (every_bucket.clone(), without_room));
+    }
+    assert_eq!(buckets(&numbered(0..3)), [None; 3]);
+    assert_eq!(buckets(&numbered(0..129)), every_bucket.repeat(3));
+}
+
+#[test]
+fn a_manifest_whose_batch_does_not_fit_is_refused() {
+    let table = Table::by_index_for(Batch::new(64).ok(), &[0; 1000], 10, Options::default());
+    let good = manifest(&table.unwrap().plan);
+    for (pointer, value) in [
+        ("/batch/format", json!(2)),
+        ("/batch/keys", json!(0)),
+        ("/batch/keys", json!(200)),
+        ("/batch/keys", json!(u64::MAX)),
+        ("/batch", Value::Null),
+        ("/sides", json!([64])),
+        ("/sides", json!([4, 16])),
+        ("/sides", json!([u64::MAX, 8])),
+        ("/layout/index/records", json!(1 << 20)),
+    ] {
+        let mut bad = good.clone();
+        *bad.parameters.pointer_mut(pointer).unwrap() = value;
+        assert!(matches!(Plan::from_manifest(&bad), Err(PlanError::Inconsistent(_))), "{pointer}");
+    }
+    assert_eq!([1, 257].map(Batch::new), [Err(BuildError::Batch), Err(BuildError::Batch)]);
 }

@@ -1,36 +1,12 @@
 //! The client's side of the hashing: at most one member in each bin.
 
-use std::collections::VecDeque;
+use quoth_lattice::cuckoo::place_vartime;
 
 use crate::member::Spread;
 
-/// Gives each member one of its bins. Members move aside along the shortest chain, so one is left
-/// out only if no arrangement has room for it and those before it.
+/// Gives each member one of its bins, if any arrangement has room for it and those before it.
 pub(crate) fn place(members: &[Spread], hashes: usize, bins: usize) -> Vec<Option<usize>> {
-    let mut homes = vec![None; members.len()];
-    let mut occupants: Vec<Option<usize>> = vec![None; bins];
-    // For each bin, the last newcomer whose search reached it, and who would then move into it.
-    let mut reached = vec![(usize::MAX, 0); bins];
-    for newcomer in 0..members.len() {
-        let (mut movers, mut vacancy) = (VecDeque::from([newcomer]), None);
-        while let (None, Some(mover)) = (vacancy, movers.pop_front()) {
-            for bin in members[mover].bins(hashes, bins) {
-                if reached[bin].0 != newcomer {
-                    reached[bin] = (newcomer, mover);
-                    match occupants[bin] {
-                        Some(occupant) => movers.push_back(occupant),
-                        None => vacancy = Some(bin),
-                    }
-                }
-            }
-        }
-        while let Some(bin) = vacancy {
-            let mover = reached[bin].1;
-            occupants[bin] = Some(mover);
-            vacancy = homes[mover].replace(bin);
-        }
-    }
-    homes
+    place_vartime(members.len(), bins, |member| members[member].bins(hashes, bins))
 }
 
 /// Whether three hashes place all the members, except with probability below `2^-40`.

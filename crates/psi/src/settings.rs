@@ -107,6 +107,13 @@ impl Settings {
         self.reply_ciphertexts() * packed::rounded_bytes(self.degree, self.reply_bits())
     }
 
+    /// About the most memory that one shard's enclave takes. Loading needs the rows, and an eighth
+    /// more than the polynomials; the rest is the program and the ciphertexts of one query.
+    pub fn enclave_bytes(&self) -> u64 {
+        let rows = self.bins as u64 * self.bundles as u64 * self.row_bytes() as u64;
+        self.memory_bytes() / 8 * 9 + rows + (128 << 20)
+    }
+
     /// The size of the polynomials that one shard's enclave holds.
     pub fn memory_bytes(&self) -> u64 {
         self.reply_ciphertexts() as u64

@@ -2,11 +2,12 @@
 
 use std::fs::File;
 use std::io::{self, Read, Seek};
+use std::path::Path;
 
 use quoth_merkle_commit::{Digest, Manifest, Name, Shard};
 use quoth_records::Schema;
 
-use crate::{Plan, SourceError};
+use crate::{OutsidePlan, Plan, SourceError};
 
 /// Rows and their commitment.
 pub struct Build {
@@ -38,9 +39,20 @@ impl Build {
         // The longest name and numbers, so that whatever passes here can be logged.
         let longest = build.manifest("x".repeat(63).parse().expect("this is a name"), u64::MAX);
         let longest = Manifest { published_at: u64::MAX, overlap_seconds: u64::MAX, ..longest };
-        Manifest::parse(longest.to_json().as_bytes())
-            .map_err(|error| SourceError::Unloggable(error.to_string()))?;
-        Ok(build)
+        match (Manifest::parse(longest.to_json().as_bytes()), &build.plan) {
+            (Ok(_), _) => Ok(build),
+            (Err(error), Plan::Outside(_)) => Err(SourceError::Parameters(error.to_string())),
+            (Err(error), _) => Err(SourceError::Unloggable(error.to_string())),
+        }
+    }
+
+    /// Builds a file as this version was built, if that is of a kind that has no records.
+    pub fn like(path: &Path, published: &Manifest) -> Result<Option<Self>, SourceError> {
+        match Plan::from_manifest(published)? {
+            Plan::Circuit(plan) => Self::circuit_with(path, plan.settings()).map(Some),
+            Plan::Outside(plan) => plan.outside.build(path, Some(plan.row_bytes)).map(Some),
+            Plan::Lookups(_) | Plan::Stateless(_) | Plan::Set(_) => Ok(None),
+        }
     }
 
     /// Its manifest, with no date and no overlap.
@@ -54,6 +66,23 @@ impl Build {
                     plan.roots().iter().map(|&root| Shard { rows: plan.rows() as u64, root });
                 (quoth_pir::SCHEME, plan.to_parameters(), plan.row_bytes(), shards.collect())
             }
+            Plan::Stateless(plan) => {
+                let table = plan.table();
+                let shards =
+                    table.roots().iter().map(|&root| Shard { rows: table.rows() as u64, root });
+                (quoth_stateless::SCHEME, plan.to_parameters(), table.row_bytes(), shards.collect())
+            }
+            Plan::Circuit(plan) => {
+                (quoth_circuit::SCHEME, plan.to_parameters(), plan.row_bytes(), vec![plan.shard()])
+            }
+            Plan::Outside(OutsidePlan { outside, row_bytes, shards }) => {
+                (outside.scheme.as_str(), outside.parameters.clone(), *row_bytes, shards.clone())
+            }
+        };
+        let records = match &self.plan {
+            Plan::Lookups(_) | Plan::Stateless(_) | Plan::Set(_) => self.schema.to_json(),
+            Plan::Circuit(_) => serde_json::json!({}),
+            Plan::Outside(plan) => plan.outside.messages.to_json(),
         };
         Manifest {
             format: Manifest::FORMAT,
@@ -63,7 +92,7 @@ impl Build {
             overlap_seconds: 0,
             scheme: scheme.parse().expect("a scheme's name is a name"),
             parameters,
-            records: self.schema.to_json(),
+            records,
             source_sha256: self.source_sha256,
             row_bytes: row_bytes as u32,
             shards,

@@ -5,7 +5,7 @@ use quoth_psi::oprf::Output;
 use quoth_psi::{Membership, Table};
 use quoth_records::Schema;
 
-use crate::{Build, Content, Plan, Sizing, SourceError};
+use crate::{Build, Content, Plan, Sizing, SourceError, circuit};
 
 /// The records in which a file and a published version disagree, each by its [`Record::line`].
 ///
@@ -28,8 +28,14 @@ impl Content {
             Plan::Set(plan) => self.commit(plan.oprf_key(), outputs, plan.version(), |content| {
                 Table::rebuild(content, plan)
             }),
-            Plan::Lookups(plan) => self
-                .build(self.pack(Sizing::Shards(plan.roots().len()), Some(plan.sides().len()))?.0),
+            Plan::Lookups(plan) => {
+                let sizing = Sizing::Shards(plan.roots().len());
+                self.build(self.pack_for(plan.batch(), sizing, Some(plan.sides().len()))?.0)
+            }
+            Plan::Stateless(plan) => self.build_stateless(
+                self.stateless_packing(plan.table().roots().len(), Some(plan.blocks()))?,
+            ),
+            Plan::Circuit(_) | Plan::Outside(_) => Err(SourceError::NoRecords),
         }
     }
 
@@ -49,10 +55,19 @@ impl Content {
                     let rows = &shards[location.shard][location.home * plan.row_bytes()..];
                     plan.extract(&location, &rows[..plan.span() * plan.row_bytes()]).ok().flatten()
                 }
+                Plan::Stateless(plan) => {
+                    let (table, location) = (plan.table(), plan.table().locate(&record.key));
+                    let rows = &shards[location.shard][location.home * table.row_bytes()..];
+                    table
+                        .extract(&location, &rows[..table.span() * table.row_bytes()])
+                        .ok()
+                        .flatten()
+                }
                 Plan::Set(plan) => match plan.find_in_rows(shards, &plan.member(&outputs[index])) {
                     Membership::Found(label) => Some(label.unwrap_or_default()),
                     Membership::Absent | Membership::Unresolved => None,
                 },
+                Plan::Circuit(_) | Plan::Outside(_) => return Err(SourceError::NoRecords),
             };
             match value {
                 None => differences.added.push(record.line),
@@ -62,7 +77,9 @@ impl Content {
         }
         let before = match published {
             Plan::Lookups(plan) => plan.records(),
+            Plan::Stateless(plan) => plan.table().records(),
             Plan::Set(plan) => plan.count_members(shards, &outputs[outputs.len() - 1]),
+            Plan::Circuit(_) | Plan::Outside(_) => return Err(SourceError::NoRecords),
         };
         differences.removed = before.saturating_sub(self.count() - differences.added.len() as u64);
         differences.added.sort_unstable();
@@ -80,7 +97,17 @@ impl Build {
         let meaning = |schema: Schema| (schema.normalization, schema.values, schema.duplicates);
         let (ours, theirs) =
             (meaning(self.schema.clone()), Schema::from_json(&published.records).ok().map(meaning));
-        if let Some(theirs) = theirs.as_ref().filter(|theirs| theirs.1 != ours.1) {
+        if let Plan::Circuit(_) | Plan::Outside(_) = self.plan {
+            if let (Plan::Circuit(ours), Ok(Plan::Circuit(theirs))) =
+                (&self.plan, Plan::from_manifest(published))
+                && let Some(difference) = circuit::difference(ours, &theirs)
+            {
+                return vec![difference];
+            }
+            if built.records != published.records {
+                mismatches.push("the sizes of the messages differ".to_owned());
+            }
+        } else if let Some(theirs) = theirs.as_ref().filter(|theirs| theirs.1 != ours.1) {
             mismatches.push(format!(
                 "the columns differ: the file gives {:?}, and the manifest has {:?}",
                 ours.1, theirs.1

@@ -73,17 +73,21 @@ impl Source {
 
     /// As the publisher of a manifest read their file.
     pub fn of(manifest: &Manifest) -> Result<Self, SourceError> {
-        let Schema { normalization, duplicates, columns, .. } =
-            Schema::from_json(&manifest.records).map_err(SourceError::unknown)?;
-        let mode = match Plan::from_manifest(manifest)? {
-            Plan::Set(_) => Mode::Set,
-            Plan::Lookups(plan) => match plan.layout() {
-                Layout::Index { record_bytes, .. } => Mode::Fixed(record_bytes),
-                Layout::Sealpir { record_bytes, .. } => Mode::Sealpir(record_bytes),
-                Layout::Keyword { .. } if normalization == Normalization::Index => Mode::Index,
-                Layout::Keyword { .. } => Mode::Keyword,
-            },
+        let schema = Schema::from_json(&manifest.records).map_err(SourceError::unknown);
+        let is_index = schema.as_ref().is_ok_and(|it| it.normalization == Normalization::Index);
+        let for_lookups = |layout| match layout {
+            Layout::Index { record_bytes, .. } => Mode::Fixed(record_bytes),
+            Layout::Sealpir { record_bytes, .. } => Mode::Sealpir(record_bytes),
+            Layout::Keyword { .. } if is_index => Mode::Index,
+            Layout::Keyword { .. } => Mode::Keyword,
         };
+        let mode = match Plan::from_manifest(manifest)? {
+            Plan::Circuit(_) | Plan::Outside(_) => return Err(SourceError::NoRecords),
+            Plan::Set(_) => Mode::Set,
+            Plan::Lookups(plan) => for_lookups(plan.layout()),
+            Plan::Stateless(plan) => for_lookups(plan.table().layout()),
+        };
+        let Schema { normalization, duplicates, columns, .. } = schema?;
         Ok(Self { columns, normalization, duplicates, ..Self::new(mode) })
     }
 }

@@ -3,10 +3,7 @@
 use quoth_merkle_commit::Manifest;
 use serde::Serialize;
 
-use crate::{Plan, SourceError};
-
-/// A set's enclave itself, and the ciphertexts of one query.
-const SET_WORKING_MEMORY_BYTES: u64 = 128 << 20;
+use crate::{OutsidePlan, Plan, SourceError};
 
 /// How to split a dataset among enclaves.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -29,7 +26,7 @@ pub struct Cost {
     pub row_bytes: usize,
     /// About the most memory that one takes.
     pub memory_bytes: u64,
-    /// The keys or items that a query asks.
+    /// The keys, items or evaluations that a query asks.
     pub batch: usize,
     /// The evaluation keys for one.
     pub keys_bytes: usize,
@@ -69,13 +66,13 @@ impl Sizing {
 }
 
 impl Cost {
-    pub(crate) fn of_lookups(plan: &quoth_pir::Plan) -> Self {
+    fn of_circuit(plan: &quoth_circuit::Plan) -> Self {
         Self {
-            shards: plan.roots().len(),
-            rows: plan.rows() as u64,
+            shards: 1,
+            rows: plan.shard().rows,
             row_bytes: plan.row_bytes(),
             memory_bytes: plan.memory_bytes(),
-            batch: 1,
+            batch: plan.evaluations_per_query(),
             keys_bytes: plan.keys_bytes(),
             query_bytes: plan.query_bytes(),
             reply_bytes: plan.reply_bytes(),
@@ -83,16 +80,54 @@ impl Cost {
         }
     }
 
-    /// Loading takes about an eighth more than the polynomials themselves.
+    /// The memory is that of the rows alone, and what only the scheme's author knows is 0.
+    fn of_outside(plan: &OutsidePlan) -> Self {
+        let rows = plan.shards.iter().map(|shard| shard.rows).max().unwrap_or(0);
+        Self {
+            shards: plan.shards.len(),
+            rows,
+            row_bytes: plan.row_bytes,
+            memory_bytes: rows * plan.row_bytes as u64,
+            batch: 1,
+            keys_bytes: 0,
+            query_bytes: 0,
+            reply_bytes: plan.outside.messages.reply_bytes(),
+            seconds: 0.0,
+        }
+    }
+
+    /// That of a whole batch, if the dataset takes them. Microsoft's layout is for its clients.
+    pub(crate) fn of_lookups(plan: &quoth_pir::Plan) -> Self {
+        let [keys_bytes, query_bytes, reply_bytes] = match plan.has_paths() {
+            true => {
+                [plan.compact_keys_bytes(), plan.compact_query_bytes(), plan.compact_reply_bytes()]
+            }
+            false => [plan.keys_bytes(), plan.query_bytes(), plan.reply_bytes()],
+        };
+        let (batch, queries, seconds) = match plan.batch() {
+            Some(batch) => (batch.keys(), plan.buckets(), plan.estimated_batch_seconds()),
+            None => (1, 1, plan.estimated_seconds()),
+        };
+        Self {
+            shards: plan.roots().len(),
+            rows: plan.rows() as u64,
+            row_bytes: plan.row_bytes(),
+            memory_bytes: plan.memory_bytes(),
+            batch,
+            keys_bytes,
+            query_bytes: queries * query_bytes,
+            reply_bytes: queries * reply_bytes,
+            seconds,
+        }
+    }
+
     pub(crate) fn of_set(settings: &quoth_psi::Settings, shards: usize) -> Self {
         let (rows, row_bytes) = ((settings.bins * settings.bundles) as u64, settings.row_bytes());
         Self {
             shards,
             rows,
             row_bytes,
-            memory_bytes: settings.memory_bytes() / 8 * 9
-                + rows * row_bytes as u64
-                + SET_WORKING_MEMORY_BYTES,
+            memory_bytes: settings.enclave_bytes(),
             batch: settings.batch,
             keys_bytes: settings.keys_bytes(),
             query_bytes: settings.query_bytes(),
@@ -107,7 +142,10 @@ impl Plan {
     pub fn cost(&self) -> Cost {
         match self {
             Self::Lookups(plan) => Cost::of_lookups(plan),
+            Self::Stateless(plan) => Cost::of_stateless(plan),
             Self::Set(plan) => Cost::of_set(plan.settings(), plan.shards().len()),
+            Self::Circuit(plan) => Cost::of_circuit(plan),
+            Self::Outside(plan) => Cost::of_outside(plan),
         }
     }
 }

@@ -24,7 +24,19 @@ pub enum SourceError {
     #[error(transparent)]
     Table(#[from] quoth_pir::BuildError),
     #[error(transparent)]
+    Stateless(#[from] quoth_stateless::BuildError),
+    #[error(transparent)]
     Set(#[from] quoth_psi::BuildError),
+    #[error(transparent)]
+    Circuit(#[from] quoth_circuit::CircuitError),
+    #[error("{0} is one of Quoth's own schemes; give yours another name")]
+    BuiltInScheme(quoth_merkle_commit::Name),
+    #[error("{bytes} bytes are not a whole number of rows of {row_bytes}")]
+    PartialRow { bytes: usize, row_bytes: usize },
+    #[error("{0}; shorten the parameters")]
+    Parameters(String),
+    #[error("the dataset is not made of records")]
+    NoRecords,
     #[error("this release cannot rebuild that manifest: {0}")]
     UnknownManifest(String),
     #[error("cannot write to a temporary file (see TMPDIR), or to the file of rejected rows")]

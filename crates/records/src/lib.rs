@@ -3,6 +3,7 @@
 
 mod columns;
 mod key;
+mod opaque;
 mod phone;
 mod value;
 
@@ -10,6 +11,7 @@ use serde::{Deserialize, Serialize};
 
 pub use columns::{Columns, Format};
 pub use key::{BadKey, Normalization, UnknownRule};
+pub use opaque::Opaque;
 pub use phone::Region;
 pub use value::{BadValue, Value, ValueFormat};
 

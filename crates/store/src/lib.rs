@@ -4,12 +4,13 @@
 //! Everything here blocks, and must not be called from asynchronous code.
 
 mod remote;
+mod upload;
 
 use std::fs::File;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
-use quoth_merkle_commit::io::copy_atomically;
+use quoth_merkle_commit::io::{TlsRoots, copy_atomically};
 use quoth_merkle_commit::tree::{Tree, leaf_hash};
 use quoth_merkle_commit::{Digest, Manifest, Shard};
 
@@ -22,7 +23,16 @@ pub struct Store(Place);
 
 enum Place {
     Folder(PathBuf),
-    Remote(Remote),
+    Remote(Box<Remote>),
+}
+
+/// What it takes to reach a store behind HTTP.
+#[derive(Clone, Debug, Default)]
+pub struct Access {
+    /// The authorities to believe.
+    pub roots: TlsRoots,
+    /// A file with a bearer token, which is sent with every request. Without one the store is read-only.
+    pub token_file: Option<PathBuf>,
 }
 
 /// An error, with the shard or the store that it concerns.
@@ -37,10 +47,15 @@ impl Store {
     /// `s3://BUCKET/PREFIX`, an `http://` or `https://` prefix, or else a folder relative to `base`.
     /// S3 takes its endpoint and credentials from the usual `AWS_` variables.
     pub fn new(location: &Path, base: &Path) -> Result<Self, StoreError> {
+        Self::with_access(location, base, Access::default())
+    }
+
+    /// The same, for a web server that has an authority of its own or takes uploads.
+    pub fn with_access(location: &Path, base: &Path, access: Access) -> Result<Self, StoreError> {
         match location.to_str().filter(|location| location.contains("://")) {
             None => Ok(Self::folder(base.join(location))),
-            Some(url) => match Remote::new(url) {
-                Ok(remote) => Ok(Self(Place::Remote(remote))),
+            Some(url) => match Remote::new(url, access) {
+                Ok(remote) => Ok(Self(Place::Remote(remote.into()))),
                 Err(cause) => Err(StoreError { location: remote::without_credentials(url), cause }),
             },
         }

@@ -9,15 +9,23 @@ use futures_util::stream::BoxStream;
 use object_store::aws::AmazonS3Builder;
 use object_store::http::HttpBuilder;
 use object_store::path::Path;
-use object_store::{ClientOptions, ObjectStore, ObjectStoreExt, RetryConfig, WriteMultipart};
+use object_store::{
+    Certificate, ClientOptions, ObjectStore, ObjectStoreExt, RetryConfig, WriteMultipart,
+};
 use tokio::runtime::{Builder, Runtime};
+use ureq::http::HeaderValue;
+use ureq::http::header::AUTHORIZATION;
+
+use crate::{Access, upload};
 
 /// S3 takes 10,000 parts, so these cover the largest shard.
 const PART_BYTES: usize = 16 << 20;
 const PARTS_IN_FLIGHT: usize = 4;
 
 /// A shard may take any time to arrive, as long as it keeps coming.
-const STALL_TIMEOUT: Duration = Duration::from_secs(60);
+const DOWNLOAD_STALL: Duration = Duration::from_secs(20);
+/// For a whole part.
+const UPLOAD_STALL: Duration = Duration::from_secs(60);
 
 /// A server tries a failed load again by itself, and a publisher should hear soon.
 const RETRIES: usize = 4;
@@ -26,7 +34,7 @@ pub(crate) struct Remote {
     pub(crate) url: String,
     objects: Box<dyn ObjectStore>,
     prefix: Path,
-    is_writable: bool,
+    access: Access,
     runtime: Runtime,
 }
 
@@ -37,7 +45,7 @@ struct Download<'a> {
 }
 
 impl Remote {
-    pub(crate) fn new(url: &str) -> io::Result<Self> {
+    pub(crate) fn new(url: &str, access: Access) -> io::Result<Self> {
         let bad = |cause: String| io::Error::new(ErrorKind::InvalidInput, cause);
         if without_credentials(url) != url {
             return Err(bad("a store's URL cannot hold a password or a query".into()));
@@ -57,6 +65,10 @@ impl Remote {
                 )
             }
             Some(("http" | "https", _)) => {
+                let roots = Certificate::from_pem_bundle(access.roots.pem().unwrap_or_default())?;
+                let options = roots.into_iter().fold(options, ClientOptions::with_root_certificate);
+                let headers = access.authorization()?.map(|value| (AUTHORIZATION, value));
+                let options = options.with_default_headers(headers.into_iter().collect());
                 let builder = HttpBuilder::new().with_url(url).with_retry(retry);
                 (builder.with_client_options(options).build().map(|store| Box::new(store) as _), "")
             }
@@ -70,13 +82,14 @@ impl Remote {
             url: url.trim_end_matches('/').to_owned(),
             objects: objects.map_err(|error| bad(error.to_string()))?,
             prefix: Path::parse(prefix).map_err(|error| bad(error.to_string()))?,
-            is_writable: url.starts_with("s3"),
+            access,
             runtime: Builder::new_current_thread().enable_all().build()?,
         })
     }
 
     pub(crate) fn get(&self, name: &str) -> io::Result<impl Read + use<'_>> {
-        let response = self.runtime.block_on(in_time(self.objects.get(&self.path(name))))?;
+        let response =
+            self.runtime.block_on(within(DOWNLOAD_STALL, self.objects.get(&self.path(name))))?;
         Ok(Download {
             runtime: &self.runtime,
             chunks: response.into_stream(),
@@ -85,26 +98,25 @@ impl Remote {
     }
 
     pub(crate) fn put(&self, name: &str, mut content: impl Read) -> io::Result<()> {
-        if !self.is_writable {
-            let cause = "a web server is read-only; publish to the folder or bucket behind it";
-            return Err(io::Error::new(ErrorKind::InvalidInput, cause));
+        if !self.url.starts_with("s3") {
+            return upload::put(&format!("{}/{name}", self.url), &self.access, content);
         }
         self.runtime.block_on(async {
-            let upload = in_time(self.objects.put_multipart(&self.path(name))).await?;
+            let upload = within(UPLOAD_STALL, self.objects.put_multipart(&self.path(name))).await?;
             let mut upload = WriteMultipart::new_with_chunk_size(upload, PART_BYTES);
             let sent = async {
                 loop {
                     let mut part = Vec::new();
                     if content.by_ref().take(PART_BYTES as u64).read_to_end(&mut part)? == 0 {
-                        return in_time(upload.wait_for_capacity(1)).await;
+                        return within(UPLOAD_STALL, upload.wait_for_capacity(1)).await;
                     }
-                    in_time(upload.wait_for_capacity(PARTS_IN_FLIGHT)).await?;
+                    within(UPLOAD_STALL, upload.wait_for_capacity(PARTS_IN_FLIGHT)).await?;
                     upload.put(part.into());
                 }
             };
             match sent.await {
-                Ok(()) => in_time(upload.finish()).await.map(drop),
-                Err(error) => in_time(upload.abort()).await.and(Err(error)),
+                Ok(()) => within(UPLOAD_STALL, upload.finish()).await.map(drop),
+                Err(error) => within(UPLOAD_STALL, upload.abort()).await.and(Err(error)),
             }
         })
     }
@@ -114,10 +126,26 @@ impl Remote {
     }
 }
 
+impl Access {
+    pub(crate) fn authorization(&self) -> io::Result<Option<HeaderValue>> {
+        let Some(file) = &self.token_file else { return Ok(None) };
+        let bad = |cause: &dyn std::fmt::Display| {
+            io::Error::new(ErrorKind::InvalidInput, format!("{}: {cause}", file.display()))
+        };
+        let token = std::fs::read_to_string(file).map_err(|error| bad(&error))?;
+        let mut value = HeaderValue::try_from(format!("Bearer {}", token.trim()))
+            .map_err(|error| bad(&error))?;
+        value.set_sensitive(true);
+        Ok(Some(value))
+    }
+}
+
 impl Read for Download<'_> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         while self.unread.is_empty() {
-            let Some(chunk) = self.runtime.block_on(in_time(self.chunks.try_next()))? else {
+            let Some(chunk) =
+                self.runtime.block_on(within(DOWNLOAD_STALL, self.chunks.try_next()))?
+            else {
                 return Ok(0);
             };
             self.unread = chunk;
@@ -133,6 +161,9 @@ pub(crate) fn without_credentials(url: &str) -> String {
     format!("{scheme}://{}", rest.rsplit('@').next().unwrap_or_default())
 }
 
-async fn in_time<T>(step: impl Future<Output = object_store::Result<T>>) -> io::Result<T> {
-    Ok(tokio::time::timeout(STALL_TIMEOUT, step).await??)
+async fn within<T>(
+    limit: Duration,
+    step: impl Future<Output = object_store::Result<T>>,
+) -> io::Result<T> {
+    Ok(tokio::time::timeout(limit, step).await??)
 }

@@ -1,22 +1,27 @@
 //! The caller's side of each conversation with an attester. Every call blocks.
 
 use std::io::{ErrorKind, Read};
-use std::os::unix::net::UnixStream;
+use std::net::Shutdown;
 use std::path::PathBuf;
+use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
 
 use quoth_merkle_commit::Digest;
+use socket2::Socket;
 
 use crate::{
     Attestation, Channel, Control, Handle, Identity, Launch, Message, Nonce, PcrQuote, WireError,
+    stream,
 };
 
 /// Longer than the largest shard takes to load.
 const TIMEOUT: Duration = Duration::from_secs(600);
 
-type Connection = Channel<UnixStream, UnixStream>;
+const MAX_EVENT_LOG_BYTES: usize = 4 << 20;
 
-/// The path of an attester's socket.
+type Connection = Channel<Socket, Socket>;
+
+/// The path of an attester's socket, or the `HOST:PORT` of a sealed node.
 #[derive(Clone, Debug)]
 pub struct Attester(pub PathBuf);
 
@@ -25,7 +30,19 @@ pub struct RunningEnclave {
     attester: Attester,
     handle: Handle,
     digest: Digest,
-    lifeline: UnixStream,
+    lifeline: Socket,
+}
+
+/// Lets another thread end one exchange.
+#[derive(Default)]
+pub struct Cancellation(Mutex<Line>);
+
+#[derive(Default)]
+enum Line {
+    #[default]
+    NotYetOpen,
+    Open(Socket),
+    Cut,
 }
 
 impl Attester {
@@ -70,6 +87,16 @@ impl Attester {
         }
     }
 
+    /// Asks a sealed node for its firmware's event log. Other attesters have none.
+    pub fn event_log(&self) -> Result<Option<Vec<u8>>, WireError> {
+        let mut connection = self.open(&Control::Identify)?;
+        connection.receive_control()?;
+        match connection.receive_data(MAX_EVENT_LOG_BYTES) {
+            Err(WireError::Closed) => Ok(None),
+            received => received.map(Some),
+        }
+    }
+
     /// Has the TPM run `TPM2_ActivateCredential`, and returns the secret.
     pub fn activate(
         &self,
@@ -92,13 +119,27 @@ impl Attester {
 
     /// Runs a conversation of one question and one answer.
     pub fn ask(&self, question: &Control) -> Result<Control, WireError> {
+        self.open(question)?.receive_control()
+    }
+
+    /// Its `HOST:PORT`, unless it is a socket's path.
+    pub fn tcp_address(&self) -> Option<&str> {
+        let has_port =
+            |text: &str| text.rsplit_once(':').is_some_and(|(_, port)| port.parse::<u16>().is_ok());
+        self.0.to_str().filter(|text| has_port(text) && !text.contains('/'))
+    }
+
+    fn open(&self, question: &Control) -> Result<Connection, WireError> {
         let mut connection = self.connect()?;
         connection.send(question).map_err(|error| connection.explain(error))?;
-        connection.receive_control()
+        Ok(connection)
     }
 
     fn connect(&self) -> Result<Connection, WireError> {
-        let stream = UnixStream::connect(&self.0)?;
+        let stream = match self.tcp_address() {
+            Some(address) => stream::connect_tcp(address).map_err(WireError::Io)?,
+            None => std::os::unix::net::UnixStream::connect(&self.0)?.into(),
+        };
         stream.set_read_timeout(Some(TIMEOUT))?;
         stream.set_write_timeout(Some(TIMEOUT))?;
         Ok(Channel { input: stream.try_clone()?, output: stream })
@@ -122,7 +163,20 @@ impl RunningEnclave {
         nonce: [u8; 32],
         request: impl IntoIterator<Item = (u8, &'a [u8])>,
     ) -> Result<(Vec<Message>, Attestation), WireError> {
+        self.exchange_unless(&Cancellation::default(), nonce, request)
+    }
+
+    /// The same, and fails at once if it is cancelled.
+    pub fn exchange_unless<'a>(
+        &self,
+        cancellation: &Cancellation,
+        nonce: [u8; 32],
+        request: impl IntoIterator<Item = (u8, &'a [u8])>,
+    ) -> Result<(Vec<Message>, Attestation), WireError> {
         let mut connection = self.attester.connect()?;
+        if let Line::Cut = cancellation.replace(Line::Open(connection.input.try_clone()?)) {
+            return Err(WireError::Closed);
+        }
         connection
             .send(&Control::Open { handle: self.handle, nonce: Nonce(nonce) })
             .and_then(|()| connection.send_messages(request, &Control::End))
@@ -131,5 +185,18 @@ impl RunningEnclave {
             (replies, Control::Attested(attestation)) => Ok((replies, attestation)),
             _ => Err(WireError::Unexpected),
         }
+    }
+}
+
+impl Cancellation {
+    /// Hangs up on the attester, or keeps the exchange from starting.
+    pub fn cancel(&self) {
+        if let Line::Open(socket) = self.replace(Line::Cut) {
+            socket.shutdown(Shutdown::Both).ok();
+        }
+    }
+
+    fn replace(&self, line: Line) -> Line {
+        std::mem::replace(&mut self.0.lock().unwrap_or_else(PoisonError::into_inner), line)
     }
 }

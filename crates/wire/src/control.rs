@@ -10,6 +10,10 @@ use serde::{Deserialize, Serialize};
 pub enum Control {
     Launch(Launch),
     Ready,
+    /// The same, from an enclave that gains by taking up to this many exchanges at once.
+    ReadyForGroups(u8),
+    /// This many requests follow, and only then their answers, in the same order.
+    Group(u8),
     Launched {
         handle: Handle,
         enclave: Digest,

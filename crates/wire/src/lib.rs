@@ -10,19 +10,28 @@
 //!
 //! The attester speaks the first two to an enclave as well, over its standard input and output:
 //! without the executable and `Open`, and answered by `Ready` and `Done`. Any step may be answered
-//! by `Refused` instead.
+//! by `Refused` instead. An enclave that says `ReadyForGroups` may also be sent a `Group`.
+//! A server that hangs up cancels its exchange, unless the enclave has begun it.
+//! A sealed node follows `Identity` with its boot's event log, as data.
 
 #[cfg(unix)]
 mod client;
 mod control;
 mod frame;
+#[cfg(unix)]
+mod stream;
 
 #[cfg(unix)]
-pub use client::{Attester, RunningEnclave};
+pub use client::{Attester, Cancellation, RunningEnclave};
 pub use control::{
     Attestation, Control, Handle, Identity, Launch, Nonce, Outcome, PcrQuote, Timings,
 };
 pub use frame::{Channel, Frame, MAX_EXCHANGE_BYTES, Message, WireError};
+#[cfg(unix)]
+pub use stream::tune_tcp;
+
+/// How a refusal starts if the TPM found fault with the request, and was not merely busy or away.
+pub const REFUSED_BY_TPM: &str = "the TPM refuses the request";
 
 /// What a message is. The attester hashes the number and gives it no meaning.
 pub mod kind {

@@ -167,7 +167,7 @@ fn a_damaged_or_rolled_back_log_exits_4_and_a_missing_one_3() {
     dev.write_config("live.toml", "format", "format");
     let get = || dev.quoth("get people 1E5 --config copy.toml");
 
-    let bundle = "copy/tile/entries/000.p/7";
+    let bundle = "copy/tile/entries/000.p/9";
     let (genuine, checkpoint) = (dev.read(bundle), dev.read("copy/checkpoint"));
     dev.write(bundle, [&genuine[..genuine.len() - 1], b"!"].concat());
     get().refused(4, "do not hash to its checkpoint");
@@ -179,7 +179,7 @@ fn a_damaged_or_rolled_back_log_exits_4_and_a_missing_one_3() {
 
     dev.publish("more", PEOPLE, "");
     dev.quoth("get people 1E5 --config live.toml").expect(0, "");
-    get().refused(4, "rolled back from 8 entries to 7");
+    get().refused(4, "rolled back from 10 entries to 9");
     fs::remove_dir_all(dev.path("copy")).unwrap();
     get().refused(3, "cannot fetch");
 

@@ -20,11 +20,11 @@ fn it_takes_its_children_with_it_and_starts_again_with_all_that_was_published() 
     dev.publish("data", "k,v\nsecret-key,secret-value\n", "--value v");
     for signal in [Signal::TERM, Signal::KILL] {
         assert_eq!(
-            dev.quoth("get data secret-key --explain").expect(0, " 7 entries").stdout,
+            dev.quoth("get data secret-key --explain").expect(0, " 9 entries").stdout,
             "secret-key\tsecret-value\n"
         );
         let family = descendants(dev.process.id());
-        assert_eq!(family.len(), 5, "a TPM, an attester, an enclave and two servers");
+        assert_eq!(family.len(), 6, "a TPM, an attester, an enclave and three servers");
         assert_eq!(dev.process.stop(signal).success(), signal == Signal::TERM);
         eventually("every child ended", || !family.iter().any(|&id| Process::is_running(id)));
         assert!(!String::from_utf8(dev.read("dev.log")).unwrap().contains("secret"));

@@ -87,6 +87,12 @@ fn a_node_must_prove_its_certificate_its_key_and_its_pcrs() {
     });
     assert!(matches!(skipped, Err(EnrolError::Activation)));
 
+    let busy = enrol_through(&lab, &ours, |answer| match answer {
+        Control::Activated(_) => Control::Refused("too many enrollers are waiting".into()),
+        other => other,
+    });
+    assert!(matches!(busy, Err(EnrolError::Attester(_))), "a busy node has failed no proof");
+
     let old_quote = lab.node.attester.enrolment_quote([0; 32]).unwrap();
     for replay in [true, false] {
         let outcome = enrol_through(&lab, &ours, |answer| match answer {

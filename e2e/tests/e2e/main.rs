@@ -1,19 +1,30 @@
 //! Tests of the programs in `bin/`. Run them with `make test`, which builds those first.
 
 mod attester;
+mod batches;
+mod circuits;
 mod cli;
+mod conformance;
 mod dev;
 mod dishonest;
 mod enrolment;
 mod evidence;
+mod faults;
+mod gateway_setup;
+mod guides;
+mod layout;
 mod log_server;
 mod outside_vectors;
 mod publishing;
 mod real_seal;
+mod replicas;
 mod sandbox;
+mod sealed;
 mod server;
 mod sets;
+mod stateless;
 mod stored_formats;
 mod support;
 mod trust;
 mod updates;
+mod web;

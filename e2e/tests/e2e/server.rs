@@ -1,7 +1,5 @@
 //! The server's API, limits and metrics, and the Rust SDK in front of it.
 
-use std::process::{Command, Stdio};
-
 use base64::prelude::*;
 use futures_util::future::try_join_all;
 use quoth_client::{Client, Config, Error, Value};
@@ -13,26 +11,13 @@ use serde_json::{Value as Json, json};
 use tonic_health::pb::health_check_response::ServingStatus;
 use tonic_health::pb::health_client::HealthClient;
 
-use crate::support::{Dev, NodeProcess, Process, eventually, http, program, repository};
+use crate::support::{Dev, NodeProcess, Process, eventually, http, repository};
 
 const WORDS: &str = "k,v\na,1\nb,2\n";
 
 /// A second server for the same datasets, with its own options.
 fn replica(dev: &Dev, node: &NodeProcess, options: &[&str]) -> (Process, Config) {
-    let mut command = Command::new(program("quoth-pir-server"));
-    command
-        .args(["--listen", "127.0.0.1:0", "--poll-interval", "50"])
-        .args(options)
-        .stderr(Stdio::null());
-    command
-        .arg("--attester")
-        .arg(&node.attester.0)
-        .arg("--enclave")
-        .arg(program("quoth-pir-enclave"));
-    command
-        .args(["--log", "log", "--trust", "trust.toml", "--store", "store"])
-        .current_dir(dev.dir());
-    let (server, mut config) = (Process::start(&mut command), dev.config());
+    let (server, mut config) = (dev.replica("pir", node, options), dev.config());
     config.servers.pir = Some(format!("http://{}", server.address()));
     eventually("the replica was ready", || {
         http(&format!("{}/readyz", config.servers.pir.as_ref().unwrap()), None).0 == 200
@@ -163,7 +148,7 @@ async fn keys_are_sent_once_and_again_when_the_bounded_cache_has_dropped_them() 
     assert_finds_a(&client).await;
     assert_finds_a(&client).await;
     assert!(has_metric(&config, "quoth_key_cache_lookups_total{result=\"hit\"} 1"));
-    for _ in 0..5 {
+    for _ in 0..10 {
         other.rotate_keys();
         assert_finds_a(&other).await;
     }

@@ -85,7 +85,7 @@ fn bad_sets_and_options_are_refused_with_their_cause() {
         (b"a\n", "--mode set --batch 0", "--batch"),
         (b"a\n", "--mode set --shards 0", "shards"),
         (b"a\n", "--mode set --record-size 1", "not for sets"),
-        (b"a\n", "--batch 5", "for --mode set"),
+        (b"k,v\na,1\n", "--batch 500", "a batch is from 2 to 256 keys"),
     ] {
         dev.write("file", file);
         dev.quoth(&format!("publish file --name set {options}")).refused(2, cause);

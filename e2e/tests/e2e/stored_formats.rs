@@ -4,14 +4,16 @@ use std::fs;
 
 use quoth_client::{Bundle, Client, Config};
 use quoth_client_core::{Policy, Verifier};
+use quoth_merkle_commit::Digest;
 use quoth_merkle_commit::io::LogSource;
 use quoth_merkle_commit::log::Reader;
 use quoth_pir::Plan;
 use quoth_publish::{Content, OprfFolder, Source};
 use quoth_records::{Schema, Value};
 use quoth_store::Store;
+use quoth_wire::{Channel, Frame, Launch, Message};
 
-use crate::support::repository;
+use crate::support::{Dev, NodeProcess, program, repository};
 
 /// When the fixture's checkpoint was cosigned.
 const THEN: u64 = 1_798_197_747;
@@ -85,7 +87,80 @@ fn version_1_of_sets_and_bundles_still_opens_and_a_set_still_gives_the_same_root
     let keys = database.parse_keys(call.request[0].1).unwrap();
     let reply = |&(_, query): &(u8, &[u8])| {
         let bytes = database.answer(&keys, database.parse_query(query).unwrap());
-        quoth_wire::Message { kind: quoth_wire::kind::REPLY, bytes }
+        Message { kind: quoth_wire::kind::REPLY, bytes }
     };
     assert!(call.signed(&call.request[2..].iter().map(reply).collect::<Vec<_>>()));
+}
+
+#[test]
+fn version_1_of_the_other_schemes_still_opens_and_todays_enclaves_give_the_same_replies() {
+    let folder = repository().join("e2e/tests/fixtures/v1-schemes");
+    let config = Config::load(&folder.join("quoth.toml")).unwrap();
+    let state = fs::read(config.state_path()).unwrap();
+    assert_eq!(Reader::restore(config.trust.clone(), &state).unwrap().size(), 12);
+    let (client, dev) = (Client::new(config).unwrap(), Dev::start(&[]));
+    let node = NodeProcess::start(&dev, "attester", &[]);
+
+    for (name, enclave, source, answers) in [
+        ("compact", "pir", "fruit.csv", 1),
+        ("batch", "pir", "fruit.csv", 2),
+        ("stateless", "stateless", "fruit.csv", 1),
+        ("circuit", "circuit", "triple.circuit", 0),
+    ] {
+        let file = folder.join(format!("{name}.bundle"));
+        let bundle = client.verify(Bundle::parse(&fs::read(&file).unwrap()).unwrap()).unwrap();
+        let truth = [("pear".to_owned(), Some(Value::Text("grün".into()))), ("fig".into(), None)];
+        assert_eq!(bundle.answers, truth[..answers]);
+
+        let dataset = &bundle.proof().dataset;
+        let rows = Store::folder(folder.join("store")).read(dataset.manifest()).unwrap();
+        let executable = fs::read(program(&format!("quoth-{enclave}-enclave"))).unwrap();
+        let (launch, manifest) = (Launch { shard: 0, threads: 1 }, dataset.manifest_json());
+        let enclave = node.attester.launch(launch, &executable, manifest.as_bytes(), &rows[0][..]);
+        let (enclave, call) = (enclave.unwrap(), bundle.calls().next().unwrap());
+        assert!(call.signed(&enclave.exchange([0; 32], call.request.clone()).unwrap().0), "{name}");
+
+        // A whole batch would take 8 MB, so one query is sent to several buckets.
+        if name == "batch" {
+            let to_bucket =
+                |number| [&call.request[1].1[..3], &[number], &call.request[1].1[4..]].concat();
+            let queries = [1, 2, 20, 54].map(to_bucket);
+            let request = queries.iter().map(|query| (call.request[1].0, &query[..]));
+            let (replies, _) = enclave
+                .exchange([0; 32], call.request[..1].iter().copied().chain(request))
+                .unwrap();
+            let digest = Digest::of_parts(replies.iter().map(|reply| &reply.bytes));
+            assert_eq!((replies.len(), &digest.to_string()[..16]), (4, "33d9d6acc1832f2a"));
+        }
+
+        fs::copy(folder.join(source), dev.path(source)).unwrap();
+        let options = match name {
+            "circuit" => "",
+            "compact" => " --key item --value label",
+            "batch" => " --key item --value label --batch 2",
+            _ => " --key item --value label --engine stateless",
+        };
+        let root = dataset.manifest().shards[0].root.to_string();
+        let published = dev.quoth(&format!("publish {source} --name {name}{options}"));
+        assert!(published.expect(0, "").stdout.contains(&root), "{name}");
+    }
+}
+
+#[test]
+fn version_1_of_the_attesters_protocol_is_still_read_and_written_alike() {
+    let recorded = fs::read(repository().join("e2e/tests/fixtures/v1-schemes/attester.frames"));
+    let recorded = recorded.unwrap();
+    let mut channel = Channel { input: &recorded[..], output: Vec::new() };
+    while !channel.input.is_empty() {
+        match channel.receive().unwrap() {
+            Frame::Control(control) => channel.send(&control),
+            Frame::Data(bytes) => channel.send_data(&bytes),
+            Frame::Message(message) => {
+                let Ok(Frame::Control(end)) = channel.receive() else { panic!("it has no end") };
+                channel.send_messages([message.parts()], &end)
+            }
+        }
+        .unwrap();
+    }
+    assert_eq!(channel.output, recorded);
 }

@@ -3,6 +3,7 @@
 mod append;
 mod files;
 mod folder;
+mod https;
 mod server;
 mod source;
 mod witness;
@@ -10,6 +11,7 @@ mod witness;
 pub use append::{AppendError, Draft, Log};
 pub use files::{FileError, copy_atomically, lock, write_atomically, write_secret};
 pub use folder::{FolderLog, Writer};
+pub use https::TlsRoots;
 pub use server::LogServer;
 pub use source::{LogSource, SyncError};
 pub use witness::LocalWitness;

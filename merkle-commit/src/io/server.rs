@@ -2,18 +2,20 @@
 
 use std::io::Read;
 use std::path::Path;
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::thread::sleep;
 use std::time::{Duration, Instant};
 
-use super::{AppendError, Draft, LogSource, now};
-use crate::log::{PublicKey, Reader, Registry, VerifiedLog};
+use super::{AppendError, Draft, LogSource, TlsRoots, now};
+use crate::log::{LogError, PublicKey, Reader, Registry, VerifiedLog};
 
 /// The server answers only once witnesses have cosigned.
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(60);
 const FIRST_PAUSE: Duration = Duration::from_millis(50);
 const LONGEST_PAUSE: Duration = Duration::from_secs(2);
 const MAX_ANSWER_BYTES: u64 = 512;
+/// How the server's 503 starts if it has stored the entry.
+const UNWITNESSED: &str = "no witnessed checkpoint";
 
 /// A log behind `POST /add`.
 pub struct LogServer {
@@ -40,7 +42,13 @@ struct Backoff {
 impl LogServer {
     /// Nothing is contacted yet. `reader` holds the trust, and whatever was seen before.
     pub fn new(url: &str, reader: Reader) -> Self {
-        let agent = ureq::Agent::config_builder()
+        Self::with_roots(url, reader, &TlsRoots::default())
+    }
+
+    /// The same, with the authorities to believe over HTTPS.
+    pub fn with_roots(url: &str, reader: Reader, roots: &TlsRoots) -> Self {
+        let agent = roots
+            .agent()
             .timeout_global(Some(REQUEST_TIMEOUT))
             .http_status_as_error(false)
             .max_redirects(0)
@@ -49,15 +57,31 @@ impl LogServer {
             patience: Duration::from_secs(30),
             agent: agent.into(),
             add_url: format!("{}/add", url.trim_end_matches('/')),
-            source: LogSource::new(url, Path::new("")),
+            source: LogSource::with_roots(url, Path::new(""), roots),
             root: reader.trust().root_key.clone(),
             reader: Mutex::new(reader),
         }
     }
 
+    /// Sends again what the reader has seen and the server has lost, as to a stale backup.
+    /// Returns how many entries that was, once the reader accepts the log again.
+    pub fn restore(&self) -> Result<usize, AppendError> {
+        let lost = self.reader().entries_after(&self.source.checkpoint()?)?.to_vec();
+        let seen = self.reader().size();
+        for (index, entry) in (seen - lost.len() as u64..).zip(&lost) {
+            // Witnesses cosign nothing until the log is as long as the one that they saw.
+            if index + 1 < seen && self.stores_unwitnessed(entry) {
+                continue;
+            }
+            if !matches!(self.submit(entry)?, Answer::Logged(at) if at == index) {
+                return Err(LogError::Forked.into());
+            }
+        }
+        self.sync().map(|_| lost.len())
+    }
+
     pub(super) fn sync(&self) -> Result<VerifiedLog, AppendError> {
-        let mut reader = self.reader.lock().unwrap_or_else(PoisonError::into_inner);
-        Ok(self.source.sync(&mut reader, now())?)
+        Ok(self.source.sync(&mut self.reader(), now())?)
     }
 
     pub(super) fn append<'a, E: From<AppendError>>(
@@ -101,6 +125,10 @@ impl LogServer {
         }
     }
 
+    fn stores_unwitnessed(&self, entry: &[u8]) -> bool {
+        matches!(self.post(entry), Ok((503, reason)) if reason.starts_with(UNWITNESSED))
+    }
+
     /// Returns the status, and the first line of the body made safe to print.
     fn post(&self, entry: &[u8]) -> Result<(u16, String), ureq::Error> {
         let (head, body) = self.agent.post(&self.add_url).send(entry)?.into_parts();
@@ -127,6 +155,10 @@ impl LogServer {
                 Err(error) => return Err(error),
             })?;
         }
+    }
+
+    fn reader(&self) -> MutexGuard<'_, Reader> {
+        self.reader.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     fn backoff(&self) -> Backoff {

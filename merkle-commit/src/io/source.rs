@@ -5,6 +5,7 @@ use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use super::TlsRoots;
 use super::files::{FileError, lock, read_start, write_atomically};
 use crate::log::tiles::{self, Tile};
 use crate::log::{LogError, Reader, VerifiedLog};
@@ -42,8 +43,13 @@ pub enum SyncError {
 impl LogSource {
     /// An `http://` or `https://` prefix, or else a folder, relative to `base`.
     pub fn new(location: &str, base: &Path) -> Self {
+        Self::with_roots(location, base, &TlsRoots::default())
+    }
+
+    /// The same, with the authorities to believe over HTTPS.
+    pub fn with_roots(location: &str, base: &Path, roots: &TlsRoots) -> Self {
         Self(if Self::is_url(location) {
-            let agent = ureq::Agent::config_builder().timeout_global(Some(HTTP_TIMEOUT)).build();
+            let agent = roots.agent().timeout_global(Some(HTTP_TIMEOUT)).build();
             Place::Http(agent.into(), location.trim_end_matches('/').to_owned())
         } else {
             Place::Folder(base.join(location))
@@ -101,7 +107,19 @@ impl LogSource {
         now: u64,
     ) -> Result<VerifiedLog, SyncError> {
         // Held across the fetch, or a process could save a checkpoint newer than the one in flight.
-        let _lock = lock(&state.with_extension("lock"))?;
+        let lock = lock(&state.with_extension("lock"))?;
+        let synced = self.sync_under_lock(reader, state, now);
+        // Closing is not enough: a child that was forked meanwhile has the file open too.
+        lock.unlock().map_err(FileError::at(state))?;
+        synced
+    }
+
+    fn sync_under_lock(
+        &self,
+        reader: &mut Reader,
+        state: &Path,
+        now: u64,
+    ) -> Result<VerifiedLog, SyncError> {
         let heading = reader.state_heading();
         let saved_heading = read_start(state, heading.len() as u64)?;
         if saved_heading.as_ref().is_some_and(|saved| *saved != heading) {

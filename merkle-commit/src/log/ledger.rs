@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{LogError, Refusal, Registry, Trust};
+use super::{Checkpoint, LogError, Refusal, Registry, Trust};
 use crate::Digest;
 use crate::tree::{Tree, leaf_hash};
 
@@ -31,6 +31,12 @@ impl Ledger {
 
     pub(super) fn size(&self) -> u64 {
         self.entries.len() as u64
+    }
+
+    /// Whether its first entries hash to the checkpoint's root.
+    pub(super) fn starts_with(&self, checkpoint: &Checkpoint) -> bool {
+        let leaves = self.leaves.get(..checkpoint.size.try_into().unwrap_or(usize::MAX));
+        leaves.is_some_and(|leaves| Tree::new(leaves.to_vec()).root() == checkpoint.root)
     }
 
     /// This ledger followed by `new`, provided that together they hash to `root`. `honoured` says,

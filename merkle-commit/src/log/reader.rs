@@ -38,6 +38,15 @@ impl Reader {
         &self.trust
     }
 
+    /// The entries seen that came after a checkpoint, however old.
+    pub fn entries_after(&self, signed_checkpoint: &[u8]) -> Result<&[Arc<[u8]>], LogError> {
+        let checkpoint = self.trust.open(signed_checkpoint)?;
+        if checkpoint.size <= self.size() && !self.ledger.starts_with(&checkpoint) {
+            return Err(LogError::Forked);
+        }
+        Ok(&self.ledger.entries[checkpoint.size.min(self.size()) as usize..])
+    }
+
     /// Checks a checkpoint. Fetch [`Update::bundles`] and pass them to [`Reader::finish`].
     pub fn begin(&self, signed_checkpoint: &[u8], now: u64) -> Result<Update, LogError> {
         let (checkpoint, fresh_until) = self.trust.verify(signed_checkpoint, now)?;

@@ -168,7 +168,8 @@ impl Statement {
         }
     }
 
-    pub(super) fn kind_and_body(&self) -> (&'static str, String) {
+    /// The type and the JSON that an entry holds it as.
+    pub fn kind_and_body(&self) -> (&'static str, String) {
         fn json(body: &impl Serialize) -> String {
             serde_json::to_string(body).expect("bodies have only string and integer keys")
         }

@@ -71,9 +71,7 @@ impl VerifiedLog {
 
     /// Whether the log had this checkpoint, now or at some smaller size.
     pub fn passed_through(&self, checkpoint: &Checkpoint) -> bool {
-        let leaves = self.ledger.leaves.get(..checkpoint.size.try_into().unwrap_or(usize::MAX));
-        checkpoint.origin == self.checkpoint().origin
-            && leaves.is_some_and(|leaves| Tree::new(leaves.to_vec()).root() == checkpoint.root)
+        checkpoint.origin == self.checkpoint().origin && self.ledger.starts_with(checkpoint)
     }
 
     /// The tree over the entries.

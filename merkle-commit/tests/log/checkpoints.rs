@@ -120,6 +120,14 @@ fn one_witness_key_under_two_names_counts_once() {
 }
 
 #[test]
+fn a_plain_signature_is_no_cosignature_even_from_a_listed_witness() {
+    let (log, text) = (Log::new(), Log::text(ORIGIN, &[]));
+    let trust = Trust { witnesses: vec![log.key.public().clone()], ..log.trust() };
+    let refusal = Reader::new(trust).begin(&log.sign(&text, &[]), NOW).err();
+    assert_eq!(refusal, Some(LogError::TooFewWitnesses { found: 0, needed: 2 }));
+}
+
+#[test]
 fn a_rollback_a_fork_or_a_forged_bundle_is_refused_and_changes_nothing() {
     let log = Log::new();
     let mut first = Reader::new(log.trust());

@@ -126,6 +126,15 @@ fn what_a_key_signed_lapses_with_its_grant() {
 }
 
 #[test]
+fn an_older_version_lapses_with_its_own_signer() {
+    let (mut world, colleague) = (World::new(), key("colleague"));
+    world.publish_version(1, 0).unwrap();
+    world.as_root(grant(&colleague, Role::PublisherOfAll, u64::MAX)).unwrap();
+    world.say(&colleague, manifest("data", 2, 1000)).unwrap();
+    assert_eq!([NOW + 99, NOW + 100].map(|now| world.live(now)), [Ok(vec![2, 1]), Ok(vec![2])]);
+}
+
+#[test]
 fn an_entry_cannot_be_replayed_and_a_revocation_cannot_be_left_out() {
     let mut world = World::new();
     let first = world.draft(manifest("data", 1, 0));

@@ -1,22 +1,25 @@
 //! The life of one enclave: launch, load, exchanges in order of arrival, and the end.
 
 use std::os::fd::OwnedFd;
-use std::os::unix::net::UnixStream;
 use std::process::{ChildStdin, ChildStdout};
 use std::sync::mpsc::{self, Receiver, Sender};
+use std::sync::{Arc, Weak};
 use std::thread;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, anyhow, bail};
 use quoth_merkle_commit::{Digest, Manifest};
-use quoth_wire::{
-    Channel, Control, Frame, Handle, Launch, MAX_EXCHANGE_BYTES, Message, Outcome, WireError,
-};
+use quoth_wire::{Channel, Control, Frame, Handle, Launch, Message, Outcome, WireError};
 use rustix::event::{PollFd, PollFlags, poll};
 use rustix::process::{Pid, PidfdFlags, Signal, pidfd_open, pidfd_send_signal};
+use socket2::Socket;
 
 use crate::sandbox::Executable;
 use crate::session::Connection;
+use crate::waiting::receive_for;
+
+/// A group takes no more exchanges once it has this many bytes, which the enclave must hold.
+const GROUP_BYTES: usize = 8 << 20;
 
 type Pipes = Channel<ChildStdout, ChildStdin>;
 
@@ -35,17 +38,22 @@ pub struct Evaluated {
     pub took: Duration,
 }
 
-struct Job {
-    request: Vec<Message>,
+struct Job<Request = Weak<Vec<Message>>> {
+    /// Its caller's thread owns it, so that a cancelled one is freed at once.
+    request: Request,
     submitted: Instant,
     done: Sender<Evaluated>,
 }
 
+type LiveJob = Job<Arc<Vec<Message>>>;
+
 impl Enclave {
-    pub fn evaluate(&self, request: Vec<Message>) -> Result<Evaluated> {
+    pub fn evaluate(&self, request: Vec<Message>, caller: &Socket) -> Result<Evaluated> {
         let (done, evaluated) = mpsc::channel();
-        self.jobs.send(Some(Job { request, submitted: Instant::now(), done })).ok();
-        evaluated.recv().context("the enclave ended before it answered")
+        let request = Arc::new(request);
+        let job = Job { request: Arc::downgrade(&request), submitted: Instant::now(), done };
+        self.jobs.send(Some(job)).ok();
+        receive_for(caller, &evaluated)?.context("the enclave ended before it answered")
     }
 }
 
@@ -53,11 +61,11 @@ impl Enclave {
 /// ready, and `dismiss` at the end.
 pub fn run(
     server: &mut Connection,
+    executable: Executable,
     launch: Launch,
     admit: impl FnOnce(Enclave) -> Handle,
     dismiss: impl FnOnce(),
 ) -> Result<()> {
-    let executable = Executable::seal(&server.receive_data(MAX_EXCHANGE_BYTES)?)?;
     let manifest = server.receive_data(Manifest::MAX_BYTES)?;
     let (code, manifest_digest, shard) = (executable.digest(), Digest::of(&manifest), launch.shard);
     let (mut child, mut pipes) = executable.spawn().context("cannot start the enclave")?;
@@ -73,11 +81,11 @@ pub fn run(
                     kill(&process);
                     wake.send(None).ok();
                 })?;
-                let outcome = load(server, &mut pipes, launch, &manifest).and_then(|()| {
+                let outcome = load(server, &mut pipes, launch, &manifest).and_then(|group| {
                     let handle = admit(Enclave { code, manifest: manifest_digest, shard, jobs });
                     tracing::info!(%code, manifest = %manifest_digest, shard, "enclave ready");
                     server.send(&Control::Launched { handle, enclave: code })?;
-                    answer_in_turn(&mut pipes, queue)
+                    answer_in_turn(&mut pipes, queue, group)
                 });
                 kill(&process);
                 outcome
@@ -93,7 +101,8 @@ pub fn run(
     })
 }
 
-fn load(server: &mut Connection, pipes: &mut Pipes, launch: Launch, manifest: &[u8]) -> Result<()> {
+/// Returns how many exchanges the enclave takes at once.
+fn load(server: &mut Connection, pipes: &mut Pipes, launch: Launch, manifest: &[u8]) -> Result<u8> {
     let mut sent = pipes.send(&Control::Launch(launch)).and_then(|()| pipes.send_data(manifest));
     while sent.is_ok() {
         match server.receive()? {
@@ -104,31 +113,52 @@ fn load(server: &mut Connection, pipes: &mut Pipes, launch: Launch, manifest: &[
     }
     sent.and_then(|()| pipes.send(&Control::End)).map_err(|error| pipes.explain(error))?;
     match pipes.receive_control()? {
-        Control::Ready => Ok(()),
+        Control::Ready => Ok(1),
+        Control::ReadyForGroups(size) => Ok(size),
         _ => bail!(WireError::Unexpected),
     }
 }
 
 /// Any slip ends the enclave, since its next frames could no longer be matched to a request.
-fn answer_in_turn(pipes: &mut Pipes, queue: Receiver<Option<Job>>) -> Result<()> {
-    while let Ok(Some(Job { request, submitted, done })) = queue.recv() {
+fn answer_in_turn(pipes: &mut Pipes, queue: Receiver<Option<Job>>, group: u8) -> Result<()> {
+    while let Some(jobs) = waiting(&queue, group) {
         let started = Instant::now();
-        pipes.send_messages(request.iter().map(Message::parts), &Control::End)?;
-        let (replies, Control::Done(outcome)) = pipes.receive_messages()? else {
-            bail!(WireError::Unexpected)
-        };
-        done.send(Evaluated {
-            replies,
-            outcome,
-            queued: started - submitted,
-            took: started.elapsed(),
-        })
-        .ok();
+        if jobs.len() > 1 {
+            pipes.send(&Control::Group(jobs.len().try_into()?))?;
+        }
+        for job in &jobs {
+            pipes.send_messages(job.request.iter().map(Message::parts), &Control::End)?;
+        }
+        for Job { submitted, done, .. } in jobs {
+            let (replies, Control::Done(outcome)) = pipes.receive_messages()? else {
+                bail!(WireError::Unexpected)
+            };
+            let (queued, took) = (started - submitted, started.elapsed());
+            done.send(Evaluated { replies, outcome, queued, took }).ok();
+        }
     }
     Ok(())
 }
 
-fn await_either_end(server: &UnixStream, process: &OwnedFd) {
+/// The next job that is still wanted, and those that are waiting already. It never waits for a second.
+fn waiting(queue: &Receiver<Option<Job>>, most: u8) -> Option<Vec<LiveJob>> {
+    let mut jobs = Vec::new();
+    let bytes = |job: &LiveJob| job.request.iter().map(|it| it.bytes.len()).sum::<usize>();
+    while jobs.len() < most.max(1).into() && jobs.iter().map(bytes).sum::<usize>() < GROUP_BYTES {
+        let next = if jobs.is_empty() {
+            queue.recv().ok()?
+        } else if let Ok(job) = queue.try_recv() {
+            job
+        } else {
+            break;
+        };
+        let Job { request, submitted, done } = next?;
+        jobs.extend(request.upgrade().map(|request| Job { request, submitted, done }));
+    }
+    Some(jobs)
+}
+
+fn await_either_end(server: &Socket, process: &OwnedFd) {
     let mut watched = [PollFd::new(server, PollFlags::RDHUP), PollFd::new(process, PollFlags::IN)];
     rustix::io::retry_on_intr(|| poll(&mut watched, None)).ok();
 }
@@ -136,4 +166,31 @@ fn await_either_end(server: &UnixStream, process: &OwnedFd) {
 /// Fails only if the process is gone already.
 fn kill(process: &OwnedFd) {
     pidfd_send_signal(process, Signal::KILL).ok();
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_group_is_what_waits_and_is_wanted_up_to_a_number_and_a_size() {
+        const CANCELLED: usize = 9;
+        let (jobs, queue) = mpsc::channel();
+        let _wanted = [CANCELLED, 1, 2, CANCELLED, 3, 4, GROUP_BYTES, 5, 6].map(|bytes| {
+            let owned = Arc::new(vec![Message { kind: 2, bytes: vec![0; bytes] }]);
+            let (request, done) = (Arc::downgrade(&owned), mpsc::channel().0);
+            jobs.send(Some(Job { request, submitted: Instant::now(), done })).unwrap();
+            (bytes != CANCELLED).then_some(owned)
+        });
+        let next = |most| {
+            let size = |job: &LiveJob| job.request[0].bytes.len();
+            waiting(&queue, most).map(|group| group.iter().map(size).collect::<Vec<_>>())
+        };
+        assert_eq!(next(1), Some(vec![1]));
+        assert_eq!(next(2), Some(vec![2, 3]));
+        assert_eq!(next(8), Some(vec![4, GROUP_BYTES]));
+        assert_eq!(next(8), Some(vec![5, 6]));
+        jobs.send(None).unwrap();
+        assert_eq!(next(8), None);
+    }
 }

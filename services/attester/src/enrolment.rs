@@ -1,24 +1,36 @@
 //! The conversations of an enroller, and the TCP listener that serves those and nothing else.
 //!
 //! They reveal only what enrolment puts in the log or shows to anyone: the certificates, the public
-//! key and the PCRs. They do occupy the TPM, so callers from the network take turns.
+//! key, the PCRs and the event log. They do occupy the TPM, so callers from the network take turns.
 
-use std::io::{self, Read};
-use std::net::{TcpListener, TcpStream};
+use std::net::TcpListener;
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Mutex, PoisonError};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use anyhow::{Result, bail};
+use anyhow::{Result, bail, ensure};
 use quoth_wire::{Channel, Control};
+use socket2::Socket;
 
 use crate::signer::Signer;
+use crate::until::Until;
 
-const LISTENING_THREADS: usize = 8;
-/// For the whole of a question, so that a caller who trickles one holds no thread for long.
+const MAX_WAITING: usize = 8;
+/// For the whole of a question.
 const PATIENCE: Duration = Duration::from_secs(5);
+/// A slow answer is followed by no longer a rest than this.
+const LONGEST_REST: Duration = Duration::from_secs(2);
 
-struct Until<'a>(&'a TcpStream, Instant);
+/// The queue of callers from the network.
+#[derive(Default)]
+pub struct Turns {
+    waiting: AtomicUsize,
+    rest: Mutex<Duration>,
+}
+
+/// A place in that queue.
+pub struct Place<'a>(&'a Turns);
 
 /// `None` if the question is not an enroller's.
 pub fn answer(signer: &Signer, question: Control) -> Result<Option<Control>> {
@@ -34,12 +46,38 @@ pub fn answer(signer: &Signer, question: Control) -> Result<Option<Control>> {
     }))
 }
 
+impl Turns {
+    /// Fails at once if the queue is full.
+    pub fn join(&self) -> Result<Place<'_>> {
+        let (ahead, place) = (self.waiting.fetch_add(1, Ordering::Relaxed), Place(self));
+        ensure!(ahead < MAX_WAITING, "too many enrollers are waiting; try again");
+        Ok(place)
+    }
+}
+
+impl Place<'_> {
+    /// Between turns the TPM is left to receipts, for as long as the last one took.
+    pub fn answer(&self, signer: &Signer, question: Control) -> Result<Option<Control>> {
+        let mut rest = self.0.rest.lock().unwrap_or_else(PoisonError::into_inner);
+        thread::sleep(*rest);
+        let (started, answer) = (Instant::now(), answer(signer, question));
+        *rest = started.elapsed().min(LONGEST_REST);
+        answer
+    }
+}
+
+impl Drop for Place<'_> {
+    fn drop(&mut self) {
+        self.0.waiting.fetch_sub(1, Ordering::Relaxed);
+    }
+}
+
 pub fn accept_forever(signer: &Signer, listener: &TcpListener) {
-    let turn = Mutex::new(());
+    let turns = Turns::default();
     let accept = || {
         for stream in listener.incoming() {
             match stream {
-                Ok(stream) => serve(signer, &stream, &turn),
+                Ok(stream) => serve(signer, &stream.into(), &turns),
                 Err(error) => {
                     tracing::warn!("cannot take an enroller's connection: {error}");
                     thread::sleep(Duration::from_millis(100));
@@ -47,16 +85,15 @@ pub fn accept_forever(signer: &Signer, listener: &TcpListener) {
             }
         }
     };
-    thread::scope(|scope| (0..LISTENING_THREADS).for_each(|_| drop(scope.spawn(accept))));
+    thread::scope(|scope| (0..MAX_WAITING).for_each(|_| drop(scope.spawn(accept))));
 }
 
-fn serve(signer: &Signer, stream: &TcpStream, turn: &Mutex<()>) {
-    let mut channel = Channel { input: Until(stream, Instant::now() + PATIENCE), output: stream };
+fn serve(signer: &Signer, stream: &Socket, turns: &Turns) {
+    let mut channel = Channel { input: Until::new(stream, PATIENCE), output: stream };
     let mut converse = || {
         stream.set_write_timeout(Some(PATIENCE))?;
         let question = channel.receive_control()?;
-        let _turn = turn.lock().unwrap_or_else(PoisonError::into_inner);
-        let Some(answer) = answer(signer, question)? else {
+        let Some(answer) = turns.join()?.answer(signer, question)? else {
             bail!("this port is for enrolment only")
         };
         Ok(answer)
@@ -64,12 +101,4 @@ fn serve(signer: &Signer, stream: &TcpStream, turn: &Mutex<()>) {
     let answer = converse().unwrap_or_else(|error| Control::Refused(format!("{error:#}")));
     // The peer may be gone already.
     let _ = channel.send(&answer);
-}
-
-impl Read for Until<'_> {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        let left = self.1.checked_duration_since(Instant::now()).ok_or(io::ErrorKind::TimedOut)?;
-        self.0.set_read_timeout(Some(left))?;
-        self.0.read(buffer)
-    }
 }

@@ -1,10 +1,8 @@
 //! One conversation with a server or an enroller. Neither is trusted.
 
 use std::collections::HashMap;
-use std::os::unix::net::{UnixListener, UnixStream};
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
-use std::thread;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail, ensure};
@@ -13,44 +11,53 @@ use quoth_receipt::{Direction, Transcript};
 use quoth_wire::{
     Attestation, Channel, Control, Handle, Launch, Message, Nonce, Timings, WireError,
 };
+use socket2::Socket;
 
 use crate::enclave::{self, Enclave};
-use crate::enrolment;
+use crate::memory::Memory;
+use crate::programs::Programs;
 use crate::signer::Signer;
+use crate::until::Until;
 
 /// Counted apart, so that many enclaves leave room for the exchanges that use them.
 const MAX_ENCLAVES: usize = 1024;
 const MAX_CONVERSATIONS: usize = 1024;
 
-/// How long a peer may go silent in the middle of a request, or leave a reply unread.
+/// How long a peer may take over an exchange's request, go silent, or leave a reply unread.
 const IO_TIMEOUT: Duration = Duration::from_secs(60);
 
-pub type Connection<'a> = Channel<&'a UnixStream, &'a UnixStream>;
+pub type Connection<'a> = Channel<&'a Socket, &'a Socket>;
+
+/// What differs between a Unix socket and a port that anyone can call.
+pub trait Caller {
+    /// It has sent an enclave that may be launched, and its rows will follow.
+    fn start_loading(&mut self, _: &mut Launch) {}
+
+    /// It has named a running enclave, or its own is ready.
+    fn welcome(&mut self) {}
+
+    /// Answers any other opening, as an enroller's.
+    fn enrol(
+        &mut self,
+        connection: &mut Connection,
+        signer: &Signer,
+        question: Control,
+    ) -> Result<()>;
+}
 
 /// What all conversations share.
 pub struct Node {
     signer: Signer,
+    programs: Programs,
     enclaves: Mutex<HashMap<Handle, Arc<Enclave>>>,
     connections: AtomicUsize,
+    memory: Memory,
 }
 
 impl Node {
-    pub fn new(signer: Signer) -> Self {
-        Self { signer, enclaves: Mutex::default(), connections: AtomicUsize::new(0) }
-    }
-
-    pub fn accept_forever(&self, listener: &UnixListener) {
-        thread::scope(|scope| {
-            for stream in listener.incoming() {
-                let spawned = stream.and_then(|stream| {
-                    thread::Builder::new().spawn_scoped(scope, move || self.serve(&stream))
-                });
-                if let Err(error) = spawned {
-                    tracing::warn!("cannot take a connection: {error}");
-                    thread::sleep(Duration::from_millis(100));
-                }
-            }
-        });
+    pub fn new(signer: Signer, programs: Programs) -> Self {
+        let (enclaves, connections, memory) = Default::default();
+        Self { signer, programs, enclaves, connections, memory }
     }
 
     /// The connections that do more than keep an enclave alive.
@@ -58,11 +65,11 @@ impl Node {
         self.connections.load(Ordering::Relaxed).saturating_sub(self.enclaves().len())
     }
 
-    fn serve(&self, stream: &UnixStream) {
+    pub fn serve(&self, stream: &Socket, caller: &mut impl Caller) {
         let mut connection = Channel { input: stream, output: stream };
         self.connections.fetch_add(1, Ordering::Relaxed);
         let outcome = if self.conversations() <= MAX_CONVERSATIONS {
-            self.converse(&mut connection)
+            self.converse(&mut connection, caller)
         } else {
             Err(anyhow::anyhow!("the attester has too many connections"))
         };
@@ -73,46 +80,61 @@ impl Node {
         self.connections.fetch_sub(1, Ordering::Relaxed);
     }
 
-    fn converse(&self, connection: &mut Connection) -> Result<()> {
+    fn converse(&self, connection: &mut Connection, caller: &mut impl Caller) -> Result<()> {
         connection.input.set_read_timeout(Some(IO_TIMEOUT))?;
         connection.output.set_write_timeout(Some(IO_TIMEOUT))?;
-        let answer = match connection.receive_control()? {
-            Control::Launch(launch) => return self.launch(connection, launch),
-            Control::Open { handle, nonce } => return self.exchange(connection, handle, nonce),
-            other => enrolment::answer(&self.signer, other)?.ok_or(WireError::Unexpected)?,
-        };
-        Ok(connection.send(&answer)?)
+        match connection.receive_control()? {
+            Control::Launch(launch) => self.launch(connection, launch, caller),
+            Control::Open { handle, nonce } => {
+                let enclave =
+                    self.enclaves().get(&handle).cloned().context("no such enclave is running")?;
+                caller.welcome();
+                self.exchange(connection, &enclave, nonce)
+            }
+            other => caller.enrol(connection, &self.signer, other),
+        }
     }
 
     /// An enclave can be reached only from when it is ready until it or its server ends.
-    fn launch(&self, connection: &mut Connection, launch: Launch) -> Result<()> {
+    fn launch(
+        &self,
+        connection: &mut Connection,
+        mut launch: Launch,
+        caller: &mut impl Caller,
+    ) -> Result<()> {
+        let executable = self.programs.receive(connection)?;
+        caller.start_loading(&mut launch);
         ensure!(self.enclaves().len() < MAX_ENCLAVES, "the attester is running too many enclaves");
         let mut handle = Handle([0; 16]);
         getrandom::fill(&mut handle.0)?;
         let admit = |enclave| {
+            caller.welcome();
             self.enclaves().insert(handle, Arc::new(enclave));
             handle
         };
-        enclave::run(connection, launch, admit, || drop(self.enclaves().remove(&handle)))
+        enclave::run(connection, executable, launch, admit, || {
+            drop(self.enclaves().remove(&handle))
+        })
     }
 
-    fn exchange(&self, connection: &mut Connection, handle: Handle, nonce: Nonce) -> Result<()> {
+    fn exchange(&self, connection: &mut Connection, enclave: &Enclave, nonce: Nonce) -> Result<()> {
+        let caller = connection.input;
+        let mut connection =
+            Channel { input: self.memory.meter(Until::new(caller, IO_TIMEOUT)), output: caller };
         // The whole request is read first, so that a slow caller never holds the enclave.
         let (request, Control::End) = connection.receive_messages()? else {
             bail!(WireError::Unexpected)
         };
-        let enclave =
-            self.enclaves().get(&handle).cloned().context("no such enclave is running")?;
-
         let mut transcript =
             Transcript::open(enclave.code, enclave.manifest, enclave.shard, &nonce.0);
         record(&mut transcript, Direction::ToEnclave, &request);
-        let evaluated = enclave.evaluate(request)?;
+        let evaluated = enclave.evaluate(request, caller)?;
+        connection.input.count(evaluated.replies.iter().map(|reply| reply.bytes.len()).sum())?;
         record(&mut transcript, Direction::FromEnclave, &evaluated.replies);
 
         let started = Instant::now();
         let signed =
-            self.signer.sign(enclave.code, transcript.close(evaluated.outcome.status()))?;
+            self.signer.sign(enclave.code, transcript.close(evaluated.outcome.status()), caller)?;
         let timings = Timings {
             queue: evaluated.queued.as_secs_f64(),
             evaluate: evaluated.took.as_secs_f64(),

@@ -8,14 +8,19 @@ use anyhow::{Context, Result, anyhow};
 use quoth_merkle_commit::Digest;
 use quoth_merkle_commit::tree::{Tree, leaf_hash};
 use quoth_receipt::Receipt;
+use quoth_receipt::tpm::LaunchError;
+use socket2::Socket;
 
 use crate::tpm::{Final, Settings, Tpm};
+use crate::waiting::receive_for;
 
 /// tpm2-tss itself sends a command a few times when the TPM asks for that, without a pause. These
 /// tries are for a TPM that needs longer, was restarted, or had a PCR change under a quote. Each opens
 /// a new connection, after twice the last pause.
 const ATTEMPTS: u32 = 5;
 const FIRST_PAUSE: Duration = Duration::from_millis(50);
+
+const STOPPED: &str = "the TPM's thread has stopped";
 
 /// The way to the one thread that talks to the TPM.
 #[derive(Clone)]
@@ -45,30 +50,37 @@ struct Link {
 }
 
 impl Signer {
-    /// Fails unless the TPM answers and holds the attestation key.
+    /// Fails unless the TPM answers and holds the attestation key. A node that lacks its dynamic
+    /// launch starts all the same and refuses every request, so that the enroller is told why.
     pub fn start(settings: Settings) -> Result<Self> {
         let (jobs, queue) = mpsc::channel();
         thread::spawn(move || Link { settings, tpm: None }.work(&queue));
         let signer = Self(jobs);
-        signer.with_tpm(|_| Ok(()))?;
+        match signer.with_tpm(|_| Ok(())) {
+            Err(error) if error.is::<LaunchError>() => tracing::warn!("{error:#}"),
+            opened => opened?,
+        }
         Ok(signer)
     }
 
-    pub fn sign(&self, enclave: Digest, leaf: Digest) -> Result<Signed> {
-        self.submit(|done| Job::Sign(Pending { enclave, leaf, done }))
+    pub fn sign(&self, enclave: Digest, leaf: Digest, caller: &Socket) -> Result<Signed> {
+        let outcome = self.submit(|done| Job::Sign(Pending { enclave, leaf, done }));
+        receive_for(caller, &outcome)?.context(STOPPED)?
     }
 
     pub fn with_tpm<T: Send + 'static>(
         &self,
         command: impl Fn(&mut Tpm) -> Result<T> + Send + 'static,
     ) -> Result<T> {
-        self.submit(|done| Job::Other(Box::new(move |link| drop(done.send(link.run(command))))))
+        let job =
+            |done: Sender<_>| Job::Other(Box::new(move |link| drop(done.send(link.run(command)))));
+        self.submit(job).recv().context(STOPPED)?
     }
 
-    fn submit<T>(&self, job: impl FnOnce(Sender<Result<T>>) -> Job) -> Result<T> {
+    fn submit<T>(&self, job: impl FnOnce(Sender<T>) -> Job) -> Receiver<T> {
         let (done, outcome) = mpsc::channel();
         self.0.send(job(done)).ok();
-        outcome.recv().context("the TPM's thread has stopped")?
+        outcome
     }
 }
 
@@ -116,7 +128,9 @@ impl Link {
         for failures in 0..ATTEMPTS - 1 {
             match attempt() {
                 Ok(output) => return Ok(output),
-                Err(error) if error.is::<Final>() => return Err(error),
+                Err(error) if error.is::<Final>() || error.is::<LaunchError>() => {
+                    return Err(error);
+                }
                 Err(error) => {
                     tracing::warn!("a TPM command failed and will be sent again: {error:#}")
                 }

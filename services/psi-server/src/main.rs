@@ -4,7 +4,7 @@
 use std::path::PathBuf;
 
 use anyhow::{Context, Result};
-use quoth_host::{Oprf, Scheme};
+use quoth_host::{Oprf, QuotaOptions, Scheme};
 use quoth_merkle_commit::Manifest;
 use quoth_psi::Plan;
 use quoth_psi::oprf::{Key, PublicKey};
@@ -15,10 +15,20 @@ struct Psi {
     /// The folder of OPRF keys.
     #[arg(long, env = "QUOTH_OPRF_KEYS")]
     oprf_keys: PathBuf,
+    #[command(flatten)]
+    quota: QuotaOptions,
 }
 
 impl Scheme for Psi {
     const NAME: &str = quoth_psi::SCHEME;
+
+    fn enclave_bytes(manifest: &Manifest) -> Result<u64> {
+        Ok(Plan::from_manifest(manifest)?.settings().enclave_bytes())
+    }
+
+    fn quota(&self) -> Option<QuotaOptions> {
+        Some(self.quota.clone())
+    }
 
     fn oprf(&self, manifest: &Manifest) -> Result<Option<Oprf>> {
         let public = Plan::from_manifest(manifest)?.oprf_key();

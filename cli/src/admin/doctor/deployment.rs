@@ -2,8 +2,8 @@
 
 use std::time::Duration;
 
-use quoth_client::Config;
-use quoth_merkle_commit::io::{LogSource, now};
+use quoth_client::{Config, Servers};
+use quoth_merkle_commit::io::{LogSource, TlsRoots, now};
 use quoth_merkle_commit::log::{Lapse, Level, Listing, Reader, Registry, Statement, Subject};
 
 use super::{Finding, files};
@@ -13,7 +13,11 @@ const EXPIRY_WARNING_SECONDS: u64 = 30 * 24 * 3600;
 const SERVER_TIMEOUT: Duration = Duration::from_secs(5);
 
 pub fn findings(config: &Config) -> Vec<Finding> {
-    let (source, now) = (LogSource::new(&config.log, &config.folder), now());
+    let roots = match config.tls_roots() {
+        Ok(roots) => roots,
+        Err(error) => return vec![Finding::Lacks(format!("authorities for HTTPS: {error}"))],
+    };
+    let (source, now) = (LogSource::with_roots(&config.log, &config.folder, &roots), now());
     let log = source.sync(&mut Reader::new(config.trust.clone()), now);
     let mut findings = vec![match &log {
         Err(error) => Finding::Lacks(format!("a log that verifies: {error}")),
@@ -35,9 +39,10 @@ pub fn findings(config: &Config) -> Vec<Finding> {
         findings.extend(files::shards(config, registry, now));
         findings.extend(listings.iter().filter_map(|listing| expiry(listing, now)));
     }
-    let servers = [&config.servers.pir, &config.servers.psi];
-    findings.extend(servers.into_iter().flatten().map(|url| server(url)));
-    if servers == [&None; 2] {
+    let Servers { pir, psi, circuit, schemes, .. } = &config.servers;
+    let urls: Vec<_> = [pir, psi, circuit].into_iter().flatten().chain(schemes.values()).collect();
+    findings.extend(urls.iter().map(|url| server(url, &roots)));
+    if urls.is_empty() {
         findings.push(Finding::Note("[servers] names no server".into()));
     }
     findings
@@ -107,9 +112,9 @@ fn expiry(Listing { subject, statement, live_until, .. }: &Listing, now: u64) ->
     })
 }
 
-fn server(url: &str) -> Finding {
-    let request = ureq::get(format!("{}/readyz", url.trim_end_matches('/')));
-    match request.config().timeout_global(Some(SERVER_TIMEOUT)).build().call() {
+fn server(url: &str, roots: &TlsRoots) -> Finding {
+    let agent = roots.agent().timeout_global(Some(SERVER_TIMEOUT)).build().new_agent();
+    match agent.get(format!("{}/readyz", url.trim_end_matches('/'))).call() {
         Ok(_) => Finding::Ok(format!("the server at {url} is ready")),
         Err(error) => Finding::Lacks(format!("a ready server at {url}: {error}")),
     }

@@ -6,7 +6,6 @@ use std::path::Path;
 
 use quoth_client::Config;
 use quoth_merkle_commit::log::{PublicKey, Registry, Trust};
-use quoth_store::Store;
 
 use super::Finding;
 use crate::publisher::read_key;
@@ -52,7 +51,7 @@ fn key(path: &Path, should_be: &str, is_so: &dyn Fn(&PublicKey) -> bool) -> Find
 
 pub fn shards(config: &Config, registry: &Registry, now: u64) -> Vec<Finding> {
     let Some(files) = &config.publish else { return Vec::new() };
-    let store = match Store::new(&files.store, &config.folder) {
+    let store = match crate::publisher::store(config, &files.store, &config.folder) {
         Ok(store) => store,
         Err(error) => return vec![Finding::Lacks(format!("a usable store: {error}"))],
     };

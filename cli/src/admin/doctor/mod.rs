@@ -10,7 +10,7 @@ use anyhow::Result;
 use quoth_client::Config;
 use quoth_enrol::Candidate;
 
-use super::node::parse_address;
+use super::challenge::parse_address;
 use super::text;
 use crate::exit::unavailable;
 use crate::output;

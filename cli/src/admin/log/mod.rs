@@ -1,5 +1,6 @@
 //! `quoth log`
 
+mod restore;
 mod show;
 mod status;
 mod watch;
@@ -22,6 +23,8 @@ pub enum Command {
     Watch(watch::Arguments),
     /// Have a folder log cosigned again, so that clients keep finding it fresh.
     Refresh,
+    /// Send a log server the entries that its backup lacks, from what clients have saved.
+    Restore(restore::Arguments),
 }
 
 pub fn run(config: &Config, command: Command) -> Result<()> {
@@ -30,6 +33,7 @@ pub fn run(config: &Config, command: Command) -> Result<()> {
         Command::Status(arguments) => status::run(config, &arguments),
         Command::Watch(arguments) => watch::run(config, &arguments),
         Command::Refresh => refresh(config),
+        Command::Restore(arguments) => restore::run(config, &arguments),
     }
 }
 

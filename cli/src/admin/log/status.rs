@@ -3,8 +3,8 @@
 use anyhow::Result;
 use quoth_client::Config;
 use quoth_merkle_commit::io::now;
-use quoth_merkle_commit::log::Listing;
-use serde_json::json;
+use quoth_merkle_commit::log::{Lapse, Listing};
+use serde_json::{Value, json};
 
 use super::show::summary;
 use crate::admin::text;
@@ -27,10 +27,16 @@ pub fn run(config: &Config, arguments: &Arguments) -> Result<()> {
                 "subject": subject.to_string(),
                 "live_until": live_until.ok(),
                 "lapse": live_until.err().map(|lapse| lapse.to_string()),
+                "state": match live_until {
+                    Ok(_) => "live",
+                    Err(Lapse::Revoked) => "revoked",
+                    Err(_) => "lapsed",
+                },
+                "body": serde_json::from_str::<Value>(&statement.kind_and_body().1).ok(),
                 "signer": signer,
                 "summary": summary,
             });
-            line.to_string()
+            text::ascii(&line.to_string())
         } else {
             let standing = live_until
                 .map_or_else(|it| it.to_string(), |it| format!("is live until {}", text::date(it)));

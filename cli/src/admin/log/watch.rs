@@ -50,7 +50,7 @@ pub fn run(config: &Config, arguments: &Arguments) -> Result<()> {
     let dir = arguments.dir.clone().unwrap_or_else(|| config.folder.join("monitor"));
     let (state, read) = (dir.join("checkpoint"), |path: &PathBuf| Seen::read(path, &config.trust));
     let mut monitor = Monitor {
-        source: LogSource::new(&config.log, &config.folder),
+        source: config.log_source()?,
         reader: Reader::new(config.trust.clone()),
         last: state.try_exists()?.then(|| read(&state)).transpose()?,
         others: arguments.compare.iter().map(read).collect::<Result<_>>()?,

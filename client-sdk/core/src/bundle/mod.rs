@@ -4,13 +4,13 @@ mod format;
 
 use quoth_merkle_commit::Digest;
 use quoth_merkle_commit::log::{Trust, VerifiedLog};
-use quoth_pir::Opening;
+use quoth_pir::{Opening, ReplyError};
 use quoth_records::Value;
 use quoth_wire::{Message, kind};
 
 use crate::{
     Call, Dataset, EvaluationKeys, Exchange, Policy, Proof, Response, VerifiedExchange, Verifier,
-    VerifyError, lookup,
+    VerifyError, lookup, stateless,
 };
 pub use format::BundleError;
 use format::{Claim, Stored, StoredCall};
@@ -139,12 +139,18 @@ fn check_coverage(calls: &[StoredCall], shards: usize) -> Result<(), VerifyError
 }
 
 fn check(dataset: &Dataset, claim: Claim) -> Result<(String, Option<Value>), VerifyError> {
+    let opening = Opening { rows: claim.rows.into(), paths: claim.paths.into() };
+    if let Some(plan) = dataset.stateless_plan() {
+        let value = stateless::check_claim(dataset, plan, &claim.key, &opening)?;
+        return Ok((claim.key, value));
+    }
     let located = dataset
         .lookup_plan()
-        .and_then(|plan| Ok((plan, plan.locate(&dataset.normalize(&[&claim.key])?[0]))));
-    let (plan, location) = located.or(Err(VerifyError::DamagedBundle))?;
-    let opening = Opening { rows: claim.rows.into(), paths: claim.paths.into() };
-    plan.check(location.shard, location.home, &opening)?;
+        .and_then(|plan| Ok((plan, plan.locate_all(&dataset.normalize(&[&claim.key])?[0]))));
+    let (plan, locations) = located.or(Err(VerifyError::DamagedBundle))?;
+    // A batch may have fetched the key from any copy of the records.
+    let location = locations.into_iter().find(|at| plan.check(at.shard, at.home, &opening).is_ok());
+    let location = location.ok_or(ReplyError::Path)?;
     Ok((claim.key, lookup::value(dataset, plan, &location, &opening)?))
 }
 

@@ -5,15 +5,18 @@ use std::time::{Duration, Instant};
 
 use quoth_client_core::{
     BlindedItems, Dataset, Exchange, Intersection, Keys, Lookup, Response, VerifiedIntersection,
-    VerifiedLog, VerifiedLookup, Verifier,
+    VerifiedLog, VerifiedLookup, Verifier, VerifyError,
 };
-use quoth_merkle_commit::io::now;
+use quoth_merkle_commit::io::{LogSource, now};
+use quoth_merkle_commit::log::LogError::RolledBack;
 use quoth_merkle_commit::{Manifest, Name};
 use tonic::{Code, Status};
 
 use super::Client;
 use crate::Error;
 use crate::backoff::Backoff;
+pub(super) use crate::threads::blocking;
+use crate::threads::waiting;
 use crate::transport::Transport;
 
 /// After a call that took longer, the log is read again before the receipts are checked.
@@ -28,6 +31,19 @@ pub(super) struct Answered<Request> {
 
 impl Client {
     pub(super) async fn verified_lookup(
+        &self,
+        dataset: &str,
+        keys: &[impl AsRef<str>],
+    ) -> Result<VerifiedLookup, Error> {
+        match self.verified_lookup_once(dataset, keys).await {
+            Err(Error::Unavailable(said)) if self.key_holder().falls_back(&said) => {
+                self.verified_lookup_once(dataset, keys).await
+            }
+            outcome => outcome,
+        }
+    }
+
+    async fn verified_lookup_once(
         &self,
         dataset: &str,
         keys: &[impl AsRef<str>],
@@ -102,7 +118,7 @@ impl Client {
                 match status.code() {
                     Code::NotFound => missing = reason,
                     Code::InvalidArgument | Code::OutOfRange => return Err(if_rejected(reason)),
-                    _ => return Err(Error::Unavailable(reason)),
+                    _ => return Err(transport.error(&status)),
                 }
             }
             if !backoff.pause().await {
@@ -127,19 +143,33 @@ impl Client {
     }
 
     pub(super) fn transport(&self, manifest: &Manifest) -> Result<&Transport, Error> {
+        let own = self.others.get(manifest.scheme.as_str());
         let (transport, setting) = match manifest.scheme.as_str() {
-            quoth_psi::SCHEME => (&self.psi, "psi"),
-            _ => (&self.pir, "pir"),
+            quoth_psi::SCHEME => (self.psi.as_ref(), "psi"),
+            quoth_circuit::SCHEME => (own.or(self.pir.as_ref()), "circuit"),
+            _ => (own.or(self.pir.as_ref()), "pir"),
         };
         transport
-            .as_ref()
             .ok_or_else(|| Error::BadInput(format!("the configuration has no servers.{setting}")))
     }
 
+    /// A log's host may be restarting, as a server may, and a cache may lag behind another.
     pub(super) async fn sync_log(&self) -> Result<VerifiedLog, Error> {
+        let (is_remote, mut backoff) = (LogSource::is_url(&self.config.log), Backoff::default());
+        loop {
+            match self.sync_log_once().await {
+                Err(
+                    Error::Unavailable(_) | Error::Unverified(VerifyError::Log(RolledBack { .. })),
+                ) if is_remote && backoff.pause().await => {}
+                outcome => return outcome,
+            }
+        }
+    }
+
+    async fn sync_log_once(&self) -> Result<VerifiedLog, Error> {
         let (log, reader, state) =
             (self.log.clone(), self.reader.clone(), self.config.state_path());
-        blocking(move || {
+        waiting(move || {
             let mut reader = reader.lock().unwrap_or_else(PoisonError::into_inner);
             Ok(log.sync_with_state(&mut reader, &state, now())?)
         })
@@ -147,11 +177,15 @@ impl Client {
     }
 
     fn keys_for(&self, dataset: &Dataset) -> Result<Arc<Keys>, Error> {
-        let mut current = self.keys.lock().unwrap_or_else(PoisonError::into_inner);
-        match &*current {
-            Some(keys) if keys.suit(dataset) => Ok(keys.clone()),
-            _ => Ok(current.insert(Arc::new(Keys::generate(dataset)?)).clone()),
+        let Some(make) = &self.external_keys else {
+            return Ok(self.key_holder().keys_for(dataset)?);
+        };
+        if dataset.manifest().scheme.as_str() == quoth_stateless::SCHEME {
+            let reason =
+                "the dataset uses the stateless engine, which cannot work with an external key";
+            return Err(Error::BadInput(reason.into()));
         }
+        Ok(self.key_holder().keys_or_else(dataset, |dataset| Keys::external(dataset, make()?))?)
     }
 }
 
@@ -159,17 +193,6 @@ pub(super) fn parse_name(dataset: &str) -> Result<Name, Error> {
     dataset.parse().map_err(|error| Error::BadInput(format!("bad dataset name: {error}")))
 }
 
-/// A name may have gone from lookups to a set or back, and then the older versions are no use.
-fn of_the_latest_kind(mut live: Vec<Dataset>) -> Result<Vec<Dataset>, Error> {
-    let latest = live.first().map(Dataset::is_set);
-    live.retain(|version| Some(version.is_set()) == latest);
-    Ok(live)
-}
-
-pub(super) async fn blocking<T: Send + 'static>(
-    work: impl FnOnce() -> Result<T, Error> + Send + 'static,
-) -> Result<T, Error> {
-    tokio::task::spawn_blocking(work)
-        .await
-        .map_err(|error| Error::Unavailable(error.to_string()))?
+pub(super) fn of_the_latest_kind(live: Vec<Dataset>) -> Result<Vec<Dataset>, Error> {
+    Ok(Dataset::of_the_latest_kind(live))
 }

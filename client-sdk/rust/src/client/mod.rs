@@ -1,13 +1,14 @@
 //! Brings the log, the clock and the network to the core's checks.
 
 mod asking;
+mod circuits;
 
+use std::collections::BTreeMap;
 use std::path::Path;
-use std::sync::{Arc, Mutex, PoisonError};
-use std::time::Duration;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use quoth_client_core::{
-    Answers, Bundle, Dataset, EvaluationKeys, Exchange, Keys, Matches, Policy, Proof, Value,
+    Answers, Bundle, Dataset, EvaluationKeys, Exchange, KeyHolder, Matches, Policy, Proof, Value,
     VerifiedBundle, VerifiedExchange, Verifier, VerifyError,
 };
 use quoth_merkle_commit::Manifest;
@@ -15,8 +16,9 @@ use quoth_merkle_commit::io::{LogSource, now};
 use quoth_merkle_commit::log::Reader;
 use quoth_psi::oprf::{Blinded, Input, Output};
 
+use crate::token::Token;
 use crate::transport::{Serving, Transport};
-use crate::{Config, Error};
+use crate::{Config, Error, ExternalError, ExternalKey};
 use asking::{Answered, blocking, parse_name};
 
 /// A connection to one deployment. Share it: it keeps the log and the keys between lookups.
@@ -28,8 +30,14 @@ pub struct Client {
     reader: Arc<Mutex<Reader>>,
     pir: Option<Transport>,
     psi: Option<Transport>,
-    keys: Mutex<Option<Arc<Keys>>>,
+    /// By scheme.
+    others: BTreeMap<String, Transport>,
+    token: Arc<Token>,
+    keys: Mutex<KeyHolder>,
+    external_keys: Option<Box<MakeKey>>,
 }
+
+type MakeKey = dyn Fn() -> Result<Box<dyn ExternalKey>, ExternalError> + Send + Sync;
 
 /// The result of looking up one key.
 #[derive(Clone, Debug)]
@@ -58,21 +66,40 @@ impl Client {
 
     /// Nothing is contacted yet.
     pub fn new(config: Config) -> Result<Self, Error> {
-        let timeout = Duration::from_secs(config.timeout_seconds.into());
-        let transport =
-            |url: &Option<String>| url.as_ref().map(|url| Transport::new(url, timeout)).transpose();
+        let token =
+            Arc::new(Token::new(config.token_file.as_ref().map(|it| config.folder.join(it))));
+        let transport = |url: &Option<String>| {
+            url.as_ref().map(|url| Transport::new(url, &config, token.clone())).transpose()
+        };
+        let circuit = config.servers.circuit.iter().map(|url| (quoth_circuit::SCHEME, url));
+        let others = config.servers.schemes.iter().map(|(scheme, url)| (scheme.as_str(), url));
+        let others = others.chain(circuit).map(|(scheme, url)| {
+            Ok((scheme.to_owned(), Transport::new(url, &config, token.clone())?))
+        });
         Ok(Self {
             policy: Policy {
                 min_level: config.min_level,
                 required_auditors: config.required_auditors.clone(),
             },
-            log: LogSource::new(&config.log, &config.folder),
+            log: config.log_source()?,
             reader: Arc::new(Mutex::new(Reader::new(config.trust.clone()))),
             pir: transport(&config.servers.pir)?,
             psi: transport(&config.servers.psi)?,
+            others: others.collect::<Result<_, Error>>()?,
+            token,
             keys: Mutex::default(),
+            external_keys: None,
             config,
         })
+    }
+
+    /// Leaves the secret key of lookups to other code, such as Microsoft SEAL. `make` is called
+    /// whenever a fresh key is needed. Every check stays here.
+    pub fn with_external_keys(
+        self,
+        make: impl Fn() -> Result<Box<dyn ExternalKey>, ExternalError> + Send + Sync + 'static,
+    ) -> Self {
+        Self { external_keys: Some(Box::new(make)), keys: Mutex::default(), ..self }
     }
 
     /// Looks up one key. The keys of an index dataset are decimal numbers from 0.
@@ -82,12 +109,14 @@ impl Client {
     }
 
     /// Looks up several keys, and decrypts none until all are verified. The server sees how many.
+    ///
+    /// A key that [a batch](Self::get_batch) has no room for is an error here, and never absent.
     pub async fn get_many(
         &self,
         dataset: &str,
         keys: &[impl AsRef<str>],
     ) -> Result<Answers, Error> {
-        Ok(self.verified_lookup(dataset, keys).await?.decrypt()?)
+        all_resolved(self.verified_lookup(dataset, keys).await?.decrypt()?)
     }
 
     /// The same, with a bundle that proves the answers to anyone who trusts the log.
@@ -97,7 +126,27 @@ impl Client {
         keys: &[impl AsRef<str>],
     ) -> Result<Saved<Answers>, Error> {
         let (outcome, bundle) = self.verified_lookup(dataset, keys).await?.decrypt_and_save();
-        Ok(Saved { outcome: outcome.map_err(Error::from), bundle })
+        Ok(Saved { outcome: outcome.map_err(Error::from).and_then(all_resolved), bundle })
+    }
+
+    /// Sends what [`Client::get_many`] does, and gives each key a status. If the dataset was
+    /// published for batches, a key is on rare occasions [`Unresolved`](crate::Membership::Unresolved).
+    pub async fn get_batch(
+        &self,
+        dataset: &str,
+        keys: &[impl AsRef<str>],
+    ) -> Result<Matches, Error> {
+        Ok(self.verified_lookup(dataset, keys).await?.decrypt()?.into())
+    }
+
+    /// The same, with a bundle that proves the answers to the keys that were resolved.
+    pub async fn get_batch_and_save(
+        &self,
+        dataset: &str,
+        keys: &[impl AsRef<str>],
+    ) -> Result<Saved<Matches>, Error> {
+        let (outcome, bundle) = self.verified_lookup(dataset, keys).await?.decrypt_and_save();
+        Ok(Saved { outcome: outcome.map(Matches::from).map_err(Error::from), bundle })
     }
 
     /// Finds which of the items are in a set, and their labels. The server sees how many there are.
@@ -140,8 +189,7 @@ impl Client {
             .map_err(|error| Error::BadInput(error.to_string()))?;
         let blinded = blocking(move || Ok(Blinded::new(inputs))).await?;
         let responses = transport.oprf(manifest, blinded.requests()).await;
-        let responses =
-            responses.map_err(|status| Error::Unavailable(transport.describe(&status)))?;
+        let responses = responses.map_err(|status| transport.error(&status))?;
         blocking(move || {
             Ok(blinded.finish(&responses, plan.oprf_key()).map_err(VerifyError::Oprf)?.outputs)
         })
@@ -149,11 +197,24 @@ impl Client {
     }
 
     /// Sends keys and queries that the caller made, with Microsoft's SealPIR for instance, and
-    /// returns the replies once their receipts hold.
+    /// returns the replies once their receipts hold. The dataset must be one for lookups.
     ///
-    /// Such queries fit one version's matrix, so only that version is asked: by default the latest.
+    /// Such queries fit one version's parameters, so only that version is asked: by default the latest.
     pub async fn exchange(
         &self,
+        dataset: &str,
+        version: Option<u64>,
+        keys: Vec<u8>,
+        queries: Vec<Vec<u8>>,
+    ) -> Result<VerifiedExchange, Error> {
+        self.exchange_in(quoth_pir::SCHEME, dataset, version, keys, queries).await
+    }
+
+    /// The same for a circuit or an outside scheme. The caller names the scheme, since under another
+    /// a publisher could choose the bytes that the caller goes on to decrypt.
+    pub async fn exchange_in(
+        &self,
+        scheme: &str,
         dataset: &str,
         version: Option<u64>,
         keys: Vec<u8>,
@@ -178,7 +239,14 @@ impl Client {
                     version.unwrap_or(0)
                 ))
             };
-            found.map(|found| vec![found]).ok_or_else(missing)
+            let found = found.ok_or_else(missing)?;
+            // A set takes no exchange at all, and says so.
+            match found.manifest().scheme.as_str() {
+                theirs if theirs != scheme && !found.is_set() => Err(Error::BadInput(format!(
+                    "{dataset} has the scheme {theirs}, and these queries are for {scheme}"
+                ))),
+                _ => Ok(vec![found]),
+            }
         };
         let build = |dataset| {
             let exchange = Exchange::new(dataset, keys.clone(), queries.clone());
@@ -197,14 +265,30 @@ impl Client {
             return Ok(Serving::Failed("the log does not list it as live".into()));
         }
         let transport = self.transport(manifest)?;
-        transport
-            .serving(manifest)
-            .await
-            .map_err(|status| Error::Unavailable(transport.describe(&status)))
+        transport.serving(manifest).await.map_err(|status| transport.error(&status))
+    }
+
+    /// Sends this bearer token from now on. With `None`, the configuration's `token_file` counts again.
+    pub fn set_token(&self, token: Option<String>) {
+        self.token.set(token);
     }
 
     /// Forgets the keys, so that the server cannot link the next lookup to earlier ones by them.
     pub fn rotate_keys(&self) {
-        *self.keys.lock().unwrap_or_else(PoisonError::into_inner) = None;
+        self.key_holder().rotate();
+    }
+
+    fn key_holder(&self) -> MutexGuard<'_, KeyHolder> {
+        self.keys.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+fn all_resolved(answers: Answers) -> Result<Answers, Error> {
+    match answers.unresolved.first() {
+        None => Ok(answers),
+        Some(index) => Err(Error::BadInput(format!(
+            "key {} is unresolved: the batch had no room for it; `get_batch` gives the others",
+            index + 1
+        ))),
     }
 }

@@ -39,6 +39,11 @@ pub(crate) trait Kernels: Send + Sync {
     /// The negacyclic NTT, with its output in bit-reversed order.
     fn forward(&self, values: &mut [u64]);
     fn inverse(&self, values: &mut [u64]);
+    /// The same, leaving the source as it is.
+    fn inverse_from(&self, target: &mut [u64], source: &[u64]) {
+        target.copy_from_slice(source);
+        self.inverse(target);
+    }
     fn add(&self, target: &mut [u64], other: &[u64]);
     /// `target += a * b`
     fn multiply_add(&self, target: &mut [u64], a: &[u64], b: &[u64]);
@@ -52,6 +57,14 @@ pub(crate) trait Kernels: Send + Sync {
     fn subtract_scale(&self, target: &mut [u64], other: &[u64], factor: u64);
     /// `(a, b) = (a + b, (a - b) * factors)`
     fn butterfly(&self, a: &mut [u64], b: &mut [u64], factors: &[u64]);
+    /// Ends a key switch, adds it to `b`, and does a [`Kernels::butterfly`].
+    fn switch_butterfly(&self, a: &mut [u64], b: &mut [u64], switch: &Switch, factors: &[u64]) {
+        let mut sum = vec![0; a.len()];
+        self.multiply_add_many(&mut sum, &switch.pairs);
+        self.subtract_scale(&mut sum, switch.remainder, switch.inverse);
+        self.add(b, &sum);
+        self.butterfly(a, b, factors);
+    }
     /// Moves residues modulo `from` to this prime.
     fn convert(&self, target: &mut [u64], source: &[u64], from: u64, lift: Lift);
     /// [`Kernels::convert`], then [`Kernels::forward`].
@@ -59,11 +72,34 @@ pub(crate) trait Kernels: Send + Sync {
         self.convert(target, source, from, lift);
         self.forward(target);
     }
+    /// One cell for each block of two neighbouring rows.
+    fn pack(&self, cells: &mut [Cell], rows: [&[u64]; 2]);
     /// Multiplies a vector of ciphertexts by each column, in one block of slots.
     ///
-    /// `cells` holds one column after another, and `vector` has two entries for each cell of a
-    /// column. The prime must fit [`Cell::BITS`].
-    fn scan(&self, cells: &[Cell], vector: &[CiphertextBlock], products: &mut [CiphertextBlock]);
+    /// `vector` has two entries for each cell that is read of a column.
+    /// The prime must fit [`Cell::BITS`].
+    fn scan(
+        &self,
+        cells: &[Cell],
+        strides: Strides,
+        vector: &[CiphertextBlock],
+        products: &mut [CiphertextBlock],
+    );
+}
+
+/// One limb of one half of a key switch: `(the sum of the pairs' products - remainder) * inverse`.
+pub(crate) struct Switch<'a> {
+    pub(crate) pairs: [[&'a [u64]; 2]; 2],
+    pub(crate) remainder: &'a [u64],
+    pub(crate) inverse: u64,
+}
+
+/// How many cells after one column the next starts, and the same column in the next block of slots.
+#[derive(Clone, Copy)]
+pub(crate) struct Strides {
+    pub(crate) column: usize,
+    /// Only for prefetching.
+    pub(crate) block: usize,
 }
 
 /// How many consecutive slots [`Kernels::scan`] handles at once.
@@ -87,18 +123,16 @@ impl Cell {
 
     #[inline]
     pub(crate) fn pack(residues: [&[u64; BLOCK]; 2], prime: u64) -> Self {
-        let biased = residues.map(|block| {
-            block.map(|x| {
+        let mut cell = Self::zeroed();
+        for (row, block) in residues.into_iter().enumerate() {
+            for (slot, &x) in block.iter().enumerate() {
                 let negative = ((prime / 2).wrapping_sub(x) as i64 >> 63) as u64;
-                x + Self::BIAS - (prime & negative)
-            })
-        });
-        Self {
-            low_words: biased.map(|block| block.map(|x| x as u32)),
-            high_nibbles: std::array::from_fn(|i| {
-                (biased[0][i] >> 32 | biased[1][i] >> 32 << 4) as u8
-            }),
+                let biased = x + Self::BIAS - (prime & negative);
+                cell.low_words[row][slot] = biased as u32;
+                cell.high_nibbles[slot] |= ((biased >> 32) as u8) << (4 * row);
+            }
         }
+        cell
     }
 
     fn centred(&self, row: usize, slot: usize) -> i64 {

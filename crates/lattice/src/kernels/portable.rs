@@ -1,8 +1,8 @@
 //! Integer kernels for any CPU: the reference for the others, and the only ones that see secrets.
 //!
-//! All but `convert` and `scan` run in constant time.
+//! All but `convert`, `pack` and `scan` run in constant time.
 
-use super::{Cell, CiphertextBlock, Kernels, Lift, bit_reverse};
+use super::{Cell, CiphertextBlock, Kernels, Lift, Strides, bit_reverse};
 use crate::modulus::{Modulus, Multiplier};
 
 pub(crate) struct Portable {
@@ -118,10 +118,24 @@ impl Kernels for Portable {
         }
     }
 
+    fn pack(&self, cells: &mut [Cell], [left, right]: [&[u64]; 2]) {
+        for ((cell, left), right) in
+            cells.iter_mut().zip(left.as_chunks().0).zip(right.as_chunks().0)
+        {
+            *cell = Cell::pack([left, right], self.modulus.value());
+        }
+    }
+
     /// Products are below `2^71`, so a sum has room for `2^56` of them.
-    fn scan(&self, cells: &[Cell], vector: &[CiphertextBlock], products: &mut [CiphertextBlock]) {
+    fn scan(
+        &self,
+        cells: &[Cell],
+        strides: Strides,
+        vector: &[CiphertextBlock],
+        products: &mut [CiphertextBlock],
+    ) {
         let prime = i128::from(self.modulus.value());
-        for (cells, product) in cells.chunks_exact(vector.len() / 2).zip(products) {
+        for (cells, product) in cells.chunks(strides.column).zip(products) {
             for slot in 0..product[0].len() {
                 let mut sums = [0i128; 2];
                 for (row, entry) in vector.iter().enumerate() {

@@ -72,6 +72,12 @@ fn the_fastest_kernels_agree_with_the_portable_ones() {
             };
             agree("forward", &|k, a, _| k.forward(a));
             agree("inverse", &|k, a, _| k.inverse(a));
+            agree("inverse_from", &|k, a, b| k.inverse_from(a, b));
+            agree("convert_forward", &|k, a, b| k.convert_forward(a, b, q, Lift::Centred));
+            agree("switch_butterfly", &|k, x, y| {
+                let switch = Switch { pairs: [[a, b], [b, b]], remainder: a, inverse: b[0] };
+                k.switch_butterfly(x, y, &switch, b)
+            });
             agree("add", &|k, a, b| k.add(a, b));
             agree("multiply_add", &|k, x, y| k.multiply_add(x, y, a));
             agree("multiply_add_many", &|k, x, y| k.multiply_add_many(x, &[[&*y, a]; 9]));
@@ -128,8 +134,6 @@ fn the_scan_is_exact_up_to_its_overflow_bound() {
         for (plain, vector) in inputs.iter().flat_map(|a| inputs.iter().map(move |b| (a, b))) {
             let plain: &[[u64; BLOCK]] = plain.as_chunks().0;
             let vector: &[CiphertextBlock] = bytemuck::cast_slice(vector);
-            let cells: Vec<Cell> =
-                plain.as_chunks().0.iter().map(|[a, b]| Cell::pack([a, b], q.value())).collect();
             let expected = [0, 1].map(|column| {
                 [0, 1].map(|half| {
                     std::array::from_fn(|slot| {
@@ -139,8 +143,17 @@ fn the_scan_is_exact_up_to_its_overflow_bound() {
                 })
             });
             for kernels in [&*ring.fast, &*ring.constant_time] {
+                let mut cells = vec![Cell::zeroed(); rows];
+                for (cell, [a, b]) in cells.chunks_mut(1).zip(plain.as_chunks().0) {
+                    kernels.pack(cell, [a, b]);
+                }
                 let mut products = [[[0; BLOCK]; 2]; 2];
-                kernels.scan(&cells, vector, &mut products);
+                kernels.scan(
+                    &cells,
+                    Strides { column: rows / 2, block: rows },
+                    vector,
+                    &mut products,
+                );
                 assert_eq!(products, expected, "{rows} rows");
             }
         }

@@ -56,6 +56,12 @@ pub(super) fn unwrap_outer<'a>(
     Ok((version, body))
 }
 
+/// Takes the first of several objects that lie end to end off the input, header and all.
+pub fn split_object<'a>(input: &mut &'a [u8]) -> Result<&'a [u8], FormatError> {
+    let whole = *input;
+    split(input).map(|_| &whole[..whole.len() - input.len()])
+}
+
 /// Takes a nested object off the input. SEAL never compresses those.
 pub(super) fn unwrap_nested<'a>(input: &mut &'a [u8]) -> Result<&'a [u8], FormatError> {
     match split(input)? {

@@ -7,10 +7,13 @@ mod envelope;
 mod read;
 mod write;
 
-pub use envelope::Version;
-pub use read::{read_ciphertext, read_galois_keys, read_product, read_relin_key, read_secret_key};
+pub use envelope::{Version, split_object};
+pub use read::{
+    read_ciphertext, read_galois_keys, read_levelled, read_product, read_relin_key, read_secret_key,
+};
 pub use write::{
-    write_ciphertext, write_galois_keys, write_relin_key, write_secret_key, write_seeded_ciphertext,
+    ciphertext_bytes, seeded_bytes, write_ciphertext, write_galois_keys, write_levelled,
+    write_relin_key, write_secret_key, write_seeded_ciphertext,
 };
 
 use crate::parameters::Parameters;
@@ -49,6 +52,8 @@ pub enum FormatError {
     TooManyKeys,
     #[error("the keys lack the Galois element {0}")]
     MissingGaloisKey(usize),
+    #[error("the compact message is malformed: {0}")]
+    Compact(String),
 }
 
 /// SEAL's `parms_id` for the level that has the first `limbs` primes.

@@ -8,10 +8,14 @@ use super::envelope::{Version, finish, take, unwrap_nested, unwrap_outer};
 use super::{FormatError, GENERATOR_BLAKE2XB, MAX_GALOIS_KEYS, level_id};
 use crate::galois::{Automorphism, GaloisKey};
 use crate::key_switching::RelinKey;
+use crate::levelled::Levelled;
 use crate::parameters::{Parameters, all_below};
 use crate::poly::{Ciphertext, Coefficients, Ntt, Poly, SeededCiphertext};
 use crate::product::Product;
 use crate::secret_key::SecretKey;
+
+/// Keys hardly compress, so none that fit in a request come to more than this.
+const MAX_INFLATED_KEYS_BYTES: usize = 128 << 20;
 
 /// Takes one ciphertext with exactly `limbs` primes, seeded or not, off the front of `input`.
 pub fn read_ciphertext(
@@ -25,11 +29,33 @@ pub fn read_ciphertext(
 
 /// Reads a whole ciphertext of three polynomials, at the fresh level.
 pub fn read_product(parameters: &Parameters, mut input: &[u8]) -> Result<Product, FormatError> {
-    let limbs = parameters.fresh_limbs();
-    let (_, body) = unwrap_outer(&mut input, 2 * ciphertext_limit(parameters, limbs))?;
+    let product = product(parameters, &mut input, parameters.fresh_limbs())?;
+    finish(input).map(|()| product)
+}
+
+/// Takes one ciphertext with exactly `limbs` primes off the front of `input`. It has three
+/// polynomials if it `is_product`, and otherwise two.
+pub fn read_levelled(
+    parameters: &Parameters,
+    input: &mut &[u8],
+    limbs: usize,
+    is_product: bool,
+) -> Result<Levelled, FormatError> {
+    match is_product {
+        true => product(parameters, input, limbs).map(Levelled::from),
+        false => read_ciphertext(parameters, input, limbs).map(|(ciphertext, _)| ciphertext.into()),
+    }
+}
+
+fn product(
+    parameters: &Parameters,
+    input: &mut &[u8],
+    limbs: usize,
+) -> Result<Product, FormatError> {
+    let (_, body) = unwrap_outer(input, 2 * ciphertext_limit(parameters, limbs))?;
     let body = &mut &*body;
     let words = ciphertext_words(parameters, body, limbs, false, 3)?;
-    finish(input).and(finish(body))?;
+    finish(body)?;
     let third = words.len() / 3;
     let parts = [&words[..third], &words[third..2 * third], &words[2 * third..]];
     let [c0, c1, c2] = parts.map(|part| poly(parameters, part, limbs));
@@ -65,7 +91,7 @@ fn switching_keys(
     let (degree, digits, limbs) =
         (parameters.degree(), parameters.fresh_limbs(), parameters.rings.len());
     let limit = 8 * degree + MAX_GALOIS_KEYS * digits * ciphertext_limit(parameters, limbs);
-    let (_, body) = unwrap_outer(&mut input, limit)?;
+    let (_, body) = unwrap_outer(&mut input, limit.min(MAX_INFLATED_KEYS_BYTES))?;
     finish(input)?;
 
     let body = &mut &*body;

@@ -6,9 +6,22 @@ use super::envelope::{Version, wrap};
 use super::{GENERATOR_BLAKE2XB, level_id};
 use crate::galois::SeededGaloisKey;
 use crate::key_switching::SeededRelinKey;
+use crate::levelled::Levelled;
 use crate::parameters::Parameters;
 use crate::poly::{Ciphertext, Coefficients, Ntt, Poly, SeededCiphertext};
 use crate::secret_key::SecretKey;
+
+/// The size of an uncompressed ciphertext.
+pub const fn ciphertext_bytes(degree: usize, limbs: usize, polynomials: usize) -> usize {
+    const HEADERS_AND_FIELDS: usize = 113;
+    HEADERS_AND_FIELDS + 8 * degree * limbs * polynomials
+}
+
+/// The size of one with its seed in place of `c1`.
+pub const fn seeded_bytes(degree: usize, limbs: usize) -> usize {
+    const GENERATOR: usize = 81;
+    ciphertext_bytes(degree, limbs, 1) + GENERATOR
+}
 
 /// Appends a ciphertext.
 pub fn write_ciphertext(
@@ -17,10 +30,17 @@ pub fn write_ciphertext(
     version: Version,
     output: &mut Vec<u8>,
 ) {
-    wrap(output, version, |output| {
-        ciphertext_fields(parameters, ciphertext.limb_count(), false, output);
-        word_array(&ciphertext.0, version, output);
-    });
+    unseeded(parameters, &ciphertext.0, version, output);
+}
+
+/// Appends a ciphertext that may be a product.
+pub fn write_levelled(
+    parameters: &Parameters,
+    ciphertext: &Levelled,
+    version: Version,
+    output: &mut Vec<u8>,
+) {
+    unseeded(parameters, &ciphertext.0, version, output);
 }
 
 /// Appends a fresh ciphertext with its seed in place of `c1`.
@@ -84,6 +104,18 @@ pub fn write_secret_key(key: &SecretKey, version: Version) -> Zeroizing<Vec<u8>>
     output
 }
 
+fn unseeded(
+    parameters: &Parameters,
+    parts: &[Poly<Coefficients>],
+    version: Version,
+    output: &mut Vec<u8>,
+) {
+    wrap(output, version, |output| {
+        ciphertext_fields(parameters, parts[0].limb_count(), parts.len(), false, output);
+        word_array(parts, version, output);
+    });
+}
+
 fn seeded<Form>(
     parameters: &Parameters,
     ciphertext: &SeededCiphertext<Form>,
@@ -92,7 +124,7 @@ fn seeded<Form>(
     output: &mut Vec<u8>,
 ) {
     wrap(output, version, |output| {
-        ciphertext_fields(parameters, ciphertext.c0.limb_count(), is_ntt, output);
+        ciphertext_fields(parameters, ciphertext.c0.limb_count(), 2, is_ntt, output);
         word_array(std::slice::from_ref(&ciphertext.c0), version, output);
         wrap(output, version, |output| {
             output.push(GENERATOR_BLAKE2XB);
@@ -101,8 +133,14 @@ fn seeded<Form>(
     });
 }
 
-fn ciphertext_fields(parameters: &Parameters, limbs: usize, is_ntt: bool, output: &mut Vec<u8>) {
-    let (polynomials, scale, correction) = (2, 1f64.to_bits(), 1);
+fn ciphertext_fields(
+    parameters: &Parameters,
+    limbs: usize,
+    parts: usize,
+    is_ntt: bool,
+    output: &mut Vec<u8>,
+) {
+    let (polynomials, scale, correction) = (parts as u64, 1f64.to_bits(), 1);
     output.extend(level_id(parameters, limbs));
     output.push(u8::from(is_ntt));
     for word in [polynomials, parameters.degree() as u64, limbs as u64, scale, correction] {

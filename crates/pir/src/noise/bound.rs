@@ -3,6 +3,7 @@
 use rayon::prelude::*;
 
 use super::operator::{MeanNoise, Polys, dot};
+use crate::compact::KEPT_BITS;
 use crate::plan::{Digits, MAX_SPAN, rounds};
 use crate::{DEGREE, PLAIN_MODULUS, PRIMES};
 
@@ -61,16 +62,29 @@ impl Model {
         PRIMES[0] as f64 * PRIMES[1] as f64 / PLAIN_MODULUS as f64 / 2.0
     }
 
-    /// Chernoff's bound on one coefficient. Any `c` in `(0, 1)` gives a valid one.
-    fn coefficient_failure(&self) -> f64 {
-        let room = Self::limit() - self.bounded - (SWITCH_ALLOWANCE + 0.5) * PRIMES[1] as f64;
+    /// With the noise of the compact format's roundings: to the last prime, to a power of two, and
+    /// back. Hoeffding's lemma lets the square of their range's half stand for their variance.
+    pub(super) fn trimmed(self) -> Self {
+        let [q0, q1, _] = PRIMES.map(|prime| prime as f64);
+        let [c0, c1] = KEPT_BITS.map(|bits| q1 * (1.0 + 0.501 * q0 / f64::from(bits).exp2()));
+        let bilinear = self.bilinear.hypot(c1 * (N * SECRET_VARIANCE).sqrt());
+        Self { bilinear, bounded: self.bounded + c0, ..self }
+    }
+
+    /// Chernoff's bound on one coefficient, with some of the limit set aside. Any `c` in `(0, 1)`
+    /// gives a valid one.
+    fn tail(&self, set_aside: f64) -> f64 {
+        let room = Self::limit() - self.bounded - set_aside;
         let tail = |c: f64| {
             let lambda = (2.0 * c).sqrt() / self.bilinear;
             (-lambda * room + (lambda * self.linear).powi(2) / (2.0 * (1.0 - c))).exp() / (1.0 - c)
         };
-        let product = (1..10_000).map(|step| tail(f64::from(step) / 10_000.0)).fold(1.0, f64::min);
+        2.0 * (1..10_000).map(|step| tail(f64::from(step) / 10_000.0)).fold(1.0, f64::min)
+    }
+
+    fn coefficient_failure(&self) -> f64 {
         let switch = (-SWITCH_ALLOWANCE.powi(2) / (2.0 * N * SECRET_VARIANCE / 4.0)).exp();
-        2.0 * (product + switch)
+        self.tail((SWITCH_ALLOWANCE + 0.5) * PRIMES[1] as f64) + 2.0 * switch
     }
 }
 
@@ -92,6 +106,16 @@ fn every_permitted_side_fails_less_often_than_once_in_2_to_the_40() {
         println!("{digits:?} digits, span {span}: at most 2^{worst:.1}");
         assert!(worst <= -40.0);
     }
+}
+
+/// A row takes three outer decryptions and one inner one, and each was trimmed.
+#[test]
+fn so_does_every_side_in_the_compact_format() {
+    let failure = |side| Model::new(side, Digits::Centred).trimmed().tail(0.0);
+    let worst = (1..=Digits::Centred.max_side()).map(failure).fold(0.0, f64::max);
+    let [row, span] = [1, MAX_SPAN].map(|span| (4.0 * span as f64 * N * worst).log2());
+    println!("compact: at most 2^{row:.1} for a row, and 2^{span:.1} for the longest span");
+    assert!(span <= -40.0);
 }
 
 #[test]

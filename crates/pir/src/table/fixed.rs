@@ -2,35 +2,48 @@
 //! ones take a whole number of rows.
 
 use super::packing::{Packing, Rows};
-use super::{BuildError, Location, MAX_VALUE_BYTES, Options, Within};
+use super::{BuildError, Location, MAX_VALUE_BYTES, Options, Within, dealt};
+use crate::batch::{Batch, COPIES};
 use crate::packing::{PLAINTEXT_BYTES, records_per_plaintext};
 use crate::plan::{Layout, Plan, payload_bytes};
 
 /// How records of one size lie in rows of another.
 #[derive(Clone, Copy)]
-struct Grid {
+pub(super) struct Grid {
     record_bytes: usize,
-    row_bytes: usize,
+    pub(super) row_bytes: usize,
 }
 
 impl Packing {
     /// For so many bytes of records that are looked up by their number.
     pub fn by_index(bytes: u64, record_bytes: usize, options: Options) -> Result<Self, BuildError> {
+        Self::by_index_for(None, bytes, record_bytes, options)
+    }
+
+    /// The same, for batches too if one is given.
+    pub fn by_index_for(
+        batch: Option<Batch>,
+        bytes: u64,
+        record_bytes: usize,
+        options: Options,
+    ) -> Result<Self, BuildError> {
         let records = count(bytes, record_bytes, MAX_VALUE_BYTES, options)?;
-        let grid_for = |rows| match payload_bytes(rows) {
-            payload if record_bytes <= payload => {
-                Grid { record_bytes, row_bytes: payload - payload % record_bytes }
-            }
-            payload => Grid { record_bytes, row_bytes: payload },
+        let tiled = |grid: Grid| {
+            let plain_rows = grid.rows_for(records, options.shards) as usize;
+            batch.map(|batch| (batch, batch.sides(plain_rows, grid.span())))
         };
-        // More rows mean longer paths, which mean more rows; this settles in a step or two.
-        let mut rows = 1;
-        while let needed = grid_for(rows).rows_for(records, options.shards) as usize
-            && needed > rows
-        {
-            rows = needed;
+        let rows_in = |grid: Grid| match tiled(grid) {
+            Some((_, [lines, columns])) => COPIES * (lines * columns + grid.span() - 1),
+            None => grid.rows_for(records, options.shards) as usize,
+        };
+        let grid = Grid::fitting(record_bytes, payload_bytes, rows_in);
+        let layout = Layout::Index { records, record_bytes };
+        match tiled(grid) {
+            Some(tiles) => {
+                Self::tiled(layout, tiles, [grid.span(), grid.row_bytes], Vec::new(), options)
+            }
+            None => grid.pack(layout, records, options),
         }
-        grid_for(rows).pack(Layout::Index { records, record_bytes }, records, options)
     }
 
     /// The same, exactly as Microsoft's SealPIR packs them, for its clients.
@@ -49,7 +62,7 @@ impl Packing {
     }
 }
 
-fn count(
+pub(super) fn count(
     bytes: u64,
     record_bytes: usize,
     limit: usize,
@@ -66,7 +79,29 @@ fn count(
 }
 
 impl Grid {
-    fn span(self) -> usize {
+    /// `payload_bytes` gives the room in a row, given the number of rows that `rows_in` counts.
+    pub(super) fn fitting(
+        record_bytes: usize,
+        payload_bytes: impl Fn(usize) -> usize,
+        rows_in: impl Fn(Self) -> usize,
+    ) -> Self {
+        let grid_for = |rows| match payload_bytes(rows) {
+            payload if record_bytes <= payload => {
+                Grid { record_bytes, row_bytes: payload - payload % record_bytes }
+            }
+            payload => Grid { record_bytes, row_bytes: payload },
+        };
+        // More rows mean longer paths, which mean more rows; this settles in a step or two.
+        let mut rows = 1;
+        while let needed = rows_in(grid_for(rows))
+            && needed > rows
+        {
+            rows = needed;
+        }
+        grid_for(rows)
+    }
+
+    pub(super) fn span(self) -> usize {
         self.record_bytes.div_ceil(self.row_bytes)
     }
 
@@ -74,7 +109,7 @@ impl Grid {
         (self.row_bytes / self.record_bytes).max(1) as u64
     }
 
-    fn rows_for(self, records: u64, shards: usize) -> u64 {
+    pub(super) fn rows_for(self, records: u64, shards: usize) -> u64 {
         records
             .div_ceil(shards as u64)
             .div_ceil(self.per_span())
@@ -98,30 +133,42 @@ impl Grid {
 pub(super) fn write<E>(
     plan: &Plan,
     (records, record_bytes): (u64, usize),
-    shard: usize,
+    (shard, copy): (usize, usize),
     read: impl Fn(u64, &mut [u8]) -> Result<(), E>,
     rows: &mut Rows<impl FnMut(&[u8]) -> Result<(), E>>,
 ) -> Result<(), E> {
     let (grid, shards) = (Grid { record_bytes, row_bytes: plan.row_bytes }, plan.roots.len());
-    for index in (shard as u64..records).step_by(shards) {
-        let (_, home, offset) = grid.place(index, shards);
-        for (row, done) in (home..).zip((0..record_bytes).step_by(plan.row_bytes)) {
-            let piece = &mut rows.at(row)?[offset..][..plan.row_bytes.min(record_bytes - done)];
-            read(index * record_bytes as u64 + done as u64, piece)?;
+    let plain_homes = (0..grid.rows_for(records, shards) as usize).step_by(plan.span);
+    let mut groups: Vec<(usize, u64)> =
+        plain_homes.map(|it| home_in(plan, copy, it)).zip(0..).collect();
+    groups.sort_unstable();
+    for (home, group) in groups {
+        let indices = (group * grid.per_span()..(group + 1) * grid.per_span())
+            .map(|nth| nth * shards as u64 + shard as u64);
+        for index in indices.take_while(|&index| index < records) {
+            let (_, _, offset) = grid.place(index, shards);
+            for (row, done) in (home..).zip((0..record_bytes).step_by(plan.row_bytes)) {
+                let piece = &mut rows.at(row)?[offset..][..plan.row_bytes.min(record_bytes - done)];
+                read(index * record_bytes as u64 + done as u64, piece)?;
+            }
         }
     }
     Ok(())
 }
 
-pub(super) fn locate(plan: &Plan, record_bytes: usize, index: u64) -> Location {
+pub(super) fn locate(plan: &Plan, record_bytes: usize, copy: usize, index: u64) -> Location {
     let (shard, home, offset) =
         Grid { record_bytes, row_bytes: plan.row_bytes }.place(index, plan.roots.len());
-    Location { shard, home, within: Within::Bytes(offset..offset + record_bytes) }
+    let within = Within::Bytes(offset..offset + record_bytes);
+    Location { shard, home: home_in(plan, copy, home), within }
+}
+
+fn home_in(plan: &Plan, copy: usize, plain_home: usize) -> usize {
+    plan.batch.map_or(plain_home, |batch| dealt::home(plan, batch, copy, plain_home))
 }
 
 pub(super) fn fits(plan: &Plan, records: u64, record_bytes: usize) -> bool {
     let grid = Grid { record_bytes, row_bytes: plan.row_bytes };
-    record_bytes > 0
-        && plan.span == grid.span()
-        && plan.rows as u64 == grid.rows_for(records, plan.roots.len())
+    let holds = |rows| plan.batch.map_or(plan.rows as u64 == rows, |_| dealt::fits(plan, rows));
+    record_bytes > 0 && plan.span == grid.span() && holds(grid.rows_for(records, plan.roots.len()))
 }

@@ -12,8 +12,9 @@
 use quoth_merkle_commit::Digest;
 use rayon::prelude::*;
 
-use super::packing::{Packing, Rows};
+use super::packing::{Packing, Rows, Tiles};
 use super::{BuildError, Location, MAX_VALUE_BYTES, MalformedRow, Options, Within};
+use crate::batch::{Batch, COPIES};
 use crate::plan::{Digits, Layout, MAX_SPAN, Plan, payload_bytes};
 
 pub(super) type Tag = [u8; 16];
@@ -51,67 +52,106 @@ pub(super) struct Record {
 }
 
 #[derive(Clone, Copy)]
-struct Shape {
-    homes: usize,
+pub(super) struct Shape {
+    pub(super) homes: usize,
     /// The bytes of the stream in one row.
-    room: usize,
+    pub(super) room: usize,
 }
 
 impl Packing {
     /// For records that are looked up by key, given in the order of their keys' hashes.
     pub fn by_keyword(records: &[Keyed], options: Options) -> Result<Self, BuildError> {
-        options.check()?;
-        if let Some(record) = records.iter().find(|record| record.length > MAX_VALUE_BYTES) {
-            return Err(BuildError::RecordSize { size: record.length, limit: MAX_VALUE_BYTES });
-        }
-        if !records.is_sorted_by(|a, b| a.key < b.key) {
-            return Err(BuildError::RepeatedKey);
-        }
-        // The salt depends on every key, so nobody can submit keys that crowd into one row.
-        let salt =
-            Digest::tagged("salt", &[&Digest::of_parts(records.iter().map(|record| record.key)).0]);
-        let hash = |&Keyed { key, start, length }: &Keyed| Record {
-            hashed: Hashed::new(salt, key, options.shards),
-            start,
-            length,
-        };
-        let mut sorted: Vec<Record> = records.par_iter().map(hash).collect();
-        sorted.par_sort_unstable_by_key(|record| record.hashed);
+        Self::by_keyword_for(None, records, options)
+    }
 
-        let shards: Vec<_> = (0..options.shards).map(|shard| in_shard(&sorted, shard)).collect();
-        let (shape, span) = cheapest_shape(&shards).ok_or(BuildError::SpanTooLong)?;
+    /// The same, for batches too if one is given.
+    pub fn by_keyword_for(
+        batch: Option<Batch>,
+        records: &[Keyed],
+        options: Options,
+    ) -> Result<Self, BuildError> {
+        let salt = salt(records, options)?;
+        let sort = |copy| sort(records, salt_of_copy(salt, copy), options.shards);
+        let copies: Vec<_> = (0..batch.map_or(1, |_| COPIES)).map(sort).collect();
+
+        let streams: Vec<_> = (copies.iter())
+            .flat_map(|sorted| (0..options.shards).map(|shard| in_shard(sorted, shard)))
+            .collect();
+        let (shape, span, tiles) =
+            cheapest_shape(&streams, batch).ok_or(BuildError::SpanTooLong)?;
         let layout = Layout::Keyword { records: records.len() as u64, salt };
-        Self::new(
-            layout,
-            [shape.homes + span - 1, span, shape.room + ROW_HEADER_BYTES],
-            sorted,
-            options,
-        )
+        let row_bytes = shape.room + ROW_HEADER_BYTES;
+        match tiles {
+            Some(tiles) => Self::tiled(layout, tiles, [span, row_bytes], copies, options),
+            None => Self::new(layout, [shape.homes + span - 1, span, row_bytes], copies, options),
+        }
     }
 }
 
-fn in_shard(sorted: &[Record], shard: usize) -> &[Record] {
+/// Checks the records too. It depends on every key, so nobody can submit keys that crowd into one row.
+pub(super) fn salt(records: &[Keyed], options: Options) -> Result<Digest, BuildError> {
+    options.check()?;
+    if let Some(record) = records.iter().find(|record| record.length > MAX_VALUE_BYTES) {
+        return Err(BuildError::RecordSize { size: record.length, limit: MAX_VALUE_BYTES });
+    }
+    if !records.is_sorted_by(|a, b| a.key < b.key) {
+        return Err(BuildError::RepeatedKey);
+    }
+    Ok(Digest::tagged("salt", &[&Digest::of_parts(records.iter().map(|record| record.key)).0]))
+}
+
+/// Into the order of the rows.
+pub(super) fn sort(records: &[Keyed], salt: Digest, shards: usize) -> Vec<Record> {
+    let hash = |&Keyed { key, start, length }: &Keyed| Record {
+        hashed: Hashed::new(salt, key, shards),
+        start,
+        length,
+    };
+    let mut sorted: Vec<Record> = records.par_iter().map(hash).collect();
+    sorted.par_sort_unstable_by_key(|record| record.hashed);
+    sorted
+}
+
+fn salt_of_copy(salt: Digest, copy: usize) -> Digest {
+    if copy == 0 { salt } else { Digest::tagged("copy", &[&salt.0, &(copy as u64).to_be_bytes()]) }
+}
+
+pub(super) fn in_shard(sorted: &[Record], shard: usize) -> &[Record] {
     let start = |shard| sorted.partition_point(|record| record.hashed.shard < shard);
     &sorted[start(shard)..start(shard + 1)]
 }
 
-/// Tries from as few homes as could hold the bytes to three times as many, in steps of 3%.
-fn cheapest_shape(shards: &[&[Record]]) -> Option<(Shape, usize)> {
+/// From as few homes as could hold the bytes to three times as many, in steps of 3%.
+/// `payload_bytes` gives the room in a row, given the number of rows.
+pub(super) fn candidates(
+    shards: &[&[Record]],
+    payload_bytes: impl Fn(usize) -> usize,
+) -> Vec<Shape> {
     let bytes = |records: &&[Record]| {
         records.iter().map(|record| RECORD_HEADER_BYTES + record.length).sum::<usize>()
     };
-    let room = |homes: usize| payload_bytes(homes + MAX_SPAN) - ROW_HEADER_BYTES;
-    let fewest = (shards.iter().map(bytes).max()? / room(0)).max(1);
-    let candidates: Vec<usize> =
-        std::iter::successors(Some(fewest), |homes| Some(homes + 1 + homes / 32))
-            .take_while(|&homes| homes <= 3 * fewest)
-            .collect();
-    let shapes = candidates.into_par_iter().map(|homes| {
-        let shape = Shape { homes, room: room(homes) };
-        (shape, shards.iter().map(|records| shape.span(records)).max().unwrap_or(1))
+    let shape = |homes| Shape::new(homes, &payload_bytes);
+    let fewest = (shards.iter().map(bytes).max().unwrap_or(0) / shape(0).room).max(1);
+    std::iter::successors(Some(fewest), |homes| Some(homes + 1 + homes / 32))
+        .take_while(|&homes| homes <= 3 * fewest)
+        .map(shape)
+        .collect()
+}
+
+fn cheapest_shape(
+    shards: &[&[Record]],
+    batch: Option<Batch>,
+) -> Option<(Shape, usize, Option<Tiles>)> {
+    let copies = batch.map_or(1, |_| COPIES);
+    let payload = |rows| payload_bytes(copies * rows);
+    let shapes = candidates(shards, payload).into_par_iter().map(|Shape { homes, .. }| {
+        let tiles = batch.map(|batch| (batch, batch.sides(homes, 1)));
+        let homes = tiles.map_or(homes, |(_, [lines, columns])| lines * columns);
+        let shape = Shape::new(homes, payload);
+        (shape, shape.longest_span(shards), tiles)
     });
     let too_large = |shape: &Shape| shape.homes >= Digits::Centred.max_side().pow(2);
-    shapes.filter(|&(_, span)| span <= MAX_SPAN).min_by_key(|(shape, span)| {
+    shapes.filter(|&(_, span, _)| span <= MAX_SPAN).min_by_key(|(shape, span, _)| {
         (too_large(shape), shape.homes + ROWS_WORTH_ONE_OF_SPAN * span, *span)
     })
 }
@@ -134,6 +174,10 @@ fn scale(word: u64, range: usize) -> usize {
 }
 
 impl Shape {
+    fn new(homes: usize, payload_bytes: impl Fn(usize) -> usize) -> Self {
+        Self { homes, room: payload_bytes(homes + MAX_SPAN) - ROW_HEADER_BYTES }
+    }
+
     /// Each record's home, and the part of the stream that it takes.
     fn place(self, records: &[Record]) -> impl Iterator<Item = (usize, std::ops::Range<usize>)> {
         records.iter().scan(0, move |end, Record { hashed, length, .. }| {
@@ -142,6 +186,10 @@ impl Shape {
             *end = start + RECORD_HEADER_BYTES + length;
             Some((home, start..*end))
         })
+    }
+
+    pub(super) fn longest_span(self, shards: &[&[Record]]) -> usize {
+        shards.iter().map(|records| self.span(records)).max().unwrap_or(1)
     }
 
     fn span(self, records: &[Record]) -> usize {
@@ -153,7 +201,7 @@ impl Shape {
 pub(super) fn write<E>(
     plan: &Plan,
     sorted: &[Record],
-    shard: usize,
+    (shard, copy): (usize, usize),
     read: impl Fn(u64, &mut [u8]) -> Result<(), E>,
     rows: &mut Rows<impl FnMut(&[u8]) -> Result<(), E>>,
 ) -> Result<(), E> {
@@ -168,7 +216,8 @@ pub(super) fn write<E>(
         bytes.resize(range.len(), 0);
         read(record.start, &mut bytes[RECORD_HEADER_BYTES..])?;
 
-        let (first, offset) = (range.start / room, range.start % room);
+        let (first, offset) =
+            (copy * plan.rows_per_copy() + range.start / room, range.start % room);
         let (head, tail) = bytes.split_at(bytes.len().min(room - offset));
         rows.at(first)?[ROW_HEADER_BYTES + offset..][..head.len()].copy_from_slice(head);
         for (index, piece) in (first + 1..).zip(tail.chunks(room)) {
@@ -180,9 +229,11 @@ pub(super) fn write<E>(
     Ok(())
 }
 
-pub(super) fn locate(plan: &Plan, salt: Digest, key: &[u8]) -> Location {
+pub(super) fn locate(plan: &Plan, salt: Digest, copy: usize, key: &[u8]) -> Location {
+    let salt = salt_of_copy(salt, copy);
     let Hashed { shard, position, tag } = Hashed::new(salt, Digest::of(key), plan.roots.len());
-    Location { shard, home: scale(position, plan.homes()), within: Within::Tagged(tag) }
+    let home = copy * plan.rows_per_copy() + scale(position, plan.homes());
+    Location { shard, home, within: Within::Tagged(tag) }
 }
 
 pub(super) fn find(

@@ -1,13 +1,17 @@
 //! Records into rows, for the publisher, and back out of them, for the client.
 
+mod dealt;
 mod fixed;
 mod keyword;
+mod other_engines;
 mod packing;
 
 use quoth_merkle_commit::Manifest;
 
+use crate::Batch;
 use crate::plan::{self, Layout, Plan, PlanError};
 pub use keyword::Keyed;
+pub use other_engines::{Extent, RowPacking, RowPlan};
 pub use packing::{Packing, Table};
 
 /// The longest value or record.
@@ -34,7 +38,7 @@ pub struct Location {
 enum Within {
     Tagged(keyword::Tag),
     Bytes(std::ops::Range<usize>),
-    /// An index past the end. Row 0 is fetched anyway, so that the server sees no difference.
+    /// An index past the end. Record 0 is fetched anyway, so that the server sees no difference.
     Nowhere,
 }
 
@@ -58,6 +62,10 @@ pub enum BuildError {
     SpanTooLong,
     #[error("{0}; use two dimensions, or more shards")]
     Plan(PlanError),
+    #[error("a batch is from 2 to {} keys", Batch::MAX_KEYS)]
+    Batch,
+    #[error("batches need two dimensions, and are not for the sealpir layout")]
+    BatchShape,
 }
 
 /// Rows that passed their Merkle paths cannot be parsed, so the publisher built them wrongly.
@@ -86,12 +94,22 @@ impl Plan {
     /// Where to look for a key. The key of record `i` of a fixed-size layout is `i` as eight
     /// big-endian bytes.
     pub fn locate(&self, key: &[u8]) -> Location {
+        self.locate_in(0, key)
+    }
+
+    /// The same in each copy of the records. Only a dataset for batches has more than one.
+    pub fn locate_all(&self, key: &[u8]) -> Vec<Location> {
+        (0..self.copies()).map(|copy| self.locate_in(copy, key)).collect()
+    }
+
+    fn locate_in(&self, copy: usize, key: &[u8]) -> Location {
         match self.layout {
-            Layout::Keyword { salt, .. } => keyword::locate(self, salt, key),
+            Layout::Keyword { salt, .. } => keyword::locate(self, salt, copy, key),
             Layout::Index { records, record_bytes } | Layout::Sealpir { records, record_bytes } => {
+                let locate = |index| fixed::locate(self, record_bytes, copy, index);
                 match key.try_into().map(u64::from_be_bytes) {
-                    Ok(index) if index < records => fixed::locate(self, record_bytes, index),
-                    _ => Location { shard: 0, home: 0, within: Within::Nowhere },
+                    Ok(index) if index < records => locate(index),
+                    _ => Location { within: Within::Nowhere, ..locate(0) },
                 }
             }
         }

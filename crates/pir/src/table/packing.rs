@@ -6,16 +6,20 @@ use quoth_merkle_commit::Digest;
 use quoth_merkle_commit::tree::{Tree, leaf_hash};
 
 use super::{BuildError, Keyed, Options, fixed, keyword};
+use crate::batch::{Batch, COPIES};
 use crate::plan::{self, Digits, Layout, Plan};
 
 /// Up to here one dimension costs the server little more than two, and quarters the reply.
 const MAX_HOMES_FOR_ONE_DIMENSION: usize = 63;
 
+/// A batch, and the sides of each copy's matrix.
+pub(super) type Tiles = (Batch, [usize; 2]);
+
 /// Where every record goes. The records' bytes stay with the caller, who may keep them on disk.
 pub struct Packing {
-    plan: Plan,
-    /// For the keyword layout, in the order of the rows.
-    keyed: Vec<keyword::Record>,
+    pub(super) plan: Plan,
+    /// For the keyword layout, each copy's records in the order of its rows.
+    pub(super) keyed: Vec<Vec<keyword::Record>>,
 }
 
 /// A small dataset's rows, and the plan that commits to them.
@@ -37,7 +41,7 @@ impl Packing {
     pub(super) fn new(
         layout: Layout,
         [rows, span, row_bytes]: [usize; 3],
-        keyed: Vec<keyword::Record>,
+        keyed: Vec<Vec<keyword::Record>>,
         options: Options,
     ) -> Result<Self, BuildError> {
         let (homes, microsoft) = (rows - span + 1, matches!(layout, Layout::Sealpir { .. }));
@@ -47,11 +51,29 @@ impl Packing {
         let digits = if exact { Digits::Unsigned } else { Digits::Centred };
         let roots = vec![Digest([0; 32]); options.shards];
         Ok(Self {
-            plan: Plan { layout, digits, sides, span, rows, row_bytes, roots }
+            plan: Plan { layout, digits, sides, span, rows, row_bytes, roots, batch: None }
                 .checked()
                 .map_err(BuildError::Plan)?,
             keyed,
         })
+    }
+
+    /// The same for batches, whose sides settle the number of rows.
+    pub(super) fn tiled(
+        layout: Layout,
+        (batch, sides): Tiles,
+        [span, row_bytes]: [usize; 2],
+        keyed: Vec<Vec<keyword::Record>>,
+        options: Options,
+    ) -> Result<Self, BuildError> {
+        if options.dimensions == Some(1) {
+            return Err(BuildError::BatchShape);
+        }
+        let (rows, batch) = (COPIES * (sides[0] * sides[1] + span - 1), Some(batch));
+        let (digits, roots) = (Digits::Centred, vec![Digest([0; 32]); options.shards]);
+        let plan =
+            Plan { layout, digits, sides: sides.into(), span, rows, row_bytes, roots, batch };
+        Ok(Self { plan: plan.checked().map_err(BuildError::Plan)?, keyed })
     }
 
     /// The plan, with zeros in place of its roots.
@@ -69,10 +91,15 @@ impl Packing {
     ) -> Result<Digest, E> {
         let plan = &self.plan;
         let mut rows = Rows { row: vec![0; plan.row_bytes], leaves: Vec::new(), write };
-        match plan.layout {
-            Layout::Keyword { .. } => keyword::write(plan, &self.keyed, shard, read, &mut rows)?,
-            Layout::Index { records, record_bytes } | Layout::Sealpir { records, record_bytes } => {
-                fixed::write(plan, (records, record_bytes), shard, read, &mut rows)?
+        for copy in 0..plan.copies() {
+            match plan.layout {
+                Layout::Keyword { .. } => {
+                    keyword::write(plan, &self.keyed[copy], (shard, copy), &read, &mut rows)?
+                }
+                Layout::Index { records, record_bytes }
+                | Layout::Sealpir { records, record_bytes } => {
+                    fixed::write(plan, (records, record_bytes), (shard, copy), &read, &mut rows)?
+                }
             }
         }
         rows.at(plan.rows)?;
@@ -106,6 +133,15 @@ impl Packing {
 impl Table {
     /// See [`Packing::by_keyword`]. Here the order of the keys and values does not matter.
     pub fn by_keyword(records: &[(&[u8], &[u8])], options: Options) -> Result<Self, BuildError> {
+        Self::by_keyword_for(None, records, options)
+    }
+
+    /// See [`Packing::by_keyword_for`].
+    pub fn by_keyword_for(
+        batch: Option<Batch>,
+        records: &[(&[u8], &[u8])],
+        options: Options,
+    ) -> Result<Self, BuildError> {
         let (mut keyed, mut data) = (Vec::new(), Vec::new());
         for &(key, value) in records {
             keyed.push(Keyed {
@@ -116,7 +152,7 @@ impl Table {
             data.extend(value);
         }
         keyed.sort_unstable_by_key(|record| record.key);
-        Ok(Packing::by_keyword(&keyed, options)?.in_memory(&data))
+        Ok(Packing::by_keyword_for(batch, &keyed, options)?.in_memory(&data))
     }
 
     /// See [`Packing::by_index`].
@@ -125,7 +161,17 @@ impl Table {
         record_bytes: usize,
         options: Options,
     ) -> Result<Self, BuildError> {
-        Ok(Packing::by_index(data.len() as u64, record_bytes, options)?.in_memory(data))
+        Self::by_index_for(None, data, record_bytes, options)
+    }
+
+    /// See [`Packing::by_index_for`].
+    pub fn by_index_for(
+        batch: Option<Batch>,
+        data: &[u8],
+        record_bytes: usize,
+        options: Options,
+    ) -> Result<Self, BuildError> {
+        Ok(Packing::by_index_for(batch, data.len() as u64, record_bytes, options)?.in_memory(data))
     }
 
     /// See [`Packing::for_microsoft_clients`].

@@ -20,6 +20,8 @@ const REQUIRED_ATTRIBUTES: [(u32, &str); 5] = [
     (1 << 18, "sign"),
 ];
 
+const USER_WITH_AUTH: u32 = 1 << 6;
+
 const MIN_RSA_BITS: u32 = 2048;
 const DEFAULT_RSA_EXPONENT: u32 = 65_537;
 
@@ -28,6 +30,8 @@ const DEFAULT_RSA_EXPONENT: u32 = 65_537;
 pub struct AttestationKey {
     name: Vec<u8>,
     key: Key,
+    /// The policy that it signs under, unless a password will do as well.
+    pub(super) only_policy: Option<Vec<u8>>,
 }
 
 #[derive(Clone, Debug)]
@@ -56,7 +60,8 @@ impl AttestationKey {
         if let Some((_, name)) = REQUIRED_ATTRIBUTES.iter().find(|(bit, _)| attributes & bit == 0) {
             return Err(KeyError::MissingAttribute(name));
         }
-        let _policy = input.sized()?;
+        let only_policy =
+            Some(input.sized()?.to_vec()).filter(|_| attributes & USER_WITH_AUTH == 0);
         let (symmetric, scheme, hash) = (input.u16()?, input.u16()?, input.u16()?);
         let key = match (key_type, scheme, [name_algorithm, hash], symmetric) {
             (ALG_ECC, ALG_ECDSA, [ALG_SHA256, ALG_SHA256], ALG_NULL) => ecdsa_key(&mut input)?,
@@ -65,7 +70,8 @@ impl AttestationKey {
         };
         let key = key.ok_or(KeyError::Algorithm)?;
         input.finish()?;
-        Ok(Self { name: [&ALG_SHA256.to_be_bytes()[..], &Digest::of(public).0].concat(), key })
+        let name = [&ALG_SHA256.to_be_bytes()[..], &Digest::of(public).0].concat();
+        Ok(Self { name, key, only_policy })
     }
 
     /// The TPM's name for the key: a hash over all of it, attributes included.

@@ -2,9 +2,11 @@
 //! Names in capitals are those of the TPM 2.0 Library specification, part 2.
 
 mod key;
+mod launch;
 mod quote;
 
 pub use key::{AttestationKey, KeyError};
+pub use launch::{DynamicLaunch, LaunchError};
 pub use quote::{Quote, QuoteError};
 
 const ALG_RSA: u16 = 0x0001;

@@ -71,6 +71,20 @@ fn a_revoked_platform_is_refused() {
 }
 
 #[test]
+fn a_lookup_has_the_level_of_its_weakest_shard() {
+    let mut lab = Lab::new();
+    lab.policy.min_level = Level::Dev;
+    let mut served = lab.serve("data", 1, Lab::build(7, 2));
+    // Another build of the enclave, which only a key that is capped at `dev` vouches for.
+    let capped = Lab::key("capped");
+    lab.grant_platform(&capped, Level::Dev);
+    lab.executable.push(0);
+    lab.release(&capped, &lab.executable, quoth_pir::SCHEME);
+    served.enclaves[1] = lab.launch(&served.manifest, 1, &served.rows[1]).unwrap();
+    assert_eq!(lab.verdict(|exchange| served.answer(exchange)), Ok(Level::Dev));
+}
+
+#[test]
 fn dev_or_host_is_not_accepted_as_sealed() {
     let mut lab = Lab::new();
     lab.policy.min_level = Level::Sealed;

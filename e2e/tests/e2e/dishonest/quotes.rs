@@ -86,6 +86,13 @@ fn an_unrestricted_or_exportable_key_is_refused_even_if_enrolled() {
         lab.list_node_as(&name, &lab.platform, |node| node.attestation_key = public);
         let verdict = lab.verdict_with_receipt(&served, |receipt| requote(&lab, receipt, &name));
         assert_eq!(verdict, expected, "{algorithm} {attributes}");
+        if expected.is_ok() {
+            let spoilt = lab.verdict_with_receipt(&served, |receipt| {
+                requote(&lab, receipt, &name);
+                receipt.signature[20] ^= 1;
+            });
+            assert_eq!(spoilt, Err(QuoteError::BadSignature.into()), "{algorithm}");
+        }
     }
 
     // No TPM makes a primary key that lacks only one of these, so the log's copy is altered.

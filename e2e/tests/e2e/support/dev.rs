@@ -2,13 +2,13 @@
 
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
-use std::process::Command;
+use std::process::{Command, Stdio};
 
 use quoth_client::Config;
 use serde_json::Value;
 use tempfile::TempDir;
 
-use super::{Process, program};
+use super::{NodeProcess, Process, program};
 
 pub struct Dev {
     pub process: Process,
@@ -88,6 +88,16 @@ impl Dev {
         self.quoth(format!("publish {name} --name {name} --wait {options}").trim()).expect(0, "")
     }
 
+    /// A second server for the same datasets, such as `pir` or `psi`, with its own options.
+    pub fn replica(&self, scheme: &str, node: &NodeProcess, options: &[&str]) -> Process {
+        let mut command = Command::new(program(&format!("quoth-{scheme}-server")));
+        command.args(["--listen", "127.0.0.1:0", "--poll-interval", "50"]).args(options);
+        command.arg("--attester").arg(&node.attester.0);
+        command.arg("--enclave").arg(program(&format!("quoth-{scheme}-enclave")));
+        command.args(["--log", "log", "--trust", "trust.toml", "--store", "store"]);
+        Process::start(command.current_dir(self.dir()).stderr(Stdio::null()))
+    }
+
     /// Runs one of tpm2-tools against the TPM, as root on the node could.
     pub fn tpm2(&self, arguments: &str) -> Finished {
         let run = |arguments: &str| {
@@ -116,13 +126,7 @@ impl Dev {
     }
 
     fn finish(&self, command: &mut Command) -> Finished {
-        let output = command.current_dir(self.scratch.path()).output().unwrap();
-        let text = |bytes| String::from_utf8_lossy(bytes).into_owned();
-        Finished {
-            code: output.status.code().unwrap(),
-            stdout: text(&output.stdout),
-            stderr: text(&output.stderr),
-        }
+        Finished::of(command.current_dir(self.scratch.path()))
     }
 }
 
@@ -141,6 +145,13 @@ fn spawn(scratch: &Path, options: &[&str]) -> Process {
 }
 
 impl Finished {
+    pub fn of(command: &mut Command) -> Self {
+        let output = command.output().unwrap();
+        let [stdout, stderr] = [output.stdout, output.stderr]
+            .map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
+        Self { code: output.status.code().unwrap(), stdout, stderr }
+    }
+
     #[track_caller]
     pub fn expect(self, code: i32, in_stderr: &str) -> Self {
         assert!(

@@ -7,7 +7,7 @@ use std::process::{Command, Stdio};
 use std::sync::Arc;
 
 use quoth_client_core::{
-    Call, Dataset, Exchange, Keys, Lookup, Policy, Response, VerifiedLookup, Verifier, VerifyError,
+    Dataset, Exchange, Keys, Lookup, Policy, Response, VerifiedLookup, Verifier, VerifyError,
 };
 use quoth_enrol::{Authorities, Enrolment};
 use quoth_merkle_commit::io::{FolderLog, LocalWitness, LogSource, now};
@@ -15,11 +15,11 @@ use quoth_merkle_commit::log::*;
 use quoth_merkle_commit::{Digest, Manifest, Name};
 use quoth_pir::{Options, Table};
 use quoth_publish::{Build, Plan};
-use quoth_receipt::{Direction, Receipt, Transcript};
+use quoth_receipt::Receipt;
 use quoth_records::Schema;
-use quoth_wire::{Attester, Launch, RunningEnclave, WireError, kind};
+use quoth_wire::{Attester, Launch, RunningEnclave, WireError};
 
-use super::{Dev, Process, program};
+use super::{Dev, Process, Served, program};
 
 pub struct NodeProcess {
     pub process: Process,
@@ -38,13 +38,6 @@ pub struct Lab {
     /// May sign everything about machines and code, up to `sealed`.
     pub platform: SigningKey,
     log: FolderLog,
-}
-
-/// A version of a dataset, with an enclave for each shard.
-pub struct Served {
-    pub manifest: Manifest,
-    pub rows: Vec<Vec<u8>>,
-    pub enclaves: Vec<RunningEnclave>,
 }
 
 /// A dataset for lookups, in memory.
@@ -241,7 +234,7 @@ impl Lab {
         )
     }
 
-    fn executable_for(&self, manifest: &Manifest) -> &[u8] {
+    pub(super) fn executable_for(&self, manifest: &Manifest) -> &[u8] {
         if manifest.scheme.as_str() == quoth_psi::SCHEME {
             &self.set_executable
         } else {
@@ -258,7 +251,7 @@ impl Lab {
         )
     }
 
-    fn trust(&self) -> Trust {
+    pub fn trust(&self) -> Trust {
         let FolderLog { origin, key, root, witness, .. } = &self.log;
         Trust::new(origin.clone(), key.public().clone(), root.clone(), witness.key.public().clone())
     }
@@ -341,83 +334,5 @@ impl Lab {
             alter(&mut receipt);
             response.receipt = receipt.to_bytes();
         })
-    }
-
-    /// Has the TPM sign with the attestation key, bypassing the attester. `command` is a tpm2-tools
-    /// command that leaves the files `attest` and `signature`.
-    pub fn sign_as_root(&self, receipt: &mut Receipt, command: &str) {
-        self.dev.tpm2(command);
-        (receipt.attest, receipt.signature) = (self.dev.read("attest"), self.dev.read("signature"));
-    }
-
-    /// What root on the node can do: a receipt for any replies at all, first in a batch.
-    pub fn forge(
-        &self,
-        exchange: &Exchange,
-        call: &Call,
-        replies: Vec<Vec<u8>>,
-        path: Vec<Digest>,
-    ) -> Response {
-        let enclave = Digest::of(self.executable_for(exchange.dataset().manifest()));
-        let mut transcript =
-            Transcript::open(enclave, exchange.dataset().digest(), call.shard, &call.nonce);
-        for (kind, bytes) in Served::request(exchange, call) {
-            transcript.record(Direction::ToEnclave, kind, Digest::of(&bytes));
-        }
-        replies.iter().for_each(|reply| {
-            transcript.record(Direction::FromEnclave, kind::REPLY, Digest::of(reply))
-        });
-        let key_name = self.enrolment.key_name.clone();
-        let mut receipt = Receipt {
-            key_name,
-            enclave,
-            index: 0,
-            count: 1 << path.len(),
-            path,
-            attest: vec![],
-            signature: vec![],
-        };
-        let quoted = receipt.batch_digest(transcript.close(0)).unwrap();
-        self.sign_as_root(&mut receipt, &Self::quote_command(Self::KEY, Self::PCRS, &quoted.0));
-        Response { replies, receipt: receipt.to_bytes() }
-    }
-
-    pub const KEY: &str = "0x81018051";
-    pub const PCRS: &str = "sha256:0,2,4,7,9,11,12,13";
-
-    pub fn quote_command(key: &str, pcrs: &str, qualifying_data: &[u8]) -> String {
-        format!(
-            "quote -c {key} -l {pcrs} -q {} -m attest -s signature",
-            hex::encode(qualifying_data)
-        )
-    }
-}
-
-impl Served {
-    /// What an honest server relays.
-    pub fn request(exchange: &Exchange, call: &Call) -> Vec<(u8, Vec<u8>)> {
-        exchange.messages(call).map(|(kind, bytes)| (kind, bytes.to_vec())).collect()
-    }
-
-    pub fn relay(enclave: &RunningEnclave, nonce: [u8; 32], request: &[(u8, Vec<u8>)]) -> Response {
-        let (replies, attestation) = enclave
-            .exchange(nonce, request.iter().map(|(kind, bytes)| (*kind, &bytes[..])))
-            .unwrap();
-        Response {
-            replies: replies.into_iter().map(|reply| reply.bytes).collect(),
-            receipt: attestation.receipt,
-        }
-    }
-
-    pub fn answer_with(enclave: &RunningEnclave, exchange: &Exchange, call: &Call) -> Response {
-        Self::relay(enclave, call.nonce, &Self::request(exchange, call))
-    }
-
-    pub fn answer(&self, exchange: &Exchange) -> Vec<Response> {
-        exchange
-            .calls()
-            .iter()
-            .map(|call| Self::answer_with(&self.enclaves[call.shard as usize], exchange, call))
-            .collect()
     }
 }

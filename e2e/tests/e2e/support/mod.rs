@@ -1,14 +1,17 @@
 mod dev;
+mod forgery;
 mod lab;
 mod process;
+mod served;
 mod sets;
 
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
-pub use dev::Dev;
-pub use lab::{Built, Lab, NodeProcess, Served};
+pub use dev::{Dev, Finished};
+pub use lab::{Built, Lab, NodeProcess};
 pub use process::Process;
+pub use served::Served;
 pub use sets::{CRAMPED_TABLE, ServedSet};
 
 /// Generous, since it only turns a hang into a failure.

@@ -19,6 +19,11 @@ impl Process {
         Self { child, greeting }
     }
 
+    /// For a program that does not greet.
+    pub fn spawn(command: &mut Command) -> Self {
+        Self { child: command.spawn().unwrap(), greeting: String::new() }
+    }
+
     /// For a program that greets with `listening on ADDRESS`.
     pub fn address(&self) -> &str {
         self.greeting.strip_prefix("listening on ").expect("the program did not start").trim()
@@ -37,6 +42,10 @@ impl Process {
 
     pub fn signal(id: u32, signal: Signal) {
         kill_process(Pid::from_raw(id as i32).unwrap(), signal).unwrap();
+    }
+
+    pub fn signal_if_running(id: u32, signal: Signal) {
+        kill_process(Pid::from_raw(id as i32).unwrap(), signal).ok();
     }
 
     pub fn children_of(parent: u32) -> Vec<u32> {

@@ -3,10 +3,11 @@
 mod crashes;
 mod doctor;
 mod keys;
+mod launch;
 mod life;
 mod monitor;
 mod nodes;
 mod policy;
 mod real_tpms;
-mod site;
+pub mod site;
 mod through_server;

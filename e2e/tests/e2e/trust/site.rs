@@ -3,6 +3,7 @@
 use std::fs::{self, File};
 use std::path::PathBuf;
 use std::process::{Command, Output, Stdio};
+use std::time::{Duration, Instant};
 
 use quoth_client::Config;
 use quoth_merkle_commit::io::{LogSource, now};
@@ -10,7 +11,7 @@ use quoth_merkle_commit::log::{Reader, SigningKey, VerifiedLog};
 use serde_json::Value;
 use tempfile::TempDir;
 
-use crate::support::{Dev, Process, program};
+use crate::support::{Dev, Finished, Process, program};
 
 pub const ADMIN: &str = ".quoth/quoth.toml";
 pub const CLIENT: &str = ".quoth/client.toml";
@@ -153,20 +154,38 @@ impl Site {
 
     /// Starts a lookup server on the node, and tells the administrator and clients of it.
     pub fn serve(&self) -> Process {
-        let arguments = "--listen 127.0.0.1:0 --poll-interval 50 --attester attester \
-            --log .quoth/log --trust .quoth/trust.toml --store .quoth/store --enclave";
-        let mut command = self.command("quoth-pir-server", arguments);
-        let server =
-            Process::start(command.arg(program("quoth-pir-enclave")).stderr(Stdio::null()));
-        for file in [ADMIN, CLIENT] {
-            self.edit(
-                file,
-                "[servers]",
-                &format!("[servers]\npir = \"http://{}\"", server.address()),
-            );
-        }
         fs::copy(program("quoth-pir-enclave"), self.path("enclave")).unwrap();
+        self.serve_through("pir", "attester")
+    }
+
+    /// The same for `pir` or `psi`, and any attester. It takes the place of an earlier one.
+    pub fn serve_through(&self, scheme: &str, attester: &str) -> Process {
+        let keys = if scheme == "psi" { " --oprf-keys .quoth/oprf/keys" } else { "" };
+        let arguments = format!(
+            "--listen 127.0.0.1:0 --poll-interval 50 --attester {attester}{keys} \
+            --log .quoth/log --trust .quoth/trust.toml --store .quoth/store --enclave"
+        );
+        let mut command = self.command(&format!("quoth-{scheme}-server"), &arguments);
+        let enclave = program(&format!("quoth-{scheme}-enclave"));
+        let server = Process::start(command.arg(enclave).stderr(Stdio::null()));
+        for file in [ADMIN, CLIENT] {
+            self.write(file, self.text(file).replace(&format!("\n{scheme} ="), "\n# was"));
+            let servers = format!("[servers]\n{scheme} = \"http://{}\"", server.address());
+            self.edit(file, "[servers]", &servers);
+        }
         server
+    }
+
+    /// The first outcome of a command that is not "unavailable".
+    pub fn once_served(&self, arguments: &str) -> Finished {
+        let deadline = Instant::now() + Duration::from_secs(300);
+        loop {
+            let finished = Finished::of(&mut self.command("quoth", arguments));
+            if finished.code != 3 || Instant::now() > deadline {
+                return finished;
+            }
+            std::thread::sleep(Duration::from_millis(200));
+        }
     }
 }
 

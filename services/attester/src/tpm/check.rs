@@ -3,9 +3,8 @@
 use anyhow::{Context as _, Result};
 use tss_esapi::Context;
 use tss_esapi::constants::PropertyTag;
-use tss_esapi::handles::PersistentTpmHandle;
 
-use super::{Settings, connect, endorsement, handles, is_ours, read_pcrs};
+use super::{Settings, connect, endorsement, key, launch, read_pcrs};
 
 /// Bits of `TPMA_PERMANENT`.
 const OWNER_PASSWORD: u32 = 1 << 0;
@@ -19,7 +18,7 @@ pub fn findings(settings: &Settings) -> Vec<String> {
         Err(error) => return vec![format!("lacks a TPM 2.0 at {}: {error:#}", settings.tcti)],
     };
     let checks: [fn(&mut Context, &Settings) -> Result<String>; 5] =
-        [maker, hierarchies, pcrs, certificate, key];
+        [maker, hierarchies, pcrs, certificate, attestation_key];
     let verdict = |check: fn(&mut Context, &Settings) -> _| check(&mut context, settings);
     checks.map(verdict).map(|it| it.unwrap_or_else(|error| format!("lacks {error:#}"))).into()
 }
@@ -48,6 +47,9 @@ fn hierarchies(context: &mut Context, _: &Settings) -> Result<String> {
 
 fn pcrs(context: &mut Context, settings: &Settings) -> Result<String> {
     let pcrs = read_pcrs(context, &settings.pcrs).context("the PCRs to quote in a SHA-256 bank")?;
+    if launch(context, settings).context("a dynamic launch")?.is_some() {
+        return Ok(format!("ok PCRs {:?} of the SHA-256 bank hold a dynamic launch", pcrs.keys()));
+    }
     let is_blank = |value: &[u8; 32]| [[0; 32], [0xff; 32]].contains(value);
     Ok(if pcrs.values().all(|value| is_blank(&value.0)) {
         format!(
@@ -69,13 +71,12 @@ fn certificate(context: &mut Context, _: &Settings) -> Result<String> {
     .into())
 }
 
-fn key(context: &mut Context, settings: &Settings) -> Result<String> {
+fn attestation_key(context: &mut Context, settings: &Settings) -> Result<String> {
     let handle = settings.key_handle;
-    if handles(context, handle..=handle)?.is_empty() {
+    let Some((_, public)) = key::stored(context, handle)? else {
         return Ok(format!("ok handle {handle:#x} is free for the attestation key"));
-    }
-    let key = context.tr_from_tpm_public(PersistentTpmHandle::new(handle)?.into())?;
-    Ok(if is_ours(&context.read_public(key.into())?.0, handle)? {
+    };
+    Ok(if key::is_ours(&public, handle, settings.dynamic_launch)? {
         format!("ok the attestation key is at handle {handle:#x}")
     } else {
         format!("lacks a free --key-handle: another key is at {handle:#x}")

@@ -2,6 +2,7 @@
 
 pub mod check;
 mod endorsement;
+mod key;
 
 use std::collections::BTreeMap;
 use std::fmt;
@@ -11,20 +12,16 @@ use std::time::Duration;
 use anyhow::{Context as _, Result, bail, ensure};
 use quoth_merkle_commit::Digest;
 use quoth_merkle_commit::tree::Tree;
-use quoth_receipt::tpm::{AttestationKey, Quote};
+use quoth_receipt::tpm::{AttestationKey, DynamicLaunch, Quote};
 use quoth_receipt::{batch_digest, enrolment_digest};
 use quoth_wire::{Identity, PcrQuote};
-use tss_esapi::attributes::ObjectAttributesBuilder;
-use tss_esapi::constants::CapabilityType;
-use tss_esapi::handles::{KeyHandle, PersistentTpmHandle};
-use tss_esapi::interface_types::algorithm::{HashingAlgorithm, PublicAlgorithm};
-use tss_esapi::interface_types::dynamic_handles::Persistent;
-use tss_esapi::interface_types::ecc::EccCurve;
-use tss_esapi::interface_types::resource_handles::{Hierarchy, Provision};
+use tss_esapi::attributes::SessionAttributesBuilder;
+use tss_esapi::constants::{CapabilityType, SessionType};
+use tss_esapi::handles::{KeyHandle, SessionHandle};
+use tss_esapi::interface_types::algorithm::HashingAlgorithm;
 use tss_esapi::interface_types::session_handles::AuthSession;
 use tss_esapi::structures::{
-    CapabilityData, EccPoint, EccScheme, HashScheme, PcrSelectionList, PcrSlot, Public,
-    PublicBuilder, PublicEccParametersBuilder, SignatureScheme,
+    CapabilityData, PcrSelectionList, PcrSlot, SignatureScheme, SymmetricDefinition,
 };
 use tss_esapi::traits::Marshall;
 use tss_esapi::{Context, TctiNameConf};
@@ -32,15 +29,21 @@ use tss_esapi::{Context, TctiNameConf};
 const SHA256: HashingAlgorithm = HashingAlgorithm::Sha256;
 const PASSWORD: Option<AuthSession> = Some(AuthSession::Password);
 
-#[derive(Clone, clap::Args)]
+#[derive(Clone, clap::Parser)]
 pub struct Settings {
     /// The TPM: `device:PATH`, a bare device path, or `swtpm:host=HOST,port=PORT`.
     #[arg(long, env = "QUOTH_TCTI", default_value = "device:/dev/tpmrm0")]
     tcti: String,
+    /// Sign only after a dynamic launch (Intel TXT, AMD SKINIT), with a key that no other launch can use.
+    /// The defaults of the next two options are then 17,18,19 and 0x81018053.
+    #[arg(long)]
+    dynamic_launch: bool,
     /// The PCRs to quote, in the SHA-256 bank. They must be those of the node's platform entry.
+    #[arg(default_values_if("dynamic_launch", "true", ["17", "18", "19"]))]
     #[arg(long, value_delimiter = ',', default_value = "0,2,4,7,9,11,12,13", value_parser = clap::value_parser!(u8).range(..24))]
     pcrs: Vec<u8>,
     /// The persistent handle of the attestation key, made on first use. Another handle gives another key.
+    #[arg(default_value_if("dynamic_launch", "true", "0x81018053"))]
     #[arg(long, default_value = "0x81018051", value_parser = parse_handle)]
     key_handle: u32,
     /// Wait this many milliseconds in every batch's quote, to make a software TPM as slow as a chip.
@@ -58,7 +61,7 @@ pub struct Final;
 
 impl fmt::Display for Final {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("the TPM refuses the request")
+        f.write_str(quoth_wire::REFUSED_BY_TPM)
     }
 }
 
@@ -76,8 +79,8 @@ impl Tpm {
         let tcti = &settings.tcti;
         let mut context =
             connect(tcti).with_context(|| format!("cannot open the TPM at {tcti}"))?;
-        let handle = settings.key_handle;
-        let (key_handle, public) = attestation_key(&mut context, handle)
+        let (handle, launch) = (settings.key_handle, launch(&mut context, settings)?);
+        let (key_handle, public) = key::provide(&mut context, handle, launch)
             .with_context(|| format!("cannot keep the attestation key at handle {handle:#x}"))?;
         Ok(Self {
             context,
@@ -123,11 +126,56 @@ impl Tpm {
     fn quote(&mut self, qualifying_data: Digest) -> Result<(Vec<u8>, Vec<u8>)> {
         let (data, selection) =
             (qualifying_data.0.to_vec().try_into()?, selection(&self.settings.pcrs)?);
-        let (attest, signature) = self.context.execute_with_session(PASSWORD, |context| {
-            context.quote(self.key_handle, data, SignatureScheme::Null, selection)
-        })?;
+        let key = self.key_handle;
+        let quote = |context: &mut Context, session| {
+            context.execute_with_session(session, |it| {
+                it.quote(key, data, SignatureScheme::Null, selection)
+            })
+        };
+        let (attest, signature) = if self.settings.dynamic_launch {
+            with_policy_session(&mut self.context, |context, session| {
+                let launch = self::selection(&DynamicLaunch::PCRS)?;
+                context.policy_pcr(session.try_into()?, Default::default(), launch)?;
+                Ok(quote(context, Some(session))?)
+            })?
+        } else {
+            quote(&mut self.context, PASSWORD)?
+        };
         Ok((attest.marshall()?, signature.marshall()?))
     }
+}
+
+/// The launch that the key is to be bound to, if any.
+fn launch(context: &mut Context, settings: &Settings) -> Result<Option<DynamicLaunch>> {
+    if !settings.dynamic_launch {
+        return Ok(None);
+    }
+    ensure!(
+        DynamicLaunch::PCRS.iter().all(|index| settings.pcrs.contains(index)),
+        "--dynamic-launch needs 17, 18 and 19 among the --pcrs"
+    );
+    Ok(Some(DynamicLaunch::of(&read_pcrs(context, &DynamicLaunch::PCRS)?)?))
+}
+
+fn with_policy_session<T>(
+    context: &mut Context,
+    work: impl FnOnce(&mut Context, AuthSession) -> Result<T>,
+) -> Result<T> {
+    let session = context
+        .start_auth_session(
+            None,
+            None,
+            None,
+            SessionType::Policy,
+            SymmetricDefinition::Null,
+            SHA256,
+        )?
+        .context("the TPM gave no policy session")?;
+    let keep_open = SessionAttributesBuilder::new().with_continue_session(true).build();
+    context.tr_sess_set_attributes(session, keep_open.0, keep_open.1)?;
+    let output = work(context, session)?;
+    context.flush_context(SessionHandle::from(session).into())?;
+    Ok(output)
 }
 
 fn read_pcrs(context: &mut Context, indices: &[u8]) -> Result<BTreeMap<u8, Digest>> {
@@ -161,65 +209,9 @@ fn slot(index: u8) -> tss_esapi::Result<PcrSlot> {
 fn connect(tcti: &str) -> Result<Context> {
     let name = if tcti.starts_with('/') { format!("device:{tcti}") } else { tcti.to_owned() };
     // The library would drop this option and go to the default port instead.
-    ensure!(!name.contains("path="), "a software TPM is reached by host and port, not by path");
-    Ok(Context::new(name.parse::<TctiNameConf>()?)?)
-}
-
-/// Finds the key, or derives it from the endorsement seed and makes it persistent. A persistent key
-/// takes no transient slot, so a killed attester leaks none, and a node's attesters can share it.
-fn attestation_key(context: &mut Context, handle: u32) -> Result<(KeyHandle, Vec<u8>)> {
-    let (persistent, template) = (PersistentTpmHandle::new(handle)?, template(handle)?);
-    if handles(context, handle..=handle)?.is_empty() {
-        context.execute_with_session(PASSWORD, |context| {
-            let created = context.create_primary(
-                Hierarchy::Endorsement,
-                template.clone(),
-                None,
-                None,
-                None,
-                None,
-            )?;
-            context.execute_with_temporary_object(created.key_handle.into(), |context, key| {
-                context.evict_control(Provision::Owner, key, Persistent::Persistent(persistent))
-            })
-        })?;
-    }
-    let key = KeyHandle::from(context.tr_from_tpm_public(persistent.into())?);
-    let (public, ..) = context.read_public(key)?;
     ensure!(
-        is_ours(&public, handle)?,
-        "another key is there; choose a free handle with --key-handle"
+        name.starts_with("device:") || !name.contains("path="),
+        "a software TPM is reached by host and port, not by path"
     );
-    Ok((key, public.marshall()?))
-}
-
-fn is_ours(public: &Public, handle: u32) -> Result<bool> {
-    let same_attributes = public.object_attributes() == template(handle)?.object_attributes();
-    Ok(same_attributes && matches!(public, Public::Ecc { .. }))
-}
-
-fn template(handle: u32) -> Result<Public> {
-    let attributes = ObjectAttributesBuilder::new()
-        .with_fixed_tpm(true)
-        .with_fixed_parent(true)
-        .with_sensitive_data_origin(true)
-        .with_restricted(true)
-        .with_sign_encrypt(true)
-        .with_user_with_auth(true)
-        // Otherwise power cuts count as failed guesses, and lock the key out.
-        .with_no_da(true)
-        .build()?;
-    let parameters = PublicEccParametersBuilder::new_unrestricted_signing_key(
-        EccScheme::EcDsa(HashScheme::new(SHA256)),
-        EccCurve::NistP256,
-    );
-    // Keeps this key apart from any other that is derived from the same seed, Keylime's included.
-    let label = Digest::tagged("attestation-key", &[&handle.to_be_bytes()]);
-    Ok(PublicBuilder::new()
-        .with_public_algorithm(PublicAlgorithm::Ecc)
-        .with_name_hashing_algorithm(SHA256)
-        .with_object_attributes(attributes)
-        .with_ecc_parameters(parameters.with_restricted(true).build()?)
-        .with_ecc_unique_identifier(EccPoint::new(label.0.to_vec().try_into()?, Default::default()))
-        .build()?)
+    Ok(Context::new(name.parse::<TctiNameConf>()?)?)
 }

@@ -2,7 +2,9 @@
 
 use std::process::ExitCode;
 
-use quoth_enclave::{CommittedShard, Error, Manifest, Message, Program, kind, parse_queries};
+use quoth_enclave::{
+    CommittedShard, Error, Manifest, Message, Program, parse_queries, replies, split_keys,
+};
 use quoth_pir::{Database, Plan};
 
 /// A query passes through some 50 MB of polynomials. The system's allocator would hand those pages
@@ -18,16 +20,12 @@ impl Program for Pir {
     }
 
     fn answer(&self, request: &[Message]) -> Result<Vec<Message>, Error> {
-        let Self(database) = self;
-        let [Message { kind: kind::KEYS, bytes: keys }, queries @ ..] = request else {
-            return Err("a request starts with its evaluation keys".into());
-        };
+        let (Self(database), (keys, queries)) = (self, split_keys(request)?);
         let keys =
             database.parse_keys(keys).map_err(|error| format!("bad evaluation keys: {error}"))?;
-        let limit = database.plan().queries_per_call();
+        let limit = database.limit_for(queries.iter().map(|query| &query.bytes[..]));
         let queries = parse_queries(queries, limit, |query| database.parse_query(query))?;
-        let reply = |query| Message { kind: kind::REPLY, bytes: database.answer(&keys, query) };
-        Ok(queries.into_iter().map(reply).collect())
+        Ok(replies(queries.into_iter().map(|query| database.answer(&keys, query))))
     }
 }
 

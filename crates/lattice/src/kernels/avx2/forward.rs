@@ -15,7 +15,7 @@ use bytemuck::cast;
 
 use super::field::{Field, ROUNDER, Source, Words, splat, vectors_mut};
 use super::passes::{
-    LANES, Quad, adjacent_pass, halves_pass, innermost, of_group, strided_pass, transpose,
+    LANES, Quad, adjacent_pass, halves_pass, in_place, innermost, of_group, strided_pass, transpose,
 };
 use crate::kernels::Portable;
 
@@ -47,12 +47,19 @@ impl Forward {
         }
     }
 
-    /// Transforms residues that are read as `from` says.
+    /// Transforms the residues that `read` gives for each vector of `values`, lifted as `from` says.
     #[target_feature(enable = "avx2,fma")]
-    pub(super) fn run(&self, field: Field, values: &mut [u64], from: Source) {
+    pub(super) fn run(
+        &self,
+        field: Field,
+        values: &mut [u64],
+        read: impl Fn(usize, Words) -> Words,
+        from: Source,
+    ) {
         let data = vectors_mut(values);
-        let load =
-            |words| cast(_mm256_add_epi64(from.lift_integers(words), cast(splat(self.offset))));
+        let load = |index, words| {
+            cast(_mm256_add_epi64(from.lift_integers(read(index, words)), cast(splat(self.offset))))
+        };
         let broadcast = |[nearest, rest]: [f64; 2]| [splat(nearest), splat(rest)];
         let twiddles = |group| {
             let [a, b, c] = of_group(&self.ratios, group);
@@ -61,8 +68,10 @@ impl Forward {
         let layers = |quads: &mut _, ratios: &_| two_layers(field, quads, ratios);
 
         let mut groups = if data.len().ilog2() % 2 == 1 {
-            halves_pass(data, |a, b| {
-                let [a, b]: [Words; 2] = cast(butterfly(field, load(a), load(b), twiddles(1)[0]));
+            let half = data.len() / 2;
+            halves_pass(data, |index, a, b| {
+                let [a, b]: [Words; 2] =
+                    cast(butterfly(field, load(index, a), load(half + index, b), twiddles(1)[0]));
                 (a, b)
             });
             2
@@ -71,16 +80,22 @@ impl Forward {
             4
         };
         while groups < data.len() / 4 {
-            strided_pass(data, groups, cast, layers, twiddles, cast);
+            strided_pass(data, groups, in_place, layers, twiddles, cast);
             groups *= 4;
         }
-        adjacent_pass(data, cast, layers, |block| twiddles(groups + block), cast);
+        adjacent_pass(data, in_place, layers, |block| twiddles(groups + block), cast);
         let store = |quad: Quad| {
             let [a, b, c, d] = transpose(quad);
             let finish = |x| field.to_residues(field.reduce(x));
             [finish(a), finish(b), finish(c), finish(d)]
         };
-        adjacent_pass(data, |words| transpose(cast(words)), layers, |i| self.innermost[i], store);
+        adjacent_pass(
+            data,
+            |_, words| transpose(cast(words)),
+            layers,
+            |i| self.innermost[i],
+            store,
+        );
     }
 }
 

@@ -7,7 +7,7 @@ use bytemuck::cast;
 
 use super::field::{Field, Words, splat, to_doubles, vectors_mut};
 use super::passes::{
-    LANES, Quad, adjacent_pass, halves_pass, innermost, of_group, strided_pass, transpose,
+    LANES, Quad, adjacent_pass, halves_pass, in_place, innermost, of_group, strided_pass, transpose,
 };
 use crate::kernels::Portable;
 
@@ -25,10 +25,17 @@ impl Inverse {
         Self { twiddles, innermost, inverse_degree: portable.inverse_degree.value as f64 }
     }
 
+    /// Transforms the residues that `read` gives for each four vectors of `values`.
     #[target_feature(enable = "avx2,fma")]
-    pub(super) fn run(&self, field: Field, values: &mut [u64]) {
+    pub(super) fn run(
+        &self,
+        field: Field,
+        values: &mut [u64],
+        read: impl Fn(usize, [Words; 4]) -> [Words; 4],
+    ) {
         let data = vectors_mut(values);
-        let load = |[a, b, c, d]: [Words; 4]| {
+        let load = |index, block| {
+            let [a, b, c, d] = read(index, block);
             transpose([to_doubles(a), to_doubles(b), to_doubles(c), to_doubles(d)])
         };
         let twiddles = |group| {
@@ -39,16 +46,16 @@ impl Inverse {
 
         adjacent_pass(data, load, layers, |i| self.innermost[i], |quad| cast(transpose(quad)));
         let mut groups = data.len() / 4;
-        adjacent_pass(data, cast, layers, |block| twiddles(groups + block), cast);
+        adjacent_pass(data, in_place, layers, |block| twiddles(groups + block), cast);
         while groups > 4 {
             groups /= 4;
-            strided_pass(data, groups, cast, layers, twiddles, cast);
+            strided_pass(data, groups, in_place, layers, twiddles, cast);
         }
         let finish = |x| field.to_residues(field.mul(x, splat(self.inverse_degree)));
         if groups == 4 {
-            strided_pass(data, 1, cast, layers, twiddles, finish);
+            strided_pass(data, 1, in_place, layers, twiddles, finish);
         } else {
-            halves_pass(data, |a, b| {
+            halves_pass(data, |_, a, b| {
                 let (a, b) = (cast(a), cast(b));
                 (
                     finish(_mm256_add_pd(a, b)),

@@ -9,8 +9,8 @@ mod sums;
 
 use std::sync::Arc;
 
-use super::{Cell, CiphertextBlock, Kernels, Lift, Portable};
-use field::{Field, Source};
+use super::{Cell, CiphertextBlock, Kernels, Lift, Portable, Strides, Switch};
+use field::{Field, Source, vectors};
 
 /// Exists only on a CPU with AVX2 and FMA, which makes every `unsafe` call below sound.
 pub(super) struct Avx2 {
@@ -37,12 +37,18 @@ impl Avx2 {
 impl Kernels for Avx2 {
     fn forward(&self, values: &mut [u64]) {
         // SAFETY: `detect` found the CPU features.
-        unsafe { self.forward.run(self.field, values, Source::UNSIGNED) }
+        unsafe { self.forward.run(self.field, values, |_, words| words, Source::UNSIGNED) }
     }
 
     fn inverse(&self, values: &mut [u64]) {
         // SAFETY: `detect` found the CPU features.
-        unsafe { self.inverse.run(self.field, values) }
+        unsafe { self.inverse.run(self.field, values, |_, block| block) }
+    }
+
+    fn inverse_from(&self, target: &mut [u64], source: &[u64]) {
+        let blocks = vectors(source).as_chunks().0;
+        // SAFETY: `detect` found the CPU features.
+        unsafe { self.inverse.run(self.field, target, |index, _| blocks[index]) }
     }
 
     fn add(&self, target: &mut [u64], other: &[u64]) {
@@ -78,6 +84,11 @@ impl Kernels for Avx2 {
         unsafe { self.field.butterfly_all(a, b, factors) }
     }
 
+    fn switch_butterfly(&self, a: &mut [u64], b: &mut [u64], switch: &Switch, factors: &[u64]) {
+        // SAFETY: `detect` found the CPU features.
+        unsafe { sums::switch_butterfly(self.field, a, b, switch, factors) }
+    }
+
     fn convert(&self, target: &mut [u64], source: &[u64], from: u64, lift: Lift) {
         let Some(from) = Source::new(from, lift) else {
             return self.portable.convert(target, source, from, lift);
@@ -90,13 +101,24 @@ impl Kernels for Avx2 {
         let Some(from) = Source::new(from, lift) else {
             return self.portable.convert_forward(target, source, from, lift);
         };
-        target.copy_from_slice(source);
+        let source = vectors(source);
         // SAFETY: `detect` found the CPU features.
-        unsafe { self.forward.run(self.field, target, from) }
+        unsafe { self.forward.run(self.field, target, |index, _| source[index], from) }
     }
 
-    fn scan(&self, cells: &[Cell], vector: &[CiphertextBlock], products: &mut [CiphertextBlock]) {
+    fn pack(&self, cells: &mut [Cell], rows: [&[u64]; 2]) {
         // SAFETY: `detect` found the CPU features.
-        unsafe { scan::scan(self.field, cells, vector, products) }
+        unsafe { scan::pack(self.portable.modulus.value(), cells, rows) }
+    }
+
+    fn scan(
+        &self,
+        cells: &[Cell],
+        strides: Strides,
+        vector: &[CiphertextBlock],
+        products: &mut [CiphertextBlock],
+    ) {
+        // SAFETY: `detect` found the CPU features.
+        unsafe { scan::scan(self.field, cells, strides, vector, products) }
     }
 }

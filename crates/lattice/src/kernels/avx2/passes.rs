@@ -2,6 +2,8 @@
 
 use std::arch::x86_64::*;
 
+use bytemuck::{Pod, cast};
+
 use super::field::Words;
 
 /// The four quarters of a group that two layers mix.
@@ -23,13 +25,22 @@ pub(super) fn innermost<T: Copy>(twiddles: &[T]) -> impl Iterator<Item = [[T; 4]
     })
 }
 
+/// Loads are told the index of what they load, so that a first pass can read from elsewhere.
+#[inline]
+pub(super) fn in_place<T: Pod, Loaded: Pod>(_: usize, words: T) -> Loaded {
+    cast(words)
+}
+
 /// The single outermost layer that an odd number of layers leaves over.
 #[inline]
 #[target_feature(enable = "avx2,fma")]
-pub(super) fn halves_pass(data: &mut [Words], butterfly: impl Fn(Words, Words) -> (Words, Words)) {
+pub(super) fn halves_pass(
+    data: &mut [Words],
+    butterfly: impl Fn(usize, Words, Words) -> (Words, Words),
+) {
     let (left, right) = data.split_at_mut(data.len() / 2);
-    for (a, b) in left.iter_mut().zip(right) {
-        (*a, *b) = butterfly(*a, *b);
+    for (index, (a, b)) in left.iter_mut().zip(right).enumerate() {
+        (*a, *b) = butterfly(index, *a, *b);
     }
 }
 
@@ -39,7 +50,7 @@ pub(super) fn halves_pass(data: &mut [Words], butterfly: impl Fn(Words, Words) -
 pub(super) fn strided_pass<Twiddles: Copy>(
     data: &mut [Words],
     groups: usize,
-    load: impl Fn(Words) -> __m256d,
+    load: impl Fn(usize, Words) -> __m256d,
     layers: impl Fn(&mut [Quad; LANES], &[Twiddles; LANES]),
     twiddles: impl Fn(usize) -> Twiddles,
     store: impl Fn(__m256d) -> Words,
@@ -51,8 +62,16 @@ pub(super) fn strided_pass<Twiddles: Copy>(
         let (a, rest) = group.split_at_mut(quarter);
         let (b, rest) = rest.split_at_mut(quarter);
         let (c, d) = rest.split_at_mut(quarter);
-        for (((a, b), c), d) in a.iter_mut().zip(b).zip(c).zip(d) {
-            let quad = |i: usize| [load(a[i]), load(b[i]), load(c[i]), load(d[i])];
+        for (step, (((a, b), c), d)) in a.iter_mut().zip(b).zip(c).zip(d).enumerate() {
+            let at = |part: usize, i: usize| ((4 * index + part) * quarter + step) * LANES + i;
+            let quad = |i: usize| {
+                [
+                    load(at(0, i), a[i]),
+                    load(at(1, i), b[i]),
+                    load(at(2, i), c[i]),
+                    load(at(3, i), d[i]),
+                ]
+            };
             let mut quads = [quad(0), quad(1)];
             layers(&mut quads, &twiddles);
             for (i, [w, x, y, z]) in quads.into_iter().enumerate() {
@@ -67,14 +86,14 @@ pub(super) fn strided_pass<Twiddles: Copy>(
 #[target_feature(enable = "avx2,fma")]
 pub(super) fn adjacent_pass<Twiddles>(
     data: &mut [Words],
-    load: impl Fn([Words; 4]) -> Quad,
+    load: impl Fn(usize, [Words; 4]) -> Quad,
     layers: impl Fn(&mut [Quad; LANES], &[Twiddles; LANES]),
     twiddles: impl Fn(usize) -> Twiddles,
     store: impl Fn(Quad) -> [Words; 4],
 ) {
     let blocks = data.as_chunks_mut::<4>().0.as_chunks_mut::<LANES>().0;
     for (index, [first, second]) in blocks.iter_mut().enumerate() {
-        let mut quads = [load(*first), load(*second)];
+        let mut quads = [load(LANES * index, *first), load(LANES * index + 1, *second)];
         layers(&mut quads, &[twiddles(LANES * index), twiddles(LANES * index + 1)]);
         (*first, *second) = (store(quads[0]), store(quads[1]));
     }

@@ -7,8 +7,8 @@ use std::arch::x86_64::*;
 
 use bytemuck::cast;
 
-use super::field::{Field, ROUNDER, TWO_TO_52, Words, splat, to_doubles};
-use crate::kernels::{Cell, CiphertextBlock};
+use super::field::{Field, ROUNDER, Source, TWO_TO_52, Words, splat, to_doubles};
+use crate::kernels::{BLOCK, Cell, CiphertextBlock, Lift, Strides};
 
 /// Centred factors give products below `2^70`. A sum of 128 stays below `2^77`, where a rounding
 /// costs at most `2^23`, so all of them cost at most `2^30`.
@@ -29,6 +29,7 @@ struct Twofold {
 pub(super) fn scan(
     field: Field,
     cells: &[Cell],
+    strides: Strides,
     vector: &[CiphertextBlock],
     products: &mut [CiphertextBlock],
 ) {
@@ -37,10 +38,16 @@ pub(super) fn scan(
         .map(|[c0, c1]| [prepare(field, cast(*c0)), prepare(field, cast(*c1))])
         .collect();
     let entries = entries.as_chunks::<2>().0;
-    for (cells, product) in cells.chunks_exact(entries.len()).zip(products) {
+    let (columns, lead) = (products.len(), PREFETCH_CELLS.div_ceil(entries.len()));
+    for (column, (cells, product)) in cells.chunks(strides.column).zip(products).enumerate() {
+        // In a part of a matrix, what comes after the last column is far away.
+        let ahead = match column + lead < columns {
+            true => lead * strides.column,
+            false => strides.block + lead * strides.column - columns * strides.column,
+        };
         let mut totals = [[_mm256_setzero_pd(); 2]; 2];
         for (cells, entries) in cells.chunks(CELLS_PER_SUM).zip(entries.chunks(CELLS_PER_SUM)) {
-            for (total, sum) in totals.iter_mut().zip(accumulate(cells, entries)) {
+            for (total, sum) in totals.iter_mut().zip(accumulate(cells, entries, ahead)) {
                 let [first, second] = resolve(field, sum);
                 total[0] = field.reduce(_mm256_add_pd(total[0], first));
                 total[1] = field.reduce(_mm256_add_pd(total[1], second));
@@ -53,16 +60,39 @@ pub(super) fn scan(
     }
 }
 
+#[target_feature(enable = "avx2,fma")]
+pub(super) fn pack(prime: u64, cells: &mut [Cell], [left, right]: [&[u64]; 2]) {
+    let centred = Source::new(prime, Lift::Centred).expect("the prime fits a cell");
+    // The low and the high words of a block's eight biased slots.
+    let words = |block: &[u64; BLOCK]| -> [__m256i; 2] {
+        let bias =
+            |slots| cast(_mm256_add_epi64(centred.lift_integers(slots), cast([Cell::BIAS; 4])));
+        let [first, second]: [Words; 2] = cast(*block);
+        let [first, second]: [__m256; 2] = cast(swap_middle([bias(first), bias(second)]));
+        cast([
+            _mm256_shuffle_ps::<0b10_00_10_00>(first, second),
+            _mm256_shuffle_ps::<0b11_01_11_01>(first, second),
+        ])
+    };
+    for ((cell, left), right) in cells.iter_mut().zip(left.as_chunks().0).zip(right.as_chunks().0) {
+        let ([left_low, left_high], [right_low, right_high]) = (words(left), words(right));
+        let [first, second] = cast(_mm256_or_si256(left_high, _mm256_slli_epi32::<4>(right_high)));
+        let shorts = _mm_packus_epi32(first, second);
+        let high_nibbles = cast(_mm_cvtsi128_si64(_mm_packus_epi16(shorts, shorts)));
+        *cell = Cell { low_words: cast([left_low, right_low]), high_nibbles };
+    }
+}
+
 /// The sums for both halves of a ciphertext. Six registers hold them, so nothing spills.
 #[inline]
 #[target_feature(enable = "avx2,fma")]
-fn accumulate(cells: &[Cell], entries: &[[[Twofold; 2]; 2]]) -> [Twofold; 2] {
+fn accumulate(cells: &[Cell], entries: &[[[Twofold; 2]; 2]], ahead: usize) -> [Twofold; 2] {
     let zero = Twofold { rounded: [_mm256_setzero_pd(); 2], wrapped: _mm256_setzero_si256() };
     let mut sums = [zero; 2];
     for (cell, rows) in cells.iter().zip(entries) {
-        let ahead = std::ptr::from_ref(cell).wrapping_add(PREFETCH_CELLS).cast::<i8>();
+        let ahead = std::ptr::from_ref(cell).wrapping_add(ahead).cast::<i8>();
         _mm_prefetch::<_MM_HINT_T0>(ahead);
-        _mm_prefetch::<_MM_HINT_T0>(ahead.wrapping_add(size_of::<Cell>() / 2));
+        _mm_prefetch::<_MM_HINT_T0>(ahead.wrapping_add(size_of::<Cell>() - 1));
         let nibbles = _mm256_cvtepu8_epi32(_mm_cvtsi64_si128(cast(cell.high_nibbles)));
         let high =
             [_mm256_and_si256(nibbles, _mm256_set1_epi32(0xf)), _mm256_srli_epi32::<4>(nibbles)];

@@ -1,0 +1,93 @@
+//! What `quoth node` asks of a TPM before it believes anything of it.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, anyhow, ensure};
+use quoth_enrol::{
+    Authorities, Candidate, EndorsementCertificate, EnrolError, Enrolment, certificates,
+};
+use quoth_merkle_commit::Digest;
+use quoth_merkle_commit::io::now;
+use quoth_receipt::tpm::{AttestationKey, DynamicLaunch};
+use quoth_wire::Attester;
+
+use crate::progress;
+
+#[derive(clap::Args)]
+pub struct Challenge {
+    /// The HOST:PORT of a sealed node or of an attester's --enroll-listen, or the path of its socket.
+    #[arg(value_parser = parse_address)]
+    pub address: Candidate,
+    /// Root certificates of the TPM makers to trust, in PEM or DER.
+    #[arg(long, value_name = "FILE", required = true)]
+    ek_roots: Vec<PathBuf>,
+    /// Intermediate certificates that the TPM does not store itself.
+    #[arg(long, value_name = "FILE")]
+    ek_intermediates: Vec<PathBuf>,
+    /// The endorsement certificate, in place of what the TPM stores.
+    #[arg(long, value_name = "FILE")]
+    ek_certificate: Option<PathBuf>,
+    /// The hash of the certificate that this node must have, as `quoth doctor --attester` prints it there.
+    #[arg(long, value_name = "SHA256")]
+    ek_sha256: Option<Digest>,
+    /// Refuse the node unless it was launched dynamically, and its key is bound to that launch.
+    #[arg(long)]
+    dynamic_launch: bool,
+}
+
+impl Challenge {
+    pub fn names_its_tpm(&self) -> bool {
+        matches!(self.address, Candidate::Local(_))
+            || self.ek_sha256.is_some()
+            || self.ek_certificate.is_some()
+    }
+
+    pub fn run(&self, known: Option<Digest>) -> Result<(Enrolment, EndorsementCertificate)> {
+        let read_all = |paths: &[PathBuf]| -> Result<Vec<_>> {
+            Ok(paths
+                .iter()
+                .map(|path| read(path, certificates))
+                .collect::<Result<Vec<_>>>()?
+                .concat())
+        };
+        let authorities = Authorities {
+            roots: read_all(&self.ek_roots)?,
+            intermediates: read_all(&self.ek_intermediates)?,
+        };
+        let supplied =
+            self.ek_certificate.as_ref().map(|it| read(it, EndorsementCertificate::parse));
+        let supplied = supplied.transpose()?;
+        let (enrolment, certificate) = progress::step("challenging the node's TPM", || {
+            quoth_enrol::challenge_and_keep_certificate(
+                &self.address,
+                &authorities,
+                supplied,
+                now(),
+            )
+        })?;
+        if self.dynamic_launch {
+            let key = AttestationKey::parse(&enrolment.attestation_key)?;
+            DynamicLaunch::of(&enrolment.sha256_pcrs)?.check_binding(&key)?;
+        }
+        match (self.ek_sha256.or(known), enrolment.ek_certificate_sha256) {
+            (Some(wanted), found) if wanted != found => Err(EnrolError::OtherTpm(found).into()),
+            _ => Ok((enrolment, certificate)),
+        }
+    }
+}
+
+/// A bad file is the user's input, not the node's fault, so its error is only text.
+fn read<T>(path: &Path, parse: fn(&[u8]) -> Result<T, EnrolError>) -> Result<T> {
+    let bytes = fs::read(path).with_context(|| format!("cannot read {}", path.display()))?;
+    parse(&bytes).map_err(|error| anyhow!("{}: {error}", path.display()))
+}
+
+pub fn parse_address(text: &str) -> Result<Candidate> {
+    ensure!(!text.contains("://"), "give HOST:PORT or a socket's path, not a URL");
+    let attester = Attester(text.into());
+    Ok(match attester.tcp_address() {
+        Some(address) => Candidate::Remote(address.to_owned()),
+        None => Candidate::Local(attester),
+    })
+}

@@ -1,0 +1,61 @@
+//! What the Helm chart needs from `quoth init`, as a file for `kubectl apply`.
+//!
+//! Root's, the publisher's and the administrator's platform key are not in it.
+
+use std::fs;
+use std::path::Path;
+
+use anyhow::{Context, Result};
+use quoth_client::{Config, PublisherFiles};
+use quoth_merkle_commit::io::{LogSource, now, write_secret};
+use quoth_merkle_commit::log::Reader;
+use serde_json::{Value, json};
+
+use super::{LOG, STORE_TOKEN, key_file};
+
+pub const FILE: &str = "kubernetes.json";
+
+/// The chart's Services, as its pods reach them.
+const LOG_SERVICE: &str = "http://quoth-log:7880";
+const STORE_SERVICE: &str = "http://quoth-store:7881";
+const GATEWAY_SERVICE: &str = "http://quoth-gateway-internal:8080";
+
+pub fn write(dir: &Path, client: &Config) -> Result<()> {
+    let read = |path: &Path| fs::read_to_string(dir.join(path));
+    let mut trust = json!({
+        "format": "1",
+        "root-key": client.trust.root_key,
+        "trust.toml": toml::to_string(&client.trust)?,
+        "quoth.toml": toml::to_string(&inside(client))?,
+    });
+    // The log server starts with these, so that the grants never need root's key again.
+    let log = LogSource::new(LOG, dir).sync(&mut Reader::new(client.trust.clone()), now())?;
+    for index in 0..log.checkpoint().size {
+        let entry = log.entry(index).context("the new log lacks an entry")?;
+        trust[format!("entry-{index}")] = str::from_utf8(entry)?.into();
+    }
+    let (log_key, witness_key) = (read(&key_file("log"))?, read(&key_file("witness"))?);
+    let items = [
+        json!({ "apiVersion": "v1", "kind": "ConfigMap", "metadata": { "name": "quoth-trust" }, "data": trust }),
+        secret("quoth-log-keys", json!({ "log.key": log_key, "witness.key": witness_key })),
+        secret("quoth-cluster-key", json!({ "cluster.key": read(&key_file("cluster"))? })),
+        secret("quoth-store-token", json!({ "store.token": read(STORE_TOKEN.as_ref())? })),
+    ];
+    let list = json!({ "apiVersion": "v1", "kind": "List", "items": items });
+    Ok(write_secret(&dir.join(FILE), format!("{list:#}\n").as_bytes())?)
+}
+
+/// A pod that may sign has its key mounted where this says.
+fn inside(client: &Config) -> Config {
+    let (mut config, mut files) = (client.clone(), PublisherFiles::default());
+    (files.key, files.platform_key) = (key_file("publisher"), Some(key_file("cluster")));
+    (files.store, files.store_token) = (STORE_SERVICE.into(), Some(STORE_TOKEN.into()));
+    (config.log, config.ca_file, config.publish) = (LOG_SERVICE.into(), None, Some(files));
+    config.servers.pir = Some(GATEWAY_SERVICE.into());
+    config.servers.psi = Some(GATEWAY_SERVICE.into());
+    config
+}
+
+fn secret(name: &str, files: Value) -> Value {
+    json!({ "apiVersion": "v1", "kind": "Secret", "metadata": { "name": name }, "stringData": files })
+}

@@ -1,0 +1,186 @@
+//! `quoth init`
+
+mod kubernetes;
+
+use std::fs::{self, DirBuilder};
+use std::os::unix::fs::DirBuilderExt;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, ensure};
+use quoth_client::{Config, PublisherFiles, Servers};
+use quoth_merkle_commit::Digest;
+use quoth_merkle_commit::io::{
+    Draft, FolderLog, LocalWitness, LogSource, TlsRoots, now, write_atomically, write_secret,
+};
+use quoth_merkle_commit::log::{
+    Grant, KeyKind, Level, PlatformDuty, Role, SigningKey, Statement, Subject, Trust,
+};
+
+use super::key::create;
+use super::options::{Lifetime, parse_word};
+use crate::output;
+
+const KEYS: &str = "keys";
+const LOG: &str = "log";
+const STORE: &str = "store";
+const WITNESS_STATE: &str = "witness.state";
+const STORE_TOKEN: &str = "keys/store.token";
+const CA_FILE: &str = "ca.pem";
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// The log's name for all time, such as log.example.com/quoth.
+    #[arg(long, value_name = "NAME")]
+    origin: String,
+    /// A new or empty folder for the keys, the log and the configuration.
+    #[arg(long, default_value = ".quoth")]
+    dir: PathBuf,
+    /// Where clients will read the log [default: the folder itself]
+    #[arg(long, value_name = "URL", value_parser = parse_url)]
+    log_url: Option<String>,
+    /// The server for private lookups.
+    #[arg(long, value_name = "URL", value_parser = parse_url)]
+    pir: Option<String>,
+    /// The server for private set intersection.
+    #[arg(long, value_name = "URL", value_parser = parse_url)]
+    psi: Option<String>,
+    /// Set up for the Helm chart, whose gateway will be at this URL and will keep the log.
+    #[arg(long, value_name = "URL", value_parser = parse_url, conflicts_with_all = ["log_url", "pir", "psi"])]
+    gateway: Option<String>,
+    /// A PEM file of the authorities behind the URLs' certificates [default: the public ones]
+    #[arg(long, value_name = "FILE")]
+    ca_file: Option<PathBuf>,
+    /// The level that clients require and the platform key may vouch for: dev, host or sealed.
+    #[arg(long, default_value = "host", value_parser = parse_word::<Level>)]
+    level: Level,
+    #[command(flatten)]
+    lifetime: Lifetime,
+}
+
+/// Works in a scratch folder, so that a run that fails leaves no half-made deployment.
+pub fn run(arguments: Arguments) -> Result<()> {
+    let dir = std::path::absolute(&arguments.dir)?;
+    let is_free = fs::read_dir(&dir).map_or(!dir.exists(), |mut it| it.next().is_none());
+    ensure!(is_free, "{} is not an empty folder; nothing was changed", dir.display());
+    let fill = || -> Result<()> {
+        fs::create_dir_all(&dir)?;
+        let scratch = tempfile::tempdir_in(&dir)?;
+        let trust = start_log(scratch.path(), &arguments)?;
+        write_settings(scratch.path(), &dir, &arguments, trust)?;
+        // One by one, as the folder may be a mount point. The first fails if another run has won.
+        let mut names = match arguments.gateway {
+            Some(_) => vec![KEYS, kubernetes::FILE],
+            None => vec![KEYS, LOG, STORE, WITNESS_STATE],
+        };
+        names.extend(arguments.ca_file.as_ref().map(|_| CA_FILE));
+        for name in names.into_iter().chain(["trust.toml", "client.toml", "quoth.toml"]) {
+            fs::rename(scratch.path().join(name), dir.join(name))?;
+        }
+        Ok(fs::File::open(&dir)?.sync_all()?)
+    };
+    fill().with_context(|| format!("cannot set up {}", dir.display()))?;
+
+    output::print(&format!("started the log {} in {}", arguments.origin, dir.display()))?;
+    for (file, purpose) in [
+        ("quoth.toml", "for these commands"),
+        ("client.toml", "to ship inside apps; it holds no secret"),
+        ("trust.toml", "for servers"),
+        ("keys/root.key", "cannot be replaced: back it up, and keep it offline"),
+    ] {
+        output::print(&format!("  {file:<15}{purpose}"))?;
+    }
+    if arguments.gateway.is_some() {
+        let file = dir.join(kubernetes::FILE);
+        output::print(&format!(
+            "give the cluster its keys with: kubectl create -f {}",
+            file.display()
+        ))?;
+    }
+    Ok(())
+}
+
+fn start_log(dir: &Path, arguments: &Arguments) -> Result<Trust> {
+    DirBuilder::new().mode(0o700).create(dir.join(KEYS))?;
+    fs::create_dir(dir.join(STORE))?;
+    let key = |role: &str, name: &str, kind| create(&dir.join(key_file(role)), name, kind);
+    let note_key = |role| key(role, role, KeyKind::Note);
+    let (root, publisher, platform) =
+        (note_key("root")?, note_key("publisher")?, note_key("platform")?);
+    let origin = &arguments.origin;
+    let log = FolderLog {
+        folder: dir.join(LOG),
+        origin: origin.clone(),
+        key: key("log", origin, KeyKind::Note).context("the origin names the log's key")?,
+        root: root.public().clone(),
+        witness: LocalWitness {
+            key: key("witness", &format!("{origin}/witness"), KeyKind::Witness)?,
+            state: dir.join(WITNESS_STATE),
+        },
+    };
+
+    let grant = |key: &SigningKey, role| {
+        let (key, expires_at) = (key.public().clone(), arguments.lifetime.expires_at());
+        let subject = Subject::Key(key.label());
+        Draft {
+            signer: &root,
+            subject,
+            statement: Statement::Grant(Grant { key, role, expires_at }),
+        }
+    };
+    let vouch = |max_level| Role::Platform { duties: PlatformDuty::ALL.to_vec(), max_level };
+    let mut grants =
+        vec![grant(&publisher, Role::PublisherOfAll), grant(&platform, vouch(arguments.level))];
+    if arguments.gateway.is_some() {
+        // Whoever administers the cluster can read this one.
+        grants.push(grant(&note_key("cluster")?, vouch(arguments.level.min(Level::Host))));
+    }
+    log.open()?.append_all(grants, now())?;
+    Ok(log.trust())
+}
+
+fn write_settings(scratch: &Path, dir: &Path, arguments: &Arguments, trust: Trust) -> Result<()> {
+    let write = |name, comment, text: String| {
+        write_atomically(&scratch.join(name), [format!("# {comment}\n{text}").as_bytes()])
+    };
+    write("trust.toml", "The log's identity, for servers.", toml::to_string(&trust)?)?;
+
+    let (mut servers, gateway) = (Servers::default(), arguments.gateway.as_ref());
+    [servers.pir, servers.psi] =
+        [&arguments.pir, &arguments.psi].map(|url| url.as_ref().or(gateway).cloned());
+    let at_gateway = |path| gateway.map(|url| format!("{}/{path}", url.trim_end_matches('/')));
+    let folder = dir.join(LOG).to_str().context("the folder's path is not UTF-8")?.to_owned();
+    let log = at_gateway(LOG).or(arguments.log_url.clone()).unwrap_or(folder);
+    let mut config = Config::new(dir.to_owned(), log, servers, trust);
+    config.min_level = arguments.level;
+    if let Some(file) = &arguments.ca_file {
+        write_atomically(&scratch.join(CA_FILE), TlsRoots::load(file)?.pem())?;
+        config.ca_file = Some(CA_FILE.into());
+    }
+    write("client.toml", "What clients trust. It holds no secret.", toml::to_string(&config)?)?;
+
+    let mut files = PublisherFiles::default();
+    [files.root_key, files.platform_key] = ["root", "platform"].map(|role| Some(key_file(role)));
+    (files.key, files.oprf) = (key_file("publisher"), Some("oprf".into()));
+    if let Some(store) = at_gateway(STORE) {
+        let mut token = Digest([0; 32]);
+        getrandom::fill(&mut token.0)?;
+        write_secret(&scratch.join(STORE_TOKEN), token.to_string().as_bytes())?;
+        kubernetes::write(scratch, &config)?;
+        (files.store, files.store_token) = (store.into(), Some(STORE_TOKEN.into()));
+    } else {
+        [files.log_key, files.witness_key] = ["log", "witness"].map(|role| Some(key_file(role)));
+        (files.store, files.witness_state) = (STORE.into(), Some(WITNESS_STATE.into()));
+        config.log = LOG.into();
+    }
+    config.publish = Some(files);
+    Ok(write("quoth.toml", "The administrator's settings.", toml::to_string(&config)?)?)
+}
+
+fn key_file(role: &str) -> PathBuf {
+    format!("{KEYS}/{role}.key").into()
+}
+
+fn parse_url(text: &str) -> Result<String> {
+    ensure!(LogSource::is_url(text), "a URL starts with http:// or https://");
+    Ok(text.to_owned())
+}

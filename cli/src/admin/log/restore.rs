@@ -1,0 +1,38 @@
+//! `quoth log restore`
+
+use std::fs;
+use std::path::PathBuf;
+
+use anyhow::{Context, Result, bail, ensure};
+use quoth_client::Config;
+use quoth_merkle_commit::io::{LogServer, LogSource, SyncError};
+use quoth_merkle_commit::log::{LogError, Reader};
+
+use crate::output;
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// A file from another client's `client-state`, which may have seen more of the log than this one.
+    #[arg(long, value_name = "FILE")]
+    from: Vec<PathBuf>,
+}
+
+pub fn run(config: &Config, arguments: &Arguments) -> Result<()> {
+    ensure!(LogSource::is_url(&config.log), "only a log server can be sent its entries again");
+    let own = Some(config.state_path()).filter(|path| path.exists());
+    ensure!(
+        own.is_some() || !arguments.from.is_empty(),
+        "there is no saved state of this log here; name a client's with --from"
+    );
+    let mut seen = Reader::new(config.trust.clone());
+    for path in own.iter().chain(&arguments.from) {
+        let name = path.display();
+        match seen.merge(&fs::read(path).with_context(|| format!("cannot read {name}"))?) {
+            Err(LogError::DamagedState) => bail!(SyncError::DamagedState(path.clone())),
+            outcome => outcome.with_context(|| name.to_string())?,
+        }
+    }
+    let size = seen.size();
+    let sent = LogServer::with_roots(&config.log, seen, &config.tls_roots()?).restore()?;
+    Ok(output::print(&format!("sent {sent} entries; the log has all {size} that were seen"))?)
+}

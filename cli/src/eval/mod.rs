@@ -1,0 +1,125 @@
+//! `quoth eval`
+
+mod inputs;
+
+use std::path::PathBuf;
+
+use anyhow::{Context, Result};
+use quoth_circuit::{Field, Plan};
+use quoth_client::{Client, Config, Evaluated, Level, Values};
+use serde::{Serialize, Serializer};
+use serde_json::json;
+
+use crate::exit::Exit;
+use crate::{block_on, evidence, output};
+
+#[derive(clap::Args)]
+#[command(group = clap::ArgGroup::new("task").args(["file", "input", "describe"]).required(true))]
+pub struct Arguments {
+    /// The circuit.
+    name: String,
+    /// A row for each evaluation and a column for each input: CSV, JSON Lines, Parquet or xlsx; `-` is standard input.
+    file: Option<PathBuf>,
+    /// An input of a single evaluation, such as age=41 or x=1,2,3.
+    #[arg(long, value_name = "NAME=NUMBERS")]
+    input: Vec<String>,
+    /// Evaluate nothing, and print the circuit and its parameters as JSON.
+    #[arg(long, conflicts_with_all = ["save", "explain"])]
+    describe: bool,
+    #[command(flatten)]
+    table: inputs::TableOptions,
+    /// Print one JSON object for each evaluation.
+    #[arg(long)]
+    json: bool,
+    /// Say what the receipts proved, on standard error.
+    #[arg(long)]
+    explain: bool,
+    /// Write a bundle of the exchange, for `quoth replay`. It holds no input and no output.
+    #[arg(long, value_name = "FILE")]
+    save: Option<PathBuf>,
+}
+
+#[derive(Serialize)]
+struct Line<'a> {
+    outputs: Outputs<'a>,
+    version: u64,
+    level: Level,
+}
+
+/// In the circuit's order. An output of length 1 is a number, and any other a list.
+struct Outputs<'a>(&'a Plan, &'a Values);
+
+pub fn run(config: Config, arguments: &Arguments) -> Result<Exit> {
+    let (client, name) = (Client::new(config)?, &arguments.name);
+    let versions = block_on(client.versions(name))?;
+    let latest = versions.first().context("no version is live")?;
+    let plan = latest.circuit().with_context(|| format!("{name} is not a circuit"))?;
+    if arguments.describe {
+        output::print(&output::json(&description(plan, latest.manifest().version)))?;
+        return Ok(Exit::Done);
+    }
+    let inputs = match &arguments.file {
+        Some(file) => inputs::read(file, plan.circuit(), &arguments.table)
+            .with_context(|| file.display().to_string())?,
+        None => vec![inputs::from_arguments(&arguments.input)?],
+    };
+    let Evaluated { outputs, proof, .. } = match &arguments.save {
+        Some(path) => evidence::save(path, client.eval_and_save(name, &inputs)),
+        None => block_on(client.eval(name, &inputs)),
+    }?;
+
+    // An earlier version may have answered.
+    let plan = proof.dataset.circuit().context("the version that answered is not a circuit")?;
+    let (version, level) = (proof.dataset.manifest().version, proof.level);
+    let row = |cell: &dyn Fn(&Field) -> String| {
+        plan.circuit().outputs().map(cell).collect::<Vec<_>>().join("\t")
+    };
+    if !arguments.json {
+        output::print(&row(&|field| field.name.clone()))?;
+    }
+    for values in &outputs {
+        let cell = |field: &Field| {
+            values[&field.name].iter().map(i64::to_string).collect::<Vec<_>>().join(" ")
+        };
+        output::print(&match arguments.json {
+            true => output::json(&Line { outputs: Outputs(plan, values), version, level }),
+            false => row(&cell),
+        })?;
+    }
+    if arguments.explain {
+        eprint!("{}", output::explanation(output::BEFORE_DECRYPTING, &proof)?);
+    }
+    Ok(Exit::Done)
+}
+
+/// All that it takes to make a query with other software.
+fn description(plan: &Plan, version: u64) -> serde_json::Value {
+    let (circuit, field) =
+        (plan.circuit(), |it: &Field| json!({ "name": it.name, "length": it.length }));
+    json!({
+        "version": version,
+        "circuit": circuit.text(),
+        "inputs": circuit.inputs().map(field).collect::<Vec<_>>(),
+        "outputs": circuit.outputs().map(field).collect::<Vec<_>>(),
+        "degree": plan.settings().degree,
+        "primes": plan.settings().primes,
+        "plain_modulus": circuit.modulus(),
+        "slots": circuit.slots(),
+        "stride": plan.stride(),
+        "relinearises": plan.relinearises(),
+        "galois_elements": plan.galois_elements(),
+        "evaluations_per_query": plan.evaluations_per_query(),
+        "queries_per_call": plan.queries_per_call(),
+    })
+}
+
+impl Serialize for Outputs<'_> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_map(self.0.circuit().outputs().map(|Field { name, .. }| {
+            match &self.1[name][..] {
+                [number] => (name, json!(number)),
+                numbers => (name, json!(numbers)),
+            }
+        }))
+    }
+}

@@ -1,0 +1,80 @@
+"""Checks what callers pass. No message repeats a key, which may be secret."""
+
+import math
+import operator
+from collections.abc import Iterable, Mapping
+from datetime import timedelta
+from typing import SupportsIndex, TypeAlias
+
+from quoth import _native
+from quoth.errors import BadInputError
+
+Key: TypeAlias = str | SupportsIndex
+"""A whole number stands for its decimal digits."""
+Inputs: TypeAlias = Mapping[str, SupportsIndex | Iterable[SupportsIndex]]
+"""For each of a circuit's inputs, a whole number or a vector of them."""
+
+_LONGEST_TIMEOUT = timedelta(days=365).total_seconds()
+
+
+def normalize(rule: str, key: Key, *, listed: bool = False) -> bytes:
+    """What a dataset with this rule, such as `email` or `e164:GB`, stores a key under.
+
+    Clients do this by themselves. With `listed`, the key is read as in a publisher's file,
+    which differs only for `sha1`.
+    """
+    return _native.normalize(text(rule, "the rule"), _key(key, "the key"), listed)
+
+
+def keys(given: Iterable[Key]) -> list[str]:
+    if isinstance(given, str | bytes | bytearray) or not isinstance(given, Iterable):
+        raise BadInputError(f"give a list of keys, not one {type(given).__name__}")
+    return [_key(key, f"key {position}") for position, key in enumerate(given, 1)]
+
+
+def _key(given: object, what: str) -> str:
+    if not isinstance(given, str | bool) and isinstance(given, SupportsIndex):
+        return str(operator.index(given))
+    return text(given, what)
+
+
+def evaluations(given: Iterable[Inputs]) -> list[dict[str, list[int]]]:
+    if isinstance(given, Mapping) or not isinstance(given, Iterable):
+        raise BadInputError(f"give a list of inputs, not one {type(given).__name__}")
+    return [_inputs(inputs, f"evaluation {position}") for position, inputs in enumerate(given, 1)]
+
+
+def _inputs(given: object, what: str) -> dict[str, list[int]]:
+    if not isinstance(given, Mapping):
+        raise BadInputError(f"{what} must map names to numbers, and is a {type(given).__name__}")
+    return {
+        text(name, "an input's name"): _numbers(numbers, f"{what}: the input {name}")
+        for name, numbers in given.items()
+    }
+
+
+def _numbers(given: object, what: str) -> list[int]:
+    vector = list(given) if isinstance(given, Iterable) else [given]
+    numbers = [operator.index(number) for number in vector if isinstance(number, SupportsIndex)]
+    if len(numbers) < len(vector):
+        raise BadInputError(f"{what} must hold whole numbers")
+    if any(abs(number) >= 1 << 63 for number in numbers):
+        raise BadInputError(f"{what} is out of range")
+    return numbers
+
+
+def text(given: object, what: str) -> str:
+    if not isinstance(given, str):
+        raise BadInputError(f"{what} must be a str, not {type(given).__name__}")
+    # The encoder's own exception would carry the text.
+    if not given.isascii() and any("\ud800" <= character <= "\udfff" for character in given):
+        raise BadInputError(f"{what} is not valid Unicode")
+    return given
+
+
+def limit(seconds: float | None) -> timedelta | None:
+    if seconds is None:
+        return None
+    if not isinstance(seconds, int | float) or math.isnan(seconds) or seconds <= 0:
+        raise BadInputError("the timeout must be a positive number of seconds, or None")
+    return timedelta(seconds=min(seconds, _LONGEST_TIMEOUT))

@@ -1,0 +1,112 @@
+"""What a client returns. The Rust core makes these, in the order of their fields."""
+
+from dataclasses import dataclass, field
+from typing import Literal, TypeAlias
+
+from quoth.errors import BadInputError
+
+Level: TypeAlias = Literal["dev", "host", "sealed"]
+Status: TypeAlias = Literal["found", "absent", "unresolved"]
+Value: TypeAlias = str | bytes | dict[str, str] | list["Value"]
+"""One column, a raw record, several columns, or every value of a repeated key."""
+
+
+@dataclass(frozen=True, slots=True)
+class Receipt:
+    """What one TPM quote proved."""
+
+    shard: int
+    node: str
+    platform: str
+    """The name of the boot measurements that the node had."""
+    level: Level
+    enclave: str
+    """The SHA-256 of the code that answered, in hexadecimal."""
+    raw: bytes = field(repr=False)
+    """The receipt as the node sent it."""
+
+
+@dataclass(frozen=True, slots=True)
+class Proof:
+    """What all the receipts of one operation proved."""
+
+    dataset: str
+    version: int
+    manifest: str
+    """The digest of that version's manifest, in hexadecimal."""
+    level: Level
+    """The lowest among the receipts."""
+    log_size: int
+    receipts: tuple[Receipt, ...]
+    """One for each call, and every shard gets at least one call."""
+    bundle: bytes | None = field(repr=False)
+    """With `save=True`, what `Client.verify` and `quoth verify` check offline."""
+
+
+class _Proven:
+    """The parts of a proof that most callers want."""
+
+    __slots__ = ()
+    proof: Proof
+
+    @property
+    def version(self) -> int:
+        """The version of the dataset that answered."""
+        return self.proof.version
+
+    @property
+    def level(self) -> Level:
+        """The level that the result was verified at."""
+        return self.proof.level
+
+    @property
+    def receipt(self) -> Receipt:
+        """The first of `proof.receipts`."""
+        return self.proof.receipts[0]
+
+    @property
+    def node(self) -> str:
+        """The node that signed that receipt."""
+        return self.receipt.node
+
+
+@dataclass(frozen=True, slots=True)
+class Answer(_Proven):
+    """What became of one key or item. It is true if that was found."""
+
+    key: str
+    status: Status
+    """`unresolved` is for an item or key that its query had no room for. It may be present."""
+    value: Value | None
+    """None unless it was found, and for a set without labels."""
+    proof: Proof = field(repr=False)
+
+    @property
+    def found(self) -> bool:
+        """Whether the key is in the dataset. Raises `BadInputError` if that is not known."""
+        if self.status == "unresolved":
+            raise BadInputError("the key is unresolved, so it may be present; test `status` first")
+        return self.status == "found"
+
+    def __bool__(self) -> bool:
+        return self.found
+
+
+@dataclass(frozen=True, slots=True)
+class Evaluation(_Proven):
+    """What a circuit made of one set of inputs."""
+
+    outputs: dict[str, int | list[int]]
+    """An output of length 1 is a number."""
+    proof: Proof = field(repr=False)
+
+
+@dataclass(frozen=True, slots=True)
+class VerifiedBundle(_Proven):
+    """A bundle that passed every check, as of the time that it was saved."""
+
+    saved_at: int
+    """In Unix seconds."""
+    answers: list[Answer]
+    """Only Merkle paths prove these, so a set and the `sealpir` layout have none."""
+    proof: Proof

@@ -1,0 +1,151 @@
+//! One deployment's client. Each operation starts at once, and returns a future.
+
+use std::path::PathBuf;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
+
+use pyo3::prelude::*;
+use quoth_client::{Bundle, BundleError, Config, Error, Values, VerifyError};
+
+use crate::errors::{bad_input, exception};
+use crate::results::{self, Outcome};
+use crate::runtime::Runtime;
+use crate::seal;
+
+#[pyclass(frozen)]
+pub struct Client {
+    config: Config,
+    /// The class whose instances hold the secret keys of lookups, unless the Rust core does.
+    key_class: Option<Arc<Py<PyAny>>>,
+    /// Only locked with the GIL held, as it is for a fork.
+    state: Mutex<State>,
+}
+
+#[derive(Default)]
+struct State {
+    token: Option<String>,
+    session: Option<Session>,
+}
+
+/// Connections, keys and locks, none of which a forked child may use.
+struct Session {
+    runtime: &'static Runtime,
+    client: Arc<quoth_client::Client>,
+}
+
+#[pymethods]
+impl Client {
+    #[new]
+    fn new(py: Python, path: PathBuf, key_class: Option<Py<PyAny>>) -> PyResult<Self> {
+        let config = py.detach(|| Config::load(&path)).map_err(exception)?;
+        let client = Self { config, key_class: key_class.map(Arc::new), state: Mutex::default() };
+        client.session(py)?;
+        Ok(client)
+    }
+
+    fn get_many(
+        &self,
+        py: Python,
+        dataset: String,
+        keys: Vec<String>,
+        save: bool,
+        limit: Option<Duration>,
+    ) -> PyResult<Py<PyAny>> {
+        let (runtime, client) = self.session(py)?;
+        let work = async move {
+            let outcome: Outcome<_> = match save {
+                true => client.get_batch_and_save(&dataset, &keys).await?.into(),
+                false => Outcome::unsaved(client.get_batch(&dataset, &keys).await?),
+            };
+            Ok((keys, outcome))
+        };
+        runtime.start(py, limit, work, |py, (keys, outcome)| results::matches(py, keys, outcome))
+    }
+
+    fn intersect(
+        &self,
+        py: Python,
+        dataset: String,
+        items: Vec<String>,
+        save: bool,
+        limit: Option<Duration>,
+    ) -> PyResult<Py<PyAny>> {
+        let (runtime, client) = self.session(py)?;
+        let work = async move {
+            let outcome: Outcome<_> = match save {
+                true => client.intersect_and_save(&dataset, &items).await?.into(),
+                false => Outcome::unsaved(client.intersect(&dataset, &items).await?),
+            };
+            Ok((items, outcome))
+        };
+        runtime.start(py, limit, work, |py, (items, outcome)| results::matches(py, items, outcome))
+    }
+
+    fn eval(
+        &self,
+        py: Python,
+        dataset: String,
+        inputs: Vec<Values>,
+        save: bool,
+        limit: Option<Duration>,
+    ) -> PyResult<Py<PyAny>> {
+        let (runtime, client) = self.session(py)?;
+        let work = async move {
+            Ok(match save {
+                true => client.eval_and_save(&dataset, &inputs).await?.into(),
+                false => Outcome::unsaved(client.eval(&dataset, &inputs).await?),
+            })
+        };
+        runtime.start(py, limit, work, results::evaluations)
+    }
+
+    fn verify(&self, py: Python, bundle: &[u8]) -> PyResult<Py<PyAny>> {
+        let bundle = py.detach(|| Bundle::parse(bundle)).map_err(|error| match error {
+            BundleError::NotABundle => bad_input(error),
+            BundleError::Damaged => exception(Error::Unverified(VerifyError::DamagedBundle)),
+        })?;
+        let (runtime, client) = self.session(py)?;
+        runtime.start(py, None, async move { client.verify(bundle) }, results::verified_bundle)
+    }
+
+    fn set_token(&self, py: Python, token: Option<String>) -> PyResult<()> {
+        self.state().token = token.clone();
+        self.session(py).map(|(_, client)| client.set_token(token))
+    }
+
+    fn rotate_keys(&self, py: Python) -> PyResult<()> {
+        let (_, client) = self.session(py)?;
+        // A thread that is making keys with SEAL holds their lock, and needs the GIL.
+        py.detach(|| client.rotate_keys());
+        Ok(())
+    }
+}
+
+impl Client {
+    fn session(&self, py: Python) -> PyResult<(&'static Runtime, Arc<quoth_client::Client>)> {
+        let (runtime, mut state) = (Runtime::current(py)?, self.state());
+        if let Some(session) = state.session.as_ref().filter(|session| session.runtime.is_ours()) {
+            return Ok((runtime, session.client.clone()));
+        }
+        let mut client = quoth_client::Client::new(self.config.clone()).map_err(exception)?;
+        if let Some(class) = self.key_class.clone() {
+            client = client.with_external_keys(move || seal::generate(runtime, &class));
+        }
+        client.set_token(state.token.clone());
+        let session = state.session.insert(Session { runtime, client: Arc::new(client) });
+        Ok((runtime, session.client.clone()))
+    }
+
+    fn state(&self) -> MutexGuard<'_, State> {
+        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+impl Drop for Session {
+    /// Closing the parent's connections from a child would disturb the parent.
+    fn drop(&mut self) {
+        if !self.runtime.is_ours() {
+            std::mem::forget(self.client.clone());
+        }
+    }
+}

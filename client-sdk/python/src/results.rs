@@ -1,0 +1,134 @@
+//! The SDK's results as the classes of `quoth.results`.
+
+use pyo3::IntoPyObjectExt;
+use pyo3::call::PyCallArgs;
+use pyo3::prelude::*;
+use pyo3::types::{IntoPyDict, PyBytes, PyDict, PyTuple};
+use quoth_client::{
+    Attested, Error, Evaluated, Matches, Membership, Proof, Saved, Value, Values, VerifiedBundle,
+};
+
+use crate::errors::exception;
+
+/// What came of replies whose receipts held, and their bundle if one was asked for.
+pub struct Outcome<T> {
+    result: Result<T, Error>,
+    bundle: Option<Vec<u8>>,
+}
+
+impl<T> From<Saved<T>> for Outcome<T> {
+    fn from(saved: Saved<T>) -> Self {
+        Self { result: saved.outcome, bundle: Some(saved.bundle.to_bytes()) }
+    }
+}
+
+impl<T> Outcome<T> {
+    pub fn unsaved(result: T) -> Self {
+        Self { result: Ok(result), bundle: None }
+    }
+
+    /// A failure takes the bundle with it, since that is then the evidence.
+    fn unpack(self, py: Python) -> PyResult<(T, Option<Vec<u8>>)> {
+        match self.result.map_err(exception) {
+            Ok(result) => Ok((result, self.bundle)),
+            Err(error) => error.value(py).setattr("bundle", self.bundle).and(Err(error)),
+        }
+    }
+}
+
+pub fn matches(py: Python, asked: Vec<String>, outcome: Outcome<Matches>) -> PyResult<Py<PyAny>> {
+    let (Matches { items, proof: proved, .. }, bundle) = outcome.unpack(py)?;
+    list(&proof(py, &proved, bundle)?, asked.into_iter().zip(items))
+}
+
+pub fn evaluations(py: Python, outcome: Outcome<Evaluated>) -> PyResult<Py<PyAny>> {
+    let (Evaluated { outputs, proof: proved, .. }, bundle) = outcome.unpack(py)?;
+    let (proof, class) = (proof(py, &proved, bundle)?, class(py, "Evaluation")?);
+    let evaluation = |outputs: Values| {
+        let named = PyDict::new(py);
+        for (name, numbers) in outputs {
+            match numbers[..] {
+                [only] => named.set_item(name, only)?,
+                _ => named.set_item(name, numbers)?,
+            }
+        }
+        class.call1((named, &proof))
+    };
+    outputs.into_iter().map(evaluation).collect::<PyResult<Vec<_>>>()?.into_py_any(py)
+}
+
+pub fn verified_bundle(py: Python, bundle: VerifiedBundle) -> PyResult<Py<PyAny>> {
+    let proof = proof(py, bundle.proof(), None)?;
+    let claims = bundle.answers.into_iter().map(|(key, value)| (key, membership(value)));
+    Ok(make(py, "VerifiedBundle", (bundle.saved_at, list(&proof, claims)?, &proof))?.unbind())
+}
+
+fn membership(value: Option<Value>) -> Membership<Value> {
+    value.map_or(Membership::Absent, |value| Membership::Found(Some(value)))
+}
+
+fn list(
+    proof: &Bound<PyAny>,
+    outcomes: impl Iterator<Item = (String, Membership<Value>)>,
+) -> PyResult<Py<PyAny>> {
+    let (py, class) = (proof.py(), class(proof.py(), "Answer")?);
+    let answer = |(key, outcome)| {
+        let (status, found) = match outcome {
+            Membership::Found(found) => ("found", found),
+            Membership::Absent => ("absent", None),
+            Membership::Unresolved => ("unresolved", None),
+        };
+        class.call1((key, status, found.map(|found| value(py, found)).transpose()?, proof))
+    };
+    outcomes.map(answer).collect::<PyResult<Vec<_>>>()?.into_py_any(py)
+}
+
+fn value(py: Python, found: Value) -> PyResult<Py<PyAny>> {
+    match found {
+        Value::Raw(bytes) => PyBytes::new(py, &bytes).into_py_any(py),
+        Value::Text(text) => text.into_py_any(py),
+        Value::Fields(fields) => fields.into_py_dict(py)?.into_py_any(py),
+        Value::List(values) => {
+            let values = values.into_iter().map(|found| value(py, found));
+            values.collect::<PyResult<Vec<_>>>()?.into_py_any(py)
+        }
+    }
+}
+
+fn proof<'py>(
+    py: Python<'py>,
+    proof: &Proof,
+    bundle: Option<Vec<u8>>,
+) -> PyResult<Bound<'py, PyAny>> {
+    let receipt = |Attested { shard, node, platform, level, receipt, .. }: &Attested| {
+        let (enclave, raw) = (receipt.enclave.to_string(), receipt.to_bytes());
+        make(
+            py,
+            "Receipt",
+            (*shard, node.as_str(), platform.as_str(), level.to_string(), enclave, raw),
+        )
+    };
+    let receipts = proof.receipts.iter().map(receipt).collect::<PyResult<Vec<_>>>()?;
+    let fields = (
+        proof.dataset.manifest().name.as_str(),
+        proof.version(),
+        proof.dataset.digest().to_string(),
+        proof.level.to_string(),
+        proof.log_size,
+        PyTuple::new(py, receipts)?,
+        bundle,
+    );
+    make(py, "Proof", fields)
+}
+
+fn make<'py>(
+    py: Python<'py>,
+    name: &str,
+    fields: impl PyCallArgs<'py>,
+) -> PyResult<Bound<'py, PyAny>> {
+    class(py, name)?.call1(fields)
+}
+
+fn class<'py>(py: Python<'py>, name: &str) -> PyResult<Bound<'py, PyAny>> {
+    py.import("quoth.results")?.getattr(name)
+}

@@ -1,0 +1,54 @@
+"""One `quoth dev` for all the tests, with a dataset of each kind."""
+
+import os
+import subprocess
+from collections.abc import Iterator
+from pathlib import Path
+
+import pytest
+import quoth
+from deployment import BIN, REPOSITORY, Deployment
+from gateway import Gateway, Identity
+from stack import running
+
+
+@pytest.fixture(scope="session")
+def deployment(tmp_path_factory: pytest.TempPathFactory) -> Iterator[Deployment]:
+    folder = tmp_path_factory.mktemp("deployment")
+    with running(folder / "dev") as stack:
+        deployment = Deployment(stack, folder)
+        path = f"{BIN}:{os.environ['PATH']}"
+        environment = {**os.environ, "PATH": path, "QUOTH_CONFIG": str(stack.config)}
+        subprocess.run([REPOSITORY / "examples/publish.sh"], env=environment, check=True)
+        people = "email,city,role\nann@example.org,Oslo,admin\nzoë@example.org,Köln,guest\n"
+        options = "--key email --value city --value role --normalize email"
+        deployment.publish("people.csv", people, f"{options} --shards 2")
+        labelled = "--mode set --key email --value city --normalize email --batch 10"
+        deployment.publish("members.csv", people, labelled)
+        records = b"".join(map(deployment.record, range(600)))
+        deployment.publish("records.bin", records, "--record-size 256 --dimensions 2")
+        yield deployment
+
+
+@pytest.fixture(scope="session")
+def identity(tmp_path_factory: pytest.TempPathFactory) -> Identity:
+    return Identity.generate(tmp_path_factory.mktemp("identity"))
+
+
+@pytest.fixture
+def client(deployment: Deployment) -> quoth.Client:
+    return quoth.Client.from_config(deployment.stack.config)
+
+
+@pytest.fixture
+def gateway(deployment: Deployment, identity: Identity) -> Iterator[Gateway]:
+    """In front of the server for lookups."""
+    with Gateway(deployment.stack.url("pir"), identity) as gateway:
+        yield gateway
+
+
+@pytest.fixture(params=["grpc"])
+def config(request: pytest.FixtureRequest, deployment: Deployment, gateway: Gateway) -> Path:
+    """Leads to the gateway."""
+    authority = str(gateway.identity.authority)
+    return deployment.config(pir=gateway.url, ca_file=authority, protocol=request.param)

@@ -1,0 +1,38 @@
+//! What a sealed image leaves in the TPM, worked out without booting it.
+//!
+//! The image's own PCRs follow from its file. The firmware's come from the event log of a reference
+//! boot on the same kind of machine, which need not have been of the same image.
+
+mod event;
+mod image;
+mod log;
+mod prediction;
+
+use quoth_merkle_commit::Digest;
+
+pub use event::Event;
+pub use image::Image;
+pub use log::EventLog;
+pub use prediction::{Pcr, SEALED_PCRS, predict};
+
+/// Why no prediction can be made.
+#[derive(Debug, PartialEq, Eq, thiserror::Error)]
+#[allow(missing_docs)]
+#[non_exhaustive]
+pub enum BootError {
+    #[error("the image is not a unified kernel image: {0}")]
+    Image(String),
+    #[error(
+        "the image's boot stub is not systemd's version 252, the one whose measurements are known"
+    )]
+    Stub,
+    #[error("the event log {0}")]
+    Log(&'static str),
+    #[error("the reference boot is not one of an image straight from the firmware: {0}")]
+    Reference(String),
+}
+
+/// The value of a PCR after these measurements.
+fn extended(start: Digest, measurements: impl IntoIterator<Item = Digest>) -> Digest {
+    measurements.into_iter().fold(start, |value, next| Digest::of_parts([value, next]))
+}

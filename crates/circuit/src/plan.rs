@@ -1,0 +1,152 @@
+//! The checked reading of a manifest, which publisher, server, enclave and client share.
+
+use std::fmt;
+use std::sync::Arc;
+
+use quoth_lattice::{Backend, BatchEncoder, Parameters};
+use quoth_merkle_commit::{Digest, Manifest, Shard};
+use serde::{Deserialize, Serialize};
+
+use crate::language::{self, Circuit, Operation};
+use crate::settings::{DEGREES, Settings};
+use crate::{SCHEME, cost, noise};
+
+const FORMAT: u32 = 1;
+
+/// One version of a circuit, known to be secure, and to decrypt whatever its inputs are.
+#[derive(Clone)]
+pub struct Plan(Arc<Checked>);
+
+struct Checked {
+    circuit: Circuit,
+    settings: Settings,
+    root: Digest,
+    bfv: Parameters,
+    encoder: BatchEncoder,
+    noise: Vec<f64>,
+}
+
+/// A manifest's `parameters`.
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Stored {
+    format: u32,
+    degree: usize,
+    primes: Vec<u64>,
+    circuit: Vec<String>,
+}
+
+/// Why a manifest cannot be served or queried.
+#[derive(Debug, PartialEq, Eq, thiserror::Error)]
+#[allow(missing_docs)]
+pub enum PlanError {
+    #[error("the dataset's scheme is not {SCHEME}")]
+    OtherScheme,
+    #[error("the circuit is malformed: {0}")]
+    Malformed(String),
+    #[error("the circuit's parameters are unsafe: {0}")]
+    Unsafe(String),
+    #[error("the circuit does not agree with its rows")]
+    Inconsistent,
+}
+
+impl Plan {
+    /// Reads a manifest, and makes every check that its publisher should have made.
+    pub fn from_manifest(manifest: &Manifest) -> Result<Self, PlanError> {
+        if manifest.scheme.as_str() != SCHEME {
+            return Err(PlanError::OtherScheme);
+        }
+        let malformed = |cause: &dyn fmt::Display| PlanError::Malformed(cause.to_string());
+        if manifest.parameters["format"] != FORMAT {
+            return Err(malformed(&"this release does not know its format"));
+        }
+        let Stored { degree, primes, circuit: text, .. } =
+            Stored::deserialize(&manifest.parameters).map_err(|error| malformed(&error))?;
+        let parsed = language::parse((1..).zip(text.iter().map(String::as_str)));
+        let circuit = parsed.map_err(|error| malformed(&error))?.circuit;
+        // Otherwise a reader of the log could be misled, by a comment for instance.
+        if circuit.text() != text {
+            return Err(malformed(&"it is not written in the standard way"));
+        }
+        let [shard] = manifest.shards[..] else { return Err(PlanError::Inconsistent) };
+        let plan = Self::new(circuit, Settings { degree, primes }, shard.root)?;
+        if (plan.row_bytes(), plan.shard()) != (manifest.row_bytes as usize, shard) {
+            return Err(PlanError::Inconsistent);
+        }
+        Ok(plan)
+    }
+
+    pub(crate) fn new(
+        circuit: Circuit,
+        settings: Settings,
+        root: Digest,
+    ) -> Result<Self, PlanError> {
+        let refuse = |cause: &dyn fmt::Display| PlanError::Unsafe(cause.to_string());
+        let Settings { degree, ref primes } = settings;
+        if !DEGREES.contains(&degree) || !circuit.has_slots_at(degree) {
+            return Err(refuse(&"the degree does not suit the circuit"));
+        }
+        if primes.len() < 2 {
+            return Err(refuse(&"there is no prime for key switching"));
+        }
+        let bfv = Parameters::new(degree, primes, circuit.modulus, Backend::Fastest);
+        let bfv = bfv.map_err(|error| refuse(&error))?;
+        let noise = noise::bounds(&circuit, &settings).map_err(|error| refuse(&error))?;
+        cost::check_sizes(&circuit, &settings).map_err(|error| refuse(&error))?;
+        let encoder = BatchEncoder::new(&bfv).expect("the modulus was seen to have slots");
+        Ok(Self(Arc::new(Checked { circuit, settings, root, bfv, encoder, noise })))
+    }
+
+    /// What goes in the manifest's `parameters`.
+    pub fn to_parameters(&self) -> serde_json::Value {
+        let Settings { degree, primes } = self.settings().clone();
+        let stored =
+            Stored { format: FORMAT, degree, primes, circuit: self.circuit().text().to_vec() };
+        serde_json::to_value(stored).expect("the parameters have only string keys")
+    }
+
+    /// What goes in the manifest's `row_bytes`. A row is one input of the server's.
+    pub fn row_bytes(&self) -> usize {
+        self.circuit().slots * size_of::<u64>()
+    }
+
+    /// The manifest's only shard.
+    pub fn shard(&self) -> Shard {
+        Shard { rows: self.circuit().plains.len().max(1) as u64, root: self.0.root }
+    }
+
+    /// What is computed.
+    pub fn circuit(&self) -> &Circuit {
+        &self.0.circuit
+    }
+
+    /// The ring and its primes.
+    pub fn settings(&self) -> &Settings {
+        &self.0.settings
+    }
+
+    /// The same, with their tables.
+    pub fn parameters(&self) -> &Parameters {
+        &self.0.bfv
+    }
+
+    /// Whether it needs a relinearisation key.
+    pub fn relinearises(&self) -> bool {
+        self.circuit().steps.iter().any(|step| step.operation == Operation::Relinearise)
+    }
+
+    /// For each output, the bits of noise budget that it is sure to have left.
+    pub fn noise_budgets(&self) -> impl Iterator<Item = f64> {
+        self.circuit().outputs.iter().map(|output| -(2.0 * self.0.noise[output.wire]).log2())
+    }
+
+    pub(crate) fn encoder(&self) -> &BatchEncoder {
+        &self.0.encoder
+    }
+}
+
+impl fmt::Debug for Plan {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Plan").field("settings", self.settings()).finish_non_exhaustive()
+    }
+}

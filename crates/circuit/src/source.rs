@@ -1,0 +1,72 @@
+//! A publisher's text, and the rows that commit to the server's inputs.
+
+use quoth_merkle_commit::tree::{Tree, leaf_hash};
+
+use crate::language::{self, Circuit, CircuitError, Plain, require};
+use crate::{Plan, PlanError, Settings};
+
+/// A circuit that can be built, with the server's inputs.
+pub struct Source {
+    circuit: Circuit,
+    settings: Settings,
+    rows: Vec<u8>,
+}
+
+/// What is published.
+#[non_exhaustive]
+pub struct Built {
+    /// For the manifest.
+    pub plan: Plan,
+    /// For the store: each input of the server's, as one little-endian residue of 8 bytes a slot.
+    pub rows: Vec<u8>,
+}
+
+impl Source {
+    /// Reads a text, and chooses its parameters.
+    pub fn parse(text: &str) -> Result<Self, CircuitError> {
+        Self::from_lines((1..).zip(text.lines()))
+    }
+
+    /// The same, from lines with their numbers.
+    pub fn from_lines<'a>(
+        lines: impl IntoIterator<Item = (u64, &'a str)>,
+    ) -> Result<Self, CircuitError> {
+        let language::Parsed { circuit, degree, numbers } = language::parse(lines)?;
+        let mut residues = Vec::new();
+        for (Plain { name, length }, (line, mut numbers)) in circuit.plains.iter().zip(numbers) {
+            require!(!numbers.is_empty(), line, "{name} has no numbers; give them after `=`");
+            numbers.resize(circuit.slots, if length.is_some() { 0 } else { numbers[0] });
+            residues.extend(numbers.into_iter().map(|number| circuit.residue(number)));
+        }
+        // A shard cannot be empty.
+        residues.resize(residues.len().max(circuit.slots), 0);
+        let rows = residues.into_iter().flat_map(u64::to_le_bytes).collect();
+        Ok(Self { settings: Settings::choose(&circuit, degree)?, circuit, rows })
+    }
+
+    /// Builds with the parameters that were chosen.
+    pub fn build(&self) -> Built {
+        self.build_with(self.settings.clone()).expect("the choice passed the same checks")
+    }
+
+    /// Builds with others, such as a published version's.
+    pub fn build_with(&self, settings: Settings) -> Result<Built, PlanError> {
+        let Self { circuit, rows, .. } = self;
+        let leaves = rows.chunks(circuit.slots * size_of::<u64>()).map(leaf_hash);
+        let root = Tree::new(leaves.collect()).root();
+        Ok(Built { plan: Plan::new(circuit.clone(), settings, root)?, rows: rows.clone() })
+    }
+}
+
+impl Plan {
+    /// The inputs of the server's in which two sets of rows for this circuit differ.
+    pub fn changed_plains<'a>(
+        &'a self,
+        one: &'a [u8],
+        other: &'a [u8],
+    ) -> impl Iterator<Item = &'a str> {
+        let rows = one.chunks(self.row_bytes()).zip(other.chunks(self.row_bytes()));
+        let plains = self.circuit().plains.iter().zip(rows);
+        plains.filter(|(_, (ours, theirs))| ours != theirs).map(|(plain, _)| &plain.name[..])
+    }
+}

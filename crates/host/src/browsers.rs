@@ -1,0 +1,57 @@
+//! What web pages need: gRPC-Web, and leave to call from another origin.
+
+use std::time::Duration;
+
+use axum::Router;
+use axum::body::Body;
+use axum::extract::{Request, State};
+use axum::http::header::{AUTHORIZATION, CONTENT_TYPE, RETRY_AFTER};
+use axum::http::{HeaderName, HeaderValue, Method};
+use axum::middleware::{Next, from_fn_with_state};
+use axum::response::Response;
+use quoth_proto::header;
+use tonic::codegen::Service;
+use tonic_web::GrpcWebLayer;
+use tower_http::cors::{AllowOrigin, CorsLayer};
+
+const PREFLIGHT_LIFETIME: Duration = Duration::from_secs(7200);
+
+pub fn admit(router: Router, origins: Vec<HeaderValue>) -> Router {
+    let translating = router.clone().layer(GrpcWebLayer::new());
+    let router = router.layer(from_fn_with_state(translating, divert_grpc_web));
+    if origins.is_empty() { router } else { router.layer(cors(origins)) }
+}
+
+/// The translating layer refuses all else that comes over HTTP/1, so REST must go around it.
+async fn divert_grpc_web(
+    State(mut translating): State<Router>,
+    request: Request,
+    next: Next,
+) -> Response {
+    let kind = request.headers().get(CONTENT_TYPE);
+    if !kind.is_some_and(|kind| kind.as_bytes().starts_with(b"application/grpc-web")) {
+        return next.run(request).await;
+    }
+    let Ok(response) = Service::<Request<Body>>::call(&mut translating, request).await;
+    response
+}
+
+fn cors(origins: Vec<HeaderValue>) -> CorsLayer {
+    let is_open = origins.iter().any(|origin| origin == "*");
+    let sent = [
+        header::DATASET,
+        header::SHARD,
+        header::KEYS,
+        header::TIMEOUT,
+        "x-grpc-web",
+        "x-user-agent",
+    ];
+    let sent = sent.map(HeaderName::from_static).into_iter().chain([AUTHORIZATION, CONTENT_TYPE]);
+    let [status, message] = ["grpc-status", "grpc-message"].map(HeaderName::from_static);
+    CorsLayer::new()
+        .allow_origin(if is_open { AllowOrigin::any() } else { origins.into() })
+        .allow_methods([Method::GET, Method::POST])
+        .allow_headers(sent.collect::<Vec<_>>())
+        .expose_headers([status, message, RETRY_AFTER])
+        .max_age(PREFLIGHT_LIFETIME)
+}

@@ -1,0 +1,204 @@
+//! The open connections, and the memory that their requests and replies hold.
+//!
+//! When either runs out, whoever is idle or slow makes room, so that they cannot keep others out.
+
+use std::collections::{BTreeMap, HashSet};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::{Duration, Instant};
+
+use lru::LruCache;
+use tokio::sync::oneshot;
+use tonic::Status;
+
+/// A transfer that has taken longer is given up when its memory is needed.
+const SLOW: Duration = Duration::from_secs(1);
+
+/// For its headers and its task, so that small calls are bounded too.
+pub const BYTES_A_CALL: usize = 32 << 10;
+
+#[derive(Clone)]
+pub struct Connections(Arc<Mutex<Table>>);
+
+/// One of them. It stays in the table until [`Connection::forget`].
+#[derive(Clone)]
+pub struct Connection {
+    all: Connections,
+    id: u64,
+}
+
+/// Memory that is held until this is dropped.
+pub struct Charge {
+    connection: Connection,
+    id: u64,
+}
+
+struct Table {
+    max_connections: usize,
+    max_bytes: usize,
+    last_id: u64,
+    /// Dropping a sender closes its connection.
+    open: LruCache<u64, oneshot::Sender<()>>,
+    /// Oldest first.
+    held: BTreeMap<u64, Held>,
+    bytes: usize,
+}
+
+struct Held {
+    connection: u64,
+    bytes: usize,
+    /// `None` while the server has the move, and not the peer.
+    in_transit_since: Option<Instant>,
+}
+
+impl Connections {
+    pub fn new(max_connections: usize, max_bytes: usize) -> Self {
+        let (open, held) = (LruCache::unbounded(), BTreeMap::new());
+        let table = Table { max_connections, max_bytes, last_id: 0, open, held, bytes: 0 };
+        Self(Arc::new(Mutex::new(table)))
+    }
+
+    /// The receiver wakes when the connection must close. Fails if all others await answers.
+    pub fn admit(&self) -> Option<(Connection, oneshot::Receiver<()>)> {
+        let mut table = self.table();
+        if table.open.len() >= table.max_connections && !table.close_idlest() {
+            return None;
+        }
+        let (id, (keep, closed)) = (table.next_id(), oneshot::channel());
+        table.open.put(id, keep);
+        Some((Connection { all: self.clone(), id }, closed))
+    }
+
+    /// For when the system runs out first.
+    pub fn close_idlest(&self) {
+        self.table().close_idlest();
+    }
+
+    fn table(&self) -> MutexGuard<'_, Table> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+impl Connection {
+    /// Starts to count a transfer in either direction.
+    pub fn transfer(&self) -> Charge {
+        let mut table = self.all.table();
+        let id = table.next_id();
+        if table.open.get(&self.id).is_some() {
+            let held =
+                Held { connection: self.id, bytes: 0, in_transit_since: Some(Instant::now()) };
+            table.held.insert(id, held);
+        }
+        Charge { connection: self.clone(), id }
+    }
+
+    pub fn forget(&self) {
+        self.all.table().close(self.id);
+    }
+}
+
+impl Charge {
+    /// The bytes count even if they do not fit, since the caller has them already.
+    pub fn add(&self, bytes: usize) -> Result<(), Status> {
+        let mut table = self.connection.all.table();
+        let held = table.held.get_mut(&self.id);
+        held.ok_or_else(|| Status::cancelled("the connection was closed"))?.bytes += bytes;
+        table.bytes += bytes;
+        while table.bytes > table.max_bytes {
+            let slowest = table.slowest_but(self.connection.id).ok_or_else(|| {
+                Status::resource_exhausted("the requests under way take all of --request-memory")
+            })?;
+            table.close(slowest);
+        }
+        Ok(())
+    }
+
+    /// The request is whole, and any further wait is not its sender's doing.
+    pub fn arrived(&self) {
+        if let Some(held) = self.connection.all.table().held.get_mut(&self.id) {
+            held.in_transit_since = None;
+        }
+    }
+}
+
+impl Drop for Charge {
+    fn drop(&mut self) {
+        let mut table = self.connection.all.table();
+        table.bytes -= table.held.remove(&self.id).map_or(0, |held| held.bytes);
+    }
+}
+
+impl Table {
+    fn next_id(&mut self) -> u64 {
+        self.last_id += 1;
+        self.last_id
+    }
+
+    /// A gateway's connection carries the calls of many, so one that awaits an answer goes last.
+    fn slowest_but(&self, own: u64) -> Option<u64> {
+        let is_slow = |held: &&Held| held.in_transit_since.is_some_and(|it| it.elapsed() >= SLOW);
+        let slow = self.held.values().filter(is_slow).map(|held| held.connection);
+        let busy = self.busy();
+        slow.filter(|&id| id != own).min_by_key(|id| busy.contains(id))
+    }
+
+    fn close_idlest(&mut self) -> bool {
+        let busy = self.busy();
+        let idlest = self.open.iter().rev().map(|(&id, _)| id).find(|id| !busy.contains(id));
+        idlest.map(|id| self.close(id)).is_some()
+    }
+
+    fn busy(&self) -> HashSet<u64> {
+        let awaiting = self.held.values().filter(|held| held.in_transit_since.is_none());
+        awaiting.map(|held| held.connection).collect()
+    }
+
+    fn close(&mut self, connection: u64) {
+        self.open.pop(&connection);
+        let freed = self.held.extract_if(.., |_, held| held.connection == connection);
+        self.bytes -= freed.map(|(_, held)| held.bytes).sum::<usize>();
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use oneshot::error::TryRecvError::Closed;
+
+    use super::*;
+
+    #[test]
+    fn the_idlest_connection_makes_room_and_one_that_awaits_an_answer_never_does() {
+        let all = Connections::new(3, 100);
+        let [(busy, mut first), (used, mut second), (_, mut third)] =
+            [(); 3].map(|()| all.admit().unwrap());
+        let request = busy.transfer();
+        request.arrived();
+        drop(used.transfer());
+
+        let (newcomer, _open) = all.admit().unwrap();
+        let closed = [&mut first, &mut second, &mut third].map(|it| it.try_recv() == Err(Closed));
+        assert_eq!(closed, [false, false, true]);
+        let requests = [used, newcomer].map(|connection| connection.transfer());
+        requests.iter().for_each(Charge::arrived);
+        assert!(all.admit().is_none());
+    }
+
+    #[test]
+    fn only_a_slow_transfer_gives_up_its_memory() {
+        let all = Connections::new(3, 100);
+        let [(slow, mut closed), (served, _), (newcomer, _)] =
+            [(); 3].map(|()| all.admit().unwrap());
+        let (answering, uploading) = (served.transfer(), slow.transfer());
+        [&answering, &uploading].iter().for_each(|charge| charge.add(50).unwrap());
+        answering.arrived();
+        let refusal = |bytes| newcomer.transfer().add(bytes).err().map(|status| status.code());
+        assert_eq!(refusal(1), Some(tonic::Code::ResourceExhausted));
+
+        all.table().held.get_mut(&uploading.id).unwrap().in_transit_since =
+            Some(Instant::now() - SLOW);
+        assert_eq!(refusal(50), None);
+        assert!(closed.try_recv() == Err(Closed) && uploading.add(1).is_err());
+        assert_eq!(refusal(51), Some(tonic::Code::ResourceExhausted));
+        drop((answering, uploading));
+        assert_eq!(all.table().bytes, 0);
+    }
+}

@@ -1,0 +1,111 @@
+//! The server's ports, from the first connection to the last answer after a signal.
+
+use std::net::SocketAddr;
+use std::num::NonZeroUsize;
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use axum::http::HeaderValue;
+use axum::middleware::from_fn;
+use quoth_proto::v1::quoth_server::QuothServer;
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+use tokio::net::{TcpListener, TcpSocket};
+use tokio::signal::unix::{SignalKind, signal};
+use tokio::sync::watch;
+use tonic::service::Routes;
+use tonic_health::ServingStatus;
+use tonic_health::server::HealthReporter;
+
+use crate::api::Api;
+use crate::connections::Connections;
+use crate::{browsers, listener, outflow, rest};
+
+/// Just under the time that Kubernetes gives a pod to stop.
+const DRAIN_TIMEOUT: Duration = Duration::from_secs(25);
+const MAX_MONITORING_CONNECTIONS: usize = 256;
+/// With the usual 128, a burst of connections makes some of them wait a second.
+const BACKLOG: u32 = 4096;
+
+#[derive(clap::Args)]
+pub struct Ports {
+    /// The address to listen on.
+    #[arg(long, env = "QUOTH_LISTEN", default_value = "127.0.0.1:7878")]
+    listen: SocketAddr,
+    /// Also serve /metrics, the probes and the list of shards, and nothing else, on this address.
+    #[arg(long, value_name = "ADDRESS")]
+    metrics_listen: Option<SocketAddr>,
+    /// A web origin whose pages may call this server, or * for any.
+    #[arg(long, value_name = "ORIGIN")]
+    allow_origin: Vec<HeaderValue>,
+    /// Connections that may be open. The one that has been idle longest makes room for another.
+    #[arg(long, default_value = "4096")]
+    max_connections: NonZeroUsize,
+    /// Memory for the requests and replies under way. Decoding them takes up to as much again.
+    #[arg(long, value_name = "MIB", default_value_t = 1024, value_parser = clap::value_parser!(u32).range(64..))]
+    request_memory: u32,
+}
+
+impl Ports {
+    pub async fn serve(self, api: Arc<Api>) -> Result<()> {
+        // The usual soft limit is only 1024.
+        let descriptors = getrlimit(Resource::Nofile);
+        setrlimit(Resource::Nofile, Rlimit { current: descriptors.maximum, ..descriptors }).ok();
+        let (mut terminate, mut interrupt) =
+            (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+        let (health, health_service) = tonic_health::server::health_reporter();
+        health.set_service_status("", ServingStatus::NotServing).await;
+        let grpc = QuothServer::from_arc(api.clone())
+            .max_decoding_message_size(quoth_proto::MAX_REQUEST_BYTES);
+        let grpc = Routes::new(grpc).add_service(health_service).into_axum_router();
+        let router = browsers::admit(rest::router(grpc, api.clone()), self.allow_origin);
+        // Outermost, since gRPC-Web copies a reply.
+        let router = router.layer(from_fn(outflow::charge));
+
+        if let Some(address) = self.metrics_listen {
+            let (routes, few) =
+                (rest::monitoring(api.clone()), Connections::new(MAX_MONITORING_CONNECTIONS, 0));
+            tokio::spawn(listener::serve(bind(address)?, routes, few, std::future::pending()));
+        }
+        let port = bind(self.listen)?;
+        println!("listening on {}", port.local_addr()?);
+        let connections =
+            Connections::new(self.max_connections.get(), (self.request_memory as usize) << 20);
+        let (stop, stopped) = tokio::sync::oneshot::channel::<()>();
+        let server =
+            tokio::spawn(listener::serve(port, router, connections, async { drop(stopped.await) }));
+
+        tokio::select! {
+            () = report(api.catalog.ready.subscribe(), &health) => {}
+            _ = terminate.recv() => {}
+            _ = interrupt.recv() => {}
+        }
+        tracing::info!("stopping once the exchanges under way are answered");
+        health.set_service_status("", ServingStatus::NotServing).await;
+        drop(stop);
+        match tokio::time::timeout(DRAIN_TIMEOUT, server).await {
+            Ok(finished) => finished?,
+            Err(_) => tracing::warn!("some connections were still open"),
+        }
+        Ok(())
+    }
+}
+
+fn bind(address: SocketAddr) -> Result<TcpListener> {
+    let listening = || {
+        let socket = if address.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
+        socket.set_reuseaddr(true)?;
+        socket.bind(address)?;
+        socket.listen(BACKLOG)
+    };
+    listening().with_context(|| format!("cannot listen on {address}"))
+}
+
+async fn report(mut ready: watch::Receiver<bool>, health: &HealthReporter) {
+    loop {
+        let is_ready = *ready.borrow_and_update();
+        let status = if is_ready { ServingStatus::Serving } else { ServingStatus::NotServing };
+        health.set_service_status("", status).await;
+        ready.wait_for(|&now| now != is_ready).await.ok();
+    }
+}

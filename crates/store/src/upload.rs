@@ -1,0 +1,46 @@
+//! A shard's way to a web server. `object_store` would hold all of it in memory.
+
+use std::io::{self, ErrorKind, Read};
+use std::time::Duration;
+
+use ureq::SendBody;
+use ureq::http::header::AUTHORIZATION;
+use ureq::http::{Response, StatusCode};
+
+use crate::Access;
+
+/// Makes `quoth-store` check the token of a read too.
+const PRIVATE_HEADER: &str = "quoth-private";
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
+/// The largest shard takes this long at about 5 MB/s.
+const UPLOAD_TIMEOUT: Duration = Duration::from_secs(3600);
+
+pub(crate) fn put(url: &str, access: &Access, mut content: impl Read) -> io::Result<()> {
+    let bad = |cause: &str| io::Error::new(ErrorKind::InvalidInput, cause);
+    let Some(authorization) = access.authorization()? else {
+        return Err(bad(
+            "a web server is read-only without publish.store_token; set that, or publish to the folder or bucket behind it",
+        ));
+    };
+    let settings = (access.roots.agent().max_redirects(0).http_status_as_error(false))
+        .timeout_connect(Some(CONNECT_TIMEOUT))
+        .timeout_global(Some(UPLOAD_TIMEOUT));
+    let agent = settings.build().new_agent();
+    let status = |response: Result<Response<_>, ureq::Error>| match response
+        .map_err(ureq::Error::into_io)?
+        .status()
+    {
+        StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN => {
+            Err(bad("the store refuses the token in publish.store_token"))
+        }
+        status => Ok(status),
+    };
+    // A refusal in the middle of the upload would only show as a broken pipe, so the token is tried first.
+    let trial = agent.head(url).header(PRIVATE_HEADER, "1");
+    status(trial.header(AUTHORIZATION, authorization.clone()).call())?;
+    let upload = agent.put(url).header(AUTHORIZATION, authorization);
+    match status(upload.send(SendBody::from_reader(&mut content)))? {
+        status if status.is_success() => Ok(()),
+        status => Err(io::Error::other(format!("the store answered {status}"))),
+    }
+}

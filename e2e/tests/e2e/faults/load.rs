@@ -1,0 +1,83 @@
+//! Clients that look up without a pause, and judge every answer.
+
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
+
+use quoth_client::{Answer, Client, Config, Error, Value};
+use quoth_merkle_commit::Digest;
+use tokio::runtime::Runtime;
+
+const CLIENTS: usize = 4;
+const KEYS: u32 = 100;
+
+/// It stops when dropped.
+pub struct Load {
+    tally: Arc<Mutex<Tally>>,
+    _runtime: Runtime,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Tally {
+    pub good: u64,
+    pub unavailable: u64,
+    /// Wrong answers, and errors that blame anyone.
+    pub wrong: Vec<String>,
+    /// For each client, when it began its latest good lookup, and the version that answered.
+    pub latest: [Option<(Instant, u64)>; CLIENTS],
+}
+
+/// Every value names its key and the file that it is from.
+pub fn file(edition: u32) -> String {
+    (0..KEYS).fold("key,value\n".into(), |rows, key| format!("{rows}{key},{key} of {edition}\n"))
+}
+
+impl Load {
+    pub fn start(mut config: Config) -> Self {
+        config.timeout_seconds = 2;
+        let (runtime, tally) = (Runtime::new().unwrap(), Arc::<Mutex<Tally>>::default());
+        for number in 0..CLIENTS {
+            let (client, tally) = (Client::new(config.clone()).unwrap(), tally.clone());
+            runtime.spawn(async move {
+                // The last key is absent.
+                for key in (0..=KEYS).cycle() {
+                    let (began, text) = (Instant::now(), key.to_string());
+                    let lookup =
+                        quoth_client::within(Duration::from_secs(3), client.get("data", &text));
+                    let outcome = lookup.await;
+                    tally.lock().unwrap().count(number, began, key, outcome);
+                }
+            });
+        }
+        Self { tally, _runtime: runtime }
+    }
+
+    pub fn tally(&self) -> Tally {
+        self.tally.lock().unwrap().clone()
+    }
+}
+
+impl Tally {
+    /// Whether every client has had this version's answer to a lookup that it began after then.
+    pub fn is_served(&self, version: u64, since: Instant) -> bool {
+        self.latest
+            .iter()
+            .all(|it| it.is_some_and(|(began, found)| began > since && found == version))
+    }
+
+    fn count(&mut self, client: usize, began: Instant, key: u32, outcome: Result<Answer, Error>) {
+        match outcome {
+            Ok(answer) if is_right(key, &answer) => {
+                self.good += 1;
+                self.latest[client] = Some((began, answer.proof.version()));
+            }
+            Err(Error::Unavailable(_)) => self.unavailable += 1,
+            other => self.wrong.push(format!("{key}: {:?}", other.map(|answer| answer.value))),
+        }
+    }
+}
+
+fn is_right(key: u32, Answer { value, proof, .. }: &Answer) -> bool {
+    let edition = proof.version() as u32;
+    proof.dataset.manifest().source_sha256 == Some(Digest::of(file(edition).as_bytes()))
+        && *value == (key < KEYS).then(|| Value::Text(format!("{key} of {edition}")))
+}

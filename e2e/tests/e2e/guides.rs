@@ -1,0 +1,113 @@
+//! The README and the guides, taken at their word.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use crate::support::{Dev, Finished, program, repository};
+
+fn pages() -> Vec<PathBuf> {
+    let mut git = Command::new("git");
+    let listed = Finished::of(git.args(["ls-files", "*.md"]).current_dir(repository()));
+    listed.expect(0, "").stdout.lines().map(|page| repository().join(page)).collect()
+}
+
+/// The lines of a page's shell blocks, with continued ones joined.
+fn commands(page: &Path) -> Vec<String> {
+    let text = fs::read_to_string(page).unwrap().replace("\\\n", "");
+    let blocks = text.split("```").filter_map(|block| block.strip_prefix("sh\n"));
+    blocks.flat_map(str::lines).map(|line| line.trim().to_owned()).collect()
+}
+
+/// Runs the page's uses of `quoth` as they are written, and returns all that they print.
+fn follow(dev: &Dev, page: &str) -> String {
+    std::os::unix::fs::symlink(repository().join("bin"), dev.path("bin")).unwrap();
+    let mut script = commands(&repository().join(page));
+    script.retain(|line| line.trim_start_matches("bin/").starts_with("quoth "));
+    script.retain(|line| !line.contains("quoth dev"));
+    let mut shell = Command::new("sh");
+    shell.args(["-ec", &format!("PATH=bin:$PATH\n{}", script.join("\n"))]);
+    shell.env("QUOTH_CONFIG", dev.dir().join("quoth.toml")).current_dir(dev.path(""));
+    Finished::of(&mut shell).expect(0, "").stdout
+}
+
+#[track_caller]
+fn assert_has_lines(printed: &str, lines: &[&str]) {
+    assert!(lines.iter().all(|line| printed.lines().any(|it| it == *line)), "{printed}");
+}
+
+#[test]
+fn the_readmes_first_commands_work() {
+    let dev = Dev::start(&[]);
+    dev.write("people.csv", "email,city\nann@example.org,Oslo\n");
+    dev.write("members.txt", "ann\nbob\n");
+    dev.write("contacts.txt", "bob\ncat\n");
+    assert_has_lines(&follow(&dev, "README.md"), &["ann@example.org\tOslo", "bob"]);
+}
+
+#[test]
+fn the_three_jobs_of_the_publishers_guide_work() {
+    let dev = Dev::start(&[]);
+    dev.write("breached.txt", "5BAA61E4C9B93F3F0682250B6CF8331B7EE68FD8:42\n");
+    Finished::of(Command::new("gzip").arg(dev.path("breached.txt"))).expect(0, "");
+    dev.write("passwords.txt", "password\ncorrect horse\n");
+    let callers = repository().join("e2e/tests/samples/callers.xlsx");
+    fs::copy(callers, dev.path("callers.xlsx")).unwrap();
+    dev.write("blocklist.txt", "# Updated daily\nxn--bcher-kva.example\n");
+
+    let printed = follow(&dev, "docs/publishing.md");
+    assert_has_lines(&printed, &["password\t42", "+44 7911 123456\tPlumber"]);
+    assert!(String::from_utf8(dev.read("bad.csv")).unwrap().contains("Reception"));
+}
+
+#[test]
+fn every_command_in_a_guide_has_the_options_that_it_is_given() {
+    let mut checked = 0;
+    for line in pages().iter().flat_map(|page| commands(page)) {
+        let words = line.trim_start_matches("bin/").split_whitespace();
+        let words: Vec<_> = words
+            .take_while(|word| !word.starts_with(['#', '|', '&']) && !word.contains("$("))
+            .collect();
+        let Some((name, arguments)) = words.split_first().filter(|it| it.0.starts_with("quoth"))
+        else {
+            continue;
+        };
+        let is_word = |it: &&&str| it.bytes().all(|byte| byte.is_ascii_lowercase());
+        let mut command = Command::new(program(name));
+        let leading = if arguments.first() == Some(&"--config") { 2 } else { 0 };
+        command.args(arguments[leading..].iter().take_while(is_word).take(2)).arg("--help");
+        let Finished { stdout, stderr, .. } = Finished::of(&mut command).expect(0, "");
+        let help = stdout + &stderr;
+        // Go's programs list their options with one dash.
+        let offered: Vec<_> = help.split_whitespace().filter(|it| it.starts_with('-')).collect();
+        for option in arguments.iter().filter_map(|it| it.strip_prefix("--")?.split('=').next()) {
+            assert!(offered.iter().any(|it| it.trim_matches('-') == option), "--{option}: {line}");
+            checked += 1;
+        }
+    }
+    assert!(checked > 50);
+}
+
+#[test]
+fn every_link_between_pages_leads_somewhere() {
+    let anchor = |heading: &str| {
+        let title = heading.trim_start_matches('#').trim().to_lowercase();
+        title.replace(|it: char| !it.is_alphanumeric() && !" -_".contains(it), "").replace(' ', "-")
+    };
+    let mut broken = Vec::new();
+    for page in pages() {
+        let text = fs::read_to_string(&page).unwrap();
+        let prose: String = text.split("```").step_by(2).collect();
+        let links = prose.split("](").skip(1).filter_map(|rest| rest.split(')').next());
+        for link in links.filter(|link| !link.contains("://")) {
+            let (file, section) = link.split_once('#').unwrap_or((link, ""));
+            let target = if file.is_empty() { page.clone() } else { page.with_file_name(file) };
+            let text = fs::read_to_string(&target).unwrap_or_default();
+            let mut anchors = text.lines().filter(|line| line.starts_with('#')).map(anchor);
+            if !target.exists() || !(section.is_empty() || anchors.any(|it| it == section)) {
+                broken.push(format!("{}: {link}", page.display()));
+            }
+        }
+    }
+    assert_eq!(broken, [""; 0]);
+}

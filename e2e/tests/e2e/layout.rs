@@ -1,0 +1,130 @@
+//! The rules on what may depend on what, from `docs/architecture.md`.
+
+use std::collections::BTreeSet;
+use std::fs;
+use std::process::Command;
+
+use serde_json::Value;
+
+use crate::support::{Finished, repository};
+
+const SCHEMES: &str = "pir psi circuit stateless";
+
+/// Each folder, and the crates that it may use. `*` is every scheme.
+const MAY_USE: [(&str, &str); 24] = [
+    ("crates/lattice", ""),
+    ("crates/records", ""),
+    ("merkle-commit", ""),
+    ("proto", ""),
+    ("crates/pir", "lattice merkle-commit"),
+    ("crates/psi", "lattice merkle-commit"),
+    ("crates/circuit", "lattice merkle-commit"),
+    ("crates/stateless", "lattice merkle-commit pir"),
+    ("crates/boot", "merkle-commit"),
+    ("crates/receipt", "merkle-commit"),
+    ("crates/store", "merkle-commit"),
+    ("crates/wire", "merkle-commit"),
+    ("crates/ingest", "merkle-commit records"),
+    ("crates/enclave", "merkle-commit wire"),
+    ("crates/enrol", "merkle-commit receipt wire"),
+    ("crates/host", "merkle-commit proto store wire"),
+    ("crates/publish", "* ingest merkle-commit records store"),
+    ("services/attester", "merkle-commit receipt wire"),
+    ("services/pir-server", "enclave host merkle-commit pir stateless"),
+    ("services/psi-server", "enclave host merkle-commit psi"),
+    ("services/circuit-server", "circuit enclave host merkle-commit"),
+    ("client-sdk/core", "* merkle-commit receipt records wire"),
+    ("client-sdk", "* client client-core merkle-commit proto records"),
+    ("cli", "* boot client enrol ingest merkle-commit publish receipt records store wire"),
+];
+
+/// These may use any library, but no service.
+const FREE: [&str; 3] = ["e2e", "examples", "fuzz"];
+
+const NETWORK: [&str; 9] =
+    ["tokio", "mio", "futures-core", "hyper", "ureq", "rustls", "openssl", "tonic", "quoth-host"];
+
+fn cargo(arguments: &str) -> String {
+    let mut command = Command::new(env!("CARGO"));
+    command.args(arguments.split(' ')).arg("--frozen").current_dir(repository());
+    Finished::of(&mut command).expect(0, "").stdout
+}
+
+/// Each crate's name and folder, and the workspace's crates that it uses outside its tests.
+fn workspace() -> Vec<(String, String, Vec<String>)> {
+    let listed: Value =
+        serde_json::from_str(&cargo("metadata --format-version 1 --no-deps")).unwrap();
+    let text = |value: &Value| value.as_str().unwrap().to_owned();
+    let root = text(&listed["workspace_root"]);
+    let describe = |package: &Value| {
+        let used = package["dependencies"].as_array().unwrap().iter();
+        let used = used.filter(|it| it["path"].is_string() && it["kind"] != "dev");
+        let folder = text(&package["manifest_path"])[root.len() + 1..].replace("Cargo.toml", "");
+        (text(&package["name"]), folder, used.map(|it| text(&it["name"])).collect())
+    };
+    listed["packages"].as_array().unwrap().iter().map(describe).collect()
+}
+
+fn network_code_in(package: &str) -> Vec<&'static str> {
+    let tree = cargo(&format!("tree --package {package} --edges normal --prefix none"));
+    let linked: BTreeSet<_> = tree.lines().filter_map(|line| line.split(' ').next()).collect();
+    NETWORK.into_iter().filter(|name| linked.contains(name)).collect()
+}
+
+#[test]
+fn each_crate_uses_only_what_its_place_allows() {
+    let workspace = workspace();
+    let is_service =
+        |name: &String| workspace.iter().any(|it| it.0 == *name && it.1.starts_with("services/"));
+    for (name, folder, used) in &workspace {
+        assert!(!used.iter().any(is_service), "{name} imports a service");
+        let holds = |place: &str| folder.starts_with(&format!("{place}/"));
+        if FREE.into_iter().any(holds) {
+            continue;
+        }
+        let rule = MAY_USE.iter().find(|(place, _)| holds(place));
+        let allowed =
+            rule.unwrap_or_else(|| panic!("{folder} has no rule")).1.replace('*', SCHEMES);
+        for used in used {
+            assert!(
+                allowed.split(' ').any(|it| format!("quoth-{it}") == *used),
+                "{name} uses {used}"
+            );
+        }
+    }
+}
+
+#[test]
+fn no_enclave_nor_the_attester_nor_the_clients_core_links_a_network_library() {
+    let names = workspace().into_iter().map(|(name, ..)| name);
+    let enclaves = names.filter(|name| name.ends_with("-enclave"));
+    for package in enclaves.chain(["quoth-attester", "quoth-client-core"].map(String::from)) {
+        assert_eq!(network_code_in(&package), [""; 0], "{package}");
+    }
+    assert!(network_code_in("quoth-pir-server").contains(&"tokio"));
+}
+
+#[test]
+fn unsafe_code_stays_in_the_kernels_and_the_attesters_calls_to_libc() {
+    let mut search = Command::new("grep");
+    search.args(["-rl", "--include=*.rs", "--exclude-dir=target", "unsafe_code"]);
+    let workspace = workspace();
+    search.args(
+        workspace
+            .iter()
+            .map(|(_, folder, _)| format!("{folder}src"))
+            .filter(|it| !it.starts_with("e2e/")),
+    );
+    let found = Finished::of(search.current_dir(repository())).expect(0, "").stdout;
+    let expected = [
+        "crates/lattice/src/kernels/mod.rs",
+        "crates/stateless/src/scan/mod.rs",
+        "services/attester/src/memory.rs",
+        "services/attester/src/sandbox/mod.rs",
+    ];
+    assert_eq!(found.lines().collect::<BTreeSet<_>>(), expected.into());
+    for (name, folder, _) in workspace {
+        let manifest = fs::read_to_string(repository().join(folder).join("Cargo.toml")).unwrap();
+        assert!(manifest.contains("[lints]\nworkspace = true"), "{name} escapes the lints");
+    }
+}

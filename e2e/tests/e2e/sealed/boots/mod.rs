@@ -1,0 +1,5 @@
+mod impostors;
+mod machine;
+mod prediction;
+mod serving;
+mod thief;

@@ -1,0 +1,155 @@
+//! Each scheme's keys, queries, replies and rows. Whatever parses is also evaluated or decrypted.
+//!
+//! These are long and mostly noise, so an input is a change to a real one: which message, where in
+//! three bytes, how many bytes to take out, and what to put in.
+
+use std::sync::{Arc, LazyLock};
+
+use quoth_merkle_commit::Manifest;
+use quoth_merkle_commit::tree::{Tree, leaf_hash};
+use quoth_pir::Reply;
+use quoth_psi::oprf::{Blinded, Input, Key, Output};
+use quoth_records::Schema;
+
+use crate::fixtures::{Fixture, SCHEMES, SETS};
+
+type Read = dyn Fn(&[u8]) -> bool + Send + Sync;
+
+struct Sample {
+    real: Vec<u8>,
+    read: Box<Read>,
+}
+
+/// A saved exchange's first query, with its dataset.
+struct Saved {
+    manifest: Manifest,
+    rows: Vec<u8>,
+    keys: Vec<u8>,
+    query: Vec<u8>,
+}
+
+static SAMPLES: LazyLock<Vec<Sample>> = LazyLock::new(|| {
+    [lookups("compact"), lookups("batch"), stateless(), set(), oprf(), circuit()]
+        .into_iter()
+        .flatten()
+        .collect()
+});
+
+pub fn seeds() -> Vec<Vec<u8>> {
+    (0..SAMPLES.len() as u8).map(|which| vec![which, 0, 0, 0, 0]).collect()
+}
+
+pub fn run(input: &[u8]) -> bool {
+    let &[which, high, middle, low, removed, ref inserted @ ..] = input else { return false };
+    let Some(Sample { real, read }) = SAMPLES.get(usize::from(which)) else { return false };
+    let start = u32::from_be_bytes([0, high, middle, low]) as usize % real.len();
+    let end = real.len().min(start + usize::from(removed));
+    read(&[&real[..start], inserted, &real[end..]].concat())
+}
+
+fn sample(real: Vec<u8>, read: impl Fn(&[u8]) -> bool + Send + Sync + 'static) -> Sample {
+    Sample { real, read: Box::new(read) }
+}
+
+impl Saved {
+    fn new(fixture: &Fixture, name: &str) -> Self {
+        let bundle = fixture.bundle(name);
+        let (manifest, call) = (bundle.proof().dataset.manifest(), bundle.calls().next().unwrap());
+        let [keys, query] = [0, call.request.len() - 1].map(|at| call.request[at].1.to_vec());
+        Self { manifest: manifest.clone(), rows: fixture.rows(manifest), keys, query }
+    }
+
+    fn tree(&self) -> Tree {
+        Tree::new(self.rows.chunks(self.manifest.row_bytes as usize).map(leaf_hash).collect())
+    }
+}
+
+fn lookups(name: &str) -> Vec<Sample> {
+    let saved = Saved::new(&SCHEMES, name);
+    let plan = quoth_pir::Plan::from_manifest(&saved.manifest).unwrap();
+    let schema = Schema::from_json(&saved.manifest.records).unwrap();
+    let database = Arc::new(quoth_pir::Database::new(plan, &saved.rows, &saved.tree()).unwrap());
+    let [a, b, c, d] = [(); 4].map(|()| database.clone());
+    let (keys, client) =
+        (database.parse_keys(&saved.keys).unwrap(), quoth_pir::Client::generate().unwrap());
+    let reply = database.answer(&keys, database.parse_query(&saved.query).unwrap());
+    let (at, row_bytes) = (database.plan().locate(b"pear"), database.plan().row_bytes());
+    let rows = saved.rows[at.home * row_bytes..][..database.plan().span() * row_bytes].to_vec();
+    vec![
+        sample(saved.keys, move |bytes| a.parse_keys(bytes).is_ok()),
+        sample(saved.query, move |bytes| {
+            b.parse_query(bytes).map(|it| b.answer(&keys, it)).is_ok()
+        }),
+        sample(reply, move |bytes| {
+            let reply = Reply::parse_compact(c.plan(), bytes);
+            reply
+                .map(|it| assert!(client.open(c.plan(), 0, 0, &it).is_err(), "another key"))
+                .is_ok()
+        }),
+        sample(rows, move |bytes| {
+            let stored = d.plan().extract(&at, bytes).ok().flatten();
+            stored.is_some_and(|stored| schema.decode(&stored).is_ok())
+        }),
+    ]
+}
+
+fn stateless() -> Vec<Sample> {
+    let saved = Saved::new(&SCHEMES, "stateless");
+    let plan = quoth_stateless::Plan::from_manifest(&saved.manifest).unwrap();
+    let database =
+        quoth_stateless::Database::new(plan.clone(), &saved.rows, &saved.tree()).unwrap();
+    let client = quoth_stateless::Client::new(plan);
+    let (query, pending) = client.query(0).unwrap();
+    let reply = database.answer(&[&database.parse_query(&query).unwrap()]).remove(0);
+    vec![
+        sample(query, move |it| database.parse_query(it).map(|it| database.answer(&[&it])).is_ok()),
+        sample(reply, move |bytes| client.open(&pending, 0, bytes).is_ok()),
+    ]
+}
+
+fn set() -> Vec<Sample> {
+    let saved = Saved::new(&SETS, "intersection");
+    let plan = quoth_psi::Plan::from_manifest(&saved.manifest).unwrap();
+    let database = Arc::new(quoth_psi::Database::new(plan.clone(), &saved.rows).unwrap());
+    let (a, client) = (database.clone(), quoth_psi::Client::generate(plan.clone()).unwrap());
+    let (_, placement) = client.query(&[plan.member(&Output([1; 32]))]).unwrap();
+    let keys = database.parse_keys(&saved.keys).unwrap();
+    let reply = database.answer(&keys, database.parse_query(&saved.query).unwrap());
+    vec![
+        sample(saved.keys, move |bytes| a.parse_keys(bytes).is_ok()),
+        sample(saved.query, move |bytes| {
+            database.parse_query(bytes).map(|query| database.answer(&keys, query)).is_ok()
+        }),
+        sample(reply, move |bytes| client.open(&placement, &[bytes]).is_ok()),
+        sample(saved.rows, move |bytes| quoth_psi::Database::new(plan.clone(), bytes).is_ok()),
+    ]
+}
+
+fn oprf() -> Vec<Sample> {
+    let (key, blind) = (Key::generate(), || Blinded::new(vec![Input::item(b"pear")]));
+    let (public, request) = (key.public(), blind().requests()[0].clone());
+    let response = key.answer(&request).unwrap();
+    vec![
+        sample(request, move |bytes| key.answer(bytes).is_ok()),
+        sample(response, move |bytes| {
+            let refusal = blind().finish(&[bytes.to_vec()], public).err().expect("another request");
+            refusal == quoth_psi::oprf::OprfError::Proof
+        }),
+    ]
+}
+
+fn circuit() -> Vec<Sample> {
+    let saved = Saved::new(&SCHEMES, "circuit");
+    let plan = quoth_circuit::Plan::from_manifest(&saved.manifest).unwrap();
+    let evaluator = quoth_circuit::Evaluator::new(plan.clone(), &saved.rows).unwrap();
+    let client = quoth_circuit::Client::generate(plan.clone()).unwrap();
+    let keys = evaluator.parse_keys(&saved.keys).unwrap();
+    let reply = evaluator.answer(&keys, vec![evaluator.parse_query(&saved.query).unwrap()]);
+    vec![
+        sample(saved.query, move |bytes| {
+            evaluator.parse_query(bytes).map(|query| evaluator.evaluate(&keys, query)).is_ok()
+        }),
+        sample(reply.concat(), move |bytes| client.open(bytes, 1).is_ok()),
+        sample(saved.rows, move |bytes| quoth_circuit::Evaluator::new(plan.clone(), bytes).is_ok()),
+    ]
+}

@@ -1,0 +1,10 @@
+pub mod attester;
+pub mod bundles;
+pub mod circuits;
+pub mod entries;
+pub mod manifests;
+pub mod messages;
+pub mod quotes;
+pub mod receipts;
+pub mod seal;
+pub mod tiles;

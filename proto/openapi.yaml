@@ -1,0 +1,259 @@
+openapi: 3.1.0
+info:
+  title: Quoth
+  version: "1"
+  license: { name: Apache-2.0, identifier: Apache-2.0 }
+  description: |
+    The REST face of `quoth.v1.Quoth`. Bodies are its messages in protobuf's JSON mapping, so bytes
+    are base64, 64-bit numbers are strings, and a field with its default value is left out.
+
+    Nothing that a server returns is trusted until its receipt is checked. Use an SDK, which makes
+    those checks before it decrypts.
+servers:
+  - url: http://127.0.0.1:7878
+    description: A server's default address.
+security:
+  - {}
+  - bearer: []
+
+paths:
+  /v1/datasets/{dataset}/shards/{shard}/exchange:
+    post:
+      operationId: exchange
+      summary: Answers queries on one shard, under one receipt.
+      parameters:
+        - $ref: "#/components/parameters/Dataset"
+        - name: shard
+          in: path
+          required: true
+          schema: { $ref: "#/components/schemas/Shard" }
+        - $ref: "#/components/parameters/DatasetHeader"
+        - $ref: "#/components/parameters/ShardHeader"
+        - $ref: "#/components/parameters/Timeout"
+        - name: quoth-keys
+          in: header
+          description: The SHA-256 of the evaluation keys, which leads a gateway to the replica that has them. Leave it out if there are none.
+          schema: { type: string, pattern: "^[0-9a-f]{64}$" }
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema: { $ref: "#/components/schemas/ExchangeRequest" }
+      responses:
+        "200":
+          description: The replies, not yet verified.
+          content:
+            application/json:
+              schema: { $ref: "#/components/schemas/ExchangeResponse" }
+        "400":
+          $ref: "#/components/responses/Failure"
+          description: |
+            With code 3, the request, its keys or a query is malformed. With code 9, this replica
+            does not have the keys with that digest; send them whole.
+        "404":
+          $ref: "#/components/responses/Failure"
+          description: This replica does not hold that version and shard.
+        "413": { $ref: "#/components/responses/TooLarge" }
+        "401": { $ref: "#/components/responses/Unauthenticated" }
+        "429": { $ref: "#/components/responses/Busy" }
+        "503": { $ref: "#/components/responses/Unavailable" }
+        default: { $ref: "#/components/responses/Failure" }
+
+  /v1/datasets/{dataset}/oprf:
+    post:
+      operationId: evaluateOprf
+      summary: Applies a set's OPRF (RFC 9497, ristretto255-SHA512, verifiable mode) to blinded items.
+      parameters:
+        - $ref: "#/components/parameters/Dataset"
+        - $ref: "#/components/parameters/DatasetHeader"
+        - $ref: "#/components/parameters/Timeout"
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema: { $ref: "#/components/schemas/EvaluateOprfRequest" }
+      responses:
+        "200":
+          description: The elements and their proof.
+          content:
+            application/json:
+              schema: { $ref: "#/components/schemas/EvaluateOprfResponse" }
+        "400":
+          $ref: "#/components/responses/Failure"
+          description: The dataset is not a set, or the elements are malformed or too many.
+        "404":
+          $ref: "#/components/responses/Failure"
+          description: This replica does not hold that version.
+        "413": { $ref: "#/components/responses/TooLarge" }
+        "401": { $ref: "#/components/responses/Unauthenticated" }
+        "429": { $ref: "#/components/responses/Busy" }
+        "503": { $ref: "#/components/responses/Unavailable" }
+        default: { $ref: "#/components/responses/Failure" }
+
+  /v1/datasets:
+    get:
+      operationId: listDatasets
+      summary: What this replica serves, for operators and publishers. Clients read the log instead.
+      parameters:
+        - $ref: "#/components/parameters/DatasetHeader"
+        - $ref: "#/components/parameters/ShardHeader"
+      responses:
+        "200":
+          description: The replica's own word.
+          content:
+            application/json:
+              schema: { $ref: "#/components/schemas/ListDatasetsResponse" }
+        "401": { $ref: "#/components/responses/Unauthenticated" }
+        "429": { $ref: "#/components/responses/Busy" }
+        "503": { $ref: "#/components/responses/Unavailable" }
+        default: { $ref: "#/components/responses/Failure" }
+
+components:
+  securitySchemes:
+    bearer:
+      type: http
+      scheme: bearer
+      description: A gateway may ask for one. A server ignores it.
+
+  parameters:
+    Dataset:
+      name: dataset
+      in: path
+      required: true
+      schema: { type: string }
+    DatasetHeader:
+      name: quoth-dataset
+      in: header
+      description: The dataset's name. A gateway needs it to route the request, and a server ignores it.
+      schema: { type: string }
+    ShardHeader:
+      name: quoth-shard
+      in: header
+      description: The shard's number, likewise.
+      schema: { $ref: "#/components/schemas/Shard" }
+    Timeout:
+      name: grpc-timeout
+      in: header
+      description: How long the caller will wait, such as 5S or 1500m. A busy server refuses at once what it cannot answer in that time.
+      schema: { type: string, pattern: "^[0-9]{1,8}[HMSmun]$" }
+
+  responses:
+    Failure:
+      description: Any other failure, such as 408 for a deadline that has passed, or a body that takes over a minute to arrive.
+      content:
+        application/json:
+          schema: { $ref: "#/components/schemas/Status" }
+    TooLarge:
+      description: The request is over 32 MiB, before base64.
+      content:
+        application/json:
+          schema: { $ref: "#/components/schemas/Status" }
+    Unauthenticated:
+      description: A gateway finds the token missing or refused, or a server with a quota cannot tell who is calling.
+      content:
+        application/json:
+          schema: { $ref: "#/components/schemas/Status" }
+        text/plain:
+          schema: { type: string }
+    Busy:
+      description: Too many requests are waiting, or the caller's quota is spent. A gateway's body may be text, or empty.
+      headers:
+        Retry-After:
+          description: Seconds to wait.
+          schema: { type: integer }
+      content:
+        application/json:
+          schema: { $ref: "#/components/schemas/Status" }
+        text/plain:
+          schema: { type: string }
+    Unavailable:
+      description: The enclave, the attester or the TPM failed, or a gateway has no replica. Sending the request again is safe.
+      content:
+        application/json:
+          schema: { $ref: "#/components/schemas/Status" }
+        text/plain:
+          schema: { type: string }
+
+  schemas:
+    Bytes: { type: string, contentEncoding: base64 }
+    ThirtyTwoBytes: { type: string, contentEncoding: base64, pattern: "^[A-Za-z0-9+/_-]{43}=?$" }
+    Version: { type: string, pattern: "^[0-9]+$", description: "A version of the dataset, from 1." }
+    Shard: { type: integer, minimum: 0, maximum: 511 }
+
+    ExchangeRequest:
+      type: object
+      additionalProperties: false
+      required: [version, nonce, queries]
+      oneOf:
+        - required: [evaluationKeys]
+        - required: [evaluationKeysSha256]
+      properties:
+        dataset: { type: string, description: The path overrides it. }
+        version: { $ref: "#/components/schemas/Version" }
+        shard: { $ref: "#/components/schemas/Shard", description: The path overrides it. }
+        nonce: { $ref: "#/components/schemas/ThirtyTwoBytes", description: Random. }
+        evaluationKeys: { $ref: "#/components/schemas/Bytes" }
+        evaluationKeysSha256:
+          $ref: "#/components/schemas/ThirtyTwoBytes"
+          description: Stands for keys that were sent before.
+        queries:
+          type: array
+          minItems: 1
+          maxItems: 1000
+          items: { $ref: "#/components/schemas/Bytes" }
+        context:
+          $ref: "#/components/schemas/ThirtyTwoBytes"
+          description: For a set, the digest of the OPRF round that the queries were built on.
+
+    ExchangeResponse:
+      type: object
+      required: [replies, receipt]
+      properties:
+        replies:
+          type: array
+          description: One for each query, in order.
+          items: { $ref: "#/components/schemas/Bytes" }
+        receipt: { $ref: "#/components/schemas/Bytes" }
+
+    EvaluateOprfRequest:
+      type: object
+      additionalProperties: false
+      required: [version, blinded]
+      properties:
+        dataset: { type: string, description: The path overrides it. }
+        version: { $ref: "#/components/schemas/Version" }
+        blinded:
+          $ref: "#/components/schemas/Bytes"
+          description: 1 to 16,384 elements of 32 bytes, laid end to end.
+
+    EvaluateOprfResponse:
+      type: object
+      required: [evaluated]
+      properties:
+        evaluated:
+          $ref: "#/components/schemas/Bytes"
+          description: An element for each, in order, and then one proof of 64 bytes.
+
+    ListDatasetsResponse:
+      type: object
+      properties:
+        shards:
+          type: array
+          items: { $ref: "#/components/schemas/ShardStatus" }
+
+    ShardStatus:
+      type: object
+      required: [dataset, version, state]
+      properties:
+        dataset: { type: string }
+        version: { $ref: "#/components/schemas/Version" }
+        shard: { $ref: "#/components/schemas/Shard", default: 0 }
+        state: { enum: [STATE_LOADING, STATE_READY, STATE_FAILED] }
+        error: { type: string, description: Why it failed. }
+
+    Status:
+      type: object
+      required: [code, message]
+      properties:
+        code: { type: integer, minimum: 1, maximum: 16, description: The gRPC code. }
+        message: { type: string }

@@ -1,0 +1,24 @@
+//! A thread for each connection.
+
+use std::io;
+use std::thread;
+use std::time::Duration;
+
+/// Running out of descriptors or threads passes.
+const PAUSE_AFTER_ERROR: Duration = Duration::from_millis(100);
+
+pub fn forever<Connection: Send>(
+    mut accept: impl FnMut() -> io::Result<Connection>,
+    serve: impl Fn(Connection) + Sync,
+) {
+    thread::scope(|scope| {
+        loop {
+            let spawn =
+                |connection| thread::Builder::new().spawn_scoped(scope, || serve(connection));
+            if let Err(error) = accept().and_then(spawn) {
+                tracing::warn!("cannot take a connection: {error}");
+                thread::sleep(PAUSE_AFTER_ERROR);
+            }
+        }
+    });
+}

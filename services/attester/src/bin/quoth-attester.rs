@@ -1,0 +1,5 @@
+//! The attester of an ordinary node.
+
+fn main() -> anyhow::Result<()> {
+    quoth_attester::sidecar::main()
+}

@@ -1,0 +1,68 @@
+//! A limit on the messages that all exchanges hold together, whoever sends them.
+
+use std::io::{self, Read};
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+/// Twenty times what an honest server sends ahead for one enclave.
+const MAX_BYTES: usize = 1 << 30;
+
+#[derive(Default)]
+pub struct Memory(AtomicUsize);
+
+/// Counts what is read through it, until it is dropped.
+pub struct Metered<'a, R> {
+    memory: &'a Memory,
+    input: R,
+    bytes: usize,
+}
+
+/// Call it before threads start. glibc would spread them over eight heaps a core, and each heap
+/// keeps the most that it ever held, so memory would creep up under a long overload.
+pub fn share_one_heap() {
+    #[cfg(target_env = "gnu")]
+    #[allow(unsafe_code)]
+    // SAFETY: it takes two integers, and no other thread is allocating.
+    unsafe {
+        libc::mallopt(libc::M_ARENA_MAX, 1);
+    }
+}
+
+impl Memory {
+    pub fn meter<R>(&self, input: R) -> Metered<'_, R> {
+        Metered { memory: self, input, bytes: 0 }
+    }
+}
+
+impl<R> Metered<'_, R> {
+    pub fn count(&mut self, bytes: usize) -> io::Result<()> {
+        self.bytes += bytes;
+        if self.memory.0.fetch_add(bytes, Ordering::Relaxed) + bytes > MAX_BYTES {
+            return Err(io::Error::other("the attester holds too many messages"));
+        }
+        Ok(())
+    }
+}
+
+impl<R: Read> Read for Metered<'_, R> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let bytes = self.input.read(buffer)?;
+        self.count(bytes).map(|()| bytes)
+    }
+}
+
+impl<R> Drop for Metered<'_, R> {
+    fn drop(&mut self) {
+        self.memory.0.fetch_sub(self.bytes, Ordering::Relaxed);
+    }
+}
+
+#[test]
+fn a_read_fails_while_others_hold_the_memory() {
+    let memory = Memory::default();
+    let read = |bytes| memory.meter(io::repeat(0)).read_exact(&mut vec![0; bytes]).is_ok();
+    let mut others = memory.meter(());
+    others.count(MAX_BYTES - 10).unwrap();
+    assert!(read(10) && !read(11) && read(10));
+    drop(others);
+    assert!(read(11));
+}

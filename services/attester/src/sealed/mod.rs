@@ -1,0 +1,45 @@
+//! The attester as process 1 of a sealed node, where nothing else runs but its enclaves.
+//!
+//! If this process ends, for any reason, the kernel panics and the machine reboots.
+
+mod dhcp;
+mod interface;
+mod machine;
+mod port;
+mod strangers;
+
+use std::net::{Ipv4Addr, TcpListener};
+use std::thread;
+
+use anyhow::{Context, Result, ensure};
+use clap::Parser;
+
+use crate::programs::Programs;
+use crate::session::Node;
+use crate::signer::Signer;
+use crate::{memory, tpm};
+
+const PORT: u16 = 7879;
+
+/// Never returns, but with the reason why the node cannot go on.
+pub fn main() -> Result<()> {
+    ensure!(
+        rustix::process::getpid().is_init() && std::env::args().eq(["/init"]),
+        "this program is the /init of a sealed image; elsewhere, run quoth-attester"
+    );
+    tracing_subscriber::fmt().with_writer(std::io::stderr).with_target(false).init();
+    memory::share_one_heap();
+
+    let booted = machine::boot()?;
+    let (interface, client, lease) = dhcp::configure_first(booted.interfaces)?;
+    machine::seal()?;
+
+    // The defaults are fixed by the measured file, as everything else here is.
+    let signer = Signer::start(tpm::Settings::parse_from(["/init", "--tcti", machine::TPM]))?;
+    let programs = Programs::in_folder("/enclaves").context("cannot read the enclaves")?;
+    let node = Node::new(signer, programs);
+    let listener = TcpListener::bind((Ipv4Addr::UNSPECIFIED, PORT))?;
+    tracing::info!("sealed, and listening on {}:{PORT} of {}", lease.address, interface.name);
+    thread::spawn(move || port::accept_forever(&node, &listener, &booted.event_log));
+    Err(client.renew_forever(lease))
+}

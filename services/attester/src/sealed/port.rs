@@ -1,0 +1,96 @@
+//! The node's one port, which anyone on its network may call.
+
+use std::io;
+use std::net::{IpAddr, Shutdown, TcpListener};
+use std::sync::Arc;
+use std::thread;
+use std::time::Duration;
+
+use anyhow::Result;
+use quoth_wire::{Control, Launch, WireError, tune_tcp};
+use socket2::Socket;
+
+use super::strangers::{Stranger, Strangers};
+use crate::accept;
+use crate::enrolment::Turns;
+use crate::session::{Caller, Connection, Node};
+use crate::signer::Signer;
+use crate::until::Until;
+
+/// Each may hold a thread and one executable.
+const MAX_NEWCOMERS: usize = 256;
+/// Counted apart, since a load takes long enough for a flood of newcomers to end it.
+const MAX_LOADING: usize = 256;
+/// Closing with bytes unread resets the connection, which can cost the peer the reason for a refusal.
+const LINGER: Duration = Duration::from_secs(1);
+
+struct Port<'a> {
+    newcomers: Strangers,
+    loading: Strangers,
+    turns: Turns,
+    event_log: &'a [u8],
+    cores: u16,
+}
+
+struct Remote<'a> {
+    port: &'a Port<'a>,
+    peer: IpAddr,
+    socket: Arc<Socket>,
+    stranger: Option<Stranger<'a>>,
+}
+
+pub fn accept_forever(node: &Node, listener: &TcpListener, event_log: &[u8]) {
+    let port = &Port {
+        newcomers: Strangers::new(MAX_NEWCOMERS),
+        loading: Strangers::new(MAX_LOADING),
+        turns: Turns::default(),
+        event_log,
+        cores: thread::available_parallelism()
+            .map_or(1, |it| it.get().try_into().unwrap_or(u16::MAX)),
+    };
+    let admit = || {
+        let (stream, peer) = listener.accept()?;
+        let (peer, socket) = (peer.ip(), Arc::new(Socket::from(stream)));
+        let stranger = Some(port.newcomers.admit(peer, socket.clone()));
+        Ok(Remote { port, peer, socket, stranger })
+    };
+    accept::forever(admit, |caller| drop(serve(node, caller)));
+}
+
+/// Its errors are those of a peer that has gone.
+fn serve(node: &Node, mut caller: Remote) -> io::Result<()> {
+    let socket = &*caller.socket.clone();
+    tune_tcp(socket)?;
+    node.serve(socket, &mut caller);
+    socket.shutdown(Shutdown::Write)?;
+    io::copy(&mut Until::new(socket, LINGER), &mut io::sink()).map(drop)
+}
+
+impl Caller for Remote<'_> {
+    fn start_loading(&mut self, launch: &mut Launch) {
+        launch.threads = launch.threads.min(self.port.cores);
+        self.stranger = Some(self.port.loading.admit(self.peer, self.socket.clone()));
+    }
+
+    fn welcome(&mut self) {
+        self.stranger = None;
+    }
+
+    fn enrol(
+        &mut self,
+        connection: &mut Connection,
+        signer: &Signer,
+        question: Control,
+    ) -> Result<()> {
+        // The queue is short, and whoever is in it could not leave at once to make room.
+        let place = self.port.turns.join()?;
+        self.welcome();
+        connection.output.set_write_timeout(Some(LINGER))?;
+        let answer = place.answer(signer, question)?.ok_or(WireError::Unexpected)?;
+        connection.send(&answer)?;
+        if matches!(answer, Control::Identity(_)) {
+            connection.send_data(self.port.event_log)?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,23 @@
+//! A deadline for all of a read, so that a caller who trickles holds no thread for long.
+
+use std::io::{self, Read};
+use std::time::{Duration, Instant};
+
+use socket2::Socket;
+
+pub struct Until<'a>(&'a Socket, Instant);
+
+impl<'a> Until<'a> {
+    pub fn new(socket: &'a Socket, patience: Duration) -> Self {
+        Self(socket, Instant::now() + patience)
+    }
+}
+
+impl Read for Until<'_> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        // A timeout that rounds to zero would mean none.
+        let left = self.1.checked_duration_since(Instant::now()).ok_or(io::ErrorKind::TimedOut)?;
+        self.0.set_read_timeout(Some(left.max(Duration::from_millis(1))))?;
+        self.0.read(buffer)
+    }
+}

@@ -1,0 +1,32 @@
+//! Serves BFV circuits, or any scheme that was written with the enclave kit. All the cryptography
+//! is in the enclave, and none of this is trusted.
+
+use quoth_merkle_commit::{Manifest, Name};
+
+#[derive(clap::Args)]
+struct Circuits {
+    /// The scheme whose datasets are served. For any other, give its own program as --enclave.
+    #[arg(long, default_value = quoth_circuit::SCHEME)]
+    scheme: Name,
+}
+
+impl quoth_host::Scheme for Circuits {
+    const NAME: &str = quoth_circuit::SCHEME;
+
+    fn name(&self) -> &str {
+        self.scheme.as_str()
+    }
+
+    fn enclave_bytes(manifest: &Manifest) -> anyhow::Result<u64> {
+        if manifest.scheme.as_str() != Self::NAME {
+            // Any enclave holds its rows. What else it takes, only its author knows.
+            let rows = manifest.shards.iter().map(|shard| shard.rows).max().unwrap_or(0);
+            return Ok(rows * u64::from(manifest.row_bytes));
+        }
+        Ok(quoth_circuit::Plan::from_manifest(manifest)?.memory_bytes())
+    }
+}
+
+fn main() -> anyhow::Result<()> {
+    quoth_host::main::<Circuits>()
+}

@@ -1,0 +1,42 @@
+//! The measured program that answers the stateless engine's queries on one shard.
+
+use std::process::ExitCode;
+
+use quoth_enclave::{
+    CommittedShard, Error, Manifest, Message, Program, parse_queries, replies, split_keys,
+};
+use quoth_stateless::{Database, Plan, Query};
+
+struct Stateless(Database);
+
+impl Program for Stateless {
+    const GROUP: u8 = 8;
+
+    fn load(manifest: &Manifest, shard: CommittedShard) -> Result<Self, Error> {
+        Ok(Self(Database::new(Plan::from_manifest(manifest)?, shard.rows(), shard.tree())?))
+    }
+
+    fn answer(&self, request: &[Message]) -> Result<Vec<Message>, Error> {
+        self.answer_group(&[request]).remove(0)
+    }
+
+    fn answer_group(&self, requests: &[&[Message]]) -> Vec<Result<Vec<Message>, Error>> {
+        let parsed: Vec<_> = requests.iter().map(|request| self.parse(request)).collect();
+        let queries: Vec<&Query> = parsed.iter().flatten().flatten().collect();
+        let mut answers = self.0.answer(&queries).into_iter();
+        parsed.into_iter().map(|own| Ok(replies(answers.by_ref().take(own?.len())))).collect()
+    }
+}
+
+impl Stateless {
+    fn parse(&self, request: &[Message]) -> Result<Vec<Query>, Error> {
+        let ([], queries) = split_keys(request)? else {
+            return Err("this dataset takes no evaluation keys".into());
+        };
+        parse_queries(queries, self.0.plan().queries_per_call(), |query| self.0.parse_query(query))
+    }
+}
+
+fn main() -> ExitCode {
+    quoth_enclave::run::<Stateless>()
+}
