@@ -1,0 +1,40 @@
+import { BaseClient } from "./client.js";
+import { checked } from "./config.js";
+import { BadInputError, messageOf, UnavailableError } from "./errors.js";
+import type { FromWorker } from "./messages.js";
+import { type Spawn, Thread } from "./thread.js";
+import type { ClientOptions, Config } from "./types.js";
+
+export * from "./common.js";
+
+/** Keeps the log's state in IndexedDB. */
+export class Client extends BaseClient {
+  /** Nothing is contacted yet. */
+  constructor(config: Config, { token, base = location.href }: ClientOptions = {}) {
+    super(new Thread(spawn, { config: checked(config), base }), token);
+  }
+
+  /** Fetches the settings as JSON. Whoever serves them chooses the keys to trust. */
+  static async fromConfig(url: string, options: ClientOptions = {}): Promise<Client> {
+    const response = await fetch(url, { cache: "no-cache" }).catch((error: unknown) => {
+      throw new UnavailableError(`cannot fetch ${url}: ${messageOf(error)}`);
+    });
+    if (!response.ok) throw new UnavailableError(`cannot fetch ${url}: HTTP ${response.status}`);
+    const config: unknown = await response.json().catch(() => {
+      throw new BadInputError(`${url} is not JSON`);
+    });
+    return new Client(config as Config, { base: response.url, ...options });
+  }
+}
+
+const spawn: Spawn = (receive) => {
+  // Bundlers look for exactly this form.
+  const worker = new Worker(new URL("./browser-worker.js", import.meta.url), { type: "module" });
+  worker.onmessage = (event: MessageEvent<FromWorker>) => receive(event.data);
+  worker.onerror = (event) => receive({ crash: event.message || "it could not be loaded" });
+  return {
+    post: (message) => worker.postMessage(message),
+    setBusy: () => undefined,
+    terminate: () => worker.terminate(),
+  };
+};

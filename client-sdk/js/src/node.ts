@@ -1,0 +1,50 @@
+import { readFile } from "node:fs/promises";
+import { dirname, resolve } from "node:path";
+import { Worker } from "node:worker_threads";
+
+import { parse } from "smol-toml";
+
+import { BaseClient } from "./client.js";
+import { checked } from "./config.js";
+import { BadInputError, messageOf } from "./errors.js";
+import { type Spawn, Thread } from "./thread.js";
+import type { ClientOptions, Config } from "./types.js";
+
+export * from "./common.js";
+
+export interface NodeOptions extends ClientOptions {
+  /** Where the log's state is kept; by default `client-state` in the base folder. */
+  stateFolder?: string;
+}
+
+/** Keeps the log's state in the same file as the command line does. */
+export class Client extends BaseClient {
+  /** Nothing is contacted yet. */
+  constructor(config: Config, { token, base = ".", stateFolder }: NodeOptions = {}) {
+    const folders = { base: resolve(base), stateFolder: stateFolder && resolve(stateFolder) };
+    super(new Thread(spawn, { config: checked(config), ...folders }), token);
+  }
+
+  /** Reads a `quoth.toml`. */
+  static async fromConfig(path: string, options: NodeOptions = {}): Promise<Client> {
+    try {
+      const config = checked(parse(await readFile(path, "utf8")));
+      return new Client(config, { base: dirname(path), ...options });
+    } catch (error) {
+      throw new BadInputError(`${path}: ${messageOf(error)}`);
+    }
+  }
+}
+
+const spawn: Spawn = (receive) => {
+  // The program's own flags, such as --input-type, may not suit a worker.
+  const worker = new Worker(new URL("./node-worker.js", import.meta.url), { execArgv: [] });
+  worker.on("message", receive);
+  worker.on("error", (error) => receive({ crash: messageOf(error) }));
+  worker.on("exit", (code) => receive({ crash: `it exited with ${code}` }));
+  return {
+    post: (message) => worker.postMessage(message),
+    setBusy: (isBusy) => (isBusy ? worker.ref() : worker.unref()),
+    terminate: () => void worker.terminate(),
+  };
+};

@@ -1,0 +1,163 @@
+/** Whom a receipt holds against: nobody, all but root on the node, or root too. */
+export type Level = "dev" | "host" | "sealed";
+
+/** The settings of a `quoth.toml`. An unknown one is an error, so a typo cannot weaken a policy. */
+export interface Config {
+  format?: 1;
+  /** The lowest level to accept; `host` by default. */
+  min_level?: Level;
+  /** Each of these keys must have audited a version before it is used. */
+  required_auditors?: string[];
+  /** How long one call to a server may take; 120 by default. */
+  timeout_seconds?: number;
+  /** `grpc`, the default, is spoken as gRPC-Web. */
+  protocol?: "grpc" | "rest";
+  /** Node only: a PEM file of the authorities to believe, in place of the public ones. */
+  ca_file?: string;
+  /** Node only: a file that holds a bearer token, read for each call. */
+  token_file?: string;
+  /** A URL, or in Node a folder. */
+  log: string;
+  servers: { pir?: string | null; psi?: string | null };
+  trust: Trust;
+}
+
+/** The keys that everything else is checked against. */
+export interface Trust {
+  origin: string;
+  log_key: string;
+  root_key: string;
+  witnesses: string[];
+  witness_quorum?: number;
+  max_age_seconds?: number;
+}
+
+/** A bearer token, or a function that is asked for one before each request. */
+export type Token = string | (() => string | undefined | Promise<string | undefined>);
+
+export interface ClientOptions {
+  /** For the servers. The log is public, and is never sent one. */
+  token?: Token | undefined;
+  /** What relative settings start from: a folder in Node, and a URL in a browser. */
+  base?: string;
+}
+
+export interface CallOptions {
+  /** Ends the request, which rejects with the signal's reason. */
+  signal?: AbortSignal;
+}
+
+export interface AskOptions extends CallOptions {
+  /** Also return a bundle, which proves the exchange to anyone who trusts the log. */
+  save?: boolean;
+}
+
+/** A raw record, one column, several columns, or every value of a repeated key. */
+export type Value = Uint8Array | string | Record<string, string> | Value[];
+
+export interface Item {
+  /** As it was given. */
+  key: string;
+  /** An item of an intersection or a key of a batch is `unresolved` if it found no room. */
+  status: "found" | "absent" | "unresolved";
+  /** Missing unless it was found, and in a set without labels. */
+  value?: Value;
+}
+
+/** What the receipts proved. */
+export interface Proof {
+  dataset: string;
+  version: number;
+  /** The SHA-256 of that version's manifest, in hex. */
+  manifest: string;
+  /** The lowest among the receipts. */
+  level: Level;
+  /** The number of log entries that they were checked against. */
+  logSize: number;
+  receipts: Receipt[];
+}
+
+export interface Receipt {
+  shard: number;
+  /** The node whose TPM signed. */
+  node: string;
+  /** The boot measurements that it had. */
+  platform: string;
+  level: Level;
+  /** The SHA-256 of the program that answered, in hex. */
+  enclave: string;
+  bytes: Uint8Array;
+}
+
+export interface Results {
+  /** One for each key, in order. */
+  items: Item[];
+  proof: Proof;
+  bundle?: Uint8Array | undefined;
+}
+
+export type Answer = Item & Omit<Results, "items">;
+
+export interface VerifiedBundle {
+  /** In Unix seconds. What was revoked later does not show. */
+  savedAt: number;
+  /** Only Merkle paths prove these, so a set and the `sealpir` layout have none. */
+  items: Item[];
+  proof: Proof;
+}
+
+export interface Dataset {
+  name: string;
+  /** Those that are live and meet the policy, newest first. */
+  versions: Version[];
+  /** Why there are none. */
+  refusal?: string;
+}
+
+export interface Version {
+  name: string;
+  version: number;
+  /** `sealpir` and `stateless` answer lookups, and `apsi` intersections. */
+  scheme: string;
+  manifest: string;
+  publishedAt: number;
+  shards: number;
+  /** The rule for keys, such as `email/v1`. */
+  normalization?: string;
+  /** Whether each row proves itself with a Merkle path. */
+  hasPaths: boolean;
+}
+
+export interface LogQuery {
+  /** Only these types of entry, such as `manifest` or `revocation`. */
+  kinds?: string[];
+  /** Only entries with a lower index. */
+  before?: number;
+  /** 100 by default. */
+  limit?: number;
+}
+
+/** A checkpoint that is signed, witnessed and fresh, and some of the entries under it. */
+export interface LogPage {
+  origin: string;
+  size: number;
+  root: string;
+  freshUntil: number;
+  /** Newest first. */
+  entries: LogEntry[];
+}
+
+export interface LogEntry {
+  index: number;
+  /** Why it was not honoured. Anyone may have written the other fields of such an entry. */
+  refusal?: string;
+  /** Why it no longer counts, such as "was revoked". */
+  lapse?: string;
+  kind?: string;
+  subject?: string;
+  signer?: string;
+  /** The JSON that was signed. */
+  body?: string;
+  /** For a manifest, its SHA-256. */
+  manifest?: string;
+}

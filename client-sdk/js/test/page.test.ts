@@ -1,0 +1,176 @@
+// The page in headless Chromium. With SCREENSHOTS=FOLDER, what it shows is kept there.
+
+import assert from "node:assert/strict";
+import { readFile } from "node:fs/promises";
+import { join } from "node:path";
+import { after, test } from "node:test";
+
+import type { BrowserContextOptions, Page } from "playwright-core";
+
+import { launch } from "./support/browser.js";
+import { Dev, PEOPLE, PEOPLE_OPTIONS, REPOSITORY, startQuoth } from "./support/dev.js";
+import { Gateway, tampered } from "./support/gateway.js";
+
+const MARKUP = "<img src=x onerror=alert(1)>";
+const PHONE = { viewport: { width: 360, height: 740 }, colorScheme: "dark" } as const;
+
+const [dev, browser] = await Promise.all([Dev.start().then((it) => it.publishSamples()), launch()]);
+const serving = ["web", "--listen", "127.0.0.1:0", "--behind-gateway"];
+const [web, greeting] = await startQuoth("--config", dev.path("quoth.toml"), ...serving);
+after(async () => {
+  web.kill();
+  await Promise.all([browser.close(), dev.stop()]);
+});
+
+const startGateway = () =>
+  Gateway.start(dev, { page: greeting.replace("listening on ", "http://") });
+
+async function open(url: string, options: BrowserContextOptions = {}) {
+  const page = await browser.newPage({ viewport: { width: 1180, height: 820 }, ...options });
+  const complaints: string[] = [];
+  page.on("pageerror", (error) => complaints.push(error.message));
+  page.on("console", (message) => message.type() === "error" && complaints.push(message.text()));
+  await page.goto(url);
+  await page.locator("#submit:enabled").waitFor();
+  await page.getByText("Log verified in this browser").waitFor();
+  return { page, complaints };
+}
+
+async function ask(page: Page, dataset: string, keys: string): Promise<string> {
+  await page.getByLabel("Dataset", { exact: true }).selectOption(dataset);
+  await page.getByLabel("one a line").fill(keys);
+  await page.locator("#submit").click();
+  return verdict(page);
+}
+
+const verdict = (page: Page) => page.locator("#verdict strong").innerText();
+
+const answers = (page: Page) => page.locator(".answers > li > *").allTextContents();
+
+async function checks(page: Page, state: string): Promise<(string | undefined)[]> {
+  const rows = page.locator(".checks li").filter({ has: page.getByRole("img", { name: state }) });
+  return rows.evaluateAll((all) => all.map((row) => row.dataset.check));
+}
+
+async function keep(page: Page, name: string): Promise<void> {
+  const folder = process.env.SCREENSHOTS;
+  if (folder) await page.screenshot({ path: join(folder, `${name}.png`), fullPage: true });
+}
+
+test("a lookup and an intersection pass every check, and the evidence verifies", async () => {
+  const { page, complaints } = await open(dev.page);
+  assert.ok(await page.getByText("only as trustworthy as its host").isVisible());
+  assert.equal(await ask(page, "fruit", "pear\n\nfig\n"), "Verified at level dev.");
+  assert.deepEqual(await answers(page), ["pear", "found", "fig", "absent"]);
+  assert.equal((await checks(page, "Passed")).length, 11);
+  await keep(page, "intersection");
+
+  assert.equal(await ask(page, "people", "Bob@example.org"), "Verified at level dev.");
+  assert.deepEqual(await answers(page), ["Bob@example.org", "found", "Zürich"]);
+  assert.equal((await checks(page, "Passed")).length, 10);
+  const [download] = await Promise.all([
+    page.waitForEvent("download"),
+    page.getByRole("link").click(),
+  ]);
+  assert.match(await dev.quoth("verify", await download.path()), /Zürich/);
+  await keep(page, "lookup");
+  assert.deepEqual([complaints, page.workers().length], [[], 1]);
+});
+
+test("behind a gateway, a token is asked for and a tampered reply is shown as refused", async () => {
+  const gateway = await startGateway();
+  gateway.meddle = ({ headers }, forward) =>
+    headers.authorization === "Bearer good" ? forward() : { status: 401 };
+  const { page } = await open(gateway.url);
+  assert.equal(await ask(page, "people", "ann@example.org"), "Not accepted.");
+  await page.getByLabel("Bearer token").fill("good");
+  assert.equal(await ask(page, "people", "ann@example.org"), "Verified at level dev.");
+  assert.ok(gateway.calls.every(({ sent }) => !sent.body.includes("ann@example.org")));
+
+  gateway.meddle = async (_, forward) => tampered(await forward(), 1000);
+  assert.equal(await ask(page, "people", "ann@example.org"), "Refused.");
+  assert.deepEqual(await checks(page, "Failed"), ["transcript"]);
+  assert.deepEqual(await checks(page, "Not reached"), ["complete", "contents"]);
+  assert.deepEqual(await answers(page), []);
+  await keep(page, "refused");
+});
+
+test("the keyboard alone makes a lookup, filters the log and opens an entry", async () => {
+  const { page } = await open(dev.page);
+  const press = async (...keys: string[]) => {
+    for (const key of keys) await page.keyboard.press(key);
+  };
+  await press("Tab", "p", "Tab");
+  await page.keyboard.type("ann@example.org");
+  await press("Tab", "Enter");
+  assert.equal(await verdict(page), "Verified at level dev.");
+  // Past the token, the evidence, the refresh button and the checkpoint.
+  await press("Tab", "Tab", "Tab", "Tab", "Tab", "ArrowRight");
+  await page.locator("#timeline .node").waitFor({ state: "detached" });
+  assert.deepEqual(await page.locator("#timeline .kind").allTextContents(), ["Dataset", "Dataset"]);
+  await press("Tab", "Enter");
+  assert.ok(await page.getByText("dataset/fruit", { exact: true }).isVisible());
+});
+
+test("on a phone, the timeline has every kind of entry, and others' text stays text", async () => {
+  await dev.publish(
+    "odd",
+    `k,v\n${MARKUP},${MARKUP}\u202e${"x".repeat(300)}\n`,
+    "--key k --value v",
+  );
+  await dev.publish("gone", PEOPLE, PEOPLE_OPTIONS);
+  await dev.quoth("revoke dataset gone --reason", MARKUP);
+  await dev.quoth("grant auditor", (await dev.quoth("key new auditor.key --name auditor")).trim());
+  await dev.quoth("audit people people.in --sign auditor.key");
+  const { page, complaints } = await open(dev.page, PHONE);
+
+  const kinds = new Set(await page.locator("#timeline .kind").allTextContents());
+  const expected = ["Audit", "Key", "Revocation", "Dataset", "Node", "Platform", "Release"];
+  assert.deepEqual(kinds, new Set(expected));
+  assert.equal(await page.locator(".revocation .detail").innerText(), MARKUP);
+  assert.equal(await page.locator(".dataset.lapsed .tag").innerText(), "revoked");
+  await page.getByLabel("Dataset", { exact: true }).selectOption("gone");
+  assert.equal(await page.locator("#dataset-hint").innerText(), "The dataset gone was revoked.");
+  assert.ok(await page.locator("#submit").isDisabled());
+
+  await ask(page, "odd", MARKUP);
+  assert.deepEqual(await answers(page), [MARKUP, "found", `${MARKUP}\\u202e${"x".repeat(300)}`]);
+  for (const summary of ["#checkpoint summary", ".node summary"]) await page.click(summary);
+  assert.equal(await page.locator("main img").count(), 0);
+  assert.equal(await page.evaluate(() => document.documentElement.scrollWidth), 360);
+  assert.deepEqual(complaints, []);
+  await keep(page, "phone");
+});
+
+test("a circuit is listed but not offered, and a long log is read a page at a time", async () => {
+  await dev.quoth("publish --name scoring", join(REPOSITORY, "examples/circuits/scoring.circuit"));
+  const key = (await dev.quoth("key new busy.key --name busy")).trim();
+  for (let days = 1; days <= 50; days++)
+    await dev.quoth(`grant auditor ${key} --valid-for ${days}d`);
+  const { page, complaints } = await open(dev.page);
+  await page.getByLabel("Dataset", { exact: true }).selectOption("scoring");
+  assert.match(await page.locator("#dataset-hint").innerText(), /cannot ask/);
+  assert.ok(await page.locator("#submit").isDisabled());
+
+  assert.equal(await page.locator("#timeline .tag", { hasText: "replaced" }).count(), 49);
+  await page.getByRole("button", { name: "Show older entries" }).click();
+  await page.getByText("scoring, version 1").waitFor();
+  const indices = await page.locator("#timeline .index").allTextContents();
+  assert.deepEqual(
+    indices,
+    indices.map((_, row) => `#${indices.length - 1 - row}`),
+  );
+  assert.deepEqual(complaints, []);
+});
+
+test("after a reload, a log that was rolled back is refused", async () => {
+  const gateway = await startGateway();
+  const old = await readFile(join(dev.config.log, "checkpoint"));
+  await dev.publish("later", PEOPLE, PEOPLE_OPTIONS);
+  const { page } = await open(gateway.url);
+  gateway.checkpoint = old;
+  await page.reload();
+  await page.locator("#log-problem").getByText("rolled back").waitFor();
+  assert.equal(await page.locator("#timeline li").count(), 0);
+  assert.ok(await page.locator("#submit").isDisabled());
+});
