@@ -1,0 +1,21 @@
+-- Chooses the cluster and the shard, from the path for REST and from the SDK's headers otherwise.
+function envoy_on_request(request)
+  local headers = request:headers()
+  headers:remove("quoth-identity")
+  headers:remove("quoth-cluster")
+
+  local path = headers:get(":path")
+  if not (path:find("^/v1/") or path:find("^/quoth%.v1%.Quoth/")) then
+    return
+  end
+  local dataset = path:match("^/v1/datasets/([^/?]+)/") or headers:get("quoth-dataset")
+  local shard = path:match("^/v1/datasets/[^/?]+/shards/(%d+)/") or headers:get("quoth-shard")
+  if not dataset then
+    request:respond({ [":status"] = "400" }, "the gateway needs the header quoth-dataset, and for an exchange quoth-shard")
+    return
+  end
+  headers:replace("quoth-cluster", "dataset/" .. dataset)
+  if shard then
+    request:streamInfo():dynamicMetadata():set("envoy.lb", "shard", shard)
+  end
+end

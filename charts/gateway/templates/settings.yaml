@@ -1,0 +1,110 @@
+{{- $address := quote .Values.global.listenAddress }}
+{{- $services := dict "log" 7880 "operator" 7882 }}
+{{- if .Values.global.store.bundled }}{{ $_ := set $services "store" 7881 }}{{ end }}
+{{- if .Values.global.web }}{{ $_ := set $services "web" 7883 }}{{ end }}
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  name: quoth-gateway
+  labels: {{ include "quoth.labels" "gateway" }}
+data:
+  route.lua: {{ .Files.Get "files/route.lua" | quote }}
+  # As a resource of its own, so that Envoy picks up a renewed certificate.
+  certificate.yaml: |
+    resources:
+      - "@type": type.googleapis.com/envoy.extensions.transport_sockets.tls.v3.Secret
+        name: gateway
+        tls_certificate:
+          certificate_chain: {filename: /tls/tls.crt}
+          private_key: {filename: /tls/tls.key}
+          watched_directory: {path: /tls}
+  envoy.yaml: |
+    node: {id: gateway, cluster: quoth}
+    admin: {address: {socket_address: {address: 127.0.0.1, port_value: 9901}}}
+    dynamic_resources:
+      cds_config:
+        api_config_source: {api_type: REST, cluster_names: [operator], refresh_delay: 0.5s, request_timeout: 3s}
+        # Not ready until it knows the datasets.
+        initial_fetch_timeout: 0s
+    overload_manager:
+      resource_monitors:
+        - name: envoy.resource_monitors.fixed_heap
+          typed_config:
+            "@type": type.googleapis.com/envoy.extensions.resource_monitors.fixed_heap.v3.FixedHeapConfig
+            max_heap_size_bytes: {{ mul (int .Values.heapMiB) 1048576 }}
+        - name: envoy.resource_monitors.global_downstream_max_connections
+          typed_config:
+            "@type": type.googleapis.com/envoy.extensions.resource_monitors.downstream_connections.v3.DownstreamConnectionsConfig
+            max_active_downstream_connections: 20000
+      actions:
+        - name: envoy.overload_actions.stop_accepting_requests
+          triggers: [{name: envoy.resource_monitors.fixed_heap, threshold: {value: 0.9}}]
+    static_resources:
+      listeners:
+        - name: public
+          address: {socket_address: {address: {{ $address }}, port_value: 8443}}
+          filter_chains:
+            - filters: [{{ include "quoth.gatewayHTTP" (list . "public") | fromYaml | toJson }}]
+              transport_socket_connect_timeout: 10s
+              transport_socket:
+                name: tls
+                typed_config:
+                  "@type": type.googleapis.com/envoy.extensions.transport_sockets.tls.v3.DownstreamTlsContext
+                  common_tls_context:
+                    alpn_protocols: [h2, http/1.1]
+                    tls_certificate_sds_secret_configs: [{name: gateway, sds_config: {path_config_source: {path: /etc/envoy/certificate.yaml}}}]
+        - name: internal
+          address: {socket_address: {address: {{ $address }}, port_value: 8080}}
+          filter_chains:
+            - filters: [{{ include "quoth.gatewayHTTP" (list . "internal") | fromYaml | toJson }}]
+        # The two harmless pages of the admin port.
+        - name: monitoring
+          address: {socket_address: {address: {{ $address }}, port_value: 9090}}
+          bypass_overload_manager: true
+          ignore_global_conn_limit: true
+          filter_chains:
+            - filters:
+                - name: envoy.filters.network.http_connection_manager
+                  typed_config:
+                    "@type": type.googleapis.com/envoy.extensions.filters.network.http_connection_manager.v3.HttpConnectionManager
+                    stat_prefix: monitoring
+                    route_config:
+                      virtual_hosts:
+                        - name: monitoring
+                          domains: ["*"]
+                          routes:
+                            - {match: {path: /metrics}, route: {cluster: admin, prefix_rewrite: /stats/prometheus}}
+                            - {match: {path: /ready}, route: {cluster: admin}}
+                    http_filters:
+                      - name: router
+                        typed_config: {"@type": type.googleapis.com/envoy.extensions.filters.http.router.v3.Router}
+      clusters:
+        - name: admin
+          load_assignment: {{ include "quoth.gatewayEndpoint" (list "admin" "127.0.0.1" 9901) }}
+        {{- range $name, $port := $services }}
+        - name: {{ $name }}
+          type: LOGICAL_DNS
+          dns_lookup_family: V4_PREFERRED
+          connect_timeout: 1s
+          circuit_breakers: {thresholds: [{max_retries: 4096, max_pending_requests: 4096}]}
+          load_assignment: {{ include "quoth.gatewayEndpoint" (list $name (print "quoth-" $name) $port) }}
+        {{- end }}
+        {{- with .Values.jwt.jwksURL }}
+        {{- $url := urlParse . }}
+        - name: jwks
+          type: LOGICAL_DNS
+          dns_lookup_family: V4_PREFERRED
+          load_assignment: {{ include "quoth.gatewayEndpoint" (list "jwks" $url.hostname (regexFind ":[0-9]+$" $url.host | trimPrefix ":" | default "443" | atoi)) }}
+          transport_socket:
+            name: tls
+            typed_config:
+              "@type": type.googleapis.com/envoy.extensions.transport_sockets.tls.v3.UpstreamTlsContext
+              sni: {{ quote $url.hostname }}
+              auto_sni_san_validation: true
+              common_tls_context: {validation_context: {trusted_ca: {filename: /etc/ssl/certs/ca-certificates.crt}}}
+        {{- end }}
+
+{{- define "quoth.gatewayEndpoint" -}}
+{{- $address := dict "socket_address" (dict "address" (index . 1) "port_value" (last .)) }}
+{{- dict "cluster_name" (first .) "endpoints" (list (dict "lb_endpoints" (list (dict "endpoint" (dict "address" $address))))) | toJson }}
+{{- end }}

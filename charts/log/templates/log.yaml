@@ -1,0 +1,51 @@
+{{ include "quoth.claim" (list "log" .Values.volume) }}
+---
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: quoth-log
+  labels: {{ include "quoth.labels" "log" }}
+spec:
+  replicas: 1
+  # One server runs on a folder. The gateway holds requests while it is replaced.
+  strategy: {type: Recreate}
+  selector: {matchLabels: {{ include "quoth.labels" "log" }}}
+  template:
+    metadata:
+      labels: {{ include "quoth.labels" "log" }}
+    spec:
+      {{- include "quoth.controlPod" . | nindent 6 }}
+      automountServiceAccountToken: false
+      containers:
+        - name: log
+          {{- include "quoth.container" . | nindent 10 }}
+          command: [/usr/bin/quoth-log, serve]
+          args:
+            - --listen={{ include "quoth.listen" (list . 7880) }}
+            - --dir=/data/log
+            - --key=/keys/log.key
+            - --own-witness=/keys/witness.key
+            - --root-key=$(ROOT_KEY)
+            - --witness-quorum={{ int .Values.quorum }}
+            {{- range .Values.witnesses }}
+            - {{ print "--witness=" . | replace "$" "$$" | quote }}
+            {{- end }}
+            {{- /* The grants of `quoth init --gateway`. */}}
+            {{- range until 3 }}
+            - --first-entry=/etc/quoth/entry-{{ . }}
+            {{- end }}
+          env:
+            - {name: ROOT_KEY, valueFrom: {configMapKeyRef: {name: quoth-trust, key: root-key}}}
+          resources: {{ toJson .Values.resources }}
+          # Not /readyz: a stale log must stay in reach, so that clients can say what is wrong.
+          readinessProbe: {httpGet: {path: /healthz, port: 7880}, periodSeconds: 1, timeoutSeconds: 5, failureThreshold: 10}
+          volumeMounts:
+            - {name: data, mountPath: /data}
+            - {name: keys, mountPath: /keys}
+            - {name: trust, mountPath: /etc/quoth}
+      volumes:
+        - {name: data, persistentVolumeClaim: {claimName: quoth-log}}
+        - {name: keys, secret: {secretName: quoth-log-keys}}
+        - {name: trust, configMap: {name: quoth-trust}}
+---
+{{ include "quoth.service" (list "log" (dict "http-metrics" 7880)) }}

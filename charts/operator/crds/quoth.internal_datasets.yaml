@@ -1,0 +1,305 @@
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  annotations:
+    controller-gen.kubebuilder.io/version: v0.23.0
+  name: datasets.quoth.internal
+spec:
+  group: quoth.internal
+  names:
+    categories:
+    - quoth
+    kind: Dataset
+    listKind: DatasetList
+    plural: datasets
+    singular: dataset
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .status.version
+      name: Version
+      type: integer
+    - jsonPath: .status.shards
+      name: Shards
+      type: integer
+    - jsonPath: .status.readyReplicas
+      name: Pods
+      type: integer
+    - jsonPath: .status.conditions[?(@.type=="Ready")].status
+      name: Ready
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].reason
+      name: Reason
+      type: string
+    - jsonPath: .status.commitment
+      name: Commitment
+      priority: 1
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    name: v1
+    schema:
+      openAPIV3Schema:
+        description: Dataset asks for a published dataset to be served. The log decides
+          which version.
+        properties:
+          apiVersion:
+            description: |-
+              APIVersion defines the versioned schema of this representation of an object.
+              Servers should convert recognized schemas to the latest internal value, and
+              may reject unrecognized values.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#resources
+            type: string
+          kind:
+            description: |-
+              Kind is a string value representing the REST resource this object represents.
+              Servers may infer this from the endpoint the client submits requests to.
+              Cannot be updated.
+              In CamelCase.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#types-kinds
+            type: string
+          metadata:
+            type: object
+          spec:
+            default: {}
+            description: DatasetSpec says how to serve it.
+            properties:
+              autoscaling:
+                description: Scales each shard by its attesters' CPU. The cluster
+                  needs a metrics server.
+                properties:
+                  maxReplicas:
+                    format: int32
+                    maximum: 1000
+                    type: integer
+                  minReplicas:
+                    default: 2
+                    format: int32
+                    minimum: 1
+                    type: integer
+                  targetCPUPercent:
+                    default: 60
+                    description: The share of the requested CPU to aim for.
+                    format: int32
+                    maximum: 100
+                    minimum: 1
+                    type: integer
+                required:
+                - maxReplicas
+                type: object
+                x-kubernetes-validations:
+                - message: minReplicas is above maxReplicas
+                  rule: self.minReplicas <= self.maxReplicas
+              cpu:
+                anyOf:
+                - type: integer
+                - type: string
+                description: CPU to request for each attester and its enclaves. The
+                  default is a core for each thread.
+                pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                x-kubernetes-int-or-string: true
+                x-kubernetes-validations:
+                - message: cpu must be more than zero
+                  rule: quantity(string(self)).isGreaterThan(quantity('0'))
+              dataset:
+                description: The dataset's name in the log, if it is not this object's.
+                maxLength: 63
+                pattern: ^[A-Za-z0-9][-A-Za-z0-9_.]*$
+                type: string
+              nodeSelector:
+                additionalProperties:
+                  type: string
+                description: Narrows the choice among attested nodes, or with sealedNodes
+                  among all.
+                type: object
+              oprfKeySecret:
+                description: For a set, the Secret that holds the files of the publisher's
+                  oprf/keys.
+                maxLength: 253
+                pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                type: string
+                x-kubernetes-validations:
+                - message: Secrets named quoth-* are the chart's own
+                  rule: '!self.startsWith(''quoth-'')'
+              quota:
+                description: For a set, the items that one identity may ask about
+                  in a window, in place of the chart's number.
+                format: int64
+                minimum: 1
+                type: integer
+              replicas:
+                description: Pods for each shard. The default is 2, or 1 with a single
+                  sealed node.
+                format: int32
+                maximum: 1000
+                minimum: 1
+                type: integer
+              sealedNodes:
+                description: Runs the enclaves on these sealed nodes, each HOST:PORT,
+                  which take the shards' replicas in turn.
+                items:
+                  maxLength: 259
+                  pattern: ^[A-Za-z0-9][-A-Za-z0-9.]*:([1-9][0-9]{0,3}|[1-5][0-9]{4}|6[0-4][0-9]{3})$
+                  type: string
+                maxItems: 1000
+                minItems: 1
+                type: array
+                x-kubernetes-list-type: set
+              threads:
+                default: 1
+                description: Threads in each enclave.
+                format: int32
+                maximum: 256
+                minimum: 1
+                type: integer
+              tolerations:
+                description: Taints that the pods tolerate.
+                items:
+                  description: |-
+                    The pod this Toleration is attached to tolerates any taint that matches
+                    the triple <key,value,effect> using the matching operator <operator>.
+                  properties:
+                    effect:
+                      description: |-
+                        Effect indicates the taint effect to match. Empty means match all taint effects.
+                        When specified, allowed values are NoSchedule, PreferNoSchedule and NoExecute.
+                      type: string
+                    key:
+                      description: |-
+                        Key is the taint key that the toleration applies to. Empty means match all taint keys.
+                        If the key is empty, operator must be Exists; this combination means to match all values and all keys.
+                      type: string
+                    operator:
+                      description: |-
+                        Operator represents a key's relationship to the value.
+                        Valid operators are Exists, Equal, Lt, and Gt. Defaults to Equal.
+                        Exists is equivalent to wildcard for value, so that a pod can
+                        tolerate all taints of a particular category.
+                        Lt and Gt perform numeric comparisons (requires feature gate TaintTolerationComparisonOperators).
+                      type: string
+                    tolerationSeconds:
+                      description: |-
+                        TolerationSeconds represents the period of time the toleration (which must be
+                        of effect NoExecute, otherwise this field is ignored) tolerates the taint. By default,
+                        it is not set, which means tolerate the taint forever (do not evict). Zero and
+                        negative values will be treated as 0 (evict immediately) by the system.
+                      format: int64
+                      type: integer
+                    value:
+                      description: |-
+                        Value is the taint value the toleration matches to.
+                        If the operator is Exists, the value should be empty, otherwise just a regular string.
+                      type: string
+                  type: object
+                maxItems: 32
+                type: array
+            type: object
+            x-kubernetes-validations:
+            - message: give replicas or autoscaling, not both
+              rule: '!(has(self.replicas) && has(self.autoscaling))'
+            - message: dataset cannot change; make another Dataset
+              rule: 'has(self.dataset) ? has(oldSelf.dataset) && self.dataset == oldSelf.dataset
+                : !has(oldSelf.dataset)'
+            - message: autoscaling and cpu are for attesters in the cluster, not for
+                sealedNodes
+              rule: '!has(self.sealedNodes) || !(has(self.autoscaling) || has(self.cpu))'
+            - message: each replica of a shard needs a sealed node of its own
+              rule: '!has(self.sealedNodes) || !has(self.replicas) || self.replicas
+                <= size(self.sealedNodes)'
+          status:
+            description: DatasetStatus is what the log says of it, and what is running.
+            properties:
+              commitment:
+                description: The SHA-256 of that version's manifest, which holds the
+                  Merkle root of every shard.
+                type: string
+              conditions:
+                description: Ready is true while every shard has a pod that serves
+                  the latest version.
+                items:
+                  description: Condition contains details for one aspect of the current
+                    state of this API Resource.
+                  properties:
+                    lastTransitionTime:
+                      description: |-
+                        lastTransitionTime is the last time the condition transitioned from one status to another.
+                        This should be when the underlying condition changed.  If that is not known, then using the time when the API field changed is acceptable.
+                      format: date-time
+                      type: string
+                    message:
+                      description: |-
+                        message is a human readable message indicating details about the transition.
+                        This may be an empty string.
+                      maxLength: 32768
+                      type: string
+                    observedGeneration:
+                      description: |-
+                        observedGeneration represents the .metadata.generation that the condition was set based upon.
+                        For instance, if .metadata.generation is currently 12, but the .status.conditions[x].observedGeneration is 9, the condition is out of date
+                        with respect to the current state of the instance.
+                      format: int64
+                      minimum: 0
+                      type: integer
+                    reason:
+                      description: |-
+                        reason contains a programmatic identifier indicating the reason for the condition's last transition.
+                        Producers of specific condition types may define expected values and meanings for this field,
+                        and whether the values are considered a guaranteed API.
+                        The value should be a CamelCase string.
+                        This field may not be empty.
+                      maxLength: 1024
+                      minLength: 1
+                      pattern: ^[A-Za-z]([A-Za-z0-9_,:]*[A-Za-z0-9_])?$
+                      type: string
+                    status:
+                      description: status of the condition, one of True, False, Unknown.
+                      enum:
+                      - "True"
+                      - "False"
+                      - Unknown
+                      type: string
+                    type:
+                      description: type of condition in CamelCase or in foo.example.com/CamelCase.
+                      maxLength: 316
+                      pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?(([A-Za-z0-9][-A-Za-z0-9_.]*)?[A-Za-z0-9])$
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - reason
+                  - status
+                  - type
+                  type: object
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              readyReplicas:
+                description: Pods that are ready, over all shards.
+                format: int32
+                type: integer
+              replicas:
+                description: Pods that are wanted, over all shards.
+                format: int32
+                type: integer
+              scheme:
+                type: string
+              shards:
+                format: int32
+                type: integer
+              version:
+                description: The latest live version.
+                format: int64
+                type: integer
+            type: object
+        type: object
+        x-kubernetes-validations:
+        - message: the name must be at most 50 lowercase letters, digits and hyphens;
+            put any other name in spec.dataset
+          rule: self.metadata.name.matches('^[a-z0-9]([-a-z0-9]{0,48}[a-z0-9])?$')
+    served: true
+    storage: true
+    subresources:
+      status: {}

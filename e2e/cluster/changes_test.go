@@ -1,0 +1,148 @@
+//go:build cluster
+
+package cluster
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+)
+
+// underLoad makes a change while three clients ask without a break, and requires every answer to be right.
+func (s *site) underLoad(change func(*testing.T)) func(*testing.T) {
+	return func(t *testing.T) {
+		ctx, stop := context.WithTimeout(t.Context(), 3*patience)
+		var clients sync.WaitGroup
+		defer clients.Wait()
+		defer stop()
+		for name, ask := range map[string]func() error{
+			"lookups over gRPC":       s.newApp(t, "grpc").lookUp,
+			"lookups over REST":       s.newApp(t, "rest").lookUp,
+			"intersections over gRPC": s.newApp(t, "grpc").intersect,
+		} {
+			clients.Go(func() {
+				var count int
+				var slowest time.Duration
+				for ; ctx.Err() == nil || count < 3; count++ {
+					started := time.Now()
+					if err := ask(); err != nil {
+						t.Errorf("at %s: %v", started.Format(time.TimeOnly), err)
+					}
+					slowest = max(slowest, time.Since(started))
+					// Leaves the cluster some of the machine.
+					time.Sleep(300 * time.Millisecond)
+				}
+				t.Logf("%d %s, the slowest in %.1f s", count, name, slowest.Seconds())
+			})
+		}
+		change(t)
+	}
+}
+
+func queryPods(t *testing.T) []string {
+	return fields(t, "{.items[*].metadata.name}", "pods", "--selector=quoth.internal/dataset in (people,members)")
+}
+
+func (s *site) badDatasets(t *testing.T) {
+	before := queryPods(t)
+	for manifest, cause := range map[string]string{
+		dataset("a", "replicas: 0"):                                "spec.replicas",
+		dataset("a", "replicas: 1, autoscaling: {maxReplicas: 3}"): "not both",
+		dataset("a", "autoscaling: {maxReplicas: 1}"):              "minReplicas is above maxReplicas",
+		dataset("a", "dataset: 'two words'"):                       "spec.dataset",
+		dataset("a", "oprfKeySecret: quoth-cluster-key"):           "the chart's own",
+		dataset("a", "sealedNodes: ['a:1']"):                       "not for sealedNodes",
+		sealedDataset("sealedNodes: [sealed.example]"):             "spec.sealedNodes[0]",
+		sealedDataset("replicas: 2, sealedNodes: ['a:1']"):         "a sealed node of its own",
+		dataset("a.b", ""):                                         "put any other name in spec.dataset",
+		dataset("people", "dataset: members"):                      "dataset cannot change",
+	} {
+		_, err := tryKubectl(manifest, "apply", "--filename=-")
+		expectRefusal(t, err, cause)
+	}
+
+	apply(t, dataset("twin", "dataset: people"))
+	expect(t, awaitReason(t, "dataset/twin", "Duplicate"), "the Dataset people serves")
+	apply(t, dataset("members", ""))
+	expect(t, awaitReason(t, "dataset/members", "NoOPRFKey"), "spec.oprfKeySecret")
+	apply(t, dataset("members", "oprfKeySecret: members-oprf, nodeSelector: {'not a label': x}"))
+	expect(t, awaitReason(t, "dataset/members", "Invalid"), "not a label")
+	apply(t, dataset("members", "oprfKeySecret: members-oprf"))
+
+	s.admin(t, "publish", s.path("members.txt"), "--name=Other_Set", "--mode=set", "--batch=16")
+	apply(t, dataset("other", "dataset: Other_Set, oprfKeySecret: members-oprf, autoscaling: {minReplicas: 1, maxReplicas: 3}"))
+	expect(t, awaitReason(t, "dataset/other", "LoadFailed"), "cannot read the OPRF key")
+	await(t, "{.spec.maxReplicas} {.spec.scaleTargetRef.name}", "3 quoth-other-0", "horizontalpodautoscaler/quoth-other-0")
+
+	kubectl(t, "delete", "dataset/twin", "dataset/other")
+	awaitReason(t, "dataset/members", "Serving")
+	if after := queryPods(t); !slices.Equal(before, after) {
+		t.Fatalf("the pods were %v, and are %v", before, after)
+	}
+}
+
+// The new version has one shard more, whose pods do not exist when clients first ask for it.
+func (s *site) update(t *testing.T) {
+	s.publishPeople(t, 2, "--shards=3", "--overlap=60")
+	expect(t, s.admin(t, "get", "people", askedKey), "of edition ")
+	await(t, "{.status.version} {.status.shards} {.status.readyReplicas}", "2 3 6", "dataset/people")
+	eventually(t, func() error {
+		if live := s.admin(t, "list", "people", "--live", "--json"); strings.Count(live, "\n") != 1 {
+			return fmt.Errorf("the old version is still live: %s", live)
+		}
+		return nil
+	})
+	expect(t, s.admin(t, "get", "people", askedKey), "of edition 2")
+}
+
+func (s *site) deletePods(t *testing.T) {
+	first := func(selector string) string {
+		return fields(t, "{.items[0].metadata.name}", "pods", "--selector="+selector)[0]
+	}
+	kubectl(t, "delete", "pod", first("quoth.internal/dataset=people"), first("app.kubernetes.io/component=gateway"))
+	// And one with no warning.
+	kubectl(t, "delete", "pod", first("quoth.internal/dataset=members"), "--force", "--grace-period=0")
+	awaitRollouts(t)
+}
+
+// A new image replaces every pod of Quoth's own and the enclave for sets, and a new issuer the gateway's pods.
+func (s *site) upgrade(t *testing.T) {
+	before := fields(t, "{.items[*].metadata.name}", "pods", "--selector=app.kubernetes.io/component notin (valkey)")
+	_, err := try("", "helm", "upgrade", "quoth", ".", "--namespace=quoth", testValues, "--set=global.image.tag=not/a/tag")
+	expectRefusal(t, err, "/global/image/tag")
+
+	kubectl(t, "create", "secret", "generic", "test-token", "--from-file", s.path("token"))
+	values, _ := json.Marshal(map[string]any{
+		"global": map[string]any{
+			"image": map[string]any{"tag": "next"},
+			"quota": map[string]any{"items": smallQuota, "identities": map[string]int{"auditor": auditorQuota, "app": 100_000}},
+		},
+		"gateway": map[string]any{"jwt": map[string]any{"issuer": issuer, "audiences": []string{"quoth"}, "jwks": s.keySet()}},
+		"test":    map[string]any{"tokenSecret": "test-token"},
+	})
+	kubectl(t, "apply", "--server-side", "--force-conflicts", "--filename=charts/operator/crds")
+	helm(t, "upgrade", "quoth", ".", "--reset-then-reuse-values", "--values", write(t, s.path("next.json"), string(values)), "--wait", "--timeout=6m")
+	eventually(t, func() error {
+		for _, pod := range fields(t, "{.items[*].metadata.name}", "pods") {
+			if slices.Contains(before, pod) {
+				return fmt.Errorf("%s is from before the upgrade", pod)
+			}
+		}
+		return nil
+	})
+	awaitRollouts(t)
+	for _, node := range []string{"node1", "node2"} {
+		awaitReason(t, "attestednode/"+node, "Attested")
+	}
+	s.admin(t, "revoke", "enclave", "bin/quoth-psi-enclave")
+	check(t, s.newApp(t, "grpc").intersect())
+}
+
+func awaitRollouts(t *testing.T) {
+	kubectl(t, "rollout", "status", "deployments", "--timeout="+patience.String())
+}

@@ -1,0 +1,103 @@
+//go:build cluster
+
+package cluster
+
+import (
+	"fmt"
+	"net/http"
+	"strings"
+	"testing"
+)
+
+func (s *site) gateway(t *testing.T) {
+	const listing = gatewayURL + "/quoth.v1.Quoth/ListDatasets"
+	emptyMessage := "\x00\x00\x00\x00\x00"
+	web := s.call(t, http.MethodPost, listing, emptyMessage, "Content-Type", "application/grpc-web+proto", "Quoth-Dataset", "people")
+	web.expect(t, http.StatusOK, "people")
+	web.expect(t, http.StatusOK, "grpc-status:0")
+
+	for origin, allowed := range map[string]string{"https://app.example": "https://app.example", "https://other.example": ""} {
+		preflight := s.call(t, http.MethodOptions, gatewayURL+"/v1/datasets/people/oprf", "", "Origin", origin, "Access-Control-Request-Method", "POST")
+		if got := preflight.header.Get("Access-Control-Allow-Origin"); got != allowed {
+			t.Errorf("%s is allowed as %q", origin, got)
+		}
+	}
+	for range 8 {
+		s.call(t, http.MethodGet, gatewayURL+"/v1/datasets", "", "Quoth-Dataset", "people", "Quoth-Shard", "1").expect(t, http.StatusOK, `"shard":1`)
+	}
+	s.call(t, http.MethodGet, gatewayURL+"/v1/datasets", "").expect(t, http.StatusBadRequest, "quoth-dataset")
+	s.call(t, http.MethodPost, gatewayURL+"/v1/datasets/unknown/oprf", "{}").expect(t, http.StatusServiceUnavailable, "no pod is ready")
+	s.call(t, http.MethodPost, gatewayURL+"/v1/datasets/people/shards/0/exchange", strings.Repeat(" ", 43<<20)).expect(t, http.StatusRequestEntityTooLarge, "Payload Too Large")
+	s.call(t, http.MethodPut, gatewayURL+"/store/"+strings.Repeat("0", 64)+".shard", "rows").expect(t, http.StatusUnauthorized, "token")
+	s.call(t, http.MethodGet, gatewayURL+"/", "").expect(t, http.StatusOK, "<title>")
+	if metrics := s.call(t, http.MethodGet, gatewayURL+"/log/metrics", ""); metrics.status != http.StatusNotFound {
+		t.Errorf("the log's metrics are public: %d", metrics.status)
+	}
+}
+
+// One client's calls all reach the replica that has its keys.
+func (s *site) affinity(t *testing.T) {
+	const answered = `quoth_exchanges_total{code="Ok"}`
+	arguments := []string{"get", "people"}
+	for i := range 6 * 64 {
+		arguments = append(arguments, fmt.Sprintf("person-%d@example.org", i))
+	}
+	before := s.counts(t, "people", answered)
+	_, err := s.newApp(t, "grpc").try("", arguments...)
+	check(t, err)
+	var busy []int
+	for pod, count := range s.counts(t, "people", answered) {
+		if count > before[pod] {
+			busy = append(busy, count-before[pod])
+		}
+	}
+	if len(busy) != 2 || busy[0] < 6 || busy[0] != busy[1] {
+		t.Fatalf("the calls to two shards were spread as %v", busy)
+	}
+}
+
+const (
+	smallQuota   = 30
+	auditorQuota = 35
+)
+
+func (s *site) quota(t *testing.T) {
+	// One item: the generator of ristretto255.
+	const guess = `{"version":"1","blinded":"4vKuCmq8TnGohKlhxQBRX1jjC2qlgt2NtqZZReCNLXY="}`
+	ask := func(token string) reply {
+		// A caller cannot choose its own identity.
+		return s.call(t, http.MethodPost, gatewayURL+"/v1/datasets/members/oprf", guess, "Authorization", "Bearer "+token, "Quoth-Identity", "app")
+	}
+	s.call(t, http.MethodPost, gatewayURL+"/v1/datasets/members/oprf", guess).expect(t, http.StatusUnauthorized, "Jwt is missing")
+	ask(s.token("guesser")+"x").expect(t, http.StatusUnauthorized, "Jwt")
+	ask(s.token("")).expect(t, http.StatusUnauthorized, "no identity")
+	s.call(t, http.MethodGet, gatewayURL+"/log/checkpoint", "").expect(t, http.StatusOK, "quoth.invalid/dev/")
+
+	s.call(t, http.MethodGet, gatewayURL+"/store/"+strings.Repeat("0", 64)+".shard", "").expect(t, http.StatusUnauthorized, "the store's token")
+	s.admin(t, "diff", "people", s.path("people.csv"))
+
+	const charged = `quoth_quota_checks_total{code="Ok"}`
+	for _, caller := range []struct {
+		subject string
+		limit   int
+	}{{"guesser", smallQuota}, {"auditor", auditorQuota}} {
+		before := s.counts(t, "members", charged)
+		for range caller.limit {
+			ask(s.token(caller.subject)).expect(t, http.StatusOK, "evaluated")
+		}
+		after := s.counts(t, "members", charged)
+		for pod := range after {
+			if len(after) != 2 || after[pod] == before[pod] {
+				t.Fatalf("the guesses did not reach two replicas: %v, then %v", before, after)
+			}
+		}
+		for range 8 {
+			refused := ask(s.token(caller.subject))
+			refused.expect(t, http.StatusTooManyRequests, fmt.Sprintf("quota of %d items", caller.limit))
+			if wait := refused.header.Get("Retry-After"); len(wait) != len("86400") {
+				t.Fatalf("it is told to wait %q seconds", wait)
+			}
+		}
+	}
+	check(t, s.newApp(t, "grpc").intersect())
+}

@@ -1,0 +1,15 @@
+# The dev profile, with the images that the test cluster has.
+global:
+  profile: dev
+  image: { pullPolicy: Never }
+  control:
+    nodeSelector: { kubernetes.io/hostname: node1 }
+gateway:
+  image: envoy:lab
+  workers: 1
+  allowOrigins: [https://app.example]
+valkey: { image: "valkey:lab" }
+keylime: { quoteInterval: 5 }
+# Short enough to be renewed during the test.
+operator: { enrolmentLifetime: 6m }
+dev: { url: "https://quoth-gateway.quoth.svc.cluster.local" }
