@@ -32,9 +32,9 @@ class Case:
 
 
 CASES = [
-    Case(3000, 3000, turns=12, apsi_in_y=1.5, max_y=0.5, max_megabytes=7.6),
+    Case(3000, 3000, turns=12, apsi_in_y=1.5, max_y=0.3, max_megabytes=7.6),
     Case(30_000, 3000, turns=3),
-    Case(1, 1, turns=12, queries_a_turn=10, apsi_in_y=0.1, max_y=0.033),
+    Case(1, 1, turns=12, queries_a_turn=10, apsi_in_y=0.1, max_y=0.02),
     Case(3000, 3000, turns=5, labeled=True),
 ]
 

@@ -17,7 +17,7 @@ class Traffic:
 
 @contextlib.contextmanager
 def counting(server_url: str) -> Iterator[Traffic]:
-    """For one connection at a time."""
+    """For one request at a time."""
     traffic, port = Traffic(), int(server_url.rpartition(":")[2])
 
     def copy(source: socket.socket, target: socket.socket, direction: str) -> None:
@@ -35,7 +35,8 @@ def counting(server_url: str) -> Iterator[Traffic]:
                 copy(self.request, server, "up")
                 replies.join()
 
-    with socketserver.TCPServer(("127.0.0.1", 0), Relay) as listener:
+    with socketserver.ThreadingTCPServer(("127.0.0.1", 0), Relay) as listener:
+        listener.daemon_threads = True
         threading.Thread(target=listener.serve_forever, daemon=True).start()
         traffic.url = f"http://127.0.0.1:{listener.server_address[1]}"
         try:

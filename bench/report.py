@@ -1,6 +1,13 @@
 """Figures beside their targets."""
 
+import sys
+import tempfile
+from collections.abc import Callable
 from dataclasses import dataclass
+from pathlib import Path
+from typing import TypeVar
+
+Shared = TypeVar("Shared")
 
 
 @dataclass
@@ -10,9 +17,12 @@ class Figure:
     value: float = 0
     limit: float | None = None
     unit: str = ""
+    is_floor: bool = False
 
     def is_met(self) -> bool:
-        return self.limit is None or self.value <= self.limit
+        if self.limit is None:
+            return True
+        return self.value >= self.limit if self.is_floor else self.value <= self.limit
 
 
 def duration(name: str, seconds: float, y: float, limit: float | None) -> Figure:
@@ -33,10 +43,22 @@ def show(title: str, figures: list[Figure]) -> bool:
     print(f"\n{title}")
     for figure in figures:
         verdict = "met" if figure.is_met() else "MISSED"
+        bound = "at least" if figure.is_floor else "at most"
         target = (
-            f"at most {figure.limit} {figure.unit}".rstrip() + f": {verdict}"
-            if figure.limit
+            f"{bound} {figure.limit} {figure.unit}".rstrip() + f": {verdict}"
+            if figure.limit is not None
             else ""
         )
         print(f"  {figure.name:<22}{figure.text:<26}{target}".rstrip(), flush=True)
     return all(figure.is_met() for figure in figures)
+
+
+def run_parts(parts: list[Callable[[Shared], bool]], prepare: Callable[[Path], Shared]) -> int:
+    """Runs those that the command line names, or all, and returns the exit code."""
+    named = {part.__name__: part for part in parts}
+    if unknown := set(sys.argv[1:]) - set(named):
+        sys.exit(f"there is no part {unknown.pop()}; there are {', '.join(named)}")
+    with tempfile.TemporaryDirectory() as scratch:
+        shared = prepare(Path(scratch))
+        met = [named[name](shared) for name in sys.argv[1:] or named]
+    return 0 if all(met) else 1

@@ -1,9 +1,9 @@
 """A running `quoth dev`, and what the kernel and its metrics say about it."""
 
 import contextlib
-import os
 import re
 import subprocess
+import time
 import urllib.request
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -33,16 +33,41 @@ class Stack:
             lines: list[str] = response.read().decode().splitlines()
         return next(float(line.split()[-1]) for line in lines if line.startswith(f"{series} "))
 
+    def relay_seconds(self) -> float:
+        """The CPU time of the lookup server and the attester, which hash and relay."""
+        names = {pid: Path(f"/proc/{pid}/comm").read_text() for pid in children(self.pid)}
+        relays = [pid for pid, name in names.items() if name.startswith(("quoth-pir", "quoth-att"))]
+        if len(relays) != 2:
+            raise RuntimeError(f"expected a server and an attester among {names}")
+        return cpu_seconds(relays)
+
     def cpu_seconds(self) -> float:
         """User and system time of the servers, the attester, the enclaves and the TPM."""
-        stats = (Path(f"/proc/{pid}/stat").read_text() for pid in descendants(self.pid))
-        fields = (stat.rpartition(")")[2].split() for stat in stats)
-        return sum(int(f[11]) + int(f[12]) for f in fields) / os.sysconf("SC_CLK_TCK")
+        return cpu_seconds(descendants(self.pid))
 
     def enclave_peak_bytes(self) -> int:
-        enclaves = (pid for child in children(self.pid) for pid in children(child))
-        statuses = (Path(f"/proc/{pid}/status").read_text() for pid in enclaves)
-        return max(int(status.split("VmHWM:")[1].split()[0]) for status in statuses) * 1024
+        return max(map(peak_bytes, enclaves(self.pid)))
+
+
+def cpu_seconds(pids: list[int]) -> float:
+    """Reads each process's clock, as `clock_getcpuclockid` names it. /proc counts in ticks."""
+    return sum(time.clock_gettime(~pid << 3 | 2) for pid in pids)
+
+
+def peak_bytes(pid: int) -> int:
+    return _memory(pid, "VmHWM:")
+
+
+def resident_bytes(pid: int) -> int:
+    return _memory(pid, "VmRSS:")
+
+
+def _memory(pid: int, field: str) -> int:
+    return int(Path(f"/proc/{pid}/status").read_text().split(field)[1].split()[0]) * 1024
+
+
+def enclaves(dev: int) -> list[int]:
+    return [pid for child in children(dev) for pid in children(child)]
 
 
 def children(pid: int) -> list[int]:

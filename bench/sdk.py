@@ -1,0 +1,142 @@
+"""What a verified lookup and intersection cost a client, in each SDK.
+
+A client is a process that prints `ready` and then answers lines: `get INDEX` with the record's
+bytes in decimal, and `intersect ITEM...` with the number found. Exits 1 if a target is missed.
+"""
+
+import contextlib
+import random
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import relay
+import report
+from stack import QUOTH, Stack, cpu_seconds, descendants, running
+
+ROOT = QUOTH.parent.parent
+RECORDS, RECORD_BYTES, WARM_LOOKUPS = 1 << 20, 128, 20
+MEMBERS, ITEMS, INTERSECTIONS = 10_000, 100, 3
+NATIVE_LIMIT_MS, BROWSER_LIMIT_MS, MODULE_LIMIT_MB = 20, 100, 1.5
+JS = ["node", str(ROOT / "client-sdk/js/build/bench/client.js")]
+
+Process = subprocess.Popen[str]
+
+
+@dataclass
+class Sdk:
+    name: str
+    command: list[str]
+    limit_ms: int | None
+    protocol: str = "grpc"
+    in_browser: bool = False
+
+
+SDKS = [
+    Sdk("Rust", [str(ROOT / "bin/support/bench_client")], NATIVE_LIMIT_MS),
+    Sdk("Python", [sys.executable, str(ROOT / "bench/sdk_client.py")], NATIVE_LIMIT_MS),
+    Sdk("Node", JS, None),
+    Sdk("Chromium", JS, BROWSER_LIMIT_MS, in_browser=True),
+    Sdk("Chromium, over REST", JS, BROWSER_LIMIT_MS, "rest", in_browser=True),
+]
+
+
+@contextlib.contextmanager
+def started(*command: str) -> Iterator[tuple[Process, str]]:
+    """Gives the process and its first line."""
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as it:
+        try:
+            yield it, read_line(it)
+        finally:
+            it.terminate()
+
+
+def read_line(process: Process) -> str:
+    if not (line := process.stdout.readline() if process.stdout else ""):
+        raise RuntimeError(f"{process.args!r} stopped")
+    return line.strip()
+
+
+def wait_until_idle(cpu_ms: Callable[[], float]) -> None:
+    """A browser goes on building its own windows for seconds after a page has loaded."""
+    for _ in range(30):
+        before = cpu_ms()
+        time.sleep(2)
+        if cpu_ms() - before < 15:
+            return
+
+
+def measure(sdk: Sdk, stack: Stack, data: bytes) -> bool:
+    indices = random.Random(1).sample(range(RECORDS), 1 + WARM_LOOKUPS)
+    lookups = [
+        (
+            f"get {index}",
+            " ".join(map(str, data[index * RECORD_BYTES : (index + 1) * RECORD_BYTES])),
+        )
+        for index in indices
+    ]
+    items = (str(item) for item in range(MEMBERS - ITEMS // 2, MEMBERS + ITEMS // 2))
+    intersection = (f"intersect {' '.join(items)}", str(ITEMS // 2))
+
+    with contextlib.ExitStack() as held:
+        config, text = stack.config.with_name("counted.toml"), stack.config.read_text()
+        relays = {it: held.enter_context(relay.counting(stack.url(it))) for it in ("pir", "psi")}
+        for server, traffic in relays.items():
+            text = text.replace(f'"{stack.url(server)}"', f'"{traffic.url}"')
+        config.write_text(f'protocol = "{sdk.protocol}"\n{text}')
+        settings = str(config)
+        if sdk.in_browser:
+            web = started(str(QUOTH), "--config", settings, "web", "--listen=127.0.0.1:0")
+            settings = held.enter_context(web)[1].replace("listening on ", "http://")
+        client, _ = held.enter_context(started(*sdk.command, settings, str(config.parent)))
+
+        def totals() -> list[float]:
+            # Every process of the browser counts, and the one that drives it does not.
+            pids = descendants(client.pid) if sdk.in_browser else [client.pid]
+            up, down = (sum(getattr(it, way) for it in relays.values()) for way in ("up", "down"))
+            return [cpu_seconds(pids) * 1000, up / 1000, down / 1000]
+
+        def figure(name: str, asked: list[tuple[str, str]], limit: int | None) -> report.Figure:
+            before = totals()
+            for line, expected in asked:
+                print(line, file=client.stdin, flush=True)
+                if read_line(client) != expected:
+                    raise RuntimeError(f"{sdk.name} gave a wrong answer")
+            ms, up, down = ((b - a) / len(asked) for a, b in zip(before, totals(), strict=True))
+            return report.Figure(name, f"{ms:.1f} ms, {up:.0f}/{down:.0f} kB", ms, limit, "ms")
+
+        wait_until_idle(lambda: totals()[0])
+        figures = [
+            figure("first lookup", lookups[:1], None),
+            figure("warm lookup", lookups[1:], sdk.limit_ms),
+            figure(f"intersect {ITEMS} items", [intersection] * INTERSECTIONS, None),
+        ]
+    return report.show(f"{sdk.name}: the client's CPU time, and bytes up/down", figures)
+
+
+def main() -> int:
+    data = random.Random(0).randbytes(RECORDS * RECORD_BYTES)
+    with (
+        tempfile.TemporaryDirectory() as name,
+        running(Path(name) / "dev", "--threads=1", "--allow-origin=*") as stack,
+    ):
+        records, members = Path(name) / "records.bin", Path(name) / "members.txt"
+        records.write_bytes(data)
+        members.write_text("".join(f"{member}\n" for member in range(MEMBERS)))
+        size = f"--record-size={RECORD_BYTES}"
+        stack.quoth("publish", str(records), "--name=records", size, "--wait")
+        stack.quoth(
+            "publish", str(members), "--name=set", "--mode=set", f"--batch={ITEMS}", "--wait"
+        )
+        met = [measure(sdk, stack, data) for sdk in SDKS]
+    megabytes = (ROOT / "bin/web/quoth.wasm.gz").stat().st_size / 1e6
+    module = report.Figure("gzipped", f"{megabytes:.2f} MB", megabytes, MODULE_LIMIT_MB, "MB")
+    return 0 if report.show("The WebAssembly module", [module]) and all(met) else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())
