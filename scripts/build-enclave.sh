@@ -1,7 +1,8 @@
 #!/usr/bin/env bash
 # Builds the package $1 as an enclave: one static file, whose bytes do not depend on where or when it was built.
+# A package of another workspace takes that workspace's folder as $2, and then any options for Cargo.
 set -euo pipefail
-cd "$(dirname "$0")/.."
+cd "${2:-$(dirname "$0")/..}"
 package=$1
 
 # Unpacks the dependencies, so that their folders exist.
@@ -17,4 +18,6 @@ done
 # These replace whatever flags the caller has set. The allocator's C code prints the time it was compiled.
 export CARGO_ENCODED_RUSTFLAGS=$flags CARGO_INCREMENTAL=0 SOURCE_DATE_EPOCH=0
 unset CFLAGS
-exec cargo rustc --locked --profile enclave --package "$package" -- -C target-feature=+crt-static
+# The sealed attester is built alike, but for this: tpm2-tss loads its drivers at run time.
+linkage=${LINKAGE:-+crt-static}
+exec cargo rustc --locked --profile enclave --package "$package" "${@:3}" -- -C "target-feature=$linkage"

@@ -33,7 +33,7 @@ start() {
   read -r greeting <"$pipe" || { cat "$scratch/background.log" >&2; exit 1; }
 }
 
-say "Start a software TPM, an attester, two servers and a transparency log"
+say "Start a software TPM, an attester, the servers and a transparency log"
 start quoth dev --dir "$scratch"
 echo "$greeting"
 

@@ -5,6 +5,17 @@
 #   setup.sh go              .tools/go, unless the machine's Go is recent enough
 #   setup.sh golangci-lint   .tools/golangci-lint
 #   setup.sh seaweedfs       .tools/seaweedfs, an S3 server, with micromamba
+#   setup.sh helm            .tools/helm
+#   setup.sh images          what the container images are made from
+#   setup.sh cluster         that, a container runtime, and Kubernetes in .tools/cluster, with micromamba
+#   setup.sh appliance       .tools/appliance, with Debian's kernel and systemd's boot stub, unpacked
+#   setup.sh qemu            an emulated UEFI machine, and the tools of another system to boot on it
+#   setup.sh faults          a clock that can be set, and the tools for a network namespace
+#   setup.sh audit           .tools/{cargo-deny,go-licenses,buf}, which check licences and the API
+#   setup.sh cloc            a counter of lines
+#   setup.sh wasm            Rust's WebAssembly target
+#   setup.sh node            client-sdk/js/node_modules, and .tools/node unless the machine's Node is recent enough
+#   setup.sh chromium        a browser for the tests
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
@@ -14,6 +25,12 @@ RUST_VERSION=$(sed -n 's/^rust-version = "\(.*\)"/\1/p' Cargo.toml)
 GO_VERSION=$(sed -n 's/^go //p' go.mod)
 GO_TOOLCHAIN=$(sed -n 's/^toolchain //p' go.mod)
 GOLANGCI_LINT_VERSION=2.12.2
+NODE_VERSION=20.19.0
+BUF_VERSION=1.66.0
+CARGO_DENY_VERSION=0.19.0
+GO_LICENSES_VERSION=2.0.1
+HELM_VERSION=4.2.0
+KUBERNETES_VERSION=1.34.3
 
 as_root() {
   if [ "$(id -u)" = 0 ]; then "$@"; else sudo "$@"; fi
@@ -80,33 +97,115 @@ install_go() {
   mv .tools/go.new .tools/go
 }
 
-# Compiling it takes minutes, so conda-forge's build comes first where micromamba is at hand.
-install_golangci_lint() {
-  local folder=$PWD/.tools/golangci-lint version=$GOLANGCI_LINT_VERSION
-  [ ! -e "$folder/$version" ] || return 0
-  echo "Installing golangci-lint $version into .tools"
+# Installs packages into .tools/$1, unless these very ones are there.
+install_from_conda_forge() {
+  local folder=$PWD/.tools/$1
+  shift
+  [ "$(cat "$folder/installed.txt" 2>/dev/null)" != "$*" ] || return 0
+  command -v micromamba >/dev/null || { echo "$* would come from conda-forge, with micromamba, which is missing" >&2; return 1; }
+  echo "Installing $* into .tools"
   rm -rf "$folder"
-  if ! { command -v micromamba >/dev/null &&
-    micromamba create --quiet --yes --prefix "$folder" --override-channels --channel conda-forge "golangci-lint=$version"; }; then
-    GOBIN=$folder/bin CGO_ENABLED=0 go install "github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v$version"
-  fi
-  touch "$folder/$version"
+  micromamba create --quiet --yes --prefix "$folder" --override-channels --channel conda-forge "$@" && echo "$*" >"$folder/installed.txt"
 }
 
-install_seaweedfs() {
-  install_packages iproute2
-  [ ! -x .tools/seaweedfs/bin/weed ] || return 0
-  command -v micromamba >/dev/null || { echo "SeaweedFS comes from conda-forge; install micromamba first" >&2; return 1; }
-  micromamba create --quiet --yes --prefix "$PWD/.tools/seaweedfs" --override-channels --channel conda-forge "seaweedfs=4.18"
+# Installs the conda package $2, or else the Go package $3, into .tools/$1. Compiling takes minutes, so it comes second.
+install_go_program() {
+  install_from_conda_forge "$1" "$2" && return
+  GOBIN=$PWD/.tools/$1/bin CGO_ENABLED=0 go install "$3"
+  echo "$2" >".tools/$1/installed.txt"
+}
+
+install_audit_tools() {
+  install_go_program buf "buf=$BUF_VERSION" "github.com/bufbuild/buf/cmd/buf@v$BUF_VERSION"
+  install_go_program go-licenses "go-licenses=$GO_LICENSES_VERSION" "github.com/google/go-licenses/v2@v$GO_LICENSES_VERSION"
+  install_from_conda_forge cargo-deny "cargo-deny=$CARGO_DENY_VERSION" && return
+  cargo install --quiet --locked --root .tools/cargo-deny "cargo-deny@$CARGO_DENY_VERSION"
+  echo "cargo-deny=$CARGO_DENY_VERSION" >.tools/cargo-deny/installed.txt
+}
+
+install_cluster() {
+  install_packages conntrack containerd containernetworking-plugins iproute2 iptables openssl runc
+  install_from_conda_forge cluster kubernetes-{client,node,server}="$KUBERNETES_VERSION" etcd prometheus valkey-server
+  install_from_conda_forge coredns coredns
+  # Only Debian's package has promtool, and only conda-forge's server knows Kubernetes. Installing it would start a service.
+  [ ! -x .tools/prometheus/usr/bin/promtool ] || return 0
+  mkdir -p .tools/prometheus
+  as_root apt-get update -qq
+  (cd .tools/prometheus && apt-get download -qq prometheus && dpkg-deb --extract ./*.deb . && rm ./*.deb)
+}
+
+# Unpacked and not installed, which would add the kernel to this machine's boot menu.
+install_appliance_parts() {
+  local folder=.tools/appliance kernel=${KERNEL_PACKAGE:-linux-image-amd64}
+  install_packages cpio kmod
+  [ "$(cat $folder/installed.txt 2>/dev/null)" != "$kernel" ] || return 0
+  echo "Unpacking $kernel and systemd-boot-efi into $folder"
+  as_root apt-get update -qq
+  rm -rf $folder
+  mkdir -p $folder
+  (
+    cd $folder
+    # The default only names the current one.
+    current=$(apt-cache depends "$kernel" | sed -n 's/^ *Depends: \(linux-image-.*\)/\1/p')
+    apt-get download -qq -o APT::Sandbox::User=root "${current:-$kernel}" systemd-boot-efi
+    for package in ./*.deb; do
+      dpkg-deb --extract "$package" .
+      dpkg-deb --show "$package" >>packages.txt
+      rm "$package"
+    done
+    [ -d lib ] || ln -s usr/lib lib
+    PATH=$PATH:/usr/sbin depmod --basedir . "$(ls lib/modules)"
+  )
+  echo "$kernel" >$folder/installed.txt
+}
+
+install_wasm() {
+  [ -d "$(rustc --print target-libdir --target wasm32-unknown-unknown)" ] || rustup target add wasm32-unknown-unknown
+}
+
+has_node() {
+  hash -r
+  command -v npm >/dev/null && is_at_least "$(node --version 2>/dev/null | tr -d v)" "$NODE_VERSION"
+}
+
+# Debian's own Node is recent enough from Debian 13 on.
+install_node() {
+  has_node || install_from_conda_forge node "nodejs>=$NODE_VERSION" || install_packages nodejs npm
+  has_node || { echo "The web page needs Node $NODE_VERSION or later; install it, or micromamba" >&2; return 1; }
+  local folder=client-sdk/js
+  cmp -s $folder/package-lock.json $folder/node_modules/installed.json && return
+  echo "Installing the TypeScript tools into $folder"
+  npm ci --prefix $folder --ignore-scripts --loglevel error
+  cp $folder/package-lock.json $folder/node_modules/installed.json
 }
 
 # What this script installs comes first, ahead of a distribution's older compilers.
-PATH=$PWD/.tools/go/bin:${CARGO_HOME:-$HOME/.cargo}/bin:$PATH
+PATH=$PWD/.tools/go/bin:$PWD/.tools/node/bin:${CARGO_HOME:-$HOME/.cargo}/bin:$PATH
 case ${1:-} in
   python) install_python ;;
   go) install_go ;;
-  golangci-lint) install_golangci_lint ;;
-  seaweedfs) install_seaweedfs ;;
+  appliance) install_appliance_parts ;;
+  qemu) install_packages busybox-static ovmf qemu-system-x86 socat ;;
+  faults) install_packages iproute2 libfaketime mount ;;
+  audit) install_audit_tools ;;
+  cloc) install_packages cloc ;;
+  wasm) install_wasm ;;
+  node) install_node ;;
+  chromium) command -v "${CHROMIUM:-chromium}" >/dev/null || install_packages chromium ;;
+  golangci-lint)
+    install_go_program golangci-lint "golangci-lint=$GOLANGCI_LINT_VERSION" \
+      "github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v$GOLANGCI_LINT_VERSION"
+    ;;
+  helm) install_go_program helm "kubernetes-helm=$HELM_VERSION" "helm.sh/helm/v4/cmd/helm@v$HELM_VERSION" ;;
+  seaweedfs)
+    install_packages iproute2
+    install_from_conda_forge seaweedfs seaweedfs=4.18
+    ;;
+  images) install_packages python3-gpg ;;
+  cluster)
+    install_packages python3-gpg
+    install_cluster
+    ;;
   *)
     install_packages "${PACKAGES[@]}"
     install_rust

@@ -1,0 +1,131 @@
+//! Looks for secrets in running times, after dudect (Reparaz, Balasch and Verbauwhede, 2017).
+//!
+//! Each operation runs on a fixed secret and on a random one, in random order, again and again.
+//! A t-test is made of the differences, whole and with the widest cut off at several points.
+//! Unlike dudect it pairs the runs, because a virtual machine's drift would hide a small leak.
+
+use std::hint::black_box;
+use std::process::ExitCode;
+use std::time::{Duration, Instant};
+
+use quoth_lattice::seal::{self, Version};
+use quoth_lattice::{BatchEncoder, SecretKey};
+use quoth_pir::{Client, Options, Table, Wanted, parameters};
+use quoth_psi::oprf::{Blinded, Input, Key};
+use rand::RngExt;
+
+const TIME_EACH: Duration = Duration::from_secs(20);
+const KEPT_SHARES: [f64; 5] = [1.0, 0.99, 0.9, 0.75, 0.5];
+/// dudect's threshold for a leak.
+const LEAK: f64 = 10.0;
+const POOL: usize = 16;
+
+fn main() -> ExitCode {
+    let bfv = parameters();
+    let (degree, modulus) = (bfv.degree(), bfv.plain_modulus());
+    // Both classes draw from a pool, so that they meet the cache alike.
+    let pools = [false, true].map(|is_random| [(); POOL].map(|()| saved_key(is_random)));
+    let key = |is_random: bool| {
+        let saved = &pools[usize::from(is_random)][rand::random_range(..POOL)];
+        seal::read_secret_key(bfv, saved).unwrap()
+    };
+    let values = |is_random: bool| -> Vec<u64> {
+        let mut rng = rand::rng();
+        (0..degree).map(|_| rng.random_range(..modulus) * u64::from(is_random)).collect()
+    };
+    let message = |is_random| bfv.plaintext(values(is_random)).unwrap();
+    let ciphertext = bfv.expand_seed(key(true).encrypt(&message(true)).unwrap());
+    let (encoder, client) = (BatchEncoder::new(bfv).unwrap(), Client::generate().unwrap());
+    let plan = Table::by_index(&[0; 1 << 22], 128, Options::default()).unwrap().plan;
+    let home = |is_random| rand::random_range(..plan.rows()) * usize::from(is_random);
+    let scalar = |is_random| {
+        let mut bytes = rand::random::<[u8; 32]>().map(|byte| byte * u8::from(is_random));
+        (bytes[0], bytes[31]) = (bytes[0] | 1, 0);
+        Key::from_bytes(&bytes).unwrap()
+    };
+    // The proof's weights are public and take variable time. They would repeat with the request.
+    let request = || Blinded::new(vec![Input::padding()]).requests()[0].clone();
+    let control = |is_random| 4000 * (1 + usize::from(is_random & rand::random::<bool>()));
+
+    println!("{:<44}{:>10}{:>12}{:>8}", "", "pairs", "median", "|t|");
+    let leaks = [
+        measure("decrypt, by key", key, |key| key.decrypt(&ciphertext)),
+        measure(
+            "encrypt, by key and message",
+            |it| (key(it), message(it)),
+            |(key, it)| key.encrypt(it),
+        ),
+        measure("make a Galois key, by key", key, |key| key.galois_key(3)),
+        measure("make a relinearisation key, by key", key, SecretKey::relin_key),
+        measure("encode slots, by value", values, |values| encoder.encode(values)),
+        measure("decode slots, by value", message, |message| encoder.decode(message)),
+        measure("make a query, by row", home, |&home| {
+            client.compact_query(&plan, Wanted::alone(home))
+        }),
+        measure(
+            "answer the OPRF, by key",
+            |it| (scalar(it), request()),
+            |(key, request)| key.answer(request),
+        ),
+    ];
+    // The test must notice 4,000 more multiplications, for every other secret, beside a decryption.
+    let is_sharp = measure(
+        "control: decrypt, and a planted leak",
+        |it| (key(true), control(it)),
+        |(key, steps)| {
+            (
+                key.decrypt(&ciphertext),
+                (0..*steps).fold(3usize, |x, _| black_box(x.wrapping_mul(x))),
+            )
+        },
+    );
+    if is_sharp && !leaks.contains(&true) { ExitCode::SUCCESS } else { ExitCode::FAILURE }
+}
+
+/// The fixed key is zero, which is as far from a random one as a key can be.
+fn saved_key(is_random: bool) -> Vec<u8> {
+    let bfv = parameters();
+    let key = SecretKey::generate(bfv).unwrap();
+    let mut saved = seal::write_secret_key(&key, Version::DEFAULT).to_vec();
+    if !is_random {
+        let words = saved.len() - 8 * bfv.degree() * bfv.primes().count();
+        saved[words..].fill(0);
+    }
+    saved
+}
+
+/// Prints a line, and says whether the time depends on the secret.
+fn measure<Secret, Output>(
+    name: &str,
+    secret: impl Fn(bool) -> Secret,
+    operation: impl Fn(&Secret) -> Output,
+) -> bool {
+    let time = |is_random| {
+        let (input, began) = (black_box(secret(is_random)), Instant::now());
+        let _output = black_box(operation(&input));
+        began.elapsed()
+    };
+    let (start, mut times, mut gaps) = (Instant::now(), Vec::new(), Vec::new());
+    while start.elapsed() < TIME_EACH {
+        let (is_random, mut pair) = (rand::random::<bool>(), [Duration::ZERO; 2]);
+        for class in [is_random, !is_random] {
+            pair[usize::from(class)] = time(class);
+        }
+        times.push(pair[1]);
+        gaps.push(pair[1].as_secs_f64() - pair[0].as_secs_f64());
+    }
+    times.sort();
+    gaps.sort_by(|a, b| a.abs().total_cmp(&b.abs()));
+    let worst = KEPT_SHARES.map(|share| student(&gaps[..(share * gaps.len() as f64) as usize]));
+    let t = worst.into_iter().fold(0.0, f64::max);
+    println!("{name:<44}{:>10}{:>12.1?}{t:>8.1}", times.len(), times[times.len() / 2]);
+    t > LEAK
+}
+
+/// How far the mean is from zero, in standard errors.
+fn student(gaps: &[f64]) -> f64 {
+    let count = gaps.len() as f64;
+    let mean = gaps.iter().sum::<f64>() / count;
+    let variance = gaps.iter().map(|gap| (gap - mean).powi(2)).sum::<f64>() / (count - 1.0);
+    mean.abs() / (variance / count).sqrt()
+}

@@ -1,0 +1,50 @@
+# The chart, its images, and the test on a real cluster.
+
+CHART_VERSION := $(shell sed -n 's/^version: //p' Chart.yaml)
+CONTROLLER_GEN := sigs.k8s.io/controller-tools/cmd/controller-gen@v0.23.0
+LAB_IMAGES := .tools/lab-images
+WITH_CLUSTER_TOOLS := PATH="$(CURDIR)/bin:$(CURDIR)/.tools/helm/bin:$(CURDIR)/.tools/cluster/bin:$(CURDIR)/.tools/coredns/bin:$(CURDIR)/.tools/prometheus/usr/bin:$$PATH"
+HELM := .tools/helm/bin/helm
+SCRIPTS += $(wildcard images/*.sh e2e/cluster/lab/*.sh)
+
+.PHONY: build-cluster-programs helm chart images generate lab-images test-cluster lint-chart
+
+build-go: build-cluster-programs
+build-cluster-programs: go
+	$(GO) build -ldflags=-w -o bin/quoth-store ./services/shard-store
+	$(GO) build -ldflags=-w -o bin/quoth-node-agent ./services/node-agent
+	$(GO) build -ldflags=-w -o bin/quoth-operator ./operator/cmd/quoth-operator
+
+helm:
+	@scripts/setup.sh helm
+
+chart: helm ## Package the Helm chart into dist/
+	$(HELM) package --destination dist .
+
+images: build ## Build the chart's three images into dist/, with no daemon or registry
+	@scripts/setup.sh images
+	for image in quoth quoth-dev quoth-keylime; do images/build.sh $$image dist/$$image-image.tar $(CHART_VERSION) || exit; done
+
+generate: go ## Derive the custom resources' definitions from their Go types
+	$(GO) run $(CONTROLLER_GEN) object crd paths=./operator/api/... output:crd:dir=charts/operator/crds
+
+# The test upgrades to the tag `next`.
+lab-images: build python
+	@scripts/setup.sh cluster
+	$(MAKE) $(LAB_IMAGES)/envoy.tar $(LAB_IMAGES)/quoth-keylime.tar
+	images/build.sh quoth-dev $(LAB_IMAGES)/quoth-dev.tar $(CHART_VERSION)
+	e2e/cluster/lab/next-image.sh $(LAB_IMAGES)/quoth-dev-next.tar
+
+$(LAB_IMAGES)/envoy.tar: e2e/cluster/lab/outside-images.sh images/lib.sh
+	$< $(LAB_IMAGES)
+
+$(LAB_IMAGES)/quoth-keylime.tar: $(wildcard images/*) Chart.yaml
+	images/build.sh quoth-keylime $@ $(CHART_VERSION) next
+
+test-cluster: lab-images helm appliance qemu ## Test the chart on a real two-node cluster; needs root and micromamba
+	$(GO) test -c -tags cluster -o bin/support/cluster.test ./e2e/cluster
+	$(WITH_CLUSTER_TOOLS) e2e/cluster/lab/with-cluster.sh $(LAB_IMAGES) bin/support/cluster.test -test.v -test.timeout 35m
+
+lint: lint-chart
+lint-chart: helm
+	$(HELM) lint --quiet --strict --set global.profile=dev --set monitoring.prometheusOperator=true .

@@ -1,0 +1,20 @@
+# The peers that `make bench` runs beside Quoth. Nothing else builds them.
+
+BENCH_PROGRAMS := bench/programs
+# Peers are built for this very CPU, which Quoth is not.
+INSTALL_PEER := RUSTFLAGS="-C target-cpu=native" cargo install --quiet --locked --root .tools/peers \
+	--target-dir $(CARGO_TARGET_DIR)/peers
+
+.PHONY: peers lint-peers
+
+bench: peers
+lint: lint-peers
+
+peers: setup
+	$(INSTALL_PEER) fhe --version =0.1.1 --example sealpir
+	$(INSTALL_PEER) --path $(BENCH_PROGRAMS)
+	cargo build --locked --release --workspace --example bench_stateless --features quoth-client/bench
+	install -D -t bin/support $(CARGO_TARGET_DIR)/release/examples/bench_stateless
+
+lint-peers: setup
+	cargo fmt --manifest-path $(BENCH_PROGRAMS)/Cargo.toml --check

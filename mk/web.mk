@@ -1,0 +1,47 @@
+# The TypeScript SDK and the web page.
+
+JS := client-sdk/js
+JS_TOOLS := $(JS)/node_modules/.bin
+WASM := --locked --release --package quoth-wasm --lib --target wasm32-unknown-unknown
+JS_SOURCES := $(addprefix $(JS)/,src page test bench build.js eslint.config.js) examples/js
+export PATH := $(CURDIR)/.tools/node/bin:$(PATH)
+
+.PHONY: node chromium wasm web npm-package lint-web test-web bench-client
+
+build: web
+lint: lint-web
+test: test-web
+bench: chromium bench-client
+
+node: setup
+	@scripts/setup.sh node
+
+chromium:
+	@scripts/setup.sh chromium
+
+wasm: setup
+	@scripts/setup.sh wasm
+	cargo build $(WASM)
+	CARGO_PROFILE_DEV_DEBUG=false cargo run --locked --package quoth-wasm --features glue -- \
+		$(CARGO_TARGET_DIR)/wasm32-unknown-unknown/release/quoth_wasm.wasm $(JS)/build/wasm
+
+web: node wasm ## Build the TypeScript SDK, and the web page into bin/web
+	cd $(JS) && node build.js
+	rm -rf bin/web && install -D -m 644 -t bin/web $(JS)/build/web/*
+
+npm-package: web ## Build the TypeScript SDK's package into dist/
+	$(JS_TOOLS)/tsc --project $(JS)/tsconfig.types.json
+	mkdir -p dist && npm pack --silent --pack-destination dist ./$(JS)
+
+lint-web: node wasm
+	cargo clippy $(WASM) -- -D warnings
+	$(JS_TOOLS)/prettier --config $(JS)/package.json --log-level warn --check $(JS_SOURCES)
+	$(JS_TOOLS)/tsc --project $(JS)
+	$(JS_TOOLS)/eslint --config $(JS)/eslint.config.js $(JS_SOURCES)
+
+test-web: build-rust npm-package chromium ## Test the TypeScript SDK, the OpenAPI document and the page
+	node --test --test-reporter=spec $(JS)/build/test/*.test.js
+
+bench-client: setup
+	cargo build --locked --release --workspace --example bench_client
+	install -D -t bin/support $(CARGO_TARGET_DIR)/release/examples/bench_client
