@@ -4,7 +4,6 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use quoth_client::{Client, Config, Membership};
-use quoth_publish::{Mode, Source};
 
 use crate::exit::Exit;
 use crate::{block_on, evidence, output, progress};
@@ -43,14 +42,11 @@ pub fn run(config: Config, arguments: &Arguments) -> Result<Exit> {
     };
 
     for (key, outcome) in keys.iter().zip(&answers.items) {
-        output::print(&match json {
-            true => output::json_line(key, outcome, &answers.proof),
-            false => output::text_line(key, outcome),
-        })?;
+        output::answer(key, outcome, &answers.proof, *json)?;
     }
     if *explain {
         eprint!("{}", output::explanation(output::BEFORE_DECRYPTING, &answers.proof)?);
-        if !matches!(Source::of(answers.proof.dataset.manifest())?.mode, Mode::Sealpir(_)) {
+        if answers.proof.dataset.has_paths() {
             eprintln!(
                 "Verified after decrypting: every row's Merkle path leads to its shard's root."
             );

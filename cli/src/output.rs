@@ -63,9 +63,13 @@ pub fn print(line: &str) -> io::Result<()> {
 }
 
 /// Prints what a lookup found.
-pub fn answer(key: &str, value: Option<Value>, proof: &Proof, as_json: bool) -> io::Result<()> {
-    let outcome = value.map_or(Membership::Absent, |value| Membership::Found(Some(value)));
-    print(&if as_json { json_line(key, &outcome, proof) } else { text_line(key, &outcome) })
+pub fn answer(
+    key: &str,
+    outcome: &Membership<Value>,
+    proof: &Proof,
+    as_json: bool,
+) -> io::Result<()> {
+    print(&if as_json { json_line(key, outcome, proof) } else { text_line(key, outcome) })
 }
 
 pub fn json_line(key: &str, outcome: &Membership<Value>, proof: &Proof) -> String {
@@ -80,7 +84,7 @@ pub fn json_line(key: &str, outcome: &Membership<Value>, proof: &Proof) -> Strin
         status,
         value: value.filter(|value| !is_raw(value)).map(Json),
         value_base64: value.filter(is_raw).map(Json),
-        version: proof.dataset.manifest().version,
+        version: proof.version(),
         level: proof.level,
     })
 }

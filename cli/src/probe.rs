@@ -53,6 +53,6 @@ fn probe(config: &Config, name: &str) -> Result<String> {
         }
     };
     let nodes: Vec<_> = proof.receipts.iter().map(|receipt| receipt.node.as_str()).collect();
-    let (version, level) = (proof.dataset.manifest().version, proof.level);
+    let (version, level) = (proof.version(), proof.level);
     Ok(format!("{name} version {version} verified at level {level}, from {}", nodes.join(", ")))
 }

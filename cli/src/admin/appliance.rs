@@ -1,16 +1,16 @@
 //! `quoth appliance`
 
 use std::collections::BTreeMap;
-use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Result, anyhow};
 use quoth_boot::{EventLog, Image, Pcr, SEALED_PCRS, predict};
 use quoth_client::Config;
 use quoth_merkle_commit::Name;
 use quoth_merkle_commit::io::now;
 
 use super::platform::differing;
+use super::read_file;
 use crate::exit::Mismatch;
 use crate::output;
 use crate::publisher::verified_log;
@@ -32,7 +32,7 @@ pub enum Command {
 
 pub fn run(config: impl Fn() -> Result<Config>, command: Command) -> Result<()> {
     let Command::Predict { image, reference, platform } = command;
-    let (image, reference) = (read(&image)?, reference.as_deref().map(read).transpose()?);
+    let (image, reference) = (read_file(&image)?, reference.as_deref().map(read_file).transpose()?);
     let reference = reference.as_deref().map(EventLog::parse).transpose()?;
     let pcrs = predict(&Image::parse(&image)?, reference.as_ref())?;
     if let Some(name) = platform {
@@ -63,8 +63,4 @@ fn check(config: &Config, name: &Name, predicted: &BTreeMap<u8, Pcr>) -> Result<
         ))
         .into()),
     }
-}
-
-fn read(path: &Path) -> Result<Vec<u8>> {
-    fs::read(path).with_context(|| format!("cannot read {}", path.display()))
 }

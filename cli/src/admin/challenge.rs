@@ -1,9 +1,8 @@
 //! What `quoth node` asks of a TPM before it believes anything of it.
 
-use std::fs;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, anyhow, ensure};
+use anyhow::{Result, anyhow, ensure};
 use quoth_enrol::{
     Authorities, Candidate, EndorsementCertificate, EnrolError, Enrolment, certificates,
 };
@@ -12,6 +11,7 @@ use quoth_merkle_commit::io::now;
 use quoth_receipt::tpm::{AttestationKey, DynamicLaunch};
 use quoth_wire::Attester;
 
+use super::read_file;
 use crate::progress;
 
 #[derive(clap::Args)]
@@ -79,8 +79,7 @@ impl Challenge {
 
 /// A bad file is the user's input, not the node's fault, so its error is only text.
 fn read<T>(path: &Path, parse: fn(&[u8]) -> Result<T, EnrolError>) -> Result<T> {
-    let bytes = fs::read(path).with_context(|| format!("cannot read {}", path.display()))?;
-    parse(&bytes).map_err(|error| anyhow!("{}: {error}", path.display()))
+    parse(&read_file(path)?).map_err(|error| anyhow!("{}: {error}", path.display()))
 }
 
 pub fn parse_address(text: &str) -> Result<Candidate> {

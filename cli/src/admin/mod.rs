@@ -15,9 +15,10 @@ mod revoke;
 mod rotate;
 mod text;
 
+use std::fs;
 use std::path::Path;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use quoth_client::Config;
 
 pub use rotate::ROTATED;
@@ -77,4 +78,8 @@ pub fn run(
         Command::Doctor(arguments) => doctor::run(config_path, &arguments),
     }?;
     Ok(Exit::Done)
+}
+
+fn read_file(path: &Path) -> Result<Vec<u8>> {
+    fs::read(path).with_context(|| format!("cannot read {}", path.display()))
 }

@@ -70,7 +70,7 @@ pub fn run(config: Config, arguments: &Arguments) -> Result<Exit> {
 
     // An earlier version may have answered.
     let plan = proof.dataset.circuit().context("the version that answered is not a circuit")?;
-    let (version, level) = (proof.dataset.manifest().version, proof.level);
+    let (version, level) = (proof.version(), proof.level);
     let row = |cell: &dyn Fn(&Field) -> String| {
         plan.circuit().outputs().map(cell).collect::<Vec<_>>().join("\t")
     };

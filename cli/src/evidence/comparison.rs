@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use quoth_client::{Client, Config, Dataset};
+use quoth_merkle_commit::Manifest;
 use quoth_psi::oprf::{Input, Output};
 use quoth_publish::{Build, Content, Differences, Mode, Plan, Source, SourceError};
 use quoth_store::Store;
@@ -99,10 +100,7 @@ impl Comparison {
                 let outcome = match progress::step("rebuilding the commitment", || {
                     content.rebuild(&plan, &outputs)
                 }) {
-                    Ok(build) => match build.mismatches(manifest) {
-                        none if none.is_empty() => Ok(build),
-                        mismatches => Err(mismatches),
-                    },
+                    Ok(build) => matching(build, manifest),
                     Err(error @ SourceError::Scratch(_)) => return Err(error.into()),
                     Err(error) => {
                         Err(vec![format!("the file does not fit the published shape: {error}")])
@@ -198,4 +196,10 @@ fn apply_oprf(
         })
     })?;
     Ok(outputs)
+}
+
+/// The build, or how it differs from the manifest.
+pub fn matching(build: Build, manifest: &Manifest) -> Result<Build, Vec<String>> {
+    let mismatches = build.mismatches(manifest);
+    if mismatches.is_empty() { Ok(build) } else { Err(mismatches) }
 }

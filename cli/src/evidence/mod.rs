@@ -11,9 +11,7 @@ use std::fs;
 use std::path::Path;
 
 use anyhow::{Context, Result};
-use quoth_client::{
-    Bundle, BundleError, Client, Config, Error, Saved, VerifiedBundle, VerifyError,
-};
+use quoth_client::{Bundle, Client, Config, Error, Saved, VerifiedBundle};
 use quoth_merkle_commit::io::write_secret;
 use quoth_store::Store;
 
@@ -31,10 +29,8 @@ pub fn save<T>(path: &Path, ask: impl Future<Output = Result<Saved<T>, Error>>) 
 
 fn open(client: &Client, path: &Path) -> Result<VerifiedBundle> {
     let verified = || -> Result<_> {
-        match Bundle::parse(&fs::read(path)?) {
-            Err(BundleError::Damaged) => Err(Error::Unverified(VerifyError::DamagedBundle).into()),
-            bundle => Ok(client.verify(bundle?)?),
-        }
+        let bundle = Bundle::parse(&fs::read(path)?).map_err(Error::from)?;
+        Ok(client.verify(bundle)?)
     };
     verified().with_context(|| path.display().to_string())
 }

@@ -12,7 +12,7 @@ use quoth_merkle_commit::Digest;
 use quoth_publish::{Build, is_built_in};
 use quoth_wire::{Channel, Control, Launch, Message, Outcome, WireError};
 
-use super::comparison::{Comparison, Leeway};
+use super::comparison::{Comparison, Leeway, matching};
 use crate::exit::Exit;
 use crate::{output, progress};
 
@@ -102,10 +102,7 @@ pub fn run(config: Config, arguments: &Arguments) -> Result<Exit> {
 fn rebuild(config: &Config, dataset: &Dataset, file: &Path, leeway: &Leeway) -> Result<Build> {
     let outcome =
         match Build::like(file, dataset.manifest()).with_context(|| file.display().to_string())? {
-            Some(build) => match build.mismatches(dataset.manifest()) {
-                none if none.is_empty() => Ok(build),
-                mismatches => Err(mismatches),
-            },
+            Some(build) => matching(build, dataset.manifest()),
             None => Comparison::new(config, dataset, file, leeway)?.outcome,
         };
     outcome.map_err(|mismatches| {

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use anyhow::Result;
-use quoth_client::{Client, Config};
+use quoth_client::{Client, Config, Membership};
 
 use crate::admin::date;
 use crate::exit::Exit;
@@ -21,7 +21,8 @@ pub struct Arguments {
 pub fn run(config: Config, arguments: &Arguments) -> Result<Exit> {
     let bundle = super::open(&Client::new(config)?, &arguments.file)?;
     for (key, value) in &bundle.answers {
-        output::answer(key, value.clone(), bundle.proof(), arguments.json)?;
+        let outcome = value.clone().map_or(Membership::Absent, |it| Membership::Found(Some(it)));
+        output::answer(key, &outcome, bundle.proof(), arguments.json)?;
     }
     let heading = format!("Verified as of {}:", date(bundle.saved_at));
     eprint!("{}", output::explanation(&heading, bundle.proof())?);

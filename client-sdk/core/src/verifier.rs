@@ -210,6 +210,15 @@ impl Dataset {
         matches!(self.plan, Plan::Lookups(_) | Plan::Stateless(_))
     }
 
+    /// Whether each row of an answer carries its Merkle path.
+    pub fn has_paths(&self) -> bool {
+        match &self.plan {
+            Plan::Lookups(plan) => plan.has_paths(),
+            Plan::Stateless(_) => true,
+            Plan::Set(_) | Plan::Circuit(_) | Plan::Outside(_) => false,
+        }
+    }
+
     /// Those of the `live` versions that take the same requests as the first. A name may have gone
     /// from one scheme to another, but the two engines for lookups are of one kind.
     pub fn of_the_latest_kind(mut live: Vec<Self>) -> Vec<Self> {

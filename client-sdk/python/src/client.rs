@@ -5,9 +5,9 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use pyo3::prelude::*;
-use quoth_client::{Bundle, BundleError, Config, Error, Values, VerifyError};
+use quoth_client::{Bundle, Config, Values};
 
-use crate::errors::{bad_input, exception};
+use crate::errors::exception;
 use crate::results::{self, Outcome};
 use crate::runtime::Runtime;
 use crate::seal;
@@ -100,10 +100,8 @@ impl Client {
     }
 
     fn verify(&self, py: Python, bundle: &[u8]) -> PyResult<Py<PyAny>> {
-        let bundle = py.detach(|| Bundle::parse(bundle)).map_err(|error| match error {
-            BundleError::NotABundle => bad_input(error),
-            BundleError::Damaged => exception(Error::Unverified(VerifyError::DamagedBundle)),
-        })?;
+        let bundle =
+            py.detach(|| Bundle::parse(bundle)).map_err(|error| exception(error.into()))?;
         let (runtime, client) = self.session(py)?;
         runtime.start(py, None, async move { client.verify(bundle) }, results::verified_bundle)
     }

@@ -3,9 +3,9 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
+use quoth_merkle_commit::Name;
 use quoth_merkle_commit::io::{LogSource, TlsRoots};
 use quoth_merkle_commit::log::{Level, PublicKey, Trust};
-use quoth_merkle_commit::{Digest, Name};
 use serde::{Deserialize, Serialize};
 
 use crate::Error;
@@ -139,8 +139,7 @@ impl Config {
 
     /// Where the log's state is kept: one file for each log, so that a folder can be pointed at another.
     pub fn state_path(&self) -> PathBuf {
-        let log = Digest::of(self.trust.origin.as_bytes());
-        self.folder.join("client-state").join(format!("{:.16}.log", log.to_string()))
+        self.folder.join("client-state").join(self.trust.state_name())
     }
 
     /// The authorities to believe over HTTPS.

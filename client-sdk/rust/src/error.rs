@@ -1,6 +1,6 @@
 //! The three ways in which a lookup fails. An absent key is none of them.
 
-use quoth_client_core::{RequestError, VerifyError};
+use quoth_client_core::{BundleError, RequestError, VerifyError};
 use quoth_merkle_commit::io::SyncError;
 use quoth_merkle_commit::log::Lapse;
 
@@ -34,6 +34,15 @@ impl From<RequestError> for Error {
                 Self::Unavailable(error.to_string())
             }
             _ => Self::BadInput(error.to_string()),
+        }
+    }
+}
+
+impl From<BundleError> for Error {
+    fn from(error: BundleError) -> Self {
+        match error {
+            BundleError::NotABundle => Self::BadInput(error.to_string()),
+            BundleError::Damaged => Self::Unverified(VerifyError::DamagedBundle),
         }
     }
 }

@@ -35,9 +35,7 @@ pub fn dataset(dataset: &Dataset) -> JsValue {
         publishedAt: manifest.published_at as f64,
         shards: manifest.shards.len(),
         normalization: manifest.records["normalization"].as_str(),
-        hasPaths: manifest.parameters["layout"].as_object().is_some_and(|layout| {
-            layout.contains_key("keyword") || layout.contains_key("index")
-        }),
+        hasPaths: dataset.has_paths(),
     }
 }
 

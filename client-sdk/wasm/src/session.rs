@@ -4,8 +4,8 @@ use js_sys::Uint8Array;
 use quoth_client_core::{
     Bundle, BundleError, Dataset, KeyHolder, Level, Policy, VerifiedLog, Verifier, VerifyError,
 };
+use quoth_merkle_commit::Name;
 use quoth_merkle_commit::log::{PublicKey, Reader, Trust, Update};
-use quoth_merkle_commit::{Digest, Name};
 use quoth_records::Normalization;
 use serde::Deserialize;
 use wasm_bindgen::prelude::*;
@@ -54,7 +54,7 @@ impl Session {
     /// What this log's state is kept under, by every SDK.
     #[wasm_bindgen(js_name = stateName)]
     pub fn state_name(&self) -> String {
-        format!("{:.16}.log", Digest::of(self.reader.trust().origin.as_bytes()).to_string())
+        self.reader.trust().state_name()
     }
 
     /// The number of entries seen.

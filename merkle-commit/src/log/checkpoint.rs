@@ -62,6 +62,11 @@ impl Trust {
         }
     }
 
+    /// What every client keeps this log's state under, so that each sees what the others saw.
+    pub fn state_name(&self) -> String {
+        format!("{:.16}.log", Digest::of(self.origin.as_bytes()).to_string())
+    }
+
     fn default_quorum() -> NonZeroUsize {
         NonZeroUsize::MIN
     }

@@ -1,6 +1,5 @@
 //! `quoth log restore`
 
-use std::fs;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, bail, ensure};
@@ -8,6 +7,7 @@ use quoth_client::Config;
 use quoth_merkle_commit::io::{LogServer, LogSource, SyncError};
 use quoth_merkle_commit::log::{LogError, Reader};
 
+use crate::admin::read_file;
 use crate::output;
 
 #[derive(clap::Args)]
@@ -26,10 +26,9 @@ pub fn run(config: &Config, arguments: &Arguments) -> Result<()> {
     );
     let mut seen = Reader::new(config.trust.clone());
     for path in own.iter().chain(&arguments.from) {
-        let name = path.display();
-        match seen.merge(&fs::read(path).with_context(|| format!("cannot read {name}"))?) {
+        match seen.merge(&read_file(path)?) {
             Err(LogError::DamagedState) => bail!(SyncError::DamagedState(path.clone())),
-            outcome => outcome.with_context(|| name.to_string())?,
+            outcome => outcome.with_context(|| path.display().to_string())?,
         }
     }
     let size = seen.size();

@@ -4,14 +4,14 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Result, anyhow};
 use quoth_client::Config;
 use quoth_merkle_commit::io::{LogSource, SyncError, now, write_atomically};
 use quoth_merkle_commit::log::{Checkpoint, LogError, Reader, Trust, VerifiedLog};
 
 use super::show;
 use crate::admin::options::parse_duration;
-use crate::admin::text;
+use crate::admin::{read_file, text};
 use crate::output;
 
 #[derive(clap::Args)]
@@ -134,7 +134,7 @@ impl Monitor {
 impl Seen {
     /// A bad file here is not the log's fault, so its error is only text.
     fn read(path: &Path, trust: &Trust) -> Result<Self> {
-        let signed = fs::read(path).with_context(|| format!("cannot read {}", path.display()))?;
+        let signed = read_file(path)?;
         let checkpoint = trust.open(&signed).map_err(|error| {
             anyhow!("{} is damaged, or is no checkpoint of this log: {error}", path.display())
         })?;

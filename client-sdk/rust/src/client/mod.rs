@@ -68,23 +68,21 @@ impl Client {
     pub fn new(config: Config) -> Result<Self, Error> {
         let token =
             Arc::new(Token::new(config.token_file.as_ref().map(|it| config.folder.join(it))));
-        let transport = |url: &Option<String>| {
-            url.as_ref().map(|url| Transport::new(url, &config, token.clone())).transpose()
-        };
+        let roots = config.tls_roots()?;
+        let transport = |url: &str| Transport::new(url, &config, &roots, token.clone());
         let circuit = config.servers.circuit.iter().map(|url| (quoth_circuit::SCHEME, url));
         let others = config.servers.schemes.iter().map(|(scheme, url)| (scheme.as_str(), url));
-        let others = others.chain(circuit).map(|(scheme, url)| {
-            Ok((scheme.to_owned(), Transport::new(url, &config, token.clone())?))
-        });
+        let others =
+            others.chain(circuit).map(|(scheme, url)| Ok((scheme.to_owned(), transport(url)?)));
         Ok(Self {
             policy: Policy {
                 min_level: config.min_level,
                 required_auditors: config.required_auditors.clone(),
             },
-            log: config.log_source()?,
+            log: LogSource::with_roots(&config.log, &config.folder, &roots),
             reader: Arc::new(Mutex::new(Reader::new(config.trust.clone()))),
-            pir: transport(&config.servers.pir)?,
-            psi: transport(&config.servers.psi)?,
+            pir: config.servers.pir.as_deref().map(transport).transpose()?,
+            psi: config.servers.psi.as_deref().map(transport).transpose()?,
             others: others.collect::<Result<_, Error>>()?,
             token,
             keys: Mutex::default(),

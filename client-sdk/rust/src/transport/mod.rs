@@ -10,7 +10,7 @@ use std::time::{Duration, Instant};
 
 use futures_util::{StreamExt, TryStreamExt, stream};
 use quoth_client_core::{Call, Exchange, Response};
-use quoth_merkle_commit::io::LogSource;
+use quoth_merkle_commit::io::{LogSource, TlsRoots};
 use quoth_merkle_commit::{Digest, Manifest};
 use quoth_proto::header;
 use quoth_proto::v1::exchange_request::Keys;
@@ -64,17 +64,21 @@ pub enum Serving {
 }
 
 impl Transport {
-    pub(crate) fn new(url: &str, config: &Config, token: Arc<Token>) -> Result<Self, Error> {
+    pub(crate) fn new(
+        url: &str,
+        config: &Config,
+        roots: &TlsRoots,
+        token: Arc<Token>,
+    ) -> Result<Self, Error> {
         let bad = |cause: &dyn std::fmt::Display| {
             Error::BadInput(format!("the server's URL {url:?} is unusable: {cause}"))
         };
         if !LogSource::is_url(url) {
             return Err(bad(&"it must start with http:// or https://"));
         }
-        let roots = config.tls_roots()?;
         let link = match config.protocol {
-            Protocol::Grpc => Link::Grpc(Grpc::new(url, &roots).map_err(|it| bad(&it))?.into()),
-            Protocol::Rest => Link::Rest(Rest::new(url, &roots).map_err(|it| bad(&it))?),
+            Protocol::Grpc => Link::Grpc(Grpc::new(url, roots).map_err(|it| bad(&it))?.into()),
+            Protocol::Rest => Link::Rest(Rest::new(url, roots).map_err(|it| bad(&it))?),
         };
         let timeout = Duration::from_secs(config.timeout_seconds.into());
         Ok(Self { url: url.to_owned(), link, token, timeout, uploaded: Mutex::default() })
