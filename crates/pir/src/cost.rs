@@ -1,5 +1,7 @@
 //! What a plan costs, for publishers who have not built it yet.
 
+use quoth_lattice::seal;
+
 use crate::{DEGREE, Layout, PRIMES, Plan};
 
 /// A plaintext in the enclave: 36 bits for each coefficient modulo each of two primes.
@@ -7,9 +9,6 @@ const PLAINTEXT_MEMORY_BYTES: u64 = DEGREE as u64 * 9;
 
 /// The enclave itself, and the ciphertexts of one query.
 const WORKING_MEMORY_BYTES: u64 = 96 << 20;
-
-/// SEAL's fields and a seed, around the words of one polynomial.
-const SEEDED_OVERHEAD_BYTES: usize = 194;
 
 /// SEAL's fields, and a count for every Galois element.
 const KEYS_OVERHEAD_BYTES: usize = 56 + 8 * DEGREE;
@@ -38,13 +37,13 @@ impl Plan {
 
     /// The size of the evaluation keys in SEAL's format.
     pub fn keys_bytes(&self) -> usize {
-        let part = SEEDED_OVERHEAD_BYTES + 8 * DEGREE * PRIMES.len();
+        let part = seal::seeded_bytes(DEGREE, PRIMES.len());
         KEYS_OVERHEAD_BYTES + self.expansion_rounds() * (PRIMES.len() - 1) * part
     }
 
     /// The size of one query in SEAL's format.
     pub fn query_bytes(&self) -> usize {
-        self.sides.len() * (SEEDED_OVERHEAD_BYTES + 8 * DEGREE * (PRIMES.len() - 1))
+        self.sides.len() * seal::seeded_bytes(DEGREE, PRIMES.len() - 1)
     }
 
     /// A rough figure for one shard's time to answer it on one core.

@@ -1,5 +1,6 @@
 //! The checked reading of a manifest, which publisher, enclave and client share.
 
+use quoth_lattice::seal;
 use quoth_merkle_commit::{Digest, Manifest, tree};
 use serde::{Deserialize, Serialize};
 
@@ -13,8 +14,8 @@ pub(crate) const MAX_SPAN: usize = 128;
 const MAX_QUERIES_PER_CALL: usize = 64;
 const MAX_REPLY_BYTES_PER_CALL: usize = 48 << 20;
 
-/// SEAL's header, fields and two polynomials at one prime.
-const REPLY_CIPHERTEXT_BYTES: usize = 113 + 2 * 8 * DEGREE;
+/// Two polynomials at one prime.
+const REPLY_CIPHERTEXT_BYTES: usize = seal::ciphertext_bytes(DEGREE, 1, 2);
 
 /// The shape of a dataset, known to be secure and within the bound on decryption failure.
 ///
