@@ -98,11 +98,11 @@ func parse(flags *flag.FlagSet, arguments []string, required ...string) error {
 }
 
 // parseFolder is parse for the commands that name a log.
-func parseFolder(flags *flag.FlagSet, arguments []string, required ...string) (store.Folder, error) {
+func parseFolder(flags *flag.FlagSet, arguments []string) (store.Folder, error) {
 	dir := flags.String("dir", "", "the log's `folder`")
 	keyFile := flags.String("key", "", "the `file` with the log's private key, whose name is the log's origin")
 	rootKey := flags.String("root-key", "", "root's verifier `key`, as in clients' trust settings")
-	if err := parse(flags, arguments, append([]string{"dir", "key", "root-key"}, required...)...); err != nil {
+	if err := parse(flags, arguments, "dir", "key", "root-key"); err != nil {
 		return store.Folder{}, err
 	}
 	if *dir == "" {

@@ -49,6 +49,8 @@ type Reconciler struct {
 	// Pods reaches the query pods' monitoring ports.
 	Pods *http.Client
 
+	enclaveDigests sync.Map
+
 	applied sync.Map
 }
 

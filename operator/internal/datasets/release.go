@@ -15,11 +15,10 @@ import (
 // requireRelease holds back pods whose receipts every client would refuse. They run the operator's
 // own image, so their enclave is at hand.
 func (r *Reconciler) requireRelease(ctx context.Context, log *logview.Snapshot, scheme string) error {
-	executable, err := os.ReadFile(answeringEnclave(scheme))
+	digest, err := r.enclaveDigest(scheme)
 	if err != nil {
 		return err
 	}
-	digest := fmt.Sprintf("%x", sha256.Sum256(executable))
 	switch release := log.Listing("enclave/" + digest); {
 	case release.IsLive():
 		return nil
@@ -30,4 +29,18 @@ func (r *Reconciler) requireRelease(ctx context.Context, log *logview.Snapshot, 
 	}
 	_, err = r.Errands.Run(ctx, errand.Errand{Activity: "Release", Arguments: []string{"release", digest, "--scheme", scheme}})
 	return cmp.Or(err, progress.Waiting("ReleaseRunning", "the release is on its way to the log"))
+}
+
+// The image is read-only, so each enclave is hashed once.
+func (r *Reconciler) enclaveDigest(scheme string) (string, error) {
+	if digest, ok := r.enclaveDigests.Load(scheme); ok {
+		return digest.(string), nil
+	}
+	executable, err := os.ReadFile(answeringEnclave(scheme))
+	if err != nil {
+		return "", err
+	}
+	digest := fmt.Sprintf("%x", sha256.Sum256(executable))
+	r.enclaveDigests.Store(scheme, digest)
+	return digest, nil
 }
