@@ -17,7 +17,7 @@ from typing import Any
 
 import report
 import tenseal.sealapi as seal
-from stack import QUOTH, Stack, children, cpu_seconds, running
+from stack import QUOTH, Stack, cpu_seconds, running
 
 CIRCUITS = Path(__file__).resolve().parent.parent / "examples" / "circuits"
 STAGES = QUOTH.parent / "support" / "circuit_stages"
@@ -137,8 +137,7 @@ def attestation(stack: Stack, circuit: Circuit, table: Path, queries: int) -> fl
     rows = (queries - 1) * circuit.description["evaluations_per_query"] + 1
     row = ",".join(" ".join(map(str, numbers)) for numbers in circuit.inputs.values())
     table.write_text(",".join(circuit.inputs) + f"\n{row}" * rows)
-    names = {pid: Path(f"/proc/{pid}/comm").read_text().strip() for pid in children(stack.pid)}
-    (attester, tpm) = (pid for pid, name in names.items() if name in ("quoth-attester", "swtpm"))
+    attester, tpm = stack.process("attester"), stack.process("swtpm")
     before = cpu_seconds([attester, tpm])
     for _ in range(CALLS):
         ((answer, count),) = Counter(

@@ -33,13 +33,14 @@ class Stack:
             lines: list[str] = response.read().decode().splitlines()
         return next(float(line.split()[-1]) for line in lines if line.startswith(f"{series} "))
 
+    def process(self, program: str) -> int:
+        commands = {pid: Path(f"/proc/{pid}/cmdline").read_text() for pid in children(self.pid)}
+        (found,) = (pid for pid, line in commands.items() if line.split("\0")[0].endswith(program))
+        return found
+
     def relay_seconds(self) -> float:
         """The CPU time of the lookup server and the attester, which hash and relay."""
-        names = {pid: Path(f"/proc/{pid}/comm").read_text() for pid in children(self.pid)}
-        relays = [pid for pid, name in names.items() if name.startswith(("quoth-pir", "quoth-att"))]
-        if len(relays) != 2:
-            raise RuntimeError(f"expected a server and an attester among {names}")
-        return cpu_seconds(relays)
+        return cpu_seconds([self.process("pir-server"), self.process("attester")])
 
     def cpu_seconds(self) -> float:
         """User and system time of the servers, the attester, the enclaves and the TPM."""

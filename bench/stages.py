@@ -19,7 +19,7 @@ from pathlib import Path
 import document
 import pir
 import psi
-from stack import QUOTH, Stack, children, cpu_seconds, enclaves, running
+from stack import QUOTH, Stack, cpu_seconds, enclaves, running
 
 STAGES = ["Set-up", "Preprocess", "Hash the data", "Evaluate", "Hash the query", "Attest"]
 
@@ -30,11 +30,6 @@ TABLE_6 = {
     1: ([4, 40351, None, 3231, None, None], [179, 37054, 105, 3354, 148, 196]),
 }
 QUERIES = 10
-
-
-def process(stack: Stack, program: str) -> int:
-    commands = {pid: Path(f"/proc/{pid}/cmdline").read_text() for pid in children(stack.pid)}
-    return next(pid for pid, line in commands.items() if line.split("\0")[0].endswith(program))
 
 
 def hashing_seconds(stack: Stack, server: str) -> float:
@@ -75,7 +70,7 @@ def restart(stack: Stack, server: str) -> None:
 
 def measure(stack: Stack, server: str, query: Callable[[], None]) -> list[float]:
     """The CPU seconds of each stage. The last is the TPM's time."""
-    attester, host = process(stack, "attester"), process(stack, f"{server}-server")
+    attester, host = stack.process("attester"), stack.process(f"{server}-server")
     set_up = pir.spent(lambda: cpu_seconds([attester]), lambda: restart(stack, server))
     enclave = enclaves(stack.pid)
     load = cpu_seconds(enclave)
@@ -113,12 +108,10 @@ def intersections(stack: Stack, scratch: Path, items: int) -> list[list[str]]:
 
 def main() -> int:
     with tempfile.TemporaryDirectory() as name:
-        scratch, data = Path(name), random.Random(0).randbytes(pir.RECORDS * pir.RECORD_BYTES)
-        file = scratch / "records.bin"
-        file.write_bytes(data)
-        with running(scratch / "lookups", "--threads=1") as stack:
-            pir.publish(stack, file)
-            ours = measure(stack, "pir", lambda: pir.look_up(stack, data, 1))
+        scratch = Path(name)
+        workload = pir.Workload(scratch)
+        with workload.served("--threads=1") as stack:
+            ours = measure(stack, "pir", lambda: pir.look_up(stack, workload.data, 1))
         rows = beside("Table 5: SealPIR", TABLE_5, ours)
         with running(scratch / "sets", "--threads=1") as stack:
             rows += [row for items in TABLE_6 for row in intersections(stack, scratch, items)]
