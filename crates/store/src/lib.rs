@@ -3,6 +3,7 @@
 //! A shard is named by its root. No store is trusted, since an enclave recomputes the root.
 //! Everything here blocks, and must not be called from asynchronous code.
 
+mod authorities;
 mod remote;
 mod upload;
 

@@ -1,5 +1,6 @@
 //! S3 and HTTP, through `object_store`.
 
+use std::error::Error as _;
 use std::io::{self, ErrorKind, Read};
 use std::time::Duration;
 
@@ -9,13 +10,12 @@ use futures_util::stream::BoxStream;
 use object_store::aws::AmazonS3Builder;
 use object_store::http::HttpBuilder;
 use object_store::path::Path;
-use object_store::{
-    Certificate, ClientOptions, ObjectStore, ObjectStoreExt, RetryConfig, WriteMultipart,
-};
+use object_store::{ClientOptions, ObjectStore, ObjectStoreExt, RetryConfig, WriteMultipart};
 use tokio::runtime::{Builder, Runtime};
-use ureq::http::HeaderValue;
 use ureq::http::header::AUTHORIZATION;
+use ureq::http::{HeaderMap, HeaderValue};
 
+use crate::authorities::Believing;
 use crate::{Access, upload};
 
 /// S3 takes 10,000 parts, so these cover the largest shard.
@@ -65,11 +65,13 @@ impl Remote {
                 )
             }
             Some(("http" | "https", _)) => {
-                let roots = Certificate::from_pem_bundle(access.roots.pem().unwrap_or_default())?;
-                let options = roots.into_iter().fold(options, ClientOptions::with_root_certificate);
-                let headers = access.authorization()?.map(|value| (AUTHORIZATION, value));
-                let options = options.with_default_headers(headers.into_iter().collect());
-                let builder = HttpBuilder::new().with_url(url).with_retry(retry);
+                let token = access.authorization()?.map(|value| (AUTHORIZATION, value));
+                let headers = HeaderMap::from_iter(token);
+                let mut builder = HttpBuilder::new().with_url(url).with_retry(retry);
+                if let Some(pem) = access.roots.pem() {
+                    builder = builder.with_http_connector(Believing::only(pem, headers.clone())?);
+                }
+                let options = options.with_default_headers(headers);
                 (builder.with_client_options(options).build().map(|store| Box::new(store) as _), "")
             }
             _ => {
@@ -165,5 +167,15 @@ async fn within<T>(
     limit: Duration,
     step: impl Future<Output = object_store::Result<T>>,
 ) -> io::Result<T> {
-    Ok(tokio::time::timeout(limit, step).await??)
+    tokio::time::timeout(limit, step).await?.map_err(with_root_cause)
+}
+
+/// The library's own words leave out why a connection failed.
+fn with_root_cause(error: object_store::Error) -> io::Error {
+    let causes = std::iter::successors(error.source(), |&cause| cause.source());
+    let (root, error) = (causes.last().map(ToString::to_string), io::Error::from(error));
+    match root.filter(|root| !error.to_string().contains(root)) {
+        Some(root) => io::Error::new(error.kind(), format!("{error}: {root}")),
+        None => error,
+    }
 }

@@ -1,6 +1,7 @@
 //! Tests of the programs in `bin/`. Run them with `make test`, which builds those first.
 
 mod attester;
+mod authorities;
 mod batches;
 mod circuits;
 mod cli;
