@@ -91,7 +91,7 @@ impl Quota {
         let identity = identity.filter(|identity| !identity.is_empty()).ok_or_else(|| {
             Status::unauthenticated("the set has a quota, and the request names no identity")
         })?;
-        Ok(identity.parse().map_or(identity, |address| subscriber(address).to_string()))
+        Ok(canonical(identity))
     }
 
     /// Takes all the items or none. It blocks, and refuses if the counts cannot be reached.
@@ -158,6 +158,10 @@ fn connect(client: &redis::Client) -> redis::RedisResult<redis::Connection> {
     Ok(connection)
 }
 
+fn canonical(identity: String) -> String {
+    identity.parse().map_or(identity, |address| subscriber(address).to_string())
+}
+
 /// One IPv6 subscriber has a whole /64 to choose addresses from.
 fn subscriber(address: IpAddr) -> IpAddr {
     match address.to_canonical() {
@@ -168,7 +172,7 @@ fn subscriber(address: IpAddr) -> IpAddr {
 
 fn parse_allowance(text: &str) -> Result<(String, u64)> {
     let (identity, items) = text.rsplit_once('=').context("give IDENTITY=ITEMS")?;
-    Ok((identity.to_owned(), items.parse()?))
+    Ok((canonical(identity.to_owned()), items.parse()?))
 }
 
 #[test]

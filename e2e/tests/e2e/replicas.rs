@@ -75,10 +75,13 @@ fn a_quota_counts_items_for_each_identity_and_set_and_fails_closed() {
         request.send(body).unwrap().status().as_u16()
     };
 
-    let replica = start("--identity-header=caller --quota-for=auditor=9");
-    for (identity, statuses) in
-        [("ann", [200, 200, 429, 429]), ("auditor", [200, 200, 200, 429]), ("", [401; 4])]
-    {
+    let replica = start("--identity-header=caller --quota-for=auditor=9 --quota-for=2001:db8::5=9");
+    for (identity, statuses) in [
+        ("ann", [200, 200, 429, 429]),
+        ("auditor", [200, 200, 200, 429]),
+        ("2001:db8::5", [200, 200, 200, 429]),
+        ("", [401; 4]),
+    ] {
         assert_eq!(statuses.map(|_| ask(&replica, "a", identity)), statuses, "{identity}");
     }
     assert_eq!(ask(&replica, "b", "ann"), 200);
