@@ -27,9 +27,11 @@ impl<'a> Image<'a> {
     /// Reads a file that `make appliance` made, whether or not it was signed afterwards.
     pub fn parse(file: &'a [u8]) -> Result<Self, BootError> {
         let program = parse_program(file)?;
-        let section = |name: &str| {
-            let mut named =
-                program.sections.iter().filter(|it| it.name().is_ok_and(|it| it == name));
+        let all_named = |name: &'static str| {
+            program.sections.iter().filter(move |it| it.name().is_ok_and(|it| it == name))
+        };
+        let section = |name| {
+            let mut named = all_named(name);
             let only = named.next().filter(|it| it.virtual_size <= it.size_of_raw_data)?;
             file.get(only.pointer_to_raw_data as usize..)?
                 .get(..only.virtual_size as usize)
@@ -38,7 +40,9 @@ impl<'a> Image<'a> {
         if !section(".sdmagic").is_some_and(|magic| magic.starts_with(STUB)) {
             return Err(BootError::Stub);
         }
-        if let Some(name) = FOREIGN_SECTIONS.into_iter().find(|name| section(name).is_some()) {
+        if let Some(name) =
+            FOREIGN_SECTIONS.into_iter().find(|name| all_named(name).next().is_some())
+        {
             return Err(BootError::Image(format!("it has the section {name}, which ours do not")));
         }
         let [Some(kernel), Some(release), Some(command_line), Some(files)] = SECTIONS.map(section)

@@ -63,6 +63,12 @@ fn a_damaged_image_or_a_forged_reference_gives_no_prediction() {
     for length in [0, 64, 1024, whole.len() / 16 * 8, whole.len() - 1] {
         refuses_image(&whole[..length], "not a unified kernel image");
     }
+    let mut twice = whole.clone();
+    for name in [b".reloc\0\0", b".sbat\0\0\0"] {
+        let header = twice.windows(8).position(|text| text == name).unwrap();
+        twice[header..][..8].copy_from_slice(b".dtb\0\0\0\0");
+    }
+    refuses_image(&twice, "it has the section .dtb");
     let version = whole.windows(16).position(|text| text == b"systemd-stub 252").unwrap();
     refuses_image(
         &[&whole[..version], b"systemd-stub 999", &whole[version + 16..]].concat(),
