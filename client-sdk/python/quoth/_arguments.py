@@ -4,7 +4,7 @@ import math
 import operator
 from collections.abc import Iterable, Mapping
 from datetime import timedelta
-from typing import SupportsIndex, TypeAlias
+from typing import SupportsIndex, TypeAlias, TypeGuard
 
 from quoth import _native
 from quoth.errors import BadInputError
@@ -27,19 +27,19 @@ def normalize(rule: str, key: Key, *, listed: bool = False) -> bytes:
 
 
 def keys(given: Iterable[Key]) -> list[str]:
-    if isinstance(given, str | bytes | bytearray) or not isinstance(given, Iterable):
+    if isinstance(given, str | bytes | bytearray) or not _is_iterable(given):
         raise BadInputError(f"give a list of keys, not one {type(given).__name__}")
     return [_key(key, f"key {position}") for position, key in enumerate(given, 1)]
 
 
 def _key(given: object, what: str) -> str:
-    if not isinstance(given, str | bool) and isinstance(given, SupportsIndex):
-        return str(operator.index(given))
+    if not isinstance(given, str | bool) and (number := _whole(given)) is not None:
+        return str(number)
     return text(given, what)
 
 
 def evaluations(given: Iterable[Inputs]) -> list[dict[str, list[int]]]:
-    if isinstance(given, Mapping) or not isinstance(given, Iterable):
+    if isinstance(given, Mapping) or not _is_iterable(given):
         raise BadInputError(f"give a list of inputs, not one {type(given).__name__}")
     return [_inputs(inputs, f"evaluation {position}") for position, inputs in enumerate(given, 1)]
 
@@ -54,13 +54,26 @@ def _inputs(given: object, what: str) -> dict[str, list[int]]:
 
 
 def _numbers(given: object, what: str) -> list[int]:
-    vector = list(given) if isinstance(given, Iterable) else [given]
-    numbers = [operator.index(number) for number in vector if isinstance(number, SupportsIndex)]
+    vector = list(given) if _is_iterable(given) else [given]
+    numbers = [number for number in map(_whole, vector) if number is not None]
     if len(numbers) < len(vector):
         raise BadInputError(f"{what} must hold whole numbers")
     if any(abs(number) >= 1 << 63 for number in numbers):
         raise BadInputError(f"{what} is out of range")
     return numbers
+
+
+def _whole(given: object) -> int | None:
+    # Every NumPy array has the method, and most of them refuse it.
+    try:
+        return operator.index(given) if isinstance(given, SupportsIndex) else None
+    except TypeError:
+        return None
+
+
+def _is_iterable(given: object) -> TypeGuard[Iterable[object]]:
+    # An array of no dimensions only claims to be.
+    return isinstance(given, Iterable) and getattr(given, "ndim", 1) > 0
 
 
 def text(given: object, what: str) -> str:

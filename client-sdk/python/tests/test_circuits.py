@@ -45,6 +45,8 @@ def test_many_evaluations_come_back_in_order_under_asyncio(deployment: Deploymen
         ({"x": 1}, "evaluation 1: .*pair"),
         ({"x": 1.5, "pair": [1, 2]}, "the input x must hold whole numbers"),
         ({"x": "12", "pair": [1, 2]}, "the input x must hold whole numbers"),
+        ({"x": 1, "pair": numpy.array([[1, 2]])}, "the input pair must hold whole numbers"),
+        ({"x": numpy.array(1.5), "pair": [1, 2]}, "the input x must hold whole numbers"),
         ({"x": 1 << 63, "pair": [1, 2]}, "the input x is out of range"),
         ([1, 2], "must map names to numbers"),
     ],

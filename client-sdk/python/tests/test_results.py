@@ -7,6 +7,7 @@ import pickle
 from collections.abc import Callable
 from pathlib import Path
 
+import numpy
 import pytest
 import quoth
 from deployment import BIN, Deployment
@@ -123,6 +124,7 @@ def test_bundles_pass_between_python_and_the_command_line(
         (lambda client: client.get_many("ports", "secret"), "give a list of keys"),
         (lambda client: client.get_many("ports", []), "nothing to ask"),
         (lambda client: client.get("ports", b"secret"), "key 1 must be a str, not bytes"),
+        (lambda client: client.get("ports", numpy.array([1, 2])), "not ndarray"),
         (lambda client: client.get("ports", True), "not bool"),
         (lambda client: client.get("ports", "secret\udcff"), "not valid Unicode"),
         (lambda client: client.get("ports", "a", timeout=0), "positive number"),
