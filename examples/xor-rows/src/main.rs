@@ -15,6 +15,9 @@ struct XorRows {
 
 impl Program for XorRows {
     fn load(manifest: &Manifest, shard: CommittedShard) -> Result<Self, Error> {
+        if !manifest.parameters.as_object().is_some_and(|fields| fields.is_empty()) {
+            return Err("this scheme takes no parameters".into());
+        }
         Ok(Self { shard, row_bytes: manifest.row_bytes as usize })
     }
 

@@ -52,6 +52,10 @@ async fn an_outside_scheme_is_published_served_verified_audited_and_replayed() {
     dev.quoth("publish fruit --name own --scheme circuit --reply-size 4")
         .refused(2, "one of Quoth's own");
 
+    dev.write("parameters", r#"{"mask": 1}"#);
+    dev.quoth(&format!("publish fruit --name masked --wait --params parameters {OPTIONS}"))
+        .expect(3, "takes no parameters");
+
     dev.quoth_with(&["revoke", "enclave", &enclave]).expect(0, "");
     assert!(matches!(ask().await, Err(Error::Unverified(VerifyError::Enclave(Lapse::Revoked)))));
 }
