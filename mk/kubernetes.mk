@@ -15,7 +15,7 @@ build-cluster-programs: go
 	$(GO) build -ldflags=-w -o bin/quoth-node-agent ./services/node-agent
 	$(GO) build -ldflags=-w -o bin/quoth-operator ./operator/cmd/quoth-operator
 
-helm:
+helm: go
 	@scripts/setup.sh helm
 
 chart: helm ## Package the Helm chart into dist/
