@@ -81,7 +81,7 @@ operator:
   releaseEnclaves: true
   # An enrolment is renewed halfway through this.
   enrolmentLifetime: 168h
-  # How long a node keeps its pods while Keylime hears nothing from it.
+  # How long a node keeps its pods once Keylime has given up waiting for its quote.
   silenceTolerance: 2m
   resources:
     requests: { cpu: 20m, memory: 128Mi }
