@@ -6,8 +6,8 @@
 set -euo pipefail
 checkout=$(cd "$(dirname "$0")/.." && pwd -P)
 url=file://$checkout
-# Third-party crates need not be compiled again. Quoth's own are, from the clones.
-CARGO_TARGET_DIR=$(cd "$checkout" && realpath "${CARGO_TARGET_DIR:-target}")
+# Kept, so that third-party crates are compiled once, but apart, or Cargo would take a clone's build for the checkout's.
+CARGO_TARGET_DIR=$(cd "$checkout" && realpath -m "${CARGO_TARGET_DIR:-target}/installs")
 export CARGO_TARGET_DIR
 unset QUOTH_CONFIG PYTHONPATH
 
