@@ -7,6 +7,7 @@ use quoth_client::Config;
 use quoth_merkle_commit::io::now;
 use quoth_merkle_commit::log::{Revocation, Subject, VerifiedLog};
 use quoth_merkle_commit::{Digest, Manifest, Name};
+use quoth_psi::KeyOwners;
 use quoth_publish::{Mode, Plan, Source};
 use serde::Serialize;
 
@@ -48,11 +49,14 @@ struct Line<'a> {
     scheme: &'a Name,
     /// About the most memory that one shard's enclave takes.
     enclave_bytes: Option<u64>,
+    /// For a set whose OPRF key is its own, the file that its servers need.
+    oprf_key_file: Option<String>,
 }
 
 pub fn run(config: &Config, arguments: &Arguments) -> Result<Exit> {
     let (log, now) = (verified_log(config)?, now());
     let (datasets, registry) = (history(&log), log.registry(now)?);
+    let owners = KeyOwners::new(log.manifests());
     let versions: Vec<&Version> = match &arguments.name {
         Some(name) => datasets
             .get(name)
@@ -95,6 +99,8 @@ pub fn run(config: &Config, arguments: &Arguments) -> Result<Exit> {
         let records = plan.as_ref().and_then(Plan::records);
         let (&Manifest { ref name, version, published_at, .. }, shards) =
             (manifest, manifest.shards.len());
+        let oprf_key = plan.as_ref().and_then(Plan::oprf_key);
+        let own_key = oprf_key.filter(|&key| owners.belongs_to(key, name));
         output::print(&if arguments.json {
             serde_json::to_string(&Line {
                 name,
@@ -107,6 +113,7 @@ pub fn run(config: &Config, arguments: &Arguments) -> Result<Exit> {
                 manifest: *digest,
                 scheme: &manifest.scheme,
                 enclave_bytes: plan.map(|it| it.cost().memory_bytes),
+                oprf_key_file: own_key.map(|key| key.file_name()),
             })?
         } else {
             let (records, date) =

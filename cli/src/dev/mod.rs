@@ -170,7 +170,7 @@ fn start(
         Ok(command)
     };
     let mut for_sets = server("psi", &psi)?;
-    for_sets.arg("--oprf-keys").arg(oprf_folder(config).keys());
+    for_sets.args(["--quota", "unlimited", "--oprf-keys"]).arg(oprf_folder(config).keys());
     let mut addresses = vec![
         children.start_listener("the server", server("pir", &pir)?)?,
         children.start_listener("the server for sets", for_sets)?,

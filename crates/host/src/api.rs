@@ -26,7 +26,7 @@ use crate::quota::Quota;
 pub const MAX_QUERIES: usize = 1000;
 
 const OPRF_ELEMENT_BYTES: usize = 32;
-/// Of blinded elements that are worked on at once. Until its turn a request can be cancelled.
+/// How many bytes of OPRF elements are evaluated at a time. Until its turn a request can be cancelled.
 const OPRF_WINDOW_BYTES_A_CORE: usize = 512 << 10;
 
 pub struct Api {
@@ -113,17 +113,16 @@ impl Api {
             self.quota.clone().map(|quota| quota.identity(&request).map(|it| (quota, it)));
         let (account, deadline) = (account.transpose()?, deadline(&request));
         let EvaluateOprfRequest { dataset, version, blinded } = request.into_inner();
-        let dataset = name(&dataset)?;
-        let served = self.catalog.any_shard(dataset.clone(), version)?;
+        let served = self.catalog.any_shard(name(&dataset)?, version)?;
         let oprf = served.oprf.clone();
         let oprf = oprf.ok_or_else(|| Status::invalid_argument("the dataset is not a set"))?;
         let (items, place) = (blinded.len().div_ceil(OPRF_ELEMENT_BYTES), Arc::new(self.place()?));
         let mut ticket = self.oprf_queue.join(items, deadline)?;
         if let Some((quota, identity)) = account {
-            let place = place.clone();
+            let (place, oprf) = (place.clone(), oprf.clone());
             let charging = blocking(move || {
                 let _held_even_if_cancelled = place;
-                quota.charge(&identity, &dataset, items as u64)
+                quota.charge(&identity, &oprf.public_key, items as u64)
             });
             let charged = charging.await;
             self.metrics.count_quota_check(code(&charged));
@@ -133,8 +132,8 @@ impl Api {
         let metrics = self.metrics.clone();
         blocking(move || {
             let (started, _held_even_if_cancelled) = (Instant::now(), place);
-            let evaluated =
-                oprf(&blinded).map_err(|error| Status::invalid_argument(error.to_string()))?;
+            let evaluated = (oprf.evaluate)(&blinded)
+                .map_err(|error| Status::invalid_argument(error.to_string()))?;
             metrics.observe_oprf(blinded.len(), started.elapsed().as_secs_f64());
             ticket.answered();
             Ok(EvaluateOprfResponse { evaluated: evaluated.into() })

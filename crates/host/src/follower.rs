@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 use quoth_merkle_commit::Name;
 use quoth_merkle_commit::io::{LogSource, now};
-use quoth_merkle_commit::log::{Reader, SignedManifest};
+use quoth_merkle_commit::log::{Reader, SignedManifest, VerifiedLog};
 use quoth_store::Store;
 use quoth_wire::{Attester, Launch};
 
@@ -56,8 +56,8 @@ impl<S: Scheme> Follower<S> {
             }
             log_is_down = reading.is_err();
             wanted = reading.ok().or(wanted);
-            if let Some(wanted) = &wanted {
-                self.reconcile(wanted);
+            if let Some((wanted, log)) = &wanted {
+                self.reconcile(wanted, log);
                 self.catalog.ready.send_replace(self.is_ready());
             }
             std::thread::sleep(interval);
@@ -69,7 +69,7 @@ impl<S: Scheme> Follower<S> {
         is_serving || (self.share.dataset.is_none() && self.attester.is_reachable())
     }
 
-    fn read_log(&mut self) -> Result<Wanted> {
+    fn read_log(&mut self) -> Result<(Wanted, VerifiedLog)> {
         let now = now();
         let log = self.log.sync(&mut self.reader, now)?;
         let registry = log.registry(now)?;
@@ -91,10 +91,10 @@ impl<S: Scheme> Follower<S> {
                 wanted.insert(id, signed.clone());
             }
         }
-        Ok(wanted)
+        Ok((wanted, log))
     }
 
-    fn reconcile(&self, wanted: &Wanted) {
+    fn reconcile(&self, wanted: &Wanted, log: &VerifiedLog) {
         let due = self.due(wanted);
         // Loading may take minutes, in which another replica should get the calls.
         if !self.is_ready() {
@@ -103,7 +103,7 @@ impl<S: Scheme> Follower<S> {
         // Newest first, since that is what clients ask for.
         for id in due.into_iter().rev() {
             let started = Instant::now();
-            let slot = match self.launch(&id, &wanted[&id]) {
+            let slot = match self.launch(&id, &wanted[&id], log) {
                 Ok(None) => Slot::Waiting,
                 Ok(Some(served)) => {
                     tracing::info!("serving {id}");
@@ -140,7 +140,12 @@ impl<S: Scheme> Follower<S> {
     }
 
     /// Gives nothing if it would not fit: running out of memory would end the other versions too.
-    fn launch(&self, id: &ShardId, signed: &SignedManifest) -> Result<Option<Served>> {
+    fn launch(
+        &self,
+        id: &ShardId,
+        signed: &SignedManifest,
+        log: &VerifiedLog,
+    ) -> Result<Option<Served>> {
         let mut memory_bytes = 0;
         if let Some(limit) = self.share.memory_bytes {
             memory_bytes = S::enclave_bytes(&signed.manifest)?;
@@ -148,7 +153,7 @@ impl<S: Scheme> Follower<S> {
                 return Ok(None);
             }
         }
-        let oprf = self.scheme.oprf(&signed.manifest)?.map(Arc::new);
+        let oprf = self.scheme.oprf(&signed.manifest, log)?.map(Arc::new);
         let rows = self.store.open(signed.manifest.shards[id.shard as usize].root)?;
         let launch = Launch { shard: id.shard, threads: self.threads };
         let executable = &self.executables[signed.manifest.scheme.as_str()];

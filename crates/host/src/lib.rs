@@ -27,10 +27,10 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 use clap::Parser;
-use quoth_merkle_commit::io::LogSource;
-use quoth_merkle_commit::log::Reader;
+use quoth_merkle_commit::io::{LogSource, TlsRoots};
+use quoth_merkle_commit::log::{Reader, VerifiedLog};
 use quoth_merkle_commit::{Manifest, Name};
-use quoth_store::Store;
+use quoth_store::{Access, Store};
 use quoth_wire::Attester;
 
 use crate::api::Api;
@@ -65,13 +65,20 @@ pub trait Scheme: clap::Args + Send + 'static {
     }
 
     /// The OPRF that clients of this version use before they query, if the scheme has one.
-    fn oprf(&self, _: &Manifest) -> Result<Option<Oprf>> {
+    fn oprf(&self, _: &Manifest, _: &VerifiedLog) -> Result<Option<Oprf>> {
         Ok(None)
     }
 }
 
-/// From a request to its response, or to why it is malformed.
-pub type Oprf = Box<dyn Fn(&[u8]) -> Result<Vec<u8>> + Send + Sync>;
+/// An OPRF under one key.
+pub struct Oprf {
+    /// What quotas are counted by.
+    pub public_key: String,
+    /// From a request to its response, or to why it is malformed.
+    pub evaluate: Box<Evaluate>,
+}
+
+type Evaluate = dyn Fn(&[u8]) -> Result<Vec<u8>> + Send + Sync;
 
 /// Serves Quoth's datasets over gRPC and REST, with /healthz, /readyz and /metrics, on one port.
 #[derive(Parser)]
@@ -94,6 +101,9 @@ struct Arguments<S: Scheme> {
     /// The shards: a folder, s3://BUCKET/PREFIX, or a web server's URL.
     #[arg(long, env = "QUOTH_STORE")]
     store: PathBuf,
+    /// A PEM file of the authorities to trust for the log and the store [default: the system's]
+    #[arg(long, env = "QUOTH_CA_FILE", value_name = "FILE")]
+    ca_file: Option<PathBuf>,
     /// Serve this dataset only [default: all of the scheme]
     #[arg(long, value_name = "NAME")]
     dataset: Option<Name>,
@@ -137,6 +147,7 @@ pub fn main<S: Scheme>() -> Result<()> {
     {
         executables.insert(scheme.to_owned(), read(&path)?);
     }
+    let roots = arguments.ca_file.as_deref().map(TlsRoots::load).transpose()?.unwrap_or_default();
     let follower = Follower {
         scheme: arguments.scheme,
         share: Share {
@@ -144,11 +155,15 @@ pub fn main<S: Scheme>() -> Result<()> {
             shard: arguments.shard,
             memory_bytes: arguments.enclave_memory.map(|mebibytes| u64::from(mebibytes) << 20),
         },
-        log: LogSource::new(&arguments.log, Path::new("")),
+        log: LogSource::with_roots(&arguments.log, Path::new(""), &roots),
         reader: Reader::new(
             trust.with_context(|| format!("{} is not a trust file", arguments.trust.display()))?,
         ),
-        store: Store::new(&arguments.store, Path::new(""))?,
+        store: Store::with_access(
+            &arguments.store,
+            Path::new(""),
+            Access { roots, token_file: None },
+        )?,
         attester: Attester(arguments.attester),
         executables,
         threads: arguments.threads.map_or(cores().try_into().unwrap_or(u16::MAX), NonZeroU16::get),

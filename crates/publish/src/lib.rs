@@ -66,6 +66,11 @@ impl Plan {
         }
     }
 
+    /// The public half of its OPRF key, if it is a set.
+    pub fn oprf_key(&self) -> Option<quoth_psi::oprf::PublicKey> {
+        if let Self::Set(plan) = self { Some(plan.oprf_key()) } else { None }
+    }
+
     /// The number of records, if it is a dataset for lookups.
     pub fn records(&self) -> Option<u64> {
         match self {

@@ -1,4 +1,4 @@
-//! Downloads under one file's authorities. `object_store` can only add those to the machine's.
+//! Connections under one file's authorities. `object_store` can only add those to the machine's.
 
 use std::io;
 use std::time::Duration;
@@ -11,9 +11,9 @@ use reqwest::{Certificate, Client, ClientBuilder};
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 
 #[derive(Debug)]
-pub(crate) struct Believing(Client);
+pub(crate) struct TrustedRoots(Client);
 
-impl Believing {
+impl TrustedRoots {
     pub(crate) fn only(pem: &[u8], headers: HeaderMap) -> io::Result<Self> {
         let roots = Certificate::from_pem_bundle(pem).map_err(io::Error::other)?;
         let builder = Client::builder().tls_built_in_root_certs(false).http1_only();
@@ -23,7 +23,7 @@ impl Believing {
     }
 }
 
-impl HttpConnector for Believing {
+impl HttpConnector for TrustedRoots {
     fn connect(&self, _: &ClientOptions) -> object_store::Result<HttpClient> {
         Ok(HttpClient::new(self.0.clone()))
     }

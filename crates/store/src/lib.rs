@@ -27,12 +27,12 @@ enum Place {
     Remote(Box<Remote>),
 }
 
-/// What it takes to reach a store behind HTTP.
+/// What it takes to reach a store over the network.
 #[derive(Clone, Debug, Default)]
 pub struct Access {
-    /// The authorities to believe.
+    /// The authorities to trust.
     pub roots: TlsRoots,
-    /// A file with a bearer token, which is sent with every request. Without one the store is read-only.
+    /// A file with a bearer token, which a web server gets with every request. Without one it is read-only.
     pub token_file: Option<PathBuf>,
 }
 
@@ -51,7 +51,7 @@ impl Store {
         Self::with_access(location, base, Access::default())
     }
 
-    /// The same, for a web server that has an authority of its own or takes uploads.
+    /// The same, for a store that has an authority of its own, or a web server that takes uploads.
     pub fn with_access(location: &Path, base: &Path, access: Access) -> Result<Self, StoreError> {
         match location.to_str().filter(|location| location.contains("://")) {
             None => Ok(Self::folder(base.join(location))),

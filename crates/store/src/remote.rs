@@ -15,7 +15,7 @@ use tokio::runtime::{Builder, Runtime};
 use ureq::http::header::AUTHORIZATION;
 use ureq::http::{HeaderMap, HeaderValue};
 
-use crate::authorities::Believing;
+use crate::authorities::TrustedRoots;
 use crate::{Access, upload};
 
 /// S3 takes 10,000 parts, so these cover the largest shard.
@@ -57,8 +57,12 @@ impl Remote {
         {
             Some(("s3", rest)) => {
                 let (bucket, prefix) = rest.split_once('/').unwrap_or((rest, ""));
-                let builder =
+                let mut builder =
                     AmazonS3Builder::from_env().with_bucket_name(bucket).with_retry(retry);
+                if let Some(pem) = access.roots.pem() {
+                    builder =
+                        builder.with_http_connector(TrustedRoots::only(pem, HeaderMap::new())?);
+                }
                 (
                     builder.with_client_options(options).build().map(|store| Box::new(store) as _),
                     prefix,
@@ -69,7 +73,8 @@ impl Remote {
                 let headers = HeaderMap::from_iter(token);
                 let mut builder = HttpBuilder::new().with_url(url).with_retry(retry);
                 if let Some(pem) = access.roots.pem() {
-                    builder = builder.with_http_connector(Believing::only(pem, headers.clone())?);
+                    builder =
+                        builder.with_http_connector(TrustedRoots::only(pem, headers.clone())?);
                 }
                 let options = options.with_default_headers(headers);
                 (builder.with_client_options(options).build().map(|store| Box::new(store) as _), "")

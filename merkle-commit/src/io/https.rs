@@ -1,4 +1,4 @@
-//! Which certificate authorities a connection believes.
+//! Which certificate authorities a connection trusts.
 
 use std::fs;
 use std::io;
@@ -11,7 +11,7 @@ use ureq::typestate::AgentScope;
 
 use super::FileError;
 
-/// The public authorities by default, or else those of one PEM file and no others.
+/// The system's authorities by default, or else those of one PEM file and no others.
 #[derive(Clone, Debug, Default)]
 pub struct TlsRoots(Option<Arc<[u8]>>);
 
@@ -25,14 +25,14 @@ impl TlsRoots {
         Ok(Self(Some(pem.into())))
     }
 
-    /// The file's content, unless these are the public authorities.
+    /// The file's content, unless these are the system's authorities.
     pub fn pem(&self) -> Option<&[u8]> {
         self.0.as_deref()
     }
 
     /// The start of an HTTP client's settings.
     pub fn agent(&self) -> ConfigBuilder<AgentScope> {
-        let roots = self.pem().map_or(RootCerts::WebPki, |pem| certificates(pem).into());
+        let roots = self.pem().map_or(RootCerts::PlatformVerifier, |pem| certificates(pem).into());
         // The provider that gRPC and the object store use, so that a program links only one.
         #[expect(
             deprecated,

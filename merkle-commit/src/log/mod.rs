@@ -8,6 +8,7 @@ mod entry;
 mod error;
 mod keys;
 mod ledger;
+mod manifests;
 mod reader;
 mod registry;
 mod state;

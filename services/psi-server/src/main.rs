@@ -3,11 +3,12 @@
 
 use std::path::PathBuf;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use quoth_host::{Oprf, QuotaOptions, Scheme};
 use quoth_merkle_commit::Manifest;
-use quoth_psi::Plan;
+use quoth_merkle_commit::log::VerifiedLog;
 use quoth_psi::oprf::{Key, PublicKey};
+use quoth_psi::{KeyOwners, Plan};
 use zeroize::Zeroizing;
 
 #[derive(clap::Args)]
@@ -30,10 +31,15 @@ impl Scheme for Psi {
         Some(self.quota.clone())
     }
 
-    fn oprf(&self, manifest: &Manifest) -> Result<Option<Oprf>> {
+    fn oprf(&self, manifest: &Manifest, log: &VerifiedLog) -> Result<Option<Oprf>> {
         let public = Plan::from_manifest(manifest)?.oprf_key();
+        ensure!(
+            KeyOwners::new(log.manifests()).belongs_to(public, &manifest.name),
+            "its OPRF key belongs to another dataset"
+        );
         let key = self.key(public).with_context(|| format!("cannot read the OPRF key {public}"))?;
-        Ok(Some(Box::new(move |request| Ok(key.answer(request)?))))
+        let evaluate = Box::new(move |request: &[u8]| Ok(key.answer(request)?));
+        Ok(Some(Oprf { public_key: public.to_string(), evaluate }))
     }
 }
 

@@ -2,9 +2,12 @@
 
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
+use std::process::{Command, Output, Stdio};
 
 use quoth_client::Config;
+use quoth_merkle_commit::Manifest;
+use quoth_merkle_commit::io::{FolderLog, LocalWitness, now};
+use quoth_merkle_commit::log::{SigningKey, Statement, Subject};
 use serde_json::Value;
 use tempfile::TempDir;
 
@@ -57,6 +60,34 @@ impl Dev {
         Config::load(&self.dir().join("quoth.toml")).unwrap()
     }
 
+    pub fn key(&self, role: &str) -> SigningKey {
+        fs::read_to_string(self.dir().join(format!("keys/{role}.key"))).unwrap().parse().unwrap()
+    }
+
+    pub fn folder_log(&self) -> FolderLog {
+        let Config { trust, publish, .. } = self.config();
+        let state = publish.unwrap().witness_state.unwrap();
+        FolderLog {
+            folder: self.dir().join("log"),
+            origin: trust.origin,
+            key: self.key("log"),
+            root: trust.root_key,
+            witness: LocalWitness { key: self.key("witness"), state },
+        }
+    }
+
+    pub fn latest_manifest(&self, name: &str) -> Manifest {
+        let shown = self.quoth(&format!("log show dataset/{name} --last 1 --json")).expect(0, "");
+        Manifest::parse(shown.json()[0]["body"].to_string().as_bytes()).unwrap()
+    }
+
+    /// Logs a manifest that no command would write.
+    pub fn log_manifest(&self, manifest: &Manifest) {
+        let (log, subject) = (self.folder_log(), Subject::Dataset(manifest.name.clone()));
+        let statement = Statement::Manifest(manifest.to_json());
+        log.open().unwrap().append(&self.key("publisher"), subject, &statement, now()).unwrap();
+    }
+
     /// The lookup server's.
     pub fn url(&self) -> String {
         self.config().servers.pir.unwrap()
@@ -79,8 +110,15 @@ impl Dev {
     }
 
     pub fn quoth_with(&self, arguments: &[&str]) -> Finished {
+        Finished::of(&mut self.command(arguments))
+    }
+
+    /// `quoth` with these arguments, not yet started.
+    pub fn command(&self, arguments: &[&str]) -> Command {
         let mut command = Command::new(program("quoth"));
-        self.finish(command.args(arguments).env("QUOTH_CONFIG", self.dir().join("quoth.toml")))
+        command.args(arguments).env("QUOTH_CONFIG", self.dir().join("quoth.toml"));
+        command.current_dir(self.scratch.path());
+        command
     }
 
     pub fn publish(&self, name: &str, content: impl AsRef<[u8]>, options: &str) -> Finished {
@@ -95,6 +133,7 @@ impl Dev {
         command.arg("--attester").arg(&node.attester.0);
         command.arg("--enclave").arg(program(&format!("quoth-{scheme}-enclave")));
         command.args(["--log", "log", "--trust", "trust.toml", "--store", "store"]);
+        command.env("XDG_STATE_HOME", self.path("state"));
         Process::start(command.current_dir(self.dir()).stderr(Stdio::null()))
     }
 
@@ -146,7 +185,10 @@ fn spawn(scratch: &Path, options: &[&str]) -> Process {
 
 impl Finished {
     pub fn of(command: &mut Command) -> Self {
-        let output = command.output().unwrap();
+        Self::from(command.output().unwrap())
+    }
+
+    pub fn from(output: Output) -> Self {
         let [stdout, stderr] = [output.stdout, output.stderr]
             .map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
         Self { code: output.status.code().unwrap(), stdout, stderr }

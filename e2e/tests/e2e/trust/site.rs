@@ -160,7 +160,8 @@ impl Site {
 
     /// The same for `pir` or `psi`, and any attester. It takes the place of an earlier one.
     pub fn serve_through(&self, scheme: &str, attester: &str) -> Process {
-        let keys = if scheme == "psi" { " --oprf-keys .quoth/oprf/keys" } else { "" };
+        let keys =
+            if scheme == "psi" { " --oprf-keys .quoth/oprf/keys --quota-state quota" } else { "" };
         let arguments = format!(
             "--listen 127.0.0.1:0 --poll-interval 50 --attester {attester}{keys} \
             --log .quoth/log --trust .quoth/trust.toml --store .quoth/store --enclave"

@@ -1,0 +1,31 @@
+//! Which dataset each OPRF key belongs to.
+
+use std::collections::BTreeMap;
+
+use quoth_merkle_commit::{Manifest, Name};
+use serde::Deserialize;
+
+use crate::SCHEME;
+use crate::oprf::PublicKey;
+
+/// A key belongs to the dataset that first named it in the log. Manifests are public, so the
+/// publisher of any other could copy a set's and have it served under that name.
+pub struct KeyOwners(BTreeMap<String, Name>);
+
+impl KeyOwners {
+    /// Takes every manifest that the log has honoured, oldest first.
+    pub fn new(manifests: impl IntoIterator<Item = Manifest>) -> Self {
+        let mut owners = BTreeMap::new();
+        for manifest in manifests.into_iter().filter(|it| it.scheme.as_str() == SCHEME) {
+            if let Ok(key) = PublicKey::deserialize(&manifest.parameters["oprf_key"]) {
+                owners.entry(key.to_string()).or_insert(manifest.name);
+            }
+        }
+        Self(owners)
+    }
+
+    /// Whether the key is this dataset's.
+    pub fn belongs_to(&self, key: PublicKey, dataset: &Name) -> bool {
+        self.0.get(&key.to_string()) == Some(dataset)
+    }
+}
