@@ -66,6 +66,7 @@ impl Exit {
     fn for_publishing(error: &PublishError) -> Self {
         match error {
             PublishError::Scratch(_) => Self::Unavailable,
+            PublishError::Overtaken(_) => Self::BadInput,
             PublishError::Store(error) => Self::for_store(error),
             PublishError::Append(error) => Self::for_append(error),
         }

@@ -50,6 +50,8 @@ enum Command {
     /// Run the whole stack on this machine, with a software TPM.
     Dev(dev::Arguments),
     /// Commit to a file, and log it as a dataset's next version.
+    ///
+    /// Options that are left out come from the dataset's latest version. The defaults below are for its first.
     Publish(publish::Arguments),
     /// Say what publishing a file would cost, and build nothing.
     Plan(publish::plan::Arguments),

@@ -44,7 +44,13 @@ pub fn read(file: &Path, circuit: &Circuit, options: &TableOptions) -> Result<Ve
     let (purpose, normalization) = (Purpose::Index, Normalization::Index);
     let rows = Records::open(
         file,
-        Reading { purpose, columns, normalization, max_bytes: MAX_FILE_BYTES },
+        Reading {
+            purpose,
+            columns,
+            normalization,
+            max_bytes: MAX_FILE_BYTES,
+            usual: Default::default(),
+        },
     )?;
     let schema = Schema { values: rows.values().clone(), ..Schema::raw() };
 

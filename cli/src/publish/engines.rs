@@ -58,7 +58,7 @@ pub fn offers(source: &SourceArguments, content: &Content, chosen: &Cost) -> Vec
     if source.needs_sealpir() || source.is_set() {
         return Vec::new();
     }
-    let offer = |engine: Engine| match engine == source.engine {
+    let offer = |engine: Engine| match engine == source.engine() {
         true => Some(Offer { engine, cost: chosen.clone() }),
         false => Some(Offer { engine, cost: engine.cost(source, content, None).ok()? }),
     };

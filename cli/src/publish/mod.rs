@@ -2,6 +2,7 @@
 
 mod engines;
 mod going_live;
+mod past;
 pub mod plan;
 pub mod rollback;
 mod set;
@@ -9,16 +10,16 @@ mod source;
 
 use anyhow::{Result, ensure};
 use quoth_client::Config;
-use quoth_merkle_commit::{Manifest, Name};
-use quoth_publish::{Build, Content, Plan, Publisher};
+use quoth_merkle_commit::Name;
+use quoth_publish::{Build, Content, Publisher, Settings};
 
 use crate::exit::Exit;
-use crate::list::history;
-use crate::publisher::{publisher, verified_log};
+use crate::publisher::publisher;
 use crate::{output, progress};
 use going_live::GoingLive;
+use past::{Past, SettingsGuard};
 pub use set::oprf_folder;
-use source::SourceArguments;
+use source::{SourceArguments, UNSETTABLE};
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -27,6 +28,11 @@ pub struct Arguments {
     name: Name,
     #[command(flatten)]
     source: SourceArguments,
+    /// Use this option's default, and not the latest version's choice.
+    #[arg(long, value_name = "OPTION", value_delimiter = ',', value_parser = UNSETTABLE)]
+    unset: Vec<String>,
+    #[command(flatten)]
+    settings: SettingsGuard,
     /// For a set: use a new OPRF key, which makes all outputs of the old one useless.
     #[arg(long)]
     rotate_key: bool,
@@ -40,104 +46,104 @@ pub struct Arguments {
     going_live: GoingLive,
 }
 
-/// Where a dataset stands in the log.
-struct Standing {
-    next_version: u64,
-    /// The latest version, unless that was revoked.
-    previous: Option<Manifest>,
-    /// It is not if its signer's grant has expired.
-    is_live: bool,
-}
-
 /// A file, built as a dataset's next version.
 struct Prepared {
     build: Build,
     /// What it holds, in a few words.
     contents: String,
+    settings: Settings,
     oprf: Option<set::Oprf>,
-    standing: Standing,
 }
 
-pub fn run(config: Config, arguments: Arguments) -> Result<Exit> {
-    let Arguments { name, source, going_live, .. } = &arguments;
-    ensure!(source.is_set() || !arguments.rotate_key, "--rotate-key is for --mode set");
+pub fn run(config: Config, mut arguments: Arguments) -> Result<Exit> {
     let publisher = publisher(&config)?;
-    let Prepared { build, contents, oprf, standing } = prepare(&config, &publisher, &arguments)?;
-    arguments.check_scheme(&build, &standing)?;
+    let past = Past::of(&arguments.name, &publisher, &config)?;
+    arguments.inherit(&past)?;
+    let Arguments { name, going_live, dry_run, .. } = &arguments;
+    let Prepared { build, contents, settings, oprf } =
+        prepare(&config, &publisher, &arguments, &past)?;
+    let summary = format!("{settings}\n{}", settings.readers());
 
-    if let Some(live) =
-        standing.live().filter(|live| !arguments.force && build.mismatches(live).is_empty())
-    {
-        output::print(&format!(
-            "unchanged: {name} version {} already holds these records",
-            live.version
-        ))?;
-        if !arguments.dry_run {
-            publisher.confirm(live, &build)?;
-            oprf.as_ref().map(set::Oprf::save).transpose()?;
+    publisher.check(&past.standing)?;
+    if !dry_run {
+        // A server must find the key as soon as it finds the version.
+        oprf.as_ref().map(set::Oprf::save).transpose()?;
+    }
+    let live = past.standing.live.as_ref();
+    if let Some(live) = live.filter(|live| !arguments.force && build.mismatches(live).is_empty()) {
+        let version = live.version;
+        output::print(&format!("unchanged: {name} version {version} already holds these records"))?;
+        output::print(&summary)?;
+        if !dry_run {
+            publisher.repair(live, &build)?;
             going_live.wait_for(config, live)?;
         }
         return Ok(Exit::Done);
     }
-    let mut manifest = build.manifest(name.clone(), standing.next_version);
-    if !arguments.dry_run {
-        // A server must find the key as soon as it finds the version.
-        oprf.as_ref().map(set::Oprf::save).transpose()?;
-        let publish = || publisher.publish(name, &build, going_live.overlap);
+    let mut manifest = build.manifest(name.clone(), past.standing.next_version);
+    if !dry_run {
+        let publish = || publisher.publish(&past.standing, &build, going_live.overlap);
         manifest = progress::step("storing the rows and logging the manifest", publish)?;
         oprf.as_ref().map(set::Oprf::forget_retired).transpose()?;
     }
-    let done = if arguments.dry_run { "would publish" } else { "published" };
+    let done = if *dry_run { "would publish" } else { "published" };
     output::print(&format!("{done} {name} version {}: {contents}", manifest.version))?;
+    output::print(&summary)?;
     oprf.map(|oprf| output::print(&oprf.summary())).transpose()?;
     plan::print_plan(&build.plan)?;
     for (index, shard) in manifest.shards.iter().enumerate() {
         output::print(&format!("shard {index}: root {}", shard.root))?;
     }
-    if !arguments.dry_run {
+    if !dry_run {
         going_live.wait_for(config, &manifest)?;
     }
     Ok(Exit::Done)
 }
 
-fn prepare(config: &Config, publisher: &Publisher, arguments: &Arguments) -> Result<Prepared> {
+fn prepare(
+    config: &Config,
+    publisher: &Publisher,
+    arguments: &Arguments,
+    past: &Past,
+) -> Result<Prepared> {
     let Arguments { name, source, .. } = arguments;
+    ensure!(source.is_set() || !arguments.rotate_key, "--rotate-key is for --mode set");
     if let Some(build) = source.build_whole()? {
-        let (contents, standing) =
-            (plan::whole_contents(&build.plan), Standing::of(name, publisher, config)?);
-        return Ok(Prepared { build, contents, oprf: None, standing });
+        let settings = Settings::of(&build.manifest(name.clone(), past.standing.next_version));
+        arguments.settings.check(past, &settings)?;
+        let contents = plan::whole_contents(&build.plan);
+        return Ok(Prepared { build, contents, settings, oprf: None });
     }
     let (options, content) = (source.set_options()?, source.read()?);
-    let standing = Standing::of(name, publisher, config)?;
+    let settings = content.settings();
+    arguments.settings.check(past, &settings)?;
     let (build, oprf) = match source.is_set() {
-        true => set::build((config, &publisher.store), arguments, &content, &options, &standing)
+        true => set::build((config, &publisher.store), arguments, &content, &options, past)
             .map(|(build, oprf)| (build, Some(oprf)))?,
-        false => (for_lookups(arguments, &content, &standing)?, None),
+        false => (for_lookups(arguments, &content, past)?, None),
     };
-    Ok(Prepared { build, contents: plan::contents(&content), oprf, standing })
+    Ok(Prepared { build, contents: plan::contents(&content), settings, oprf })
 }
 
-fn for_lookups(arguments: &Arguments, content: &Content, standing: &Standing) -> Result<Build> {
+fn for_lookups(arguments: &Arguments, content: &Content, past: &Past) -> Result<Build> {
     let source = &arguments.source;
-    arguments.check_loss(content, standing.previous_records())?;
+    arguments.check_loss(content, past.previous_records())?;
     let batch = source.lookup_batch()?;
-    let build = || source.engine.build(source, content, batch);
+    let build = || source.engine().build(source, content, batch);
     source.in_file(progress::step("building and committing to the rows", build))
 }
 
 impl Arguments {
-    /// A mistyped name must not put a circuit in the place of records, or the reverse.
-    fn check_scheme(&self, build: &Build, standing: &Standing) -> Result<()> {
-        let Some(Manifest { name, scheme: old, .. }) = standing.live() else { return Ok(()) };
-        let new = build.manifest(name.clone(), 0).scheme;
-        let has_records = |scheme: &Name| {
-            [quoth_pir::SCHEME, quoth_stateless::SCHEME, quoth_psi::SCHEME]
-                .contains(&scheme.as_str())
-        };
-        ensure!(
-            self.force || *old == new || (has_records(old) && has_records(&new)),
-            "{name} has the scheme {old}; give --force to change it to {new}"
-        );
+    /// Says what it took before the file is read, since that may be the cause of an error there.
+    fn inherit(&mut self, past: &Past) -> Result<()> {
+        let Some(latest) = past.latest() else { return Ok(()) };
+        if !self.source.names_a_mode() {
+            past.check_mode_is_known()?;
+        }
+        let taken = self.source.inherit(latest, &self.unset).join(" ");
+        if !taken.is_empty() {
+            eprintln!("as in version {}: {}", latest.version, output::escape_controls(&taken));
+        }
         Ok(())
     }
 
@@ -150,28 +156,5 @@ impl Arguments {
             self.source.file.display()
         );
         Ok(())
-    }
-}
-
-impl Standing {
-    fn of(name: &Name, publisher: &Publisher, config: &Config) -> Result<Self> {
-        let (next_version, live) = publisher.standing(name)?;
-        if live.is_some() || next_version == 1 {
-            return Ok(Self { next_version, is_live: live.is_some(), previous: live });
-        }
-        // A stale folder log could not be read.
-        publisher.log.append(|_, _| anyhow::Ok(Vec::new()))?;
-        let latest =
-            history(&verified_log(config)?).remove(name).and_then(|mut versions| versions.pop());
-        let previous = latest.filter(|latest| !latest.was_revoked).map(|latest| latest.manifest);
-        Ok(Self { next_version, previous, is_live: false })
-    }
-
-    fn live(&self) -> Option<&Manifest> {
-        self.previous.as_ref().filter(|_| self.is_live)
-    }
-
-    fn previous_records(&self) -> Option<u64> {
-        Plan::from_manifest(self.previous.as_ref()?).ok()?.records()
     }
 }

@@ -50,7 +50,7 @@ pub fn run(arguments: &Arguments) -> Result<Exit> {
     let (options, content) = (source.set_options()?, source.read()?);
     let cost = source.in_file(match source.is_set() {
         true => content.size_set(source.sizing(), &options).map(|(_, cost)| cost),
-        false => source.engine.cost(source, &content, source.lookup_batch()?),
+        false => source.engine().cost(source, &content, source.lookup_batch()?),
     })?;
     let engines = engines::offers(source, &content, &cost);
     if arguments.json {

@@ -3,12 +3,12 @@
 use anyhow::{Context, Result, ensure};
 use quoth_client::Config;
 use quoth_merkle_commit::{Manifest, Name};
+use quoth_publish::{Plan, Settings};
 
-use super::{GoingLive, oprf_folder};
+use super::{GoingLive, Past, SettingsGuard, oprf_folder};
 use crate::exit::Exit;
-use crate::list::history;
 use crate::output;
-use crate::publisher::{publisher, verified_log};
+use crate::publisher::publisher;
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -21,15 +21,17 @@ pub struct Arguments {
     #[arg(long)]
     force: bool,
     #[command(flatten)]
+    settings: SettingsGuard,
+    #[command(flatten)]
     going_live: GoingLive,
 }
 
 pub fn run(config: Config, arguments: &Arguments) -> Result<Exit> {
-    let Arguments { name, to, force, going_live } = arguments;
-    let (publisher, versions) = (publisher(&config)?, history(&verified_log(&config)?));
-    let versions =
-        versions.get(name).with_context(|| format!("the dataset {name} is not in the log"))?;
-    let (latest, earlier) = versions.split_last().expect("a history has a version");
+    let Arguments { name, to, force, settings, going_live } = arguments;
+    let publisher = publisher(&config)?;
+    let past = Past::of(name, &publisher, &config)?;
+    let unlisted = || format!("the dataset {name} is not in the log");
+    let (latest, earlier) = past.versions.split_last().with_context(unlisted)?;
     let wanted =
         earlier.iter().rev().find(|earlier| to.is_none_or(|to| earlier.manifest.version == to));
     let wanted = wanted.with_context(|| {
@@ -42,10 +44,10 @@ pub fn run(config: Config, arguments: &Arguments) -> Result<Exit> {
         "version {}, or the key that signed it, was revoked; give --force to bring it back",
         content.version
     );
-    let oprf_key = |manifest: &Manifest| {
-        quoth_psi::Plan::from_manifest(manifest).ok().map(|plan| plan.oprf_key())
-    };
+    settings.check(&past, &Settings::of(content))?;
+    let oprf_key = |manifest: &Manifest| Plan::from_manifest(manifest).ok()?.oprf_key();
     if let Some(key) = oprf_key(content) {
+        ensure!(past.owns(key), "that version's OPRF key belongs to another dataset");
         let is_retired = oprf_key(&latest.manifest).is_some_and(|latest| latest != key);
         ensure!(
             *force || !is_retired,
@@ -56,7 +58,7 @@ pub fn run(config: Config, arguments: &Arguments) -> Result<Exit> {
     for shard in &content.shards {
         publisher.store.check(content, shard).context("that version's rows are gone")?;
     }
-    let manifest = publisher.list(content, going_live.overlap)?;
+    let manifest = publisher.list(&past.standing, content, going_live.overlap)?;
     output::print(&format!(
         "published {name} version {}, with the content of version {}",
         manifest.version, content.version

@@ -10,7 +10,7 @@ use quoth_psi::{Membership, Options};
 use quoth_publish::{Build, Content, Evaluated, OprfFolder, Plan};
 use quoth_store::Store;
 
-use super::{Arguments, Standing};
+use super::{Arguments, Past};
 use crate::progress;
 
 /// Inputs are in the order of their hashes, so the first ones are a fair sample.
@@ -44,14 +44,15 @@ pub(super) fn build(
     arguments: &Arguments,
     content: &Content,
     options: &Options,
-    standing: &Standing,
+    past: &Past,
 ) -> Result<(Build, Oprf)> {
     let source = &arguments.source;
     let (options, _) = source.in_file(content.size_set(source.sizing(), options))?;
     let folder = oprf_folder(config);
-    let previous = standing.previous.as_ref().and_then(|it| Previous::read(it, store, &folder));
+    let previous = past.previous().and_then(|it| Previous::read(it, store, &folder));
+    let previous = previous.filter(|previous| past.owns(previous.plan.oprf_key()));
     let size = previous.as_ref().and_then(|previous| previous.size);
-    arguments.check_loss(content, size.or(standing.previous_records()))?;
+    arguments.check_loss(content, size.or(past.previous_records()))?;
 
     let (key, retired) = match previous.as_ref().map(|previous| previous.plan.oprf_key()) {
         Some(kept) if !arguments.rotate_key => {
@@ -72,7 +73,7 @@ pub(super) fn build(
     };
 
     // A table differs from version to version, so only a rebuild shows that nothing has changed.
-    if let (Some(previous), Some(manifest)) = (previous, standing.live())
+    if let (Some(previous), Some(manifest)) = (previous, &past.standing.live)
         && !(arguments.force || arguments.rotate_key)
         && !previous.plainly_differs(content.count(), &oprf.evaluated.outputs)
         && let again = build_for(previous.plan.version())?
@@ -80,7 +81,7 @@ pub(super) fn build(
     {
         return Ok((again, oprf));
     }
-    let build = build_for(standing.next_version)?;
+    let build = build_for(past.standing.next_version)?;
     warn(&build, &options);
     Ok((build, oprf))
 }

@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use quoth_records::{Columns, Format, ValueFormat};
+use quoth_records::{Column, Columns, Format, Found, ValueFormat};
 
 use crate::cells::{Cells, Sampled};
 use crate::formats::Shape;
@@ -16,6 +16,7 @@ pub(crate) struct Layout {
     pub(crate) width: usize,
     /// Columns with no name and nothing in the first rows. Spreadsheets leave these behind.
     spare: Vec<usize>,
+    pub(crate) found: Found,
 }
 
 enum Value {
@@ -36,7 +37,8 @@ impl Layout {
             reading.purpose == Purpose::Set && columns.key.is_none() && columns.values.is_empty();
         let sample = &*rows.sample.make_contiguous();
         let Some(first) = sample.iter().position(|row| !row.is_blank()) else {
-            return Self::list(&Reading { columns: Columns::default(), ..*reading });
+            let list = Self::list(&Reading { columns: Columns::default(), ..reading.clone() })?;
+            return Ok(Self { found: Found::default(), ..list });
         };
         let header = match shape {
             Shape::List => return Self::list(reading),
@@ -65,7 +67,9 @@ impl Layout {
             reading.columns.header_line = Some(sample[top].line);
         }
         rows.sample.drain(..header.map_or(0, |row| row + 1));
-        Self::choose(&names, spare, reading)
+        let mut layout = Self::choose(&names, spare, reading)?;
+        layout.found.has_title = top != first;
+        Ok(layout)
     }
 
     fn list(reading: &Reading) -> Result<Self, ReadError> {
@@ -86,7 +90,8 @@ impl Layout {
             rows.sample.drain(..=first);
         }
         let value = Value::Rest(delimiter.unwrap_or(','));
-        Ok(Self { key: Some(0), value, format: ValueFormat::Text, width: 2, spare: Vec::new() })
+        let (spare, found) = Default::default();
+        Ok(Self { key: Some(0), value, format: ValueFormat::Text, width: 2, spare, found })
     }
 
     fn choose(
@@ -108,7 +113,7 @@ impl Layout {
         };
         // The publisher's spelling outlasts one file's letter case.
         let field = |(position, &column): (usize, &usize)| match wanted.get(position) {
-            Some(name) if is_same_name(name, &names[column]) => name.trim().to_owned(),
+            Some(name) if Column::is_same_name(name, &names[column]) => name.trim().to_owned(),
             _ if names[column].is_empty() => (column + 1).to_string(),
             _ => names[column].clone(),
         };
@@ -123,7 +128,8 @@ impl Layout {
             spare.clear();
         }
         spare.retain(|&column| Some(column) != key);
-        Ok(Self { key, value: Value::Columns(columns), format, width: names.len(), spare })
+        let found = found(names, key, &columns, reading);
+        Ok(Self { key, value: Value::Columns(columns), format, width: names.len(), spare, found })
     }
 
     /// The stored value of a row that fits the table.
@@ -152,6 +158,24 @@ impl Layout {
     }
 }
 
+/// Describes the chosen columns for the manifest.
+fn found(names: &[String], key: Option<usize>, values: &[usize], reading: &Reading) -> Found {
+    let given = &reading.columns;
+    // A set's first row may be a member that was taken for a header, unless a name was found in it.
+    let may_show_names = reading.purpose != Purpose::Set
+        || given.key.iter().chain(&given.values).any(|it| Column::given(it).name.is_some());
+    let column = |index: usize, number| Column {
+        number: Some(number),
+        name: Some(names[index].clone()).filter(|name| may_show_names && !name.is_empty()),
+    };
+    Found {
+        // The default key is the first column, however many empty ones come before it.
+        key: key.map(|key| column(key, if given.key.is_some() { key + 1 } else { 1 })),
+        value: (given.values.len() == 1).then(|| column(values[0], values[0] + 1)),
+        has_title: false,
+    }
+}
+
 /// A sheet does not store the empty cells at the end of a row.
 fn width(table: &[Cells], columns: &Columns) -> usize {
     match columns.format {
@@ -167,7 +191,7 @@ pub(crate) fn find_column(names: &[String], wanted: &str) -> Result<usize, ReadE
     };
     let mut found = matching(|name, wanted| name == wanted);
     if found.is_empty() {
-        found = matching(is_same_name);
+        found = matching(Column::is_same_name);
     }
     match (&found[..], wanted.parse::<usize>()) {
         (&[column], _) => Ok(column),
@@ -182,9 +206,4 @@ pub(crate) fn find_column(names: &[String], wanted: &str) -> Result<usize, ReadE
         }
         _ => Err(ReadError::AmbiguousColumn(wanted.to_owned())),
     }
-}
-
-fn is_same_name(one: &str, other: &str) -> bool {
-    let fold = |name| quoth_records::Normalization::Casefold.apply(name);
-    fold(one) == fold(other)
 }

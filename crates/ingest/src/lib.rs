@@ -17,6 +17,7 @@ mod text;
 use std::path::Path;
 
 pub use error::{Fault, ReadError};
+pub use formats::is_detected;
 pub use input::Bytes;
 pub use options::FileOptions;
 use quoth_records::{Columns, Normalization};
@@ -56,6 +57,17 @@ pub struct Reading {
     pub normalization: Normalization,
     /// The most that the file may hold once decompressed.
     pub max_bytes: u64,
+    /// How this publisher's files were saved before.
+    pub usual: Usual,
+}
+
+/// What settles a doubt about how a file was saved. A file that plainly says otherwise is believed.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Usual {
+    /// It is taken if no other delimiter splits more rows.
+    pub delimiter: Option<char>,
+    /// That of lines that are not UTF-8, in place of Windows-1252.
+    pub encoding: Option<String>,
 }
 
 /// The lines of a list that are not blank, as they are, each with its number from 1.
@@ -68,7 +80,7 @@ pub fn lines_within(
     path: impl AsRef<Path>,
     max_bytes: u64,
 ) -> Result<Vec<(u64, String)>, ReadError> {
-    let mut lines = text::Lines::new(Bytes::open(path, max_bytes, true)?, None)?;
+    let mut lines = text::Lines::new(Bytes::open(path, max_bytes, true)?, None, None)?;
     let (mut line, mut kept) = (text::Line::default(), Vec::new());
     while lines.read(&mut line)? {
         if !line.is_blank() {

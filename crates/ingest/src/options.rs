@@ -3,7 +3,7 @@
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use quoth_records::{Columns, Format, Normalization};
 
-use crate::{DEFAULT_MAX_BYTES, Purpose, Reading};
+use crate::{DEFAULT_MAX_BYTES, Purpose, Reading, Usual};
 
 /// To be flattened into a command's arguments.
 #[derive(Clone, Debug, clap::Args)]
@@ -11,34 +11,34 @@ use crate::{DEFAULT_MAX_BYTES, Purpose, Reading};
 pub struct FileOptions {
     /// The key's column: a header name or a number from 1 [default: the first]
     #[arg(long, value_name = "COLUMN")]
-    key: Option<String>,
+    pub key: Option<String>,
     /// A column to return. One gives a string, and several an object [default: all but the key; for a set, none]
     #[arg(long, value_name = "COLUMN")]
-    value: Vec<String>,
+    pub value: Vec<String>,
     /// The kind of file [default: told from its content]
     #[arg(long, value_parser = format_parser())]
     format: Option<Format>,
     /// Each line is one key, whatever it holds.
     #[arg(long, conflicts_with_all = ["key", "value", "delimiter", "format"])]
-    lines: bool,
+    pub lines: bool,
     /// The character between fields, or `tab` [default: whichever of tab , ; | fits]
     #[arg(long, value_name = "CHARACTER", value_parser = parse_delimiter)]
-    delimiter: Option<char>,
+    pub delimiter: Option<char>,
     /// The first line is a record.
     #[arg(long)]
-    no_header: bool,
+    pub no_header: bool,
     /// The line of the header, or of the first record if there is none [default: the first below any title]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u64).range(1..))]
-    header_line: Option<u64>,
+    pub header_line: Option<u64>,
     /// Skip lines that start with this.
     #[arg(long, value_name = "CHARACTER")]
-    comment: Option<char>,
+    pub comment: Option<char>,
     /// The text's encoding, such as shift_jis [default: whichever of UTF-8, UTF-16 and Windows-1252 fits]
     #[arg(long, value_name = "NAME")]
     encoding: Option<String>,
     /// A workbook's sheet: a name or a number from 1 [default: the only one with content]
     #[arg(long)]
-    sheet: Option<String>,
+    pub sheet: Option<String>,
     /// Refuse a file that holds more than this once decompressed.
     #[arg(long, value_name = "BYTES", default_value_t = DEFAULT_MAX_BYTES)]
     pub max_bytes: u64,
@@ -57,12 +57,14 @@ impl FileOptions {
             sheet: self.sheet.clone(),
             header_line: self.header_line,
             comment: self.comment,
+            found: None,
         }
     }
 
     /// How to read a file with these options.
     pub fn reading(&self, purpose: Purpose, normalization: Normalization) -> Reading {
-        Reading { purpose, columns: self.columns(), normalization, max_bytes: self.max_bytes }
+        let (columns, max_bytes) = (self.columns(), self.max_bytes);
+        Reading { purpose, columns, normalization, max_bytes, usual: Usual::default() }
     }
 }
 

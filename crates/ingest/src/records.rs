@@ -6,7 +6,7 @@ use std::path::Path;
 
 use encoding_rs::UTF_8;
 use quoth_merkle_commit::Digest;
-use quoth_records::{Columns, Normalization, ValueFormat};
+use quoth_records::{Columns, Found, Normalization, ValueFormat};
 
 use crate::cells::{Cells, Sampled};
 use crate::input::Given;
@@ -78,6 +78,11 @@ impl Records {
     /// as late as the last row.
     pub fn columns(&self) -> &Columns {
         &self.reading.columns
+    }
+
+    /// What those choices picked in this file.
+    pub fn found(&self) -> &Found {
+        &self.layout.found
     }
 
     /// The SHA-256 of the file as it was given.

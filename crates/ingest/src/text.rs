@@ -27,6 +27,8 @@ pub(crate) struct Lines {
     known: Option<&'static Encoding>,
     /// Otherwise, that of the first line that is not ASCII. All later ones must agree.
     inferred: Option<&'static Encoding>,
+    /// That of the publisher's earlier files, for lines that are not UTF-8.
+    usual: Option<&'static Encoding>,
     bytes: Vec<u8>,
     number: u64,
     blanks: u64,
@@ -40,7 +42,11 @@ impl Line {
 }
 
 impl Lines {
-    pub(crate) fn new(mut file: Bytes, label: Option<&str>) -> Result<Self, ReadError> {
+    pub(crate) fn new(
+        mut file: Bytes,
+        label: Option<&str>,
+        usual: Option<&str>,
+    ) -> Result<Self, ReadError> {
         let named = label.map(|label| {
             Encoding::for_label_no_replacement(label.as_bytes())
                 .ok_or_else(|| ReadError::UnknownEncoding(label.to_owned()))
@@ -59,7 +65,9 @@ impl Lines {
         };
         let reader = BufReader::with_capacity(BUFFER_BYTES, utf8);
         let (inferred, bytes, ahead) = Default::default();
-        Ok(Self { reader, known, inferred, bytes, number: 0, blanks: 0, ahead })
+        let usual = usual.and_then(|label| Encoding::for_label_no_replacement(label.as_bytes()));
+        let usual = usual.filter(|usual| usual.is_ascii_compatible() && *usual != WINDOWS_1252);
+        Ok(Self { reader, known, inferred, usual, bytes, number: 0, blanks: 0, ahead })
     }
 
     /// As far as the lines so far have shown.
@@ -145,9 +153,15 @@ impl Lines {
                 }
                 UTF_8
             }
-            Err(_) if self.known.is_none() && could_be_western(&self.bytes) => {
-                text.push_str(&WINDOWS_1252.decode_without_bom_handling(&self.bytes).0);
-                WINDOWS_1252
+            Err(_)
+                if self.known.is_none()
+                    && (self.usual.is_some() || could_be_western(&self.bytes)) =>
+            {
+                let encoding = self.usual.unwrap_or(WINDOWS_1252);
+                let decoded =
+                    encoding.decode_without_bom_handling_and_without_replacement(&self.bytes);
+                text.push_str(&decoded.ok_or(Fault::Encoding(encoding.name()))?);
+                encoding
             }
             Err(_) => return Err(Fault::Encoding(self.encoding().name())),
         };

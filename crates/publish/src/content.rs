@@ -3,7 +3,7 @@
 use std::io::{self, Read, Write};
 use std::path::Path;
 
-use quoth_ingest::{Bytes, Purpose, ReadError, Reading, Records, Rejected, Row};
+use quoth_ingest::{Bytes, Purpose, ReadError, Reading, Records, Rejected, Row, Usual};
 use quoth_merkle_commit::{Digest, Manifest};
 use quoth_pir::Layout;
 use quoth_records::{Columns, Duplicates, Normalization, Schema};
@@ -40,6 +40,8 @@ pub struct Source {
     pub duplicates: Duplicates,
     /// The most bytes that the file may decompress to.
     pub max_bytes: u64,
+    /// How the dataset's last file was saved.
+    pub usual: Usual,
 }
 
 /// The different records of a file.
@@ -68,6 +70,7 @@ impl Source {
             normalization,
             duplicates,
             max_bytes: quoth_ingest::DEFAULT_MAX_BYTES,
+            usual: Usual::default(),
         }
     }
 
@@ -104,7 +107,7 @@ impl Content {
         source: &Source,
         mut on_rejected: impl FnMut(Rejected) -> Result<(), SourceError>,
     ) -> Result<Self, SourceError> {
-        let Source { mode, columns, normalization, duplicates, max_bytes } = source.clone();
+        let Source { mode, columns, normalization, duplicates, max_bytes, usual } = source.clone();
         let mut spool = Spool::new()?;
         let purpose = match mode {
             Mode::Keyword => Purpose::Keyword,
@@ -115,14 +118,16 @@ impl Content {
                 return Self { schema: Schema::raw(), mode, sha256, spool }.unless_empty();
             }
         };
-        let mut rows = Records::open(path, Reading { purpose, columns, normalization, max_bytes })?;
+        let mut rows =
+            Records::open(path, Reading { purpose, columns, normalization, max_bytes, usual })?;
         for row in &mut rows {
             match row? {
                 Row::Record { line, key, value } => spool.push(&Record { line, key, value })?,
                 Row::Rejected(rejected) => on_rejected(rejected)?,
             }
         }
-        let (values, columns) = (rows.values().clone(), rows.columns().clone());
+        let columns = Columns { found: Some(rows.found().clone()), ..rows.columns().clone() };
+        let values = rows.values().clone();
         let (schema, sha256) =
             (Schema { normalization, values, duplicates, columns }, rows.finish()?);
         spool.resolve(duplicates)?;

@@ -10,8 +10,13 @@ use crate::{OutsidePlan, Plan, SourceError};
 pub enum Sizing {
     /// This many shards.
     Shards(usize),
-    /// As few as keep each enclave within about this many bytes.
-    Memory(u64),
+    /// As few as keep each enclave within a limit.
+    Memory {
+        /// The limit, roughly, in bytes.
+        limit: u64,
+        /// No fewer than this.
+        fewest_shards: usize,
+    },
 }
 
 /// Sizes and times for one query. A client asks every shard, and each is as the others.
@@ -48,11 +53,10 @@ impl Sizing {
         fewest: usize,
         shape: impl Fn(usize) -> Result<(T, Cost), SourceError>,
     ) -> Result<(T, Cost), SourceError> {
-        let limit = match self {
+        let (limit, mut shards) = match self {
             Self::Shards(shards) => return shape(shards),
-            Self::Memory(limit) => limit,
+            Self::Memory { limit, fewest_shards } => (limit, fewest.max(fewest_shards).max(1)),
         };
-        let mut shards = fewest.max(1);
         while shards <= Manifest::MAX_SHARDS {
             let (shaped, cost) = shape(shards)?;
             if cost.memory_bytes <= limit {

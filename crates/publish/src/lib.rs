@@ -16,6 +16,7 @@ mod oprf_folder;
 mod outside;
 mod publisher;
 mod set;
+mod settings;
 mod spool;
 mod stateless;
 
@@ -26,7 +27,8 @@ pub use cost::{Cost, Sizing};
 pub use error::SourceError;
 pub use oprf_folder::{Evaluated, OprfFolder};
 pub use outside::{Outside, OutsidePlan, is_built_in};
-pub use publisher::{PublishError, Publisher};
+pub use publisher::{PublishError, Publisher, Standing};
+pub use settings::{Change, Settings};
 pub use spool::Record;
 
 use quoth_merkle_commit::Manifest;

@@ -35,10 +35,10 @@ impl Content {
     ) -> Result<(Packing, Cost), SourceError> {
         let (records, length) = (&self.spool.records, self.spool.length());
         let sizing = match (self.mode, sizing) {
-            (Mode::Sealpir(_), Sizing::Memory(_)) => Sizing::Shards(1),
+            (Mode::Sealpir(_), Sizing::Memory { .. }) => Sizing::Shards(1),
             _ => sizing,
         };
-        let fewest = if let Sizing::Memory(limit) = sizing {
+        let fewest = if let Sizing::Memory { limit, .. } = sizing {
             (LEAST_EXPANSION * self.value_bytes()).div_ceil(limit.max(1))
         } else {
             1

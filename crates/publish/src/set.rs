@@ -25,8 +25,11 @@ impl Content {
             .then(|| records.iter().map(|record| record.length).max().unwrap_or(0));
         // Every label is padded to the longest, and takes four times its size in an enclave.
         let least_bytes = 4 * records.len() as u64 * (longest.unwrap_or(0) as u64 + 16);
-        let fewest =
-            if let Sizing::Memory(limit) = sizing { least_bytes.div_ceil(limit.max(1)) } else { 1 };
+        let fewest = if let Sizing::Memory { limit, .. } = sizing {
+            least_bytes.div_ceil(limit.max(1))
+        } else {
+            1
+        };
         sizing.fit(fewest as usize, |shards| {
             let options = Options { shards, ..options.clone() };
             let settings = Table::likely_settings(records.len(), longest, &options)?;

@@ -16,7 +16,7 @@ impl Content {
             let cost = Cost::of_stateless(&packing.shape());
             Ok((packing, cost))
         };
-        let Sizing::Memory(limit) = sizing else { return sizing.fit(1, shape) };
+        let Sizing::Memory { limit, .. } = sizing else { return sizing.fit(1, shape) };
         let mut fewest = (LEAST_EXPANSION * self.value_bytes()).div_ceil(limit.max(1)) as usize;
         loop {
             // However much memory there is, a shard has only so many rows.

@@ -1,6 +1,10 @@
 //! How a publisher's file was read. It is in the manifest for auditors; clients do not use it.
 
+use std::fmt;
+
 use serde::{Deserialize, Serialize};
+
+use crate::Normalization;
 
 /// The options for reading a file. A column is a header name or a number from 1.
 ///
@@ -32,6 +36,31 @@ pub struct Columns {
     /// Lines of text that start with this are skipped.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub comment: Option<char>,
+    /// What these options picked in the publisher's file. It has no say in how a file is read.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub found: Option<Found>,
+}
+
+/// What shows that a later file's columns have moved, and which options were the publisher's own.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Found {
+    /// `None` in an index.
+    pub key: Option<Column>,
+    /// The value's column, if just one was chosen.
+    pub value: Option<Column>,
+    /// The header was found below a title, and its line was not given.
+    pub has_title: bool,
+}
+
+/// A column, by as much as is known of it.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Column {
+    /// From 1.
+    pub number: Option<usize>,
+    /// Its name in the header.
+    pub name: Option<String>,
 }
 
 /// A kind of file.
@@ -69,6 +98,45 @@ impl Columns {
             sheet: self.sheet.clone(),
             comment: self.comment,
             ..Self::default()
+        }
+    }
+
+    /// The line of the header, if the publisher gave it. Without [`Found`], that is certain only
+    /// where no title can have been skipped.
+    pub fn given_header_line(&self) -> Option<u64> {
+        self.header_line.filter(|&line| match &self.found {
+            Some(found) => !found.has_title,
+            None => line == 1 || self.no_header,
+        })
+    }
+}
+
+impl Column {
+    /// As an option names it.
+    pub fn given(text: &str) -> Self {
+        let number = text.parse().ok();
+        Self { number, name: number.is_none().then(|| text.to_owned()) }
+    }
+
+    /// By name if both have one, and otherwise by number.
+    pub fn is_same_as(&self, other: &Self) -> bool {
+        match (&self.name, &other.name) {
+            (Some(one), Some(other)) => Self::is_same_name(one, other),
+            _ => self.number == other.number,
+        }
+    }
+
+    /// Letter case and outer spaces do not count.
+    pub fn is_same_name(one: &str, other: &str) -> bool {
+        Normalization::Casefold.apply(one) == Normalization::Casefold.apply(other)
+    }
+}
+
+impl fmt::Display for Column {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match &self.name {
+            Some(name) => write!(f, "{name:?}"),
+            None => write!(f, "column {}", self.number.unwrap_or(1)),
         }
     }
 }

@@ -9,7 +9,7 @@ mod value;
 
 use serde::{Deserialize, Serialize};
 
-pub use columns::{Columns, Format};
+pub use columns::{Column, Columns, Format, Found};
 pub use key::{BadKey, Normalization, UnknownRule};
 pub use opaque::Opaque;
 pub use phone::Region;

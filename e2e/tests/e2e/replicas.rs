@@ -1,11 +1,8 @@
-//! What a server needs to be one pod among many: a share of the work, a memory budget and a quota.
+//! What a server needs to be one pod among many: a share of the work and a memory budget.
 
 use serde_json::{Value, json};
 
 use crate::support::{Dev, NodeProcess, Process, eventually, http};
-
-/// The generator of ristretto255, three times.
-const THREE_ITEMS: &str = "4vKuCmq8TnGohKlhxQBRX1jjC2qlgt2NtqZZReCNLXbi8q4KarxOcaiEqWHFAFFfWOMLaqWC3Y22pllF4I0tduLyrgpqvE5xqISpYcUAUV9Y4wtqpYLdjbamWUXgjS12";
 
 fn get(server: &Process, path: &str) -> (u16, String) {
     http(&format!("http://{}{path}", server.address()), None)
@@ -52,53 +49,4 @@ fn a_replica_holds_its_own_shard_and_only_the_versions_that_fit() {
     );
     dev.quoth("revoke dataset ours").expect(0, "");
     eventually("it was no longer ready", || get(&replica, "/readyz").0 == 503);
-}
-
-#[test]
-fn a_quota_counts_items_for_each_identity_and_set_and_fails_closed() {
-    let dev = Dev::start(&[]);
-    let node = NodeProcess::start(&dev, "attester", &[]);
-    for name in ["a", "b"] {
-        dev.publish(name, "item\n", "--mode set --batch 3");
-    }
-    let start = |options: &str| {
-        let options = format!("--oprf-keys=oprf/keys --quota=7 {options}");
-        let replica = dev.replica("psi", &node, &options.split(' ').collect::<Vec<_>>());
-        eventually("it was ready", || get(&replica, "/readyz").0 == 200);
-        replica
-    };
-    let ask = |replica: &Process, set: &str, identity: &str| {
-        let request = ureq::post(format!("http://{}/v1/datasets/{set}/oprf", replica.address()));
-        let request =
-            request.header("caller", identity).config().http_status_as_error(false).build();
-        let body = json!({ "version": "1", "blinded": THREE_ITEMS }).to_string();
-        request.send(body).unwrap().status().as_u16()
-    };
-
-    let replica = start("--identity-header=caller --quota-for=auditor=9 --quota-for=2001:db8::5=9");
-    for (identity, statuses) in [
-        ("ann", [200, 200, 429, 429]),
-        ("auditor", [200, 200, 200, 429]),
-        ("2001:db8::5", [200, 200, 200, 429]),
-        ("", [401; 4]),
-    ] {
-        assert_eq!(statuses.map(|_| ask(&replica, "a", identity)), statuses, "{identity}");
-    }
-    assert_eq!(ask(&replica, "b", "ann"), 200);
-
-    // With no gateway, a caller is its address, whatever it says.
-    let replica = start("--quota-window=1h");
-    assert_eq!(["x", "y", "z"].map(|identity| ask(&replica, "a", identity)), [200, 200, 429]);
-    let (url, own) = (dev.config().servers.psi.unwrap(), format!("http://{}", replica.address()));
-    dev.write_config("dev, here/replica.toml", &url, &own);
-    dev.write("items", "item\nother\n");
-    let intersect = ["intersect", "a", "items", "--config", "dev, here/replica.toml"];
-    dev.quoth_with(&intersect).refused(3, "the quota of 7 items in 1h");
-
-    let replica = start("--quota-window=1s");
-    eventually("the quota was spent", || ask(&replica, "a", "") == 429);
-    eventually("a new window opened", || ask(&replica, "a", "") == 200);
-
-    let closed = std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap();
-    assert_eq!(ask(&start(&format!("--quota-store=rediss://{closed}")), "a", ""), 503);
 }

@@ -1,5 +1,6 @@
 //! The options that say how a file is read and laid out, and which of them go together.
 
+mod inherit;
 mod whole;
 
 use std::fs;
@@ -9,7 +10,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, bail, ensure};
 use bytesize::ByteSize;
 use clap::ValueEnum;
-use quoth_ingest::{FileOptions, RejectsFile};
+use quoth_ingest::{FileOptions, RejectsFile, Usual};
 use quoth_merkle_commit::Name;
 use quoth_pir::Batch;
 use quoth_psi::ApsiFile;
@@ -18,6 +19,7 @@ use quoth_records::{Columns, Duplicates, Normalization};
 
 use super::engines::Engine;
 use crate::{output, progress};
+pub use inherit::UNSETTABLE;
 
 #[derive(clap::Args)]
 pub struct SourceArguments {
@@ -41,7 +43,7 @@ pub struct SourceArguments {
     #[arg(long, value_name = "BYTES")]
     record_size: Option<usize>,
     /// Pack raw records for Microsoft's SealPIR clients, without Merkle paths.
-    #[arg(long, value_enum, requires = "record_size")]
+    #[arg(long, value_enum)]
     layout: Option<Layout>,
     /// The number of sides of the matrix, 1 or 2 [default: by size]
     #[arg(long)]
@@ -49,12 +51,12 @@ pub struct SourceArguments {
     /// How many enclaves share the rows [default: as few as --memory allows]
     #[arg(long, value_name = "N")]
     shards: Option<usize>,
-    /// About the most memory that one enclave may take.
-    #[arg(long, value_name = "SIZE", conflicts_with = "shards", default_value_t = ByteSize(Sizing::DEFAULT_MEMORY_BYTES))]
-    memory: ByteSize,
-    /// The scheme that answers lookups. `quoth plan` compares the two.
-    #[arg(long, value_enum, default_value = "sealpir")]
-    pub engine: Engine,
+    /// About the most memory that one enclave may take [default: 4 GiB]
+    #[arg(long, value_name = "SIZE", conflicts_with = "shards")]
+    memory: Option<ByteSize>,
+    /// The scheme that answers lookups. `quoth plan` compares the two [default: sealpir]
+    #[arg(long, value_enum)]
+    engine: Option<Engine>,
     /// For lookups: also answer this many keys at once, for three times the memory. For a set: the number of client items that one query is sized for [default: up to 1024]. With --scheme: the most queries in a call [default: 1]
     #[arg(long, value_name = "N")]
     batch: Option<NonZeroUsize>,
@@ -62,11 +64,23 @@ pub struct SourceArguments {
     #[arg(long, value_name = "FILE")]
     params: Option<PathBuf>,
     /// Publish the file's bytes as they are, for a scheme that was written with the enclave kit.
-    #[arg(long, value_name = "NAME", conflicts_with = "mode", requires = "reply_size")]
+    #[arg(long, value_name = "NAME", conflicts_with = "mode")]
     scheme: Option<Name>,
     /// With --scheme: the most bytes in the reply to one query.
-    #[arg(long, value_name = "BYTES", requires = "scheme")]
+    #[arg(long, value_name = "BYTES")]
     reply_size: Option<usize>,
+    #[arg(skip)]
+    inherited: Inherited,
+}
+
+/// What the latest version hands down that no option can say.
+#[derive(Default)]
+struct Inherited {
+    usual: Usual,
+    /// More are taken if the dataset has outgrown them.
+    fewest_shards: Option<usize>,
+    /// An outside scheme's.
+    parameters: Option<serde_json::Value>,
 }
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
@@ -100,8 +114,17 @@ impl SourceArguments {
         self.layout.is_some() || self.dimensions.is_some() || self.batch.is_some()
     }
 
+    pub fn engine(&self) -> Engine {
+        self.engine.unwrap_or(Engine::Sealpir)
+    }
+
     pub fn sizing(&self) -> Sizing {
-        self.shards.map_or(Sizing::Memory(self.memory.0), Sizing::Shards)
+        let fewest_shards = self.inherited.fewest_shards.unwrap_or(1);
+        self.shards.map_or(Sizing::Memory { limit: self.memory(), fewest_shards }, Sizing::Shards)
+    }
+
+    fn memory(&self) -> u64 {
+        self.memory.map_or(Sizing::DEFAULT_MEMORY_BYTES, |memory| memory.0)
     }
 
     /// The batches that a dataset for lookups is to answer.
@@ -156,11 +179,13 @@ impl SourceArguments {
     fn source(&self) -> Result<Source> {
         use quoth_publish::Mode as Kind;
         ensure!(
-            self.engine == Engine::Sealpir || !(self.is_set() || self.needs_sealpir()),
+            self.engine() == Engine::Sealpir || !(self.is_set() || self.needs_sealpir()),
             "--engine stateless is for lookups, without --layout, --dimensions or --batch"
         );
         let columns = self.reading.columns();
         let mode = match (self.mode, self.record_size, self.layout) {
+            (_, None, Some(_)) => bail!("--layout needs --record-size"),
+            _ if self.reply_size.is_some() => bail!("--reply-size is for --scheme"),
             (Some(Mode::Circuit), ..) => bail!("a circuit has no records"),
             (Some(Mode::Set), None, _) if self.dimensions.is_none() => Kind::Set,
             (Some(Mode::Set), ..) => bail!("--record-size and --dimensions are not for sets"),
@@ -192,6 +217,7 @@ impl SourceArguments {
             Some(Policy::All) => Duplicates::All,
         };
         (source.columns, source.max_bytes) = (columns, self.reading.max_bytes);
+        source.usual = self.inherited.usual.clone();
         Ok(source)
     }
 }

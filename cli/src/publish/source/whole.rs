@@ -13,11 +13,16 @@ use quoth_records::{Columns, Opaque};
 use super::{Engine, Mode, SourceArguments};
 
 impl SourceArguments {
-    /// Builds the file if it is of a kind that has no records: a circuit, or an outside scheme's.
-    pub fn build_whole(&self) -> Result<Option<Build>> {
+    /// Whether the file is of a kind that has no records: a circuit, or an outside scheme's.
+    pub(super) fn is_whole(&self) -> bool {
         let is_named_so =
             self.mode.is_none() && self.file.extension().is_some_and(|it| it == "circuit");
-        if self.scheme.is_none() && self.mode != Some(Mode::Circuit) && !is_named_so {
+        self.scheme.is_some() || self.mode == Some(Mode::Circuit) || is_named_so
+    }
+
+    /// Builds the file if it is of such a kind.
+    pub fn build_whole(&self) -> Result<Option<Build>> {
+        if !self.is_whole() {
             return Ok(None);
         }
         let is_for_records = self.reading.columns() != Columns::default()
@@ -25,7 +30,7 @@ impl SourceArguments {
             || self.duplicates.is_some()
             || self.rejects.is_some()
             || self.layout.is_some()
-            || self.engine != Engine::Sealpir
+            || self.engine() != Engine::Sealpir
             || self.dimensions.is_some()
             || self.shards.is_some_and(|shards| shards != 1);
         ensure!(
@@ -37,12 +42,13 @@ impl SourceArguments {
             None if self.record_size.is_some() || self.batch.is_some() || self.params.is_some() => {
                 bail!("--record-size, --batch and --params are not for circuits")
             }
+            None if self.reply_size.is_some() => bail!("--reply-size is for --scheme"),
             None => Build::circuit(&self.file),
         };
         let build = self.in_file(build)?;
         let needed = ByteSize(build.plan.cost().memory_bytes);
         ensure!(
-            needed <= self.memory,
+            needed.0 <= self.memory(),
             "its enclave would take about {needed}, which is over --memory"
         );
         Ok(Some(build))
@@ -53,9 +59,10 @@ impl SourceArguments {
             let parsed = || -> Result<_> { Ok(serde_json::from_slice(&fs::read(path)?)?) };
             parsed().with_context(|| path.display().to_string())
         };
-        let parameters = self.params.as_deref().map_or(Ok(serde_json::json!({})), read)?;
-        let messages =
-            Opaque::new(self.batch.map_or(1, NonZeroUsize::get), self.reply_size.unwrap_or(0));
+        let inherited = self.inherited.parameters.clone().unwrap_or(serde_json::json!({}));
+        let parameters = self.params.as_deref().map_or(Ok(inherited), read)?;
+        let reply_size = self.reply_size.context("--scheme needs --reply-size")?;
+        let messages = Opaque::new(self.batch.map_or(1, NonZeroUsize::get), reply_size);
         let (queries, bytes) = (Opaque::MAX_QUERIES, ByteSize(Opaque::MAX_BYTES as u64));
         let messages = messages.with_context(|| {
             format!("--batch is at most {queries}, and that many replies at most {bytes}")

@@ -13,6 +13,7 @@ use quoth_records::{Columns, Format, Normalization};
 use crate::cells::Source;
 use crate::text::{Line, Lines};
 use crate::{Bytes, Purpose, ReadError, Reading};
+pub use delimiter::is_detected;
 
 /// Where a format keeps the names of its columns.
 pub(crate) enum Shape {
@@ -40,7 +41,10 @@ pub(crate) fn open(mut file: Bytes, reading: &mut Reading) -> Result<Opened, Rea
             xlsx::open(file.spool()?, reading.columns.sheet.as_deref(), reading.max_bytes)
         }
         Some(Format::Unknown) => Err(ReadError::Unsupported("in a format of a later release")),
-        _ => open_text(Lines::new(file, reading.columns.encoding.as_deref())?, reading),
+        _ => {
+            let (given, usual) = (&reading.columns.encoding, &reading.usual.encoding);
+            open_text(Lines::new(file, given.as_deref(), usual.as_deref())?, reading)
+        }
     }
 }
 
@@ -102,7 +106,8 @@ fn open_text(mut lines: Lines, reading: &mut Reading) -> Result<Opened, ReadErro
             Ok((Box::new(objects), Shape::Named(names)))
         }
         _ => {
-            let dialect = delimiter::Dialect::settle(&sample, columns.delimiter)?;
+            let dialect =
+                delimiter::Dialect::settle(&sample, columns.delimiter, reading.usual.delimiter)?;
             columns.delimiter = Some(dialect.delimiter.into());
             Ok((Box::new(delimited::Delimited::new(Text::new(lines, skip), dialect)), Shape::Grid))
         }

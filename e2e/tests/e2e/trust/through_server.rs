@@ -7,7 +7,7 @@ use rustix::process::Signal;
 
 use super::site::{ADMIN, Site, release, together};
 use crate::log_server::witness::Witness;
-use crate::support::Process;
+use crate::support::{Finished, Process, eventually};
 
 /// Gives `quoth-log` the folder, and returns the flags that serve it.
 fn adopt(site: &Site) -> (Witness, String) {
@@ -50,8 +50,20 @@ fn publishers_and_administrators_append_through_the_url() {
         fs::remove_file(site.path(&format!(".quoth/keys/{role}.key"))).unwrap();
     }
 
-    // They race for each version. Their overlaps differ, since the same bytes are logged only once.
-    together(4, |overlap| drop(site.ok(&format!("{publish} --force --overlap {overlap}"))));
+    // They race for each version, and one that is overtaken starts again. Their overlaps differ,
+    // since the same bytes are logged only once.
+    together(4, |overlap| {
+        let racing = format!("{publish} --force --overlap {overlap}");
+        eventually("it was published", || {
+            match Finished::of(&mut site.command("quoth", &racing)) {
+                Finished { code: 0, .. } => true,
+                overtaken => {
+                    overtaken.refused(2, "since this command started");
+                    false
+                }
+            }
+        });
+    });
     let manifests = site.json("log show dataset/people --last 4");
     let versions: Vec<_> = manifests.iter().map(|line| line["body"]["version"].clone()).collect();
     assert_eq!(versions, [2, 3, 4, 5]);

@@ -1,0 +1,219 @@
+//! Options that were left out, taken from the dataset's latest version.
+
+use std::fmt::Display;
+use std::num::NonZeroUsize;
+
+use quoth_ingest::{FileOptions, Usual};
+use quoth_merkle_commit::Manifest;
+use quoth_publish::{Mode as Kind, Plan, Source};
+use quoth_records::{Columns, Duplicates, Format, Normalization, Opaque};
+
+use super::{Engine, Layout, Mode, Policy, SourceArguments};
+
+/// The options whose default cannot be asked for by giving a value.
+pub const UNSETTABLE: [&str; 14] = [
+    "batch",
+    "comment",
+    "delimiter",
+    "dimensions",
+    "encoding",
+    "header-line",
+    "key",
+    "layout",
+    "lines",
+    "no-header",
+    "params",
+    "record-size",
+    "sheet",
+    "value",
+];
+
+/// Fills options in, and keeps a list of them as they would be typed.
+struct Heir<'a> {
+    unset: &'a [String],
+    taken: Vec<String>,
+}
+
+impl SourceArguments {
+    /// Returns the options that were taken.
+    pub fn inherit(&mut self, latest: &Manifest, unset: &[String]) -> Vec<String> {
+        let heir = &mut Heir { unset, taken: Vec::new() };
+        let Ok(plan) = Plan::from_manifest(latest) else { return Vec::new() };
+        match (&plan, Source::of(latest)) {
+            (Plan::Outside(_), _) => self.inherit_outside(heir, latest),
+            (Plan::Circuit(_), _) => self.inherit_mode(heir, Mode::Circuit),
+            (_, Ok(old)) => {
+                match old.mode {
+                    Kind::Keyword => {}
+                    Kind::Set => self.inherit_mode(heir, Mode::Set),
+                    _ => self.inherit_mode(heir, Mode::Index),
+                }
+                if !self.is_whole() {
+                    self.inherit_records(heir, &old);
+                    self.inherit_shape(heir, &plan, old.mode);
+                }
+            }
+            (_, Err(_)) => {}
+        }
+        std::mem::take(&mut heir.taken)
+    }
+
+    /// Whether the command line says what kind of dataset it is.
+    pub fn names_a_mode(&self) -> bool {
+        self.mode.is_some() || self.is_whole() || self.record_size.is_some()
+    }
+
+    fn inherit_mode(&mut self, heir: &mut Heir, mode: Mode) {
+        if !self.names_a_mode() {
+            heir.take_named("mode", &mut self.mode, Some(mode));
+        }
+    }
+
+    fn inherit_outside(&mut self, heir: &mut Heir, latest: &Manifest) {
+        if self.mode.is_none() && !self.is_whole() {
+            heir.take("scheme", &mut self.scheme, Some(latest.scheme.clone()));
+        }
+        let messages = Opaque::from_json(&latest.records);
+        let Some(messages) = messages.filter(|_| self.scheme.as_ref() == Some(&latest.scheme))
+        else {
+            return;
+        };
+        heir.take("reply-size", &mut self.reply_size, Some(messages.reply_bytes()));
+        heir.take("batch", &mut self.batch, NonZeroUsize::new(messages.queries_per_call()));
+        // A single row is the whole file, whose size is no option.
+        let has_rows = latest.shards.iter().any(|shard| shard.rows > 1);
+        let row_bytes = has_rows.then_some(latest.row_bytes as usize);
+        heir.take("record-size", &mut self.record_size, row_bytes);
+        if self.params.is_none() {
+            heir.take("params", &mut self.inherited.parameters, Some(latest.parameters.clone()));
+        }
+    }
+
+    /// What says how the file is read.
+    fn inherit_records(&mut self, heir: &mut Heir, old: &Source) {
+        let is_index = self.mode == Some(Mode::Index);
+        if let Kind::Fixed(size) | Kind::Sealpir(size) = old.mode
+            && is_index
+        {
+            heir.take("record-size", &mut self.record_size, Some(size));
+        }
+        if self.record_size.is_some() {
+            return;
+        }
+        let mut columns = old.columns.clone();
+        if is_index {
+            columns.key = None;
+        } else if matches!(old.mode, Kind::Keyword | Kind::Set) {
+            let rule = Some(old.normalization).filter(|&rule| rule != Normalization::Text);
+            heir.take("normalize", &mut self.normalize, rule);
+            let policy = match old.duplicates {
+                Duplicates::Error => None,
+                Duplicates::First => Some(Policy::First),
+                Duplicates::Last => Some(Policy::Last),
+                Duplicates::All => Some(Policy::All),
+            };
+            heir.take_named("duplicates", &mut self.duplicates, policy);
+        }
+        heir.take_columns(&mut self.reading, &columns);
+        // The file may be saved otherwise this time, so these count only where it leaves a doubt.
+        self.inherited.usual = Usual {
+            delimiter: columns.delimiter.filter(|_| heir.may_take("delimiter")),
+            encoding: columns.encoding.filter(|_| heir.may_take("encoding")),
+        };
+    }
+
+    /// What says how the rows are laid out. Sets and lookups share none of it.
+    fn inherit_shape(&mut self, heir: &mut Heir, plan: &Plan, old: Kind) {
+        match plan {
+            Plan::Set(plan) if self.is_set() => {
+                let batch = NonZeroUsize::new(plan.settings().batch);
+                heir.take("batch", &mut self.batch, batch.filter(|_| self.params.is_none()));
+            }
+            Plan::Stateless(_) if !self.is_set() => {
+                let engine = Some(Engine::Stateless).filter(|_| !self.needs_sealpir());
+                heir.take_named("engine", &mut self.engine, engine);
+            }
+            Plan::Lookups(_) if !self.is_set() && self.engine() == Engine::Stateless => {}
+            Plan::Lookups(plan) if !self.is_set() => {
+                if matches!(old, Kind::Sealpir(_)) && self.record_size.is_some() {
+                    heir.take_named("layout", &mut self.layout, Some(Layout::Sealpir));
+                    // Microsoft's clients are set up for one shape. Quoth's read it from the manifest.
+                    let dimensions = self.layout.map(|_| plan.sides().len());
+                    heir.take("dimensions", &mut self.dimensions, dimensions);
+                }
+                let batch = plan.batch().and_then(|batch| NonZeroUsize::new(batch.keys()));
+                heir.take("batch", &mut self.batch, batch.filter(|_| self.layout.is_none()));
+            }
+            _ => return,
+        }
+        if self.shards.is_none() && self.memory.is_none() {
+            let shards = Some(plan.cost().shards).filter(|&shards| shards > 1);
+            heir.take("shards", &mut self.inherited.fewest_shards, shards);
+        }
+    }
+}
+
+impl Heir<'_> {
+    fn take_columns(&mut self, options: &mut FileOptions, old: &Columns) {
+        let given = options.columns();
+        let mut named = given.key.iter().chain(&given.values);
+        let is_table = named.clone().next().is_some() || given.delimiter.is_some();
+        if given.format.is_none() && !is_table {
+            self.take_flag("lines", &mut options.lines, old.format == Some(Format::Lines));
+        }
+        if options.columns().format != Some(Format::Lines) {
+            self.take("key", &mut options.key, old.key.clone());
+            if options.value.is_empty() && self.may_take("value") {
+                options.value = old.values.clone();
+                self.taken.extend(old.values.iter().map(|value| format!("--value {value}")));
+            }
+            let unusual = old.delimiter.filter(|&it| !quoth_ingest::is_detected(it));
+            self.take("delimiter", &mut options.delimiter, unusual);
+        }
+        // Only a header can give a column a name.
+        if named.all(|column| column.parse::<usize>().is_ok()) {
+            self.take_flag("no-header", &mut options.no_header, old.no_header);
+        }
+        self.take("header-line", &mut options.header_line, old.given_header_line());
+        self.take("comment", &mut options.comment, old.comment);
+        self.take("sheet", &mut options.sheet, old.sheet.clone());
+    }
+
+    fn may_take(&self, name: &str) -> bool {
+        !self.unset.iter().any(|unset| unset == name)
+    }
+
+    fn take<T: Display>(&mut self, name: &str, option: &mut Option<T>, old: Option<T>) {
+        self.take_with(name, option, old, T::to_string);
+    }
+
+    fn take_named<T: clap::ValueEnum>(
+        &mut self,
+        name: &str,
+        option: &mut Option<T>,
+        old: Option<T>,
+    ) {
+        let word = |value: &T| value.to_possible_value().map(|it| it.get_name().to_owned());
+        self.take_with(name, option, old, |value| word(value).unwrap_or_default());
+    }
+
+    fn take_with<T>(
+        &mut self,
+        name: &str,
+        option: &mut Option<T>,
+        old: Option<T>,
+        show: impl Fn(&T) -> String,
+    ) {
+        if let Some(old) = old.filter(|_| option.is_none() && self.may_take(name)) {
+            self.taken.push(format!("--{name} {}", show(&old)));
+            *option = Some(old);
+        }
+    }
+
+    fn take_flag(&mut self, name: &str, flag: &mut bool, old: bool) {
+        if old && !*flag && self.may_take(name) {
+            self.taken.push(format!("--{name}"));
+            *flag = true;
+        }
+    }
+}

@@ -1,0 +1,183 @@
+//! What a dataset's clients rely on from one version to the next: its mode, its rule and its columns.
+
+use std::fmt;
+
+use quoth_merkle_commit::{Manifest, Name};
+use quoth_records::{Column, Duplicates, Normalization, Schema, ValueFormat};
+
+use crate::{Content, Mode, Plan, Source};
+
+/// A change to any of these can disclose a private set, or turn a member into a verified "absent".
+#[derive(Clone, Debug)]
+pub enum Settings {
+    /// A dataset for lookups, or a set.
+    Records(Mode, Box<Schema>),
+    /// A circuit.
+    Circuit,
+    /// A dataset of this outside scheme.
+    Outside(Name),
+    /// A dataset that this release cannot read.
+    Unknown,
+}
+
+/// One respect in which two versions' settings differ.
+#[derive(Debug, PartialEq)]
+pub struct Change {
+    setting: &'static str,
+    old: String,
+    new: String,
+}
+
+/// The columns that a dataset returns.
+enum Values {
+    /// As a text.
+    One(Column),
+    /// As an object, whose names clients see.
+    Fields(Vec<String>),
+}
+
+impl Settings {
+    /// Those of a published version.
+    pub fn of(manifest: &Manifest) -> Self {
+        match (Source::of(manifest), Schema::from_json(&manifest.records)) {
+            (Ok(source), Ok(schema)) => Self::Records(source.mode, schema.into()),
+            _ => match Plan::from_manifest(manifest) {
+                Ok(Plan::Circuit(_)) => Self::Circuit,
+                Ok(Plan::Outside(_)) => Self::Outside(manifest.scheme.clone()),
+                _ => Self::Unknown,
+            },
+        }
+    }
+
+    /// Whether its content is private.
+    pub fn is_set(&self) -> bool {
+        matches!(self, Self::Records(Mode::Set, _))
+    }
+
+    /// How `new` differs. The way in which a file was saved, and the engine, are no differences.
+    pub fn changes(&self, new: &Self) -> Vec<Change> {
+        let mut changes = Vec::new();
+        let mut compare =
+            |setting, is_same: bool, old: &dyn fmt::Display, new: &dyn fmt::Display| {
+                if !is_same {
+                    changes.push(Change { setting, old: old.to_string(), new: new.to_string() });
+                }
+            };
+        compare("mode", self.mode() == new.mode(), &self.mode(), &new.mode());
+        let (Self::Records(_, old), Self::Records(_, new)) = (self, new) else { return changes };
+        if let (Some(old_key), Some(new_key)) = (key(old), key(new)) {
+            let (old, new) = (old.normalization, new.normalization);
+            compare("rule", old == new, &old, &new);
+            compare("key", old_key.is_same_as(&new_key), &old_key, &new_key);
+        }
+        if let (Some(old), Some(new)) = (Values::of(old), Values::of(new)) {
+            compare("values", old.are_same_as(&new), &old, &new);
+        }
+        let [old, new] = [old, new].map(|schema| match schema.duplicates {
+            Duplicates::All => "a list of values for each key",
+            Duplicates::Error | Duplicates::First | Duplicates::Last => "one value for each key",
+        });
+        compare("duplicates", old == new, &old, &new);
+        changes
+    }
+
+    /// Who can read the content, in a sentence.
+    pub fn readers(&self) -> &'static str {
+        match self {
+            Self::Records(Mode::Set, _) => {
+                "private: a client learns only about the items that it asks for, and the store holds no plaintext"
+            }
+            Self::Records(..) => {
+                "PUBLIC: any client can download all of it, and the store holds it in the clear"
+            }
+            Self::Circuit => "PUBLIC: anyone who reads the log can read the circuit",
+            Self::Outside(_) | Self::Unknown => {
+                "the scheme decides what clients learn, and the store holds the rows in the clear"
+            }
+        }
+    }
+
+    fn mode(&self) -> String {
+        match self {
+            Self::Records(Mode::Keyword, _) => "keyword".into(),
+            Self::Records(Mode::Index, _) => "index".into(),
+            Self::Records(Mode::Set, _) => "set".into(),
+            Self::Records(Mode::Fixed(size), _) => format!("index of {size}-byte records"),
+            Self::Records(Mode::Sealpir(size), _) => {
+                format!("index of {size}-byte records in Microsoft's layout")
+            }
+            Self::Circuit => "circuit".into(),
+            Self::Outside(scheme) => format!("outside scheme {scheme}"),
+            Self::Unknown => "unknown to this release".into(),
+        }
+    }
+}
+
+impl Content {
+    /// Those that it would be published with.
+    pub fn settings(&self) -> Settings {
+        Settings::Records(self.mode, self.schema.clone().into())
+    }
+}
+
+/// `None` in an index. A manifest that does not say what the file had gives the option's word for it.
+fn key(schema: &Schema) -> Option<Column> {
+    let columns = &schema.columns;
+    let found = columns.found.as_ref().and_then(|found| found.key.clone());
+    let given = || Column::given(columns.key.as_deref().unwrap_or("1"));
+    (schema.normalization != Normalization::Index).then(|| found.unwrap_or_else(given))
+}
+
+impl Values {
+    /// `None` for raw records.
+    fn of(schema: &Schema) -> Option<Self> {
+        let found = schema.columns.found.as_ref().and_then(|found| found.value.clone());
+        // With no column named, a text is a pair's label, or a whole line of an index.
+        let unnamed = if key(schema).is_some() { "2" } else { "1" };
+        Some(match (&schema.values, &schema.columns.values[..]) {
+            (ValueFormat::Raw, _) => return None,
+            (_, [given]) => Self::One(found.unwrap_or_else(|| Column::given(given))),
+            (ValueFormat::Text, _) => Self::One(Column::given(unnamed)),
+            // An empty set has no fields, whichever were asked for.
+            (ValueFormat::Fields(names), given) if names.is_empty() => Self::Fields(given.to_vec()),
+            (ValueFormat::Fields(names), _) => Self::Fields(names.clone()),
+        })
+    }
+
+    fn are_same_as(&self, other: &Self) -> bool {
+        match (self, other) {
+            (Self::One(one), Self::One(other)) => one.is_same_as(other),
+            (Self::Fields(one), Self::Fields(other)) => {
+                one.len() == other.len() && one.iter().all(|name| other.contains(name))
+            }
+            _ => false,
+        }
+    }
+}
+
+impl fmt::Display for Settings {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "mode: {}", self.mode())?;
+        let Self::Records(_, schema) = self else { return Ok(()) };
+        if let Some(key) = key(schema) {
+            write!(f, "; key: {key}; rule: {}", schema.normalization)?;
+        }
+        Values::of(schema).map_or(Ok(()), |values| write!(f, "; values: {values}"))
+    }
+}
+
+impl fmt::Display for Values {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::One(column) => column.fmt(f),
+            Self::Fields(names) if names.is_empty() => f.write_str("none"),
+            Self::Fields(names) => write!(f, "the fields {names:?}"),
+        }
+    }
+}
+
+impl fmt::Display for Change {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}: was {}, and would be {}", self.setting, self.old, self.new)
+    }
+}
