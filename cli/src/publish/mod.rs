@@ -75,7 +75,7 @@ pub fn run(config: Config, mut arguments: Arguments) -> Result<Exit> {
         output::print(&format!("unchanged: {name} version {version} already holds these records"))?;
         output::print(&summary)?;
         if !dry_run {
-            publisher.repair(live, &build)?;
+            publisher.confirm(live, &build)?;
             going_live.wait_for(config, live)?;
         }
         return Ok(Exit::Done);
@@ -88,12 +88,12 @@ pub fn run(config: Config, mut arguments: Arguments) -> Result<Exit> {
     }
     let done = if *dry_run { "would publish" } else { "published" };
     output::print(&format!("{done} {name} version {}: {contents}", manifest.version))?;
-    output::print(&summary)?;
     oprf.map(|oprf| output::print(&oprf.summary())).transpose()?;
     plan::print_plan(&build.plan)?;
     for (index, shard) in manifest.shards.iter().enumerate() {
         output::print(&format!("shard {index}: root {}", shard.root))?;
     }
+    output::print(&summary)?;
     if !dry_run {
         going_live.wait_for(config, &manifest)?;
     }

@@ -2,6 +2,8 @@
 
 use anyhow::{Result, ensure};
 use quoth_client::Config;
+use quoth_merkle_commit::io::now;
+use quoth_merkle_commit::log::VerifiedLog;
 use quoth_merkle_commit::{Manifest, Name};
 use quoth_psi::KeyOwners;
 use quoth_psi::oprf::PublicKey;
@@ -28,7 +30,18 @@ pub struct SettingsGuard {
 impl Past {
     pub fn of(name: &Name, publisher: &Publisher, config: &Config) -> Result<Self> {
         // In this order, an entry that falls between the two readings voids the publication.
-        let (standing, log) = (publisher.standing(name)?, verified_log(config)?);
+        let standing = publisher.standing(name)?;
+        let agrees = |log: &VerifiedLog| {
+            log.registry(now()).is_ok_and(|registry| standing.check(registry, now()).is_ok())
+        };
+        let log = match verified_log(config) {
+            Ok(log) if agrees(&log) => log,
+            // A folder log may be stale, or hold an append that a crash cut short. Its writer mends both.
+            _ => {
+                publisher.log.append(|_, _| anyhow::Ok(Vec::new()))?;
+                verified_log(config)?
+            }
+        };
         let versions = history(&log).remove(name).unwrap_or_default();
         Ok(Self { standing, versions, name: name.clone(), owners: KeyOwners::new(log.manifests()) })
     }

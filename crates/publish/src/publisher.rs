@@ -1,6 +1,6 @@
 //! Puts a built version in the store and the log.
 
-use quoth_merkle_commit::io::{AppendError, Draft, Log};
+use quoth_merkle_commit::io::{AppendError, Draft, Log, now};
 use quoth_merkle_commit::log::{Entry, Lapse, Registry, SigningKey, Statement, Subject};
 use quoth_merkle_commit::{Manifest, Name};
 use quoth_store::{Store, StoreError};
@@ -48,20 +48,14 @@ pub enum PublishError {
 }
 
 impl Publisher {
-    /// Starts a publication. It also finishes an append that a crash cut short, and has a stale
-    /// folder log cosigned, so that readers see the same state.
+    /// Starts a publication.
     pub fn standing(&self, name: &Name) -> Result<Standing, AppendError> {
-        let mut standing = None;
-        self.log.append(|registry, now| -> Result<_, AppendError> {
-            standing = Some(Standing::new(name, registry, now));
-            Ok(Vec::new())
-        })?;
-        Ok(standing.expect("an append asks what to write"))
+        Ok(Standing::new(name, &self.log.registry()?, now()))
     }
 
     /// Fails if the dataset has moved on. Call it before keeping anything that was built for it.
     pub fn check(&self, standing: &Standing) -> Result<(), PublishError> {
-        standing.check(&self.log.registry()?, quoth_merkle_commit::io::now())
+        standing.check(&self.log.registry()?, now())
     }
 
     /// Stores the shards, then logs them as the next version. In that order, a crash leaves the old
@@ -80,14 +74,14 @@ impl Publisher {
     }
 
     /// For a build that the live version already holds: puts back any shard that the store has
-    /// lost or damaged.
-    pub fn repair(&self, live: &Manifest, build: &Build) -> Result<(), PublishError> {
+    /// lost or damaged, and has a folder log cosigned again.
+    pub fn confirm(&self, live: &Manifest, build: &Build) -> Result<(), PublishError> {
         for (shard, rows) in live.shards.iter().zip(&build.shards) {
             if self.store.check(live, shard).is_err() {
                 self.store.put(shard.root, rows.reader()?)?;
             }
         }
-        Ok(())
+        self.log.append(|_, _| Ok(Vec::new()))
     }
 
     /// Logs content that the store holds as the next version.
@@ -124,7 +118,8 @@ impl Standing {
         }
     }
 
-    fn check(&self, registry: &Registry, now: u64) -> Result<(), PublishError> {
+    /// Fails unless the dataset stands in the same place in this state of the log.
+    pub fn check(&self, registry: &Registry, now: u64) -> Result<(), PublishError> {
         let present = Self::new(&self.name, registry, now);
         let is_unmoved = present.next_entry == self.next_entry
             && present.is_signer_revoked == self.is_signer_revoked;

@@ -20,7 +20,7 @@ fn intersect(dev: &Dev, name: &str, items: &str) -> String {
 fn lists_pairs_and_tables_are_read_as_their_owners_mean_them() {
     let dev = Dev::start(&[]);
     let asked = "\u{feff}b\r\n\r\n first \r\nitem\r\na,b\r\nb\r\n\"q\r\nnobody";
-    for (file, options, expected) in [
+    let cases = [
         ("first\na,b\n\n\"q\nlast\nfirst\n", "", " first \na,b\n\"q\n"),
         ("a,b\nfirst,x\n", "--lines", "a,b\n"),
         ("first, one\nb,two, three\nc\n", "", "b\ttwo, three\n first \tone\nb\ttwo, three\n"),
@@ -30,15 +30,13 @@ fn lists_pairs_and_tables_are_read_as_their_owners_mean_them() {
         ("first,2\nfirst,1\n", "--duplicates all", " first \t[\"1\",\"2\"]\n"),
         ("", "", ""),
         ("item,label\n", "--value label", ""),
-    ] {
-        dev.publish(
-            "set",
-            file,
-            format!("--mode set --batch 3 --overlap 0 --force {options}").trim(),
-        );
-        assert_eq!(intersect(&dev, "set", asked), expected, "{file:?}");
+    ];
+    for (number, (file, options, expected)) in cases.into_iter().enumerate() {
+        let name = format!("set{number}");
+        dev.publish(&name, file, format!("--mode set --batch 3 {options}").trim());
+        assert_eq!(intersect(&dev, &name, asked), expected, "{file:?}");
     }
-    assert_eq!(intersect(&dev, "set", ""), "");
+    assert_eq!(intersect(&dev, "set0", ""), "");
 }
 
 #[test]
@@ -94,7 +92,7 @@ fn bad_sets_and_options_are_refused_with_their_cause() {
 
     dev.publish("name", "k,v\na,1\n", "");
     dev.quoth("intersect name file").refused(2, "not a set");
-    dev.publish("name", "a\n", "--mode set --batch 1");
+    dev.publish("name", "a\n", "--mode set --batch 1 --change-settings");
     dev.quoth("get name a").refused(2, "is a set");
     dev.quoth("intersect name missing").refused(2, "missing");
     dev.write("many", "x\n".repeat(1_000_000));

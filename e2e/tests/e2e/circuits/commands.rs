@@ -75,7 +75,7 @@ fn bad_circuits_are_refused_with_their_line_and_nothing_is_logged() {
 
     dev.publish("data", "k,v\na,1\n", "");
     dev.write("good.circuit", SCORING);
-    dev.quoth("publish good.circuit --name data").refused(2, "give --force");
+    dev.quoth("publish good.circuit --name data").refused(2, "give --change-settings");
     dev.quoth("publish good.circuit --name good --key 1").refused(2, "not for circuits");
     dev.quoth("publish good.circuit --name good --memory 1MiB").refused(2, "over --memory");
     dev.quoth("eval data --input x=1").refused(2, "not a circuit");
