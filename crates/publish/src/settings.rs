@@ -85,7 +85,7 @@ impl Settings {
     pub fn readers(&self) -> &'static str {
         match self {
             Self::Records(Mode::Set, _) => {
-                "private: a client learns only about the items that it asks for, and the store holds no plaintext"
+                "private: a client has to guess an item to learn of it, and the store holds no plaintext"
             }
             Self::Records(..) => {
                 "PUBLIC: any client can download all of it, and the store holds it in the clear"
