@@ -50,7 +50,7 @@ class Crowd:
         self.workload, self.stack = workload, stack
         # One connection carries too few calls to fill the server's queue.
         self.clients = itertools.cycle(
-            [quoth.AsyncClient.from_config(stack.config) for _ in range(CLIENTS)]
+            [quoth.AsyncClient.from_config(stack.config, reuse_keys=True) for _ in range(CLIENTS)]
         )
         self.answered = 0
 
@@ -155,7 +155,7 @@ def soak(scratch: Path) -> bool:
     file.write_text("key,value\na,1\nb,2\n")
     with running(scratch / "soak", "--threads=1") as stack, ThreadPoolExecutor(CLIENTS) as pool:
         stack.quoth("publish", str(file), "--name=small", "--value=value", "--wait")
-        clients = [quoth.Client.from_config(stack.config) for _ in range(CLIENTS)]
+        clients = [quoth.Client.from_config(stack.config, reuse_keys=True) for _ in range(CLIENTS)]
         counts = []
         for exchanges in (WARM_UP, EXCHANGES):
             list(pool.map(ask, clients, [exchanges // CLIENTS] * CLIENTS))

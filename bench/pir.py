@@ -65,7 +65,7 @@ class Workload:
 
     def client(self, config: Path) -> quoth.Client:
         """One whose keys the server already has."""
-        client = quoth.Client.from_config(config)
+        client = quoth.Client.from_config(config, reuse_keys=True)
         self.look_up(client)
         return client
 

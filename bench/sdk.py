@@ -1,7 +1,8 @@
 """What a verified lookup and intersection cost a client, in each SDK.
 
 A client is a process that prints `ready` and then answers lines: `get INDEX` with the record's
-bytes in decimal, and `intersect ITEM...` with the number found. Exits 1 if a target is missed.
+bytes in decimal, and `intersect ITEM...` with the number found. Clients reuse their keys, so
+only the first lookup makes any. Exits 1 if a target is missed.
 """
 
 import contextlib
@@ -87,7 +88,7 @@ def measure(sdk: Sdk, stack: Stack, data: bytes) -> bool:
         relays = {it: held.enter_context(relay.counting(stack.url(it))) for it in ("pir", "psi")}
         for server, traffic in relays.items():
             text = text.replace(f'"{stack.url(server)}"', f'"{traffic.url}"')
-        config.write_text(f'protocol = "{sdk.protocol}"\n{text}')
+        config.write_text(f'protocol = "{sdk.protocol}"\nreuse_keys = true\n{text}')
         settings = str(config)
         if sdk.in_browser:
             web = started(str(QUOTH), "--config", settings, "web", "--listen=127.0.0.1:0")

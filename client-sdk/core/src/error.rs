@@ -32,8 +32,12 @@ pub enum RequestError {
     TooMany { batch: usize, bytes: u64 },
     #[error("there is nothing to ask")]
     Empty,
-    #[error("these keys were destroyed, or are too few for this dataset")]
+    #[error("these keys are too few for this dataset")]
     UnusableKeys,
+    #[error("the dataset uses the stateless engine, which cannot work with an external key")]
+    ExternalKeyForStateless,
+    #[error("{}", VerifyError::KeysDestroyed)]
+    Stopped,
     #[error("the operating system gave no randomness")]
     Randomness,
     #[error(transparent)]
@@ -104,7 +108,7 @@ pub enum VerifyError {
     Reply(#[from] ReplyError),
     #[error(transparent)]
     SetReply(#[from] quoth_psi::ReplyError),
-    #[error("the secret key was destroyed after another lookup met a forged row")]
+    #[error("another lookup met a forged reply, so the dataset is stopped until keys are rotated")]
     KeysDestroyed,
     #[error("the bundle is damaged")]
     DamagedBundle,

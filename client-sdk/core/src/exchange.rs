@@ -1,6 +1,7 @@
 //! Queries out and replies back, as opaque bytes, under one receipt for each call.
 
-use std::sync::Arc;
+use std::collections::BTreeSet;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use quoth_merkle_commit::Digest;
 use quoth_merkle_commit::log::{Level, VerifiedLog};
@@ -20,6 +21,9 @@ const MAX_CALL_BYTES: usize = 63 << 19;
 pub struct EvaluationKeys {
     bytes: Arc<[u8]>,
     digest: Digest,
+    /// The shards that have answered with these keys. It is kept with the keys, and not with the
+    /// client, so that it cannot link them to any others.
+    uploaded_to: Arc<Mutex<BTreeSet<u32>>>,
 }
 
 /// The calls that take some queries to every shard. How many there are, and how large, follows
@@ -84,7 +88,7 @@ impl Proof {
 impl EvaluationKeys {
     /// Takes serialised keys.
     pub fn new(bytes: Vec<u8>) -> Self {
-        Self { digest: Digest::of(&bytes), bytes: bytes.into() }
+        Self { digest: Digest::of(&bytes), bytes: bytes.into(), uploaded_to: Arc::default() }
     }
 
     /// What to send the first time.
@@ -95,6 +99,20 @@ impl EvaluationKeys {
     /// What to send afterwards.
     pub fn digest(&self) -> Digest {
         self.digest
+    }
+
+    /// Whether the digest is worth trying with this shard. Empty keys are shorter than a digest.
+    pub fn are_uploaded_to(&self, shard: u32) -> bool {
+        !self.bytes.is_empty() && self.uploaded_to().contains(&shard)
+    }
+
+    /// Notes that a shard was sent the keys whole, and answered.
+    pub fn note_upload(&self, shard: u32) {
+        self.uploaded_to().insert(shard);
+    }
+
+    fn uploaded_to(&self) -> MutexGuard<'_, BTreeSet<u32>> {
+        self.uploaded_to.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 

@@ -13,12 +13,14 @@ use crate::{
 /// Queries that await their replies.
 pub struct Lookup {
     exchange: Exchange,
+    keys: Arc<Keys>,
     engine: Engine,
 }
 
 /// Replies that passed every check, and may be decrypted.
 pub struct VerifiedLookup {
     exchange: VerifiedExchange,
+    keys: Arc<Keys>,
     engine: Engine,
 }
 
@@ -28,7 +30,6 @@ enum Engine {
 }
 
 struct Secrets {
-    keys: Arc<Keys>,
     plan: Plan,
     wanted: Vec<String>,
     schedule: Schedule,
@@ -66,19 +67,19 @@ impl Lookup {
         keys: Arc<Keys>,
         wanted: &[impl AsRef<str>],
     ) -> Result<Self, RequestError> {
+        keys.suit(&dataset)?.then_some(()).ok_or(RequestError::UnusableKeys)?;
         if let Some(plan) = dataset.stateless_plan().cloned() {
-            keys.suit(&dataset).then_some(()).ok_or(RequestError::UnusableKeys)?;
             let (exchange, secrets) = stateless::Secrets::encrypt(dataset, plan, wanted)?;
-            return Ok(Self { exchange, engine: Engine::Stateless(Box::new(secrets)) });
+            return Ok(Self { exchange, keys, engine: Engine::Stateless(Box::new(secrets)) });
         }
         let (plan, normalized) = (dataset.lookup_plan()?.clone(), dataset.normalize(wanted)?);
         let (queries, schedule) = match &*keys.secret() {
-            Some(client) if keys.rounds >= plan.expansion_rounds() => {
+            Some(client) => {
                 let schedule = client.schedule(&plan, &normalized);
                 let queries = schedule.queries.iter().map(|&wanted| client.query(&plan, wanted));
                 (queries.collect::<Result<_, _>>()?, schedule)
             }
-            _ => return Err(RequestError::UnusableKeys),
+            None => return Err(RequestError::Stopped),
         };
         let public = keys.public.clone();
         let exchange = match schedule.queries.iter().any(|query| query.bucket.is_some()) {
@@ -88,7 +89,8 @@ impl Lookup {
         let wanted = wanted.iter().map(|key| key.as_ref().to_owned()).collect();
         Ok(Self {
             exchange: exchange?,
-            engine: Engine::Sealpir(Box::new(Secrets { keys, plan, wanted, schedule })),
+            keys,
+            engine: Engine::Sealpir(Box::new(Secrets { plan, wanted, schedule })),
         })
     }
 
@@ -105,6 +107,7 @@ impl Lookup {
     ) -> Result<VerifiedLookup, VerifyError> {
         Ok(VerifiedLookup {
             exchange: self.exchange.verify(responses, verifier)?,
+            keys: self.keys,
             engine: self.engine,
         })
     }
@@ -114,7 +117,8 @@ impl VerifiedLookup {
     /// Decrypts, and checks each row's Merkle path.
     ///
     /// A failed path means that someone who controls the node's TPM forged a reply, perhaps to learn
-    /// the secret key from how the client reacts. The key is then destroyed. Do not try again.
+    /// the secret key from how the client reacts. The key is then destroyed, and a
+    /// [`KeyHolder`](crate::KeyHolder) that kept it stops the dataset. Do not try again.
     pub fn decrypt(self) -> Result<Answers, VerifyError> {
         self.open(None)
     }
@@ -126,23 +130,35 @@ impl VerifiedLookup {
     }
 
     fn open(self, bundle: Option<&mut Bundle>) -> Result<Answers, VerifyError> {
-        let secrets = match self.engine {
-            Engine::Sealpir(secrets) => secrets,
-            Engine::Stateless(secrets) => return secrets.decrypt(&self.exchange, bundle),
+        let outcome = match self.engine {
+            Engine::Sealpir(secrets) => secrets.decrypt(&self.keys, &self.exchange, bundle),
+            Engine::Stateless(secrets) => secrets.decrypt(&self.exchange, bundle),
         };
-        let openings = secrets.open(&self.exchange)?;
-        if let Some(bundle) = bundle.filter(|_| secrets.plan.has_paths()) {
-            let opened = secrets.wanted.iter().zip(&openings);
-            bundle.claim(opened.filter_map(|(key, opening)| Some((key, opening.as_ref()?))));
+        if let Err(VerifyError::Reply(_)) = outcome {
+            self.keys.stop();
         }
-        secrets.answers(self.exchange.proof(), &openings)
+        outcome
     }
 }
 
 impl Secrets {
+    fn decrypt(
+        &self,
+        keys: &Keys,
+        exchange: &VerifiedExchange,
+        bundle: Option<&mut Bundle>,
+    ) -> Result<Answers, VerifyError> {
+        let openings = self.open(keys, exchange)?;
+        if let Some(bundle) = bundle.filter(|_| self.plan.has_paths()) {
+            let opened = self.wanted.iter().zip(&openings);
+            bundle.claim(opened.filter_map(|(key, opening)| Some((key, opening.as_ref()?))));
+        }
+        self.answers(exchange.proof(), &openings)
+    }
+
     /// Each key's rows, unless it is unresolved.
-    fn open(&self, exchange: &VerifiedExchange) -> Result<Vec<Option<Opening>>, VerifyError> {
-        let Self { keys, plan, schedule, .. } = self;
+    fn open(&self, keys: &Keys, exchange: &VerifiedExchange) -> Result<Vec<Option<Opening>>, VerifyError> {
+        let Self { plan, schedule, .. } = self;
         let mut secret = keys.secret();
         let client = secret.as_ref().ok_or(VerifyError::KeysDestroyed)?;
 

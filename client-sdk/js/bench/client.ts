@@ -27,7 +27,8 @@ async function ask(client: Client, line: string): Promise<string> {
 /** Each answer is posted, and the response is the next line. */
 const PAGE = `<script type="module">
   import { Client } from "./browser.js";
-  const client = await Client.fromConfig("quoth.json");
+  const config = await (await fetch("quoth.json")).json();
+  const client = new Client({ ...config, reuse_keys: true });
   for (let body = "ready"; ; ) {
     const line = await (await fetch("next", { method: "POST", body })).text();
     body = await (${ask.toString()})(client, line).catch(String);

@@ -14,8 +14,8 @@ import type {
 } from "./types.js";
 
 /**
- * A connection to one deployment. Share it: it keeps the log and the keys between lookups.
- * Keys, checks and decryption all live in a worker.
+ * A client of one deployment. Share it: it keeps the log between calls. Each call has its own keys,
+ * unless `reuse_keys` is set. Keys, checks and decryption all live in a worker.
  */
 export abstract class BaseClient {
   readonly #thread: Thread;
@@ -69,7 +69,7 @@ export abstract class BaseClient {
     this.#token = token;
   }
 
-  /** Forgets the keys, so that the server cannot link the next lookup to earlier ones by them. */
+  /** Under `reuse_keys`, forgets the keys, and resumes any dataset that a forged reply stopped. */
   rotateKeys(): Promise<void> {
     return this.#thread.run("rotateKeys", null);
   }

@@ -18,6 +18,7 @@ const RULES = new Map<string, Rule>([
   ["required_auditors", isForTheCore],
   ["timeout_seconds", (it) => typeof it === "number" && it > 0 && it <= MAX_TIMEOUT_SECONDS],
   ["protocol", (value) => value === "grpc" || value === "rest"],
+  ["reuse_keys", (value) => typeof value === "boolean"],
   ["ca_file", isText],
   ["token_file", isText],
   ["log", isText],

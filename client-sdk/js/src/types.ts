@@ -12,6 +12,11 @@ export interface Config {
   timeout_seconds?: number;
   /** `grpc`, the default, is spoken as gRPC-Web. */
   protocol?: "grpc" | "rest";
+  /**
+   * Keeps keys for each dataset from one lookup to the next. That saves an upload, and lets the
+   * server link the lookups. A forged reply then stops its dataset until `rotateKeys`.
+   */
+  reuse_keys?: boolean;
   /** Node only: a PEM file of the authorities to believe, in place of the public ones. */
   ca_file?: string;
   /** Node only: a file that holds a bearer token, read for each call. */

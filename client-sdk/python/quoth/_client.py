@@ -30,6 +30,7 @@ class _Base:
         token: str | None = None,
         timeout: float | None = None,
         pir_engine: Literal["quoth", "seal"] = "quoth",
+        reuse_keys: bool | None = None,
     ) -> _Self:
         """Reads a `quoth.toml`. Nothing is contacted yet.
 
@@ -38,11 +39,16 @@ class _Base:
             token: A bearer token for the servers, in place of the file's `token_file`.
             timeout: The seconds that an operation may take, unless it is given its own.
             pir_engine: With `seal`, Microsoft SEAL holds the secret key of `get` and `get_many`.
+            reuse_keys: Whether to keep keys for each dataset, in place of the file's setting. That
+                saves an upload, and lets the server link the lookups.
         """
+        if not isinstance(reuse_keys, bool | None):
+            raise BadInputError(f"reuse_keys is True or False, not a {type(reuse_keys).__name__}")
         if path is None:
             path = os.environ.get("QUOTH_CONFIG") or ".quoth/quoth.toml"
         # Absolute, since the program may change its folder later.
-        client = cls(_native.Client(Path(path).absolute(), _key_class(pir_engine)), timeout)
+        native = _native.Client(Path(path).absolute(), _key_class(pir_engine), reuse_keys)
+        client = cls(native, timeout)
         client.set_token(token)
         return client
 
@@ -51,7 +57,7 @@ class _Base:
         self._native.set_token(None if token is None else _arguments.text(token, "the token"))
 
     def rotate_keys(self) -> None:
-        """Forgets the keys, so that they cannot link the next lookup to earlier ones."""
+        """Under `reuse_keys`, forgets the keys, and resumes any dataset that a forgery stopped."""
         self._native.rotate_keys()
 
     def _get_many(
@@ -82,7 +88,7 @@ class _Base:
 
 
 class Client(_Base):
-    """A connection to one deployment. Share it between threads: it keeps the log and the keys.
+    """A client of one deployment. Share it between threads: it keeps the log between calls.
 
     `timeout` is the seconds that a whole operation may take, retries included. With `save`, the
     result's `proof.bundle` holds the evidence.

@@ -8,7 +8,7 @@ use std::fs::File;
 use std::os::unix::fs::FileExt;
 
 use futures_util::future::try_join_all;
-use quoth_client::Client;
+use quoth_client::{Client, Config};
 use quoth_stateless::{Plan, SCHEME};
 
 const QUERIES: u64 = 32;
@@ -19,7 +19,10 @@ async fn main() -> Result<(), Box<dyn Error>> {
     let [config, dataset, file, clients] = &arguments[..] else {
         return Err("usage: bench_stateless CONFIG DATASET FILE CLIENTS".into());
     };
-    let (client, file) = (Client::from_config(config)?, File::open(file)?);
+    let mut config = Config::load(config.as_ref())?;
+    // This keeps the connection, so that the server's time is that of the queries alone.
+    config.reuse_keys = true;
+    let (client, file) = (Client::new(config)?, File::open(file)?);
     let plan = Plan::from_manifest(client.versions(dataset).await?[0].manifest())?;
     let (table, engine) = (plan.table(), quoth_stateless::Client::new(plan.clone()));
     let mut lookups = Vec::new();

@@ -30,6 +30,11 @@ pub struct Config {
     /// How to speak to the servers.
     #[serde(default, skip_serializing_if = "Protocol::is_default")]
     pub protocol: Protocol,
+    /// Keeps keys for each dataset, and connections, from one call to the next. That saves an
+    /// upload, and lets the server link the calls. A forged reply then stops its dataset until
+    /// [`Client::rotate_keys`](crate::Client::rotate_keys).
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub reuse_keys: bool,
     /// A PEM file of the authorities to believe over HTTPS, in place of the public ones.
     pub ca_file: Option<PathBuf>,
     /// A file that holds a bearer token for the servers.
@@ -115,6 +120,7 @@ impl Config {
             required_auditors: Vec::new(),
             timeout_seconds: Self::default_timeout(),
             protocol: Protocol::default(),
+            reuse_keys: false,
             ca_file: None,
             token_file: None,
             log,

@@ -30,6 +30,7 @@ impl From<VerifyError> for Error {
 impl From<RequestError> for Error {
     fn from(error: RequestError) -> Self {
         match error {
+            RequestError::Stopped => Self::Unverified(VerifyError::KeysDestroyed),
             RequestError::UnusableKeys | RequestError::Randomness | RequestError::External(_) => {
                 Self::Unavailable(error.to_string())
             }

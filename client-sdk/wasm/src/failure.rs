@@ -55,6 +55,7 @@ impl From<LogError> for Failure {
 impl From<RequestError> for Failure {
     fn from(error: RequestError) -> Self {
         match error {
+            RequestError::Stopped => Self::unverified(VerifyError::KeysDestroyed),
             RequestError::UnusableKeys | RequestError::Randomness => {
                 Self::new("unavailable", error.to_string(), None)
             }

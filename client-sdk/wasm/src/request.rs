@@ -60,7 +60,7 @@ impl Blinded {
 impl Request {
     /// See [`Lookup::new`].
     pub fn lookup(
-        session: &mut Session,
+        session: &Session,
         version: &Version,
         keys: Vec<String>,
     ) -> Result<Self, Failure> {
@@ -68,7 +68,7 @@ impl Request {
         Self::holding(keys, Pending::Lookup(lookup.into()))
     }
 
-    /// What to send, but for the evaluation keys, which a server seldom needs again.
+    /// What to send, but for the evaluation keys, which a shard needs only once.
     pub fn outline(&self) -> JsValue {
         let exchange = self.exchange();
         object! {
@@ -87,6 +87,18 @@ impl Request {
     /// The evaluation keys.
     pub fn keys(&self) -> Vec<u8> {
         self.exchange().keys().bytes().to_vec()
+    }
+
+    /// See [`quoth_client_core::EvaluationKeys::are_uploaded_to`].
+    #[wasm_bindgen(js_name = areKeysUploadedTo)]
+    pub fn are_keys_uploaded_to(&self, shard: u32) -> bool {
+        self.exchange().keys().are_uploaded_to(shard)
+    }
+
+    /// See [`quoth_client_core::EvaluationKeys::note_upload`].
+    #[wasm_bindgen(js_name = noteUpload)]
+    pub fn note_upload(&self, shard: u32) {
+        self.exchange().keys().note_upload(shard);
     }
 
     /// Takes the response to the next call.

@@ -1,4 +1,4 @@
-//! What a client keeps between requests: its trust, the log so far, and its keys.
+//! What a client keeps between requests: its trust, the log so far, and any keys that it reuses.
 
 use js_sys::Uint8Array;
 use quoth_client_core::{
@@ -38,6 +38,8 @@ struct Settings {
     min_level: Level,
     #[serde(default)]
     required_auditors: Vec<PublicKey>,
+    #[serde(default)]
+    reuse_keys: bool,
 }
 
 #[wasm_bindgen]
@@ -45,10 +47,10 @@ impl Session {
     /// Takes the settings of a `quoth.toml`, as JSON.
     #[wasm_bindgen(constructor)]
     pub fn new(settings: &str) -> Result<Self, Failure> {
-        let Settings { trust, min_level, required_auditors } = serde_json::from_str(settings)
+        let Settings { trust, min_level, required_auditors, reuse_keys } = serde_json::from_str(settings)
             .map_err(|error| Failure::bad_input(format!("bad configuration: {error}")))?;
         let policy = Policy { min_level, required_auditors };
-        Ok(Self { reader: Reader::new(trust), policy, log: None, keys: KeyHolder::default() })
+        Ok(Self { reader: Reader::new(trust), policy, log: None, keys: KeyHolder::new(reuse_keys) })
     }
 
     /// What this log's state is kept under, by every SDK.
@@ -86,9 +88,7 @@ impl Session {
 
     /// See [`Verifier::live_versions`] and [`Dataset::of_the_latest_kind`].
     pub fn versions(&self, dataset: &str, now: f64) -> Result<Vec<Version>, Failure> {
-        let name: Name = dataset
-            .parse()
-            .map_err(|error| Failure::bad_input(format!("bad dataset name: {error}")))?;
+        let name = parse_name(dataset)?;
         let live = Dataset::of_the_latest_kind(self.verifier(now)?.live_versions(&name)?);
         Ok(live.into_iter().map(Version).collect())
     }
@@ -132,15 +132,15 @@ impl Session {
         })
     }
 
-    /// See [`KeyHolder::falls_back`].
-    #[wasm_bindgen(js_name = fallsBack)]
-    pub fn falls_back(&mut self, said: &str) -> bool {
-        self.keys.falls_back(said)
+    /// See [`KeyHolder::ensure_not_stopped`].
+    #[wasm_bindgen(js_name = ensureNotStopped)]
+    pub fn ensure_not_stopped(&self, dataset: &str) -> Result<(), Failure> {
+        Ok(self.keys.ensure_not_stopped(&parse_name(dataset)?)?)
     }
 
-    /// Forgets the keys. A lookup that is under way keeps its own until it ends.
+    /// See [`KeyHolder::rotate`].
     #[wasm_bindgen(js_name = rotateKeys)]
-    pub fn rotate_keys(&mut self) {
+    pub fn rotate_keys(&self) {
         self.keys.rotate();
     }
 }
@@ -172,6 +172,10 @@ impl Version {
     pub fn describe(&self) -> JsValue {
         objects::dataset(&self.0)
     }
+}
+
+fn parse_name(dataset: &str) -> Result<Name, Failure> {
+    dataset.parse().map_err(|error| Failure::bad_input(format!("bad dataset name: {error}")))
 }
 
 /// The bytes that a key stands for under a manifest's rule, such as `email/v1`.

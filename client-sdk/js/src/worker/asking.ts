@@ -28,11 +28,7 @@ export class Asker {
 
   lookup(question: Question, signal: AbortSignal): Promise<Results> {
     const build: Build = (live) => Request.lookup(this.session, live, question.keys);
-    const ask = () => this.#ask("pir", question, signal, build);
-    return ask().catch((error: unknown) => {
-      if (error instanceof UnavailableError && this.session.fallsBack(error.message)) return ask();
-      throw error;
-    });
+    return this.#ask("pir", question, signal, build);
   }
 
   intersect(question: Question, signal: AbortSignal): Promise<Results> {
@@ -48,6 +44,7 @@ export class Asker {
 
   async #ask(server: Server, question: Question, signal: AbortSignal, build: Build) {
     for (const backoff = new Backoff(); ;) {
+      this.session.ensureNotStopped(question.dataset);
       await this.log.sync();
       const readAt = Date.now();
       let missing = "the version was retired while it was being asked";

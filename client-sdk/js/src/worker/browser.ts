@@ -13,6 +13,12 @@ import {
 } from "./platform.js";
 import { serve } from "./serve.js";
 
+/**
+ * A server could mark a browser with a cookie, or with the ETag of a cached file. A checkpoint from
+ * the cache could also be older than the state, which reads as a rollback.
+ */
+const UNMARKED: RequestInit = { credentials: "omit", cache: "no-store" };
+
 const STORE = "log-state";
 let database: IDBDatabase | undefined;
 
@@ -30,8 +36,7 @@ function platform({ config, base }: Setup): Platform {
     send: (request) => send(request, { redirect: "error" }),
     async readLog(path, limit, signal) {
       const request = { url: under(resolve(config.log), path), headers: {}, limit, signal };
-      // A checkpoint from the cache could be older than the state, which reads as a rollback.
-      return bodyIfOk(await send(request, { cache: "no-cache" }));
+      return bodyIfOk(await send(request));
     },
     isLogRemote: true,
     state,
@@ -39,10 +44,10 @@ function platform({ config, base }: Setup): Platform {
   };
 }
 
-async function send(request: HttpRequest, options: RequestInit): Promise<HttpResponse> {
+async function send(request: HttpRequest, options: RequestInit = {}): Promise<HttpResponse> {
   const { url, headers, body = null, limit, signal } = request;
   const method = body ? "POST" : "GET";
-  const response = await fetch(url, { method, headers, body, signal, ...options });
+  const response = await fetch(url, { method, headers, body, signal, ...UNMARKED, ...options });
   return {
     status: response.status,
     header: (name) => response.headers.get(name) ?? undefined,

@@ -21,7 +21,7 @@ parentPort?.on(
 );
 
 function platform({ config, base, stateFolder }: Setup): Platform {
-  const { log, ca_file, token_file } = config;
+  const { log, ca_file, token_file, reuse_keys = false } = config;
   const readSetting = (setting: string, file: string) => {
     try {
       return readFileSync(resolve(base, file), "utf8");
@@ -34,7 +34,7 @@ function platform({ config, base, stateFolder }: Setup): Platform {
   if (ca?.includes("-----BEGIN CERTIFICATE-----") === false) {
     throw new BadInputError("ca_file is unusable: it holds no certificate");
   }
-  const [send, isLogRemote] = [sender(ca), /^https?:\/\//.test(log)];
+  const [send, isLogRemote] = [sender(ca, reuse_keys), /^https?:\/\//.test(log)];
   return {
     module: () => readFile(new URL("./quoth.wasm", import.meta.url)),
     resolve: (url) => url,
@@ -49,9 +49,11 @@ function platform({ config, base, stateFolder }: Setup): Platform {
   };
 }
 
-function sender(ca: string | undefined): Platform["send"] {
-  const plain = new http.Agent({ keepAlive: true });
-  const secure = new https.Agent({ keepAlive: true, ca });
+/** A connection or a resumed TLS session would link two calls as surely as their keys would. */
+function sender(ca: string | undefined, mayLink: boolean): Platform["send"] {
+  const sharing = mayLink ? { keepAlive: true } : { keepAlive: false, maxCachedSessions: 0 };
+  const plain = new http.Agent(sharing);
+  const secure = new https.Agent({ ...sharing, ca });
   return async ({ url, headers, body, limit, signal }) => {
     const [client, agent] = url.startsWith("https:") ? [https, secure] : [http, plain];
     const response = await new Promise<http.IncomingMessage>((resolve, reject) => {

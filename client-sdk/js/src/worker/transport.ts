@@ -37,8 +37,6 @@ export class Transport {
   readonly #url: string;
   readonly #protocol: Protocol;
   readonly #timeout: number;
-  /** The keys that the server was last seen to have. */
-  #uploaded: string | undefined;
 
   constructor(
     url: string,
@@ -68,21 +66,21 @@ export class Transport {
         "quoth-shard": String(call.shard),
         ...(hasKeys && { "quoth-keys": digest }),
       };
+      // Once another call has failed, the request is freed.
+      const unlessFreed = () => (signal.throwIfAborted(), request);
       const send = (keys: ExchangeRequest["keys"]) => {
         const encoded = this.#protocol.exchange({ dataset, version, keys, context, ...call });
         return this.#post(encoded, call.queries.length * replyBytes, routing, caller, signal);
       };
-      if (this.#uploaded === digest) {
+      if (unlessFreed().areKeysUploadedTo(call.shard)) {
         try {
           return await send({ sha256: keysDigest });
         } catch (error) {
           if (!(error instanceof Status && error.code === Code.FailedPrecondition)) throw error;
         }
       }
-      // Once another call has failed, the request is freed.
-      signal.throwIfAborted();
-      const response = await send({ whole: request.keys() });
-      if (hasKeys) this.#uploaded = digest;
+      const response = await send({ whole: unlessFreed().keys() });
+      unlessFreed().noteUpload(call.shard);
       return response;
     });
   }

@@ -4,7 +4,7 @@ use std::sync::{Arc, PoisonError};
 use std::time::{Duration, Instant};
 
 use quoth_client_core::{
-    BlindedItems, Dataset, Exchange, Intersection, Keys, Lookup, Response, VerifiedIntersection,
+    BlindedItems, Dataset, Exchange, Intersection, Lookup, Response, VerifiedIntersection,
     VerifiedLog, VerifiedLookup, Verifier, VerifyError,
 };
 use quoth_merkle_commit::io::{LogSource, now};
@@ -35,29 +35,22 @@ impl Client {
         dataset: &str,
         keys: &[impl AsRef<str>],
     ) -> Result<VerifiedLookup, Error> {
-        match self.verified_lookup_once(dataset, keys).await {
-            Err(Error::Unavailable(said)) if self.key_holder().falls_back(&said) => {
-                self.verified_lookup_once(dataset, keys).await
-            }
-            outcome => outcome,
-        }
-    }
-
-    async fn verified_lookup_once(
-        &self,
-        dataset: &str,
-        keys: &[impl AsRef<str>],
-    ) -> Result<VerifiedLookup, Error> {
+        let wanted: Arc<[String]> = keys.iter().map(|key| key.as_ref().to_owned()).collect();
         let build = |dataset: Dataset| {
-            let lookup =
-                self.keys_for(&dataset).and_then(|own| Ok(Lookup::new(dataset, own, keys)?));
-            std::future::ready(lookup.map(Ok))
+            let (holder, wanted) = (self.keys.clone(), wanted.clone());
+            blocking(move || {
+                let keys = holder.keys_for(&dataset)?;
+                Ok(Ok(Lookup::new(dataset, keys, &wanted)?))
+            })
         };
         // These queries are well formed, so a server that says otherwise is the one at fault.
         let Answered { request, responses, log } = self
             .ask(dataset, of_the_latest_kind, build, Lookup::exchange, Error::Unavailable)
             .await?;
-        Ok(request.verify(responses, &Verifier::new(&log, &self.policy, now())?)?)
+        // The runtime is free meanwhile to close the connection. If it could do so only after
+        // decrypting, the server would see how long that took.
+        let policy = self.policy.clone();
+        blocking(move || Ok(request.verify(responses, &Verifier::new(&log, &policy, now())?)?)).await
     }
 
     pub(super) async fn verified_intersection(
@@ -91,6 +84,7 @@ impl Client {
             |log: &VerifiedLog| Verifier::new(log, &self.policy, now())?.live_versions(&name);
         let mut backoff = Backoff::default();
         loop {
+            self.keys.ensure_not_stopped(&name)?;
             let (mut log, read_at) = (self.sync_log().await?, Instant::now());
             let mut missing = "the version was retired while it was being asked".to_owned();
             for version in choose(live(&log)?)? {
@@ -142,15 +136,19 @@ impl Client {
         }
     }
 
-    pub(super) fn transport(&self, manifest: &Manifest) -> Result<&Transport, Error> {
+    /// A connection or a resumed TLS session would link two calls as surely as their keys would.
+    pub(super) fn transport(&self, manifest: &Manifest) -> Result<Arc<Transport>, Error> {
         let own = self.others.get(manifest.scheme.as_str());
         let (transport, setting) = match manifest.scheme.as_str() {
             quoth_psi::SCHEME => (self.psi.as_ref(), "psi"),
             quoth_circuit::SCHEME => (own.or(self.pir.as_ref()), "circuit"),
             _ => (own.or(self.pir.as_ref()), "pir"),
         };
-        transport
-            .ok_or_else(|| Error::BadInput(format!("the configuration has no servers.{setting}")))
+        let missing = || Error::BadInput(format!("the configuration has no servers.{setting}"));
+        match transport.ok_or_else(missing)? {
+            shared if self.config.reuse_keys => Ok(shared.clone()),
+            shared => Ok(Arc::new(shared.unconnected(&self.config, &self.roots)?)),
+        }
     }
 
     /// A log's host may be restarting, as a server may, and a cache may lag behind another.
@@ -167,25 +165,17 @@ impl Client {
     }
 
     async fn sync_log_once(&self) -> Result<VerifiedLog, Error> {
-        let (log, reader, state) =
-            (self.log.clone(), self.reader.clone(), self.config.state_path());
+        // The log's host may be the server, so its connections are not shared either.
+        let log = match self.config.reuse_keys {
+            true => self.log.clone(),
+            false => LogSource::with_roots(&self.config.log, &self.config.folder, &self.roots),
+        };
+        let (reader, state) = (self.reader.clone(), self.config.state_path());
         waiting(move || {
             let mut reader = reader.lock().unwrap_or_else(PoisonError::into_inner);
             Ok(log.sync_with_state(&mut reader, &state, now())?)
         })
         .await
-    }
-
-    fn keys_for(&self, dataset: &Dataset) -> Result<Arc<Keys>, Error> {
-        let Some(make) = &self.external_keys else {
-            return Ok(self.key_holder().keys_for(dataset)?);
-        };
-        if dataset.manifest().scheme.as_str() == quoth_stateless::SCHEME {
-            let reason =
-                "the dataset uses the stateless engine, which cannot work with an external key";
-            return Err(Error::BadInput(reason.into()));
-        }
-        Ok(self.key_holder().keys_or_else(dataset, |dataset| Keys::external(dataset, make()?))?)
     }
 }
 

@@ -5,14 +5,14 @@ mod circuits;
 
 use std::collections::BTreeMap;
 use std::path::Path;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, PoisonError};
 
 use quoth_client_core::{
     Answers, Bundle, Dataset, EvaluationKeys, Exchange, KeyHolder, Matches, Policy, Proof, Value,
     VerifiedBundle, VerifiedExchange, Verifier, VerifyError,
 };
 use quoth_merkle_commit::Manifest;
-use quoth_merkle_commit::io::{LogSource, now};
+use quoth_merkle_commit::io::{LogSource, TlsRoots, now};
 use quoth_merkle_commit::log::Reader;
 use quoth_psi::oprf::{Blinded, Input, Output};
 
@@ -21,23 +21,23 @@ use crate::transport::{Serving, Transport};
 use crate::{Config, Error, ExternalError, ExternalKey};
 use asking::{Answered, blocking, parse_name};
 
-/// A connection to one deployment. Share it: it keeps the log and the keys between lookups.
-/// Its methods need a Tokio runtime.
+/// A client of one deployment. Share it: it keeps the log between calls. Each call has its own keys
+/// and connections, unless [`Config::reuse_keys`] is set. Its methods need a Tokio runtime.
 pub struct Client {
     config: Config,
     policy: Policy,
+    roots: TlsRoots,
     log: LogSource,
     reader: Arc<Mutex<Reader>>,
-    pir: Option<Transport>,
-    psi: Option<Transport>,
+    pir: Option<Arc<Transport>>,
+    psi: Option<Arc<Transport>>,
     /// By scheme.
-    others: BTreeMap<String, Transport>,
+    others: BTreeMap<String, Arc<Transport>>,
     token: Arc<Token>,
-    keys: Mutex<KeyHolder>,
-    external_keys: Option<Box<MakeKey>>,
+    keys: Arc<KeyHolder>,
+    /// The last that were given to [`Client::exchange`].
+    callers_keys: Mutex<Option<EvaluationKeys>>,
 }
-
-type MakeKey = dyn Fn() -> Result<Box<dyn ExternalKey>, ExternalError> + Send + Sync;
 
 /// The result of looking up one key.
 #[derive(Clone, Debug)]
@@ -69,7 +69,7 @@ impl Client {
         let token =
             Arc::new(Token::new(config.token_file.as_ref().map(|it| config.folder.join(it))));
         let roots = config.tls_roots()?;
-        let transport = |url: &str| Transport::new(url, &config, &roots, token.clone());
+        let transport = |url: &str| Transport::new(url, &config, &roots, token.clone()).map(Arc::new);
         let circuit = config.servers.circuit.iter().map(|url| (quoth_circuit::SCHEME, url));
         let others = config.servers.schemes.iter().map(|(scheme, url)| (scheme.as_str(), url));
         let others =
@@ -85,8 +85,9 @@ impl Client {
             psi: config.servers.psi.as_deref().map(transport).transpose()?,
             others: others.collect::<Result<_, Error>>()?,
             token,
-            keys: Mutex::default(),
-            external_keys: None,
+            keys: Arc::new(KeyHolder::new(config.reuse_keys)),
+            callers_keys: Mutex::default(),
+            roots,
             config,
         })
     }
@@ -97,7 +98,7 @@ impl Client {
         self,
         make: impl Fn() -> Result<Box<dyn ExternalKey>, ExternalError> + Send + Sync + 'static,
     ) -> Self {
-        Self { external_keys: Some(Box::new(make)), keys: Mutex::default(), ..self }
+        Self { keys: Arc::new(KeyHolder::external(self.config.reuse_keys, make)), ..self }
     }
 
     /// Looks up one key. The keys of an index dataset are decimal numbers from 0.
@@ -226,7 +227,7 @@ impl Client {
                 quoth_proto::MAX_REQUEST_BYTES
             )));
         }
-        let keys = EvaluationKeys::new(keys);
+        let keys = self.recognise(EvaluationKeys::new(keys));
         let choose = |live: Vec<Dataset>| {
             let found = live
                 .into_iter()
@@ -271,13 +272,17 @@ impl Client {
         self.token.set(token);
     }
 
-    /// Forgets the keys, so that the server cannot link the next lookup to earlier ones by them.
+    /// Under [`Config::reuse_keys`], forgets the keys, and resumes any dataset that a forged reply
+    /// stopped. Otherwise no keys are kept, and it does nothing.
     pub fn rotate_keys(&self) {
-        self.key_holder().rotate();
+        self.keys.rotate();
     }
 
-    fn key_holder(&self) -> MutexGuard<'_, KeyHolder> {
-        self.keys.lock().unwrap_or_else(PoisonError::into_inner)
+    /// A caller who gives the same keys again need not upload them again.
+    fn recognise(&self, keys: EvaluationKeys) -> EvaluationKeys {
+        let mut last = self.callers_keys.lock().unwrap_or_else(PoisonError::into_inner);
+        last.take_if(|last| last.digest() != keys.digest());
+        last.get_or_insert(keys).clone()
     }
 }
 

@@ -5,13 +5,13 @@ mod rest;
 
 use std::collections::BTreeSet;
 use std::error::Error as _;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use futures_util::{StreamExt, TryStreamExt, stream};
 use quoth_client_core::{Call, Exchange, Response};
+use quoth_merkle_commit::Manifest;
 use quoth_merkle_commit::io::{LogSource, TlsRoots};
-use quoth_merkle_commit::{Digest, Manifest};
 use quoth_proto::header;
 use quoth_proto::v1::exchange_request::Keys;
 use quoth_proto::v1::shard_status::State;
@@ -43,8 +43,6 @@ pub(crate) struct Transport {
     link: Link,
     token: Arc<Token>,
     timeout: Duration,
-    /// The keys that the server was last seen to have.
-    uploaded: Mutex<Option<Digest>>,
 }
 
 enum Link {
@@ -81,7 +79,12 @@ impl Transport {
             Protocol::Rest => Link::Rest(Rest::new(url, roots).map_err(|it| bad(&it))?),
         };
         let timeout = Duration::from_secs(config.timeout_seconds.into());
-        Ok(Self { url: url.to_owned(), link, token, timeout, uploaded: Mutex::default() })
+        Ok(Self { url: url.to_owned(), link, token, timeout })
+    }
+
+    /// A transport to the same server, which shares no connection or TLS session with this one.
+    pub(crate) fn unconnected(&self, config: &Config, roots: &TlsRoots) -> Result<Self, Error> {
+        Self::new(&self.url, config, roots, self.token.clone())
     }
 
     /// Returns the responses in the order of the calls.
@@ -192,18 +195,14 @@ impl Transport {
     async fn call(&self, exchange: &Exchange, call: &Call) -> Result<Response, Status> {
         let keys = exchange.keys();
         let send = |keys| self.exchange(exchange, call, keys);
-        if keys.bytes().is_empty() {
-            return send(Keys::EvaluationKeys(Bytes::new())).await;
-        }
-        let uploaded = || self.uploaded.lock().unwrap_or_else(PoisonError::into_inner);
-        if *uploaded() == Some(keys.digest()) {
+        if keys.are_uploaded_to(call.shard) {
             let outcome = send(Keys::EvaluationKeysSha256(Bytes::from_owner(keys.digest()))).await;
             if !outcome.as_ref().is_err_and(|status| status.code() == Code::FailedPrecondition) {
                 return outcome;
             }
         }
         let response = send(Keys::EvaluationKeys(Bytes::from_owner(keys.bytes().clone()))).await?;
-        *uploaded() = Some(keys.digest());
+        keys.note_upload(call.shard);
         Ok(response)
     }
 

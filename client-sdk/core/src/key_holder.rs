@@ -1,0 +1,88 @@
+//! Which keys each lookup gets.
+
+use std::collections::BTreeMap;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use quoth_merkle_commit::Name;
+use quoth_pir::{ExternalError, ExternalKey};
+
+use crate::{Dataset, Keys, RequestError};
+
+/// Gives every lookup fresh keys, so that no lookup's traffic depends on an earlier one.
+///
+/// With `reuse_keys` it keeps keys for each dataset instead. A forged reply then stops its dataset
+/// until [`KeyHolder::rotate`]. A client that uploaded new keys by itself would tell the forger of
+/// every hit, and let it try again.
+pub struct KeyHolder {
+    reuse_keys: bool,
+    make_external: Option<Box<MakeKey>>,
+    kept: Mutex<Kept>,
+}
+
+type MakeKey = dyn Fn() -> Result<Box<dyn ExternalKey>, ExternalError> + Send + Sync;
+type Kept = BTreeMap<Name, Arc<Keys>>;
+
+impl KeyHolder {
+    /// A holder that makes its own secret keys.
+    pub fn new(reuse_keys: bool) -> Self {
+        Self { reuse_keys, make_external: None, kept: Mutex::default() }
+    }
+
+    /// A holder whose secret keys other code makes and keeps. That code is asked to decrypt only by
+    /// a [`VerifiedLookup`](crate::VerifiedLookup), and is dropped where a secret would be destroyed.
+    pub fn external(
+        reuse_keys: bool,
+        make: impl Fn() -> Result<Box<dyn ExternalKey>, ExternalError> + Send + Sync + 'static,
+    ) -> Self {
+        Self { make_external: Some(Box::new(make)), ..Self::new(reuse_keys) }
+    }
+
+    /// Fails if the dataset is stopped. An SDK asks before it sends anything, even to the log.
+    pub fn ensure_not_stopped(&self, dataset: &Name) -> Result<(), RequestError> {
+        unless_stopped(&self.kept(), dataset).map(drop)
+    }
+
+    /// The keys for one lookup.
+    pub fn keys_for(&self, dataset: &Dataset) -> Result<Arc<Keys>, RequestError> {
+        // Whoever keeps the secret elsewhere must not get an engine that makes its own.
+        if self.make_external.is_some() && dataset.stateless_plan().is_some() {
+            return Err(RequestError::ExternalKeyForStateless);
+        }
+        if !self.reuse_keys {
+            return Ok(Arc::new(self.generate(dataset)?));
+        }
+        // The lock is held while keys are made, so that concurrent lookups share them.
+        let (name, mut kept) = (&dataset.manifest().name, self.kept());
+        let keys = match unless_stopped(&kept, name)? {
+            Some(keys) if keys.suit(dataset)? => return Ok(keys.clone()),
+            Some(too_few) => Arc::new(self.generate(dataset)?.replacing(too_few)),
+            None => Arc::new(self.generate(dataset)?),
+        };
+        kept.insert(name.clone(), keys.clone());
+        Ok(keys)
+    }
+
+    /// Forgets the keys that are kept, and resumes every dataset. A lookup that is under way ends
+    /// with the keys that it has, and its outcome does not affect the new ones.
+    pub fn rotate(&self) {
+        self.kept().clear();
+    }
+
+    fn generate(&self, dataset: &Dataset) -> Result<Keys, RequestError> {
+        match &self.make_external {
+            Some(make) => Keys::external(dataset, make()?),
+            None => Keys::generate(dataset),
+        }
+    }
+
+    fn kept(&self) -> MutexGuard<'_, Kept> {
+        self.kept.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+fn unless_stopped<'a>(kept: &'a Kept, name: &Name) -> Result<Option<&'a Arc<Keys>>, RequestError> {
+    match kept.get(name) {
+        Some(keys) if keys.is_stopped() => Err(RequestError::Stopped),
+        keys => Ok(keys),
+    }
+}
