@@ -161,6 +161,9 @@ components:
         Retry-After:
           description: Seconds to wait.
           schema: { type: integer }
+        quoth-quota-resets-at:
+          description: Only if the caller's quota is spent. The time at which it resets, in Unix seconds.
+          schema: { type: integer }
       content:
         application/json:
           schema: { $ref: "#/components/schemas/Status" }

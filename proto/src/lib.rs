@@ -19,6 +19,16 @@ pub mod header {
     pub const KEYS: &str = "quoth-keys";
 }
 
+/// What a refusal may carry: as metadata over gRPC, and as headers over REST.
+pub mod refusal {
+    /// The seconds to wait before trying again.
+    pub const RETRY_AFTER: &str = "retry-after";
+    /// When the caller's spent quota resets, in Unix seconds. A server that is only busy has none.
+    pub const QUOTA_RESETS_AT: &str = "quoth-quota-resets-at";
+    /// Each of them.
+    pub const ALL: [&str; 2] = [RETRY_AFTER, QUOTA_RESETS_AT];
+}
+
 /// The package `quoth.v1`.
 #[allow(missing_docs, clippy::all)]
 pub mod v1 {

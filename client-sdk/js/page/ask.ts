@@ -6,6 +6,7 @@ import {
   type Dataset,
   type Item,
   type Level,
+  QuotaSpentError,
   type Results,
   UnverifiedError,
   type Value,
@@ -108,6 +109,11 @@ export class AskForm {
           ? "The reply was signed but forged. It was discarded; do not ask again."
           : "A check failed, so nothing was decrypted.";
       this.#show(banner("bad", "Refused.", fate), failedChecks(version, error), download(error));
+      return;
+    }
+    if (error instanceof QuotaSpentError) {
+      const time = new Date(error.resetsAt * 1000).toLocaleString();
+      this.#show(banner("warn", "Quota spent.", `It has no room for these items until ${time}.`));
       return;
     }
     const title = error instanceof BadInputError ? "Not accepted." : "No answer.";

@@ -4,6 +4,7 @@ export {
   BadInputError,
   type Check,
   CHECKS,
+  QuotaSpentError,
   QuothError,
   UnavailableError,
   UnverifiedError,

@@ -17,7 +17,8 @@ export type Check = (typeof CHECKS)[number];
 
 /** An error as the core throws it, and as it passes between threads. */
 export type Failure =
-  | { kind: "bad-input" | "unavailable"; message: string }
+  | { kind: "bad-input"; message: string }
+  | { kind: "unavailable"; message: string; resetsAt?: number }
   | { kind: "unverified"; message: string; check: Check; bundle?: Uint8Array | undefined };
 
 /** One of the three ways in which a request fails. An absent key is none of them. */
@@ -33,8 +34,21 @@ export class BadInputError extends QuothError {
 
 /** Nothing was decrypted, and trying later is safe. */
 export class UnavailableError extends QuothError {
-  override readonly name = "UnavailableError";
+  override readonly name: "UnavailableError" | "QuotaSpentError" = "UnavailableError";
   readonly kind = "unavailable";
+}
+
+/** A set's quota has no room for these items. The client did not try again. */
+export class QuotaSpentError extends UnavailableError {
+  override readonly name = "QuotaSpentError";
+
+  constructor(
+    message: string,
+    /** When the server says that the quota resets, in Unix seconds. */
+    readonly resetsAt: number,
+  ) {
+    super(message);
+  }
 }
 
 /** The log's fault or the server's: do not try again, and do not tell the server. */
@@ -61,7 +75,9 @@ export function toError(failure: Failure): QuothError {
     case "bad-input":
       return new BadInputError(failure.message);
     case "unavailable":
-      return new UnavailableError(failure.message);
+      return failure.resetsAt === undefined
+        ? new UnavailableError(failure.message)
+        : new QuotaSpentError(failure.message, failure.resetsAt);
     case "unverified":
       return new UnverifiedError(failure.message, failure.check, failure.bundle);
   }

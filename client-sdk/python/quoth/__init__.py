@@ -7,7 +7,13 @@ print(client.get("vendors", "B827EB").value)
 from quoth import _native
 from quoth._arguments import normalize
 from quoth._client import AsyncClient, Client
-from quoth.errors import BadInputError, QuothError, UnavailableError, UnverifiedError
+from quoth.errors import (
+    BadInputError,
+    QuotaSpentError,
+    QuothError,
+    UnavailableError,
+    UnverifiedError,
+)
 from quoth.results import Answer, Evaluation, Level, Proof, Receipt, Status, Value, VerifiedBundle
 
 __version__ = _native.VERSION
@@ -20,6 +26,7 @@ __all__ = [
     "Evaluation",
     "Level",
     "Proof",
+    "QuotaSpentError",
     "QuothError",
     "Receipt",
     "Status",

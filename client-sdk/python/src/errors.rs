@@ -5,6 +5,7 @@ use quoth_client::Error;
 
 mod class {
     pyo3::import_exception!(quoth.errors, BadInputError);
+    pyo3::import_exception!(quoth.errors, QuotaSpentError);
     pyo3::import_exception!(quoth.errors, UnavailableError);
     pyo3::import_exception!(quoth.errors, UnverifiedError);
 }
@@ -12,7 +13,10 @@ mod class {
 pub fn exception(error: Error) -> PyErr {
     match error {
         Error::BadInput(_) => bad_input(error),
-        Error::Unavailable(_) => unavailable(error),
+        Error::Unavailable(_) => match error.quota_spent() {
+            Some(spent) => class::QuotaSpentError::new_err((error.to_string(), spent.resets_at)),
+            None => unavailable(error),
+        },
         Error::Unverified(_) => class::UnverifiedError::new_err(error.to_string()),
     }
 }

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use reqwest::header::RETRY_AFTER;
+use quoth_proto::refusal::RETRY_AFTER;
 use tonic::{Code, Status};
 
 const FIRST_PAUSE: Duration = Duration::from_millis(50);
@@ -48,7 +48,7 @@ impl Backoff {
 }
 
 fn asked_by(refusal: &Status) -> Duration {
-    let header = refusal.metadata().get(RETRY_AFTER.as_str());
+    let header = refusal.metadata().get(RETRY_AFTER);
     match header.and_then(|seconds| seconds.to_str().ok()?.parse().ok()) {
         Some(seconds) => Duration::from_secs(seconds),
         None if refusal.code() == Code::ResourceExhausted => PAUSE_WHEN_BUSY,

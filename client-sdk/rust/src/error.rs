@@ -11,6 +11,7 @@ pub enum Error {
     #[error("{0}")]
     BadInput(String),
     /// Nobody's, as far as can be told: nothing was decrypted, and trying later is safe.
+    /// A spent quota is one of these: see [`Error::quota_spent`].
     #[error("{0}")]
     Unavailable(String),
     /// The log's or the server's: do not try again, and do not tell the server.

@@ -17,6 +17,7 @@ mod client;
 mod config;
 mod deadline;
 mod error;
+mod quota;
 mod threads;
 mod token;
 mod transport;
@@ -25,6 +26,7 @@ pub use client::{Answer, Client, Saved};
 pub use config::{Config, Protocol, PublisherFiles, Servers};
 pub use deadline::within;
 pub use error::Error;
+pub use quota::QuotaSpent;
 pub use quoth_client_core::{
     Answers, Attested, Bundle, BundleError, Dataset, Level, Matches, Membership, Proof, Value,
     VerifiedBundle, VerifiedExchange, VerifyError,

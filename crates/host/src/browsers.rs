@@ -1,15 +1,15 @@
-//! What web pages need: gRPC-Web, and leave to call from another origin.
+//! What web pages need: gRPC-Web, and CORS.
 
 use std::time::Duration;
 
 use axum::Router;
 use axum::body::Body;
 use axum::extract::{Request, State};
-use axum::http::header::{AUTHORIZATION, CONTENT_TYPE, RETRY_AFTER};
+use axum::http::header::{AUTHORIZATION, CONTENT_TYPE};
 use axum::http::{HeaderName, HeaderValue, Method};
 use axum::middleware::{Next, from_fn_with_state};
 use axum::response::Response;
-use quoth_proto::header;
+use quoth_proto::{header, refusal};
 use tonic::codegen::Service;
 use tonic_web::GrpcWebLayer;
 use tower_http::cors::{AllowOrigin, CorsLayer};
@@ -47,11 +47,11 @@ fn cors(origins: Vec<HeaderValue>) -> CorsLayer {
         "x-user-agent",
     ];
     let sent = sent.map(HeaderName::from_static).into_iter().chain([AUTHORIZATION, CONTENT_TYPE]);
-    let [status, message] = ["grpc-status", "grpc-message"].map(HeaderName::from_static);
+    let read = ["grpc-status", "grpc-message"].into_iter().chain(refusal::ALL);
     CorsLayer::new()
         .allow_origin(if is_open { AllowOrigin::any() } else { origins.into() })
         .allow_methods([Method::GET, Method::POST])
         .allow_headers(sent.collect::<Vec<_>>())
-        .expose_headers([status, message, RETRY_AFTER])
+        .expose_headers(read.map(HeaderName::from_static).collect::<Vec<_>>())
         .max_age(PREFLIGHT_LIFETIME)
 }

@@ -128,13 +128,9 @@ impl IntoResponse for Failure {
             Code::NotFound => StatusCode::NOT_FOUND,
             Code::OutOfRange => StatusCode::PAYLOAD_TOO_LARGE,
             Code::ResourceExhausted => {
-                let wait = status.metadata().get("retry-after").and_then(|it| it.to_str().ok());
-                return (
-                    StatusCode::TOO_MANY_REQUESTS,
-                    [(header::RETRY_AFTER, wait.unwrap_or("1"))],
-                    body,
-                )
-                    .into_response();
+                let mut headers = status.metadata().clone().into_headers();
+                headers.entry(header::RETRY_AFTER).or_insert(1.into());
+                return (StatusCode::TOO_MANY_REQUESTS, headers, body).into_response();
             }
             Code::DeadlineExceeded => StatusCode::REQUEST_TIMEOUT,
             Code::Unavailable => StatusCode::SERVICE_UNAVAILABLE,

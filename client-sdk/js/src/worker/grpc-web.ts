@@ -71,7 +71,7 @@ function unframe(response: HttpResponse): Uint8Array {
   const code = trailer("grpc-status");
   if (code === undefined) throw new RangeError("there is no status");
   if (code !== "0") {
-    throw Status.said(Number(code), decodeURIComponent(trailer("grpc-message") ?? ""));
+    throw Status.said(Number(code), decodeURIComponent(trailer("grpc-message") ?? ""), trailer);
   }
   return message;
 }

@@ -28,7 +28,7 @@ export interface HttpRequest {
 
 export interface HttpResponse {
   status: number;
-  header(name: string): string | undefined;
+  header: (name: string) => string | undefined;
   body: Uint8Array;
 }
 

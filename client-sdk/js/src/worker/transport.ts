@@ -122,12 +122,8 @@ export class Transport {
     try {
       return decode(encoded, response, limit);
     } catch (error) {
-      const status =
-        error instanceof Status ? error : new Status(Code.Internal, "the response is malformed");
-      // Quick retries would multiply the load on a server that already has too much.
-      const unlessSaid = status.code === Code.ResourceExhausted ? 1 : 0;
-      status.retryAfterMs = 1000 * (Number(response.header("retry-after")) || unlessSaid);
-      throw status;
+      if (error instanceof Status) throw error;
+      throw new Status(Code.Internal, "the response is malformed");
     }
   }
 

@@ -25,7 +25,7 @@ use tonic::{Code, Extensions, Request, Status};
 
 use crate::backoff::Backoff;
 use crate::token::Token;
-use crate::{Config, Error, Protocol, deadline};
+use crate::{Config, Error, Protocol, QuotaSpent, deadline};
 use grpc::Grpc;
 use rest::Rest;
 
@@ -140,7 +140,10 @@ impl Transport {
             Code::Unauthenticated | Code::PermissionDenied => {
                 Error::BadInput(format!("not authorised: {}", printable(status.message())))
             }
-            _ => Error::Unavailable(self.describe(status)),
+            _ => match QuotaSpent::of(status) {
+                Some(spent) => spent.into_error(&self.describe(status)),
+                None => Error::Unavailable(self.describe(status)),
+            },
         }
     }
 
@@ -281,11 +284,12 @@ async fn patiently<T, Call: Future<Output = Result<T, Status>>>(
 ) -> Result<T, Status> {
     // A connection that breaks in the middle of a call shows as one of the last two.
     let passing = [Code::Unavailable, Code::ResourceExhausted, Code::Cancelled, Code::Unknown];
+    let may_pass = |status: &Status| passing.contains(&status.code()) && QuotaSpent::of(status).is_none();
     let mut backoff = Backoff::default();
     loop {
         match call().await {
             Err(status)
-                if passing.contains(&status.code()) && backoff.pause_after(&status).await => {}
+                if may_pass(&status) && backoff.pause_after(&status).await => {}
             outcome => return outcome,
         }
     }

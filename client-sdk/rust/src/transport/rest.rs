@@ -3,7 +3,8 @@
 use std::sync::Arc;
 
 use quoth_merkle_commit::io::TlsRoots;
-use reqwest::header::{CONTENT_TYPE, RETRY_AFTER};
+use quoth_proto::refusal;
+use reqwest::header::CONTENT_TYPE;
 use reqwest::{Certificate, RequestBuilder, StatusCode, redirect};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
@@ -80,10 +81,12 @@ async fn send<T: DeserializeOwned>(request: RequestBuilder, max_bytes: usize) ->
         }
     }
     if response.status() != StatusCode::OK {
-        let (mut status, wait) =
-            (failure(response.status(), &body), response.headers().get(RETRY_AFTER));
-        if let Some(seconds) = wait.and_then(|it| it.to_str().ok()?.parse().ok()) {
-            status.metadata_mut().insert("retry-after", seconds);
+        let mut status = failure(response.status(), &body);
+        for name in refusal::ALL {
+            let header = response.headers().get(name);
+            if let Some(value) = header.and_then(|it| it.to_str().ok()?.parse().ok()) {
+                status.metadata_mut().insert(name, value);
+            }
         }
         return Err(status);
     }
