@@ -2,11 +2,11 @@
 
 use std::path::PathBuf;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use quoth_client::{Client, Config, Membership};
 
 use crate::exit::Exit;
-use crate::{block_on, evidence, output, progress};
+use crate::{block_on, evidence, intersect, output, progress};
 
 /// Fewer keys are answered too soon for progress to be worth showing.
 const KEYS_WORTH_PROGRESS: usize = 20;
@@ -15,7 +15,7 @@ const KEYS_WORTH_PROGRESS: usize = 20;
 pub struct Arguments {
     /// The dataset.
     name: String,
-    /// The keys. Those of an index dataset are numbers from 0.
+    /// The keys, or `-` to read one a line from standard input. Those of an index dataset are numbers from 0.
     #[arg(required = true, value_name = "KEY")]
     keys: Vec<String>,
     /// Print one JSON object a line.
@@ -31,7 +31,7 @@ pub struct Arguments {
 
 pub fn run(config: Config, arguments: &Arguments) -> Result<Exit> {
     let Arguments { name, keys, json, explain, save } = arguments;
-    let client = Client::new(config)?;
+    let (keys, client) = (&read_keys(keys)?, Client::new(config)?);
     let ask = || match save {
         Some(path) => evidence::save(path, client.get_batch_and_save(name, keys)),
         None => block_on(client.get_batch(name, keys)),
@@ -59,4 +59,15 @@ pub fn run(config: Config, arguments: &Arguments) -> Result<Exit> {
         return Ok(Exit::BadInput);
     }
     Ok(if answers.items.contains(&Membership::Absent) { Exit::Absent } else { Exit::Done })
+}
+
+/// Other users of a machine can read a command line, but not standard input.
+fn read_keys(arguments: &[String]) -> Result<Vec<String>> {
+    if !arguments.iter().any(|key| key == "-") {
+        return Ok(arguments.to_vec());
+    }
+    ensure!(arguments.len() == 1, "`-` reads every key from standard input, so give no other");
+    let (_, keys) = intersect::read_list("-".as_ref())?;
+    ensure!(!keys.is_empty(), "standard input holds no key");
+    Ok(keys)
 }

@@ -1,6 +1,6 @@
 //! `quoth intersect`
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use quoth_client::{Client, Config, Membership};
@@ -30,8 +30,7 @@ pub struct Arguments {
 
 pub fn run(config: Config, arguments: &Arguments) -> Result<Exit> {
     let Arguments { name, file, json, explain, save } = arguments;
-    let lines = quoth_ingest::lines(file).with_context(|| file.display().to_string())?;
-    let (lines, items): (Vec<u64>, Vec<String>) = lines.into_iter().unzip();
+    let (lines, items) = read_list(file)?;
     let client = Client::new(config)?;
     let ask = || match save {
         Some(path) => evidence::save(path, client.intersect_and_save(name, &items)),
@@ -58,4 +57,10 @@ pub fn run(config: Config, arguments: &Arguments) -> Result<Exit> {
         eprint!("{}", output::explanation(output::BEFORE_DECRYPTING, &matches.proof)?);
     }
     Ok(Exit::Done)
+}
+
+/// The numbers of the lines that are not blank, and their text. The file `-` is standard input.
+pub fn read_list(file: &Path) -> Result<(Vec<u64>, Vec<String>)> {
+    let name = || if file == "-" { "standard input".into() } else { file.display().to_string() };
+    Ok(quoth_ingest::lines(file).with_context(name)?.into_iter().unzip())
 }
