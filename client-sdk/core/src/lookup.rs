@@ -157,7 +157,11 @@ impl Secrets {
     }
 
     /// Each key's rows, unless it is unresolved.
-    fn open(&self, keys: &Keys, exchange: &VerifiedExchange) -> Result<Vec<Option<Opening>>, VerifyError> {
+    fn open(
+        &self,
+        keys: &Keys,
+        exchange: &VerifiedExchange,
+    ) -> Result<Vec<Option<Opening>>, VerifyError> {
         let Self { plan, schedule, .. } = self;
         let mut secret = keys.secret();
         let client = secret.as_ref().ok_or(VerifyError::KeysDestroyed)?;

@@ -5,10 +5,10 @@ import { readFile, writeFile } from "node:fs/promises";
 import { after, test } from "node:test";
 import { gzipSync } from "node:zlib";
 
-import type { Config } from "quoth-client";
+import { type Config, QuotaSpentError, UnavailableError } from "quoth-client";
 
 import { Dev, PEOPLE, PEOPLE_OPTIONS, run } from "./support/dev.js";
-import { Gateway, type Meddler, tampered } from "./support/gateway.js";
+import { forward, Gateway, type Meddler, tampered } from "./support/gateway.js";
 
 const ANN = "ann@example.org";
 
@@ -31,8 +31,8 @@ for (const protocol of ["grpc", "rest"] as const) {
     assert.equal(calls.length, 2);
   });
 
-  test(`keys are sent once, again where they are missing, and anew once rotated, over ${protocol}`, async () => {
-    const { client, calls, gateway } = await behind(undefined, { protocol });
+  test(`reused keys are sent once, again where they are missing, and anew once rotated, over ${protocol}`, async () => {
+    const { client, calls, gateway } = await behind(undefined, { protocol, reuse_keys: true });
     for (const key of [ANN, "eve@example.org"]) await client.get("people", key);
     // The server is asked for keys that it never had, as another replica would be.
     gateway.meddle = (sent, forward) => {
@@ -73,21 +73,51 @@ for (const protocol of ["grpc", "rest"] as const) {
   });
 }
 
-test("a server that is older than the compact format is asked in SEAL's", async () => {
+test("a server's words do not change the format", async () => {
   const { client, calls, gateway } = await behind(undefined, { protocol: "rest" });
   const message = "bad evaluation keys: the bytes do not start with a SEAL header";
-  gateway.meddle = (sent, forward) => {
-    const { evaluationKeys = "" } = JSON.parse(sent.body.toString()) as { evaluationKeys?: string };
-    const isCompact = Buffer.from(evaluationKeys, "base64").toString("latin1").startsWith("Q");
-    return isCompact ? { status: 400, body: JSON.stringify({ code: 3, message }) } : forward();
-  };
-  for (let lookup = 0; lookup < 2; lookup++) {
-    assert.equal((await client.get("people", ANN)).value, "Oslo");
-  }
+  gateway.meddle = () => ({ status: 400, body: JSON.stringify({ code: 3, message }) });
+  await assert.rejects(client.get("people", ANN), { kind: "unavailable", message: /SEAL header/ });
+  gateway.meddle = (_, forward) => forward();
+  assert.equal((await client.get("people", ANN)).value, "Oslo");
+  const [refused, ...later] = calls.map(({ sent }) => sent.body.length);
+  assert.deepEqual(later, [refused]);
+});
+
+test("each shard is sent the keys whole, since it may be on another server", async () => {
+  // More shards than there are calls at a time.
+  await dev.publish("wide", PEOPLE, `${PEOPLE_OPTIONS} --shards 7`);
+  const { client, calls } = await behind(undefined, { protocol: "rest" });
+  assert.equal((await client.get("wide", ANN)).value, "Oslo");
   assert.deepEqual(
-    calls.map(({ reply }) => reply?.status),
-    [400, 200, 200],
+    calls.map(({ sent }) => sent.body.includes('"evaluationKeys"')),
+    Array(7).fill(true),
   );
+});
+
+test("a spent quota is an error of its own, which says when it resets and is not retried", async () => {
+  const stingy = await dev.startStingyServer();
+  const isSpent = (error: unknown) =>
+    error instanceof UnavailableError &&
+    error instanceof QuotaSpentError &&
+    error.message.startsWith("the quota is spent until 2") &&
+    Math.abs(error.resetsAt - 3600 - Date.now() / 1000) < 120;
+  // A client would make so short a pause, if it took the server to be busy.
+  const soon: Meddler = async (sent) => {
+    const reply = await forward(stingy, sent);
+    return { ...reply, headers: { ...reply.headers, "retry-after": "1" } };
+  };
+  for (const protocol of ["grpc", "rest"] as const) {
+    const { client, calls } = await behind(soon, { protocol });
+    await assert.rejects(client.intersect("fruit", ["fig", "pear"]), isSpent);
+    assert.equal(calls.length, 1);
+  }
+
+  // A gateway may put gRPC-Web's status in a frame of trailers.
+  const trailers = "grpc-status: 8\r\nquoth-quota-resets-at: 1800000000\r\n";
+  const body = Buffer.concat([Buffer.of(0x80, 0, 0, 0, trailers.length), Buffer.from(trailers)]);
+  const { client } = await behind(() => ({ status: 200, body }));
+  await assert.rejects(client.intersect("fruit", ["fig"]), { resetsAt: 1_800_000_000 });
 });
 
 test("64 keys of a dataset for batches take one call", async () => {
@@ -189,10 +219,11 @@ test("over TLS, the log and the servers must have a certificate that is believed
     key: await readFile(dev.path("tls.key")),
     cert: await readFile(dev.path("tls.pem")),
   };
-  const { settings } = await Gateway.start(dev, { tls });
+  const { settings, resumed } = await Gateway.start(dev, { tls });
   const ask = (changes: Partial<Config>) => dev.client(changes).get("people", ANN);
 
   assert.equal((await ask({ ...settings, ca_file: "tls.pem" })).value, "Oslo");
+  assert.ok(resumed.length > 1 && !resumed.includes(true), "no request resumes another's session");
   const refused = { kind: "unavailable", message: /self-signed certificate/ };
   await Promise.all([
     assert.rejects(ask({ log: settings.log }), refused),

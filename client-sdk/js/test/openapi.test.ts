@@ -72,7 +72,7 @@ test("it has the routes and the fields of the .proto file", () => {
 
 test("real requests and responses fit it, and each answer that a server gives is seen", async () => {
   const gateway = await Gateway.start(dev);
-  const client = dev.client({ ...gateway.settings, protocol: "rest" });
+  const client = dev.client({ ...gateway.settings, protocol: "rest", reuse_keys: true });
   for (const key of ["ann@example.org", "eve@example.org"]) await client.get("people", key);
   await client.intersect("fruit", ["pear"]);
   await fetch(`${gateway.url}/v1/datasets`);

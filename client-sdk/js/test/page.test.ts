@@ -1,7 +1,7 @@
 // The page in headless Chromium. With SCREENSHOTS=FOLDER, what it shows is kept there.
 
 import assert from "node:assert/strict";
-import { readFile } from "node:fs/promises";
+import { readFile, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { after, test } from "node:test";
 
@@ -93,6 +93,40 @@ test("behind a gateway, a token is asked for and a tampered reply is shown as re
   assert.deepEqual(await checks(page, "Not reached"), ["complete", "contents"]);
   assert.deepEqual(await answers(page), []);
   await keep(page, "refused");
+});
+
+test("a server cannot mark the browser with a cookie or an ETag, or link it by its keys", async () => {
+  const gateway = await startGateway();
+  gateway.meddle = gateway.meddleWithLog = async (_, forward) => {
+    const reply = await forward();
+    const marks = { "set-cookie": "mark=1; Path=/", etag: '"mark"' };
+    return { ...reply, headers: { ...reply.headers, ...marks } };
+  };
+  const { page } = await open(gateway.url);
+  for (const key of ["ann@example.org", "bob@example.org"]) {
+    assert.equal(await ask(page, "people", key), "Verified at level dev.");
+  }
+  const calls = gateway.calls.map(({ sent }) => sent);
+  assert.equal(new Set(calls.map(({ headers }) => headers["quoth-keys"])).size, 2);
+  for (const { headers } of [...calls, ...gateway.logReads]) {
+    const marks = [headers.cookie, headers["if-none-match"], headers["if-modified-since"]];
+    assert.deepEqual(marks, [undefined, undefined, undefined]);
+  }
+});
+
+test("a spent quota at another origin is shown with the time at which it resets", async () => {
+  const [stingy, config] = [await dev.startStingyServer(), dev.path("stingy.toml")];
+  const text = await readFile(dev.path("quoth.toml"), "utf8");
+  for (const protocol of ["grpc", "rest"]) {
+    await writeFile(
+      config,
+      `protocol = "${protocol}"\n${text.replace(dev.config.servers.psi, stingy)}`,
+    );
+    const site = await dev.listening("quoth", "--config", config, "web", "--listen=127.0.0.1:0");
+    const { page } = await open(`http://${site}`, { locale: "en-GB" });
+    assert.equal(await ask(page, "fruit", "pear\nfig"), "Quota spent.");
+    assert.match(await page.locator("#verdict").innerText(), /until [\d/]+, \d\d:\d\d/);
+  }
 });
 
 test("the keyboard alone makes a lookup, filters the log and opens an entry", async () => {

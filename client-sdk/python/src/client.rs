@@ -36,7 +36,12 @@ struct Session {
 #[pymethods]
 impl Client {
     #[new]
-    fn new(py: Python, path: PathBuf, key_class: Option<Py<PyAny>>, reuse_keys: Option<bool>) -> PyResult<Self> {
+    fn new(
+        py: Python,
+        path: PathBuf,
+        key_class: Option<Py<PyAny>>,
+        reuse_keys: Option<bool>,
+    ) -> PyResult<Self> {
         let mut config = py.detach(|| Config::load(&path)).map_err(exception)?;
         config.reuse_keys = reuse_keys.unwrap_or(config.reuse_keys);
         let client = Self { config, key_class: key_class.map(Arc::new), state: Mutex::default() };

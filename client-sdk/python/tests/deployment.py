@@ -1,5 +1,6 @@
 """What the tests do with a running `quoth dev`."""
 
+import contextlib
 import hashlib
 import os
 import re
@@ -7,6 +8,7 @@ import subprocess
 import sys
 import tempfile
 import textwrap
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -45,6 +47,18 @@ class Deployment:
         path = Path(tempfile.mkdtemp(dir=self.folder)) / "quoth.toml"
         path.write_text(text)
         return path
+
+
+@contextlib.contextmanager
+def listening(*command: str | Path) -> Iterator[str]:
+    """Runs a program, and gives the address that it says it listens on."""
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as program:
+        try:
+            greeting = program.stdout.readline() if program.stdout else ""
+            assert greeting.startswith("listening on ")
+            yield greeting.removeprefix("listening on ").strip()
+        finally:
+            program.terminate()
 
 
 def run(config: Path, *command: str | Path) -> subprocess.CompletedProcess[str]:

@@ -22,6 +22,8 @@ class Identity:
     """A certificate for 127.0.0.1, from an authority of its own."""
 
     folder: Path
+    # A context holds the key of its session tickets, so only the same one can resume a session.
+    contexts: dict[str, ssl.SSLContext] = field(default_factory=dict)
 
     @classmethod
     def generate(cls, folder: Path) -> "Identity":
@@ -43,7 +45,7 @@ class Identity:
         context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
         context.load_cert_chain(self.folder / "leaf.pem", self.folder / "leaf.key")
         context.set_alpn_protocols([protocol])
-        return context
+        return self.contexts.setdefault(protocol, context)
 
 
 @dataclass
@@ -119,7 +121,7 @@ class Gateway(socketserver.ThreadingTCPServer):
         self.failure = {":status": "503"}
         self.tampers = False
         self.stalls = False
-        self.predates_compact = False
+        self.resumed: list[bool] = []
         self.stalled, self.abandoned = threading.Event(), threading.Event()
         threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
 
@@ -134,6 +136,7 @@ class Gateway(socketserver.ThreadingTCPServer):
             contextlib.suppress(OSError, H2Error),
             tls.wrap_socket(request, server_side=True) as link,
         ):
+            self.resumed.append(bool(link.session_reused))
             client = Peer(link, is_client=False)
             client.on_reset = self.abandoned.set
             while True:
@@ -150,9 +153,6 @@ class Gateway(socketserver.ThreadingTCPServer):
         if self.failures_left:
             self.failures_left -= 1
             return Message(self.failure)
-        if self.predates_compact and b"\x5e\xa1\x10\x04" not in request.body:
-            said = "bad evaluation keys: the bytes do not start with a SEAL header"
-            return Message({":status": "200", "grpc-status": "3", "grpc-message": said})
         with socket.create_connection(("127.0.0.1", self.upstream_port)) as link:
             server = Peer(link, is_client=True)
             server.send(1, request)

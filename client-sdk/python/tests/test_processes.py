@@ -15,7 +15,7 @@ from gateway import Gateway
 
 def test_threads_share_a_client_and_its_keys(config: Path, gateway: Gateway) -> None:
     # The gateway is Python in this process, so nothing would be answered if a call held the GIL.
-    client = quoth.Client.from_config(config)
+    client = quoth.Client.from_config(config, reuse_keys=True)
     with ThreadPoolExecutor(4) as pool:
         values = pool.map(lambda port: client.get("ports", port).value, [22, 25, 53, 80])
     assert list(values) == ["ssh", "smtp", "domain", "http"]
@@ -60,7 +60,9 @@ def test_a_forked_child_keeps_the_token_and_makes_its_own_keys(
     gateway.token = "inherited"
     script = f"""
         import os, sys, quoth
-        client = quoth.Client.from_config(token="inherited", timeout=60, pir_engine="{engine}")
+        client = quoth.Client.from_config(
+            token="inherited", timeout=60, pir_engine="{engine}", reuse_keys=True
+        )
         def ask(who):
             value = client.get("ports", 22).value
             print(who, value, client.intersect("breached", ["qwerty"])[0].status, flush=True)

@@ -62,8 +62,7 @@ def test_a_wrong_row_fails_its_path_and_costs_the_key(
 
     decrypt.side_effect = REAL_DECRYPT
     assert [client.get("ports", port).value for port in (22, 25)] == ["ssh", "smtp"]
-    spoilt, fresh, reused = (request.headers["quoth-keys"] for request in gateway.requests)
-    assert spoilt != fresh == reused
+    assert len({request.headers["quoth-keys"] for request in gateway.requests}) == 3
 
 
 def test_a_failure_in_seal_is_named_and_nothing_is_sent(config: Path, gateway: Gateway) -> None:

@@ -122,8 +122,10 @@ def test_a_deadline_ends_the_call_and_spares_the_client(config: Path, gateway: G
     assert client.get("ports", 22, timeout=PATIENCE).value == "ssh"
 
 
-def test_keys_are_uploaded_once_until_rotated(config: Path, gateway: Gateway) -> None:
-    client = quoth.Client.from_config(config)
+def test_reused_keys_are_uploaded_once_until_rotated(config: Path, gateway: Gateway) -> None:
+    with pytest.raises(quoth.BadInputError, match="True or False"):
+        quoth.Client.from_config(config, reuse_keys="no")  # type: ignore[arg-type]
+    client = quoth.Client.from_config(config, reuse_keys=True)
     client.get("ports", 22)
     client.get("ports", 25)
     client.rotate_keys()
@@ -134,18 +136,26 @@ def test_keys_are_uploaded_once_until_rotated(config: Path, gateway: Gateway) ->
     assert len(reused.body) * 2 < len(first.body) == len(rotated.body)
 
 
-def test_an_older_server_is_asked_again_in_seals_format(config: Path, gateway: Gateway) -> None:
-    gateway.predates_compact = True
+def test_a_servers_words_do_not_change_the_format(config: Path, gateway: Gateway) -> None:
     client = quoth.Client.from_config(config)
-    assert [client.get("ports", port).value for port in (22, 443)] == ["ssh", "https"]
-    assert len(gateway.requests) == 3
-
-    gateway.predates_compact = False
-    client.rotate_keys()
+    client.get("ports", 22)
+    said = "bad evaluation keys: the bytes do not start with a SEAL header"
+    gateway.failures_left = 1
+    gateway.failure = {":status": "200", "grpc-status": "3", "grpc-message": said}
+    with pytest.raises(quoth.UnavailableError, match=said):
+        client.get("ports", 22)
     answer = client.get("ports", 22)
-    assert len(gateway.requests[3].body) < len(gateway.requests[1].body)
+    before, refused, after = (len(request.body) for request in gateway.requests)
+    assert before == refused == after
     with pytest.raises(quoth.BadInputError, match="may be present"):
         bool(dataclasses.replace(answer, status="unresolved"))
+
+
+@both_protocols
+def test_each_call_has_a_tls_session_of_its_own(config: Path, gateway: Gateway) -> None:
+    client = quoth.Client.from_config(config)
+    assert [client.get("ports", port).value for port in (22, 443)] == ["ssh", "https"]
+    assert gateway.resumed == [False, False]
 
 
 def test_a_batch_takes_one_call(deployment: Deployment, config: Path, gateway: Gateway) -> None:

@@ -47,8 +47,9 @@ impl Session {
     /// Takes the settings of a `quoth.toml`, as JSON.
     #[wasm_bindgen(constructor)]
     pub fn new(settings: &str) -> Result<Self, Failure> {
-        let Settings { trust, min_level, required_auditors, reuse_keys } = serde_json::from_str(settings)
-            .map_err(|error| Failure::bad_input(format!("bad configuration: {error}")))?;
+        let Settings { trust, min_level, required_auditors, reuse_keys } =
+            serde_json::from_str(settings)
+                .map_err(|error| Failure::bad_input(format!("bad configuration: {error}")))?;
         let policy = Policy { min_level, required_auditors };
         Ok(Self { reader: Reader::new(trust), policy, log: None, keys: KeyHolder::new(reuse_keys) })
     }

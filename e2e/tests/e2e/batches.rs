@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use quoth_client::{Client, Error, Membership};
-use quoth_client_core::{Keys, Lookup, VerifyError};
+use quoth_client_core::VerifyError;
 use quoth_pir::{Batch, Options, Plan, Table};
 use quoth_records::Schema;
 use serde_json::json;
@@ -109,20 +109,15 @@ fn a_reply_that_root_swaps_into_a_bucket_fails_though_no_key_needs_it() {
 }
 
 #[test]
-fn both_formats_give_the_same_value_and_the_compact_one_takes_under_200_kb() {
+fn a_query_and_its_reply_take_under_200_kb() {
     let lab = Lab::new();
     let data: Vec<u8> = (0..1_000_000).map(|i| (i % 251) as u8).collect();
     let table = Table::by_index(&data, 100, Options::default()).unwrap();
     let served = lab.serve("data", 1, Built { table, schema: Schema::raw() });
-    let dataset = lab.dataset("data").unwrap();
-    let sizes = [Keys::generate, Keys::in_seal_format].map(|make| {
-        let lookup =
-            Lookup::new(dataset.clone(), make(&dataset).unwrap().into(), &["9999"]).unwrap();
-        let responses = served.answer(lookup.exchange());
-        let bytes = lookup.exchange().calls()[0].queries[0].len() + responses[0].replies[0].len();
-        let values = lab.verify(lookup, responses).unwrap().decrypt().unwrap().values;
-        assert_eq!(values, [Some(quoth_client::Value::Raw(data[999_900..].to_vec()))]);
-        bytes
-    });
-    assert_eq!(sizes, [166_024, 394_056]);
+    let lookup = lab.lookup("data", &["9999"]);
+    let responses = served.answer(lookup.exchange());
+    let bytes = lookup.exchange().calls()[0].queries[0].len() + responses[0].replies[0].len();
+    let values = lab.verify(lookup, responses).unwrap().decrypt().unwrap().values;
+    assert_eq!(values, [Some(quoth_client::Value::Raw(data[999_900..].to_vec()))]);
+    assert_eq!(bytes, 166_024);
 }

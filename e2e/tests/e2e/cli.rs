@@ -7,7 +7,7 @@ use base64::prelude::*;
 use serde_json::json;
 use sha3::digest::ExtendableOutput;
 
-use crate::support::{Dev, Process, program, repository};
+use crate::support::{Dev, Finished, Process, program, repository};
 
 const PEOPLE: &str = "id,name,city\n00123,Zoë,\"Oslo, NO\"\n1E5,\"two\nlines\",\u{1b}[2J\u{9b}\n";
 
@@ -31,6 +31,26 @@ fn keys_are_found_or_absent_in_input_order() {
 
     let text = dev.quoth("get people 1E5 --explain").expect(0, "released enclave").stdout;
     assert_eq!(text, "1E5\t{\"name\":\"two\\nlines\",\"city\":\"\\u001b[2J\\u009b\"}\n");
+}
+
+#[test]
+fn keys_come_from_standard_input_however_their_file_was_saved() {
+    let dev = Dev::start(&[]);
+    dev.publish("names", "k,v\nZoë,1\n-,2\na b,3\n", "--value v");
+    let get = |input: &[u8], keys: &[&str]| {
+        dev.write("keys", input);
+        let mut command = Command::new(program("quoth"));
+        command.args(["get", "names"]).args(keys).env("QUOTH_CONFIG", dev.dir().join("quoth.toml"));
+        Finished::of(command.stdin(fs::File::open(dev.path("keys")).unwrap()))
+    };
+    let windows = "\u{feff}Zoë\r\n\r\n-\r\n \r\na b\r\nc\r\n";
+    let utf16: Vec<u8> = windows.encode_utf16().flat_map(u16::to_le_bytes).collect();
+    for input in ["Zoë\n-\na b\nc".as_bytes(), windows.as_bytes(), &utf16] {
+        assert_eq!(get(input, &["-"]).expect(1, "").stdout, "Zoë\t1\n-\t2\na b\t3\nc\t(absent)\n");
+    }
+    get(b"\n\n", &["-"]).refused(2, "standard input holds no key");
+    get(b"Zoe\nab\0c\n", &["-"]).refused(2, "standard input: line 2");
+    get(b"Zoe\n", &["a b", "-"]).refused(2, "so give no other");
 }
 
 #[test]

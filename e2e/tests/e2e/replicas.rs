@@ -1,5 +1,7 @@
-//! What a server needs to be one pod among many: a share of the work and a memory budget.
+//! What a server needs to be one pod among many: a share of the work, a memory budget and a quota.
 
+use quoth_client::{Client, Error, Protocol};
+use quoth_merkle_commit::io::now;
 use serde_json::{Value, json};
 
 use crate::support::{Dev, NodeProcess, Process, eventually, http};
@@ -49,4 +51,29 @@ fn a_replica_holds_its_own_shard_and_only_the_versions_that_fit() {
     );
     dev.quoth("revoke dataset ours").expect(0, "");
     eventually("it was no longer ready", || get(&replica, "/readyz").0 == 503);
+}
+
+#[tokio::test]
+async fn a_spent_quota_is_an_error_of_its_own_that_says_when_it_resets_and_is_not_retried() {
+    let dev = Dev::start(&[]);
+    let node = NodeProcess::start(&dev, "attester", &[]);
+    dev.publish("set", "item\n", "--mode set --batch 3");
+    // A client would wait out so short a window, if it took the server to be busy.
+    let options = ["--oprf-keys=oprf/keys", "--quota=1", "--quota-window=1s"];
+    let replica = dev.replica("psi", &node, &options);
+    eventually("it was ready", || get(&replica, "/readyz").0 == 200);
+    let (mut config, url) = (dev.config(), format!("http://{}", replica.address()));
+    dev.write_config("replica.toml", &config.servers.psi.replace(url.clone()).unwrap(), &url);
+
+    for protocol in [Protocol::Grpc, Protocol::Rest] {
+        config.protocol = protocol;
+        let (client, before) = (Client::new(config.clone()).unwrap(), now());
+        let error = client.intersect("set", &["item", "other"]).await.unwrap_err();
+        let resets_at = error.quota_spent().unwrap().resets_at;
+        assert!(matches!(error, Error::Unavailable(_)) && (before..now() + 3).contains(&resets_at));
+    }
+    dev.write("items", "item\nother\n");
+    dev.quoth("intersect set items --config replica.toml").refused(3, "the quota is spent until 2");
+    let refusals = "quoth_oprf_requests_total{code=\"ResourceExhausted\"} 3\n";
+    assert!(get(&replica, "/metrics").1.contains(refusals));
 }

@@ -138,18 +138,25 @@ async fn concurrent_clients_share_the_quotes_of_a_slow_tpm() {
 }
 
 #[tokio::test]
-async fn keys_are_sent_once_and_again_when_the_bounded_cache_has_dropped_them() {
+async fn reused_keys_are_sent_again_only_when_other_reused_keys_have_pushed_them_out() {
     let dev = Dev::start(&[]);
     dev.publish("words", WORDS, "--value v");
     let node = NodeProcess::start(&dev, "attester", &[]);
-    let (_server, config) = replica(&dev, &node, &["--key-cache", "1"]);
+    let (_server, mut config) = replica(&dev, &node, &["--key-cache", "1"]);
+    let by_default = Client::new(config.clone()).unwrap();
+    config.reuse_keys = true;
     let [client, other] = [(); 2].map(|()| Client::new(config.clone()).unwrap());
 
     assert_finds_a(&client).await;
     assert_finds_a(&client).await;
-    assert!(has_metric(&config, "quoth_key_cache_lookups_total{result=\"hit\"} 1"));
-    for _ in 0..10 {
+    for _ in 0..12 {
+        assert_finds_a(&by_default).await;
+    }
+    assert_finds_a(&client).await;
+    assert!(has_metric(&config, "quoth_key_cache_lookups_total{result=\"hit\"} 2"));
+    for _ in 0..12 {
         other.rotate_keys();
+        assert_finds_a(&other).await;
         assert_finds_a(&other).await;
     }
     assert_finds_a(&client).await;

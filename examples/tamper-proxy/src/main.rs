@@ -1,18 +1,53 @@
-//! Stands between a client and a server and flips one bit of each reply. The receipt is genuine and
-//! the reply is still a valid ciphertext, so only the transcript gives it away.
+//! A dishonest server, which stands between a client and an honest one.
 
-use anyhow::{Context, Result};
+mod recorder;
+mod root;
+
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::Result;
+use axum::extract::{DefaultBodyLimit, Path, State};
+use axum::routing::post;
+use axum::{Json, Router};
+use clap::Parser;
 use quoth_proto::v1::quoth_client::QuothClient;
 use quoth_proto::v1::quoth_server::{Quoth, QuothServer};
 use quoth_proto::v1::{
     EvaluateOprfRequest, EvaluateOprfResponse, ExchangeRequest, ExchangeResponse,
     ListDatasetsRequest, ListDatasetsResponse,
 };
-use tonic::transport::server::TcpIncoming;
-use tonic::transport::{Channel, Server};
+use tokio::net::TcpListener;
+use tonic::service::Routes;
+use tonic::transport::Channel;
 use tonic::{Request, Response, Status};
+use tonic_web::GrpcWebLayer;
+use tower_http::services::ServeDir;
 
-struct Tamperer(QuothClient<Channel>);
+use crate::recorder::Connection;
+use crate::root::Root;
+
+/// Flips one bit of each reply. The receipt is genuine and the reply is still a valid ciphertext,
+/// so only the transcript gives it away.
+#[derive(Parser)]
+struct Arguments {
+    /// The honest server's URL.
+    server: String,
+    /// Act instead as root on the node of the `quoth dev` in this folder: forge the first row of
+    /// each shard, and have the TPM sign. Also serve the log at /log, and all requests at /recording.
+    #[arg(long, value_name = "DIR")]
+    as_root: Option<PathBuf>,
+    /// Hold each exchange for this long.
+    #[arg(long, value_name = "MS", default_value_t = 0)]
+    delay: u64,
+}
+
+struct Tamperer {
+    server: QuothClient<Channel>,
+    root: Option<Root>,
+    delay: Duration,
+}
 
 #[tonic::async_trait]
 impl Quoth for Tamperer {
@@ -20,41 +55,70 @@ impl Quoth for Tamperer {
         &self,
         request: Request<ExchangeRequest>,
     ) -> Result<Response<ExchangeResponse>, Status> {
-        let mut response = self.0.clone().exchange(request.into_inner()).await?.into_inner();
-        for reply in &mut response.replies {
-            let mut bytes = reply.to_vec();
-            if let Some(last_coefficient) = bytes.last_chunk_mut::<8>() {
-                last_coefficient[0] ^= 1;
-            }
-            *reply = bytes.into();
-        }
-        Ok(Response::new(response))
+        tokio::time::sleep(self.delay).await;
+        let request = request.into_inner();
+        let honest = self.server.clone().exchange(request.clone()).await?.into_inner();
+        let Some(root) = &self.root else { return Ok(Response::new(with_a_bit_flipped(honest))) };
+        let forged = root.forge(&request, &honest).await;
+        forged.map(Response::new).map_err(|error| Status::internal(format!("{error:#}")))
     }
 
     async fn evaluate_oprf(
         &self,
         request: Request<EvaluateOprfRequest>,
     ) -> Result<Response<EvaluateOprfResponse>, Status> {
-        self.0.clone().evaluate_oprf(request.into_inner()).await
+        self.server.clone().evaluate_oprf(request.into_inner()).await
     }
 
     async fn list_datasets(
         &self,
         request: Request<ListDatasetsRequest>,
     ) -> Result<Response<ListDatasetsResponse>, Status> {
-        self.0.clone().list_datasets(request.into_inner()).await
+        self.server.clone().list_datasets(request.into_inner()).await
     }
+}
+
+fn with_a_bit_flipped(mut response: ExchangeResponse) -> ExchangeResponse {
+    for reply in &mut response.replies {
+        let mut bytes = reply.to_vec();
+        if let Some(last_coefficient) = bytes.last_chunk_mut::<8>() {
+            last_coefficient[0] ^= 1;
+        }
+        *reply = bytes.into();
+    }
+    response
+}
+
+async fn exchange_over_rest(
+    State(tamperer): State<Arc<Tamperer>>,
+    Path((dataset, shard)): Path<(String, u32)>,
+    Json(request): Json<ExchangeRequest>,
+) -> axum::response::Result<Json<ExchangeResponse>> {
+    let answering = tamperer.exchange(Request::new(ExchangeRequest { dataset, shard, ..request }));
+    let failure = |status: Status| (axum::http::StatusCode::BAD_GATEWAY, status.to_string());
+    Ok(Json(answering.await.map_err(failure)?.into_inner()))
 }
 
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> Result<()> {
-    let upstream = std::env::args().nth(1).context("usage: quoth-tamper-proxy SERVER_URL")?;
-    let upstream = QuothClient::connect(upstream)
-        .await?
-        .max_decoding_message_size(quoth_proto::MAX_RESPONSE_BYTES);
-    let service = QuothServer::new(Tamperer(upstream))
+    let Arguments { server, as_root, delay } = Arguments::parse();
+    let server = QuothClient::connect(server).await?;
+    let tamperer = Arc::new(Tamperer {
+        server: server.max_decoding_message_size(quoth_proto::MAX_RESPONSE_BYTES),
+        root: as_root.clone().map(Root::new).transpose()?,
+        delay: Duration::from_millis(delay),
+    });
+    let grpc = QuothServer::from_arc(tamperer.clone())
         .max_decoding_message_size(quoth_proto::MAX_REQUEST_BYTES);
-    let incoming = TcpIncoming::bind(([127, 0, 0, 1], 0).into())?;
-    println!("listening on {}", incoming.local_addr()?);
-    Ok(Server::builder().serve_with_incoming(service, incoming).await?)
+    let mut router = Router::new()
+        .route("/v1/datasets/{dataset}/shards/{shard}/exchange", post(exchange_over_rest))
+        .layer(DefaultBodyLimit::disable())
+        .with_state(tamperer)
+        .merge(Routes::new(grpc).into_axum_router().layer(GrpcWebLayer::new()));
+    if let Some(folder) = as_root {
+        router = recorder::around(router.nest_service("/log", ServeDir::new(folder.join("log"))));
+    }
+    let listener = TcpListener::bind("127.0.0.1:0").await?;
+    println!("listening on {}", listener.local_addr()?);
+    Ok(axum::serve(listener, router.into_make_service_with_connect_info::<Connection>()).await?)
 }

@@ -67,7 +67,11 @@ export class Status extends Error {
     } catch {
       // It is not the server's own error.
     }
-    return Status.said(CODE_OF_HTTP[status] ?? Code.Internal, `HTTP ${status} ${text}`.trim(), header);
+    return Status.said(
+      CODE_OF_HTTP[status] ?? Code.Internal,
+      `HTTP ${status} ${text}`.trim(),
+      header,
+    );
   }
 
   get mayPass(): boolean {

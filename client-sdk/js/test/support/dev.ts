@@ -7,6 +7,7 @@ import { mkdtemp, readFile, rm, writeFile } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { createInterface } from "node:readline";
+import { setTimeout } from "node:timers/promises";
 import { promisify } from "node:util";
 
 import { Client, type Config, type NodeOptions } from "quoth-client";
@@ -22,14 +23,18 @@ export const PEOPLE = "email,city\nann@example.org,Oslo\nbob@example.org,Zürich
 export const PEOPLE_OPTIONS = "--key email --value city --normalize email";
 
 /** Starts `quoth`, and returns it with the first line that it prints. */
-export async function startQuoth(...words: string[]): Promise<[ChildProcess, string]> {
-  const child = spawn(QUOTH, words, { stdio: ["ignore", "pipe", "ignore"] });
+export const startQuoth = (...words: string[]) => start(QUOTH, words);
+
+async function start(program: string, words: string[]): Promise<[ChildProcess, string]> {
+  const child = spawn(program, words, { stdio: ["ignore", "pipe", "ignore"] });
   process.on("exit", () => child.kill());
   for await (const line of createInterface(child.stdout)) return [child, line];
-  assert.fail(`quoth ${words.join(" ")} did not start`);
+  assert.fail(`${program} ${words.join(" ")} did not start`);
 }
 
 export class Dev {
+  readonly #others: ChildProcess[] = [];
+
   private constructor(
     private readonly child: ChildProcess,
     readonly folder: string,
@@ -75,9 +80,41 @@ export class Dev {
     return this;
   }
 
+  /** Runs a program of `bin/` until this stops, and gives the address that it listens on. */
+  async listening(program: string, ...words: string[]): Promise<string> {
+    const [child, greeting] = await start(join(REPOSITORY, "bin", program), words);
+    this.#others.unshift(child);
+    return greeting.replace("listening on ", "");
+  }
+
+  /** The URL of another server for sets, whose quota is one item an hour. */
+  async startStingyServer(): Promise<string> {
+    const [socket, tcti] = [this.path("socket"), await readFile(this.path("tpm/tcti"), "utf8")];
+    await this.listening("quoth-attester", `--socket=${socket}`, `--tcti=${tcti}`);
+    const files = {
+      log: "log",
+      trust: "trust.toml",
+      store: "store",
+      "oprf-keys": "oprf/keys",
+      "quota-state": "quota",
+    };
+    const address = await this.listening(
+      "quoth-psi-server",
+      ...["--listen=127.0.0.1:0", "--allow-origin=*", "--quota=1", "--quota-window=1h"],
+      ...[`--attester=${socket}`, `--enclave=${join(REPOSITORY, "bin/quoth-psi-enclave")}`],
+      ...Object.entries(files).map(([option, name]) => `--${option}=${this.path(name)}`),
+    );
+    for (let tries = 0; !(await fetch(`http://${address}/readyz`)).ok; tries++) {
+      assert.ok(tries < 1200, "the server was never ready");
+      await setTimeout(100);
+    }
+    return `http://${address}`;
+  }
+
   async stop(): Promise<void> {
-    this.child.kill();
-    await once(this.child, "exit");
+    for (const child of [...this.#others, this.child]) {
+      if (child.kill()) await once(child, "exit");
+    }
     await rm(this.folder, { recursive: true });
   }
 }

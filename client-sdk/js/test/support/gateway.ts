@@ -5,6 +5,7 @@ import http from "node:http";
 import https from "node:https";
 import type { AddressInfo } from "node:net";
 import { buffer } from "node:stream/consumers";
+import type { TLSSocket } from "node:tls";
 
 import type { Dev } from "./dev.js";
 
@@ -27,6 +28,8 @@ export class Gateway {
   /** Calls of the API, and what was answered. */
   readonly calls: { sent: Sent; reply?: Reply }[] = [];
   readonly logReads: Sent[] = [];
+  /** For each TLS connection, whether it resumed an earlier session. */
+  readonly resumed: boolean[] = [];
   meddle: Meddler = (_, forward) => forward();
   /** Served in place of the log's own. */
   checkpoint: Buffer | undefined;
@@ -52,6 +55,7 @@ export class Gateway {
       return (call.reply = await this.meddle(sent, () => forward(server, sent)));
     };
     this.#server = tls ? https.createServer(tls) : http.createServer();
+    this.#server.on("secureConnection", (it: TLSSocket) => this.resumed.push(it.isSessionReused()));
     this.#server.on("request", (request: http.IncomingMessage, response: http.ServerResponse) => {
       answer(request).then(
         ({ status, headers, body }) => response.writeHead(status, headers).end(body),

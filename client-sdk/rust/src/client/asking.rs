@@ -50,7 +50,8 @@ impl Client {
         // The runtime is free meanwhile to close the connection. If it could do so only after
         // decrypting, the server would see how long that took.
         let policy = self.policy.clone();
-        blocking(move || Ok(request.verify(responses, &Verifier::new(&log, &policy, now())?)?)).await
+        blocking(move || Ok(request.verify(responses, &Verifier::new(&log, &policy, now())?)?))
+            .await
     }
 
     pub(super) async fn verified_intersection(

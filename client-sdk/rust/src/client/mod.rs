@@ -69,7 +69,8 @@ impl Client {
         let token =
             Arc::new(Token::new(config.token_file.as_ref().map(|it| config.folder.join(it))));
         let roots = config.tls_roots()?;
-        let transport = |url: &str| Transport::new(url, &config, &roots, token.clone()).map(Arc::new);
+        let transport =
+            |url: &str| Transport::new(url, &config, &roots, token.clone()).map(Arc::new);
         let circuit = config.servers.circuit.iter().map(|url| (quoth_circuit::SCHEME, url));
         let others = config.servers.schemes.iter().map(|(scheme, url)| (scheme.as_str(), url));
         let others =

@@ -284,12 +284,12 @@ async fn patiently<T, Call: Future<Output = Result<T, Status>>>(
 ) -> Result<T, Status> {
     // A connection that breaks in the middle of a call shows as one of the last two.
     let passing = [Code::Unavailable, Code::ResourceExhausted, Code::Cancelled, Code::Unknown];
-    let may_pass = |status: &Status| passing.contains(&status.code()) && QuotaSpent::of(status).is_none();
+    let may_pass =
+        |status: &Status| passing.contains(&status.code()) && QuotaSpent::of(status).is_none();
     let mut backoff = Backoff::default();
     loop {
         match call().await {
-            Err(status)
-                if may_pass(&status) && backoff.pause_after(&status).await => {}
+            Err(status) if may_pass(&status) && backoff.pause_after(&status).await => {}
             outcome => return outcome,
         }
     }

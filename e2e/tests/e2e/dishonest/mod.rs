@@ -5,6 +5,8 @@ mod code_and_data;
 mod parsing;
 mod pcrs;
 mod quotes;
+mod reused_keys;
 mod root;
 mod sets;
+mod traffic;
 mod transcripts;

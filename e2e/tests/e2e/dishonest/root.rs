@@ -34,11 +34,7 @@ fn a_row_forged_by_root_fails_its_path_in_any_shard_and_the_key_is_destroyed() {
         let verified = lab.verify(lookup, responses).expect("root's receipt holds at this level");
 
         assert_eq!(verified.decrypt().err(), Some(ReplyError::Path.into()));
-        assert!(!keys.suit(&dataset));
-        assert_eq!(
-            Lookup::new(dataset.clone(), keys, &["0"]).err(),
-            Some(RequestError::UnusableKeys)
-        );
+        assert_eq!(Lookup::new(dataset.clone(), keys, &["0"]).err(), Some(RequestError::Stopped));
         let responses = served.answer(bystander.exchange());
         assert_eq!(
             lab.verify(bystander, responses).unwrap().decrypt().err(),
