@@ -107,11 +107,11 @@ test("a server cannot mark the browser with a cookie or an ETag, or link it by i
     assert.equal(await ask(page, "people", key), "Verified at level dev.");
   }
   const calls = gateway.calls.map(({ sent }) => sent);
-  assert.equal(new Set(calls.map(({ headers }) => headers["quoth-keys"])).size, 2);
   for (const { headers } of [...calls, ...gateway.logReads]) {
     const marks = [headers.cookie, headers["if-none-match"], headers["if-modified-since"]];
     assert.deepEqual(marks, [undefined, undefined, undefined]);
   }
+  assert.equal(new Set(calls.map(({ headers }) => headers["quoth-keys"])).size, 2);
 });
 
 test("a spent quota at another origin is shown with the time at which it resets", async () => {

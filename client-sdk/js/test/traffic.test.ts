@@ -47,10 +47,21 @@ async function startForger(delayMs = 0) {
   };
 }
 
-function runs(traffic: Sent[], length: number): Set<string> {
-  const whole = traffic.map(({ head, body }) => head + atob(body)).join("");
-  const starts = { length: whole.length - length + 1 };
-  return new Set(Array.from(starts, (_, start) => whole.slice(start, start + length)));
+/**
+ * Whether two lookups share any bytes that a stranger's lookup lacks. Only the middle of a shared
+ * run counts, since random bytes at its ends may agree by chance.
+ */
+function shareBytes(...lookups: [first: Sent[], second: Sent[], strangers: Sent[]]): boolean {
+  const [first = "", second = "", strangers = ""] = lookups.map((traffic) =>
+    traffic.map(({ head, body }) => head + atob(body)).join(""),
+  );
+  const seen = new Set<string>();
+  for (let at = 0; at + 24 <= first.length; at += 8) seen.add(first.slice(at, at + 24));
+  for (let at = 0; at + 24 <= second.length; at++) {
+    const run = second.slice(at, at + 24);
+    if (seen.has(run) && !strangers.includes(run.slice(8, 16))) return true;
+  }
+  return false;
 }
 
 const keysOf = ({ head }: Sent) => KEYS.exec(head)?.[1];
@@ -75,12 +86,9 @@ for (const protocol of ["grpc", "rest"] as const) {
       const strangers = await forger.watch(await forger.client({ protocol, ...setting }), MISS);
       assert.match(second[0]?.head ?? "", /^GET \/log\/checkpoint/);
 
-      // Only the middle of a shared run counts, since random bytes at its ends may agree by chance.
-      const [seen, common] = [runs(first, 24), runs(strangers, 8)];
-      const isShared = (run: string) => seen.has(run) && !common.has(run.slice(8, 16));
       const isOnAnOldConnection = (sent: Sent) =>
         first.some((it) => it.connection === sent.connection);
-      assert.equal([...runs(second, 24)].some(isShared), "reuse_keys" in setting);
+      assert.equal(shareBytes(first, second, strangers), "reuse_keys" in setting);
       assert.equal(second.some(isOnAnOldConnection), "reuse_keys" in setting);
     }
   });
