@@ -39,8 +39,7 @@ fn keys_come_from_standard_input_however_their_file_was_saved() {
     dev.publish("names", "k,v\nZoë,1\n-,2\na b,3\n", "--value v");
     let get = |input: &[u8], keys: &[&str]| {
         dev.write("keys", input);
-        let mut command = Command::new(program("quoth"));
-        command.args(["get", "names"]).args(keys).env("QUOTH_CONFIG", dev.dir().join("quoth.toml"));
+        let mut command = dev.command(&[&["get", "names"], keys].concat());
         Finished::of(command.stdin(fs::File::open(dev.path("keys")).unwrap()))
     };
     let windows = "\u{feff}Zoë\r\n\r\n-\r\n \r\na b\r\nc\r\n";
