@@ -49,7 +49,8 @@ def publish(stack: Stack, scratch: Path, case: Case) -> tuple[float, float]:
     lines = (f"user{n},{label(n)}\n" if case.labeled else f"user{n}\n" for n in range(MEMBERS))
     file.write_text("".join(lines))
     started, before = time.monotonic(), stack.metric("quoth_load_seconds_sum", "psi")
-    options = ["--mode=set", f"--batch={case.batch}", "--overlap=0", "--force", "--wait"]
+    options = ["--mode=set", f"--batch={case.batch}", "--overlap=0", "--wait"]
+    options += ["--force", "--change-settings"]
     stack.quoth("publish", str(file), "--name=bench", *options)
     return time.monotonic() - started, stack.metric("quoth_load_seconds_sum", "psi") - before
 
