@@ -54,7 +54,7 @@ demo: build-rust ## Look up and intersect privately with real data, and see a ta
 test: build python ## Run every test but those of S3, faults, the cluster and the sealed image
 	scripts/build-enclave.sh quoth-hostile-enclave
 	install -D -t bin/support $(CARGO_TARGET_DIR)/enclave/quoth-hostile-enclave
-	$(GO) build -o bin/support/ tool ./merkle-commit/tests/tessera-client
+	$(GO) build -o bin/support/ tool ./merkle-commit/tests/tessera-client ./merkle-commit/server/internal/rules/rules-oracle
 	$(GO) test ./...
 	cargo test --locked --release --workspace -- --skip sealed::boots:: --skip faults::
 
