@@ -6,6 +6,7 @@
 mod digest;
 #[cfg(feature = "io")]
 pub mod io;
+pub mod json;
 #[cfg(feature = "log")]
 pub mod log;
 mod manifest;

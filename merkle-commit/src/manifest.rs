@@ -1,8 +1,9 @@
 //! The description of one immutable version of a dataset.
 
-use serde::{Deserialize, Serialize};
+use serde::de::{Error as _, IgnoredAny};
+use serde::{Deserialize, Deserializer, Serialize};
 
-use crate::{Digest, Name};
+use crate::{Digest, Name, json};
 
 /// What a publisher signs. Its identity is the SHA-256 of its JSON, exactly as signed.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -30,6 +31,29 @@ pub struct Manifest {
     pub row_bytes: u32,
     /// The commitments, in order.
     pub shards: Vec<Shard>,
+}
+
+/// Reads a [`Manifest`] but for its fields of no fixed shape, which are left to [`json::parse`].
+#[derive(Deserialize)]
+#[serde(remote = "Manifest", deny_unknown_fields)]
+struct FixedFields {
+    format: u32,
+    name: Name,
+    version: u64,
+    published_at: u64,
+    overlap_seconds: u64,
+    scheme: Name,
+    #[serde(deserialize_with = "skip")]
+    parameters: serde_json::Value,
+    #[serde(deserialize_with = "skip")]
+    records: serde_json::Value,
+    source_sha256: Option<Digest>,
+    row_bytes: u32,
+    shards: Vec<Shard>,
+}
+
+fn skip<'de, D: Deserializer<'de>>(field: D) -> Result<serde_json::Value, D::Error> {
+    IgnoredAny::deserialize(field).map(|_| serde_json::Value::Null)
 }
 
 /// The commitment to the rows that one enclave holds.
@@ -78,7 +102,11 @@ impl Manifest {
         if format != Self::FORMAT {
             return Err(ManifestError::UnknownFormat(format));
         }
-        let manifest: Self = serde_json::from_slice(bytes)?;
+        let text = str::from_utf8(bytes).map_err(serde_json::Error::custom)?;
+        let mut manifest = FixedFields::deserialize(&mut serde_json::Deserializer::from_str(text))?;
+        let mut whole = json::parse(text)?;
+        (manifest.parameters, manifest.records) =
+            (whole["parameters"].take(), whole["records"].take());
         require(manifest.version > 0, "version")?;
         require((1..=Self::MAX_SHARDS).contains(&manifest.shards.len()), "number of shards")?;
         for shard in &manifest.shards {

@@ -3,7 +3,7 @@
 use anyhow::Result;
 use quoth_client::Config;
 use quoth_merkle_commit::log::{Entry, Record, Statement};
-use quoth_merkle_commit::{Digest, Manifest};
+use quoth_merkle_commit::{Digest, Manifest, json};
 use serde_json::json;
 
 use crate::admin::text;
@@ -90,7 +90,7 @@ fn json_line(record: &Record) -> String {
         line["subject"] = json!(subject.to_string());
         line["sequence"] = json!(sequence);
         line["signer"] = json!(signer);
-        line["body"] = serde_json::from_str(body).unwrap_or_else(|_| json!(body));
+        line["body"] = json::parse(body).unwrap_or_else(|_| json!(body));
     }
     if let Err(refusal) = record.outcome {
         line["refusal"] = json!(refusal.to_string());
