@@ -1,13 +1,17 @@
-//! The rules of replay, against the vectors that the log server's tests read too.
-//! The first lines of `vectors/rules.txt` explain its format.
+//! The rules of replay and of admission, against the vectors that the log server's tests read too.
+//! The first lines of each file in `vectors` explain its format.
 #![cfg(feature = "log")]
 
 use std::collections::BTreeMap;
 
 use quoth_merkle_commit::Digest;
-use quoth_merkle_commit::log::{Lapse, Refusal, Registry, Role, SigningKey, Statement};
+use quoth_merkle_commit::log::{
+    Lapse, Limits, Objection, Refusal, Registry, Role, Room, SigningKey, Statement,
+};
 
-const VECTORS: &str = include_str!("vectors/rules.txt");
+const REPLAY: &str = include_str!("vectors/rules.txt");
+const ADMISSION: &str = include_str!("vectors/admission.txt");
+const NOW: u64 = 1000;
 
 // A new statement or role stops this compiling until it has vectors, which the server must then pass.
 const _: fn(Statement) = |statement| {
@@ -23,11 +27,24 @@ const _: fn(Statement) = |statement| {
 
 #[test]
 fn clients_replay_entries_as_the_log_server_admits_them() {
-    let text = VECTORS.strip_prefix("quoth/v1/rule-vectors\n").unwrap();
-    let (prelude, cases) = text.split_once("\ncase ").unwrap();
+    let (prelude, cases) = prelude_and_cases(REPLAY);
+    run_cases(prelude, cases, false);
+}
+
+#[test]
+fn writers_admit_entries_as_the_log_server_does() {
+    let ((prelude, _), (more, cases)) = (prelude_and_cases(REPLAY), prelude_and_cases(ADMISSION));
+    run_cases(&[prelude, more].concat(), cases, true);
+}
+
+fn prelude_and_cases(file: &str) -> (&str, &str) {
+    file.strip_prefix("quoth/v1/rule-vectors\n").unwrap().split_once("\ncase ").unwrap()
+}
+
+fn run_cases(prelude: &str, cases: &str, is_writer: bool) {
     for case in cases.split("\ncase ") {
         let (title, steps) = case.split_once('\n').unwrap();
-        let mut script = Script::default();
+        let mut script = Script { is_writer, ..Script::default() };
         for line in prelude.lines().chain(steps.lines()) {
             if !line.is_empty() && !line.starts_with('#') {
                 script.run(line).unwrap_or_else(|found| panic!("{title}:\n{line}\ngave {found}"));
@@ -38,6 +55,7 @@ fn clients_replay_entries_as_the_log_server_admits_them() {
 
 #[derive(Default)]
 struct Script {
+    is_writer: bool,
     values: BTreeMap<String, String>,
     keys: BTreeMap<String, SigningKey>,
     last_hashes: BTreeMap<String, String>,
@@ -50,6 +68,18 @@ impl Script {
         let [verb, name, rest] = words(&line);
         match verb {
             "let" => self.define(name, rest),
+            "repeat" => {
+                let [times, text] = words(rest);
+                self.define(name, text.repeat(times.parse().unwrap()));
+            }
+            "limits" => {
+                let [a, b, c, d] = words(rest).map(|number| number.parse().unwrap());
+                let (budget, log) = (Room { entries: a, bytes: b }, Room { entries: c, bytes: d });
+                let limits = Limits { budget, log };
+                assert!(name != "default" || limits == Limits::default());
+                self.registry = Some(self.empty(limits));
+                self.last_hashes.clear();
+            }
             "key" => {
                 let key: SigningKey = rest.parse().unwrap();
                 self.define(name, key.public().label());
@@ -83,36 +113,52 @@ impl Script {
         String::from_utf8(self.keys[signer].sign_note(&lines.join("\n")).unwrap()).unwrap()
     }
 
+    fn empty(&self, limits: Limits) -> Registry {
+        let (origin, root) = (self.values["origin"].clone(), self.keys["root"].public().clone());
+        Registry::with_limits(origin, root, limits)
+    }
+
     /// Works on a copy, since an entry that the server refuses never reaches a client.
     fn replay(&mut self, signed: &str, expected: &str) -> Result<(), &'static str> {
-        let empty =
-            || Registry::new(self.values["origin"].clone(), self.keys["root"].public().clone());
-        let mut registry = self.registry.clone().unwrap_or_else(empty);
-        match (expected, outcome(registry.apply(signed.as_bytes()))) {
-            ("ok", "ok") => {
+        let mut registry = self.registry.clone().unwrap_or_else(|| self.empty(Limits::default()));
+        let verdict = if self.is_writer && !matches!(expected, "logged" | "skipped") {
+            registry.admit(signed.as_bytes(), NOW)
+        } else {
+            registry.apply(signed.as_bytes()).map_err(Objection::Refused)
+        };
+        match (expected, outcome(verdict)) {
+            ("ok" | "logged", "ok") | ("skipped", "malformed") => {
                 let (text, _) = signed.split_once("\n—").unwrap();
                 let subject = text.lines().nth(3).unwrap().to_owned();
                 self.last_hashes.insert(subject, Digest::of(text.as_bytes()).to_string());
+                self.define("body", Digest::of(text.lines().last().unwrap().as_bytes()));
                 self.registry = Some(registry);
                 Ok(())
             }
-            ("strict", "ok") => Ok(()),
+            ("strict", found) if found == if self.is_writer { "padded" } else { "ok" } => Ok(()),
+            ("disabled", "malformed") => Ok(()),
             (_, found) => (found == expected).then_some(()).ok_or(found),
         }
     }
 }
 
-fn outcome(result: Result<(), Refusal>) -> &'static str {
-    use {Lapse::*, Refusal::*};
+fn outcome(result: Result<(), Objection>) -> &'static str {
+    use {Lapse::*, Objection::*, Refusal::*};
     match result {
         Ok(()) => "ok",
-        Err(Malformed | RootNotUnderstood | Subject(NotUnderstood)) => "malformed",
-        Err(OtherLog) => "other-log",
-        Err(Unauthorised) => "unauthorised",
-        Err(Subject(Revoked)) => "revoked",
-        Err(Subject(Unlisted)) => "unlisted",
-        Err(Replayed | Subject(BrokenHistory)) => "out-of-sequence",
-        Err(_) => "a refusal that the vectors have no name for",
+        Err(Refused(Malformed | RootNotUnderstood | Subject(NotUnderstood))) => "malformed",
+        Err(Refused(OtherLog)) => "other-log",
+        Err(Refused(Unauthorised)) => "unauthorised",
+        Err(Refused(Subject(Revoked))) => "revoked",
+        Err(Refused(Subject(Unlisted))) => "unlisted",
+        Err(Refused(Replayed | Subject(BrokenHistory))) => "out-of-sequence",
+        Err(Refused(_)) => "a refusal that the vectors have no name for",
+        Err(GrantExpired) => "expired",
+        Err(Padded(_)) => "padded",
+        Err(UnknownManifest) => "unknown-manifest",
+        Err(Repeated) => "repeated",
+        Err(BudgetSpent(_)) => "spent",
+        Err(LogFull) => "full",
     }
 }
 

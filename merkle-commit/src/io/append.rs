@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use super::{FileError, FolderLog, LogServer, SyncError, now};
-use crate::log::{Lapse, LogError, PublicKey, Refusal, Registry, SigningKey, Statement, Subject};
+use crate::log::{LogError, Objection, Refusal, Registry, SigningKey, Statement, Subject};
 
 /// A log that can be appended to.
 pub enum Log {
@@ -35,8 +35,10 @@ pub enum AppendError {
     Refused(#[from] Refusal),
     #[error("the entry is over 64 KiB, or has a control character in it")]
     Unsignable,
-    #[error("the signing key's grant has expired")]
+    #[error("{}", Objection::GrantExpired)]
     GrantExpired,
+    #[error(transparent)]
+    Inadmissible(Objection),
     #[error(
         "the witness refuses the log: it does not extend the checkpoint that the witness last saw"
     )]
@@ -65,7 +67,8 @@ impl Log {
     }
 
     /// Signs and appends what `compose` makes of the log's state and the time, and returns once
-    /// that is durable and under a witnessed checkpoint. If readers would skip any of it, none is sent.
+    /// that is durable and under a witnessed checkpoint. If the log would not admit any of it, none
+    /// is sent. A statement that stands already, on the word of the same key, is left out.
     ///
     /// A folder takes all the drafts or none. A server takes them one by one, and if another writer
     /// gets in between, `compose` is asked again for whatever is still to do.
@@ -106,21 +109,22 @@ impl From<SyncError> for AppendError {
 }
 
 impl Draft<'_> {
-    /// Signs the entry and replays it. After an error, `registry` is no longer the log's.
+    /// Signs the entry and replays it, unless the log says the same already. After an error,
+    /// `registry` is no longer the log's.
     pub(super) fn sign(
         self,
         registry: &mut Registry,
-        root: &PublicKey,
         now: u64,
-    ) -> Result<Vec<u8>, AppendError> {
+    ) -> Result<Option<Vec<u8>>, AppendError> {
         let Self { signer, subject, statement } = self;
         let signed =
             registry.draft(subject, &statement).sign(signer).ok_or(AppendError::Unsignable)?;
-        registry.apply(&signed)?;
-        let signer = signer.public();
-        if signer != root && registry.grant(&signer.label(), now) == Err(Lapse::Expired) {
-            return Err(AppendError::GrantExpired);
+        match registry.admit(&signed, now) {
+            Ok(()) => Ok(Some(signed)),
+            Err(Objection::Repeated) => Ok(None),
+            Err(Objection::Refused(refusal)) => Err(refusal.into()),
+            Err(Objection::GrantExpired) => Err(AppendError::GrantExpired),
+            Err(objection) => Err(AppendError::Inadmissible(objection)),
         }
-        Ok(signed)
     }
 }

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use super::files::{FileError, lock, read_optional, write_atomically};
 use super::source::blame;
-use super::{AppendError, Draft, LocalWitness};
+use super::{AppendError, Draft, LocalWitness, partials};
 use crate::log::tiles::{self, Tile};
 use crate::log::{
     Checkpoint, LogError, PublicKey, Refusal, Registry, SigningKey, Statement, Subject, Trust,
@@ -97,7 +97,7 @@ impl Writer<'_> {
         &self.registry
     }
 
-    /// Signs a statement and publishes it, unless readers would not honour it.
+    /// Signs a statement and publishes it, unless the log does not admit it.
     /// Once this returns, the entry survives a crash.
     pub fn append(
         self,
@@ -117,7 +117,7 @@ impl Writer<'_> {
     ) -> Result<Self, AppendError> {
         let old_size = self.size();
         for draft in drafts {
-            self.entries.push(draft.sign(&mut self.registry, &self.log.root, now)?);
+            self.entries.extend(draft.sign(&mut self.registry, now)?);
         }
         self.publish(old_size, now).map(|()| self)
     }
@@ -151,7 +151,8 @@ impl Writer<'_> {
         let signed = key.sign_note(&checkpoint.text()).ok_or(AppendError::Unsignable)?;
         write_atomically(&folder.join(HEAD), [&signed[..]])?;
         let cosignature = witness.cosign(&checkpoint, &tree, now)?;
-        Ok(write_atomically(&folder.join(tiles::CHECKPOINT), [&signed[..], &cosignature])?)
+        write_atomically(&folder.join(tiles::CHECKPOINT), [&signed[..], &cosignature])?;
+        Ok(partials::prune(folder, tree.size())?)
     }
 }
 

@@ -4,6 +4,7 @@ mod append;
 mod files;
 mod folder;
 mod https;
+mod partials;
 mod server;
 mod source;
 mod witness;

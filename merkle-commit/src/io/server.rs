@@ -7,7 +7,7 @@ use std::thread::sleep;
 use std::time::{Duration, Instant};
 
 use super::{AppendError, Draft, LogSource, TlsRoots, now};
-use crate::log::{LogError, PublicKey, Reader, Registry, VerifiedLog};
+use crate::log::{LogError, Reader, Registry, VerifiedLog};
 
 /// The server answers only once witnesses have cosigned.
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(60);
@@ -24,7 +24,6 @@ pub struct LogServer {
     agent: ureq::Agent,
     add_url: String,
     source: LogSource,
-    root: PublicKey,
     reader: Mutex<Reader>,
 }
 
@@ -58,7 +57,6 @@ impl LogServer {
             agent: agent.into(),
             add_url: format!("{}/add", url.trim_end_matches('/')),
             source: LogSource::with_roots(url, Path::new(""), roots),
-            root: reader.trust().root_key.clone(),
             reader: Mutex::new(reader),
         }
     }
@@ -93,7 +91,7 @@ impl LogServer {
             let (log, now) = (self.sync()?, now());
             let mut registry = log.registry(now).map_err(AppendError::from)?.clone();
             let drafts = compose(&registry, now)?.into_iter();
-            let entries = drafts.map(|draft| draft.sign(&mut registry, &self.root, now));
+            let entries = drafts.filter_map(|draft| draft.sign(&mut registry, now).transpose());
             for entry in entries.collect::<Result<Vec<_>, _>>()? {
                 match self.submit(&entry)? {
                     Answer::Logged(index) => self.confirm(index, &entry)?,

@@ -31,12 +31,16 @@ impl Entry {
 
     /// The signed note, or `None` if a field is not one line or the whole is too long.
     pub fn sign(&self, key: &SigningKey) -> Option<Vec<u8>> {
-        let Self { origin, kind, subject, sequence, predecessor, body } = self;
-        let predecessor = predecessor.map_or(NO_PREDECESSOR.to_owned(), |hash| hash.to_string());
-        let text =
-            format!("{HEADER}\n{origin}\n{kind}\n{subject}\n{sequence}\n{predecessor}\n{body}\n");
+        let text = self.text();
         Self::parse(text.as_bytes())?;
         key.sign_note(&text).filter(|note| note.len() <= Self::MAX_BYTES)
+    }
+
+    /// The seven lines that are signed.
+    pub fn text(&self) -> String {
+        let Self { origin, kind, subject, sequence, predecessor, body } = self;
+        let predecessor = predecessor.map_or(NO_PREDECESSOR.to_owned(), |hash| hash.to_string());
+        format!("{HEADER}\n{origin}\n{kind}\n{subject}\n{sequence}\n{predecessor}\n{body}\n")
     }
 
     /// The first two lines of every entry, in this format and any later one, say which log it is for.

@@ -21,7 +21,9 @@ pub use entry::Entry;
 pub use error::LogError;
 pub use keys::{KeyError, KeyKind, PublicKey, SigningKey};
 pub use reader::{Reader, Update};
-pub use registry::{Lapse, Listed, Listing, Refusal, Registry, SignedManifest};
+pub use registry::{
+    Lapse, Limits, Listed, Listing, Objection, Refusal, Registry, Room, SignedManifest,
+};
 pub use statement::{
     Audit, Grant, Level, Node, Platform, PlatformDuty, Release, Revocation, Role, Statement,
     Subject,

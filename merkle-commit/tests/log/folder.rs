@@ -4,7 +4,7 @@ use std::fs;
 use std::net::TcpListener;
 use std::path::Path;
 
-use quoth_merkle_commit::io::{AppendError, FolderLog, LocalWitness, LogSource, SyncError};
+use quoth_merkle_commit::io::{AppendError, Draft, FolderLog, LocalWitness, LogSource, SyncError};
 use quoth_merkle_commit::log::tiles::{Tile, decode_bundle};
 use quoth_merkle_commit::tree::{Tree, leaf_hash};
 use tempfile::TempDir;
@@ -104,6 +104,46 @@ fn the_folder_has_the_tiles_layout_and_a_reader_fetches_only_what_is_new() {
     );
     assert_eq!(fixture.read("tile/1/000.p/1"), Tree::new(leaves).root().0);
     assert_eq!(Tile { index: 1_234_067, width: 8 }.hash_path(3), "tile/3/x001/x234/067.p/8");
+}
+
+#[test]
+fn partial_tiles_do_not_pile_up() {
+    let fixture = Fixture::new();
+    let mut writer = fixture.log.open().unwrap();
+    // Were they all kept, these would take 106 MB.
+    for version in 1..=60 {
+        let (subject, statement) = large_manifest("data", version);
+        writer = writer.append(&fixture.publisher, subject, &statement, NOW).unwrap();
+    }
+    drop(writer);
+    let partials = fixture.log.folder.join("tile/entries/000.p");
+    let files = fs::read_dir(&partials).unwrap();
+    let bytes: u64 = files.map(|file| file.unwrap().metadata().unwrap().len()).sum();
+    assert!(bytes < 72 << 20, "{bytes}");
+    assert!(partials.join("50").exists(), "a reader may still hold that checkpoint");
+
+    let earlier = fixture.read("checkpoint");
+    let drafts = (61..=260).map(|version| manifest("data", version, 0));
+    let signer = &fixture.publisher;
+    let drafts = drafts.map(|(subject, statement)| Draft { signer, subject, statement });
+    fixture.log.open().unwrap().append_all(drafts, NOW).unwrap();
+    assert!(!partials.exists() && !fixture.log.folder.join("tile/0/000.p").exists());
+    let log = fixture.source().sync_to(&mut fixture.reader(), &earlier, NOW).unwrap();
+    fixture.source().check_tiles(&log).unwrap();
+    assert_eq!(fixture.latest_version(NOW), Some(260));
+}
+
+#[test]
+fn a_repeated_statement_is_not_logged_and_a_padded_one_is_refused() {
+    let fixture = Fixture::new();
+    let append = |(subject, statement)| {
+        let writer = fixture.log.open()?.append(&fixture.publisher, subject, &statement, NOW);
+        writer.map(|writer| writer.size())
+    };
+    assert_eq!([(); 2].map(|()| append(manifest("data", 1, 0)).unwrap()), [2, 2]);
+    let padded = Statement::Revocation(Revocation { reason: "x".repeat(60_000) });
+    let error = append((Subject::Dataset(name("data")), padded)).unwrap_err();
+    assert!(error.to_string().ends_with("its reason is over 1,000 bytes"), "{error}");
 }
 
 #[test]

@@ -1,9 +1,11 @@
 //! The log: its checkpoints, its rules and its folder.
 
+mod budgets;
 mod checkpoints;
 mod copies;
 mod folder;
 mod http;
+mod json;
 mod rules;
 mod server;
 
@@ -47,6 +49,14 @@ fn manifest(dataset: &str, version: u64, overlap_seconds: u64) -> (Subject, Stat
         shards: vec![Shard { rows: 1, root: Digest([0; 32]) }],
     };
     (Subject::Dataset(name(dataset)), Statement::Manifest(manifest.to_json()))
+}
+
+/// About 58 KB.
+fn large_manifest(dataset: &str, version: u64) -> (Subject, Statement) {
+    let (subject, statement) = manifest(dataset, version, 0);
+    let parameters = format!("\"parameters\":\"{}\"", "x".repeat(57_000));
+    let json = statement.kind_and_body().1.replace("\"parameters\":null", &parameters);
+    (subject, Statement::Manifest(json))
 }
 
 fn revocation(subject: Subject) -> (Subject, Statement) {

@@ -263,6 +263,20 @@ fn a_successor_takes_over_exactly_what_still_rests_on_the_old_key() {
 }
 
 #[test]
+fn only_audits_of_versions_in_use_are_handed_over() {
+    let (mut world, auditor, successor) = (World::new(), key("auditor"), key("successor"));
+    world.as_root(grant(&auditor, Role::Auditor, u64::MAX)).unwrap();
+    let audit = |version, key: &SigningKey| {
+        let digest = Digest::of(manifest("data", version, 0).1.kind_and_body().1.as_bytes());
+        (Subject::Audit(digest, key.public().label()), Statement::Audit(Audit { audited_at: NOW }))
+    };
+    (1..=2).for_each(|version| world.publish_version(version, 0).unwrap());
+    (1..=3).for_each(|version| world.say(&auditor, audit(version, &auditor)).unwrap());
+    let due = world.registry.handover(&auditor.public().label(), successor.public(), NOW);
+    assert_eq!(due, [audit(2, &successor)]);
+}
+
+#[test]
 fn signing_a_manifest_again_brings_back_nothing_that_was_retired_or_revoked() {
     let mut world = World::new();
     for version in [1, 2, 1] {

@@ -51,9 +51,9 @@ func (a API) add(w http.ResponseWriter, r *http.Request) {
 	switch {
 	case err == nil:
 		reply(w, index)
-	case isAny(err, rules.ErrMalformed, rules.ErrOtherLog, rules.ErrUnlisted):
+	case isAny(err, rules.ErrMalformed, rules.ErrOtherLog, rules.ErrUnlisted, rules.ErrPadded, rules.ErrRepeated, rules.ErrUnknownManifest):
 		http.Error(w, err.Error(), http.StatusBadRequest)
-	case isAny(err, rules.ErrUnauthorised, rules.ErrGrantExpired, rules.ErrRevoked, store.ErrFull):
+	case isAny(err, rules.ErrUnauthorised, rules.ErrGrantExpired, rules.ErrRevoked, rules.ErrDisabled, rules.ErrBudgetSpent, rules.ErrFull):
 		http.Error(w, err.Error(), http.StatusForbidden)
 	case errors.Is(err, rules.ErrOutOfSequence):
 		http.Error(w, err.Error(), http.StatusConflict)

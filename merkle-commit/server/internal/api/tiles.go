@@ -5,12 +5,12 @@ import (
 	"io/fs"
 	"log/slog"
 	"net/http"
-	"os"
-	"path/filepath"
 	"regexp"
 	"time"
 
 	"github.com/transparency-dev/tessera/api/layout"
+
+	"quoth.invalid/quoth/merkle-commit/server/internal/store"
 )
 
 // Tessera's parser panics on some paths that this keeps from it.
@@ -31,12 +31,12 @@ func (a API) checkpoint(w http.ResponseWriter, _ *http.Request) {
 func (a API) tile(w http.ResponseWriter, r *http.Request) {
 	allowBrowsers(w)
 	w.Header().Set("Cache-Control", "no-store")
-	path, published := tilePath(r.PathValue("level"), r.PathValue("index"), a.Log.Checkpoint().Size)
+	tile, published := parseTile(r.PathValue("level"), r.PathValue("index"), a.Log.Checkpoint().Size)
 	if !published {
 		http.NotFound(w, r)
 		return
 	}
-	file, err := os.Open(filepath.Join(a.Log.Dir(), path))
+	file, err := a.Log.OpenTile(tile)
 	if errors.Is(err, fs.ErrNotExist) {
 		http.NotFound(w, r)
 		return
@@ -51,26 +51,22 @@ func (a API) tile(w http.ResponseWriter, r *http.Request) {
 	http.ServeContent(w, r, "", time.Time{}, file)
 }
 
-// tilePath names a tile that lies within a log of this size. What a crash left beyond the
+// parseTile names a tile that lies within a log of this size. What a crash left beyond the
 // checkpoint may yet be overwritten, so it must never reach a cache.
-func tilePath(row, position string, size uint64) (string, bool) {
+func parseTile(row, position string, size uint64) (tile store.Tile, published bool) {
 	if !tileIndex.MatchString(position) {
-		return "", false
+		return tile, false
 	}
-	index, partial, err := layout.ParseTileIndexPartial(position)
-	if err != nil {
-		return "", false
+	var err error
+	if tile.Index, tile.Partial, err = layout.ParseTileIndexPartial(position); err != nil {
+		return tile, false
 	}
-	path := layout.EntriesPath(index, partial)
-	if row != "entries" {
-		level, err := layout.ParseTileLevel(row)
-		if err != nil {
-			return "", false
+	if tile.IsBundle = row == "entries"; !tile.IsBundle {
+		if tile.Level, err = layout.ParseTileLevel(row); err != nil {
+			return tile, false
 		}
-		path, size = layout.TilePath(level, index, partial), size>>(level*layout.TileHeight)
 	}
-	full, rest := size/layout.TileWidth, size%layout.TileWidth
-	return path, index < full || index == full && partial != 0 && uint64(partial) <= rest
+	return tile, tile.Within(size)
 }
 
 // The log is public, and clients in browsers read it from other origins.

@@ -30,9 +30,9 @@ func TestOnlyTilesUnderTheCheckpointAreServed(t *testing.T) {
 		"../000":                 false,
 	} {
 		row, position, _ := strings.Cut(path, "/")
-		file, served := tilePath(row, position, size)
-		if served != expected || served && file != "tile/"+path {
-			t.Errorf("%s gave %q, %t", path, file, served)
+		tile, served := parseTile(row, position, size)
+		if served != expected || served && tile.Path() != "tile/"+path {
+			t.Errorf("%s gave %q, %t", path, tile.Path(), served)
 		}
 	}
 }

@@ -13,8 +13,12 @@ import (
 	"quoth.invalid/quoth/merkle-commit/server/internal/keys"
 )
 
-// MaxEntryBytes is what a bundle's two bytes of length allow.
-const MaxEntryBytes = 1<<16 - 1
+const (
+	// LengthBytes is the size of the length that comes before each entry in a bundle.
+	LengthBytes = 2
+	// MaxEntryBytes is what that length allows.
+	MaxEntryBytes = 1<<(8*LengthBytes) - 1
+)
 
 const (
 	entryHeader   = "quoth/v1/entry"
@@ -27,10 +31,12 @@ type entry struct {
 	signer    string
 	signature []byte
 
-	origin      string
-	kind        string
-	subject     subject
-	sequence    uint64
+	origin   string
+	kind     string
+	subject  subject
+	sequence uint64
+	// The sequence number as it is spelt.
+	number      string
 	predecessor string
 	body        string
 }
@@ -107,6 +113,7 @@ func parseEntry(signed []byte) (entry, error) {
 		kind:        lines[2],
 		subject:     subject,
 		sequence:    sequence,
+		number:      lines[4],
 		predecessor: lines[5],
 		body:        lines[6],
 	}, nil

@@ -5,6 +5,7 @@ import (
 	"os"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/transparency-dev/tessera/api"
 	"golang.org/x/mod/sumdb/note"
@@ -38,7 +39,7 @@ func FuzzEntries(f *testing.F) {
 	}
 
 	f.Fuzz(func(t *testing.T, text string) {
-		registry := NewRegistry(origin, root.Public)
+		registry := NewRegistry(origin, root.Public, DefaultLimits)
 		if _, err := registry.Check([]byte(text)); err == nil {
 			t.Fatal("an entry that root did not sign was taken")
 		}
@@ -46,6 +47,7 @@ func FuzzEntries(f *testing.F) {
 		if err != nil {
 			return
 		}
+		_, _ = registry.Admit(signed, time.Now())
 		if change, err := registry.Check(signed); err == nil {
 			registry.Apply(change)
 			if _, err := registry.Check(signed); err == nil {

@@ -1,6 +1,7 @@
 package rules
 
 import (
+	"crypto/sha256"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -14,7 +15,7 @@ import (
 const maxDepth = 100
 
 // Matches a surrogate pair, the start of half of one, or any other escape.
-var escapes = regexp.MustCompile(`\\u[dD][89abAB]..\\u[dD][c-fC-F]|(\\u[dD][89a-fA-F])|\\.`)
+var escapes = regexp.MustCompile(`\\(?:u[dD][89abAB]..\\u[dD][c-fC-F]|(u[dD][89a-fA-F])|.)`)
 
 // decodeExactly accepts only JSON that clients read the same way. encoding/json forgives missing
 // fields, nulls and the wrong case, so the value must also encode back to what was given.
@@ -88,6 +89,16 @@ func parseMembers(decoder *json.Decoder, named bool, depth int) (map[any]any, er
 	}
 	_, err := decoder.Token()
 	return members, err
+}
+
+// fingerprint is the same for every spelling of some valid JSON.
+func fingerprint(text string) [sha256.Size]byte {
+	decoder := json.NewDecoder(strings.NewReader(text))
+	decoder.UseNumber()
+	var value any
+	_ = decoder.Decode(&value)
+	sorted, _ := json.Marshal(value)
+	return sha256.Sum256(sorted)
 }
 
 // list is an array that may not be null.

@@ -1,8 +1,8 @@
 // Package rules decides which entries a Quoth log takes.
 //
 // It admits only what clients honour when they replay the log with merkle-commit/src/log/registry.
-// Where they would skip an entry, disable its subject or stop, it refuses the entry, so it needs none
-// of the states that such entries lead to. Both sides are tested against tests/vectors/rules.txt.
+// Where they would skip an entry, disable its subject or stop, it refuses the entry. Both sides are
+// tested against the files in tests/vectors, and against each other by tests/parity.
 package rules
 
 import (
@@ -10,8 +10,8 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
-	"time"
 
 	"quoth.invalid/quoth/merkle-commit/server/internal/keys"
 )
@@ -21,17 +21,22 @@ var (
 	ErrMalformed     = errors.New("the entry is malformed")
 	ErrOtherLog      = errors.New("the entry is meant for another log")
 	ErrUnauthorised  = errors.New("the entry is not signed by a key that may speak for its subject")
-	ErrGrantExpired  = errors.New("the signing key's grant has expired")
 	ErrRevoked       = errors.New("the entry's subject was revoked, and root has not reset it")
 	ErrUnlisted      = errors.New("the entry revokes a subject that is not in the log")
 	ErrOutOfSequence = errors.New("the entry is not the next in its subject's history")
 )
+
+// Clients read no escapes in a PCR's number, and take such an entry to disable its platform.
+var escapedPCR = regexp.MustCompile(`"\d*\\u003\d(?:\d|\\u003\d)*" *:`)
 
 // Registry holds every subject's history. It is not safe for concurrent use.
 type Registry struct {
 	origin    string
 	root      keys.Public
 	histories map[subject]history
+	// The label of the key that last signed each manifest, by the manifest's hash.
+	manifests map[digest]string
+	accounts  accounts
 }
 
 type history struct {
@@ -40,43 +45,41 @@ type history struct {
 	// The label of the key behind the latest statement that is not a revocation.
 	incumbent string
 	revoked   bool
+	// The fingerprint of the latest statement, unless that was a manifest.
+	said [sha256.Size]byte
+	// Clients honour nothing more until a reset. No such entry is admitted, but a log may hold one.
+	disabled bool
 	// Root's revocations count out of order, so their hashes are kept to count each once.
 	rootRevocations []string
 	// Of a key.
 	grant *grant
 	// Of a dataset. The hashes are those of its manifests since it was last revoked or reset.
 	lastVersion uint64
-	manifests   [][sha256.Size]byte
+	manifests   []digest
 }
 
 // Change is the effect of an entry that passed. It holds until the next entry is checked.
 type Change struct {
-	subject subject
-	signer  keys.Public
-	history history
+	entry     entry
+	statement statement
+	signer    keys.Public
+	cost      Room
+	history   history
 }
 
 // Subject is what the entry is about.
-func (c Change) Subject() string { return c.subject.String() }
+func (c Change) Subject() string { return c.entry.subject.String() }
+
+// Honoured says whether clients honour the entry. They do if it was admitted.
+func (c Change) Honoured() bool { return !c.history.disabled }
 
 // NewRegistry returns the state of an empty log.
-func NewRegistry(origin string, root keys.Public) *Registry {
-	return &Registry{origin, root, map[subject]history{}}
+func NewRegistry(origin string, root keys.Public, limits Limits) *Registry {
+	return &Registry{origin, root, map[subject]history{}, map[digest]string{}, accounts{Limits: limits, left: map[string]Room{}}}
 }
 
-// Admit checks a new entry, whose signer's grant must be live.
-func (r *Registry) Admit(signed []byte, now time.Time) (Change, error) {
-	change, err := r.Check(signed)
-	if err != nil || change.signer == r.root {
-		return change, err
-	}
-	if r.standingGrant(change.signer.Label()).expiresAt <= uint64(max(now.Unix(), 0)) {
-		return Change{}, ErrGrantExpired
-	}
-	return change, nil
-}
-
-// Check applies the rules of replay, which never read a clock. It changes nothing.
+// Check applies the rules of replay, which never read a clock. It takes every entry that any
+// release has admitted, and changes nothing.
 func (r *Registry) Check(signed []byte) (Change, error) {
 	entry, err := parseEntry(signed)
 	if err != nil {
@@ -111,11 +114,29 @@ func (r *Registry) Check(signed []byte) (Change, error) {
 	if err := statement.fits(entry.subject, past); err != nil {
 		return Change{}, fmt.Errorf("%w: %w", ErrMalformed, err)
 	}
-	return Change{entry.subject, signer, next.extend(statement, entry.signer)}, nil
+	return Change{entry, statement, signer, roomFor(signed), next.extend(statement, entry)}, nil
 }
 
 // Apply records an entry that is now in the log.
-func (r *Registry) Apply(change Change) { r.histories[change.subject] = change.history }
+func (r *Registry) Apply(change Change) {
+	about := change.entry.subject
+	r.accounts.charge(r.payer(change), change.cost)
+	switch statement := change.statement.(type) {
+	case grant:
+		r.accounts.grant(about.id, r.histories[about].said == change.history.said)
+	case manifest:
+		r.manifests[statement.hash] = change.entry.signer
+	}
+	r.histories[about] = change.history
+}
+
+// payer is the label of the key that signed, or "" if that is root.
+func (r *Registry) payer(change Change) string {
+	if change.signer == r.root {
+		return ""
+	}
+	return change.entry.signer
+}
 
 func (r *Registry) authorises(signer keys.Public, about subject, statement statement) bool {
 	switch statement.(type) {
@@ -170,22 +191,27 @@ func (h history) advance(entry entry, isRootRevocation bool) (history, error) {
 	return h, nil
 }
 
-func (h history) extend(statement statement, signer string) history {
-	h.revoked, h.grant = false, nil
+func (h history) extend(statement statement, entry entry) history {
+	h.revoked, h.grant, h.said = false, nil, [sha256.Size]byte{}
+	if _, isManifest := statement.(manifest); !isManifest {
+		h.said = fingerprint(entry.body)
+	}
 	switch statement := statement.(type) {
 	case revocation:
 		h.revoked, h.manifests = true, nil
 		return h
 	case reset:
-		h.incumbent, h.manifests = "", nil
+		h.incumbent, h.manifests, h.disabled = "", nil, false
 		return h
 	case grant:
 		h.grant = &statement
+	case platform:
+		h.disabled = h.disabled || escapedPCR.MatchString(entry.body)
 	case manifest:
 		if statement.Version > h.lastVersion {
 			h.lastVersion, h.manifests = statement.Version, append(h.manifests, statement.hash)
 		}
 	}
-	h.incumbent = signer
+	h.incumbent = entry.signer
 	return h
 }

@@ -60,7 +60,7 @@ type manifest struct {
 		Root digest `json:"root"`
 	}] `json:"shards"`
 
-	hash [sha256.Size]byte
+	hash digest
 }
 
 func parseManifest(body string) (manifest, error) {
@@ -68,7 +68,7 @@ func parseManifest(body string) (manifest, error) {
 		return manifest{}, errors.New("the manifest is over 60 KiB")
 	}
 	parsed, err := decodeExactly[manifest](body)
-	parsed.hash = sha256.Sum256([]byte(body))
+	parsed.hash = digest(fmt.Sprintf("%x", sha256.Sum256([]byte(body))))
 	return parsed, err
 }
 

@@ -16,7 +16,7 @@ type ledger struct {
 
 func newLedger(folder Folder) *ledger {
 	return &ledger{
-		registry: rules.NewRegistry(folder.Key.Name(), folder.Root),
+		registry: rules.NewRegistry(folder.Key.Name(), folder.Root, rules.DefaultLimits),
 		indexOf:  map[[sha256.Size]byte]uint64{},
 	}
 }

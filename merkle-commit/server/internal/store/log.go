@@ -19,18 +19,13 @@ import (
 	"quoth.invalid/quoth/merkle-commit/server/internal/witness"
 )
 
-const (
-	// MinRefresh is the shortest time between checkpoints that Tessera allows.
-	MinRefresh = 100 * time.Millisecond
-	// Clients refuse a larger log altogether.
-	maxEntries = 1 << 22
-)
+// MinRefresh is the shortest time between checkpoints that Tessera allows.
+const MinRefresh = 100 * time.Millisecond
 
 // Why an entry that breaks no rule is not acknowledged.
 var (
 	ErrUnwitnessed = errors.New("no witnessed checkpoint covers the log's entries yet")
 	ErrStorage     = errors.New("the log cannot write to its folder")
-	ErrFull        = errors.New("the log has as many entries as clients replay")
 )
 
 // Log is an open log. It is safe for concurrent use.
@@ -67,6 +62,7 @@ func Open(folder Folder, witnesses *witness.Policy, refresh time.Duration) (*Log
 		return nil, errors.Join(err, l.Close())
 	}
 	l.published = watch(ctx, folder, witnesses)
+	l.prune(0)
 	return l, nil
 }
 
@@ -123,9 +119,6 @@ func (l *Log) sequence(ctx context.Context, entry []byte) (uint64, error) {
 	if err != nil {
 		return 0, err
 	}
-	if ledger.size >= maxEntries {
-		return 0, ErrFull
-	}
 	assigned, err := l.appender.Add(ctx, tessera.NewEntry(entry))()
 	if err != nil {
 		return 0, storageFailed(err)
@@ -135,6 +128,7 @@ func (l *Log) sequence(ctx context.Context, entry []byte) (uint64, error) {
 	}
 	ledger.record(entry, change)
 	l.stored.Store(ledger.size)
+	l.prune(assigned.Index)
 	slog.Info("stored an entry", "index", assigned.Index, "subject", change.Subject())
 	return assigned.Index, nil
 }
@@ -164,9 +158,6 @@ func storageFailed(cause error) error {
 
 // Size is the number of entries on disk, published or not.
 func (l *Log) Size() uint64 { return l.stored.Load() }
-
-// Dir is the folder that holds the tiles.
-func (l *Log) Dir() string { return l.folder.Dir }
 
 // Close stops publishing and gives the folder up. Stored entries are published at the next start.
 func (l *Log) Close() error {

@@ -1,6 +1,9 @@
 //! The registry as a table, for the people who look after it.
 
+use std::collections::BTreeSet;
+
 use super::{Lapse, Registry};
+use crate::Digest;
 use crate::log::{PublicKey, Statement, Subject};
 
 /// Where one subject stands.
@@ -46,6 +49,11 @@ impl Registry {
         now: u64,
     ) -> Vec<(Subject, Statement)> {
         let Some(grant) = self.standing_grant(label) else { return Vec::new() };
+        let unretired: BTreeSet<Digest> = (self.histories.values())
+            .filter(|history| history.ended.is_none())
+            .flat_map(|history| history.unretired_versions(now))
+            .map(|(version, _)| Digest::of(version.json.as_bytes()))
+            .collect();
         let mut statements = Vec::new();
         for (subject, history) in &self.histories {
             let Ok((statement, signer)) = self.current(subject) else { continue };
@@ -58,7 +66,7 @@ impl Registry {
                 _ if signer.label() != label => {}
                 Subject::Audit(manifest, _) => {
                     let subject = Subject::Audit(*manifest, successor.label());
-                    if !self.histories.contains_key(&subject) {
+                    if unretired.contains(manifest) && !self.histories.contains_key(&subject) {
                         statements.push((subject, statement.clone()));
                     }
                 }

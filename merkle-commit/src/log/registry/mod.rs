@@ -3,15 +3,21 @@
 //! Replay never looks at the time, so all readers of one log hold the same state. Expiry is
 //! judged when the state is asked a question.
 
+mod admission;
+mod budget;
 mod listing;
+mod padding;
 mod replay;
 mod version;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use super::{Entry, Grant, Level, Node, Platform, PublicKey, Release, Statement, Subject};
 use crate::{Digest, Name};
+pub use admission::Objection;
+use budget::Accounts;
+pub use budget::{Limits, Room};
 pub use listing::Listing;
 pub use replay::Refusal;
 pub use version::SignedManifest;
@@ -23,6 +29,9 @@ pub struct Registry {
     origin: String,
     root: PublicKey,
     histories: BTreeMap<Subject, History>,
+    /// Every manifest that was ever honoured.
+    manifests: BTreeSet<Digest>,
+    accounts: Accounts,
 }
 
 #[derive(Clone, Default)]
@@ -71,7 +80,13 @@ pub enum Lapse {
 impl Registry {
     /// The state of an empty log.
     pub fn new(origin: String, root: PublicKey) -> Self {
-        Self { origin, root, histories: BTreeMap::new() }
+        Self::with_limits(origin, root, Limits::default())
+    }
+
+    /// The same, with other limits for [`Registry::admit`].
+    pub fn with_limits(origin: String, root: PublicKey, limits: Limits) -> Self {
+        let (histories, manifests) = Default::default();
+        Self { origin, root, histories, manifests, accounts: Accounts::new(limits) }
     }
 
     /// The entry that would add this statement to the subject's history.

@@ -29,22 +29,27 @@ pub enum Refusal {
 impl Registry {
     /// Replays the next entry of the log.
     pub fn apply(&mut self, signed: &[u8]) -> Result<(), Refusal> {
+        self.accounts.count(signed);
         let note = Note::from_bytes(signed).map_err(|_| Refusal::Malformed)?;
         let signer = self.signer_of(&note).ok_or(Refusal::Unauthorised)?.clone();
-        self.apply_text(note.text(), signer, false)
+        self.apply_text(signed, note.text(), signer, false)
     }
 
     /// Replays an entry that was honoured when this same log was replayed before.
     pub(in crate::log) fn apply_again(&mut self, signed: &[u8]) -> Result<(), Refusal> {
         let parts = entry::split_unchecked(signed);
         match parts.and_then(|(text, label)| Some((text, self.known_key(&label)?.clone()))) {
-            Some((text, signer)) => self.apply_text(text, signer, true),
+            Some((text, signer)) => {
+                self.accounts.count(signed);
+                self.apply_text(signed, text, signer, true)
+            }
             None => self.apply(signed),
         }
     }
 
     fn apply_text(
         &mut self,
+        signed: &[u8],
         text: &[u8],
         signer: PublicKey,
         was_honoured: bool,
@@ -74,7 +79,19 @@ impl Registry {
 
         let history = self.histories.entry(entry.subject.clone()).or_default();
         history.advance(&entry, Digest::of(text), by_root && revokes)?;
-        history.extend(&entry.subject, statement, signer, was_honoured).map_err(Refusal::Subject)
+        if !by_root {
+            self.accounts.charge(&signer.label(), signed);
+        }
+        let is_repeated = history.current.as_ref().map(|(it, _)| it) == statement.as_ref();
+        history
+            .extend(&entry.subject, statement, signer, was_honoured)
+            .map_err(Refusal::Subject)?;
+        match (entry.kind.as_str(), entry.subject) {
+            ("grant", Subject::Key(label)) => self.accounts.grant(label, is_repeated),
+            ("manifest", _) => self.manifests.extend([Digest::of(entry.body.as_bytes())]),
+            _ => {}
+        }
+        Ok(())
     }
 
     /// A key needs a grant for the subject, at a level no lower than that of the key behind it now.
