@@ -3,9 +3,9 @@
 use anyhow::{Context, Result, bail, ensure};
 use quoth_client::Config;
 use quoth_merkle_commit::Name;
-use quoth_merkle_commit::io::now;
+use quoth_merkle_commit::io::{Draft, now};
 use quoth_merkle_commit::log::{
-    Grant, KeyKind, Level, PlatformDuty, PublicKey, Registry, Role, Statement, Subject,
+    Grant, KeyKind, Level, PlatformDuty, PublicKey, Registry, Role, SigningKey, Statement, Subject,
 };
 
 use super::options::{Lifetime, Office, Signer, parse_word};
@@ -39,6 +39,16 @@ pub enum Command {
         #[command(flatten)]
         terms: Terms,
     },
+    /// Let a key add more to the log than one grant allows.
+    Budget {
+        /// A public key, its NAME+ID, or a name that only one key has.
+        key: String,
+        /// How many budgets to add. The whole log is as large as 8.
+        #[arg(long, value_name = "N", default_value = "1", value_parser = clap::value_parser!(u8).range(1..=8))]
+        times: u8,
+        #[command(flatten)]
+        signer: Signer,
+    },
 }
 
 #[derive(clap::Args)]
@@ -63,6 +73,7 @@ pub fn run(config: &Config, command: Command) -> Result<()> {
             let duties = if duty.is_empty() { PlatformDuty::ALL.to_vec() } else { duty };
             (Role::Platform { duties, max_level }, terms)
         }
+        Command::Budget { key, times, signer } => return add_budgets(config, &key, times, &signer),
     };
     // Parsed here, as clap would repeat a private key that was given by mistake.
     let key: PublicKey = key.parse().context("give the public key that `quoth key show` prints")?;
@@ -80,6 +91,26 @@ pub fn run(config: &Config, command: Command) -> Result<()> {
 pub fn renew(config: &Config, id: &str, lifetime: &Lifetime, signer: &Signer) -> Result<()> {
     let held = find(&writable_log(config)?.registry()?, id, None)?;
     log(config, Grant { expires_at: lifetime.expires_at(), ..held }, signer)
+}
+
+/// Each repeat of a key's standing grant adds a budget.
+fn add_budgets(config: &Config, id: &str, times: u8, signer: &Signer) -> Result<()> {
+    let (log, root) = (writable_log(config)?, signer.key(config, Office::Root)?);
+    let mut label = String::new();
+    let outcome = log.append(|registry, _| {
+        let held = find(registry, id, None)?;
+        label = held.key.label();
+        anyhow::Ok((0..times).map(|_| draft(&held, &root)).collect())
+    });
+    outcome
+        .with_context(|| format!("cannot add a budget with the key {}", root.public().label()))?;
+    let left = log.registry()?.budget_left(&label);
+    Ok(output::print(&format!("{label} may add {left} to the log"))?)
+}
+
+pub fn draft<'a>(grant: &Grant, root: &'a SigningKey) -> Draft<'a> {
+    let subject = Subject::Key(grant.key.label());
+    Draft { signer: root, subject, statement: Statement::Grant(grant.clone()) }
 }
 
 /// The one unrevoked grant, expired or not, to a key that `id` names.

@@ -4,13 +4,14 @@
 //! the old key is revoked. At no point in between does a client find anything missing.
 
 use std::fs::{self, File};
+use std::iter;
 use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
 use quoth_client::Config;
 use quoth_merkle_commit::io::{Draft, write_secret};
 use quoth_merkle_commit::log::{
-    Grant, KeyKind, Registry, Revocation, Role, SigningKey, Statement, Subject,
+    Grant, KeyKind, Limits, Registry, Revocation, Role, Room, SigningKey, Statement, Subject,
 };
 
 use super::grant;
@@ -54,16 +55,14 @@ pub fn rotate(config: &Config, file: &Path, lifetime: &Lifetime, signer: &Signer
             None if is_granted => return Ok(Vec::new()),
             None => bail!("it was revoked, so it has nothing to hand over"),
         };
-        let by_root = |label: &str, statement| Draft {
-            signer: &root,
-            subject: Subject::Key(label.to_owned()),
-            statement,
-        };
         let grant = Grant { key: key.clone(), role, expires_at: lifetime.expires_at() };
         let revocation = Revocation { reason: format!("{ROTATED} {new_label}") };
-        let mut drafts = vec![by_root(&new_label, Statement::Grant(grant))];
-        drafts.extend(handover(registry, &label, &successor, now));
-        drafts.push(by_root(&label, Statement::Revocation(revocation)));
+        let handover = handover(registry, &label, &successor, now);
+        let budgets = budgets_for_successor(registry, &label, &handover);
+        let mut drafts: Vec<_> = (0..budgets).map(|_| grant::draft(&grant, &root)).collect();
+        drafts.extend(handover);
+        let (subject, statement) = (Subject::Key(label.clone()), Statement::Revocation(revocation));
+        drafts.push(Draft { signer: &root, subject, statement });
         Ok(drafts)
     });
     rotation.with_context(|| format!("cannot rotate {label}; run this again to go on"))?;
@@ -90,6 +89,17 @@ pub fn adopt(config: &Config, predecessor: &str, successor: &SigningKey) -> Resu
     });
     adoption.with_context(|| format!("cannot adopt with the key {label}"))?;
     Ok(output::print(&format!("{label} adopted {}", report.unwrap_or_default()))?)
+}
+
+/// Enough for what the old key had left, and for the hand-over with as much again to spare.
+fn budgets_for_successor(registry: &Registry, label: &str, handover: &[Draft]) -> usize {
+    let entries = handover.iter().filter_map(|Draft { signer, subject, statement }| {
+        registry.draft(subject.clone(), statement).sign(signer)
+    });
+    let cost = entries.fold(Room::default(), |cost, entry| cost + Room::of(&entry));
+    let (left, budget) = (registry.budget_left(label), Limits::default().budget);
+    let totals = iter::successors(Some(budget), |&total| Some(total + budget));
+    1 + totals.take_while(|total| !total.holds(left) || !total.holds(cost + cost)).count()
 }
 
 fn handover<'a>(

@@ -3,8 +3,9 @@
 use anyhow::Result;
 use quoth_client::Config;
 use quoth_merkle_commit::io::now;
-use quoth_merkle_commit::log::{Lapse, Listing};
-use serde_json::{Value, json};
+use quoth_merkle_commit::json;
+use quoth_merkle_commit::log::{Lapse, Listing, Room, Subject};
+use serde_json::json;
 
 use super::show::summary;
 use crate::admin::text;
@@ -20,10 +21,11 @@ pub struct Arguments {
 
 pub fn run(config: &Config, arguments: &Arguments) -> Result<()> {
     let (log, now) = (verified_log(config)?, now());
-    for Listing { subject, statement, signer, live_until, .. } in log.registry(now)?.listings(now) {
+    let registry = log.registry(now)?;
+    for Listing { subject, statement, signer, live_until, .. } in registry.listings(now) {
         let (signer, summary) = (signer.label(), summary(statement));
         output::print(&if arguments.json {
-            let line = json!({
+            let mut line = json!({
                 "subject": subject.to_string(),
                 "live_until": live_until.ok(),
                 "lapse": live_until.err().map(|lapse| lapse.to_string()),
@@ -32,10 +34,14 @@ pub fn run(config: &Config, arguments: &Arguments) -> Result<()> {
                     Err(Lapse::Revoked) => "revoked",
                     Err(_) => "lapsed",
                 },
-                "body": serde_json::from_str::<Value>(&statement.kind_and_body().1).ok(),
+                "body": json::parse(&statement.kind_and_body().1).ok(),
                 "signer": signer,
                 "summary": summary,
             });
+            if let Subject::Key(label) = subject {
+                let Room { entries, bytes } = registry.budget_left(label);
+                line["budget_left"] = json!({ "entries": entries, "bytes": bytes });
+            }
             text::ascii(&line.to_string())
         } else {
             let standing = live_until
