@@ -4,7 +4,9 @@ use std::time::Duration;
 
 use quoth_client::{Config, Servers};
 use quoth_merkle_commit::io::{LogSource, TlsRoots, now};
-use quoth_merkle_commit::log::{Lapse, Level, Listing, Reader, Registry, Statement, Subject};
+use quoth_merkle_commit::log::{
+    Lapse, Level, Limits, Listing, Reader, Registry, Statement, Subject,
+};
 
 use super::{Finding, files};
 use crate::admin::text;
@@ -38,6 +40,7 @@ pub fn findings(config: &Config) -> Vec<Finding> {
         findings.extend(datasets(config, registry, &listings, now));
         findings.extend(files::shards(config, registry, now));
         findings.extend(listings.iter().filter_map(|listing| expiry(listing, now)));
+        findings.extend(listings.iter().filter_map(|listing| budget(registry, listing)));
     }
     let Servers { pir, psi, circuit, schemes, .. } = &config.servers;
     let urls: Vec<_> = [pir, psi, circuit].into_iter().flatten().chain(schemes.values()).collect();
@@ -109,6 +112,14 @@ fn expiry(Listing { subject, statement, live_until, .. }: &Listing, now: u64) ->
     let verb = if expires_at > now { "expires" } else { "expired" };
     is_due.then(|| {
         Finding::Note(format!("{subject} {verb} at {}; see `{remedy}`", text::date(expires_at)))
+    })
+}
+
+fn budget(registry: &Registry, listing: &Listing) -> Option<Finding> {
+    let (Subject::Key(label), Ok(_)) = (listing.subject, listing.live_until) else { return None };
+    let left = registry.budget_left(label);
+    (!left.holds(Limits::default().budget / 4)).then(|| {
+        Finding::Note(format!("{label} may add only {left} to the log; see `quoth grant budget`"))
     })
 }
 

@@ -2,6 +2,7 @@
 
 mod crashes;
 mod damage;
+mod flooding;
 mod moving;
 mod site;
 mod submission;

@@ -1,5 +1,6 @@
 //! The administrator's and the monitor's commands.
 
+mod budgets;
 mod crashes;
 mod doctor;
 mod keys;
