@@ -41,6 +41,9 @@ pub fn sign(mut entry: Entry, signer: &SigningKey, rng: &mut StdRng) -> Option<V
         let rate = pick(rng, &[0.5, 1.0, 2.0]) / count(&body) as f64;
         entry.body = spell(&body, rate.min(1.0), rng);
     }
+    if place >= 12 && entry.kind == "manifest" {
+        entry.body = with_free_field(&entry.body, rng);
+    }
     let mut text = entry.text();
     if place == 7 || place == 8 {
         text = damage_line(&text, rng);
@@ -50,6 +53,17 @@ pub fn sign(mut entry: Entry, signer: &SigningKey, rng: &mut StdRng) -> Option<V
         damage_note(&mut note, &text, rng);
     }
     (note.len() <= Entry::MAX_BYTES).then_some(note)
+}
+
+/// Elsewhere most odd values have the wrong type, so only here do they reach every rule.
+fn with_free_field(manifest: &str, rng: &mut StdRng) -> String {
+    let free = match rng.random_range(0..3) {
+        0 => format!("\"{}\"", pick(rng, CHARACTERS)),
+        _ => replacement("0", rng),
+    };
+    let mut manifest: Value = serde_json::from_str(manifest).unwrap();
+    manifest[pick(rng, &["parameters", "records"])] = "FREE".into();
+    manifest.to_string().replace("\"FREE\"", &free)
 }
 
 fn count(value: &Value) -> usize {
