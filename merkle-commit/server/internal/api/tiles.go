@@ -45,7 +45,7 @@ func (a API) tile(w http.ResponseWriter, r *http.Request) {
 		unavailable(w, "the log cannot read its folder")
 		return
 	}
-	defer file.Close()
+	defer func() { _ = file.Close() }()
 	w.Header().Set("Content-Type", "application/octet-stream")
 	w.Header().Set("Cache-Control", "public, max-age=31536000, immutable")
 	http.ServeContent(w, r, "", time.Time{}, file)

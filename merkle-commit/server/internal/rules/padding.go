@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"regexp"
 	"strconv"
 	"strings"
@@ -71,7 +72,7 @@ func checkSpelling(body string) error {
 	case strings.Contains(neededEscape.ReplaceAllString(body, ""), `\`):
 		return errors.New("its JSON has an escape that it does not need")
 	case strings.Contains(body, reservedText):
-		return errors.New("its JSON holds the reserved text " + reservedText)
+		return fmt.Errorf("its JSON holds the reserved text %s", reservedText)
 	}
 	decoder := json.NewDecoder(&compact)
 	decoder.UseNumber()
