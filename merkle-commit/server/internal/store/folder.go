@@ -15,6 +15,7 @@ import (
 	"github.com/transparency-dev/merkle/rfc6962"
 	"github.com/transparency-dev/tessera/api/layout"
 
+	"quoth.invalid/quoth/merkle-commit/server/internal/files"
 	"quoth.invalid/quoth/merkle-commit/server/internal/keys"
 )
 
@@ -86,16 +87,16 @@ func (f Folder) Adopt(witnessState string) (uint64, error) {
 }
 
 func (f Folder) holdsLog() bool {
-	return exists(f.path(layout.CheckpointPath)) || exists(f.path(headFile)) || exists(f.path("tile"))
+	return files.Exists(f.path(layout.CheckpointPath)) || files.Exists(f.path(headFile)) || files.Exists(f.path("tile"))
 }
 
 // claim locks the folder, checks all of it, and leaves it as Tessera expects it.
 // Tessera itself checks nothing, and takes a folder without a tree state for an empty log.
 func (f Folder) claim(heads []head) (_ *ledger, _ *os.File, err error) {
-	if err := makeFolder(f.Dir); err != nil {
+	if err := files.MakeFolder(f.Dir); err != nil {
 		return nil, nil, err
 	}
-	serverLock, err := lock(f.path(serverLockFile), syscall.LOCK_NB)
+	serverLock, err := files.Lock(f.path(serverLockFile), syscall.LOCK_NB)
 	if errors.Is(err, syscall.EWOULDBLOCK) {
 		return nil, nil, fmt.Errorf("%w %s", ErrInUse, f.Dir)
 	} else if err != nil {
@@ -107,7 +108,7 @@ func (f Folder) claim(heads []head) (_ *ledger, _ *os.File, err error) {
 		}
 	}()
 	// Released early, so that a folder writer is refused rather than left waiting.
-	writerLock, err := lock(f.path(writerLockFile), 0)
+	writerLock, err := files.Lock(f.path(writerLockFile), 0)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -140,7 +141,7 @@ func (f Folder) readHeads() ([]head, error) {
 		case err != nil:
 			return nil, err
 		case name == headFile && string(content) == headOfServer:
-			if !exists(f.path(treeStateFile)) {
+			if !files.Exists(f.path(treeStateFile)) {
 				return nil, damaged(f.path(treeStateFile), "this file is missing")
 			}
 			continue
@@ -161,7 +162,7 @@ func (f Folder) readHeads() ([]head, error) {
 	if len(heads) > 0 {
 		return heads, nil
 	}
-	if exists(f.path("tile")) {
+	if files.Exists(f.path("tile")) {
 		return nil, damaged(f.path(layout.CheckpointPath), "there are tiles, but the checkpoint is missing")
 	}
 	return []head{{Root: rfc6962.DefaultHasher.EmptyRoot()}}, nil
@@ -203,18 +204,18 @@ func (f Folder) handOver(latest head) error {
 	if err != nil {
 		return err
 	}
-	if !exists(f.path(versionFile)) {
-		if err := writeDurably(f.path(versionFile), []byte(stateVersion)); err != nil {
+	if !files.Exists(f.path(versionFile)) {
+		if err := files.WriteDurably(f.path(versionFile), []byte(stateVersion)); err != nil {
 			return err
 		}
 	}
 	if version, err := os.ReadFile(f.path(versionFile)); err != nil || string(version) != stateVersion {
 		return damaged(f.path(versionFile), "this is unreadable, or from a later release")
 	}
-	if err := writeDurably(f.path(treeStateFile), state); err != nil {
+	if err := files.WriteDurably(f.path(treeStateFile), state); err != nil {
 		return err
 	}
-	return writeDurably(f.path(headFile), []byte(headOfServer))
+	return files.WriteDurably(f.path(headFile), []byte(headOfServer))
 }
 
 func (f Folder) path(name string) string { return filepath.Join(f.Dir, name) }

@@ -15,6 +15,7 @@ import (
 	"github.com/transparency-dev/tessera"
 	"github.com/transparency-dev/tessera/storage/posix"
 
+	"quoth.invalid/quoth/merkle-commit/server/internal/files"
 	"quoth.invalid/quoth/merkle-commit/server/internal/rules"
 	"quoth.invalid/quoth/merkle-commit/server/internal/witness"
 )
@@ -47,7 +48,7 @@ type Log struct {
 // Open checks the whole folder and starts to publish checkpoints, at least once every refresh.
 // A folder with no log in it gets an empty one.
 func Open(folder Folder, witnesses *witness.Policy, refresh time.Duration) (*Log, error) {
-	if folder.holdsLog() && !exists(folder.path(stateFolder)) {
+	if folder.holdsLog() && !files.Exists(folder.path(stateFolder)) {
 		return nil, fmt.Errorf("%s: %w", folder.Dir, ErrFolderLog)
 	}
 	claimed, serverLock, err := folder.claim(nil)

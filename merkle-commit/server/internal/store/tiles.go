@@ -14,6 +14,8 @@ import (
 	"github.com/transparency-dev/merkle/rfc6962"
 	"github.com/transparency-dev/tessera/api"
 	"github.com/transparency-dev/tessera/api/layout"
+
+	"quoth.invalid/quoth/merkle-commit/server/internal/files"
 )
 
 // tree is the Merkle tree over some entries, by the rows of hashes that tiles hold.
@@ -91,7 +93,7 @@ func checkHashTiles(dir string, tree *tree) error {
 		path := filepath.Join(dir, name)
 		content, err := os.ReadFile(path)
 		if errors.Is(err, fs.ErrNotExist) {
-			err = writeDurably(path, expected)
+			err = files.WriteDurably(path, expected)
 		} else if err == nil && !bytes.Equal(content, expected) {
 			err = damaged(path, "this tile does not match the entries; delete it to have it rebuilt")
 		}

@@ -1,4 +1,5 @@
-package store
+// Package files writes and locks files so that a crash loses nothing.
+package files
 
 import (
 	"errors"
@@ -8,10 +9,10 @@ import (
 	"syscall"
 )
 
-// writeDurably replaces a file so that a crash leaves it whole, either old or new.
-func writeDurably(path string, content []byte) error {
+// WriteDurably replaces a file so that a crash leaves it whole, either old or new.
+func WriteDurably(path string, content []byte) error {
 	dir := filepath.Dir(path)
-	if err := makeFolder(dir); err != nil {
+	if err := MakeFolder(dir); err != nil {
 		return err
 	}
 	// The caller holds the folder's locks, so one temporary name is enough.
@@ -30,13 +31,13 @@ func writeDurably(path string, content []byte) error {
 	return syncFolder(dir)
 }
 
-// A new folder survives a power cut only once its parent is synced.
-func makeFolder(dir string) error {
-	if exists(dir) {
+// MakeFolder syncs the parent too, since only then does a new folder survive a power cut.
+func MakeFolder(dir string) error {
+	if Exists(dir) {
 		return nil
 	}
 	parent := filepath.Dir(filepath.Clean(dir))
-	if err := makeFolder(parent); err != nil {
+	if err := MakeFolder(parent); err != nil {
 		return err
 	}
 	if err := os.MkdirAll(dir, 0o777); err != nil {
@@ -53,15 +54,15 @@ func syncFolder(dir string) error {
 	return errors.Join(folder.Sync(), folder.Close())
 }
 
-// A path that cannot be examined counts as present, so that using it reports the cause.
-func exists(path string) bool {
+// Exists counts a path that cannot be examined as present, so that using it reports the cause.
+func Exists(path string) bool {
 	_, err := os.Lstat(path)
 	return !errors.Is(err, fs.ErrNotExist)
 }
 
-// lock takes the kind of lock that the folder writer takes. It lasts until the file is closed or
+// Lock takes the kind of lock that the folder writer takes. It lasts until the file is closed or
 // the process dies.
-func lock(path string, flags int) (*os.File, error) {
+func Lock(path string, flags int) (*os.File, error) {
 	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE, 0o666)
 	if err != nil {
 		return nil, err
