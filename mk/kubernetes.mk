@@ -11,6 +11,7 @@ SCRIPTS += $(wildcard images/*.sh e2e/cluster/lab/*.sh)
 
 build-go: build-cluster-programs
 build-cluster-programs: go
+	$(GO) build -ldflags=-w -o bin/quoth-witness ./merkle-commit/server/cmd/quoth-witness
 	$(GO) build -ldflags=-w -o bin/quoth-store ./services/shard-store
 	$(GO) build -ldflags=-w -o bin/quoth-node-agent ./services/node-agent
 	$(GO) build -ldflags=-w -o bin/quoth-operator ./operator/cmd/quoth-operator

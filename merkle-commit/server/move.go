@@ -10,6 +10,7 @@ import (
 	"golang.org/x/crypto/ssh"
 
 	"quoth.invalid/quoth/merkle-commit/server/internal/keys"
+	"quoth.invalid/quoth/merkle-commit/server/internal/program"
 )
 
 func adopt(flags *flag.FlagSet, arguments []string) error {
@@ -31,10 +32,10 @@ func adopt(flags *flag.FlagSet, arguments []string) error {
 func exportWitnessKey(flags *flag.FlagSet, arguments []string) error {
 	keyFile := flags.String("key", "", "the `file` with the witness's private key")
 	out := flags.String("out", "", "the `file` to make, with the key in OpenSSH's format")
-	if err := parse(flags, arguments, "key", "out"); err != nil {
+	if err := program.Parse(flags, arguments, "key", "out"); err != nil {
 		return err
 	}
-	key, err := readKey(*keyFile, keys.Witness)
+	key, err := keys.ReadPrivate(*keyFile, keys.Witness)
 	if err != nil {
 		return err
 	}

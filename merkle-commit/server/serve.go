@@ -7,36 +7,32 @@ import (
 	"fmt"
 	"log/slog"
 	"net"
-	"net/http"
 	"os"
 	"os/signal"
+	"strings"
 	"syscall"
 	"time"
 
-	"golang.org/x/net/netutil"
-
 	"quoth.invalid/quoth/merkle-commit/server/internal/api"
-	"quoth.invalid/quoth/merkle-commit/server/internal/keys"
+	"quoth.invalid/quoth/merkle-commit/server/internal/program"
 	"quoth.invalid/quoth/merkle-commit/server/internal/store"
 	"quoth.invalid/quoth/merkle-commit/server/internal/witness"
 )
 
 const (
-	maxConnections = 4096
-	maxHeaderBytes = 16 << 10
-	requestTimeout = 10 * time.Second
-	// Long enough for the largest bundle, of 16 MiB, on a slow line.
-	replyTimeout = 2 * time.Minute
-	// These two keep a stop inside Kubernetes' default grace of 30 s.
+	// This is under the time for which a stopping server goes on answering.
 	maxAddTimeout = 20 * time.Second
-	drainTimeout  = 25 * time.Second
 	// So that a script may use the log as soon as it is greeted, if the witnesses are up.
 	greetingDelay = 2 * time.Second
 )
 
 func serve(flags *flag.FlagSet, arguments []string) error {
 	witnesses := repeatable(flags, "witness", "a witness's verifier key and its address, as `KEY=URL`; may be repeated")
-	ownWitness := flags.String("own-witness", "", "a `file` with a witness's key, with which the server cosigns by itself")
+	flags.Func("witnesses", "a `file` with more witnesses, one KEY=URL on each line", func(path string) error {
+		text, err := os.ReadFile(path)
+		*witnesses = append(*witnesses, strings.Fields(string(text))...)
+		return err
+	})
 	firstEntries := repeatable(flags, "first-entry", "a `file` with a signed entry that a new log starts with; may be repeated")
 	quorum := flags.Int("witness-quorum", 0, "how many witnesses must cosign (default all)")
 	address := flags.String("listen", "127.0.0.1:7880", "the `address` to listen on")
@@ -47,15 +43,15 @@ func serve(flags *flag.FlagSet, arguments []string) error {
 	switch {
 	case err != nil:
 		return err
-	case len(*witnesses) == 0 && *ownWitness == "":
-		return errors.New("--witness is required, or else --own-witness")
+	case len(*witnesses) == 0:
+		return errors.New("--witness is required; quoth-witness runs one")
 	case *refresh < store.MinRefresh || *refresh >= *maxAge:
 		return fmt.Errorf("--refresh must be at least %s, and less than --max-age", store.MinRefresh)
 	case *addTimeout <= 0 || *addTimeout > maxAddTimeout:
 		return fmt.Errorf("--add-timeout must be above zero, and at most %s", maxAddTimeout)
 	}
 	metrics := api.NewMetrics()
-	policy, err := newPolicy(*witnesses, *ownWitness, *quorum, metrics)
+	policy, err := witness.NewPolicy(*witnesses, *quorum, metrics.CountWitnessRequest)
 	if err != nil {
 		return err
 	}
@@ -75,11 +71,12 @@ func serve(flags *flag.FlagSet, arguments []string) error {
 		return err
 	}
 	slog.Info("opened the log", "key", folder.Key.Public, "entries", log.Size())
-	listener, err := net.ListenTCP("tcp", endpoint)
-	if err != nil {
-		return fmt.Errorf("%w: %w", errUnavailable, err)
-	}
-	return serveUntil(stopping, listener, api.API{Log: log, Metrics: metrics, AddTimeout: *addTimeout, MaxAge: *maxAge})
+	service := api.API{Log: log, Metrics: metrics, AddTimeout: *addTimeout, MaxAge: *maxAge}
+	return program.Serve(stopping, endpoint, service.Handler(), func() {
+		for start := time.Now(); service.Ready() != nil && time.Since(start) < greetingDelay; {
+			time.Sleep(10 * time.Millisecond)
+		}
+	})
 }
 
 func repeatable(flags *flag.FlagSet, name, usage string) *[]string {
@@ -89,25 +86,6 @@ func repeatable(flags *flag.FlagSet, name, usage string) *[]string {
 		return nil
 	})
 	return &values
-}
-
-func newPolicy(witnesses []string, ownKeyFile string, quorum int, metrics *api.Metrics) (*witness.Policy, error) {
-	if ownKeyFile == "" {
-		return witness.NewPolicy(witnesses, quorum, metrics.CountWitnessRequest)
-	}
-	key, err := readKey(ownKeyFile, keys.Witness)
-	if err != nil {
-		return nil, err
-	}
-	own, err := witness.NewOwn(key)
-	if err != nil {
-		return nil, err
-	}
-	policy, err := witness.NewPolicy(append(witnesses, own.String()), quorum, metrics.CountWitnessRequest)
-	if err == nil {
-		policy.Host(own)
-	}
-	return policy, err
 }
 
 // begin adds the first entries that the log is still too short to hold. They are stored even if no witness answers yet.
@@ -125,34 +103,4 @@ func begin(ctx context.Context, log *store.Log, files []string, patience time.Du
 		}
 	}
 	return nil
-}
-
-// serveUntil answers what it has taken before it returns.
-func serveUntil(stopping context.Context, listener net.Listener, service api.API) error {
-	server := &http.Server{
-		Handler:           service.Handler(),
-		MaxHeaderBytes:    maxHeaderBytes,
-		ReadHeaderTimeout: requestTimeout,
-		ReadTimeout:       requestTimeout,
-		WriteTimeout:      replyTimeout,
-	}
-	failed := make(chan error, 1)
-	go func() { failed <- server.Serve(netutil.LimitListener(listener, maxConnections)) }()
-	for start := time.Now(); service.Ready() != nil && time.Since(start) < greetingDelay; {
-		time.Sleep(10 * time.Millisecond)
-	}
-	fmt.Println("listening on", listener.Addr())
-
-	select {
-	case err := <-failed:
-		return fmt.Errorf("%w: %w", errUnavailable, err)
-	case <-stopping.Done():
-	}
-	slog.Info("stopping")
-	draining, cancel := context.WithTimeout(context.WithoutCancel(stopping), drainTimeout)
-	defer cancel()
-	if err := server.Shutdown(draining); !errors.Is(err, context.DeadlineExceeded) {
-		return err
-	}
-	return server.Close()
 }

@@ -1,5 +1,6 @@
-//! `quoth-log`, with a real litewitness that signs through a real ssh-agent.
+//! `quoth-log`, with `quoth-witness` and with a real litewitness.
 
+mod cosigning;
 mod crashes;
 mod damage;
 mod flooding;

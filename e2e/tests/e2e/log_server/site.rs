@@ -7,8 +7,8 @@ use std::process::Command;
 use quoth_merkle_commit::Digest;
 use quoth_merkle_commit::io::{FolderLog, LocalWitness, LogSource, SyncError, now, write_secret};
 use quoth_merkle_commit::log::{
-    Grant, KeyKind, Level, PlatformDuty, Reader, Registry, Release, Role, SigningKey, Statement,
-    Subject, Trust, VerifiedLog,
+    Grant, KeyKind, Level, PlatformDuty, PublicKey, Reader, Registry, Release, Role, SigningKey,
+    Statement, Subject, Trust, VerifiedLog,
 };
 use rustix::process::Signal;
 use tempfile::TempDir;
@@ -35,6 +35,10 @@ pub struct Server {
 
 impl Site {
     pub fn new() -> Self {
+        Self::witnessed_by(Witness::with_key)
+    }
+
+    pub fn witnessed_by(start: fn(&SigningKey, &PublicKey) -> Witness) -> Self {
         let scratch = tempfile::tempdir().unwrap();
         let [key, root, releaser] = [ORIGIN, "root", "releaser"].map(note_key);
         write_secret(&scratch.path().join("log.key"), key.to_secret_text().as_bytes()).unwrap();
@@ -42,7 +46,7 @@ impl Site {
             key: SigningKey::generate("witness", KeyKind::Witness).unwrap(),
             state: scratch.path().join("witness.state"),
         };
-        let witness = Witness::with_key(&local.key, key.public());
+        let witness = start(&local.key, key.public());
         let folder_log = FolderLog {
             folder: scratch.path().join("log"),
             origin: ORIGIN.to_owned(),

@@ -1,11 +1,11 @@
-//! torchwood's litewitness, set up as `docs/log-server.md` says.
+//! `quoth-witness` and torchwood's litewitness, set up as `docs/log-server.md` says.
 
 use std::net::{SocketAddr, TcpListener, TcpStream};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 
 use quoth_merkle_commit::io::write_secret;
-use quoth_merkle_commit::log::{KeyKind, PublicKey, SigningKey};
+use quoth_merkle_commit::log::{PublicKey, SigningKey};
 use tempfile::TempDir;
 
 use crate::support::{eventually, program};
@@ -13,30 +13,35 @@ use crate::support::{eventually, program};
 pub struct Witness {
     pub key: PublicKey,
     address: SocketAddr,
-    arguments: Vec<String>,
+    command: Command,
     server: Option<Daemon>,
-    _agent: Daemon,
+    _agent: Option<Daemon>,
     scratch: TempDir,
 }
 
-/// A program that prints no greeting.
+/// A program whose greeting, if it has one, is not read.
 struct Daemon(Child);
 
 impl Witness {
-    /// Starts a witness with a new key.
-    pub fn named(name: &str, log_key: &PublicKey) -> Self {
-        Self::with_key(&SigningKey::generate(name, KeyKind::Witness).unwrap(), log_key)
+    /// Starts a `quoth-witness` that has seen nothing yet.
+    pub fn with_key(key: &SigningKey, log_key: &PublicKey) -> Self {
+        let (scratch, address) = (folder_with(key), free_address());
+        let mut command = Command::new(program("quoth-witness"));
+        command.args(["--dir=state", "--key=witness.key"]);
+        command.args([format!("--log-key={log_key}"), format!("--listen={address}")]);
+        let key = key.public().clone();
+        Self { key, address, command, server: None, _agent: None, scratch }.started()
     }
 
-    pub fn with_key(key: &SigningKey, log_key: &PublicKey) -> Self {
-        let scratch = tempfile::tempdir().unwrap();
+    /// Starts a litewitness, which signs through a real ssh-agent.
+    pub fn litewitness(key: &SigningKey, log_key: &PublicKey) -> Self {
+        let scratch = folder_with(key);
         let dir = scratch.path();
-        write_secret(&dir.join("witness.key"), key.to_secret_text().as_bytes()).unwrap();
         let export = ["export-witness-key", "--key", "witness.key", "--out", "witness.pem"];
         let fingerprint = run(Command::new(program("quoth-log")).args(export), dir);
 
         let socket = dir.join("litewitness.sock");
-        let _agent = Daemon::start(Command::new("ssh-agent").args(["-D", "-a"]).arg(&socket), dir);
+        let agent = Daemon::start(Command::new("ssh-agent").args(["-D", "-a"]).arg(&socket), dir);
         let mut add = Command::new("ssh-add");
         add.args(["-q", "witness.pem"]).env("SSH_AUTH_SOCK", &socket).current_dir(dir);
         eventually("the agent took the key", || add.output().unwrap().status.success());
@@ -46,31 +51,50 @@ impl Witness {
         run(witnessctl().args(["add-log", "-origin", origin]), dir);
         run(witnessctl().args(["add-key", "-origin", origin, "-key", &log_key]), dir);
 
-        // litewitness cannot choose its port. On this address, other tests never take the one found.
-        let address = TcpListener::bind("127.0.0.2:0").unwrap().local_addr().unwrap();
-        let key = key.public().clone();
-        let arguments =
-            ["-name", key.name(), "-key", fingerprint.trim(), "-listen", &address.to_string()]
-                .map(str::to_owned)
-                .into();
-        let mut witness = Self { key, address, arguments, server: None, _agent, scratch };
-        witness.start();
-        witness
+        let (key, address) = (key.public().clone(), free_address());
+        let mut command = Command::new(program("litewitness"));
+        command.args(["-name", key.name(), "-key", fingerprint.trim()]);
+        command.args(["-listen", &address.to_string()]);
+        Self { key, address, command, server: None, _agent: Some(agent), scratch }.started()
+    }
+
+    fn started(mut self) -> Self {
+        self.start();
+        self
     }
 
     pub fn start(&mut self) {
-        let mut command = Command::new(program("litewitness"));
-        self.server = Some(Daemon::start(command.args(&self.arguments), self.scratch.path()));
+        self.server = Some(Daemon::start(&mut self.command, self.scratch.path()));
         eventually("the witness listened", || TcpStream::connect(self.address).is_ok());
     }
 
+    /// Sends SIGKILL.
     pub fn stop(&mut self) {
         self.server = None;
     }
 
-    pub fn flag(&self) -> String {
-        format!("--witness={}=http://{}", self.key, self.address)
+    pub fn path(&self, name: &str) -> PathBuf {
+        self.scratch.path().join(name)
     }
+
+    pub fn url(&self) -> String {
+        format!("http://{}", self.address)
+    }
+
+    pub fn flag(&self) -> String {
+        format!("--witness={}={}", self.key, self.url())
+    }
+}
+
+fn folder_with(key: &SigningKey) -> TempDir {
+    let scratch = tempfile::tempdir().unwrap();
+    write_secret(&scratch.path().join("witness.key"), key.to_secret_text().as_bytes()).unwrap();
+    scratch
+}
+
+/// A witness must come back on the same port. On this address, other tests never take the one found.
+fn free_address() -> SocketAddr {
+    TcpListener::bind("127.0.0.2:0").unwrap().local_addr().unwrap()
 }
 
 impl Daemon {

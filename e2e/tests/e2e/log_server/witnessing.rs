@@ -3,7 +3,7 @@
 use std::fs;
 
 use quoth_merkle_commit::io::{SyncError, now};
-use quoth_merkle_commit::log::{LogError, Reader, Trust};
+use quoth_merkle_commit::log::{KeyKind, LogError, Reader, SigningKey, Trust};
 use rustix::process::Signal;
 
 use super::site::{Site, release};
@@ -51,7 +51,8 @@ fn an_entry_waits_out_a_witness_that_is_down() {
 #[test]
 fn every_witness_must_cosign_unless_a_quorum_is_given() {
     let site = Site::new();
-    let mut second = Witness::named("second", site.folder_log.key.public());
+    let key = SigningKey::generate("second", KeyKind::Witness).unwrap();
+    let mut second = Witness::litewitness(&key, site.folder_log.key.public());
     let witnesses = vec![site.witness.key.clone(), second.key.clone()];
     let mut strict =
         Reader::new(Trust { witnesses, witness_quorum: 2.try_into().unwrap(), ..site.trust() });
@@ -73,7 +74,15 @@ fn every_witness_must_cosign_unless_a_quorum_is_given() {
 
 #[test]
 fn a_log_restored_from_a_stale_backup_cannot_fork() {
-    let site = Site::new();
+    stale_backup_cannot_fork(&Site::new());
+}
+
+#[test]
+fn litewitness_stops_a_stale_backup_too() {
+    stale_backup_cannot_fork(&Site::witnessed_by(Witness::litewitness));
+}
+
+fn stale_backup_cannot_fork(site: &Site) {
     site.serve(&[]).add(&site.grant());
     site.copy("log", "backup");
     site.serve(&[]).add(&site.release(1));

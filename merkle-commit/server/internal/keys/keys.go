@@ -8,6 +8,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"os"
 	"regexp"
 	"strings"
 
@@ -48,6 +49,19 @@ var (
 // ParsePublic reads a verifier key of the given kind.
 func ParsePublic(text string, kind Kind) (Public, error) {
 	return parse(text, kind, func(material []byte) []byte { return material })
+}
+
+// ReadPrivate reads a key file of the given kind.
+func ReadPrivate(path string, kind Kind) (Private, error) {
+	text, err := os.ReadFile(path)
+	if err != nil {
+		return Private{}, fmt.Errorf("cannot read the key file: %w", err)
+	}
+	key, err := ParsePrivate(string(text), kind)
+	if err != nil {
+		return key, fmt.Errorf("the key file %s is damaged, or is the wrong one: %w", path, err)
+	}
+	return key, nil
 }
 
 // ParsePrivate reads the text of a key file of the given kind.

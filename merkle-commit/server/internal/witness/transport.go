@@ -1,7 +1,6 @@
 package witness
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"net/http"
@@ -24,9 +23,7 @@ type transport struct {
 }
 
 type endpoint struct {
-	name string
-	// via is nil for a witness on the network.
-	via      http.RoundTripper
+	name     string
 	failedAt atomic.Pointer[time.Time]
 	// One conflict tells the log the witness's size. A second in a row is a refusal.
 	conflicted atomic.Bool
@@ -44,7 +41,7 @@ func (t *transport) RoundTrip(request *http.Request) (*http.Response, error) {
 			return nil, request.Context().Err()
 		}
 	}
-	response, err := cmp.Or(witness.via, http.DefaultTransport).RoundTrip(request)
+	response, err := http.DefaultTransport.RoundTrip(request)
 	if errors.Is(err, context.Canceled) {
 		// The others made a quorum first.
 		return nil, err
