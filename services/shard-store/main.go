@@ -1,9 +1,8 @@
 // Command quoth-store keeps shards on a volume, for clusters that have no object store.
-// Nobody trusts it: an enclave checks a shard against its root.
+// It cannot forge one, since an enclave checks a shard against its root.
 package main
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"flag"
@@ -16,40 +15,41 @@ import (
 	"time"
 )
 
-const (
-	drainTimeout  = 25 * time.Second
-	minTokenBytes = 16
-)
+const drainTimeout = 25 * time.Second
+
+type options struct {
+	dir, tokenFile, readTokenFile, config, address string
+}
 
 func main() {
-	dir := flag.String("dir", "", "the `folder` of shards")
-	tokenFile := flag.String("token-file", "", "the `file` with the bearer token that publishers send")
-	address := flag.String("listen", "127.0.0.1:7881", "the `address` to listen on")
+	var o options
+	flag.StringVar(&o.dir, "dir", "", "the `folder` of shards")
+	flag.StringVar(&o.tokenFile, "token-file", "", "the `file` with the bearer token that publishers send, which reads and writes")
+	flag.StringVar(&o.readTokenFile, "read-token-file", "", "a `file` with a bearer token for servers, which only reads")
+	flag.StringVar(&o.config, "config", "", "a client's configuration `file`, to let anyone read the shards of that log's lookup datasets")
+	flag.StringVar(&o.address, "listen", "127.0.0.1:7881", "the `address` to listen on")
 	flag.Parse()
-	if err := run(*dir, *tokenFile, *address); err != nil {
+	if err := run(o); err != nil {
 		fmt.Fprintln(os.Stderr, "error:", err)
 		os.Exit(2)
 	}
 }
 
-func run(dir, tokenFile, address string) error {
-	if dir == "" || tokenFile == "" || flag.NArg() > 0 {
+func run(o options) error {
+	if o.dir == "" || o.tokenFile == "" || flag.NArg() > 0 {
 		return errors.New("give --dir and --token-file; see --help")
 	}
-	token, err := os.ReadFile(tokenFile)
+	access, err := newAccess(o)
 	if err != nil {
 		return err
 	}
-	if token = bytes.TrimSpace(token); len(token) < minTokenBytes {
-		return fmt.Errorf("the token in %s is under %d bytes", tokenFile, minTokenBytes)
-	}
-	store, err := open(dir, token)
+	store, err := open(o.dir, access)
 	if err != nil {
 		return err
 	}
 	stopping, release := signal.NotifyContext(context.Background(), syscall.SIGTERM, syscall.SIGINT)
 	defer release()
-	listener, err := net.Listen("tcp", address)
+	listener, err := net.Listen("tcp", o.address)
 	if err != nil {
 		return err
 	}

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"crypto/subtle"
 	"errors"
 	"io"
 	"log/slog"
@@ -9,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"strings"
 	"syscall"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -20,19 +20,17 @@ const (
 	// The most that a manifest allows, and the file's first line.
 	maxShardBytes = 16<<30 + 64
 	uploadPattern = ".upload-*"
-	// A gateway that keeps strangers from lookups sets this, or they could download the dataset instead.
-	privateHeader = "Quoth-Private"
 )
 
 var shardName = regexp.MustCompile(`^[0-9a-f]{64}\.shard$`)
 
 type store struct {
-	dir           string
-	authorization []byte
+	dir    string
+	access access
 }
 
 // open clears away what an earlier run was receiving when it died.
-func open(dir string, token []byte) (*store, error) {
+func open(dir string, access access) (*store, error) {
 	if err := os.MkdirAll(dir, 0o777); err != nil {
 		return nil, err
 	}
@@ -42,7 +40,7 @@ func open(dir string, token []byte) (*store, error) {
 			err = errors.Join(err, os.Remove(filepath.Join(dir, entry.Name())))
 		}
 	}
-	return &store{dir, append([]byte("Bearer "), token...)}, err
+	return &store{dir, access}, err
 }
 
 func (s *store) handler() http.Handler {
@@ -71,22 +69,14 @@ func (s *store) withPath(serve func(http.ResponseWriter, *http.Request, string))
 	}
 }
 
-func (s *store) admits(w http.ResponseWriter, r *http.Request) bool {
-	isKnown := subtle.ConstantTimeCompare([]byte(r.Header.Get("Authorization")), s.authorization) == 1
-	if !isKnown {
-		http.Error(w, "this takes the store's token", http.StatusUnauthorized)
-	}
-	return isKnown
-}
-
 func (s *store) get(w http.ResponseWriter, r *http.Request, path string) {
-	if r.Header.Get(privateHeader) == "" || s.admits(w, r) {
+	if s.access.admitsReader(w, r, strings.TrimSuffix(filepath.Base(path), ".shard")) {
 		http.ServeFile(w, r, path)
 	}
 }
 
 func (s *store) put(w http.ResponseWriter, r *http.Request, path string) {
-	if !s.admits(w, r) {
+	if !s.access.admitsWriter(w, r) {
 		return
 	}
 	err := s.save(path, http.MaxBytesReader(w, r.Body, maxShardBytes))

@@ -16,7 +16,7 @@ func TestOnlyWholeShardsFromTheTokensHolderAreKept(t *testing.T) {
 	if err := os.WriteFile(filepath.Join(dir, ".upload-1"), nil, 0o600); err != nil {
 		t.Fatal(err)
 	}
-	store, err := open(dir, []byte("right"))
+	store, err := open(dir, access{write: "right", read: "reader"})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -28,12 +28,16 @@ func TestOnlyWholeShardsFromTheTokensHolderAreKept(t *testing.T) {
 		status              int
 	}{
 		{http.MethodPut, shard, "", strings.NewReader("forged"), http.StatusUnauthorized},
-		{http.MethodGet, shard, "", nil, http.StatusNotFound},
+		{http.MethodPut, shard, "reader", strings.NewReader("forged"), http.StatusUnauthorized},
+		{http.MethodGet, shard, "right", nil, http.StatusNotFound},
 		{http.MethodPut, shard, "right", strings.NewReader("rows"), http.StatusCreated},
 		{http.MethodPut, shard, "wrong", strings.NewReader("forged"), http.StatusUnauthorized},
 		{http.MethodPut, shard, "right", cutShort, http.StatusInternalServerError},
 		{http.MethodPut, "/..%2fescaped.shard", "right", strings.NewReader("rows"), http.StatusNotFound},
-		{http.MethodGet, shard, "", nil, http.StatusOK},
+		{http.MethodGet, shard, "", nil, http.StatusUnauthorized},
+		{http.MethodHead, shard, "wrong", nil, http.StatusUnauthorized},
+		{http.MethodGet, shard, "reader", nil, http.StatusOK},
+		{http.MethodGet, shard, "right", nil, http.StatusOK},
 	} {
 		request, response := httptest.NewRequest(step.method, step.path, step.body), httptest.NewRecorder()
 		request.Header.Set("Authorization", "Bearer "+step.token)

@@ -1,0 +1,94 @@
+package main
+
+import (
+	"crypto/subtle"
+	"errors"
+	"fmt"
+	"net/http"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+)
+
+const (
+	minTokenBytes = 16
+	// A gateway that keeps strangers from lookups sets this, or they could download the dataset instead.
+	privateHeader = "Quoth-Private"
+)
+
+// access says who may read and write. A shard needs a token unless it is known to be public.
+type access struct {
+	// read is empty if there is no such token.
+	write, read token
+	// public is nil if no shard is.
+	public *publicShards
+}
+
+type token string
+
+func newAccess(o options) (a access, err error) {
+	if a.write, err = readToken(o.tokenFile); err != nil {
+		return a, err
+	}
+	if o.readTokenFile != "" {
+		if a.read, err = readToken(o.readTokenFile); err != nil {
+			return a, err
+		}
+		if a.read == a.write {
+			return a, errors.New("the token for reading is the same as the one for writing")
+		}
+	}
+	if o.config == "" {
+		return a, nil
+	}
+	if _, err := os.Stat(o.config); err != nil {
+		return a, err
+	}
+	self, err := os.Executable()
+	if err != nil {
+		return a, err
+	}
+	cli, err := exec.LookPath(filepath.Join(filepath.Dir(self), "quoth"))
+	a.public = followLog(cli, o.config)
+	return a, err
+}
+
+func readToken(path string) (token, error) {
+	content, err := os.ReadFile(path)
+	text := strings.TrimSpace(string(content))
+	if err == nil && len(text) < minTokenBytes {
+		err = fmt.Errorf("the token in %s is under %d bytes", path, minTokenBytes)
+	}
+	return token(text), err
+}
+
+func (t token) isIn(r *http.Request) bool {
+	return t != "" && subtle.ConstantTimeCompare([]byte(r.Header.Get("Authorization")), []byte("Bearer "+t)) == 1
+}
+
+// admitsWriter answers the request itself if it refuses.
+func (a access) admitsWriter(w http.ResponseWriter, r *http.Request) bool {
+	isWriter := a.write.isIn(r)
+	if !isWriter {
+		http.Error(w, "this takes the store's token", http.StatusUnauthorized)
+	}
+	return isWriter
+}
+
+// admitsReader answers the request itself if it refuses.
+func (a access) admitsReader(w http.ResponseWriter, r *http.Request, root string) bool {
+	if a.read.isIn(r) || a.write.isIn(r) {
+		return true
+	}
+	if a.public != nil && r.Header.Get(privateHeader) == "" {
+		if isPublic, err := a.public.contains(root); err != nil {
+			http.Error(w, "the store cannot read the log, which says whether this shard is public", http.StatusServiceUnavailable)
+			return false
+		} else if isPublic {
+			return true
+		}
+	}
+	http.Error(w, "this takes the store's token", http.StatusUnauthorized)
+	return false
+}

@@ -1,0 +1,61 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"net/http"
+	"net/http/httptest"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+)
+
+func manifest(dataset, scheme, root string) string {
+	return fmt.Sprintf(`{"honoured":true,"subject":"dataset/%s","body":{"scheme":%q,"shards":[{"root":%q}]}}`+"\n", dataset, scheme, root)
+}
+
+func TestOnlyShardsThatALookupDatasetNamedFirstArePublic(t *testing.T) {
+	const revocation = `{"honoured":true,"subject":"dataset/a","body":{"reason":""}}` + "\n"
+	skipped := func(line string) string { return strings.Replace(line, "true", "false", 1) }
+	lookup := manifest("a", "sealpir", "1")
+	for name, c := range map[string]struct{ log, public string }{
+		"both engines, and old versions": {lookup + manifest("a", "stateless", "2"), "1 2"},
+		"other schemes":                  {manifest("a", "apsi", "1") + manifest("b", "circuit", "2") + manifest("c", "mine", "3"), ""},
+		"another's shard":                {manifest("b", "circuit", "1") + lookup, ""},
+		"its own set's shard":            {manifest("a", "apsi", "1") + lookup, ""},
+		"a skipped set's shard":          {skipped(manifest("b", "apsi", "1")) + lookup, ""},
+		"a skipped manifest":             {skipped(lookup), ""},
+		"a revocation":                   {lookup + revocation + manifest("a", "sealpir", "2"), "2"},
+		"a revoked shard, by another":    {lookup + revocation + manifest("b", "sealpir", "1"), ""},
+		"a revoked shard, again":         {lookup + revocation + lookup, "1"},
+		"a dataset that becomes a set":   {lookup + manifest("a", "apsi", "2"), ""},
+		"skipped entries":                {lookup + skipped(revocation) + `{"honoured":false,"body":"text"}`, "1"},
+	} {
+		roots, err := publicRoots([]byte(c.log))
+		if found := strings.Join(slices.Sorted(maps.Keys(roots)), " "); err != nil || found != c.public {
+			t.Errorf("%s: %q are public, %v", name, found, err)
+		}
+	}
+}
+
+func TestNoShardIsPublicBehindAPrivateGatewayOrWithoutTheLog(t *testing.T) {
+	var logErr error
+	a := access{write: "right", public: &publicShards{readLog: func() ([]byte, error) {
+		return []byte(manifest("a", "sealpir", "1")), logErr
+	}}}
+	expect := func(status int, header, value string) {
+		t.Helper()
+		request, response := httptest.NewRequest(http.MethodGet, "/", nil), httptest.NewRecorder()
+		request.Header.Set(header, value)
+		if admitted := a.admitsReader(response, request, "1"); admitted != (status == http.StatusOK) || response.Code != status {
+			t.Errorf("%s: %s gave %d", header, value, response.Code)
+		}
+	}
+	expect(http.StatusOK, "Accept", "*/*")
+	expect(http.StatusUnauthorized, privateHeader, "1")
+	logErr, a.public.readAt = errors.New("the log is down"), time.Time{}
+	expect(http.StatusServiceUnavailable, "Authorization", "Bearer ")
+	expect(http.StatusOK, "Authorization", "Bearer right")
+}
