@@ -1,6 +1,7 @@
 //! `quoth init`
 
 mod kubernetes;
+mod witness;
 
 use std::fs::{self, DirBuilder};
 use std::os::unix::fs::DirBuilderExt;
@@ -16,6 +17,7 @@ use quoth_merkle_commit::log::{
     Grant, KeyKind, Level, PlatformDuty, Role, SigningKey, Statement, Subject, Trust,
 };
 
+use self::witness::Witnesses;
 use super::key::create;
 use super::options::{Lifetime, parse_word};
 use crate::output;
@@ -47,6 +49,8 @@ pub struct Arguments {
     /// Set up for the Helm chart, whose gateway will be at this URL and will keep the log.
     #[arg(long, value_name = "URL", value_parser = parse_url, conflicts_with_all = ["log_url", "pir", "psi"])]
     gateway: Option<String>,
+    #[command(flatten)]
+    witnesses: Witnesses,
     /// A PEM file of the authorities behind the URLs' certificates [default: the public ones]
     #[arg(long, value_name = "FILE")]
     ca_file: Option<PathBuf>,
@@ -59,14 +63,17 @@ pub struct Arguments {
 
 /// Works in a scratch folder, so that a run that fails leaves no half-made deployment.
 pub fn run(arguments: Arguments) -> Result<()> {
+    if arguments.gateway.is_some() {
+        arguments.witnesses.check()?;
+    }
     let dir = std::path::absolute(&arguments.dir)?;
     let is_free = fs::read_dir(&dir).map_or(!dir.exists(), |mut it| it.next().is_none());
     ensure!(is_free, "{} is not an empty folder; nothing was changed", dir.display());
-    let fill = || -> Result<()> {
+    let fill = || -> Result<Trust> {
         fs::create_dir_all(&dir)?;
         let scratch = tempfile::tempdir_in(&dir)?;
         let trust = start_log(scratch.path(), &arguments)?;
-        write_settings(scratch.path(), &dir, &arguments, trust)?;
+        write_settings(scratch.path(), &dir, &arguments, &trust)?;
         // One by one, as the folder may be a mount point. The first fails if another run has won.
         let mut names = match arguments.gateway {
             Some(_) => vec![KEYS, kubernetes::FILE],
@@ -76,9 +83,10 @@ pub fn run(arguments: Arguments) -> Result<()> {
         for name in names.into_iter().chain(["trust.toml", "client.toml", "quoth.toml"]) {
             fs::rename(scratch.path().join(name), dir.join(name))?;
         }
-        Ok(fs::File::open(&dir)?.sync_all()?)
+        fs::File::open(&dir)?.sync_all()?;
+        Ok(trust)
     };
-    fill().with_context(|| format!("cannot set up {}", dir.display()))?;
+    let trust = fill().with_context(|| format!("cannot set up {}", dir.display()))?;
 
     output::print(&format!("started the log {} in {}", arguments.origin, dir.display()))?;
     for (file, purpose) in [
@@ -88,6 +96,12 @@ pub fn run(arguments: Arguments) -> Result<()> {
         ("keys/root.key", "cannot be replaced: back it up, and keep it offline"),
     ] {
         output::print(&format!("  {file:<15}{purpose}"))?;
+    }
+    for witness in &arguments.witnesses.outside {
+        output::print(&format!(
+            "start the witness at {} with: quoth-witness --dir FOLDER --key FILE --log-key {}",
+            witness.url, trust.log_key
+        ))?;
     }
     if arguments.gateway.is_some() {
         let file = dir.join(kubernetes::FILE);
@@ -138,7 +152,9 @@ fn start_log(dir: &Path, arguments: &Arguments) -> Result<Trust> {
     Ok(log.trust())
 }
 
-fn write_settings(scratch: &Path, dir: &Path, arguments: &Arguments, trust: Trust) -> Result<()> {
+/// `local` lists only the witness that `start_log` made.
+fn write_settings(scratch: &Path, dir: &Path, arguments: &Arguments, local: &Trust) -> Result<()> {
+    let trust = arguments.witnesses.add_to(local);
     let write = |name, comment, text: String| {
         write_atomically(&scratch.join(name), [format!("# {comment}\n{text}").as_bytes()])
     };
@@ -165,7 +181,7 @@ fn write_settings(scratch: &Path, dir: &Path, arguments: &Arguments, trust: Trus
         let mut token = Digest([0; 32]);
         getrandom::fill(&mut token.0)?;
         write_secret(&scratch.join(STORE_TOKEN), token.to_string().as_bytes())?;
-        kubernetes::write(scratch, &config)?;
+        kubernetes::write(scratch, &config, local, &arguments.witnesses.outside)?;
         (files.store, files.store_token) = (store.into(), Some(STORE_TOKEN.into()));
     } else {
         [files.log_key, files.witness_key] = ["log", "witness"].map(|role| Some(key_file(role)));
