@@ -119,7 +119,7 @@ func (r *Reconciler) deploy(ctx context.Context, dataset *quothv1.Dataset) error
 	if err := r.requireRelease(ctx, log, latest.Scheme); err != nil {
 		return err
 	}
-	return r.converge(ctx, dataset, plan.objects())
+	return cmp.Or(r.converge(ctx, dataset, plan.objects()), plan.requireOwnKey())
 }
 
 // The gateway has one route for a name, so the Dataset that asked first keeps it.

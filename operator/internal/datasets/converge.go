@@ -39,10 +39,11 @@ func (r *Reconciler) converge(ctx context.Context, dataset *quothv1.Dataset, obj
 		return err
 	}
 	for _, object := range objects {
-		// A count that is left to an autoscaler would fall to one if we stopped applying it.
 		if running, exists := existing[key(object)].(*appsv1.Deployment); exists {
-			wanted := &object.(*appsv1.Deployment).Spec
-			wanted.Replicas = cmp.Or(wanted.Replicas, running.Spec.Replicas)
+			wanted := object.(*appsv1.Deployment)
+			// A count that is left to an autoscaler would fall to one if we stopped applying it.
+			wanted.Spec.Replicas = cmp.Or(wanted.Spec.Replicas, running.Spec.Replicas)
+			keepKeys(wanted, running)
 		}
 		if err := r.apply(ctx, object, existing[key(object)]); apierrors.IsInvalid(err) {
 			return progress.Stalled("Invalid", "%v", err)

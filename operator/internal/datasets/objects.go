@@ -19,6 +19,10 @@ import (
 const minReadySeconds = 3
 
 func (p *plan) objects() []client.Object {
+	// A volume that lists no keys would hold all of the Secret's, and the pods would have nothing to serve.
+	if p.latest.Scheme == setScheme && len(p.oprfKeys) == 0 {
+		return nil
+	}
 	var objects []client.Object
 	for shard := range p.shards {
 		if p.dataset.Spec.SealedNodes == nil {

@@ -2,6 +2,7 @@ package datasets
 
 import (
 	"math/bits"
+	"slices"
 
 	quothv1 "quoth.invalid/quoth/operator/api/v1"
 	"quoth.invalid/quoth/operator/internal/logview"
@@ -30,6 +31,8 @@ type plan struct {
 	enclaveMiB int64
 	// quota is zero for no limit.
 	quota int64
+	// oprfKeys are the sorted names of the files that a set's pods get from its Secret.
+	oprfKeys []string
 }
 
 func newPlan(dataset *quothv1.Dataset, log *logview.Snapshot, settings *settings.Settings) (*plan, error) {
@@ -53,14 +56,21 @@ func newPlan(dataset *quothv1.Dataset, log *logview.Snapshot, settings *settings
 		return p, nil
 	}
 
+	for _, version := range versions {
+		if version.OPRFKeyFile != "" {
+			p.oprfKeys = append(p.oprfKeys, version.OPRFKeyFile)
+		}
+	}
+	slices.Sort(p.oprfKeys)
+	p.oprfKeys = slices.Compact(p.oprfKeys)
 	if p.quota = settings.Query.Quota.Items; dataset.Spec.Quota != nil {
 		p.quota = *dataset.Spec.Quota
 	}
 	if dataset.Spec.OPRFKeySecret == "" {
 		return nil, progress.Stalled("NoOPRFKey", "%s is a set, so it needs spec.oprfKeySecret", name)
 	}
-	if p.quota > 0 && settings.Query.Quota.StoreSecret == "" && p.shards*p.mostReplicas() > 1 {
-		return nil, progress.Stalled("QuotaNotShared", "with no store for the quota, a set can have only one pod")
+	if p.quota > 0 && settings.Query.Quota.StoreSecret == "" {
+		return nil, progress.Stalled("QuotaNotShared", "a set with a quota needs a store for its counts, which would otherwise end with each pod; see global.quota")
 	}
 	return p, nil
 }

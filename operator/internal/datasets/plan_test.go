@@ -66,15 +66,12 @@ func TestADatasetThatCannotBeServedSaysWhy(t *testing.T) {
 		"NotPublished":   {},
 		"NotLive":        {Listings: []logview.Listing{{Subject: "dataset/d", State: logview.Revoked}}},
 		"UnknownScheme":  live(version("tfhe", 1, 100)),
-		"QuotaNotShared": live(version("apsi", 2, 100)),
+		"QuotaNotShared": live(version("apsi", 1, 100)),
 	} {
 		_, err := planFor(withKey, log)
 		if hold, isHold := errors.AsType[*progress.Hold](err); !isHold || hold.Reason != reason {
 			t.Errorf("expected %s, got %#v", reason, err)
 		}
-	}
-	if _, err := planFor(withKey, live(version("apsi", 1, 100))); err != nil {
-		t.Errorf("one pod can count alone, yet: %v", err)
 	}
 }
 

@@ -25,6 +25,7 @@ const (
 	metricsPort  = 9090
 	socketFolder = "/run/quoth"
 	oprfFolder   = "/etc/quoth-oprf"
+	storeFolder  = "/etc/quoth-store"
 	// The gateway names the caller here, and drops any such header that the caller sent.
 	identityHeader = "quoth-identity"
 
@@ -56,10 +57,10 @@ func (p *plan) pod(shard int32, attester string) corev1.PodSpec {
 	pod.Containers = []corev1.Container{p.server(shard, attester)}
 	pod.TerminationGracePeriodSeconds = new(int64(graceSeconds))
 	if p.latest.Scheme == setScheme {
-		keys := settings.SecretVolume("oprf", spec.OPRFKeySecret)
-		// The pod then starts without it, and its server says which key it lacks.
-		keys.Secret.Optional = new(true)
-		pod.Volumes = append(pod.Volumes, keys)
+		pod.Volumes = append(pod.Volumes, p.keyVolume())
+	}
+	if name := p.Query.StoreTokenSecret; name != "" {
+		pod.Volumes = append(pod.Volumes, settings.SecretVolume("store", name))
 	}
 
 	pod.NodeSelector, pod.Tolerations = map[string]string{}, spec.Tolerations
@@ -114,27 +115,31 @@ func (p *plan) server(shard int32, attester string) corev1.Container {
 	if name := p.Query.StoreSecret; name != "" {
 		container.EnvFrom = []corev1.EnvFromSource{{SecretRef: &corev1.SecretEnvSource{LocalObjectReference: corev1.LocalObjectReference{Name: name}}}}
 	}
+	if p.Query.StoreTokenSecret != "" {
+		container.Args = append(container.Args, "--store-token="+storeFolder+"/token")
+		container.VolumeMounts = append(container.VolumeMounts, corev1.VolumeMount{Name: "store", MountPath: storeFolder})
+	}
 	if p.latest.Scheme == setScheme {
 		container.Args = append(container.Args, "--oprf-keys="+oprfFolder)
-		container.VolumeMounts = append(container.VolumeMounts, corev1.VolumeMount{Name: "oprf", MountPath: oprfFolder})
-	}
-	if p.quota > 0 {
+		container.VolumeMounts = append(container.VolumeMounts, corev1.VolumeMount{Name: oprfVolume, MountPath: oprfFolder})
 		p.addQuota(&container)
 	}
 	return container
 }
 
 func (p *plan) addQuota(server *corev1.Container) {
+	if p.quota == 0 {
+		server.Args = append(server.Args, "--quota=unlimited")
+		return
+	}
 	quota := p.Query.Quota
 	server.Args = append(server.Args, fmt.Sprint("--quota=", p.quota), "--quota-window="+quota.Window, "--identity-header="+identityHeader)
 	for _, identity := range slices.Sorted(maps.Keys(quota.Identities)) {
 		// Kubernetes would read $(NAME) as a variable.
 		server.Args = append(server.Args, fmt.Sprintf("--quota-for=%s=%d", strings.ReplaceAll(identity, "$", "$$"), quota.Identities[identity]))
 	}
-	if quota.StoreSecret != "" {
-		url := &corev1.SecretKeySelector{LocalObjectReference: corev1.LocalObjectReference{Name: quota.StoreSecret}, Key: "url"}
-		server.Env = []corev1.EnvVar{{Name: "QUOTH_QUOTA_STORE", ValueFrom: &corev1.EnvVarSource{SecretKeyRef: url}}}
-	}
+	url := &corev1.SecretKeySelector{LocalObjectReference: corev1.LocalObjectReference{Name: quota.StoreSecret}, Key: "url"}
+	server.Env = []corev1.EnvVar{{Name: "QUOTH_QUOTA_STORE", ValueFrom: &corev1.EnvVarSource{SecretKeyRef: url}}}
 }
 
 func probe(path string, periodSeconds int32) *corev1.Probe {

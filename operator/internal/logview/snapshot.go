@@ -45,6 +45,8 @@ type Version struct {
 	Manifest string `json:"manifest"`
 	// EnclaveBytes is zero for a manifest that this release cannot serve.
 	EnclaveBytes int64 `json:"enclave_bytes"`
+	// OPRFKeyFile is empty unless this is a version of a set, whose key belongs to that set.
+	OPRFKeyFile string `json:"oprf_key_file"`
 }
 
 // Listing is nil for a subject that the log does not list.

@@ -54,7 +54,9 @@ type Query struct {
 	Store           string   `json:"store"`
 	// StoreSecret holds the AWS_ variables, if the store needs any.
 	StoreSecret string `json:"storeSecret"`
-	Quota       Quota  `json:"quota"`
+	// StoreTokenSecret holds a token that only reads, under `token`, if the store is the chart's.
+	StoreTokenSecret string `json:"storeTokenSecret"`
+	Quota            Quota  `json:"quota"`
 }
 
 // Quota limits the guesses at a set.
@@ -63,7 +65,7 @@ type Quota struct {
 	Items      int64            `json:"items"`
 	Window     string           `json:"window"`
 	Identities map[string]int64 `json:"identities"`
-	// StoreSecret holds the store's URL under `url`. Without one, each pod counts alone.
+	// StoreSecret holds the store's URL under `url`. A set with a quota needs one.
 	StoreSecret string `json:"storeSecret"`
 }
 
