@@ -10,6 +10,7 @@ dependencies:
   - { name: node-agent, version: 0.1.0 }
   - { name: gateway, version: 0.1.0 }
   - { name: log, version: 0.1.0 }
+  - { name: witness, version: 0.1.0 }
   - { name: monitoring, version: 0.1.0 }
   - { name: store, version: 0.1.0, condition: global.store.bundled }
   - { name: keylime, version: 0.1.0, condition: global.keylime.bundled }

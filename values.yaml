@@ -16,8 +16,8 @@ global:
   nodeNamespace: quoth-node
   # "::" in a cluster whose pods have IPv6 addresses only.
   listenAddress: 0.0.0.0
-  # Where the operator, its Jobs, the log and Keylime run. They hold keys, so choose nodes that you trust most,
-  # and that answer no queries. Required, except in dev.
+  # Where the operator, its Jobs, the log, its witness and Keylime run. They hold keys, so choose nodes that you trust
+  # most, and that answer no queries. Required, except in dev.
   control:
     nodeSelector: {}
     tolerations: []
@@ -59,7 +59,7 @@ global:
     # Other limits, such as for auditors, who need a set's whole size.
     identities: {}
     # To use your own Valkey or Redis, turn this off and name a Secret with its `url`.
-    # With neither, counts stay in memory and a set can have only one pod.
+    # With neither, a set that has a quota is not served.
     bundled: true
     secret: quoth-quota
 
@@ -114,7 +114,8 @@ gateway:
   internalCallers: []
   # Web origins whose pages may call the API.
   allowOrigins: []
-  # With an issuer, every call to the API needs its token, and reading shards the store's. The log stays public.
+  # With an issuer, every call to the API needs its token, and reading even a lookup dataset's shards the store's.
+  # The log stays public.
   jwt:
     issuer: ""
     audiences: []
@@ -127,20 +128,26 @@ gateway:
     limits: { memory: 2Gi }
 
 log:
-  # Other parties' witnesses, each KEY=URL. The log also cosigns by itself, which gives freshness only.
+  # More witnesses, each KEY=URL, beside the cluster's own and those that `quoth init` was given.
   witnesses: []
-  # How many must cosign, its own included. 0 is all.
+  # How many of them all must cosign. 0 is all. Clients refuse fewer than their witness_quorum.
   quorum: 0
   volume: { size: 1Gi, storageClass: null }
   resources:
     requests: { cpu: 10m, memory: 64Mi }
     limits: { memory: 1Gi }
 
+witness:
+  volume: { size: 1Gi, storageClass: null }
+  resources:
+    requests: { cpu: 5m, memory: 16Mi }
+    limits: { memory: 256Mi }
+
 store:
   volume: { size: 20Gi, storageClass: null }
   resources:
     requests: { cpu: 10m, memory: 32Mi }
-    limits: { memory: 512Mi }
+    limits: { memory: 1Gi }
 
 keylime:
   # Seconds between a node's quotes. A node is silent after five times this.
@@ -151,6 +158,7 @@ keylime:
 
 valkey:
   image: valkey/valkey:9.1
+  volume: { size: 1Gi, storageClass: null }
   resources:
     requests: { cpu: 10m, memory: 32Mi }
     limits: { memory: 512Mi }

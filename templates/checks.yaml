@@ -43,8 +43,20 @@
 {{- if and $global.networkPolicy.enabled (not $global.networkPolicy.queryEgress) (or (not $global.store.bundled) (and (not $global.quota.bundled) $global.quota.secret)) }}
   {{- fail "global.networkPolicy.queryEgress must let query pods reach your own store or quota store" }}
 {{- end }}
-{{- if gt (int .Values.log.quorum) (add1 (len .Values.log.witnesses)) }}
+{{- $listed := dig "data" "witnesses" "" (lookup "v1" "ConfigMap" .Release.Namespace "quoth-witnesses") }}
+{{- $witnesses := regexFindAll "\\S+" $listed -1 }}
+{{- /* Until that ConfigMap exists, only the dev profile's number of witnesses is known. */}}
+{{- if and (or $witnesses (include "quoth.isDev" .)) (gt (int .Values.log.quorum) (add (max 1 (len $witnesses)) (len .Values.log.witnesses))) }}
   {{- fail "log.quorum is more than the number of witnesses" }}
+{{- end }}
+{{- range .Values.log.witnesses }}
+  {{- if contains (regexFind "^[^+]+[^=]+=" .) $listed }}
+    {{- fail "log.witnesses repeats a witness of the ConfigMap quoth-witnesses" }}
+  {{- end }}
+{{- end }}
+{{- /* The log's pod would be replaced by one that cannot start, or that nobody cosigns for. */}}
+{{- if and (lookup "v1" "Secret" .Release.Namespace "quoth-log-keys") (not (and $witnesses (lookup "v1" "Secret" .Release.Namespace "quoth-witness-key"))) }}
+  {{- fail "the witness needs the Secret quoth-witness-key and the ConfigMap quoth-witnesses; see \"Giving the witness its key\" in docs/kubernetes-operations.md" }}
 {{- end }}
 {{- /* A switch would put software TPMs under a production log, or generated keys in place of yours. */}}
 {{- with lookup "v1" "ConfigMap" .Release.Namespace "quoth-enrolment" }}

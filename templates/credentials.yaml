@@ -62,6 +62,12 @@ data:
   {{- include "quoth.secret" (dict "name" "quoth-quota" "namespace" $here "data" $data) }}
 {{- end }}
 
+{{- if $global.store.bundled }}
+  {{- /* It is kept, since the Datasets' pods outlive the release. */}}
+  {{- $token := dig "data" "token" "" (lookup "v1" "Secret" $here "quoth-store-reader") | default (randAlphaNum 32 | b64enc) }}
+  {{- include "quoth.secret" (dict "name" "quoth-store-reader" "namespace" $here "data" (dict "token" $token) "keep" true) }}
+{{- end }}
+
 {{- $enrolment := dict "ek-roots.pem" $global.tpm.ekRoots "ek-intermediates.pem" (default $global.tpm.ekRoots $global.tpm.ekIntermediates) }}
 {{- if include "quoth.isDev" . }}
   {{- $maker := (lookup "v1" "Secret" $here "quoth-dev-tpm-maker").data }}

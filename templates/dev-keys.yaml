@@ -1,5 +1,5 @@
 {{- if and (include "quoth.isDev" .) (not (lookup "v1" "Secret" .Release.Namespace "quoth-store-token")) }}
-{{- $arguments := list "make-dev-keys" "--origin" (printf "quoth.invalid/dev/%s" (randAlphaNum 8 | lower)) "--level" "dev" "--gateway" .Values.dev.url }}
+{{- $arguments := list "make-dev-keys" "--origin" (printf "quoth.invalid/dev/%s" (randAlphaNum 8 | lower)) "--level" "dev" "--gateway" .Values.dev.url "--no-outside-witness" }}
 {{- if not .Values.gateway.tlsSecret }}
   {{- $arguments = concat $arguments (list "--ca-file" "/etc/quoth-tls/ca.crt") }}
 {{- end }}

@@ -15,7 +15,8 @@
   "gateway" (dict "8443" $anyone "8080" (append .Values.gateway.internalCallers $peers.test) "9090" $monitoring)
   "query" (dict "7878" (list $peers.gateway) "9090" (append $monitoring $peers.operator))
   "operator" (dict "7882" (list $peers.gateway) "9090" $monitoring)
-  "log" (dict "7880" (concat $monitoring (list $peers.gateway $peers.query $peers.operator $peers.errand $peers.test)))
+  "log" (dict "7880" (concat $monitoring (list $peers.gateway $peers.query $peers.operator $peers.errand $peers.store $peers.test)))
+  "witness" (dict "7884" (list $peers.log))
   "store" (dict "7881" (concat $monitoring (list $peers.gateway $peers.query $peers.test)))
   "valkey" (dict "6379" (list $peers.query))
   "keylime" (dict "8881" (list $peers.operator $agent) "8891" (list $peers.operator $agent))
@@ -48,6 +49,8 @@ spec:
     {{- range eq $component "query" | ternary $global.networkPolicy.queryEgress list }}
     - {{ toJson . }}
     {{- end }}
+  {{- else if eq $component "witness" }}
+  policyTypes: [Ingress, Egress]
   {{- else }}
   policyTypes: [Ingress]
   {{- end }}

@@ -88,9 +88,11 @@ func (s *site) badDatasets(t *testing.T) {
 
 // The new version has one shard more, whose pods do not exist when clients first ask for it.
 func (s *site) update(t *testing.T) {
+	s.rotateSet(t)
 	s.publishPeople(t, 2, "--shards=3", "--overlap=60")
 	expect(t, s.admin(t, "get", "people", askedKey), "of edition ")
 	await(t, "{.status.version} {.status.shards} {.status.readyReplicas}", "2 3 6", "dataset/people")
+	s.onlyOwnKeys(t)
 	eventually(t, func() error {
 		if live := s.admin(t, "list", "people", "--live", "--json"); strings.Count(live, "\n") != 1 {
 			return fmt.Errorf("the old version is still live: %s", live)
@@ -115,6 +117,10 @@ func (s *site) upgrade(t *testing.T) {
 	before := fields(t, "{.items[*].metadata.name}", "pods", "--selector=app.kubernetes.io/component notin (valkey)")
 	_, err := try("", "helm", "upgrade", "quoth", ".", "--namespace=quoth", testValues, "--set=global.image.tag=not/a/tag")
 	expectRefusal(t, err, "/global/image/tag")
+
+	repeated := strings.TrimSpace(kubectl(t, "get", "configmap/quoth-witnesses", "--output=jsonpath={.data.witnesses}"))
+	_, err = try("", "helm", "upgrade", "quoth", ".", "--namespace=quoth", testValues, "--set=log.witnesses={"+repeated+"}")
+	expectRefusal(t, err, "repeats a witness")
 
 	kubectl(t, "create", "secret", "generic", "test-token", "--from-file", s.path("token"))
 	values, _ := json.Marshal(map[string]any{

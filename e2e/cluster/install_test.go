@@ -155,7 +155,7 @@ func (s *site) circuit(t *testing.T) {
 func (s *site) helmTest(t *testing.T) {
 	helm(t, "test", "quoth", "--timeout=5m")
 	report := kubectl(t, "logs", "quoth-test", "--container=probe")
-	for _, name := range []string{"helm-test version 1", "members version 1", "people version 2"} {
+	for _, name := range []string{"helm-test version 1", "members version 2", "people version 2"} {
 		expect(t, report, name+" verified at level dev")
 	}
 	kubectl(t, "delete", "pod/quoth-test")
@@ -169,14 +169,18 @@ func (s *site) uninstall(t *testing.T) {
 	app := s.newApp(t, "grpc")
 	check(t, app.lookUp())
 	helm(t, "uninstall", "quoth", "--wait", "--timeout="+patience.String())
-	await(t, "{.items[*].status.phase}", "Bound Bound", "persistentvolumeclaims")
-	kubectl(t, "get", "configmap/quoth-trust", "secret/quoth-log-keys", "secret/quoth-cluster-key", "secret/quoth-dev-admin")
-	await(t, "{.items[*].metadata.name}", "", "pods", "--selector=app.kubernetes.io/component=log")
+	await(t, "{.items[*].status.phase}", "Bound Bound Bound Bound", "persistentvolumeclaims")
+	kubectl(t, "get", "configmap/quoth-trust", "secret/quoth-log-keys", "secret/quoth-witness-key", "secret/quoth-cluster-key", "secret/quoth-dev-admin")
+	await(t, "{.items[*].metadata.name}", "", "pods", "--selector=app.kubernetes.io/component in (log,witness)")
 	s.backUpLog(t)
+	install := []string{"install", "quoth", ".", testValues, "--set=global.image.tag=next"}
+	s.separateWitnessKey(t, install)
 
 	// A client that remembers the log would refuse one that had lost anything.
 	started := time.Now()
-	helm(t, "install", "quoth", ".", testValues, "--set=global.image.tag=next")
+	helm(t, install...)
 	eventually(t, app.lookUp)
 	t.Logf("served again %.0f s after the new install", time.Since(started).Seconds())
+	_, err := tryKubectl("", "exec", "deployment/quoth-log", "--", "quoth", "key", "show", "/keys/witness.key")
+	expectRefusal(t, err, "No such file")
 }

@@ -75,7 +75,7 @@ func (s *site) sealedNode(t *testing.T) {
 
 func (s *site) dynamicLaunch(t *testing.T) {
 	launch(t, "node2", launchedCode)
-	helm(t, "upgrade", "quoth", ".", testValues, "--set=global.image.tag=next,global.tpm.dynamicLaunch=true")
+	helm(t, "upgrade", "quoth", ".", testValues, "--set=global.image.tag=next,global.tpm.dynamicLaunch=true,global.quota.items=0")
 	for _, node := range []string{"node1", "node2"} {
 		expect(t, awaitReason(t, "attestednode/"+node, "NoDynamicLaunch"), "the platform dev pins none")
 	}
@@ -97,6 +97,7 @@ func (s *site) dynamicLaunch(t *testing.T) {
 	await(t, "{.items[*].metadata.name}", "node2", "nodes", attestedNodes)
 	awaitReason(t, "dataset/members", "Serving")
 	await(t, "{.items[*].spec.nodeName}", "node2 node2", "pods", "--selector=app.kubernetes.io/component=query")
+	expect(t, kubectl(t, "get", "deployment/quoth-members-0", "--output=json"), "--quota=unlimited")
 	client := s.newAppAt(t, "host")
 	check(t, client.intersect())
 	output, err := client.try("", "probe", "members")

@@ -3,7 +3,9 @@
 package cluster
 
 import (
+	"errors"
 	"fmt"
+	"net/http"
 	"os"
 	"path/filepath"
 	"strings"
@@ -39,10 +41,22 @@ func (s *site) restoreLog(t *testing.T) {
 	check(t, app.lookUp())
 
 	startLog := stop(t, "log")
+	// What the witness knows must come from its volume.
+	stop(t, "witness")()
 	check(t, os.RemoveAll(logVolume()))
 	check(t, os.Rename(s.path("backup"), logVolume()))
 	startLog()
 	expectRefusal(t, app.lookUp(), "rolled back")
+	eventually(t, func() error {
+		metrics := s.call(t, http.MethodGet, "http://quoth-log.quoth.svc.cluster.local:7880/metrics", "").body
+		if strings.Contains(metrics, `quoth_log_witness_requests_total{code="200"`) {
+			t.Fatal("the witness cosigned the stale backup")
+		}
+		if !strings.Contains(metrics, `quoth_log_witness_requests_total{code="409"`) {
+			return errors.New("the witness has not refused the stale backup")
+		}
+		return nil
+	})
 
 	states, _ := filepath.Glob(filepath.Join(filepath.Dir(string(app)), "client-state/*.log"))
 	t.Log(s.admin(t, "log", "restore", "--from", states[0]))

@@ -28,3 +28,27 @@ spec:
   nodeAffinity:
     required:
       nodeSelectorTerms: [{ matchExpressions: [{ key: kubernetes.io/hostname, operator: In, values: [node1] }] }]
+---
+apiVersion: v1
+kind: PersistentVolume
+metadata: { name: witness }
+spec:
+  claimRef: { namespace: quoth, name: quoth-witness }
+  capacity: { storage: 1Gi }
+  accessModes: [ReadWriteOnce]
+  local: { path: /var/lib/witness }
+  nodeAffinity:
+    required:
+      nodeSelectorTerms: [{ matchExpressions: [{ key: kubernetes.io/hostname, operator: In, values: [node1] }] }]
+---
+apiVersion: v1
+kind: PersistentVolume
+metadata: { name: valkey }
+spec:
+  claimRef: { namespace: quoth, name: quoth-valkey }
+  capacity: { storage: 1Gi }
+  accessModes: [ReadWriteOnce]
+  local: { path: /var/lib/valkey }
+  nodeAffinity:
+    required:
+      nodeSelectorTerms: [{ matchExpressions: [{ key: kubernetes.io/hostname, operator: In, values: [node1] }] }]

@@ -40,7 +40,7 @@ typed_config:
               # The body is buffered here, so the server's limit on a slow one never applies.
               max_stream_duration: {max_stream_duration: 300s}
               hash_policy: [{header: {header_name: quoth-keys}}]
-              # An exchange changes nothing, and any replica can answer it.
+              # An exchange changes nothing, and any replica can answer it. A spent quota is not among these causes.
               retry_policy:
                 retry_on: connect-failure,refused-stream,reset,gateway-error,unavailable
                 num_retries: 3
@@ -61,7 +61,7 @@ typed_config:
                   {{- end }}
                 allow_methods: GET,POST
                 allow_headers: authorization,content-type,grpc-timeout,quoth-dataset,quoth-keys,quoth-shard,x-grpc-web,x-user-agent
-                expose_headers: grpc-message,grpc-status,retry-after
+                expose_headers: grpc-message,grpc-status,quoth-quota-resets-at,retry-after
                 max_age: "7200"
               {{- end }}
           - match: {path: /log/add}

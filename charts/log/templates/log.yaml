@@ -24,7 +24,7 @@ spec:
             - --listen={{ include "quoth.listen" (list . 7880) }}
             - --dir=/data/log
             - --key=/keys/log.key
-            - --own-witness=/keys/witness.key
+            - --witnesses=/etc/quoth-witnesses/witnesses
             - --root-key=$(ROOT_KEY)
             - --witness-quorum={{ int .Values.quorum }}
             {{- range .Values.witnesses }}
@@ -43,9 +43,11 @@ spec:
             - {name: data, mountPath: /data}
             - {name: keys, mountPath: /keys}
             - {name: trust, mountPath: /etc/quoth}
+            - {name: witnesses, mountPath: /etc/quoth-witnesses}
       volumes:
         - {name: data, persistentVolumeClaim: {claimName: quoth-log}}
-        - {name: keys, secret: {secretName: quoth-log-keys}}
+        - {name: keys, secret: {secretName: quoth-log-keys, items: [{key: log.key, path: log.key}]}}
         - {name: trust, configMap: {name: quoth-trust}}
+        - {name: witnesses, configMap: {name: quoth-witnesses}}
 ---
 {{ include "quoth.service" (list "log" (dict "http-metrics" 7880)) }}

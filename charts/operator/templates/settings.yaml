@@ -20,6 +20,7 @@ data:
       tpmGroup: {{ int64 $global.tpm.group }}
       store: {{ quote $global.store.url }}
       storeSecret: {{ quote $global.store.secret }}
+      storeTokenSecret: {{ $global.store.bundled | ternary "quoth-store-reader" "" | quote }}
       quota:
         items: {{ int64 $global.quota.items }}
         window: {{ quote $global.quota.window }}

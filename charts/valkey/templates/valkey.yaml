@@ -1,10 +1,15 @@
+{{ include "quoth.claim" (list "valkey" .Values.volume) }}
+---
+# Valkey takes no lock on its files, and only a StatefulSet waits for one pod to end before it starts the next.
 apiVersion: apps/v1
-kind: Deployment
+kind: StatefulSet
 metadata:
   name: quoth-valkey
   labels: {{ include "quoth.labels" "valkey" }}
 spec:
   replicas: 1
+  serviceName: quoth-valkey
+  podManagementPolicy: Parallel
   selector: {matchLabels: {{ include "quoth.labels" "valkey" }}}
   template:
     metadata:
@@ -16,14 +21,14 @@ spec:
         - name: valkey
           {{- include "quoth.containerOf" (list . .Values.image) | nindent 10 }}
           # When it is full it refuses, since dropping a count would reset someone's quota.
-          command: [valkey-server, /secret/valkey.conf, --dir, /data, --appendonly, "yes", --save, "", --maxmemory, 192mb, --maxmemory-policy, noeviction]
+          command: [valkey-server, /secret/valkey.conf, --dir, /data, --appendonly, "yes", --appendfsync, always, --save, "", --maxmemory, 192mb, --maxmemory-policy, noeviction]
           resources: {{ toJson .Values.resources }}
           readinessProbe: {tcpSocket: {port: 6379}, periodSeconds: 3}
           volumeMounts:
             - {name: data, mountPath: /data}
             - {name: secret, mountPath: /secret}
       volumes:
-        - {name: data, emptyDir: {}}
+        - {name: data, persistentVolumeClaim: {claimName: quoth-valkey}}
         - {name: secret, secret: {secretName: quoth-quota}}
 ---
 {{ include "quoth.service" (list "valkey" (dict "valkey" 6379)) }}

@@ -5,7 +5,7 @@ set -euo pipefail
 . "$(dirname "$0")/common.sh"
 number=$1 name=node$1 address=$(node_address "$1")
 # Those in lib/ are for volumes.yaml.
-mkdir -p "$LAB/$name"/{cni,lib/{log,store},log,run}
+mkdir -p "$LAB/$name"/{cni,lib/{log,store,valkey,witness},log,run}
 cd "$LAB/$name"
 hostname "$name"
 

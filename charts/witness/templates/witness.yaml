@@ -1,0 +1,47 @@
+{{ include "quoth.claim" (list "witness" .Values.volume) }}
+---
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: quoth-witness
+  labels: {{ include "quoth.labels" "witness" }}
+spec:
+  replicas: 1
+  # One witness runs on a folder. The log asks again until it is back.
+  strategy: {type: Recreate}
+  selector: {matchLabels: {{ include "quoth.labels" "witness" }}}
+  template:
+    metadata:
+      labels: {{ include "quoth.labels" "witness" }}
+    spec:
+      {{- include "quoth.controlPod" . | nindent 6 }}
+      automountServiceAccountToken: false
+      # Root on a node can read the keys of all its pods.
+      affinity:
+        podAntiAffinity:
+          preferredDuringSchedulingIgnoredDuringExecution:
+            - weight: 100
+              podAffinityTerm:
+                topologyKey: kubernetes.io/hostname
+                labelSelector: {matchLabels: {{ include "quoth.labels" "log" }}}
+      containers:
+        - name: witness
+          {{- include "quoth.container" . | nindent 10 }}
+          command: [/usr/bin/quoth-witness]
+          args:
+            - --listen={{ include "quoth.listen" (list . 7884) }}
+            - --dir=/data/witness
+            - --key=/keys/witness.key
+            - --log-key=$(LOG_KEY)
+          env:
+            - {name: LOG_KEY, valueFrom: {configMapKeyRef: {name: quoth-witnesses, key: log-key}}}
+          resources: {{ toJson .Values.resources }}
+          readinessProbe: {httpGet: {path: /healthz, port: 7884}, periodSeconds: 1, timeoutSeconds: 5, failureThreshold: 10}
+          volumeMounts:
+            - {name: data, mountPath: /data}
+            - {name: key, mountPath: /keys}
+      volumes:
+        - {name: data, persistentVolumeClaim: {claimName: quoth-witness}}
+        - {name: key, secret: {secretName: quoth-witness-key}}
+---
+{{ include "quoth.service" (list "witness" (dict "http" 7884)) }}
