@@ -17,6 +17,7 @@ use crate::trust::site::{ADMIN, CLIENT, MAKER, Site};
 /// In the order in which they start.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Part {
+    Witness,
     Log,
     Store,
     Tpm,
@@ -32,7 +33,8 @@ pub struct Rig {
     has_own_clock: bool,
 }
 
-const PARTS: [Part; 5] = [Part::Log, Part::Store, Part::Tpm, Part::Attester, Part::Server];
+const PARTS: [Part; 6] =
+    [Part::Witness, Part::Log, Part::Store, Part::Tpm, Part::Attester, Part::Server];
 const PROXY: u16 = 20;
 
 impl Rig {
@@ -111,8 +113,14 @@ impl Rig {
             (self.port(part), [Part::Log, Part::Store].map(|it| self.url(it)));
         let (listen, site) = (format!("listen 127.0.0.1:{port}"), &self.site);
         let mut command = match part {
+            Part::Witness => {
+                let (own, log_key) =
+                    ("--dir .quoth --key .quoth/keys/witness.key", site.config().trust.log_key);
+                site.command("quoth-witness", &format!("{own} --log-key {log_key} --{listen}"))
+            }
             Part::Log => {
-                let witness = "--own-witness .quoth/keys/witness.key";
+                let key = site.key("witness");
+                let witness = format!("--witness {}={}", key.public(), self.url(Part::Witness));
                 site.command(
                     "quoth-log",
                     &format!("serve {} {witness} --{listen}", self.log_flags()),
@@ -135,7 +143,7 @@ impl Rig {
                 site.command("quoth-attester", &arguments)
             }
             Part::Server => {
-                let own = "--attester attester --enclave enclave --trust .quoth/trust.toml";
+                let own = "--attester attester --enclave enclave --trust .quoth/trust.toml --store-token token";
                 let arguments = format!("{own} --log {log} --store {store} --threads 1 --{listen}");
                 site.command("quoth-pir-server", &arguments)
             }

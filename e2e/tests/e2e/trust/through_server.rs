@@ -121,7 +121,8 @@ fn a_backup_that_was_written_to_is_sent_nothing() {
     drop(original);
 
     let (log, _) = flags.split_once(" --witness").unwrap();
-    let _forked = serve(&site, "backup", &format!("{log} --own-witness .quoth/keys/witness.key"));
+    let forgetful = Witness::with_key(&site.key("witness"), &site.config().trust.log_key);
+    let _forked = serve(&site, "backup", &format!("{log} {}", forgetful.flag()));
     site.release(3);
     let before = site.ok("log show");
     site.refuses("log restore --from longer", 4, "forked");
