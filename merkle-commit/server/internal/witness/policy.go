@@ -88,8 +88,8 @@ func (p *Policy) WitnessedAt(checkpoint []byte) time.Time {
 	}
 	var times []time.Time
 	for _, signature := range opened.Sigs {
-		if at, err := cosignature.CoSigV1Timestamp(signature); err == nil {
-			times = append(times, at)
+		if at, err := cosignature.CosignatureTimestamp(signature); err == nil {
+			times = append(times, time.Unix(int64(at), 0))
 		}
 	}
 	if len(times) < p.Group.N {
