@@ -101,6 +101,9 @@ struct Arguments<S: Scheme> {
     /// The shards: a folder, s3://BUCKET/PREFIX, or a web server's URL.
     #[arg(long, env = "QUOTH_STORE")]
     store: PathBuf,
+    /// A file with the bearer token that the store's web server asks for.
+    #[arg(long, env = "QUOTH_STORE_TOKEN_FILE", value_name = "FILE")]
+    store_token: Option<PathBuf>,
     /// A PEM file of the authorities to trust for the log and the store [default: the system's]
     #[arg(long, env = "QUOTH_CA_FILE", value_name = "FILE")]
     ca_file: Option<PathBuf>,
@@ -162,7 +165,7 @@ pub fn main<S: Scheme>() -> Result<()> {
         store: Store::with_access(
             &arguments.store,
             Path::new(""),
-            Access { roots, token_file: None },
+            Access { roots, token_file: arguments.store_token },
         )?,
         attester: Attester(arguments.attester),
         executables,
