@@ -13,6 +13,7 @@ import (
 	"github.com/transparency-dev/merkle/rfc6962"
 	"github.com/transparency-dev/tessera/api/layout"
 
+	"quoth.invalid/quoth/merkle-commit/server/internal/files"
 	"quoth.invalid/quoth/merkle-commit/server/internal/rules"
 )
 
@@ -108,7 +109,7 @@ func (l *Log) prune(from uint64) {
 func (f Folder) prune(latest Tile, published uint64) error {
 	full := Tile{latest.IsBundle, latest.Level, latest.Index, 0}
 	partials := f.path(full.Path() + ".p")
-	if !exists(partials) {
+	if !files.Exists(partials) {
 		return nil
 	}
 	narrower, room := latest.Partial-1, int64(keptPartialBytes)
