@@ -23,7 +23,7 @@ pub struct Manifest {
     pub scheme: Name,
     /// The scheme's parameters and row layout. The scheme checks them.
     pub parameters: serde_json::Value,
-    /// How keys are normalised and values are encoded. Enclaves ignore it.
+    /// How keys are normalised and values are encoded.
     pub records: serde_json::Value,
     /// The hash of the publisher's file, unless that is private.
     pub source_sha256: Option<Digest>,

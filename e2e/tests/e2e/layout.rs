@@ -11,12 +11,13 @@ use crate::support::{Finished, repository};
 const SCHEMES: &str = "pir psi circuit stateless";
 
 /// Each folder, and the crates that it may use. `*` is every scheme.
-const MAY_USE: [(&str, &str); 24] = [
+const MAY_USE: [(&str, &str); 25] = [
     ("crates/lattice", ""),
-    ("crates/records", ""),
+    ("crates/values", ""),
+    ("crates/records", "values"),
     ("merkle-commit", ""),
     ("proto", ""),
-    ("crates/pir", "lattice merkle-commit"),
+    ("crates/pir", "lattice merkle-commit values"),
     ("crates/psi", "lattice merkle-commit"),
     ("crates/circuit", "lattice merkle-commit"),
     ("crates/stateless", "lattice merkle-commit pir"),
