@@ -10,7 +10,7 @@ use std::ops::Range;
 use quoth_lattice::cuckoo;
 use serde::{Deserialize, Serialize};
 
-use crate::{BuildError, Location, Plan};
+use crate::{BuildError, Layout, Location, Plan};
 
 pub(crate) const COPIES: usize = 3;
 
@@ -49,13 +49,17 @@ pub(crate) struct Window {
 }
 
 impl Batch {
-    const FORMAT: u32 = 1;
+    /// The copies share no tags: records of one size have none, and keyword records get another tag
+    /// and shard in each copy.
+    const FORMAT_1: u32 = 1;
+    /// A keyword record has one tag and one shard, and its home in each copy follows from the tag.
+    const FORMAT_2: u32 = 2;
     /// The most keys in a batch.
     pub const MAX_KEYS: usize = 256;
 
     /// For this many keys at once.
     pub fn new(keys: usize) -> Result<Self, BuildError> {
-        Some(Self { format: Self::FORMAT, keys }).filter(Self::is_known).ok_or(BuildError::Batch)
+        Some(Self { format: Self::FORMAT_2, keys }).filter(Self::is_known).ok_or(BuildError::Batch)
     }
 
     /// How many keys.
@@ -64,7 +68,16 @@ impl Batch {
     }
 
     fn is_known(&self) -> bool {
-        self.format == Self::FORMAT && (2..=Self::MAX_KEYS).contains(&self.keys)
+        matches!(self.format, Self::FORMAT_1 | Self::FORMAT_2)
+            && (2..=Self::MAX_KEYS).contains(&self.keys)
+    }
+
+    pub(crate) fn shares_tags(self) -> bool {
+        self.format == Self::FORMAT_2
+    }
+
+    pub(crate) fn without_tags(self) -> Self {
+        Self { format: Self::FORMAT_1, ..self }
     }
 
     /// The tiles down and across one copy. A column costs about twice as much as a line, so they
@@ -92,6 +105,7 @@ impl Batch {
         let [lines, columns] = plan.sides[..] else { return false };
         self.is_known()
             && plan.has_paths()
+            && (plan.has_tags() || !self.shares_tags())
             && plan.rows.is_multiple_of(COPIES)
             && lines.checked_mul(columns) == Some(plan.homes())
             && lines.is_multiple_of(2 * self.grid()[0])
@@ -126,9 +140,12 @@ impl Plan {
         }
     }
 
-    /// The same, or whole batches if they cost the server less.
+    /// The same, or whole batches if they cost the server less and it has compared their copies.
     pub fn schedule(&self, keys: &[Vec<u8>]) -> Schedule {
-        let Some(batch) = self.batch else { return self.schedule_singly(keys) };
+        // Where an enclave cannot tell that copies agree, a key's answer could depend on its bucket,
+        // and so on the other keys. Single lookups all ask the first copy.
+        let comparable = self.batch.filter(|batch| batch.shares_tags() || !self.has_tags());
+        let Some(batch) = comparable else { return self.schedule_singly(keys) };
         let batches = keys.len().div_ceil(batch.keys);
         if batches as f64 * self.estimated_batch_seconds()
             >= keys.len() as f64 * self.estimated_seconds()
@@ -139,6 +156,10 @@ impl Plan {
         keys.chunks(keys.len().div_ceil(batches))
             .for_each(|keys| self.add_batch(keys, &mut schedule));
         schedule
+    }
+
+    fn has_tags(&self) -> bool {
+        matches!(self.layout, Layout::Keyword { .. })
     }
 
     fn add_batch(&self, keys: &[Vec<u8>], schedule: &mut Schedule) {

@@ -32,6 +32,7 @@ impl Plan {
             (self.sides[0].next_multiple_of(2) * self.columns() * self.copies()) as u64;
         plaintexts * PLAINTEXT_MEMORY_BYTES
             + (self.rows * self.row_bytes) as u64
+            + self.checking_bytes()
             + WORKING_MEMORY_BYTES
     }
 

@@ -29,8 +29,8 @@ pub use external::{ExternalClient, ExternalError, ExternalKey};
 pub use plan::{Digits, Layout, Plan, PlanError};
 pub use server::{Database, EvaluationKeys, LoadError, Query};
 pub use table::{
-    BuildError, Extent, Keyed, Location, MAX_VALUE_BYTES, MalformedRow, Options, Packing,
-    RowPacking, RowPlan, Table,
+    BuildError, Extent, Keyed, Location, MAX_VALUE_BYTES, Options, Packing, RowFault, RowPacking,
+    RowPlan, ShardError, Table,
 };
 
 /// This scheme's name in manifests and releases.

@@ -78,14 +78,14 @@ impl Deployment {
         };
         let rows: Vec<_> = schedule.queries.iter().map(from_each_shard).collect();
         let places = schedule.keys.iter().map(|place| place.as_ref().unwrap());
-        places.map(|(query, at)| plan.extract(at, &rows[*query][at.shard]).unwrap()).collect()
+        places.map(|(query, at)| plan.extract(at, &rows[*query][at.shard])).collect()
     }
 
     fn get(&self, key: &[u8]) -> Option<Vec<u8>> {
         let location = self.table.plan.locate(key);
         let rows = self.fetch(location.shard, location.home, location.home).unwrap();
         assert!(self.fetch_compact(location.shard, Wanted::alone(location.home)).unwrap() == rows);
-        self.table.plan.extract(&location, &rows).unwrap()
+        self.table.plan.extract(&location, &rows)
     }
 }
 

@@ -33,7 +33,7 @@ fn agrees_with_microsoft(case: &str, count: usize, size: usize, sides: &[usize],
             .open(&plan, 0, location.home, &Reply::parse(&plan, &reply).unwrap())
             .unwrap()
             .rows;
-        assert_eq!(plan.extract(&location, &rows).unwrap().unwrap(), data[index * size..][..size]);
+        assert_eq!(plan.extract(&location, &rows).unwrap(), data[index * size..][..size]);
     }
 }
 

@@ -5,7 +5,6 @@ mod columns;
 mod key;
 mod opaque;
 mod phone;
-mod value;
 
 use serde::{Deserialize, Serialize};
 
@@ -13,7 +12,7 @@ pub use columns::{Column, Columns, Format, Found};
 pub use key::{BadKey, Normalization, UnknownRule};
 pub use opaque::Opaque;
 pub use phone::Region;
-pub use value::{BadValue, Value, ValueFormat};
+pub use quoth_values::{BadValue, Duplicates, Value, ValueFormat};
 
 /// A manifest's `records`.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -27,21 +26,6 @@ pub struct Schema {
     pub duplicates: Duplicates,
     /// Which columns of the source were used, so that an auditor can read it the same way.
     pub columns: Columns,
-}
-
-/// What to do with records that share a key and differ. Identical ones always merge.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Duplicates {
-    /// Refuse the file.
-    #[default]
-    Error,
-    /// Keep the earliest.
-    First,
-    /// Keep the latest.
-    Last,
-    /// Keep them all. Every value of the dataset is then a list.
-    All,
 }
 
 impl Schema {
@@ -63,9 +47,6 @@ impl Schema {
 
     /// Reads a stored value.
     pub fn decode(&self, stored: &[u8]) -> Result<Value, BadValue> {
-        match self.duplicates {
-            Duplicates::All => self.values.decode_list(stored),
-            _ => self.values.decode(stored),
-        }
+        self.values.decode(self.duplicates, stored)
     }
 }

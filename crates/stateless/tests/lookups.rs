@@ -127,7 +127,7 @@ fn replies_are_those_of_ipir_sp_alone_or_together_and_open_to_the_records() {
     for (nth, index) in wanted.into_iter().enumerate() {
         assert_eq!(queries[nth].len(), built.plan.query_bytes());
         let opening = client.open(&secrets[nth], 0, &replies[nth]).unwrap();
-        let value = table.extract(&locations[nth], &opening.rows).unwrap();
+        let value = table.extract(&locations[nth], &opening.rows);
         assert_eq!(value.as_deref(), data.chunks(RECORD_BYTES).nth(index as usize));
     }
 
@@ -187,7 +187,7 @@ fn keyword_rows_hold_every_record_and_lines_widen_to_keep_the_span_short() {
             let location = table.locate(&number.to_be_bytes());
             let rows = &built.rows[location.home * table.row_bytes()..][..span * table.row_bytes()];
             let value = (number < count).then(|| &data[number * length..][..length]);
-            assert_eq!(table.extract(&location, rows).unwrap().as_deref(), value);
+            assert_eq!(table.extract(&location, rows).as_deref(), value);
         }
     }
     let large = Records::Fixed { bytes: 2 << 30, record_bytes: 128 };

@@ -28,6 +28,7 @@ impl Packing {
         options: Options,
     ) -> Result<Self, BuildError> {
         let records = count(bytes, record_bytes, MAX_VALUE_BYTES, options)?;
+        let batch = batch.map(Batch::without_tags);
         let tiled = |grid: Grid| {
             let plain_rows = grid.rows_for(records, options.shards) as usize;
             batch.map(|batch| (batch, batch.sides(plain_rows, grid.span())))
@@ -138,7 +139,7 @@ pub(super) fn write<E>(
     rows: &mut Rows<impl FnMut(&[u8]) -> Result<(), E>>,
 ) -> Result<(), E> {
     let (grid, shards) = (Grid { record_bytes, row_bytes: plan.row_bytes }, plan.roots.len());
-    let plain_homes = (0..grid.rows_for(records, shards) as usize).step_by(plan.span);
+    let plain_homes = (0..plain_rows(plan, records, record_bytes)).step_by(plan.span);
     let mut groups: Vec<(usize, u64)> =
         plain_homes.map(|it| home_in(plan, copy, it)).zip(0..).collect();
     groups.sort_unstable();
@@ -165,6 +166,11 @@ pub(super) fn locate(plan: &Plan, record_bytes: usize, copy: usize, index: u64) 
 
 fn home_in(plan: &Plan, copy: usize, plain_home: usize) -> usize {
     plan.batch.map_or(plain_home, |batch| dealt::home(plan, batch, copy, plain_home))
+}
+
+/// The rows that a shard's records take in the plain layout.
+pub(super) fn plain_rows(plan: &Plan, records: u64, record_bytes: usize) -> usize {
+    Grid { record_bytes, row_bytes: plan.row_bytes }.rows_for(records, plan.roots.len()) as usize
 }
 
 pub(super) fn fits(plan: &Plan, records: u64, record_bytes: usize) -> bool {

@@ -3,30 +3,28 @@
 //! A shard is one stream of records in the order of their key hashes. A hash also gives a home row.
 //! A record starts in its home or as soon after as there is room, and ends within the span. So the
 //! rows from a key's home on either hold its record or prove that there is none.
-//!
-//! ```text
-//! row    = u16 count of bytes that continue an earlier record, then bytes of the stream
-//! record = u24 (2^23 + length), 16-byte tag, value       a zero byte pads to the end of the row
-//! ```
 
 use quoth_merkle_commit::Digest;
 use rayon::prelude::*;
 
 use super::packing::{Packing, Rows, Tiles};
-use super::{BuildError, Location, MAX_VALUE_BYTES, MalformedRow, Options, Within};
+use super::stream::{RECORD_HEADER_BYTES, RECORD_MARK, ROW_HEADER_BYTES, Tag};
+use super::{BuildError, Location, MAX_VALUE_BYTES, Options, Within};
 use crate::batch::{Batch, COPIES};
 use crate::plan::{Digits, Layout, MAX_SPAN, Plan, payload_bytes};
-
-pub(super) type Tag = [u8; 16];
-
-pub(super) const ROW_HEADER_BYTES: usize = 2;
-const RECORD_HEADER_BYTES: usize = 3 + size_of::<Tag>();
-const RECORD_MARK: u32 = 1 << 23;
 
 /// One more row in every reply costs about as much as this many more rows to hold and scan.
 const ROWS_WORTH_ONE_OF_SPAN: usize = 1024;
 
-/// The three independent parts of a key's salted hash.
+/// How one copy of the records turns a key into its place.
+#[derive(Clone, Copy)]
+pub(super) struct Order {
+    salt: Digest,
+    /// The copy, if positions follow from tags. An enclave can then check each record's place.
+    by_tag: Option<usize>,
+}
+
+/// What follows from a key's salted hash.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 struct Hashed {
     shard: usize,
@@ -71,7 +69,7 @@ impl Packing {
         options: Options,
     ) -> Result<Self, BuildError> {
         let salt = salt(records, options)?;
-        let sort = |copy| sort(records, salt_of_copy(salt, copy), options.shards);
+        let sort = |copy| sort(records, Order::new(salt, batch, copy), options.shards);
         let copies: Vec<_> = (0..batch.map_or(1, |_| COPIES)).map(sort).collect();
 
         let streams: Vec<_> = (copies.iter())
@@ -101,19 +99,15 @@ pub(super) fn salt(records: &[Keyed], options: Options) -> Result<Digest, BuildE
 }
 
 /// Into the order of the rows.
-pub(super) fn sort(records: &[Keyed], salt: Digest, shards: usize) -> Vec<Record> {
+pub(super) fn sort(records: &[Keyed], order: Order, shards: usize) -> Vec<Record> {
     let hash = |&Keyed { key, start, length }: &Keyed| Record {
-        hashed: Hashed::new(salt, key, shards),
+        hashed: order.hash(key, shards),
         start,
         length,
     };
     let mut sorted: Vec<Record> = records.par_iter().map(hash).collect();
     sorted.par_sort_unstable_by_key(|record| record.hashed);
     sorted
-}
-
-fn salt_of_copy(salt: Digest, copy: usize) -> Digest {
-    if copy == 0 { salt } else { Digest::tagged("copy", &[&salt.0, &(copy as u64).to_be_bytes()]) }
 }
 
 pub(super) fn in_shard(sorted: &[Record], shard: usize) -> &[Record] {
@@ -156,16 +150,30 @@ fn cheapest_shape(
     })
 }
 
-impl Hashed {
-    fn new(salt: Digest, key_digest: Digest, shards: usize) -> Self {
-        let hash = Digest::tagged("key", &[&salt.0, &key_digest.0]).0;
-        let word = |start: usize| u64::from_be_bytes(std::array::from_fn(|i| hash[start + i]));
-        Self {
-            shard: scale(word(0), shards),
-            position: word(8),
-            tag: std::array::from_fn(|i| hash[16 + i]),
+impl Order {
+    pub(super) fn new(salt: Digest, batch: Option<Batch>, copy: usize) -> Self {
+        match copy {
+            _ if batch.is_some_and(Batch::shares_tags) => Self { salt, by_tag: Some(copy) },
+            0 => Self { salt, by_tag: None },
+            _ => {
+                let salt = Digest::tagged("copy", &[&salt.0, &(copy as u64).to_be_bytes()]);
+                Self { salt, by_tag: None }
+            }
         }
     }
+
+    fn hash(self, key_digest: Digest, shards: usize) -> Hashed {
+        let hash = Digest::tagged("key", &[&self.salt.0, &key_digest.0]).0;
+        let word = |start: usize| u64::from_be_bytes(std::array::from_fn(|i| hash[start + i]));
+        let tag = std::array::from_fn(|i| hash[16 + i]);
+        let position = self.by_tag.map_or(word(8), |copy| position_of_tag(copy, &tag));
+        Hashed { shard: scale(word(0), shards), position, tag }
+    }
+}
+
+/// Each copy takes five bytes of its own from the tag, so a record's three homes are independent.
+fn position_of_tag(copy: usize, tag: &Tag) -> u64 {
+    u64::from_be_bytes(std::array::from_fn(|i| if i < 5 { tag[5 * copy + i] } else { 0 }))
 }
 
 /// Maps a word into `0..range`, keeping order.
@@ -230,42 +238,13 @@ pub(super) fn write<E>(
 }
 
 pub(super) fn locate(plan: &Plan, salt: Digest, copy: usize, key: &[u8]) -> Location {
-    let salt = salt_of_copy(salt, copy);
-    let Hashed { shard, position, tag } = Hashed::new(salt, Digest::of(key), plan.roots.len());
+    let order = Order::new(salt, plan.batch, copy);
+    let Hashed { shard, position, tag } = order.hash(Digest::of(key), plan.roots.len());
     let home = copy * plan.rows_per_copy() + scale(position, plan.homes());
     Location { shard, home, within: Within::Tagged(tag) }
 }
 
-pub(super) fn find(
-    rows: &[u8],
-    row_bytes: usize,
-    tag: &Tag,
-) -> Result<Option<Vec<u8>>, MalformedRow> {
-    let room = row_bytes - ROW_HEADER_BYTES;
-    let (mut stream, mut cursor) = (Vec::with_capacity(rows.len()), 0);
-    for row in rows.chunks_exact(row_bytes) {
-        let continued = usize::from(u16::from_be_bytes([row[0], row[1]]));
-        if continued > room {
-            return Err(MalformedRow);
-        }
-        // Skip the end of a record that began before these rows.
-        if cursor == stream.len() {
-            cursor += continued;
-        }
-        stream.extend_from_slice(&row[ROW_HEADER_BYTES..]);
-    }
-    while let Some(header) = stream.get(cursor..cursor + RECORD_HEADER_BYTES) {
-        if header[0] == 0 {
-            cursor = (cursor + 1).next_multiple_of(room);
-            continue;
-        }
-        let length =
-            u32::from_be_bytes([0, header[0], header[1], header[2]]).checked_sub(RECORD_MARK);
-        let start = cursor + RECORD_HEADER_BYTES;
-        cursor = start + length.ok_or(MalformedRow)? as usize;
-        if header.ends_with(tag) {
-            return stream.get(start..cursor).map(|value| Some(value.to_vec())).ok_or(MalformedRow);
-        }
-    }
-    Ok(None)
+/// A record's home within a copy, if the copies share their tags.
+pub(super) fn home_of_tag(plan: &Plan, copy: usize, tag: &Tag) -> usize {
+    scale(position_of_tag(copy, tag), plan.homes())
 }

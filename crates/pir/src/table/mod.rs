@@ -1,15 +1,18 @@
 //! Records into rows, for the publisher, and back out of them, for the client.
 
+mod check;
 mod dealt;
 mod fixed;
 mod keyword;
 mod other_engines;
 mod packing;
+mod stream;
 
 use quoth_merkle_commit::Manifest;
 
 use crate::Batch;
 use crate::plan::{self, Layout, Plan, PlanError};
+pub use check::{RowFault, ShardError};
 pub use keyword::Keyed;
 pub use other_engines::{Extent, RowPacking, RowPlan};
 pub use packing::{Packing, Table};
@@ -36,7 +39,7 @@ pub struct Location {
 }
 
 enum Within {
-    Tagged(keyword::Tag),
+    Tagged(stream::Tag),
     Bytes(std::ops::Range<usize>),
     /// An index past the end. Record 0 is fetched anyway, so that the server sees no difference.
     Nowhere,
@@ -67,11 +70,6 @@ pub enum BuildError {
     #[error("batches need two dimensions, and are not for the sealpir layout")]
     BatchShape,
 }
-
-/// Rows that passed their Merkle paths cannot be parsed, so the publisher built them wrongly.
-#[derive(Debug, PartialEq, Eq, thiserror::Error)]
-#[error("the publisher committed to a malformed row")]
-pub struct MalformedRow;
 
 impl Default for Options {
     fn default() -> Self {
@@ -116,24 +114,24 @@ impl Plan {
     }
 
     /// The value in the rows that were fetched for a location, or `None` if they prove it absent.
-    pub fn extract(
-        &self,
-        location: &Location,
-        rows: &[u8],
-    ) -> Result<Option<Vec<u8>>, MalformedRow> {
+    ///
+    /// Any bytes have an answer: a record that is malformed or runs past the rows is absent. An
+    /// error would tell a publisher who asked for that record.
+    pub fn extract(&self, location: &Location, rows: &[u8]) -> Option<Vec<u8>> {
         match &location.within {
-            Within::Tagged(tag) => keyword::find(rows, self.row_bytes, tag),
-            Within::Bytes(range) => {
-                rows.get(range.clone()).map(|record| Some(record.to_vec())).ok_or(MalformedRow)
+            Within::Tagged(tag) => {
+                let stream = stream::Stream::new(rows, self.row_bytes);
+                stream.entries().find(|it| it.tag == *tag).map(|it| stream.value(it).into_owned())
             }
-            Within::Nowhere => Ok(None),
+            Within::Bytes(range) => rows.get(range.clone()).map(<[u8]>::to_vec),
+            Within::Nowhere => None,
         }
     }
 
     /// Whether every location lies within the rows.
     pub(crate) fn layout_fits(&self) -> bool {
         match self.layout {
-            Layout::Keyword { .. } => self.row_bytes > keyword::ROW_HEADER_BYTES,
+            Layout::Keyword { .. } => self.row_bytes > stream::ROW_HEADER_BYTES,
             Layout::Index { records, record_bytes } => fixed::fits(self, records, record_bytes),
             Layout::Sealpir { records, record_bytes } => {
                 self.roots.len() == 1 && self.span == 1 && fixed::fits(self, records, record_bytes)

@@ -3,8 +3,9 @@
 use quoth_merkle_commit::{Digest, Manifest, tree};
 
 use super::fixed::{self, Grid};
-use super::keyword::{self, ROW_HEADER_BYTES};
-use super::{BuildError, Keyed, Location, MAX_VALUE_BYTES, MalformedRow, Options, Packing};
+use super::keyword::{self, Order};
+use super::stream::ROW_HEADER_BYTES;
+use super::{BuildError, Keyed, Location, MAX_VALUE_BYTES, Options, Packing, ShardError};
 use crate::plan::{Digits, Layout, MAX_SPAN, Plan, PlanError};
 use crate::{Opening, ReplyError};
 
@@ -88,8 +89,13 @@ impl RowPlan {
     }
 
     /// See [`Plan::extract`].
-    pub fn extract(&self, at: &Location, rows: &[u8]) -> Result<Option<Vec<u8>>, MalformedRow> {
+    pub fn extract(&self, at: &Location, rows: &[u8]) -> Option<Vec<u8>> {
         self.0.extract(at, rows)
+    }
+
+    /// See [`Plan::check_shard`].
+    pub fn check_shard(&self, manifest: &Manifest, rows: &[u8]) -> Result<(), ShardError> {
+        self.0.check_shard(manifest, rows)
     }
 }
 
@@ -131,7 +137,7 @@ impl RowPacking {
         price: impl Fn(Extent) -> Option<u64>,
     ) -> Result<Option<(Self, Extent)>, BuildError> {
         let salt = keyword::salt(records, Options { shards, ..Options::default() })?;
-        let sorted = keyword::sort(records, salt, shards);
+        let sorted = keyword::sort(records, Order::new(salt, None, 0), shards);
         let in_shards: Vec<_> =
             (0..shards).map(|shard| keyword::in_shard(&sorted, shard)).collect();
         let mut best: Option<(u64, Extent, usize)> = None;

@@ -16,7 +16,9 @@ struct Pir(Database);
 
 impl Program for Pir {
     fn load(manifest: &Manifest, shard: CommittedShard) -> Result<Self, Error> {
-        Ok(Self(Database::new(Plan::from_manifest(manifest)?, shard.rows(), shard.tree())?))
+        let plan = Plan::from_manifest(manifest)?;
+        plan.check_shard(manifest, shard.rows())?;
+        Ok(Self(Database::new(plan, shard.rows(), shard.tree())?))
     }
 
     fn answer(&self, request: &[Message]) -> Result<Vec<Message>, Error> {

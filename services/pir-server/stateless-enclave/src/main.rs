@@ -13,7 +13,9 @@ impl Program for Stateless {
     const GROUP: u8 = 8;
 
     fn load(manifest: &Manifest, shard: CommittedShard) -> Result<Self, Error> {
-        Ok(Self(Database::new(Plan::from_manifest(manifest)?, shard.rows(), shard.tree())?))
+        let plan = Plan::from_manifest(manifest)?;
+        plan.table().check_shard(manifest, shard.rows())?;
+        Ok(Self(Database::new(plan, shard.rows(), shard.tree())?))
     }
 
     fn answer(&self, request: &[Message]) -> Result<Vec<Message>, Error> {
