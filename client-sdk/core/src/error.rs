@@ -2,11 +2,11 @@
 
 use quoth_merkle_commit::Name;
 use quoth_merkle_commit::log::{Lapse, Level, LogError};
-use quoth_pir::{MalformedRow, PlanError, ReplyError};
+use quoth_pir::{PlanError, ReplyError};
 use quoth_psi::oprf::OprfError;
 use quoth_receipt::ReceiptError;
 use quoth_receipt::tpm::{KeyError, QuoteError};
-use quoth_records::{BadKey, BadValue};
+use quoth_records::BadKey;
 
 /// The caller asked for something that cannot be sent.
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
@@ -112,10 +112,6 @@ pub enum VerifyError {
     KeysDestroyed,
     #[error("the bundle is damaged")]
     DamagedBundle,
-    #[error(transparent)]
-    Row(#[from] MalformedRow),
-    #[error(transparent)]
-    Value(#[from] BadValue),
 }
 
 // A circuit's errors have no variants of their own, since a new one would break callers' matches.

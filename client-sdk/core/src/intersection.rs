@@ -150,14 +150,12 @@ impl VerifiedIntersection {
                 exchange.replies().iter().map(|shard| &shard[query][..]).collect();
             different.extend(client.open(placement, &replies)?);
         }
-        let schema = &exchange.proof().dataset.schema;
-        // A label that is malformed counts as absent, like one that does not open. An error would
-        // let a publisher find out who holds one item.
+        let dataset = &exchange.proof().dataset;
         let item = |place: usize| match &different[place] {
-            Membership::Found(label) => {
-                let value = label.as_ref().map(|label| schema.decode(label)).transpose();
-                value.map_or(Membership::Absent, Membership::Found)
+            Membership::Found(Some(label)) => {
+                dataset.value(label).map_or(Membership::Absent, |it| Membership::Found(Some(it)))
             }
+            Membership::Found(None) => Membership::Found(None),
             Membership::Absent => Membership::Absent,
             Membership::Unresolved => Membership::Unresolved,
         };

@@ -153,7 +153,7 @@ impl Secrets {
             let opened = self.wanted.iter().zip(&openings);
             bundle.claim(opened.filter_map(|(key, opening)| Some((key, opening.as_ref()?))));
         }
-        self.answers(exchange.proof(), &openings)
+        Ok(self.answers(exchange.proof(), &openings))
     }
 
     /// Each key's rows, unless it is unresolved.
@@ -186,24 +186,13 @@ impl Secrets {
         Ok(schedule.keys.iter().map(|place| place.as_ref().map(rows)).collect())
     }
 
-    fn answers(&self, proof: &Proof, openings: &[Option<Opening>]) -> Result<Answers, VerifyError> {
+    fn answers(&self, proof: &Proof, openings: &[Option<Opening>]) -> Answers {
         let Self { plan, schedule, .. } = self;
         let values = schedule.keys.iter().zip(openings).map(|found| match found {
-            (Some((_, at)), Some(rows)) => value(&proof.dataset, plan, at, rows),
-            _ => Ok(None),
+            (Some((_, at)), Some(rows)) => proof.dataset.value(&plan.extract(at, &rows.rows)?),
+            _ => None,
         });
         let unresolved = (0..openings.len()).filter(|&key| openings[key].is_none()).collect();
-        Ok(Answers { values: values.collect::<Result<_, _>>()?, unresolved, proof: proof.clone() })
+        Answers { values: values.collect(), unresolved, proof: proof.clone() }
     }
-}
-
-/// The value in rows whose paths hold, or `None` if they prove it absent.
-pub(crate) fn value(
-    dataset: &Dataset,
-    plan: &Plan,
-    location: &Location,
-    opening: &Opening,
-) -> Result<Option<Value>, VerifyError> {
-    let stored = plan.extract(location, &opening.rows)?;
-    Ok(stored.map(|stored| dataset.schema.decode(&stored)).transpose()?)
 }

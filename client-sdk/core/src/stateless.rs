@@ -58,12 +58,9 @@ impl Secrets {
         }
         let (proof, plan) = (exchange.proof(), self.client.plan());
         let values = self.queries.iter().zip(&openings);
-        let values = values.map(|((at, _), rows)| value(&proof.dataset, plan, at, rows));
-        Ok(Answers {
-            values: values.collect::<Result<_, _>>()?,
-            unresolved: Vec::new(),
-            proof: proof.clone(),
-        })
+        let values = values
+            .map(|((at, _), rows)| proof.dataset.value(&plan.table().extract(at, &rows.rows)?));
+        Ok(Answers { values: values.collect(), unresolved: Vec::new(), proof: proof.clone() })
     }
 }
 
@@ -77,15 +74,5 @@ pub(crate) fn check_claim(
     let normalized = dataset.normalize(&[key]).or(Err(VerifyError::DamagedBundle))?;
     let location = plan.table().locate(&normalized[0]);
     plan.table().check(location.shard, location.home, opening)?;
-    value(dataset, plan, &location, opening)
-}
-
-fn value(
-    dataset: &Dataset,
-    plan: &Plan,
-    location: &Location,
-    opening: &Opening,
-) -> Result<Option<Value>, VerifyError> {
-    let stored = plan.table().extract(location, &opening.rows)?;
-    Ok(stored.map(|stored| dataset.schema.decode(&stored)).transpose()?)
+    Ok(plan.table().extract(&location, &opening.rows).and_then(|stored| dataset.value(&stored)))
 }

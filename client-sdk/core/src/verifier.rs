@@ -7,7 +7,7 @@ use quoth_merkle_commit::log::{Level, Node, PublicKey, Registry, SignedManifest,
 use quoth_merkle_commit::{Digest, Manifest, Name};
 use quoth_receipt::Receipt;
 use quoth_receipt::tpm::{AttestationKey, Quote};
-use quoth_records::{Opaque, Schema};
+use quoth_records::{Opaque, Schema, Value};
 
 use crate::{RequestError, VerifyError};
 
@@ -34,7 +34,7 @@ pub struct Verifier<'a> {
 pub struct Dataset {
     signed: Arc<SignedManifest>,
     plan: Plan,
-    pub(crate) schema: Schema,
+    schema: Schema,
 }
 
 #[derive(Clone, Debug)]
@@ -277,6 +277,12 @@ impl Dataset {
             Plan::Set(plan) => Ok(plan),
             other => Err(other.misuse()),
         }
+    }
+
+    /// Reads a stored value or label. One that is malformed counts as absent, since an error would
+    /// tell its publisher who asked for it.
+    pub(crate) fn value(&self, stored: &[u8]) -> Option<Value> {
+        self.schema.decode(stored).ok()
     }
 
     /// Applies the dataset's rule to each key.

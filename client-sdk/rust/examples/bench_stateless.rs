@@ -53,7 +53,7 @@ async fn main() -> Result<(), Box<dyn Error>> {
             engine.open(secrets, location.shard, &verified.replies()[location.shard][0])?;
         let start = index * record.len() as u64;
         file.read_exact_at(&mut record, start)?;
-        if table.extract(location, &opening.rows)?.as_ref() != Some(&record) {
+        if table.extract(location, &opening.rows).as_ref() != Some(&record) {
             return Err(format!("record {index} came back wrong").into());
         }
     }

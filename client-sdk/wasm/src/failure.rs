@@ -85,6 +85,6 @@ fn check(error: &VerifyError) -> &'static str {
         Enclave(_) | EnclaveScheme | Level { .. } => "enclave",
         BatchPath | Transcript => "transcript",
         Incomplete { .. } | ReplyCount => "complete",
-        Reply(_) | SetReply(_) | KeysDestroyed | Row(_) | Value(_) => "contents",
+        Reply(_) | SetReply(_) | KeysDestroyed => "contents",
     }
 }

@@ -53,15 +53,12 @@ impl Content {
                 Plan::Lookups(plan) => {
                     let location = plan.locate(&record.key);
                     let rows = &shards[location.shard][location.home * plan.row_bytes()..];
-                    plan.extract(&location, &rows[..plan.span() * plan.row_bytes()]).ok().flatten()
+                    plan.extract(&location, &rows[..plan.span() * plan.row_bytes()])
                 }
                 Plan::Stateless(plan) => {
                     let (table, location) = (plan.table(), plan.table().locate(&record.key));
                     let rows = &shards[location.shard][location.home * table.row_bytes()..];
-                    table
-                        .extract(&location, &rows[..table.span() * table.row_bytes()])
-                        .ok()
-                        .flatten()
+                    table.extract(&location, &rows[..table.span() * table.row_bytes()])
                 }
                 Plan::Set(plan) => match plan.find_in_rows(shards, &plan.member(&outputs[index])) {
                     Membership::Found(label) => Some(label.unwrap_or_default()),

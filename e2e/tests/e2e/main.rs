@@ -15,6 +15,7 @@ mod gateway_setup;
 mod guides;
 mod layout;
 mod log_server;
+mod malformed_rows;
 mod outside_vectors;
 mod publishing;
 mod quotas;

@@ -87,7 +87,7 @@ fn lookups(name: &str) -> Vec<Sample> {
                 .is_ok()
         }),
         sample(rows, move |bytes| {
-            let stored = d.plan().extract(&at, bytes).ok().flatten();
+            let stored = d.plan().extract(&at, bytes);
             stored.is_some_and(|stored| schema.decode(&stored).is_ok())
         }),
     ]

@@ -10,7 +10,7 @@ use quoth_wire::{Message, kind};
 
 use crate::{
     Call, Dataset, EvaluationKeys, Exchange, Policy, Proof, Response, VerifiedExchange, Verifier,
-    VerifyError, lookup, stateless,
+    VerifyError, stateless,
 };
 pub use format::BundleError;
 use format::{Claim, Stored, StoredCall};
@@ -151,7 +151,8 @@ fn check(dataset: &Dataset, claim: Claim) -> Result<(String, Option<Value>), Ver
     // A batch may have fetched the key from any copy of the records.
     let location = locations.into_iter().find(|at| plan.check(at.shard, at.home, &opening).is_ok());
     let location = location.ok_or(ReplyError::Path)?;
-    Ok((claim.key, lookup::value(dataset, plan, &location, &opening)?))
+    let stored = plan.extract(&location, &opening.rows);
+    Ok((claim.key, stored.and_then(|stored| dataset.value(&stored))))
 }
 
 impl VerifiedBundle {
