@@ -130,7 +130,7 @@ impl Content {
         let values = rows.values().clone();
         let (schema, sha256) =
             (Schema { normalization, values, duplicates, columns }, rows.finish()?);
-        spool.resolve(duplicates)?;
+        spool.resolve(duplicates, &schema.values)?;
         Self { schema, mode, sha256, spool }.unless_empty()
     }
 

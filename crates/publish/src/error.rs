@@ -17,6 +17,8 @@ pub enum SourceError {
     Conflict { key: String, lines: [u64; 2], values: [String; 2] },
     #[error("line {0}: the values of this key come to over {MAX_VALUE_BYTES} bytes")]
     ListTooLong(u64),
+    #[error("line {line}: {cause}")]
+    BadList { line: u64, cause: quoth_records::BadValue },
     #[error("{0}; choose fewer columns with --value")]
     Unloggable(String),
     #[error("no number of shards fits each in {} MiB of memory", .0 >> 20)]

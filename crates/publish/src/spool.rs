@@ -52,7 +52,11 @@ impl Spool {
     }
 
     /// Leaves one record for each key.
-    pub(crate) fn resolve(&mut self, policy: Duplicates) -> Result<(), SourceError> {
+    pub(crate) fn resolve(
+        &mut self,
+        policy: Duplicates,
+        format: &ValueFormat,
+    ) -> Result<(), SourceError> {
         self.flush()?;
         let mut records = std::mem::take(&mut self.records);
         records.par_sort_unstable_by_key(|record| (record.key, record.start));
@@ -61,7 +65,7 @@ impl Spool {
                 Duplicates::Error => self.agreed(same_key)?,
                 Duplicates::First => same_key[0],
                 Duplicates::Last => same_key[same_key.len() - 1],
-                Duplicates::All => self.listed(same_key)?,
+                Duplicates::All => self.listed(same_key, format)?,
             };
         }
         records.dedup_by_key(|record| record.key);
@@ -112,7 +116,7 @@ impl Spool {
     }
 
     /// Sorted, so that the order of the file does not change the commitment.
-    fn listed(&mut self, same_key: &[Keyed]) -> Result<Keyed, SourceError> {
+    fn listed(&mut self, same_key: &[Keyed], format: &ValueFormat) -> Result<Keyed, SourceError> {
         let (first, mut values, mut bytes) = (self.record(&same_key[0])?, BTreeSet::new(), 0);
         for keyed in same_key {
             bytes += if values.insert(self.value(keyed)?) { keyed.length + 1 } else { 0 };
@@ -121,6 +125,8 @@ impl Spool {
             }
         }
         let value = ValueFormat::encode_list(&values.iter().map(Vec::as_slice).collect::<Vec<_>>());
+        let checked = format.check(Duplicates::All, &value);
+        checked.map_err(|cause| SourceError::BadList { line: first.line, cause })?;
         Ok(self.append(&Record { value, ..first })?)
     }
 }

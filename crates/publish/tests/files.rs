@@ -28,7 +28,7 @@ fn get(build: &Build, key: &str) -> Value {
     build.shards[0].reader().unwrap().read_to_end(&mut rows).unwrap();
     let location = plan.locate(key.as_bytes());
     let stored = plan.extract(&location, &rows[location.home * plan.row_bytes()..]);
-    build.schema.decode(&stored.unwrap().unwrap()).unwrap()
+    build.schema.decode(&stored.unwrap()).unwrap()
 }
 
 #[test]
@@ -69,4 +69,13 @@ fn repeated_keys_follow_the_policy_after_normalisation() {
     assert!(
         with(&long, Duplicates::All).unwrap_err().starts_with("line 2: the values of this key")
     );
+}
+
+#[test]
+fn a_list_that_no_enclave_would_load_is_not_built() {
+    let rows: String = (0..5000).map(|value| format!("key,{value}\n")).collect();
+    let mut source = Source::new(Mode::Keyword);
+    source.duplicates = Duplicates::All;
+    let refusal = build_with(format!("k,{}\n{rows}", "n".repeat(20_000)), &source).err().unwrap();
+    assert!(refusal.to_string().starts_with("line 2: a key has so many values"), "{refusal}");
 }
