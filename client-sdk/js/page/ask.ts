@@ -149,7 +149,10 @@ function answer({ key, status, value }: Item): HTMLElement {
 function shown(value: Value): Child {
   if (typeof value === "string") return value;
   if (Array.isArray(value)) {
-    return element("ol", "", ...value.map((each) => element("li", "", shown(each))));
+    // A publisher chooses the length, and a call with that many arguments could throw.
+    const list = element("ol", "");
+    for (const each of value) list.append(element("li", "", shown(each)));
+    return list;
   }
   if (!(value instanceof Uint8Array)) return facts(Object.entries(value));
   return element("code", "", Array.from(value, (it) => it.toString(16).padStart(2, "0")).join(""));

@@ -176,6 +176,21 @@ test("on a phone, the timeline has every kind of entry, and others' text stays t
   await keep(page, "phone");
 });
 
+test("a key with more values than a call takes arguments is shown like any other", async () => {
+  const rows = Array.from({ length: 130_000 }, (_, value) => `many,${value}\n`).join("");
+  await dev.publish("lists", `k,v\n${rows}`, "--key k --value v --duplicates all");
+  const { page, complaints } = await open(dev.page);
+  // Laying so many out would only slow the test.
+  await page.evaluate(() => {
+    const sheet = new CSSStyleSheet();
+    sheet.replaceSync(".value { display: none !important }");
+    document.adoptedStyleSheets = [sheet];
+  });
+  await ask(page, "lists", "many");
+  assert.equal(await page.locator(".value ol").evaluate((it) => it.childElementCount), 130_000);
+  assert.deepEqual(complaints, []);
+});
+
 test("a circuit is listed but not offered, and a long log is read a page at a time", async () => {
   await dev.quoth("publish --name scoring", join(REPOSITORY, "examples/circuits/scoring.circuit"));
   const key = (await dev.quoth("key new busy.key --name busy")).trim();
