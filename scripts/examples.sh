@@ -28,6 +28,10 @@ quoth publish examples/circuits/scoring.circuit --name scoring --wait
 applicants=examples/circuits/applicants.csv
 in_the_clear=$(awk -F, '{ print NR == 1 ? "score" : 2 * $2 + 3 * $3 - 4 * $4 + 11 * $5 - 45 * $6 + 300 }' "$applicants")
 expect "$in_the_clear" "$(quoth eval scoring "$applicants")"
+echo "An income of 3000000 could make the score wrap around, so the client refuses it:"
+status=0
+quoth eval scoring --input={age=40,income=3000000,debt=0,years_employed=0,late_payments=0} || status=$?
+expect "exit code 2" "exit code $status"
 
 echo "== Comparison, with TFHE"
 quoth publish /dev/null --name compare --scheme compare --params examples/compare/parameters.json \

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
-use quoth_circuit::Circuit;
+use quoth_circuit::Plan;
 use quoth_client::{Value, Values};
 use quoth_ingest::{Purpose, ReadError, Reading, Records, Row};
 use quoth_records::{Columns, Normalization, Schema};
@@ -29,9 +29,9 @@ pub struct TableOptions {
 
 /// One evaluation for each row: outputs carry no line number, so a skipped row would misalign them.
 /// Columns that the circuit does not name are ignored.
-pub fn read(file: &Path, circuit: &Circuit, options: &TableOptions) -> Result<Vec<Values>> {
+pub fn read(file: &Path, plan: &Plan, options: &TableOptions) -> Result<Vec<Values>> {
     let TableOptions { no_header, delimiter, header_line, ref sheet } = *options;
-    let names: Vec<String> = circuit.inputs().map(|field| field.name.clone()).collect();
+    let names: Vec<String> = plan.circuit().inputs().map(|field| field.name.clone()).collect();
     let values = if no_header { Vec::new() } else { names.clone() };
     let columns = Columns {
         values,
@@ -70,7 +70,7 @@ pub fn read(file: &Path, circuit: &Circuit, options: &TableOptions) -> Result<Ve
             .zip(&cells)
             .map(|(name, cell)| input(name, cell))
             .collect::<Result<_>>()?;
-        circuit.check_inputs(&values)?;
+        plan.check_inputs(&values)?;
         Ok(values)
     };
     let mut evaluations = Vec::new();

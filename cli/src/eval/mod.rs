@@ -2,6 +2,7 @@
 
 mod inputs;
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result};
@@ -59,7 +60,7 @@ pub fn run(config: Config, arguments: &Arguments) -> Result<Exit> {
         return Ok(Exit::Done);
     }
     let inputs = match &arguments.file {
-        Some(file) => inputs::read(file, plan.circuit(), &arguments.table)
+        Some(file) => inputs::read(file, plan, &arguments.table)
             .with_context(|| file.display().to_string())?,
         None => vec![inputs::from_arguments(&arguments.input)?],
     };
@@ -104,6 +105,8 @@ fn description(plan: &Plan, version: u64) -> serde_json::Value {
         "degree": plan.settings().degree,
         "primes": plan.settings().primes,
         "plain_modulus": circuit.modulus(),
+        "modular": circuit.is_modular(),
+        "bounds": plan.bounds().collect::<BTreeMap<_, _>>(),
         "slots": circuit.slots(),
         "stride": plan.stride(),
         "relinearises": plan.relinearises(),

@@ -40,19 +40,43 @@ pub struct Evaluated {
 
 impl Evaluation {
     /// Encrypts the inputs of any number of evaluations under a fresh key, many to a query.
+    /// Refuses any for which a result could wrap around.
     pub fn new(dataset: Dataset, inputs: &[Values]) -> Result<Self, RequestError> {
         let plan = dataset.circuit().ok_or(RequestError::NotACircuit)?;
         for (position, values) in (1..).zip(inputs) {
-            let checked = plan.circuit().check_inputs(values);
+            let checked = plan.check_inputs(values);
             checked.map_err(|cause| RequestError::BadInputs { position, cause })?;
         }
-        let batches = inputs.chunks(plan.evaluations_per_query());
         let each = (plan.query_bytes() + plan.reply_bytes()) as u64;
         let most = MAX_BYTES_HELD / each * plan.evaluations_per_query() as u64;
         if inputs.len() as u64 > most {
             return Err(RequestError::TooManyEvaluations(most));
         }
+        let batches = inputs.chunks(plan.evaluations_per_query());
+        Self::encrypt(dataset, batches)
+    }
 
+    /// One query that holds no evaluation. Every circuit takes it, and a server cannot tell.
+    pub fn empty(dataset: Dataset) -> Result<Self, RequestError> {
+        Self::encrypt(dataset, std::iter::once(&[][..]))
+    }
+
+    /// Those of the `live` versions, newest first, to ask in turn. An earlier one is left out unless
+    /// it takes every input that the latest does. Otherwise a server could disown the latest, and
+    /// learn about the inputs from whether the client goes on to the next.
+    pub fn versions_to_ask(live: Vec<Dataset>) -> Vec<Dataset> {
+        let mut live = Dataset::of_the_latest_kind(live);
+        if let Some(latest) = live.first().and_then(Dataset::circuit).cloned() {
+            live.retain(|it| it.circuit().is_some_and(|plan| plan.takes_every_input_of(&latest)));
+        }
+        live
+    }
+
+    fn encrypt<'a>(
+        dataset: Dataset,
+        batches: impl Iterator<Item = &'a [Values]> + Clone,
+    ) -> Result<Self, RequestError> {
+        let plan = dataset.circuit().ok_or(RequestError::NotACircuit)?;
         let client = Client::generate(plan.clone()).map_err(|_| RequestError::Randomness)?;
         let keys = client.evaluation_keys().map_err(|_| RequestError::Randomness)?;
         let queries: Result<_, _> = batches.clone().map(|batch| client.query(batch)).collect();

@@ -39,6 +39,10 @@ def test_many_evaluations_come_back_in_order_under_asyncio(deployment: Deploymen
     assert asyncio.run(client.eval("shapes", {"x": 2, "pair": [4, 0]})).outputs["first"] == 8
 
 
+def test_a_result_may_reach_the_end_of_the_range(client: quoth.Client) -> None:
+    assert client.eval("shapes", {"x": 32768, "pair": [-1, 32768]}).outputs["first"] == -32768
+
+
 @pytest.mark.parametrize(
     ("inputs", "cause"),
     [
@@ -48,6 +52,7 @@ def test_many_evaluations_come_back_in_order_under_asyncio(deployment: Deploymen
         ({"x": 1, "pair": numpy.array([[1, 2]])}, "the input pair must hold whole numbers"),
         ({"x": numpy.array(1.5), "pair": [1, 2]}, "the input x must hold whole numbers"),
         ({"x": 1 << 63, "pair": [1, 2]}, "the input x is out of range"),
+        ({"x": 200, "pair": [200, 0]}, "evaluation 1: .*the output first could .* -32768 to 32768"),
         ([1, 2], "must map names to numbers"),
     ],
 )

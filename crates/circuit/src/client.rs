@@ -29,6 +29,14 @@ pub enum InputError {
     Length { name: String, found: usize, expected: usize },
     #[error("the input {name} has a number that is not from -{largest} to {largest}")]
     Range { name: String, largest: i64 },
+    #[error(
+        "with these inputs the output {name} could fall outside -{largest} to {largest} and wrap around; give smaller inputs, or publish the circuit with more `bits` or with `arithmetic modular`"
+    )]
+    CouldWrap { name: String, largest: i64 },
+    #[error(
+        "the output {name} could fall outside -{largest} to {largest} and wrap around, since this version does not bound the server's inputs; its publisher must run `quoth publish` on the circuit again"
+    )]
+    NoBounds { name: String, largest: i64 },
 }
 
 /// A reply is not the circuit's outputs.
@@ -37,8 +45,8 @@ pub enum InputError {
 pub struct ReplyError(#[from] pub FormatError);
 
 impl Circuit {
-    /// Whether these are the inputs for one evaluation.
-    pub fn check_inputs(&self, values: &Values) -> Result<(), InputError> {
+    /// Whether each input is there, with its length and in the plaintext space, and nothing else is.
+    pub(crate) fn check_fields(&self, values: &Values) -> Result<(), InputError> {
         let largest = self.largest_number();
         for Field { name, length } in self.inputs() {
             let numbers = values.get(name).ok_or_else(|| InputError::Missing(name.clone()))?;
@@ -90,11 +98,11 @@ impl Client {
     /// Encrypts evaluations into one query, which does not show how many there are.
     ///
     /// # Panics
-    /// If there are more than [`Plan::evaluations_per_query`], or one fails [`Circuit::check_inputs`].
+    /// If there are more than [`Plan::evaluations_per_query`], or one fails [`Plan::check_inputs`].
     pub fn query(&self, evaluations: &[Values]) -> Result<Vec<u8>, RandomnessUnavailable> {
         let (plan, circuit) = (&self.plan, self.plan.circuit());
         assert!(evaluations.len() <= plan.evaluations_per_query());
-        assert!(evaluations.iter().all(|values| circuit.check_inputs(values).is_ok()));
+        assert!(evaluations.iter().all(|values| plan.check_inputs(values).is_ok()));
         let mut bytes = Vec::with_capacity(plan.query_bytes());
         for fields in &circuit.inputs {
             let mut slots = Zeroizing::new(vec![0; plan.settings().degree]);

@@ -49,7 +49,7 @@ pub struct Query(Vec<Levelled>, Version);
 /// A ciphertext for each output.
 pub struct Reply(Vec<Levelled>, Version);
 
-/// Why rows are not the inputs that the noise bound allows for.
+/// Why rows are not the inputs that the manifest promises.
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
 #[allow(missing_docs)]
 pub enum LoadError {
@@ -59,6 +59,8 @@ pub enum LoadError {
     OutsidePlaintextSpace(String),
     #[error("the server's input {0} does not have the length that the circuit declares")]
     Length(String),
+    #[error("the server's input {0} is over the bound that the manifest gives it")]
+    OverBound(String),
 }
 
 impl Evaluator {
@@ -68,7 +70,7 @@ impl Evaluator {
             return Err(LoadError::Size);
         }
         let (circuit, bfv, settings) = (plan.circuit(), plan.parameters(), plan.settings());
-        let plains = circuit.plains.iter().zip(rows.chunks(plan.row_bytes()));
+        let plains = (0..circuit.plains.len()).zip(rows.chunks(plan.row_bytes()));
         let plains: Vec<_> =
             plains.map(|(plain, row)| checked(&plan, plain, row)).collect::<Result<_, _>>()?;
         let plaintext = |constant| match constant {
@@ -217,8 +219,9 @@ impl Evaluator {
 
 const HELD: &str = "a wire is held until its last use";
 
-/// A row's residues, if they are in the plaintext space and have the declared shape.
-fn checked(plan: &Plan, Plain { name, length }: &Plain, row: &[u8]) -> Result<Vec<u64>, LoadError> {
+/// A row's residues, if they are in the plaintext space, and have the declared shape and size.
+fn checked(plan: &Plan, plain: usize, row: &[u8]) -> Result<Vec<u64>, LoadError> {
+    let Plain { name, length } = &plan.circuit().plains[plain];
     let residues: Vec<u64> =
         row.as_chunks().0.iter().map(|&word| u64::from_le_bytes(word)).collect();
     if residues.iter().any(|&residue| residue >= plan.circuit().modulus) {
@@ -227,6 +230,10 @@ fn checked(plan: &Plan, Plain { name, length }: &Plain, row: &[u8]) -> Result<Ve
     let (given, filler) = length.map_or((1, residues[0]), |length| (length, 0));
     if residues[given..].iter().any(|&residue| residue != filler) {
         return Err(LoadError::Length(name.clone()));
+    }
+    // Clients rely on the bound to know that no result wraps around.
+    if residues.iter().any(|&residue| plan.circuit().centred(residue).abs() > plan.bound(plain)) {
+        return Err(LoadError::OverBound(name.clone()));
     }
     Ok(residues)
 }

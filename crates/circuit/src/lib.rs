@@ -2,7 +2,8 @@
 //!
 //! A publisher's text is a [`Source`]: a public [`Circuit`], and the server's own inputs. Building it
 //! gives rows and a [`Plan`], which exists only for secure parameters under which no output can fail
-//! to decrypt. A [`Client`] and an [`Evaluator`] exchange SEAL's serialisation.
+//! to decrypt. It also says for which inputs no result can wrap around.
+//! A [`Client`] and an [`Evaluator`] exchange SEAL's serialisation.
 
 mod client;
 mod cost;
@@ -13,6 +14,7 @@ mod noise;
 mod plan;
 mod settings;
 mod source;
+mod wrap;
 
 pub use client::{Client, InputError, ReplyError, Values};
 pub use evaluator::{Evaluator, Keys, LoadError, Query, Reply};

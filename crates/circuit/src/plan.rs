@@ -11,7 +11,8 @@ use crate::language::{self, Circuit, Operation};
 use crate::settings::{DEGREES, Settings};
 use crate::{SCHEME, cost, noise};
 
-const FORMAT: u32 = 1;
+/// Format 2 adds `bounds` and `arithmetic modular`. A circuit that has neither is written in format 1.
+const FORMATS: [u32; 2] = [1, 2];
 
 /// One version of a circuit, known to be secure, and to decrypt whatever its inputs are.
 #[derive(Clone)]
@@ -20,6 +21,8 @@ pub struct Plan(Arc<Checked>);
 struct Checked {
     circuit: Circuit,
     settings: Settings,
+    /// For each plain, or empty if the manifest gives none.
+    bounds: Vec<i64>,
     root: Digest,
     bfv: Parameters,
     encoder: BatchEncoder,
@@ -34,6 +37,8 @@ struct Stored {
     degree: usize,
     primes: Vec<u64>,
     circuit: Vec<String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    bounds: Vec<i64>,
 }
 
 /// Why a manifest cannot be served or queried.
@@ -57,10 +62,10 @@ impl Plan {
             return Err(PlanError::OtherScheme);
         }
         let malformed = |cause: &dyn fmt::Display| PlanError::Malformed(cause.to_string());
-        if manifest.parameters["format"] != FORMAT {
+        if FORMATS.iter().all(|&known| manifest.parameters["format"] != known) {
             return Err(malformed(&"this release does not know its format"));
         }
-        let Stored { degree, primes, circuit: text, .. } =
+        let Stored { format, degree, primes, circuit: text, bounds } =
             Stored::deserialize(&manifest.parameters).map_err(|error| malformed(&error))?;
         let parsed = language::parse((1..).zip(text.iter().map(String::as_str)));
         let circuit = parsed.map_err(|error| malformed(&error))?.circuit;
@@ -68,8 +73,16 @@ impl Plan {
         if circuit.text() != text {
             return Err(malformed(&"it is not written in the standard way"));
         }
+        let is_bound = |bound: &i64| (0..=circuit.largest_number()).contains(bound);
+        let has_one_each = bounds.len() == circuit.plains.len() && bounds.iter().all(is_bound);
+        if !bounds.is_empty() && !has_one_each {
+            return Err(malformed(&"its bounds do not suit the server's inputs"));
+        }
         let [shard] = manifest.shards[..] else { return Err(PlanError::Inconsistent) };
-        let plan = Self::new(circuit, Settings { degree, primes }, shard.root)?;
+        let plan = Self::new(circuit, Settings { degree, primes }, bounds, shard.root)?;
+        if plan.format() != format {
+            return Err(malformed(&"it does not have the format that it names"));
+        }
         if (plan.row_bytes(), plan.shard()) != (manifest.row_bytes as usize, shard) {
             return Err(PlanError::Inconsistent);
         }
@@ -79,6 +92,7 @@ impl Plan {
     pub(crate) fn new(
         circuit: Circuit,
         settings: Settings,
+        bounds: Vec<i64>,
         root: Digest,
     ) -> Result<Self, PlanError> {
         let refuse = |cause: &dyn fmt::Display| PlanError::Unsafe(cause.to_string());
@@ -94,14 +108,14 @@ impl Plan {
         let noise = noise::bounds(&circuit, &settings).map_err(|error| refuse(&error))?;
         cost::check_sizes(&circuit, &settings).map_err(|error| refuse(&error))?;
         let encoder = BatchEncoder::new(&bfv).expect("the modulus was seen to have slots");
-        Ok(Self(Arc::new(Checked { circuit, settings, root, bfv, encoder, noise })))
+        Ok(Self(Arc::new(Checked { circuit, settings, bounds, root, bfv, encoder, noise })))
     }
 
     /// What goes in the manifest's `parameters`.
     pub fn to_parameters(&self) -> serde_json::Value {
         let Settings { degree, primes } = self.settings().clone();
-        let stored =
-            Stored { format: FORMAT, degree, primes, circuit: self.circuit().text().to_vec() };
+        let (circuit, bounds) = (self.circuit().text().to_vec(), self.0.bounds.clone());
+        let stored = Stored { format: self.format(), degree, primes, circuit, bounds };
         serde_json::to_value(stored).expect("the parameters have only string keys")
     }
 
@@ -118,6 +132,13 @@ impl Plan {
     /// What is computed.
     pub fn circuit(&self) -> &Circuit {
         &self.0.circuit
+    }
+
+    /// Each input of the server's, and a magnitude that its numbers do not exceed. A modular circuit
+    /// has none, nor has one in format 1.
+    pub fn bounds(&self) -> impl ExactSizeIterator<Item = (&str, i64)> {
+        let names = self.circuit().plains.iter().map(|plain| &plain.name[..]);
+        names.zip(self.0.bounds.iter().copied())
     }
 
     /// The ring and its primes.
@@ -138,6 +159,15 @@ impl Plan {
     /// For each output, the bits of noise budget that it is sure to have left.
     pub fn noise_budgets(&self) -> impl Iterator<Item = f64> {
         self.circuit().outputs.iter().map(|output| -(2.0 * self.0.noise[output.wire]).log2())
+    }
+
+    /// All that is known of a plain's magnitude.
+    pub(crate) fn bound(&self, plain: usize) -> i64 {
+        self.0.bounds.get(plain).copied().unwrap_or(self.circuit().largest_number())
+    }
+
+    fn format(&self) -> u32 {
+        FORMATS[usize::from(self.circuit().is_modular() || !self.0.bounds.is_empty())]
     }
 
     pub(crate) fn encoder(&self) -> &BatchEncoder {

@@ -9,6 +9,7 @@ use crate::{Plan, PlanError, Settings};
 pub struct Source {
     circuit: Circuit,
     settings: Settings,
+    bounds: Vec<i64>,
     rows: Vec<u8>,
 }
 
@@ -32,30 +33,43 @@ impl Source {
         lines: impl IntoIterator<Item = (u64, &'a str)>,
     ) -> Result<Self, CircuitError> {
         let language::Parsed { circuit, degree, numbers } = language::parse(lines)?;
-        let mut residues = Vec::new();
+        let (mut residues, mut bounds) = (Vec::new(), Vec::new());
         for (Plain { name, length }, (line, mut numbers)) in circuit.plains.iter().zip(numbers) {
             require!(!numbers.is_empty(), line, "{name} has no numbers; give them after `=`");
+            bounds.extend((!circuit.is_modular()).then(|| bound(&circuit, &numbers)));
             numbers.resize(circuit.slots, if length.is_some() { 0 } else { numbers[0] });
             residues.extend(numbers.into_iter().map(|number| circuit.residue(number)));
         }
         // A shard cannot be empty.
         residues.resize(residues.len().max(circuit.slots), 0);
         let rows = residues.into_iter().flat_map(u64::to_le_bytes).collect();
-        Ok(Self { settings: Settings::choose(&circuit, degree)?, circuit, rows })
+        Ok(Self { settings: Settings::choose(&circuit, degree)?, circuit, bounds, rows })
     }
 
     /// Builds with the parameters that were chosen.
     pub fn build(&self) -> Built {
-        self.build_with(self.settings.clone()).expect("the choice passed the same checks")
+        self.build_with(self.settings.clone(), self.bounds.clone())
+            .expect("the choice passed the same checks")
     }
 
-    /// Builds with others, such as a published version's.
-    pub fn build_with(&self, settings: Settings) -> Result<Built, PlanError> {
+    /// Builds with a published version's parameters, and without bounds if it left those out.
+    pub fn build_like(&self, published: &Plan) -> Result<Built, PlanError> {
+        let bounds = if published.bounds().len() == 0 { Vec::new() } else { self.bounds.clone() };
+        self.build_with(published.settings().clone(), bounds)
+    }
+
+    fn build_with(&self, settings: Settings, bounds: Vec<i64>) -> Result<Built, PlanError> {
         let Self { circuit, rows, .. } = self;
         let leaves = rows.chunks(circuit.slots * size_of::<u64>()).map(leaf_hash);
         let root = Tree::new(leaves.collect()).root();
-        Ok(Built { plan: Plan::new(circuit.clone(), settings, root)?, rows: rows.clone() })
+        Ok(Built { plan: Plan::new(circuit.clone(), settings, bounds, root)?, rows: rows.clone() })
     }
+}
+
+/// The log is public, so it gets only the power of two at or above a plain's greatest magnitude.
+fn bound(circuit: &Circuit, numbers: &[i64]) -> i64 {
+    let greatest = numbers.iter().map(|number| number.unsigned_abs()).max().unwrap_or(0);
+    (greatest.next_power_of_two() as i64).min(circuit.largest_number())
 }
 
 impl Plan {

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use quoth_circuit::{Built, Settings, Source};
+use quoth_circuit::{Built, Source};
 use quoth_records::Schema;
 
 use crate::{Build, Plan, Rows, SourceError};
@@ -17,9 +17,12 @@ impl Build {
     }
 
     /// The same with a published version's parameters, or with its own if those do not suit it.
-    pub(crate) fn circuit_with(path: &Path, settings: &Settings) -> Result<Self, SourceError> {
+    pub(crate) fn circuit_with(
+        path: &Path,
+        published: &quoth_circuit::Plan,
+    ) -> Result<Self, SourceError> {
         let source = read(path)?;
-        Self::of_circuit(source.build_with(settings.clone()).unwrap_or_else(|_| source.build()))
+        Self::of_circuit(source.build_like(published).unwrap_or_else(|_| source.build()))
     }
 
     fn of_circuit(Built { plan, rows, .. }: Built) -> Result<Self, SourceError> {
@@ -32,12 +35,21 @@ fn read(path: &Path) -> Result<Source, SourceError> {
     Ok(Source::from_lines(lines.iter().map(|(number, text)| (*number, &text[..])))?)
 }
 
-/// The first statement in which two circuits differ.
+/// The first statement in which two circuits differ, or else the first bound.
 pub(crate) fn difference(
     ours: &quoth_circuit::Plan,
     theirs: &quoth_circuit::Plan,
 ) -> Option<String> {
-    let [ours, theirs] = [ours, theirs].map(|plan| plan.circuit().text());
+    statement_difference(ours.circuit().text(), theirs.circuit().text()).or_else(|| {
+        let ((name, ours), (_, theirs)) =
+            ours.bounds().zip(theirs.bounds()).find(|(a, b)| a != b)?;
+        Some(format!(
+            "the bound on {name} differs: the file gives {ours} where {theirs} was published"
+        ))
+    })
+}
+
+fn statement_difference(ours: &[String], theirs: &[String]) -> Option<String> {
     let place = (0..ours.len().max(theirs.len())).find(|&i| ours.get(i) != theirs.get(i))?;
     let [ours, theirs] =
         [ours, theirs].map(|text| text.get(place).map_or("nothing".into(), |it| format!("`{it}`")));

@@ -1,22 +1,33 @@
-//! What the first release stored must open in every later one. Add fixtures; never change these.
+//! What any release stored must open in every later one. Add fixtures; never change these.
 
 use std::fs;
+use std::path::Path;
 
 use quoth_client::{Bundle, Client, Config};
-use quoth_client_core::{Policy, Verifier};
-use quoth_merkle_commit::Digest;
-use quoth_merkle_commit::io::LogSource;
+use quoth_client_core::{Evaluation, Policy, Values, Verifier};
+use quoth_merkle_commit::io::{LogSource, now};
 use quoth_merkle_commit::log::Reader;
+use quoth_merkle_commit::{Digest, Manifest};
 use quoth_pir::Plan;
-use quoth_publish::{Content, OprfFolder, Source};
+use quoth_publish::{Build, Content, OprfFolder, Source};
 use quoth_records::{Schema, Value};
 use quoth_store::Store;
 use quoth_wire::{Channel, Frame, Launch, Message};
 
-use crate::support::{Dev, NodeProcess, program, repository};
+use crate::circuits::lab_for_circuits;
+use crate::support::{Dev, Lab, NodeProcess, Served, program, repository};
 
 /// When the fixture's checkpoint was cosigned.
 const THEN: u64 = 1_798_197_747;
+
+/// How a version differs from what its source gives.
+fn audit(source: &Path, manifest: &Manifest) -> Vec<String> {
+    let build = Build::like(source, manifest).unwrap().unwrap_or_else(|| {
+        let content = Content::read(source, &Source::of(manifest).unwrap()).unwrap();
+        content.rebuild(&quoth_publish::Plan::from_manifest(manifest).unwrap(), &[]).unwrap()
+    });
+    build.mismatches(manifest)
+}
 
 #[test]
 fn version_1_still_opens_and_its_source_still_gives_the_same_roots() {
@@ -43,8 +54,10 @@ fn version_1_still_opens_and_its_source_still_gives_the_same_roots() {
         let plan = Plan::from_manifest(dataset.manifest()).unwrap();
         let schema = Schema::from_json(&dataset.manifest().records).unwrap();
         let location = plan.locate(&schema.normalization.apply(key).unwrap());
-        let rows = store.read(dataset.manifest()).unwrap().remove(location.shard);
-        assert_eq!(schema.decode(&plan.extract(&location, &rows).unwrap().unwrap()), Ok(expected));
+        let mut shards = store.read(dataset.manifest()).unwrap();
+        shards.iter().for_each(|rows| plan.check_shard(dataset.manifest(), rows).unwrap());
+        let rows = shards.remove(location.shard);
+        assert_eq!(schema.decode(&plan.extract(&location, &rows).unwrap()), Ok(expected));
 
         let content =
             Content::read(&folder.join("people.csv"), &Source::of(dataset.manifest()).unwrap())
@@ -133,17 +146,94 @@ fn version_1_of_the_other_schemes_still_opens_and_todays_enclaves_give_the_same_
             assert_eq!((replies.len(), &digest.to_string()[..16]), (4, "33d9d6acc1832f2a"));
         }
 
+        assert_eq!(audit(&folder.join(source), dataset.manifest()), [""; 0], "{name}");
+
         fs::copy(folder.join(source), dev.path(source)).unwrap();
         let options = match name {
             "circuit" => "",
             "compact" => " --key item --value label",
-            "batch" => " --key item --value label --batch 2",
+            // Batches are published in format 2.
+            "batch" => continue,
             _ => " --key item --value label --engine stateless",
         };
         let root = dataset.manifest().shards[0].root.to_string();
         let published = dev.quoth(&format!("publish {source} --name {name}{options}"));
         assert!(published.expect(0, "").stdout.contains(&root), "{name}");
     }
+}
+
+/// Serves a stored circuit, and evaluates it once.
+fn evaluate(
+    lab: &Lab,
+    folder: &Path,
+    manifest: &Manifest,
+    inputs: &Values,
+) -> Result<Values, String> {
+    let dataset = lab.dataset(manifest.name.as_str()).unwrap();
+    let evaluation =
+        Evaluation::new(dataset, std::slice::from_ref(inputs)).map_err(|it| it.to_string())?;
+    let rows = Store::folder(folder.join("store")).read(manifest).unwrap();
+    let (enclave, exchange) = (lab.launch(manifest, 0, &rows[0]).unwrap(), evaluation.exchange());
+    let responses = vec![Served::answer_with(&enclave, exchange, &exchange.calls()[0])];
+    let log = lab.verified_log();
+    let verified = evaluation.verify(responses, &Verifier::new(&log, &lab.policy, now()).unwrap());
+    Ok(verified.unwrap().decrypt().unwrap().outputs.remove(0))
+}
+
+fn applicant(income: i64) -> Values {
+    let others = ["age", "debt", "years_employed", "late_payments"].map(|name| (name, 0));
+    others
+        .into_iter()
+        .chain([("income", income)])
+        .map(|(name, it)| (name.into(), vec![it]))
+        .collect()
+}
+
+#[test]
+fn a_circuit_of_version_1_is_served_and_takes_only_inputs_that_cannot_wrap() {
+    let folder = repository().join("e2e/tests/fixtures/v1-circuit");
+    let client = Client::new(Config::load(&folder.join("quoth.toml")).unwrap()).unwrap();
+    let bundle = Bundle::parse(&fs::read(folder.join("scoring.bundle")).unwrap()).unwrap();
+    let (bundle, source) = (client.verify(bundle).unwrap(), folder.join("scoring.circuit"));
+    let (manifest, lab) = (bundle.proof().dataset.manifest(), lab_for_circuits());
+    assert_eq!(audit(&source, manifest), [""; 0]);
+
+    lab.list(manifest);
+    assert_eq!(evaluate(&lab, &folder, manifest, &applicant(0)).unwrap()["score"], [300]);
+    let refusal = evaluate(&lab, &folder, manifest, &applicant(3_000_000)).unwrap_err();
+    assert!(refusal.contains("must run `quoth publish` on the circuit again"), "{refusal}");
+
+    // That must not pass for a publication which changes nothing.
+    let again = Build::circuit(&source).unwrap();
+    assert!(!again.mismatches(manifest).is_empty());
+    let again = again.manifest(manifest.name.clone(), 2);
+    lab.list(&again);
+    assert_eq!(evaluate(&lab, &folder, &again, &applicant(72)).unwrap()["score"], [516]);
+}
+
+#[test]
+fn version_2_of_circuits_and_batches_still_opens_and_its_sources_give_the_same_roots() {
+    let (folder, lab) = (repository().join("e2e/tests/fixtures/v2"), lab_for_circuits());
+    let open = |name: &str, source: &str| {
+        let json = fs::read(folder.join(format!("{name}.manifest"))).unwrap();
+        let manifest = Manifest::parse(&json).unwrap();
+        assert_eq!(audit(&folder.join(source), &manifest), [""; 0], "{name}");
+        lab.list(&manifest);
+        manifest
+    };
+    let scoring = open("scoring", "../v1-circuit/scoring.circuit");
+    assert_eq!(evaluate(&lab, &folder, &scoring, &applicant(72)).unwrap()["score"], [516]);
+    let (modular, x) = (open("modular", "modular.circuit"), [("x".into(), vec![30_000])].into());
+    assert_eq!(evaluate(&lab, &folder, &modular, &x).unwrap()["y"], [90_000 - 65537]);
+
+    let batch = open("batch", "../v1-schemes/fruit.csv");
+    let plan = Plan::from_manifest(&batch).unwrap();
+    let rows = Store::folder(folder.join("store")).read(&batch).unwrap().remove(0);
+    assert_eq!(plan.check_shard(&batch, &rows), Ok(()));
+    let values = plan.locate_all(b"pear").into_iter().map(|at| {
+        plan.extract(&at, &rows[at.home * plan.row_bytes()..][..plan.span() * plan.row_bytes()])
+    });
+    assert_eq!(values.collect::<Vec<_>>(), [(); 3].map(|()| Some("grün".into())));
 }
 
 #[test]

@@ -29,8 +29,8 @@ pub(crate) struct Parsed {
 pub(crate) fn parse<'a>(
     lines: impl IntoIterator<Item = (u64, &'a str)>,
 ) -> Result<Parsed, CircuitError> {
-    let Sorted { settings, statements, text } = Sorted::new(lines)?;
-    let (mut circuit, degree) = settle(&settings)?;
+    let Sorted { settings, is_modular, statements, text } = Sorted::new(lines)?;
+    let (mut circuit, degree) = settle(&settings, is_modular)?;
     circuit.text.extend(text);
 
     let (mut wiring, mut numbers, mut columns) = (Wiring::default(), Vec::new(), BTreeSet::new());
@@ -52,7 +52,7 @@ pub(crate) fn parse<'a>(
                 Meaning::Plain(circuit.plains.len() - 1)
             }
             Body::Step { operator, operands } => Meaning::Step { operator, operands },
-            Body::Setting(_) | Body::Output { .. } => continue,
+            Body::Setting(_) | Body::Modular | Body::Output { .. } => continue,
         };
         wiring.define(name, *line, meaning)?;
     }
@@ -77,17 +77,18 @@ pub(crate) fn parse<'a>(
 }
 
 /// Statements within the limits, with the settings set apart.
+#[derive(Default)]
 struct Sorted<'a> {
     /// Each one's line and number.
     settings: BTreeMap<&'a str, (u64, u64)>,
+    is_modular: bool,
     statements: Vec<Statement<'a>>,
     text: Vec<String>,
 }
 
 impl<'a> Sorted<'a> {
     fn new(lines: impl IntoIterator<Item = (u64, &'a str)>) -> Result<Self, CircuitError> {
-        let mut sorted =
-            Self { settings: BTreeMap::new(), statements: Vec::new(), text: Vec::new() };
+        let mut sorted = Self::default();
         let (mut counts, mut bytes) = (BTreeMap::<&str, usize>::new(), 0);
         for statement in statements(lines) {
             let statement = statement?;
@@ -98,6 +99,11 @@ impl<'a> Sorted<'a> {
                     require!(is_known, line, "this release does not know format {number}");
                     let is_new = sorted.settings.insert(name, (line, number)).is_none();
                     require!(is_new, line, "{name} is set twice");
+                    continue;
+                }
+                Body::Modular => {
+                    require!(!sorted.is_modular, line, "{name} is set twice");
+                    sorted.is_modular = true;
                     continue;
                 }
                 Body::Input { .. } => ("inputs", MAX_INPUTS),
@@ -121,7 +127,10 @@ impl<'a> Sorted<'a> {
 }
 
 /// An empty circuit with these settings, and the degree if they name one.
-fn settle(settings: &BTreeMap<&str, (u64, u64)>) -> Result<(Circuit, Option<usize>), CircuitError> {
+fn settle(
+    settings: &BTreeMap<&str, (u64, u64)>,
+    is_modular: bool,
+) -> Result<(Circuit, Option<usize>), CircuitError> {
     let degree = match settings.get("degree") {
         None => None,
         Some(&(line, degree)) => {
@@ -160,9 +169,13 @@ fn settle(settings: &BTreeMap<&str, (u64, u64)>) -> Result<(Circuit, Option<usiz
             candidates.find(|&candidate| is_prime(candidate)).expect("primes do not run out")
         }
     };
-    let text = vec![format!("modulus {modulus}"), format!("slots {slots}")];
+    let mut text = vec![format!("modulus {modulus}"), format!("slots {slots}")];
+    text.extend(is_modular.then(|| "arithmetic modular".to_owned()));
     let (slots, (wires, inputs, plains, steps, outputs)) = (slots as usize, Default::default());
-    Ok((Circuit { modulus, slots, wires, inputs, plains, steps, outputs, text }, degree))
+    Ok((
+        Circuit { modulus, slots, is_modular, wires, inputs, plains, steps, outputs, text },
+        degree,
+    ))
 }
 
 impl Circuit {

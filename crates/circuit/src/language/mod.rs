@@ -17,11 +17,12 @@ const MAX_OUTPUTS: usize = 64;
 /// Leaves room in a manifest for everything else.
 const MAX_TEXT_BYTES: usize = 48 << 10;
 
-/// Arithmetic on vectors of integers modulo a prime. It holds none of the server's inputs.
+/// Arithmetic on vectors of integers, carried out modulo a prime. It holds none of the server's inputs.
 #[derive(Clone, Debug)]
 pub struct Circuit {
     pub(crate) modulus: u64,
     pub(crate) slots: usize,
+    is_modular: bool,
     /// The inputs, and then the result of each step.
     pub(crate) wires: Vec<Wire>,
     /// What fills each input.
@@ -119,6 +120,11 @@ impl Circuit {
     /// Every number that goes in or comes out is at most this in magnitude.
     pub fn largest_number(&self) -> i64 {
         (self.modulus / 2) as i64
+    }
+
+    /// Whether it says `arithmetic modular`, so that its results are meant to wrap around.
+    pub fn is_modular(&self) -> bool {
+        self.is_modular
     }
 
     /// The length of every vector, over which rotations wrap.

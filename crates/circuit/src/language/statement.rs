@@ -18,6 +18,8 @@ pub(super) struct Statement<'a> {
 pub(super) enum Body<'a> {
     /// `name N`
     Setting(u64),
+    /// `arithmetic modular`
+    Modular,
     /// `input name`, `input name[N]` or `input name = column, …`
     Input { length: Option<usize>, columns: Vec<&'a str> },
     /// `plain name = N` or `plain name[N] = N, …`. A manifest leaves the numbers out.
@@ -77,6 +79,7 @@ impl<'a> Statement<'a> {
             ("format" | "bits" | "modulus" | "slots" | "degree", [number]) => {
                 (first, Body::Setting(number.count()?))
             }
+            ("arithmetic", [Word { text: "modular", .. }]) => (first, Body::Modular),
             (keyword @ ("input" | "plain" | "output"), [name, rest @ ..]) => {
                 (*name, Self::declaration(keyword, *name, rest)?)
             }
@@ -168,6 +171,7 @@ impl fmt::Display for Statement<'_> {
         let name = self.name;
         let (keyword, length) = match &self.body {
             Body::Setting(number) => return write!(f, "{name} {number}"),
+            Body::Modular => return write!(f, "{name} modular"),
             Body::Step { operator, operands } => {
                 write!(f, "{name} = {operator}")?;
                 return operands.iter().try_for_each(|operand| write!(f, " {}", operand.text));

@@ -98,6 +98,8 @@ fn other_mistakes_are_named() {
         ("input x[3]", 1, "`slots` is 1"),
         ("slots 3", 1, "power of two"),
         ("slots 2; slots 4", 2, "set twice"),
+        ("arithmetic modular; arithmetic modular", 2, "set twice"),
+        ("arithmetic saturating", 1, "expected"),
         ("modulus 65539", 1, "1 modulo 8192"),
         ("bits 41", 1, "at most 40"),
         ("degree 1024", 1, "must be one of"),
@@ -147,7 +149,7 @@ fn inputs_must_be_exactly_those_of_the_circuit() {
     let built = build("slots 2; input x; output x");
     let check = |values: &[(&str, &[i64])]| {
         let values = values.iter().map(|&(name, numbers)| (name.to_owned(), numbers.to_vec()));
-        built.plan.circuit().check_inputs(&values.collect())
+        built.plan.check_inputs(&values.collect())
     };
     assert_eq!(check(&[("x", &[-32768, 32768])]), Ok(()));
     assert_eq!(check(&[]), Err(InputError::Missing("x".into())));

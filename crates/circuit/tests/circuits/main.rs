@@ -3,6 +3,7 @@
 mod language;
 mod manifests;
 mod noise;
+mod wrap;
 
 use quoth_circuit::{Built, Source};
 

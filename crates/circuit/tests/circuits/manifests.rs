@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use crate::{build, squarings};
 
-fn manifest(plan: &Plan) -> Manifest {
+pub fn manifest(plan: &Plan) -> Manifest {
     Manifest {
         format: Manifest::FORMAT,
         name: "circuit".parse().unwrap(),
@@ -50,7 +50,8 @@ fn insecure_noisy_or_misleading_parameters_are_refused() {
         (refusal("primes", primes(1)), "no prime for key switching"),
         (refusal("primes", json!([0, 1])), "not a prime"),
         (refusal("degree", json!(0)), "does not suit"),
-        (refusal("format", json!(2)), "does not know its format"),
+        (refusal("format", json!(3)), "does not know its format"),
+        (refusal("format", json!(2)), "does not have the format that it names"),
         (refusal("flooding", json!(true)), "unknown field"),
         (refusal("circuit", text("# output x0")), "standard way"),
         (refusal("circuit", text("y = add y y")), "cyclic"),
@@ -76,7 +77,7 @@ fn a_manifest_holds_none_of_the_servers_numbers_and_commits_to_all() {
 #[test]
 fn the_servers_inputs_must_be_what_the_noise_bound_allows_for() {
     let built = build(
-        "slots 2; input x; plain v[1] = 5; plain c = 7; y = add_plain x v; z = multiply_plain y c; output z",
+        "arithmetic modular; slots 2; input x; plain v[1] = 5; plain c = 7; y = add_plain x v; z = multiply_plain y c; output z",
     );
     let load = |words: &[u64]| {
         let rows: Vec<u8> = words.iter().flat_map(|word| word.to_le_bytes()).collect();

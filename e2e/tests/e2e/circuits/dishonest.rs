@@ -1,8 +1,5 @@
 //! A server or a publisher that departs from the committed circuit.
 
-use std::fs;
-
-use quoth_circuit::SCHEME;
 use quoth_client_core::{
     Evaluation, Exchange, Response, Values, VerifiedEvaluation, Verifier, VerifyError,
 };
@@ -12,17 +9,10 @@ use quoth_merkle_commit::{Manifest, Shard};
 use quoth_publish::{Build, Rows};
 use serde_json::json;
 
-use super::values;
-use crate::support::{Lab, Served, program};
+use super::{lab_for_circuits, values};
+use crate::support::{Lab, Served};
 
 const CIRCUIT: &str = "input x\nplain w = 3\ny = multiply_plain x w\noutput y";
-
-fn lab() -> Lab {
-    let mut lab = Lab::new();
-    lab.executable = fs::read(program("quoth-circuit-enclave")).unwrap();
-    lab.release(&lab.platform, &lab.executable, SCHEME);
-    lab
-}
 
 /// As version 1 of `model`, whatever it computes.
 fn build(lab: &Lab, text: &str) -> (Manifest, Vec<u8>) {
@@ -60,7 +50,7 @@ fn verdict(
 
 #[test]
 fn another_circuit_other_inputs_or_another_reply_are_refused() {
-    let lab = lab();
+    let lab = lab_for_circuits();
     let (manifest, _) = build(&lab, CIRCUIT);
     lab.list(&manifest);
     assert_eq!(verdict(&lab, CIRCUIT, |_| {}), Ok(vec![values([("y", 21)])]));
@@ -80,7 +70,7 @@ fn another_circuit_other_inputs_or_another_reply_are_refused() {
 
 #[test]
 fn what_could_fail_to_decrypt_is_refused_even_if_it_is_signed() {
-    let lab = lab();
+    let lab = lab_for_circuits();
     let (good, rows) = build(&lab, CIRCUIT);
     let outside = 65537u64.to_le_bytes();
     let shards = vec![Shard { rows: 1, root: leaf_hash(&outside) }];
@@ -106,7 +96,7 @@ fn what_could_fail_to_decrypt_is_refused_even_if_it_is_signed() {
 
 #[test]
 fn an_answer_that_root_forged_is_accepted_at_host_and_a_replay_exposes_it() {
-    let lab = lab();
+    let lab = lab_for_circuits();
     let (manifest, rows) = build(&lab, CIRCUIT);
     lab.list(&manifest);
     let (other, other_rows) = build(&lab, &CIRCUIT.replace('3', "4"));

@@ -57,7 +57,8 @@ impl Case {
         let slots = *[1, 2, 8, 64, 2048].choose(&mut rng).unwrap();
         // As many as the smallest degree holds, which reaches both of its rows.
         let evaluations = (4096 / slots).min(130);
-        let (text, plains) = (format!("modulus {modulus}\nslots {slots}\n"), Map::new());
+        let text = format!("arithmetic modular\nmodulus {modulus}\nslots {slots}\n");
+        let plains = Map::new();
         let case =
             Case { text, plains, inputs: vec![Values::new(); evaluations], outputs: Vec::new() };
         let mut generator = Generator { rng, modulus, slots, wires: Vec::new(), case };
