@@ -12,6 +12,7 @@ import tempfile
 import time
 from collections import Counter
 from collections.abc import Callable
+from math import isqrt
 from pathlib import Path
 from typing import Any
 
@@ -40,7 +41,9 @@ class Circuit:
         self.modulus, self.slots = self.description["plain_modulus"], self.description["slots"]
         plains = re.findall(r"^plain (\w+)\[\d+\] = (.*)", self.file.read_text(), re.MULTILINE)
         self.plains = {name: json.loads(f"[{numbers}]") for name, numbers in plains}
-        numbers = range(-(self.modulus // 2), self.modulus // 2)
+        # Unless the circuit is modular, a product of two inputs must not wrap around.
+        largest = self.modulus // 2 if self.description["modular"] else isqrt(self.modulus // 2)
+        numbers = range(-largest, largest)
         self.inputs = {
             field["name"]: random.choices(numbers, k=self.slots)
             for field in self.description["inputs"]

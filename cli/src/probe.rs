@@ -44,10 +44,7 @@ fn probe(config: &Config, name: &str) -> Result<String> {
     let proof = match Plan::from_manifest(latest)? {
         Plan::Lookups(_) | Plan::Stateless(_) => block_on(client.get(name, sample_key()?))?.proof,
         Plan::Set(_) => block_on(client.intersect(name, &[sample_key()?]))?.proof,
-        Plan::Circuit(plan) => {
-            let zeros = plan.circuit().inputs().map(|it| (it.name.clone(), vec![0; it.length]));
-            block_on(client.eval(name, &[zeros.collect()]))?.proof
-        }
+        Plan::Circuit(_) => block_on(client.probe_circuit(name))?,
         Plan::Outside(_) => {
             bail!("the dataset has a scheme of its own, whose queries only its client can make")
         }

@@ -95,19 +95,31 @@ pub(super) fn print_plan(plan: &Plan) -> io::Result<()> {
                 settings.primes.len(),
                 plan.noise_budgets().fold(f64::INFINITY, f64::min).floor()
             ))?;
-            output::print(&format!(
-                "numbers run from -{0} to {0}, and wrap around",
-                circuit.largest_number()
-            ))?;
+            output::print(&range(plan))?;
             if circuit.has_server_inputs() {
                 output::print(
                     "clients may learn the server's inputs: they are committed, not hidden",
                 )?;
             }
+            for (name, bound) in plan.bounds() {
+                output::print(&format!("the log shows that {name} is from -{bound} to {bound}"))?;
+            }
         }
         Plan::Lookups(_) | Plan::Stateless(_) | Plan::Set(_) => {}
     }
     print_cost(&plan.cost())
+}
+
+fn range(plan: &quoth_circuit::Plan) -> String {
+    let numbers = format!("numbers run from -{0} to {0}", plan.circuit().largest_number());
+    if plan.circuit().is_modular() {
+        return format!("{numbers}, and wrap around");
+    }
+    let taken = match plan.safe_magnitude() {
+        Some(safe) => format!("Inputs from -{safe} to {safe} always pass"),
+        None => "They refuse even zeros, so raise `bits` or say `arithmetic modular`".to_owned(),
+    };
+    format!("{numbers}, and clients refuse inputs for which a result could wrap around. {taken}")
 }
 
 fn print_cost(cost: &Cost) -> io::Result<()> {

@@ -49,7 +49,7 @@ impl Build {
     /// Builds a file as this version was built, if that is of a kind that has no records.
     pub fn like(path: &Path, published: &Manifest) -> Result<Option<Self>, SourceError> {
         match Plan::from_manifest(published)? {
-            Plan::Circuit(plan) => Self::circuit_with(path, plan.settings()).map(Some),
+            Plan::Circuit(plan) => Self::circuit_with(path, &plan).map(Some),
             Plan::Outside(plan) => plan.outside.build(path, Some(plan.row_bytes)).map(Some),
             Plan::Lookups(_) | Plan::Stateless(_) | Plan::Set(_) => Ok(None),
         }
