@@ -35,7 +35,7 @@ pub struct Config {
     /// [`Client::rotate_keys`](crate::Client::rotate_keys).
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub reuse_keys: bool,
-    /// A PEM file of the authorities to believe over HTTPS, in place of the public ones.
+    /// A PEM file of the authorities to trust over HTTPS, in place of the system's.
     pub ca_file: Option<PathBuf>,
     /// A file that holds a bearer token for the servers.
     pub token_file: Option<PathBuf>,

@@ -15,6 +15,7 @@ use anyhow::{Context, Result, ensure};
 use axum::extract::ConnectInfo;
 use axum::http::HeaderName;
 use quoth_merkle_commit::Digest;
+use quoth_proto::refusal::{QUOTA_RESETS_AT, RETRY_AFTER};
 use tonic::{Request, Status};
 
 use folder::FolderLedger;
@@ -148,8 +149,8 @@ impl Quota {
             "{items} more would exceed the quota of {limit} items in {window}{whose}"
         ));
         let resets_at = since_epoch() + wait;
-        status.metadata_mut().insert("retry-after", (wait.as_secs() + 1).into());
-        status.metadata_mut().insert("quoth-quota-resets-at", (resets_at.as_secs() + 1).into());
+        status.metadata_mut().insert(RETRY_AFTER, (wait.as_secs() + 1).into());
+        status.metadata_mut().insert(QUOTA_RESETS_AT, (resets_at.as_secs() + 1).into());
         Err(status)
     }
 }
