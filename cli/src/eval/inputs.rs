@@ -49,7 +49,7 @@ pub fn read(file: &Path, plan: &Plan, options: &TableOptions) -> Result<Vec<Valu
             columns,
             normalization,
             max_bytes: MAX_FILE_BYTES,
-            usual: Default::default(),
+            usual_encoding: None,
         },
     )?;
     let schema = Schema { values: rows.values().clone(), ..Schema::raw() };

@@ -52,9 +52,7 @@ def test_raw_records_are_bytes(client: quoth.Client, deployment: Deployment) -> 
 def test_a_client_follows_a_new_version(client: quoth.Client, deployment: Deployment) -> None:
     deployment.publish("tags.csv", "id,tag\na,red\n", "--key id --value tag")
     assert client.get("tags", "a").value == "red"
-    deployment.publish(
-        "tags.csv", "id,tag\na,red\na,big\n", "--key id --value tag --duplicates all"
-    )
+    deployment.publish("tags.csv", "id,tag\na,red\na,big\n", "--duplicates all --change-settings")
     answer = client.get("tags", "a")
     assert (answer.version, answer.value) == (2, ["big", "red"])
 

@@ -67,9 +67,7 @@ impl Layout {
             reading.columns.header_line = Some(sample[top].line);
         }
         rows.sample.drain(..header.map_or(0, |row| row + 1));
-        let mut layout = Self::choose(&names, spare, reading)?;
-        layout.found.has_title = top != first;
-        Ok(layout)
+        Self::choose(&names, spare, reading)
     }
 
     fn list(reading: &Reading) -> Result<Self, ReadError> {
@@ -172,7 +170,7 @@ fn found(names: &[String], key: Option<usize>, values: &[usize], reading: &Readi
         // The default key is the first column, however many empty ones come before it.
         key: key.map(|key| column(key, if given.key.is_some() { key + 1 } else { 1 })),
         value: (given.values.len() == 1).then(|| column(values[0], values[0] + 1)),
-        has_title: false,
+        ..Found::default()
     }
 }
 

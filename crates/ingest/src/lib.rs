@@ -17,7 +17,6 @@ mod text;
 use std::path::Path;
 
 pub use error::{Fault, ReadError};
-pub use formats::is_detected;
 pub use input::Bytes;
 pub use options::FileOptions;
 use quoth_records::{Columns, Normalization};
@@ -57,17 +56,8 @@ pub struct Reading {
     pub normalization: Normalization,
     /// The most that the file may hold once decompressed.
     pub max_bytes: u64,
-    /// How this publisher's files were saved before.
-    pub usual: Usual,
-}
-
-/// What settles a doubt about how a file was saved. A file that plainly says otherwise is believed.
-#[derive(Clone, Debug, Default, PartialEq)]
-pub struct Usual {
-    /// It is taken if no other delimiter splits more rows.
-    pub delimiter: Option<char>,
-    /// That of lines that are not UTF-8, in place of Windows-1252.
-    pub encoding: Option<String>,
+    /// The encoding of this publisher's earlier files, which counts unless this one is UTF-8.
+    pub usual_encoding: Option<String>,
 }
 
 /// The lines of a list that are not blank, as they are, each with its number from 1.

@@ -3,7 +3,7 @@
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use quoth_records::{Columns, Format, Normalization};
 
-use crate::{DEFAULT_MAX_BYTES, Purpose, Reading, Usual};
+use crate::{DEFAULT_MAX_BYTES, Purpose, Reading};
 
 /// To be flattened into a command's arguments.
 #[derive(Clone, Debug, clap::Args)]
@@ -17,10 +17,10 @@ pub struct FileOptions {
     pub value: Vec<String>,
     /// The kind of file [default: told from its content]
     #[arg(long, value_parser = format_parser())]
-    format: Option<Format>,
+    pub format: Option<Format>,
     /// Each line is one key, whatever it holds.
     #[arg(long, conflicts_with_all = ["key", "value", "delimiter", "format"])]
-    pub lines: bool,
+    lines: bool,
     /// The character between fields, or `tab` [default: whichever of tab , ; | fits]
     #[arg(long, value_name = "CHARACTER", value_parser = parse_delimiter)]
     pub delimiter: Option<char>,
@@ -64,7 +64,7 @@ impl FileOptions {
     /// How to read a file with these options.
     pub fn reading(&self, purpose: Purpose, normalization: Normalization) -> Reading {
         let (columns, max_bytes) = (self.columns(), self.max_bytes);
-        Reading { purpose, columns, normalization, max_bytes, usual: Usual::default() }
+        Reading { purpose, columns, normalization, max_bytes, usual_encoding: None }
     }
 }
 

@@ -27,7 +27,7 @@ pub(crate) struct Lines {
     known: Option<&'static Encoding>,
     /// Otherwise, that of the first line that is not ASCII. All later ones must agree.
     inferred: Option<&'static Encoding>,
-    /// That of the publisher's earlier files, for lines that are not UTF-8.
+    /// That of the publisher's earlier files, which is taken if the first such line is not UTF-8.
     usual: Option<&'static Encoding>,
     bytes: Vec<u8>,
     number: u64,
@@ -58,21 +58,23 @@ impl Lines {
             _ => None,
         };
         let marked = Encoding::for_bom(&start).map(|(encoding, _)| encoding);
-        let known = marked.or(named.transpose()?).or(unmarked);
+        let usual = usual.and_then(|label| Encoding::for_label_no_replacement(label.as_bytes()));
+        // In such an encoding, even a line of ASCII bytes means something else.
+        let unlike_ascii = usual.filter(|usual| !usual.is_ascii_compatible());
+        let known = marked.or(named.transpose()?).or(unmarked).or(unlike_ascii);
+        let usual = usual.filter(|_| known.is_none());
         let utf8: Box<dyn Read> = match known.filter(|&encoding| encoding != UTF_8) {
             Some(encoding) => Box::new(Transcoder::new(file, encoding)),
             None => Box::new(file),
         };
         let reader = BufReader::with_capacity(BUFFER_BYTES, utf8);
         let (inferred, bytes, ahead) = Default::default();
-        let usual = usual.and_then(|label| Encoding::for_label_no_replacement(label.as_bytes()));
-        let usual = usual.filter(|usual| usual.is_ascii_compatible() && *usual != WINDOWS_1252);
         Ok(Self { reader, known, inferred, usual, bytes, number: 0, blanks: 0, ahead })
     }
 
     /// As far as the lines so far have shown.
     pub(crate) fn encoding(&self) -> &'static Encoding {
-        self.known.or(self.inferred).unwrap_or(UTF_8)
+        self.known.or(self.inferred).or(self.usual).unwrap_or(UTF_8)
     }
 
     /// The next lines, which will still be read. Those that are not `wanted` do not count.
@@ -144,8 +146,14 @@ impl Lines {
     }
 
     fn decode(&mut self, text: &mut String) -> Result<(), Fault> {
-        let found = match str::from_utf8(&self.bytes) {
-            Ok(utf8) => {
+        let found = match (str::from_utf8(&self.bytes), self.usual) {
+            (utf8, Some(usual)) if utf8.is_err() || self.inferred == Some(usual) => {
+                let decoded =
+                    usual.decode_without_bom_handling_and_without_replacement(&self.bytes);
+                text.push_str(&decoded.ok_or(Fault::Encoding(usual.name()))?);
+                usual
+            }
+            (Ok(utf8), _) => {
                 // Files that were joined have a byte order mark on later lines too.
                 text.push_str(utf8.trim_start_matches('\u{feff}'));
                 if utf8.is_ascii() {
@@ -153,17 +161,11 @@ impl Lines {
                 }
                 UTF_8
             }
-            Err(_)
-                if self.known.is_none()
-                    && (self.usual.is_some() || could_be_western(&self.bytes)) =>
-            {
-                let encoding = self.usual.unwrap_or(WINDOWS_1252);
-                let decoded =
-                    encoding.decode_without_bom_handling_and_without_replacement(&self.bytes);
-                text.push_str(&decoded.ok_or(Fault::Encoding(encoding.name()))?);
-                encoding
+            _ if self.known.is_none() && could_be_western(&self.bytes) => {
+                text.push_str(&WINDOWS_1252.decode_without_bom_handling(&self.bytes).0);
+                WINDOWS_1252
             }
-            Err(_) => return Err(Fault::Encoding(self.encoding().name())),
+            _ => return Err(Fault::Encoding(self.encoding().name())),
         };
         match *self.inferred.get_or_insert(found) {
             first if first == found => Ok(()),

@@ -3,10 +3,10 @@
 use std::io::{self, Read, Write};
 use std::path::Path;
 
-use quoth_ingest::{Bytes, Purpose, ReadError, Reading, Records, Rejected, Row, Usual};
+use quoth_ingest::{Bytes, Purpose, ReadError, Reading, Records, Rejected, Row};
 use quoth_merkle_commit::{Digest, Manifest};
 use quoth_pir::Layout;
-use quoth_records::{Columns, Duplicates, Normalization, Schema};
+use quoth_records::{Columns, Duplicates, Found, Given, Normalization, Schema};
 
 use crate::spool::{Record, Spool, shown};
 use crate::{Plan, SourceError};
@@ -40,8 +40,8 @@ pub struct Source {
     pub duplicates: Duplicates,
     /// The most bytes that the file may decompress to.
     pub max_bytes: u64,
-    /// How the dataset's last file was saved.
-    pub usual: Usual,
+    /// The encoding that was given for the dataset's last file.
+    pub usual_encoding: Option<String>,
 }
 
 /// The different records of a file.
@@ -70,7 +70,7 @@ impl Source {
             normalization,
             duplicates,
             max_bytes: quoth_ingest::DEFAULT_MAX_BYTES,
-            usual: Usual::default(),
+            usual_encoding: None,
         }
     }
 
@@ -107,7 +107,8 @@ impl Content {
         source: &Source,
         mut on_rejected: impl FnMut(Rejected) -> Result<(), SourceError>,
     ) -> Result<Self, SourceError> {
-        let Source { mode, columns, normalization, duplicates, max_bytes, usual } = source.clone();
+        let Source { mode, columns, normalization, duplicates, max_bytes, usual_encoding } =
+            source.clone();
         let mut spool = Spool::new()?;
         let purpose = match mode {
             Mode::Keyword => Purpose::Keyword,
@@ -118,15 +119,24 @@ impl Content {
                 return Self { schema: Schema::raw(), mode, sha256, spool }.unless_empty();
             }
         };
-        let mut rows =
-            Records::open(path, Reading { purpose, columns, normalization, max_bytes, usual })?;
+        let given = Given {
+            delimiter: columns.delimiter.is_some(),
+            format: columns.format.is_some(),
+            encoding: columns.encoding.is_some() || usual_encoding.is_some(),
+            header_line: columns.header_line.is_some(),
+        };
+        let mut rows = Records::open(
+            path,
+            Reading { purpose, columns, normalization, max_bytes, usual_encoding },
+        )?;
         for row in &mut rows {
             match row? {
                 Row::Record { line, key, value } => spool.push(&Record { line, key, value })?,
                 Row::Rejected(rejected) => on_rejected(rejected)?,
             }
         }
-        let columns = Columns { found: Some(rows.found().clone()), ..rows.columns().clone() };
+        let found = Some(Found { given, ..rows.found().clone() });
+        let columns = Columns { found, ..rows.columns().clone() };
         let values = rows.values().clone();
         let (schema, sha256) =
             (Schema { normalization, values, duplicates, columns }, rows.finish()?);

@@ -66,9 +66,16 @@ impl Settings {
         compare("mode", self.mode() == new.mode(), &self.mode(), &new.mode());
         let (Self::Records(_, old), Self::Records(_, new)) = (self, new) else { return changes };
         if let (Some(old_key), Some(new_key)) = (key(old), key(new)) {
-            let (old, new) = (old.normalization, new.normalization);
-            compare("rule", old == new, &old, &new);
+            let [old_rule, new_rule] = [old.normalization, new.normalization];
+            compare("rule", old_rule == new_rule, &old_rule, &new_rule);
             compare("key", old_key.is_same_as(&new_key), &old_key, &new_key);
+            // Without `found`, the old delimiter may have been given, and no name shows a wrong one.
+            if let (None, None) = (&old.columns.found, &new_key.name)
+                && new.columns.as_given().delimiter.is_none()
+                && let (Some(old), Some(new)) = (old.columns.delimiter, new.columns.delimiter)
+            {
+                compare("delimiter", old == new, &format!("{old:?}"), &format!("{new:?}"));
+            }
         }
         if let (Some(old), Some(new)) = (Values::of(old), Values::of(new)) {
             compare("values", old.are_same_as(&new), &old, &new);

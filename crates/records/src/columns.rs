@@ -49,8 +49,20 @@ pub struct Found {
     pub key: Option<Column>,
     /// The value's column, if just one was chosen.
     pub value: Option<Column>,
-    /// The header was found below a title, and its line was not given.
-    pub has_title: bool,
+    /// The options that the file could have settled, but that the publisher gave.
+    #[serde(skip_serializing_if = "Given::is_empty")]
+    pub given: Given,
+}
+
+/// Which options were given.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+#[allow(missing_docs)]
+pub struct Given {
+    pub delimiter: bool,
+    pub format: bool,
+    pub encoding: bool,
+    pub header_line: bool,
 }
 
 /// A column, by as much as is known of it.
@@ -101,13 +113,36 @@ impl Columns {
         }
     }
 
-    /// The line of the header, if the publisher gave it. Without [`Found`], that is certain only
-    /// where no title can have been skipped.
-    pub fn given_header_line(&self) -> Option<u64> {
-        self.header_line.filter(|&line| match &self.found {
-            Some(found) => !found.has_title,
-            None => line == 1 || self.no_header,
-        })
+    /// The options as the publisher gave them. Without [`Found`], those count as given that no file
+    /// can have settled.
+    pub fn as_given(&self) -> Self {
+        let is_ever_detected = |name: &str| name.starts_with("utf-16") || name == "windows-1252";
+        let given = self.found.as_ref().map(|found| found.given).unwrap_or(Given {
+            delimiter: self.delimiter.is_some_and(|it| !"\n\t,;|".contains(it)),
+            format: matches!(self.format, Some(Format::Csv | Format::Lines)),
+            encoding: !self.encoding.as_deref().is_some_and(is_ever_detected),
+            header_line: self.header_line == Some(1) || self.no_header,
+        });
+        Self {
+            delimiter: self.delimiter.filter(|_| given.delimiter),
+            format: self.format.filter(|_| given.format),
+            encoding: self.encoding.clone().filter(|_| given.encoding),
+            header_line: self.header_line.filter(|_| given.header_line),
+            found: None,
+            ..self.clone()
+        }
+    }
+}
+
+impl Given {
+    fn is_empty(&self) -> bool {
+        *self == Self::default()
+    }
+}
+
+impl fmt::Display for Format {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(f)
     }
 }
 

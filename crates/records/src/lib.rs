@@ -8,7 +8,7 @@ mod phone;
 
 use serde::{Deserialize, Serialize};
 
-pub use columns::{Column, Columns, Format, Found};
+pub use columns::{Column, Columns, Format, Found, Given};
 pub use key::{BadKey, Normalization, UnknownRule};
 pub use opaque::Opaque;
 pub use phone::Region;

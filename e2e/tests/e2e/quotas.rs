@@ -37,11 +37,12 @@ impl Sets {
     }
 }
 
-/// The status of a request for the OPRF of version 1 of a set.
+/// The status of a request for the OPRF of a set's first version, or of `NAME@VERSION`.
 fn post(server: &Process, set: &str, identity: &str, blinded: &[u8]) -> u16 {
+    let (set, version) = set.split_once('@').unwrap_or((set, "1"));
     let request = ureq::post(format!("http://{}/v1/datasets/{set}/oprf", server.address()));
     let request = request.header("caller", identity).config().http_status_as_error(false).build();
-    let body = json!({ "version": "1", "blinded": BASE64_STANDARD.encode(blinded) });
+    let body = json!({ "version": version, "blinded": BASE64_STANDARD.encode(blinded) });
     request.send(body.to_string()).unwrap().status().as_u16()
 }
 
@@ -104,6 +105,15 @@ fn with_no_option_there_is_a_quota_and_it_survives_a_crash() {
     assert_eq!(ask(&server, "a", ""), 503);
     let unwritable = ["--oprf-keys=oprf/keys", "--quota-state=trust.toml"];
     assert_eq!(sets.dev.replica("psi", &sets.node, &unwritable).greeting, "");
+}
+
+#[test]
+fn a_count_follows_the_key_and_not_the_name_or_the_version() {
+    let sets = Sets::new();
+    sets.dev.publish("a", "item\nother\n", "--overlap 3600");
+    sets.dev.publish("a", "item\nother\n", "--overlap 3600 --rotate-key");
+    let server = sets.serve("--quota=3");
+    assert_eq!(["a@1", "a@2", "a@3", "a@3"].map(|set| ask(&server, set, "")), [200, 429, 200, 429]);
 }
 
 #[test]

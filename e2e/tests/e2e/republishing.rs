@@ -123,12 +123,18 @@ fn the_same_file_with_no_options_gives_the_same_version() {
     let dev = Dev::start(&[]);
     dev.write("parameters.json", r#"{"rounds": 3}"#);
     let circuit = fs::read(repository().join("examples/circuits/affine.circuit"));
-    let cases: [(&[u8], &str); 13] = [
+    let hash_and_count = format!("{}:3\n", HASHES[0]);
+    let cases: [(&[u8], &str); 18] = [
         (b"k,v\na,1\na,2\n", "--value v --duplicates last --engine stateless"),
         (b"k,v\na,1\na,2\n", "--duplicates all --shards 2 --batch 4"),
         (b"% note\na,b\nc\n", "--lines --comment % --normalize exact"),
         (b"junk\n1:a\n2:b\n", "--no-header --header-line 2 --delimiter : --key 2 --value 1"),
         (b"k;v,w\na;1,2\n", "--delimiter ;"),
+        (b"Smith, John;vip\nDoe, Jane\nRoe, Ann\n", "--mode set --batch 1 --delimiter ;"),
+        (hash_and_count.as_bytes(), "--mode set --batch 1 --format csv --key 1 --no-header"),
+        (b"k,v\n\x1b$BEl5~\x1b(B,1\n", "--encoding iso-2022-jp"),
+        (b"k,v\n\xb6\xab,1\n\xd7\xb4\xcc\xac,2\n", "--encoding gbk"),
+        (b"\x71\x67\n\0", "--encoding utf-16le --lines"),
         (b"x,y\n1,2\nk,v\na,1\n", "--header-line 3"),
         (b"k,v\n\xb3\xf3d\x9f,1\n", "--encoding windows-1250"),
         (b"v,w\na,1\n", "--mode index --value w"),
@@ -152,7 +158,9 @@ fn the_same_file_with_no_options_gives_the_same_version() {
 #[test]
 fn a_file_that_was_saved_in_another_way_is_not_read_as_the_last_one_was() {
     let dev = Dev::start(&[]);
-    dev.publish("data", b"Our towns\n\nk;v\n\xb3\xf3d\x9f;1\nb;2\n", "--encoding windows-1250");
+    dev.publish("data", b"k,v\n\xb3,1\n", "--encoding windows-1250");
+    try_publish(&dev, "data", "k,v\nascii,1\n", "").expect(0, "");
+    try_publish(&dev, "data", b"Our towns\n\nk;v\n\xb3\xf3d\x9f;1\nb;2\n", "").expect(0, "");
     let again = try_publish(&dev, "data", "k,v\nłódź,1\nb,2\n", "").expect(0, "");
     assert!(again.stdout.starts_with("unchanged"), "{again:?}");
 
@@ -227,9 +235,14 @@ fn a_manifest_that_does_not_say_what_was_found_still_hands_its_settings_down() {
     let dev = Dev::start(&[]);
     let table = "email,city\nann@example.org,Oslo\n";
     dev.publish("data", table, "--value city --normalize email");
-    let mut manifest = dev.latest_manifest("data");
-    manifest.records["columns"].as_object_mut().unwrap().remove("found").unwrap();
-    dev.log_manifest(&Manifest { version: 2, ..manifest });
+    let names = "Smith, John;vip\nDoe, Jane\nRoe, Ann\n";
+    dev.publish("names", names, "--mode set --batch 1 --delimiter ;");
+    for name in ["data", "names"] {
+        let mut manifest = dev.latest_manifest(name);
+        manifest.records["columns"].as_object_mut().unwrap().remove("found").unwrap();
+        dev.log_manifest(&Manifest { version: 2, ..manifest });
+    }
+    try_publish(&dev, "names", names, "").refused(2, "delimiter: was ';', and would be ','");
 
     for options in ["", "--key email --value 2"] {
         assert!(try_publish(&dev, "data", table, options).stdout.starts_with("unchanged"));

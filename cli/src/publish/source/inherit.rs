@@ -3,7 +3,7 @@
 use std::fmt::Display;
 use std::num::NonZeroUsize;
 
-use quoth_ingest::{FileOptions, Usual};
+use quoth_ingest::FileOptions;
 use quoth_merkle_commit::Manifest;
 use quoth_publish::{Mode as Kind, Plan, Source};
 use quoth_records::{Columns, Duplicates, Format, Normalization, Opaque};
@@ -17,10 +17,10 @@ pub const UNSETTABLE: [&str; 14] = [
     "delimiter",
     "dimensions",
     "encoding",
+    "format",
     "header-line",
     "key",
     "layout",
-    "lines",
     "no-header",
     "params",
     "record-size",
@@ -100,7 +100,7 @@ impl SourceArguments {
         if self.record_size.is_some() {
             return;
         }
-        let mut columns = old.columns.clone();
+        let mut columns = old.columns.as_given();
         if is_index {
             columns.key = None;
         } else if matches!(old.mode, Kind::Keyword | Kind::Set) {
@@ -115,11 +115,9 @@ impl SourceArguments {
             heir.take_named("duplicates", &mut self.duplicates, policy);
         }
         heir.take_columns(&mut self.reading, &columns);
-        // The file may be saved otherwise this time, so these count only where it leaves a doubt.
-        self.inherited.usual = Usual {
-            delimiter: columns.delimiter.filter(|_| heir.may_take("delimiter")),
-            encoding: columns.encoding.filter(|_| heir.may_take("encoding")),
-        };
+        if self.reading.columns().encoding.is_none() {
+            heir.take("encoding", &mut self.inherited.encoding, columns.encoding);
+        }
     }
 
     /// What says how the rows are laid out. Sets and lookups share none of it.
@@ -158,8 +156,9 @@ impl Heir<'_> {
         let given = options.columns();
         let mut named = given.key.iter().chain(&given.values);
         let is_table = named.clone().next().is_some() || given.delimiter.is_some();
-        if given.format.is_none() && !is_table {
-            self.take_flag("lines", &mut options.lines, old.format == Some(Format::Lines));
+        if given.format.is_none() {
+            let format = old.format.filter(|&format| !(is_table && format == Format::Lines));
+            self.take("format", &mut options.format, format);
         }
         if options.columns().format != Some(Format::Lines) {
             self.take("key", &mut options.key, old.key.clone());
@@ -167,14 +166,15 @@ impl Heir<'_> {
                 options.value = old.values.clone();
                 self.taken.extend(old.values.iter().map(|value| format!("--value {value}")));
             }
-            let unusual = old.delimiter.filter(|&it| !quoth_ingest::is_detected(it));
-            self.take("delimiter", &mut options.delimiter, unusual);
+            self.take("delimiter", &mut options.delimiter, old.delimiter);
         }
         // Only a header can give a column a name.
-        if named.all(|column| column.parse::<usize>().is_ok()) {
-            self.take_flag("no-header", &mut options.no_header, old.no_header);
+        let are_numbered = named.all(|column| column.parse::<usize>().is_ok());
+        if old.no_header && !given.no_header && are_numbered && self.may_take("no-header") {
+            options.no_header = true;
+            self.taken.push("--no-header".into());
         }
-        self.take("header-line", &mut options.header_line, old.given_header_line());
+        self.take("header-line", &mut options.header_line, old.header_line);
         self.take("comment", &mut options.comment, old.comment);
         self.take("sheet", &mut options.sheet, old.sheet.clone());
     }
@@ -207,13 +207,6 @@ impl Heir<'_> {
         if let Some(old) = old.filter(|_| option.is_none() && self.may_take(name)) {
             self.taken.push(format!("--{name} {}", show(&old)));
             *option = Some(old);
-        }
-    }
-
-    fn take_flag(&mut self, name: &str, flag: &mut bool, old: bool) {
-        if old && !*flag && self.may_take(name) {
-            self.taken.push(format!("--{name}"));
-            *flag = true;
         }
     }
 }

@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, bail, ensure};
 use bytesize::ByteSize;
 use clap::ValueEnum;
-use quoth_ingest::{FileOptions, RejectsFile, Usual};
+use quoth_ingest::{FileOptions, RejectsFile};
 use quoth_merkle_commit::Name;
 use quoth_pir::Batch;
 use quoth_psi::ApsiFile;
@@ -76,7 +76,8 @@ pub struct SourceArguments {
 /// What the latest version hands down that no option can say.
 #[derive(Default)]
 struct Inherited {
-    usual: Usual,
+    /// A file that has since become UTF-8 must not be read in it.
+    encoding: Option<String>,
     /// More are taken if the dataset has outgrown them.
     fewest_shards: Option<usize>,
     /// An outside scheme's.
@@ -217,7 +218,7 @@ impl SourceArguments {
             Some(Policy::All) => Duplicates::All,
         };
         (source.columns, source.max_bytes) = (columns, self.reading.max_bytes);
-        source.usual = self.inherited.usual.clone();
+        source.usual_encoding = self.inherited.encoding.clone();
         Ok(source)
     }
 }

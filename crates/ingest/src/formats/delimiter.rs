@@ -1,7 +1,6 @@
 //! What separates the fields of delimited text, judged from its first lines.
 
 use csv::{ReaderBuilder, StringRecord};
-use quoth_records::Columns;
 
 use crate::ReadError;
 
@@ -15,16 +14,12 @@ pub(super) struct Dialect {
 }
 
 impl Dialect {
-    pub(super) fn settle(
-        sample: &[&str],
-        chosen: Option<char>,
-        usual: Option<char>,
-    ) -> Result<Self, ReadError> {
+    pub(super) fn settle(sample: &[&str], chosen: Option<char>) -> Result<Self, ReadError> {
         let sample = sample.join("\n");
         let delimiter = match chosen {
             Some(chosen) if chosen.is_ascii() && !"\"\r\n\0".contains(chosen) => chosen as u8,
             Some(_) => return Err(ReadError::BadDelimiter),
-            None => sniff(&sample, usual)?,
+            None => sniff(&sample)?,
         };
         let rows = split(&sample, delimiter);
         let spaced = |row: &&StringRecord| {
@@ -36,11 +31,6 @@ impl Dialect {
             && table.next().is_some_and(|first| spaced(&first));
         Ok(Self { delimiter, is_padded })
     }
-}
-
-/// Whether a file can show this delimiter by itself, with no option.
-pub fn is_detected(delimiter: char) -> bool {
-    delimiter == Columns::LINES || CANDIDATES.map(char::from).contains(&delimiter)
 }
 
 /// Excel's `sep=;`.
@@ -56,17 +46,16 @@ pub(super) fn is_common(sample: &[&str]) -> bool {
     CANDIDATES.iter().any(|&delimiter| 2 * count(delimiter.into()) > sample.len())
 }
 
-/// The delimiter that splits the most rows, then the usual one, and then the one that splits the
-/// most rows alike. A tab wins a tie, since data seldom holds one. Any other tie is for the
-/// publisher to settle.
-fn sniff(sample: &str, usual: Option<char>) -> Result<u8, ReadError> {
-    let score = |delimiter: u8| {
+/// The delimiter that splits the most rows, and then the most rows alike. A tab wins a tie, since
+/// data seldom holds one. Any other tie is for the publisher to settle.
+fn sniff(sample: &str) -> Result<u8, ReadError> {
+    let score = |delimiter| {
         let widths: Vec<usize> = split(sample, delimiter).iter().map(StringRecord::len).collect();
         let title = widths.iter().position(|&width| width > 1)?;
         let split: Vec<usize> = widths.iter().copied().filter(|&width| width > 1).collect();
         let alike = split.iter().map(|width| split.iter().filter(|&other| other == width).count());
         let is_table = title == 0 || (split.len() > 1 && 2 * split.len() > widths.len() - title);
-        is_table.then(|| (split.len(), usual == Some(delimiter.into()), alike.max()))
+        is_table.then(|| (split.len(), alike.max()))
     };
     let scores = CANDIDATES.map(score);
     let best = scores.into_iter().max().flatten();

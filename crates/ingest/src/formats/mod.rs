@@ -13,7 +13,6 @@ use quoth_records::{Columns, Format, Normalization};
 use crate::cells::Source;
 use crate::text::{Line, Lines};
 use crate::{Bytes, Purpose, ReadError, Reading};
-pub use delimiter::is_detected;
 
 /// Where a format keeps the names of its columns.
 pub(crate) enum Shape {
@@ -42,7 +41,7 @@ pub(crate) fn open(mut file: Bytes, reading: &mut Reading) -> Result<Opened, Rea
         }
         Some(Format::Unknown) => Err(ReadError::Unsupported("in a format of a later release")),
         _ => {
-            let (given, usual) = (&reading.columns.encoding, &reading.usual.encoding);
+            let (given, usual) = (&reading.columns.encoding, &reading.usual_encoding);
             open_text(Lines::new(file, given.as_deref(), usual.as_deref())?, reading)
         }
     }
@@ -106,8 +105,7 @@ fn open_text(mut lines: Lines, reading: &mut Reading) -> Result<Opened, ReadErro
             Ok((Box::new(objects), Shape::Named(names)))
         }
         _ => {
-            let dialect =
-                delimiter::Dialect::settle(&sample, columns.delimiter, reading.usual.delimiter)?;
+            let dialect = delimiter::Dialect::settle(&sample, columns.delimiter)?;
             columns.delimiter = Some(dialect.delimiter.into());
             Ok((Box::new(delimited::Delimited::new(Text::new(lines, skip), dialect)), Shape::Grid))
         }
