@@ -23,7 +23,7 @@ pub fn publisher(config: &Config) -> Result<Publisher> {
 pub fn store(config: &Config, location: &Path, base: &Path) -> Result<Store> {
     let is_own = config.publish.as_ref().is_some_and(|files| files.store == location);
     let token_file = configured(config, |files| files.store_token.as_ref()).filter(|_| is_own);
-    Ok(Store::with_access(location, base, Access { roots: config.tls_roots()?, token_file })?)
+    Ok(Store::new(location, base, Access { roots: config.tls_roots()?, token_file })?)
 }
 
 /// Signs one statement, and returns once the configured log has published it.

@@ -162,7 +162,7 @@ pub fn main<S: Scheme>() -> Result<()> {
         reader: Reader::new(
             trust.with_context(|| format!("{} is not a trust file", arguments.trust.display()))?,
         ),
-        store: Store::with_access(
+        store: Store::new(
             &arguments.store,
             Path::new(""),
             Access { roots, token_file: arguments.store_token },

@@ -47,12 +47,7 @@ pub struct StoreError {
 impl Store {
     /// `s3://BUCKET/PREFIX`, an `http://` or `https://` prefix, or else a folder relative to `base`.
     /// S3 takes its endpoint and credentials from the usual `AWS_` variables.
-    pub fn new(location: &Path, base: &Path) -> Result<Self, StoreError> {
-        Self::with_access(location, base, Access::default())
-    }
-
-    /// The same, for a store that has an authority of its own, or a web server that takes uploads.
-    pub fn with_access(location: &Path, base: &Path, access: Access) -> Result<Self, StoreError> {
+    pub fn new(location: &Path, base: &Path, access: Access) -> Result<Self, StoreError> {
         match location.to_str().filter(|location| location.contains("://")) {
             None => Ok(Self::folder(base.join(location))),
             Some(url) => match Remote::new(url, access) {

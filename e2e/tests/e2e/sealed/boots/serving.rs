@@ -29,7 +29,7 @@ fn launch(site: &Site, machine: &Machine, executable: &[u8]) -> Result<RunningEn
     let log = site.log();
     let people = log.registry(now()).unwrap().live_versions(&"people".parse().unwrap(), now());
     let signed = &people.unwrap()[0];
-    let store = Store::new(".quoth/store".as_ref(), &site.path("")).unwrap();
+    let store = Store::folder(site.path(".quoth/store"));
     let rows = store.open(signed.manifest.shards[0].root).unwrap();
     Attester(machine.address.clone().into()).launch(
         LAUNCH,
