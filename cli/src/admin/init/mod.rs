@@ -51,7 +51,7 @@ pub struct Arguments {
     gateway: Option<String>,
     #[command(flatten)]
     witnesses: Witnesses,
-    /// A PEM file of the authorities behind the URLs' certificates [default: the public ones]
+    /// A PEM file of the authorities behind the URLs' certificates [default: the system's]
     #[arg(long, value_name = "FILE")]
     ca_file: Option<PathBuf>,
     /// The level that clients require and the platform key may vouch for: dev, host or sealed.
