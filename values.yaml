@@ -1,4 +1,4 @@
-# docs/kubernetes.md is the guide to these. Objects have fixed names, so a cluster holds one release.
+# docs/platform/kubernetes.md is the guide to these. Objects have fixed names, so a cluster holds one release.
 global:
   # "default" needs TPM chips and your own keys. "dev" runs a software TPM on each node and makes its
   # own keys and certificates, which proves nothing to anyone.
@@ -26,7 +26,7 @@ global:
     device: /dev/tpmrm0
     # The group that may open the device on the nodes, usually that of `tss`.
     group: 59
-    # Admits only nodes that had a dynamic launch, such as Intel TXT's with tboot. See docs/dynamic-launch.md.
+    # Admits only nodes that had a dynamic launch, such as Intel TXT's with tboot. See docs/platform/dynamic-launch.md.
     dynamicLaunch: false
     # What receipts quote. Platform entries must pin exactly these. Empty is 0, 2, 4, 7, 9 and 11 to 13,
     # or with dynamicLaunch 17 to 19.

@@ -1,11 +1,11 @@
-"""The parts of docs/performance.md that benchmarks write."""
+"""The parts of docs/design/performance.md that benchmarks write."""
 
 import os
 import re
 from collections.abc import Sequence
 from pathlib import Path
 
-PAGE = Path(__file__).resolve().parent.parent / "docs/performance.md"
+PAGE = Path(__file__).resolve().parent.parent / "docs/design/performance.md"
 
 
 def rewrite(part: str, text: str) -> None:

@@ -1,6 +1,6 @@
 """The Argos paper's Tables 5 and 6, stage by stage, beside Quoth's own stages.
 
-Rewrites that table of docs/performance.md.
+Rewrites that table of docs/design/performance.md.
 """
 
 import json

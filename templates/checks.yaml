@@ -56,7 +56,7 @@
 {{- end }}
 {{- /* The log's pod would be replaced by one that cannot start, or that nobody cosigns for. */}}
 {{- if and (lookup "v1" "Secret" .Release.Namespace "quoth-log-keys") (not (and $witnesses (lookup "v1" "Secret" .Release.Namespace "quoth-witness-key"))) }}
-  {{- fail "the witness needs the Secret quoth-witness-key and the ConfigMap quoth-witnesses; see \"Giving the witness its key\" in docs/kubernetes-operations.md" }}
+  {{- fail "the witness needs the Secret quoth-witness-key and the ConfigMap quoth-witnesses; see \"Giving the witness its key\" in docs/platform/operations.md" }}
 {{- end }}
 {{- /* A switch would put software TPMs under a production log, or generated keys in place of yours. */}}
 {{- with lookup "v1" "ConfigMap" .Release.Namespace "quoth-enrolment" }}

@@ -3,11 +3,11 @@
 use std::collections::BTreeMap;
 
 use anyhow::{Context, Result};
+use quoth_apsi::KeyOwners;
 use quoth_client::Config;
 use quoth_merkle_commit::io::now;
 use quoth_merkle_commit::log::{Revocation, Subject, VerifiedLog};
 use quoth_merkle_commit::{Digest, Manifest, Name};
-use quoth_psi::KeyOwners;
 use quoth_publish::{Mode, Plan, Source};
 use serde::Serialize;
 

@@ -126,7 +126,7 @@ pub fn explanation(heading: &str, proof: &Proof) -> Result<String> {
         manifest.version,
         proof.dataset.digest()
     )?;
-    if let Ok(plan) = quoth_psi::Plan::from_manifest(manifest) {
+    if let Ok(plan) = quoth_apsi::Plan::from_manifest(manifest) {
         writeln!(text, "  OPRF      every output is proven to come from key {}", plan.oprf_key())?;
     }
     for attested in &proof.receipts {

@@ -22,7 +22,7 @@ const prometheusURL = "http://127.0.0.1:9091"
 
 func TestAlerts(t *testing.T) {
 	run(t, "promtool", "test", "rules", "e2e/cluster/alerts.yaml")
-	guide, tests := read(t, "docs/kubernetes-operations.md"), read(t, "e2e/cluster/alerts.yaml")
+	guide, tests := read(t, "docs/platform/operations.md"), read(t, "e2e/cluster/alerts.yaml")
 	for _, alert := range regexp.MustCompile(`alert: (\w+)`).FindAllStringSubmatch(read(t, "charts/monitoring/files/alerts.yaml"), -1) {
 		expect(t, guide, "`"+alert[1]+"`")
 		expect(t, tests, `"`+alert[1]+`"`)

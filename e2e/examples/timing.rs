@@ -8,10 +8,10 @@ use std::hint::black_box;
 use std::process::ExitCode;
 use std::time::{Duration, Instant};
 
+use quoth_apsi::oprf::{Blinded, Input, Key};
 use quoth_lattice::seal::{self, Version};
 use quoth_lattice::{BatchEncoder, SecretKey};
-use quoth_pir::{Client, Options, Table, Wanted, parameters};
-use quoth_psi::oprf::{Blinded, Input, Key};
+use quoth_sealpir::{Client, Options, Table, Wanted, parameters};
 use rand::RngExt;
 
 const TIME_EACH: Duration = Duration::from_secs(20);

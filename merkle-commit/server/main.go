@@ -1,4 +1,4 @@
-// Command quoth-log is the transparency log's server. See docs/log-server.md.
+// Command quoth-log is the transparency log's server. See docs/platform/log-server.md.
 package main
 
 import (

@@ -1,4 +1,4 @@
-// Command quoth-node-agent hands a node's TPM to attesters, and answers Keylime for the node. See docs/kubernetes.md.
+// Command quoth-node-agent hands a node's TPM to attesters, and answers Keylime for the node. See docs/platform/kubernetes.md.
 package main
 
 import (

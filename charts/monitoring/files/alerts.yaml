@@ -1,4 +1,4 @@
-# docs/kubernetes-operations.md says what to do about each.
+# docs/platform/operations.md says what to do about each.
 groups:
   - name: quoth
     rules:

@@ -138,9 +138,9 @@ fn start(
     let (pir, psi, circuit) = (own("pir")?, own("psi")?, own("circuit")?);
     let stateless = own("stateless")?;
     let built_in = [
-        (quoth_pir::SCHEME, &pir),
+        (quoth_sealpir::SCHEME, &pir),
         (quoth_stateless::SCHEME, &stateless),
-        (quoth_psi::SCHEME, &psi),
+        (quoth_apsi::SCHEME, &psi),
         (quoth_circuit::SCHEME, &circuit),
     ];
     let others = arguments.enclave.iter().map(|(scheme, file)| (scheme.as_str(), file));

@@ -3,9 +3,9 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
+use quoth_apsi::oprf::{Input, Output};
 use quoth_client::{Client, Config, Dataset};
 use quoth_merkle_commit::Manifest;
-use quoth_psi::oprf::{Input, Output};
 use quoth_publish::{Build, Content, Differences, Mode, Plan, Source, SourceError};
 use quoth_store::Store;
 
@@ -168,7 +168,7 @@ impl Comparison {
 fn apply_oprf(
     config: &Config,
     dataset: &Dataset,
-    set: &quoth_psi::Plan,
+    set: &quoth_apsi::Plan,
     inputs: &[Input],
 ) -> Result<Vec<Output>> {
     let folder = oprf_folder(config);
@@ -180,7 +180,7 @@ fn apply_oprf(
     }
     let client = client(config)?;
     let has_the_key = |live: &Dataset| {
-        quoth_psi::Plan::from_manifest(live.manifest())
+        quoth_apsi::Plan::from_manifest(live.manifest())
             .is_ok_and(|live| live.oprf_key() == set.oprf_key())
     };
     let (parts, mut outputs) = (inputs.chunks(INPUTS_AT_A_TIME), Vec::new());

@@ -4,8 +4,8 @@ use std::io;
 
 use bytesize::ByteSize;
 use clap::ValueEnum;
-use quoth_pir::Batch;
 use quoth_publish::{Build, Content, Cost, SourceError};
+use quoth_sealpir::Batch;
 
 use super::SourceArguments;
 use crate::output;

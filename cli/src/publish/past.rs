@@ -1,12 +1,12 @@
 //! What the log says of a dataset when a publication starts, and the guard on its settings.
 
 use anyhow::{Result, ensure};
+use quoth_apsi::KeyOwners;
+use quoth_apsi::oprf::PublicKey;
 use quoth_client::Config;
 use quoth_merkle_commit::io::now;
 use quoth_merkle_commit::log::VerifiedLog;
 use quoth_merkle_commit::{Manifest, Name};
-use quoth_psi::KeyOwners;
-use quoth_psi::oprf::PublicKey;
 use quoth_publish::{Plan, Publisher, Settings, Standing};
 
 use crate::list::{Version, history};
@@ -75,7 +75,7 @@ impl Past {
             "this release cannot read the settings of {name} version {version}; give --mode"
         );
         // Making a set public may be the very slip, or the theft, that was revoked.
-        let is_set = |version: &Version| version.manifest.scheme.as_str() == quoth_psi::SCHEME;
+        let is_set = |version: &Version| version.manifest.scheme.as_str() == quoth_apsi::SCHEME;
         ensure!(
             !was_revoked || settings.is_set() || !self.versions.iter().any(is_set),
             "{name} was a private set before version {version}, which was revoked; give --mode"

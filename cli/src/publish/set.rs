@@ -3,10 +3,10 @@
 use std::path::Path;
 
 use anyhow::{Context, Result};
+use quoth_apsi::oprf::{Input, Key, Output, PublicKey};
+use quoth_apsi::{Membership, Options};
 use quoth_client::Config;
 use quoth_merkle_commit::Manifest;
-use quoth_psi::oprf::{Input, Key, Output, PublicKey};
-use quoth_psi::{Membership, Options};
 use quoth_publish::{Build, Content, Evaluated, OprfFolder, Plan};
 use quoth_store::Store;
 
@@ -27,7 +27,7 @@ pub struct Oprf {
 
 /// The version before, and as much of it as can still be read.
 struct Previous {
-    plan: quoth_psi::Plan,
+    plan: quoth_apsi::Plan,
     rows: Option<Vec<Vec<u8>>>,
     /// The manifest does not say, but the rows tell whoever has the key.
     size: Option<u64>,
@@ -104,7 +104,7 @@ fn warn(build: &Build, options: &Options) {
 impl Previous {
     /// `None` if it was not a set.
     fn read(manifest: &Manifest, store: &Store, folder: &OprfFolder) -> Option<Self> {
-        let plan = quoth_psi::Plan::from_manifest(manifest).ok()?;
+        let plan = quoth_apsi::Plan::from_manifest(manifest).ok()?;
         let (rows, key) = (store.read(manifest).ok(), folder.key(plan.oprf_key()).ok());
         let padding = key.map(|key| key.evaluate(&Input::padding()));
         let size = rows.as_ref().zip(padding).map(|(rows, it)| plan.count_members(rows, &it));

@@ -1,12 +1,12 @@
 //! Whose fault it is. No message here holds a key or a result.
 
+use quoth_apsi::oprf::OprfError;
 use quoth_merkle_commit::Name;
 use quoth_merkle_commit::log::{Lapse, Level, LogError};
-use quoth_pir::{PlanError, ReplyError};
-use quoth_psi::oprf::OprfError;
 use quoth_receipt::ReceiptError;
 use quoth_receipt::tpm::{KeyError, QuoteError};
 use quoth_records::BadKey;
+use quoth_sealpir::{PlanError, ReplyError};
 
 /// The caller asked for something that cannot be sent.
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
@@ -41,7 +41,7 @@ pub enum RequestError {
     #[error("the operating system gave no randomness")]
     Randomness,
     #[error(transparent)]
-    External(#[from] quoth_pir::ExternalError),
+    External(#[from] quoth_sealpir::ExternalError),
 }
 
 /// The log, the server or the publisher misbehaved. The variants follow the order of the checks.
@@ -60,7 +60,7 @@ pub enum VerifyError {
     #[error(transparent)]
     Parameters(#[from] PlanError),
     #[error(transparent)]
-    SetParameters(#[from] quoth_psi::PlanError),
+    SetParameters(#[from] quoth_apsi::PlanError),
     #[error("the dataset's keys or values follow rules that this release does not know")]
     UnknownSchema,
 
@@ -107,7 +107,7 @@ pub enum VerifyError {
     #[error(transparent)]
     Reply(#[from] ReplyError),
     #[error(transparent)]
-    SetReply(#[from] quoth_psi::ReplyError),
+    SetReply(#[from] quoth_apsi::ReplyError),
     #[error("another lookup met a forged reply, so the dataset is stopped until keys are rotated")]
     KeysDestroyed,
     #[error("the bundle is damaged")]

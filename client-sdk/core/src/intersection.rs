@@ -4,8 +4,8 @@
 
 use std::collections::HashMap;
 
-use quoth_psi::oprf::{Blinded, Input, Proven};
-use quoth_psi::{Client, Member, Membership, Placement, Plan};
+use quoth_apsi::oprf::{Blinded, Input, Proven};
+use quoth_apsi::{Client, Member, Membership, Placement, Plan};
 use quoth_records::Value;
 
 use crate::exchange::MAX_BYTES_HELD;

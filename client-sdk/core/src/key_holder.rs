@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use quoth_merkle_commit::Name;
-use quoth_pir::{ExternalError, ExternalKey};
+use quoth_sealpir::{ExternalError, ExternalKey};
 
 use crate::{Dataset, Keys, RequestError};
 

@@ -3,7 +3,7 @@
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use quoth_pir::{
+use quoth_sealpir::{
     Client, ExternalClient, ExternalKey, Opening, Plan, Reply, ReplyError, Schedule, Wanted,
 };
 

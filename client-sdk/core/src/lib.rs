@@ -45,10 +45,10 @@ pub use intersection::{BlindedItems, EvaluatedItems, Intersection, Matches, Veri
 pub use key_holder::KeyHolder;
 pub use keys::Keys;
 pub use lookup::{Answers, Lookup, VerifiedLookup};
+pub use quoth_apsi::Membership;
 pub use quoth_circuit::Values;
 pub use quoth_merkle_commit::log::{Level, VerifiedLog};
-pub use quoth_pir::{ExternalError, ExternalKey};
-pub use quoth_psi::Membership;
 pub use quoth_receipt::Receipt;
 pub use quoth_records::Value;
+pub use quoth_sealpir::{ExternalError, ExternalKey};
 pub use verifier::{Attested, Dataset, Policy, Verifier};

@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
-use quoth_pir::{Location, Opening, Plan, Schedule};
 use quoth_records::Value;
+use quoth_sealpir::{Location, Opening, Plan, Schedule};
 
 use crate::{
     Bundle, Dataset, Exchange, Keys, Matches, Membership, Proof, RequestError, Response,

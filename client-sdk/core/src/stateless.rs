@@ -1,7 +1,7 @@
 //! The part of a lookup that is particular to the stateless engine.
 
-use quoth_pir::{Location, Opening};
 use quoth_records::Value;
+use quoth_sealpir::{Location, Opening};
 use quoth_stateless::{Client, Pending, Plan};
 
 use crate::{

@@ -39,9 +39,9 @@ pub struct Dataset {
 
 #[derive(Clone, Debug)]
 enum Plan {
-    Lookups(quoth_pir::Plan),
+    Lookups(quoth_sealpir::Plan),
     Stateless(quoth_stateless::Plan),
-    Set(quoth_psi::Plan),
+    Set(quoth_apsi::Plan),
     Circuit(quoth_circuit::Plan),
     /// Its messages are only carried and verified. Whoever decrypts them must judge its parameters.
     Outside(Opaque),
@@ -88,15 +88,15 @@ impl<'a> Verifier<'a> {
         }
         let manifest = &signed.manifest;
         let plan = match (manifest.scheme.as_str(), Opaque::from_json(&manifest.records)) {
-            (quoth_psi::SCHEME, _) => Plan::Set(quoth_psi::Plan::from_manifest(manifest)?),
+            (quoth_apsi::SCHEME, _) => Plan::Set(quoth_apsi::Plan::from_manifest(manifest)?),
             (quoth_circuit::SCHEME, _) => {
                 Plan::Circuit(quoth_circuit::Plan::from_manifest(manifest)?)
             }
             (quoth_stateless::SCHEME, None) => {
                 Plan::Stateless(quoth_stateless::Plan::from_manifest(manifest)?)
             }
-            (quoth_pir::SCHEME, _) | (_, None) => {
-                Plan::Lookups(quoth_pir::Plan::from_manifest(manifest)?)
+            (quoth_sealpir::SCHEME, _) | (_, None) => {
+                Plan::Lookups(quoth_sealpir::Plan::from_manifest(manifest)?)
             }
             (_, Some(messages)) => Plan::Outside(messages),
         };
@@ -258,7 +258,7 @@ impl Dataset {
         }
     }
 
-    pub(crate) fn lookup_plan(&self) -> Result<&quoth_pir::Plan, RequestError> {
+    pub(crate) fn lookup_plan(&self) -> Result<&quoth_sealpir::Plan, RequestError> {
         match &self.plan {
             Plan::Lookups(plan) => Ok(plan),
             other => Err(other.misuse()),
@@ -272,7 +272,7 @@ impl Dataset {
         }
     }
 
-    pub(crate) fn set_plan(&self) -> Result<&quoth_psi::Plan, RequestError> {
+    pub(crate) fn set_plan(&self) -> Result<&quoth_apsi::Plan, RequestError> {
         match &self.plan {
             Plan::Set(plan) => Ok(plan),
             other => Err(other.misuse()),

@@ -3,7 +3,7 @@
 import type { LogEntry } from "../src/browser.js";
 import { count, date, element, facts, sentence, short } from "./dom.js";
 
-/** The bodies of docs/log.md. The core has parsed every one that it honoured. */
+/** The bodies of docs/design/log.md. The core has parsed every one that it honoured. */
 interface Bodies {
   manifest: { version: number; scheme: string; published_at: number; shards: unknown[] };
   audit: { audited_at: number };

@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 
 use quoth_client::{Client, Error, Membership};
 use quoth_client_core::VerifyError;
-use quoth_pir::{Batch, Options, Plan, Table};
 use quoth_records::Schema;
+use quoth_sealpir::{Batch, Options, Plan, Table};
 use serde_json::json;
 
 use crate::support::{Built, Dev, Lab};
@@ -105,7 +105,7 @@ fn a_reply_that_root_swaps_into_a_bucket_fails_though_no_key_needs_it() {
     replies[(needed + 1) % 96] = replies[needed].clone();
     let response = lab.forge(lookup.exchange(), &lookup.exchange().calls()[0], replies, vec![]);
     let outcome = lab.verify(lookup, vec![response]).unwrap().decrypt();
-    assert_eq!(outcome.err(), Some(VerifyError::Reply(quoth_pir::ReplyError::Path)));
+    assert_eq!(outcome.err(), Some(VerifyError::Reply(quoth_sealpir::ReplyError::Path)));
 }
 
 #[test]

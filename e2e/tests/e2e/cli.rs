@@ -101,7 +101,9 @@ fn microsofts_query_gets_microsofts_reply_and_a_bad_one_gets_no_file() {
     let mut data = vec![0; 4096 * 288];
     sha3::Shake128::digest_xof("small", &mut data);
     dev.publish("small", &data, "--record-size 288 --layout sealpir");
-    let vector = |name| fs::read(repository().join("crates/pir/tests/vectors").join(name)).unwrap();
+    let vector = |name| {
+        fs::read(repository().join("crates/engines/sealpir/tests/vectors").join(name)).unwrap()
+    };
     dev.write("keys", vector("galois.keys"));
     dev.write("query", vector("small.query"));
     dev.write("half", vector("one-dimension.query"));

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use quoth_client_core::{Bundle, Keys, Lookup, Membership, VerifyError};
 use quoth_merkle_commit::Digest;
 use quoth_merkle_commit::tree::{Tree, leaf_hash};
-use quoth_pir::ReplyError;
+use quoth_sealpir::ReplyError;
 use quoth_store::Store;
 use rustix::process::Signal;
 
@@ -188,7 +188,7 @@ fn a_row_forged_by_root_fails_its_path_and_a_replay_proves_the_forgery() {
     let (exchange, other) = (lookup.exchange(), Lab::build(66, 1).table);
     let (call, rows) = (&exchange.calls()[0], &other.shards[0]);
     let tree = Tree::new(rows.chunks(other.plan.row_bytes()).map(leaf_hash).collect());
-    let forged = quoth_pir::Database::new(other.plan, rows, &tree).unwrap();
+    let forged = quoth_sealpir::Database::new(other.plan, rows, &tree).unwrap();
     let keys = forged.parse_keys(exchange.keys().bytes()).unwrap();
     let reply = forged.answer(&keys, forged.parse_query(&call.queries[0]).unwrap());
     let response = lab.forge(exchange, call, vec![reply], vec![]);
@@ -204,13 +204,13 @@ fn a_row_forged_by_root_fails_its_path_and_a_replay_proves_the_forgery() {
 #[test]
 fn an_intersection_forged_by_root_is_accepted_at_host_and_a_replay_exposes_it() {
     let lab = Lab::new();
-    let options = quoth_psi::Options { batch: Some(1), ..Default::default() };
+    let options = quoth_apsi::Options { batch: Some(1), ..Default::default() };
     let set = ServedSet::new(&lab, "apple\n", &options);
     let intersection = set.intersection(&["apple"]);
     let (exchange, other) =
         (intersection.exchange(), ServedSet::build(&set.key, "pear\n", &options).1);
     let (call, forged) =
-        (&exchange.calls()[0], quoth_psi::Database::new(other.plan, &other.shards[0]).unwrap());
+        (&exchange.calls()[0], quoth_apsi::Database::new(other.plan, &other.shards[0]).unwrap());
     let keys = forged.parse_keys(exchange.keys().bytes()).unwrap();
     let reply = forged.answer(&keys, forged.parse_query(&call.queries[0]).unwrap());
     let response = lab.forge(exchange, call, vec![reply], vec![]);

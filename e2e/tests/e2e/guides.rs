@@ -55,7 +55,7 @@ fn the_three_jobs_of_the_publishers_guide_work() {
     fs::copy(callers, dev.path("callers.xlsx")).unwrap();
     dev.write("blocklist.txt", "# Updated daily\nxn--bcher-kva.example\n");
 
-    let printed = follow(&dev, "docs/publishing.md");
+    let printed = follow(&dev, "docs/publishers/publishing.md");
     assert_has_lines(&printed, &["password\t42", "+44 7911 123456\tPlumber"]);
     assert!(String::from_utf8(dev.read("bad.csv")).unwrap().contains("Reception"));
 }

@@ -1,4 +1,4 @@
-//! The rules on what may depend on what, from `docs/architecture.md`.
+//! The rules on what may depend on what, from `docs/design/architecture.md`.
 
 use std::collections::BTreeSet;
 use std::fs;
@@ -8,32 +8,33 @@ use serde_json::Value;
 
 use crate::support::{Finished, repository};
 
-const SCHEMES: &str = "pir psi circuit stateless";
+const SCHEMES: &str = "sealpir apsi circuit stateless";
 
-/// Each folder, and the crates that it may use. `*` is every scheme.
-const MAY_USE: [(&str, &str); 25] = [
-    ("crates/lattice", ""),
+/// Each folder, and the crates that it may use beside `printable`. `*` is every scheme.
+const MAY_USE: &[(&str, &str)] = &[
+    ("crates/printable", ""),
+    ("crates/engines/lattice", ""),
     ("crates/values", ""),
     ("crates/records", "values"),
     ("merkle-commit", ""),
     ("proto", ""),
-    ("crates/pir", "lattice merkle-commit values"),
-    ("crates/psi", "lattice merkle-commit"),
-    ("crates/circuit", "lattice merkle-commit"),
-    ("crates/stateless", "lattice merkle-commit pir"),
-    ("crates/boot", "merkle-commit"),
-    ("crates/receipt", "merkle-commit"),
-    ("crates/store", "merkle-commit"),
-    ("crates/wire", "merkle-commit"),
-    ("crates/ingest", "merkle-commit records"),
-    ("crates/enclave", "merkle-commit wire"),
-    ("crates/enrol", "merkle-commit receipt wire"),
-    ("crates/host", "merkle-commit proto store wire"),
-    ("crates/publish", "* ingest merkle-commit records store"),
+    ("crates/engines/sealpir", "lattice merkle-commit values"),
+    ("crates/engines/apsi", "lattice merkle-commit"),
+    ("crates/engines/circuit", "lattice merkle-commit"),
+    ("crates/engines/stateless", "lattice merkle-commit sealpir"),
+    ("crates/attestation/boot", "merkle-commit"),
+    ("crates/attestation/receipt", "merkle-commit"),
+    ("crates/serving/store", "merkle-commit"),
+    ("crates/serving/wire", "merkle-commit"),
+    ("crates/publishing/ingest", "merkle-commit records"),
+    ("crates/serving/enclave", "merkle-commit wire"),
+    ("crates/attestation/enrol", "merkle-commit receipt wire"),
+    ("crates/serving/server", "merkle-commit proto store wire"),
+    ("crates/publishing/publish", "* ingest merkle-commit records store"),
     ("services/attester", "merkle-commit receipt wire"),
-    ("services/pir-server", "enclave host merkle-commit pir stateless"),
-    ("services/psi-server", "enclave host merkle-commit psi"),
-    ("services/circuit-server", "circuit enclave host merkle-commit"),
+    ("services/pir-server", "enclave server merkle-commit sealpir stateless"),
+    ("services/psi-server", "enclave server merkle-commit apsi"),
+    ("services/circuit-server", "circuit enclave server merkle-commit"),
     ("client-sdk/core", "* merkle-commit receipt records wire"),
     ("client-sdk", "* client client-core merkle-commit proto records"),
     ("cli", "* boot client enrol ingest merkle-commit publish receipt records store wire"),
@@ -43,7 +44,7 @@ const MAY_USE: [(&str, &str); 25] = [
 const FREE: [&str; 3] = ["e2e", "examples", "fuzz"];
 
 const NETWORK: [&str; 9] =
-    ["tokio", "mio", "futures-core", "hyper", "ureq", "rustls", "openssl", "tonic", "quoth-host"];
+    ["tokio", "mio", "futures-core", "hyper", "ureq", "rustls", "openssl", "tonic", "quoth-server"];
 
 fn cargo(arguments: &str) -> String {
     let mut command = Command::new(env!("CARGO"));
@@ -86,7 +87,7 @@ fn each_crate_uses_only_what_its_place_allows() {
         let rule = MAY_USE.iter().find(|(place, _)| holds(place));
         let allowed =
             rule.unwrap_or_else(|| panic!("{folder} has no rule")).1.replace('*', SCHEMES);
-        for used in used {
+        for used in used.iter().filter(|used| *used != "quoth-printable") {
             assert!(
                 allowed.split(' ').any(|it| format!("quoth-{it}") == *used),
                 "{name} uses {used}"
@@ -118,8 +119,8 @@ fn unsafe_code_stays_in_the_kernels_and_the_attesters_calls_to_libc() {
     );
     let found = Finished::of(search.current_dir(repository())).expect(0, "").stdout;
     let expected = [
-        "crates/lattice/src/kernels/mod.rs",
-        "crates/stateless/src/scan/mod.rs",
+        "crates/engines/lattice/src/kernels/mod.rs",
+        "crates/engines/stateless/src/scan/mod.rs",
         "services/attester/src/memory.rs",
         "services/attester/src/sandbox/mod.rs",
     ];

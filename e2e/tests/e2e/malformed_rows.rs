@@ -6,8 +6,8 @@ use std::io::Read;
 use quoth_client_core::{Exchange, Value};
 use quoth_merkle_commit::tree::{Tree, leaf_hash};
 use quoth_merkle_commit::{Digest, Manifest};
-use quoth_pir::Batch;
 use quoth_publish::{Build, Content, Mode, Sizing, Source};
+use quoth_sealpir::Batch;
 use quoth_wire::Launch;
 
 use crate::support::{Lab, program};
@@ -83,8 +83,8 @@ impl Crafted {
             let queries: Vec<_> = queries.map(|it| database.parse_query(it).unwrap()).collect();
             return database.answer(&queries.iter().collect::<Vec<_>>());
         }
-        let plan = quoth_pir::Plan::from_manifest(&self.manifest).unwrap();
-        let database = quoth_pir::Database::new(plan, &self.rows, &tree).unwrap();
+        let plan = quoth_sealpir::Plan::from_manifest(&self.manifest).unwrap();
+        let database = quoth_sealpir::Database::new(plan, &self.rows, &tree).unwrap();
         let keys = database.parse_keys(exchange.keys().bytes()).unwrap();
         queries.map(|it| database.answer(&keys, database.parse_query(it).unwrap())).collect()
     }

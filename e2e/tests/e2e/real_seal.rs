@@ -8,7 +8,7 @@ use quoth_lattice::seal::{self, Version};
 use quoth_lattice::{
     BatchEncoder, Ciphertext, Coefficients, Lift, Multiplier, Plaintext, SecretKey,
 };
-use quoth_pir::parameters;
+use quoth_sealpir::parameters;
 
 use crate::support::{Dev, repository};
 

@@ -48,8 +48,9 @@ fn rest_gives_a_reply_whose_receipt_holds_and_names_each_error() {
         .unwrap();
     let verifier = Verifier::new(&log, &policy, now()).unwrap();
     let dataset = verifier.live_versions(&"data".parse().unwrap()).unwrap().remove(0);
-    let vector =
-        |name| std::fs::read(repository().join("crates/pir/tests/vectors").join(name)).unwrap();
+    let vector = |name| {
+        std::fs::read(repository().join("crates/engines/sealpir/tests/vectors").join(name)).unwrap()
+    };
     let (keys, query) = (vector("galois.keys"), vector("one-dimension.query"));
     let exchange =
         Exchange::new(dataset, EvaluationKeys::new(keys.clone()), vec![query.clone()]).unwrap();

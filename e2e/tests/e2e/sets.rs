@@ -175,7 +175,7 @@ fn rest_evaluates_the_oprf_and_refuses_malformed_requests() {
         let body = json!({"version": version, "blinded": BASE64_STANDARD.encode(blinded)});
         post(format!("{server}/v1/datasets/{name}/oprf"), body)
     };
-    let blinded = quoth_psi::oprf::Blinded::new(vec![quoth_psi::oprf::Input::item(b"a")]);
+    let blinded = quoth_apsi::oprf::Blinded::new(vec![quoth_apsi::oprf::Input::item(b"a")]);
     let element = &blinded.requests()[0];
     let exchange = |context: &str, queries: Json| {
         let body = json!({"version": 1, "nonce": BASE64_STANDARD.encode([0; 32]), "evaluationKeys": "AQ==", "context": context, "queries": queries});

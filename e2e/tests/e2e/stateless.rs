@@ -6,8 +6,8 @@ use std::thread;
 
 use quoth_client_core::{Bundle, Lookup, Response, Value, VerifyError};
 use quoth_merkle_commit::Digest;
-use quoth_pir::{PlanError, ReplyError};
 use quoth_publish::{Content, Mode, Sizing, Source};
+use quoth_sealpir::{PlanError, ReplyError};
 use quoth_wire::{Launch, Outcome, kind};
 
 use crate::support::{Dev, Lab, Served, program};

@@ -8,9 +8,9 @@ use quoth_client_core::{Evaluation, Policy, Values, Verifier};
 use quoth_merkle_commit::io::{LogSource, now};
 use quoth_merkle_commit::log::Reader;
 use quoth_merkle_commit::{Digest, Manifest};
-use quoth_pir::Plan;
 use quoth_publish::{Build, Content, OprfFolder, Source};
 use quoth_records::{Schema, Value};
+use quoth_sealpir::Plan;
 use quoth_store::Store;
 use quoth_wire::{Channel, Frame, Launch, Message};
 
@@ -83,7 +83,7 @@ fn version_1_of_sets_and_bundles_still_opens_and_a_set_still_gives_the_same_root
     let bundle = open("intersection.bundle");
     let manifest = bundle.proof().dataset.manifest();
     let (plan, oprf) =
-        (quoth_psi::Plan::from_manifest(manifest).unwrap(), OprfFolder(folder.join("oprf")));
+        (quoth_apsi::Plan::from_manifest(manifest).unwrap(), OprfFolder(folder.join("oprf")));
     let content = Content::read(&folder.join("fruit.csv"), &Source::of(manifest).unwrap()).unwrap();
     let (key, inputs) = (oprf.key(plan.oprf_key()).unwrap(), content.inputs());
     let evaluated = oprf.evaluate(&key, &inputs, || {});
@@ -96,7 +96,7 @@ fn version_1_of_sets_and_bundles_still_opens_and_a_set_still_gives_the_same_root
     // Today's enclave code gives the very replies that were signed then.
     let rows = Store::folder(folder.join("store")).read(manifest).unwrap();
     let (database, call) =
-        (quoth_psi::Database::new(plan, &rows[0]).unwrap(), bundle.calls().next().unwrap());
+        (quoth_apsi::Database::new(plan, &rows[0]).unwrap(), bundle.calls().next().unwrap());
     let keys = database.parse_keys(call.request[0].1).unwrap();
     let reply = |&(_, query): &(u8, &[u8])| {
         let bytes = database.answer(&keys, database.parse_query(query).unwrap());

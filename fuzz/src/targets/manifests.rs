@@ -29,7 +29,7 @@ fn keys() -> Vec<Vec<u8>> {
 }
 
 fn lookups(manifest: &Manifest) -> Option<()> {
-    let plan = quoth_pir::Plan::from_manifest(manifest).ok()?;
+    let plan = quoth_sealpir::Plan::from_manifest(manifest).ok()?;
     black_box((plan.memory_bytes(), plan.records(), plan.compact_reply_bytes()));
     assert!(plan.queries_per_call() > 0 && plan.buckets_per_call() > 0);
     black_box(plan.schedule(&keys()));
@@ -51,7 +51,7 @@ fn stateless(manifest: &Manifest) -> Option<()> {
 }
 
 fn set(manifest: &Manifest) -> Option<()> {
-    let plan = quoth_psi::Plan::from_manifest(manifest).ok()?;
+    let plan = quoth_apsi::Plan::from_manifest(manifest).ok()?;
     let settings = plan.settings();
     black_box((settings.enclave_bytes(), settings.query_bytes(), settings.reply_bytes()));
     assert!(settings.queries_per_call() > 0 && settings.batch > 0);

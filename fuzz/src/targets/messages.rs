@@ -5,11 +5,11 @@
 
 use std::sync::{Arc, LazyLock};
 
+use quoth_apsi::oprf::{Blinded, Input, Key, Output};
 use quoth_merkle_commit::Manifest;
 use quoth_merkle_commit::tree::{Tree, leaf_hash};
-use quoth_pir::Reply;
-use quoth_psi::oprf::{Blinded, Input, Key, Output};
 use quoth_records::Schema;
+use quoth_sealpir::Reply;
 
 use crate::fixtures::{Fixture, SCHEMES, SETS};
 
@@ -66,12 +66,13 @@ impl Saved {
 
 fn lookups(name: &str) -> Vec<Sample> {
     let saved = Saved::new(&SCHEMES, name);
-    let plan = quoth_pir::Plan::from_manifest(&saved.manifest).unwrap();
+    let plan = quoth_sealpir::Plan::from_manifest(&saved.manifest).unwrap();
     let schema = Schema::from_json(&saved.manifest.records).unwrap();
-    let database = Arc::new(quoth_pir::Database::new(plan, &saved.rows, &saved.tree()).unwrap());
+    let database =
+        Arc::new(quoth_sealpir::Database::new(plan, &saved.rows, &saved.tree()).unwrap());
     let [a, b, c, d] = [(); 4].map(|()| database.clone());
     let (keys, client) =
-        (database.parse_keys(&saved.keys).unwrap(), quoth_pir::Client::generate().unwrap());
+        (database.parse_keys(&saved.keys).unwrap(), quoth_sealpir::Client::generate().unwrap());
     let reply = database.answer(&keys, database.parse_query(&saved.query).unwrap());
     let (at, row_bytes) = (database.plan().locate(b"pear"), database.plan().row_bytes());
     let rows = saved.rows[at.home * row_bytes..][..database.plan().span() * row_bytes].to_vec();
@@ -109,9 +110,9 @@ fn stateless() -> Vec<Sample> {
 
 fn set() -> Vec<Sample> {
     let saved = Saved::new(&SETS, "intersection");
-    let plan = quoth_psi::Plan::from_manifest(&saved.manifest).unwrap();
-    let database = Arc::new(quoth_psi::Database::new(plan.clone(), &saved.rows).unwrap());
-    let (a, client) = (database.clone(), quoth_psi::Client::generate(plan.clone()).unwrap());
+    let plan = quoth_apsi::Plan::from_manifest(&saved.manifest).unwrap();
+    let database = Arc::new(quoth_apsi::Database::new(plan.clone(), &saved.rows).unwrap());
+    let (a, client) = (database.clone(), quoth_apsi::Client::generate(plan.clone()).unwrap());
     let (_, placement) = client.query(&[plan.member(&Output([1; 32]))]).unwrap();
     let keys = database.parse_keys(&saved.keys).unwrap();
     let reply = database.answer(&keys, database.parse_query(&saved.query).unwrap());
@@ -121,7 +122,7 @@ fn set() -> Vec<Sample> {
             database.parse_query(bytes).map(|query| database.answer(&keys, query)).is_ok()
         }),
         sample(reply, move |bytes| client.open(&placement, &[bytes]).is_ok()),
-        sample(saved.rows, move |bytes| quoth_psi::Database::new(plan.clone(), bytes).is_ok()),
+        sample(saved.rows, move |bytes| quoth_apsi::Database::new(plan.clone(), bytes).is_ok()),
     ]
 }
 
@@ -133,7 +134,7 @@ fn oprf() -> Vec<Sample> {
         sample(request, move |bytes| key.answer(bytes).is_ok()),
         sample(response, move |bytes| {
             let refusal = blind().finish(&[bytes.to_vec()], public).err().expect("another request");
-            refusal == quoth_psi::oprf::OprfError::Proof
+            refusal == quoth_apsi::oprf::OprfError::Proof
         }),
     ]
 }

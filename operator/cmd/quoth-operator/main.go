@@ -1,4 +1,4 @@
-// Command quoth-operator runs Quoth's controllers, and the chart's one-off tasks. See docs/kubernetes.md.
+// Command quoth-operator runs Quoth's controllers, and the chart's one-off tasks. See docs/platform/kubernetes.md.
 package main
 
 import (

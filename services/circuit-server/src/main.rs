@@ -10,7 +10,7 @@ struct Circuits {
     scheme: Name,
 }
 
-impl quoth_host::Scheme for Circuits {
+impl quoth_server::Scheme for Circuits {
     const NAME: &str = quoth_circuit::SCHEME;
 
     fn name(&self) -> &str {
@@ -28,5 +28,5 @@ impl quoth_host::Scheme for Circuits {
 }
 
 fn main() -> anyhow::Result<()> {
-    quoth_host::main::<Circuits>()
+    quoth_server::main::<Circuits>()
 }

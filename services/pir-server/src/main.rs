@@ -11,8 +11,8 @@ struct Pir {
     stateless_enclave: Option<PathBuf>,
 }
 
-impl quoth_host::Scheme for Pir {
-    const NAME: &str = quoth_pir::SCHEME;
+impl quoth_server::Scheme for Pir {
+    const NAME: &str = quoth_sealpir::SCHEME;
 
     fn other_enclaves(&self, enclave: &Path) -> Vec<(&'static str, PathBuf)> {
         let beside =
@@ -26,11 +26,11 @@ impl quoth_host::Scheme for Pir {
             quoth_stateless::SCHEME => {
                 quoth_stateless::Plan::from_manifest(manifest)?.memory_bytes()
             }
-            _ => quoth_pir::Plan::from_manifest(manifest)?.memory_bytes(),
+            _ => quoth_sealpir::Plan::from_manifest(manifest)?.memory_bytes(),
         })
     }
 }
 
 fn main() -> anyhow::Result<()> {
-    quoth_host::main::<Pir>()
+    quoth_server::main::<Pir>()
 }

@@ -4,11 +4,11 @@
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
-use quoth_host::{Oprf, QuotaOptions, Scheme};
+use quoth_apsi::oprf::{Key, PublicKey};
+use quoth_apsi::{KeyOwners, Plan};
 use quoth_merkle_commit::Manifest;
 use quoth_merkle_commit::log::VerifiedLog;
-use quoth_psi::oprf::{Key, PublicKey};
-use quoth_psi::{KeyOwners, Plan};
+use quoth_server::{Oprf, QuotaOptions, Scheme};
 use zeroize::Zeroizing;
 
 #[derive(clap::Args)]
@@ -21,7 +21,7 @@ struct Psi {
 }
 
 impl Scheme for Psi {
-    const NAME: &str = quoth_psi::SCHEME;
+    const NAME: &str = quoth_apsi::SCHEME;
 
     fn enclave_bytes(manifest: &Manifest) -> Result<u64> {
         Ok(Plan::from_manifest(manifest)?.settings().enclave_bytes())
@@ -52,5 +52,5 @@ impl Psi {
 }
 
 fn main() -> Result<()> {
-    quoth_host::main::<Psi>()
+    quoth_server::main::<Psi>()
 }

@@ -10,12 +10,12 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, bail, ensure};
 use bytesize::ByteSize;
 use clap::ValueEnum;
+use quoth_apsi::ApsiFile;
 use quoth_ingest::{FileOptions, RejectsFile};
 use quoth_merkle_commit::Name;
-use quoth_pir::Batch;
-use quoth_psi::ApsiFile;
 use quoth_publish::{Content, Sizing, Source};
 use quoth_records::{Columns, Duplicates, Normalization};
+use quoth_sealpir::Batch;
 
 use super::engines::Engine;
 use crate::{output, progress};
@@ -133,13 +133,13 @@ impl SourceArguments {
         self.batch.map(|keys| Batch::new(keys.get())).transpose().context("--batch")
     }
 
-    pub fn set_options(&self) -> Result<quoth_psi::Options> {
+    pub fn set_options(&self) -> Result<quoth_apsi::Options> {
         let read = |path: &Path| {
             let parsed = || -> Result<_> { Ok(ApsiFile::parse(&fs::read(path)?)?) };
             parsed().with_context(|| path.display().to_string())
         };
         let apsi_file = self.params.as_deref().map(read).transpose()?;
-        Ok(quoth_psi::Options {
+        Ok(quoth_apsi::Options {
             batch: self.batch.map(NonZeroUsize::get),
             apsi_file,
             ..Default::default()

@@ -4,8 +4,8 @@ mod format;
 
 use quoth_merkle_commit::Digest;
 use quoth_merkle_commit::log::{Trust, VerifiedLog};
-use quoth_pir::{Opening, ReplyError};
 use quoth_records::Value;
+use quoth_sealpir::{Opening, ReplyError};
 use quoth_wire::{Message, kind};
 
 use crate::{

@@ -141,7 +141,7 @@ impl Client {
     pub(super) fn transport(&self, manifest: &Manifest) -> Result<Arc<Transport>, Error> {
         let own = self.others.get(manifest.scheme.as_str());
         let (transport, setting) = match manifest.scheme.as_str() {
-            quoth_psi::SCHEME => (self.psi.as_ref(), "psi"),
+            quoth_apsi::SCHEME => (self.psi.as_ref(), "psi"),
             quoth_circuit::SCHEME => (own.or(self.pir.as_ref()), "circuit"),
             _ => (own.or(self.pir.as_ref()), "pir"),
         };

@@ -7,6 +7,7 @@ use std::collections::BTreeMap;
 use std::path::Path;
 use std::sync::{Arc, Mutex, PoisonError};
 
+use quoth_apsi::oprf::{Blinded, Input, Output};
 use quoth_client_core::{
     Answers, Bundle, Dataset, EvaluationKeys, Exchange, KeyHolder, Matches, Policy, Proof, Value,
     VerifiedBundle, VerifiedExchange, Verifier, VerifyError,
@@ -14,7 +15,6 @@ use quoth_client_core::{
 use quoth_merkle_commit::Manifest;
 use quoth_merkle_commit::io::{LogSource, TlsRoots, now};
 use quoth_merkle_commit::log::Reader;
-use quoth_psi::oprf::{Blinded, Input, Output};
 
 use crate::token::Token;
 use crate::transport::{Serving, Transport};
@@ -185,7 +185,7 @@ impl Client {
     /// A set's OPRF, proven against its manifest. With it an auditor can rebuild the set's table.
     pub async fn oprf(&self, set: &Dataset, inputs: Vec<Input>) -> Result<Vec<Output>, Error> {
         let (manifest, transport) = (set.manifest(), self.transport(set.manifest())?);
-        let plan = quoth_psi::Plan::from_manifest(manifest)
+        let plan = quoth_apsi::Plan::from_manifest(manifest)
             .map_err(|error| Error::BadInput(error.to_string()))?;
         let blinded = blocking(move || Ok(Blinded::new(inputs))).await?;
         let responses = transport.oprf(manifest, blinded.requests()).await;
@@ -207,7 +207,7 @@ impl Client {
         keys: Vec<u8>,
         queries: Vec<Vec<u8>>,
     ) -> Result<VerifiedExchange, Error> {
-        self.exchange_in(quoth_pir::SCHEME, dataset, version, keys, queries).await
+        self.exchange_in(quoth_sealpir::SCHEME, dataset, version, keys, queries).await
     }
 
     /// The same for a circuit or an outside scheme. The caller names the scheme, since under another

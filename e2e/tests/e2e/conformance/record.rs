@@ -5,15 +5,15 @@ use std::fs;
 use std::path::Path;
 
 use prost::Message;
+use quoth_apsi::ApsiFile;
 use quoth_client_core::{Bundle, Level, VerifyError};
 use quoth_merkle_commit::Digest;
 use quoth_merkle_commit::io::now;
 use quoth_merkle_commit::log::{Audit, Lapse, LogError, Role, Statement, Subject};
-use quoth_pir::{ReplyError, Table};
-use quoth_psi::ApsiFile;
 use quoth_receipt::tpm::{AttestationKey, Quote, QuoteError};
 use quoth_receipt::{Malformed, Receipt, ReceiptError};
 use quoth_records::{Normalization, Schema, ValueFormat};
+use quoth_sealpir::{ReplyError, Table};
 use serde_json::{Value as Json, json};
 
 use super::{not_a_bundle, patch, unverified};
@@ -113,7 +113,7 @@ fn people() -> Json {
 
 fn build_people() -> Built {
     let records: [(&[u8], &[u8]); 1] = [(b"ann@example.org", CITY.as_bytes())];
-    let table = Table::by_keyword(&records, quoth_pir::Options::default()).unwrap();
+    let table = Table::by_keyword(&records, quoth_sealpir::Options::default()).unwrap();
     let (normalization, values) = (Normalization::Email, ValueFormat::Text);
     Built { table, schema: Schema { normalization, values, ..Schema::raw() } }
 }
@@ -128,7 +128,7 @@ fn record_lookup(lab: &Lab) -> Recording {
 
 fn record_intersection(lab: &Lab) -> Recording {
     let apsi_file = Some(ApsiFile::parse(CRAMPED_TABLE.as_bytes()).unwrap());
-    let options = quoth_psi::Options { shards: 2, apsi_file, batch: Some(1) };
+    let options = quoth_apsi::Options { shards: 2, apsi_file, batch: Some(1) };
     let set = ServedSet::new(lab, "apple\npear\n", &options);
     let intersection = set.intersection(&["apple"]);
     let responses = set.served.answer(intersection.exchange());

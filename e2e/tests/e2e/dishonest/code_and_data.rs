@@ -3,7 +3,7 @@ use quoth_merkle_commit::io::now;
 use quoth_merkle_commit::log::{Audit, Lapse, LogError, Role, Statement, Subject};
 use quoth_merkle_commit::tree::leaf_hash;
 use quoth_merkle_commit::{Digest, Manifest, Shard};
-use quoth_pir::PlanError;
+use quoth_sealpir::PlanError;
 use quoth_wire::RunningEnclave;
 use serde_json::json;
 
@@ -33,7 +33,7 @@ fn an_unlisted_misnamed_or_revoked_enclave_is_refused() {
     assert_eq!(lab.verdict_with_receipt(&served, |receipt| receipt.enclave = released), REFUSED);
     lab.release(&lab.platform, &lab.executable, "apsi");
     assert_eq!(verdict(), Err(VerifyError::EnclaveScheme));
-    lab.release(&lab.platform, &lab.executable, quoth_pir::SCHEME);
+    lab.release(&lab.platform, &lab.executable, quoth_sealpir::SCHEME);
     assert_eq!(verdict(), Ok(Level::Host));
     lab.revoke(Subject::Enclave(Digest::of(&lab.executable)));
     assert_eq!(verdict(), Err(VerifyError::Enclave(Lapse::Revoked)));

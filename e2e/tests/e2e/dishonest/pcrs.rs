@@ -79,7 +79,7 @@ fn a_lookup_has_the_level_of_its_weakest_shard() {
     let capped = Lab::key("capped");
     lab.grant_platform(&capped, Level::Dev);
     lab.executable.push(0);
-    lab.release(&capped, &lab.executable, quoth_pir::SCHEME);
+    lab.release(&capped, &lab.executable, quoth_sealpir::SCHEME);
     served.enclaves[1] = lab.launch(&served.manifest, 1, &served.rows[1]).unwrap();
     assert_eq!(lab.verdict(|exchange| served.answer(exchange)), Ok(Level::Dev));
 }
@@ -102,7 +102,7 @@ fn dev_or_host_is_not_accepted_as_sealed() {
     keys.iter().for_each(|key| lab.grant_platform(key, Level::Sealed));
     lab.list_platform(&keys[0], Level::Sealed);
     lab.list_node(&keys[1], |_| {});
-    lab.release(&keys[2], &lab.executable, quoth_pir::SCHEME);
+    lab.release(&keys[2], &lab.executable, quoth_sealpir::SCHEME);
     for key in &keys {
         assert_eq!(verdict(), Ok(Level::Sealed));
         lab.grant_platform(key, Level::Host);

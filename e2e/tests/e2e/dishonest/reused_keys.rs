@@ -4,9 +4,9 @@ use std::fs;
 
 use quoth_client_core::{Dataset, KeyHolder, Lookup, RequestError, VerifyError};
 use quoth_merkle_commit::io::now;
-use quoth_pir::{Options, Table};
 use quoth_publish::{Content, Mode, Sizing, Source};
 use quoth_records::Schema;
+use quoth_sealpir::{Options, Table};
 
 use crate::support::{Built, Lab, program};
 

@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use quoth_client_core::{Exchange, Keys, Lookup, RequestError, Value, VerifyError};
 use quoth_merkle_commit::tree::{Tree, leaf_hash};
-use quoth_pir::{Database, Options, ReplyError, Table};
 use quoth_records::{Normalization, Schema, ValueFormat};
+use quoth_sealpir::{Database, Options, ReplyError, Table};
 
 use crate::support::{Built, Lab};
 

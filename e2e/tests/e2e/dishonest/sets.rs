@@ -1,9 +1,9 @@
 //! Lies about a set: in the OPRF round, in the transcript, and in the manifest.
 
+use quoth_apsi::oprf::{Input, Key, OprfError};
+use quoth_apsi::{ApsiFile, Content, Options, Table};
 use quoth_client_core::{Intersection, Membership, Value, VerifyError};
 use quoth_merkle_commit::Manifest;
-use quoth_psi::oprf::{Input, Key, OprfError};
-use quoth_psi::{ApsiFile, Content, Options, Table};
 use quoth_wire::kind;
 use serde_json::json;
 

@@ -1,4 +1,4 @@
-//! `quoth-witness` and torchwood's litewitness, set up as `docs/log-server.md` says.
+//! `quoth-witness` and torchwood's litewitness, set up as `docs/platform/log-server.md` says.
 
 use std::net::{SocketAddr, TcpListener, TcpStream};
 use std::path::{Path, PathBuf};

@@ -13,10 +13,10 @@ use quoth_enrol::{Authorities, Enrolment};
 use quoth_merkle_commit::io::{FolderLog, LocalWitness, LogSource, now};
 use quoth_merkle_commit::log::*;
 use quoth_merkle_commit::{Digest, Manifest, Name};
-use quoth_pir::{Options, Table};
 use quoth_publish::{Build, Plan};
 use quoth_receipt::Receipt;
 use quoth_records::Schema;
+use quoth_sealpir::{Options, Table};
 use quoth_wire::{Attester, Launch, RunningEnclave, WireError};
 
 use super::{Dev, Process, Served, program};
@@ -117,7 +117,7 @@ impl Lab {
         };
         lab.grant(&lab.publisher, Role::PublisherOfAll);
         lab.grant_platform(&lab.platform, Level::Sealed);
-        lab.release(&lab.platform, &lab.executable, quoth_pir::SCHEME);
+        lab.release(&lab.platform, &lab.executable, quoth_sealpir::SCHEME);
         lab.list_platform(&lab.platform, Level::Host);
         lab.list_node(&lab.platform, |_| {});
         lab
@@ -235,7 +235,7 @@ impl Lab {
     }
 
     pub(super) fn executable_for(&self, manifest: &Manifest) -> &[u8] {
-        if manifest.scheme.as_str() == quoth_psi::SCHEME {
+        if manifest.scheme.as_str() == quoth_apsi::SCHEME {
             &self.set_executable
         } else {
             &self.executable

@@ -1,12 +1,12 @@
 //! The lab, serving a set.
 
+use quoth_apsi::oprf::Key;
+use quoth_apsi::{Options, Table};
 use quoth_client_core::{
     BlindedItems, Intersection, Matches, Response, VerifiedIntersection, Verifier, VerifyError,
 };
 use quoth_merkle_commit::Manifest;
 use quoth_merkle_commit::io::now;
-use quoth_psi::oprf::Key;
-use quoth_psi::{Options, Table};
 use quoth_publish::{Content, Mode, Plan, Rows, Source};
 
 use super::{Lab, Served};
@@ -28,7 +28,7 @@ pub struct ServedSet<'a> {
 
 impl<'a> ServedSet<'a> {
     pub fn new(lab: &'a Lab, file: &str, options: &Options) -> Self {
-        lab.release(&lab.platform, &lab.set_executable, quoth_psi::SCHEME);
+        lab.release(&lab.platform, &lab.set_executable, quoth_apsi::SCHEME);
         let key = Key::generate();
         let (manifest, Table { shards, .. }) = Self::build(&key, file, options);
         Self { lab, served: lab.serve_rows(manifest, shards), key }

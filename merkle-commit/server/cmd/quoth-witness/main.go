@@ -1,5 +1,5 @@
 // Command quoth-witness cosigns a log's checkpoint only if it extends the last one that it cosigned.
-// It speaks C2SP tlog-witness. See docs/log-server.md.
+// It speaks C2SP tlog-witness. See docs/platform/log-server.md.
 package main
 
 import (

@@ -5,7 +5,7 @@ use std::process::ExitCode;
 use quoth_enclave::{
     CommittedShard, Error, Manifest, Message, Program, parse_queries, replies, split_keys,
 };
-use quoth_pir::{Database, Plan};
+use quoth_sealpir::{Database, Plan};
 
 /// A query passes through some 50 MB of polynomials. The system's allocator would hand those pages
 /// back and fault them in again every time, for a fifth of the query's cost.

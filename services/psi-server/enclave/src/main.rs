@@ -2,8 +2,8 @@
 
 use std::process::ExitCode;
 
+use quoth_apsi::{Database, Plan};
 use quoth_enclave::{CommittedShard, Error, Manifest, Message, Program, kind, parse_queries};
-use quoth_psi::{Database, Plan};
 
 /// The system's allocator would fault a query's polynomials in afresh every time.
 #[global_allocator]

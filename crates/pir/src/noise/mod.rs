@@ -1,5 +1,0 @@
-//! The evidence behind [`Digits::max_side`](crate::Digits::max_side). `docs/noise.md` is its text.
-
-mod bound;
-mod measured;
-mod operator;

@@ -1,0 +1,114 @@
+//! A version's content, before it has a name or a number.
+
+use std::fs::File;
+use std::io::{self, Read, Seek};
+use std::path::Path;
+
+use quoth_merkle_commit::{Digest, Manifest, Name, Shard};
+use quoth_records::Schema;
+
+use crate::{OutsidePlan, Plan, SourceError};
+
+/// Rows and their commitment.
+pub struct Build {
+    /// Their shape and their roots.
+    pub plan: Plan,
+    /// How keys and values are stored.
+    pub schema: Schema,
+    /// Each shard's rows.
+    pub shards: Vec<Rows>,
+    source_sha256: Option<Digest>,
+}
+
+/// A shard's rows, laid end to end.
+#[allow(missing_docs)]
+pub enum Rows {
+    InMemory(Vec<u8>),
+    OnDisk(File),
+}
+
+impl Build {
+    /// Fails if no manifest could describe it.
+    pub fn new(
+        plan: Plan,
+        schema: Schema,
+        shards: Vec<Rows>,
+        source_sha256: Option<Digest>,
+    ) -> Result<Self, SourceError> {
+        let build = Self { plan, schema, shards, source_sha256 };
+        // The longest name and numbers, so that whatever passes here can be logged.
+        let longest = build.manifest("x".repeat(63).parse().expect("this is a name"), u64::MAX);
+        let longest = Manifest { published_at: u64::MAX, overlap_seconds: u64::MAX, ..longest };
+        match (Manifest::parse(longest.to_json().as_bytes()), &build.plan) {
+            (Ok(_), _) => Ok(build),
+            (Err(error), Plan::Outside(_)) => Err(SourceError::Parameters(error.to_string())),
+            (Err(error), _) => Err(SourceError::Unloggable(error.to_string())),
+        }
+    }
+
+    /// Builds a file as this version was built, if that is of a kind that has no records.
+    pub fn like(path: &Path, published: &Manifest) -> Result<Option<Self>, SourceError> {
+        match Plan::from_manifest(published)? {
+            Plan::Circuit(plan) => Self::circuit_with(path, &plan).map(Some),
+            Plan::Outside(plan) => plan.outside.build(path, Some(plan.row_bytes)).map(Some),
+            Plan::Lookups(_) | Plan::Stateless(_) | Plan::Set(_) => Ok(None),
+        }
+    }
+
+    /// Its manifest, with no date and no overlap.
+    pub fn manifest(&self, name: Name, version: u64) -> Manifest {
+        let (scheme, parameters, row_bytes, shards) = match &self.plan {
+            Plan::Set(plan) => {
+                (quoth_apsi::SCHEME, plan.to_parameters(), plan.row_bytes(), plan.shards())
+            }
+            Plan::Lookups(plan) => {
+                let shards =
+                    plan.roots().iter().map(|&root| Shard { rows: plan.rows() as u64, root });
+                (quoth_sealpir::SCHEME, plan.to_parameters(), plan.row_bytes(), shards.collect())
+            }
+            Plan::Stateless(plan) => {
+                let table = plan.table();
+                let shards =
+                    table.roots().iter().map(|&root| Shard { rows: table.rows() as u64, root });
+                (quoth_stateless::SCHEME, plan.to_parameters(), table.row_bytes(), shards.collect())
+            }
+            Plan::Circuit(plan) => {
+                (quoth_circuit::SCHEME, plan.to_parameters(), plan.row_bytes(), vec![plan.shard()])
+            }
+            Plan::Outside(OutsidePlan { outside, row_bytes, shards }) => {
+                (outside.scheme.as_str(), outside.parameters.clone(), *row_bytes, shards.clone())
+            }
+        };
+        let records = match &self.plan {
+            Plan::Lookups(_) | Plan::Stateless(_) | Plan::Set(_) => self.schema.to_json(),
+            Plan::Circuit(_) => serde_json::json!({}),
+            Plan::Outside(plan) => plan.outside.messages.to_json(),
+        };
+        Manifest {
+            format: Manifest::FORMAT,
+            name,
+            version,
+            published_at: 0,
+            overlap_seconds: 0,
+            scheme: scheme.parse().expect("a scheme's name is a name"),
+            parameters,
+            records,
+            source_sha256: self.source_sha256,
+            row_bytes: row_bytes as u32,
+            shards,
+        }
+    }
+}
+
+impl Rows {
+    /// From the first row on. Only one reader may be in use at a time.
+    pub fn reader(&self) -> io::Result<Box<dyn Read + '_>> {
+        match self {
+            Self::InMemory(rows) => Ok(Box::new(&rows[..])),
+            Self::OnDisk(file) => {
+                let mut file = file;
+                file.rewind().map(|()| Box::new(file) as _)
+            }
+        }
+    }
+}

@@ -1,0 +1,136 @@
+//! A file against a published version.
+
+use quoth_apsi::oprf::Output;
+use quoth_apsi::{Membership, Table};
+use quoth_merkle_commit::Manifest;
+use quoth_records::Schema;
+
+use crate::{Build, Content, Plan, Sizing, SourceError, circuit};
+
+/// The records in which a file and a published version disagree, each by its [`Record::line`].
+///
+/// [`Record::line`]: crate::Record::line
+#[derive(Debug, Default, PartialEq)]
+#[non_exhaustive]
+pub struct Differences {
+    /// In the file only.
+    pub added: Vec<u64>,
+    /// Published with another value.
+    pub changed: Vec<u64>,
+    /// How many are published only.
+    pub removed: u64,
+}
+
+impl Content {
+    /// Builds in the shape of a published version. A set needs its OPRF's outputs.
+    pub fn rebuild(&self, published: &Plan, outputs: &[Output]) -> Result<Build, SourceError> {
+        match published {
+            Plan::Set(plan) => self.commit(plan.oprf_key(), outputs, plan.version(), |content| {
+                Table::rebuild(content, plan)
+            }),
+            Plan::Lookups(plan) => {
+                let sizing = Sizing::Shards(plan.roots().len());
+                self.build(self.pack_for(plan.batch(), sizing, Some(plan.sides().len()))?.0)
+            }
+            Plan::Stateless(plan) => self.build_stateless(
+                self.stateless_packing(plan.table().roots().len(), Some(plan.blocks()))?,
+            ),
+            Plan::Circuit(_) | Plan::Outside(_) => Err(SourceError::NoRecords),
+        }
+    }
+
+    /// Looks each record up in the published shards, which must hash to their roots.
+    pub fn differences(
+        &self,
+        published: &Plan,
+        outputs: &[Output],
+        shards: &[Vec<u8>],
+    ) -> Result<Differences, SourceError> {
+        let mut differences = Differences::default();
+        for (index, record) in self.records().enumerate() {
+            let record = record?;
+            let value = match published {
+                Plan::Lookups(plan) => {
+                    let location = plan.locate(&record.key);
+                    let rows = &shards[location.shard][location.home * plan.row_bytes()..];
+                    plan.extract(&location, &rows[..plan.span() * plan.row_bytes()])
+                }
+                Plan::Stateless(plan) => {
+                    let (table, location) = (plan.table(), plan.table().locate(&record.key));
+                    let rows = &shards[location.shard][location.home * table.row_bytes()..];
+                    table.extract(&location, &rows[..table.span() * table.row_bytes()])
+                }
+                Plan::Set(plan) => match plan.find_in_rows(shards, &plan.member(&outputs[index])) {
+                    Membership::Found(label) => Some(label.unwrap_or_default()),
+                    Membership::Absent | Membership::Unresolved => None,
+                },
+                Plan::Circuit(_) | Plan::Outside(_) => return Err(SourceError::NoRecords),
+            };
+            match value {
+                None => differences.added.push(record.line),
+                Some(value) if value != record.value => differences.changed.push(record.line),
+                Some(_) => {}
+            }
+        }
+        let before = match published {
+            Plan::Lookups(plan) => plan.records(),
+            Plan::Stateless(plan) => plan.table().records(),
+            Plan::Set(plan) => plan.count_members(shards, &outputs[outputs.len() - 1]),
+            Plan::Circuit(_) | Plan::Outside(_) => return Err(SourceError::NoRecords),
+        };
+        differences.removed = before.saturating_sub(self.count() - differences.added.len() as u64);
+        differences.added.sort_unstable();
+        differences.changed.sort_unstable();
+        Ok(differences)
+    }
+}
+
+impl Build {
+    /// The respects in which a manifest says anything else of its rows. How its file was saved is
+    /// none of them.
+    pub fn mismatches(&self, published: &Manifest) -> Vec<String> {
+        let (built, mut mismatches) =
+            (self.manifest(published.name.clone(), published.version), Vec::new());
+        let meaning = |schema: Schema| (schema.normalization, schema.values, schema.duplicates);
+        let (ours, theirs) =
+            (meaning(self.schema.clone()), Schema::from_json(&published.records).ok().map(meaning));
+        if let Plan::Circuit(_) | Plan::Outside(_) = self.plan {
+            if let (Plan::Circuit(ours), Ok(Plan::Circuit(theirs))) =
+                (&self.plan, Plan::from_manifest(published))
+                && let Some(difference) = circuit::difference(ours, &theirs)
+            {
+                return vec![difference];
+            }
+            if built.records != published.records {
+                mismatches.push("the sizes of the messages differ".to_owned());
+            }
+        } else if let Some(theirs) = theirs.as_ref().filter(|theirs| theirs.1 != ours.1) {
+            mismatches.push(format!(
+                "the columns differ: the file gives {:?}, and the manifest has {:?}",
+                ours.1, theirs.1
+            ));
+        } else if theirs != Some(ours) {
+            mismatches.push("the rules for keys differ".to_owned());
+        }
+        let layout = |manifest: &Manifest| {
+            (
+                manifest.scheme.clone(),
+                manifest.parameters.clone(),
+                manifest.row_bytes,
+                manifest.shards.len(),
+            )
+        };
+        if layout(&built) != layout(published) {
+            mismatches.push("the layout of the rows differs".to_owned());
+        }
+        for (index, (ours, theirs)) in built.shards.iter().zip(&published.shards).enumerate() {
+            if ours != theirs {
+                mismatches.push(format!(
+                    "shard {index} has the root {}, and {} was published",
+                    ours.root, theirs.root
+                ));
+            }
+        }
+        mismatches
+    }
+}

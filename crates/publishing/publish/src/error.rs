@@ -1,0 +1,52 @@
+//! What can stop a build. Text from the file is quoted with escapes.
+
+use quoth_sealpir::MAX_VALUE_BYTES;
+
+/// Why a file was not built.
+#[derive(Debug, thiserror::Error)]
+#[allow(missing_docs)]
+pub enum SourceError {
+    #[error(transparent)]
+    Read(#[from] quoth_ingest::ReadError),
+    #[error("the file has no records")]
+    Empty,
+    #[error(
+        "lines {} and {} give the key {key:?} different values, {:?} and {:?}; choose with --duplicates first, last or all",
+        lines[0], lines[1], values[0], values[1]
+    )]
+    Conflict { key: String, lines: [u64; 2], values: [String; 2] },
+    #[error("line {0}: the values of this key come to over {MAX_VALUE_BYTES} bytes")]
+    ListTooLong(u64),
+    #[error("line {line}: {cause}")]
+    BadList { line: u64, cause: quoth_records::BadValue },
+    #[error("{0}; choose fewer columns with --value")]
+    Unloggable(String),
+    #[error("no number of shards fits each in {} MiB of memory", .0 >> 20)]
+    TooLittleMemory(u64),
+    #[error(transparent)]
+    Table(#[from] quoth_sealpir::BuildError),
+    #[error(transparent)]
+    Stateless(#[from] quoth_stateless::BuildError),
+    #[error(transparent)]
+    Set(#[from] quoth_apsi::BuildError),
+    #[error(transparent)]
+    Circuit(#[from] quoth_circuit::CircuitError),
+    #[error("{0} is one of Quoth's own schemes; give yours another name")]
+    BuiltInScheme(quoth_merkle_commit::Name),
+    #[error("{bytes} bytes are not a whole number of rows of {row_bytes}")]
+    PartialRow { bytes: usize, row_bytes: usize },
+    #[error("{0}; shorten the parameters")]
+    Parameters(String),
+    #[error("the dataset is not made of records")]
+    NoRecords,
+    #[error("this release cannot rebuild that manifest: {0}")]
+    UnknownManifest(String),
+    #[error("cannot write to a temporary file (see TMPDIR), or to the file of rejected rows")]
+    Scratch(#[from] std::io::Error),
+}
+
+impl SourceError {
+    pub(crate) fn unknown(cause: impl ToString) -> Self {
+        Self::UnknownManifest(cause.to_string())
+    }
+}
