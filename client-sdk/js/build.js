@@ -7,6 +7,7 @@ import { gzipSync } from "node:zlib";
 import { build } from "esbuild";
 
 const MODULE = "build/wasm/quoth_bg.wasm";
+const NODE_WORKER = "build/node-worker.cjs";
 const MAX_COMPRESSED_BYTES = 1_500_000;
 
 /** @param {import("esbuild").BuildOptions} options */
@@ -18,10 +19,19 @@ for (const folder of ["dist", "build/web", "build/test"]) {
 }
 const browserWorker = { "browser-worker": "src/worker/browser.ts" };
 await bundle({ entryPoints: { browser: "src/browser.ts", ...browserWorker }, outdir: "dist" });
+// Node's worker and module are carried inside node.js, so that no bundler can leave them behind.
 await bundle({
-  entryPoints: { node: "src/node.ts", "node-worker": "src/worker/node.ts" },
+  entryPoints: ["src/worker/node.ts"],
+  outfile: NODE_WORKER,
+  platform: "node",
+  format: "cjs",
+  define: { MODULE_BASE64: JSON.stringify(await readFile(MODULE, "base64")) },
+});
+await bundle({
+  entryPoints: ["src/node.ts"],
   outdir: "dist",
   platform: "node",
+  define: { WORKER_SOURCE: JSON.stringify(await readFile(NODE_WORKER, "utf8")) },
 });
 await bundle({
   entryPoints: ["page/main.ts", "page/style.css", "page/index.html", "page/icon.svg"],

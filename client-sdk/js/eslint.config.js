@@ -1,12 +1,17 @@
 // Run from the repository's root, so that the example is covered too.
 
+import { fileURLToPath } from "node:url";
+
 import js from "@eslint/js";
 import { defineConfig } from "eslint/config";
 import ts from "typescript-eslint";
 
 export default defineConfig(js.configs.recommended, ts.configs.strictTypeChecked, {
   languageOptions: {
-    parserOptions: { project: "tsconfig.json", tsconfigRootDir: import.meta.dirname },
+    parserOptions: {
+      project: "tsconfig.json",
+      tsconfigRootDir: fileURLToPath(new URL(".", import.meta.url)),
+    },
   },
   rules: {
     // The compiler knows which globals exist.

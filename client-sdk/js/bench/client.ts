@@ -38,7 +38,7 @@ const PAGE = `<script type="module">
 async function respond(request: IncomingMessage): Promise<[string, string | Uint8Array]> {
   if (request.url === "/") return ["text/html", PAGE];
   if (request.url === "/browser.js") {
-    return ["text/javascript", readFileSync(join(import.meta.dirname, "../../dist/browser.js"))];
+    return ["text/javascript", readFileSync(new URL("../../dist/browser.js", import.meta.url))];
   }
   if (request.url === "/next") {
     console.log(await text(request));

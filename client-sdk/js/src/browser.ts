@@ -1,6 +1,6 @@
 import { BaseClient } from "./client.js";
 import { checked } from "./config.js";
-import { BadInputError, messageOf, UnavailableError } from "./errors.js";
+import { BadInputError, cannotLoad, crashed, messageOf, UnavailableError } from "./errors.js";
 import type { FromWorker } from "./messages.js";
 import { type Spawn, Thread } from "./thread.js";
 import type { ClientOptions, Config } from "./types.js";
@@ -27,11 +27,15 @@ export class Client extends BaseClient {
   }
 }
 
+const ADVICE = "serve it and quoth.wasm beside the script that holds quoth-client";
+
 const spawn: Spawn = (receive) => {
   // Bundlers look for exactly this form.
   const worker = new Worker(new URL("./browser-worker.js", import.meta.url), { type: "module" });
   worker.onmessage = (event: MessageEvent<FromWorker>) => receive(event.data);
-  worker.onerror = (event) => receive({ crash: event.message || "it could not be loaded" });
+  // An event with no message means that the script never ran.
+  worker.onerror = ({ message }) =>
+    receive({ fatal: message ? crashed(message) : cannotLoad("browser-worker.js", ADVICE) });
   return {
     post: (message) => worker.postMessage(message),
     setBusy: () => undefined,

@@ -76,7 +76,7 @@ export abstract class BaseClient {
 
   /** Ends the worker, its keys and all requests under way. A later request starts another. */
   close(): void {
-    this.#thread.stop("the client was closed");
+    this.#thread.stop({ kind: "unavailable", message: "the client was closed" });
   }
 
   async #ask(

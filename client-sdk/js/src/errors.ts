@@ -83,6 +83,16 @@ export function toError(failure: Failure): QuothError {
   }
 }
 
+/** The worker ran and then broke. A new one may well succeed. */
+export function crashed(cause: unknown): Failure {
+  return { kind: "unavailable", message: `the client's worker stopped: ${messageOf(cause)}` };
+}
+
+/** A part of this package is missing or forbidden, which trying again will not mend. */
+export function cannotLoad(part: string, cause: unknown): Failure {
+  return { kind: "bad-input", message: `cannot load ${part}: ${messageOf(cause)}` };
+}
+
 export function messageOf(thrown: unknown): string {
   return thrown instanceof Error ? thrown.message : String(thrown);
 }

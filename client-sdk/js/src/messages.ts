@@ -37,6 +37,6 @@ export interface Job<Name extends Operation = Operation> {
 
 export type ToWorker = { setup: Setup } | { job: Job } | { abort: number };
 
-/** After a crash the module's memory cannot be relied on, so the worker must be replaced. */
+/** After a `fatal` failure the worker is of no more use, so every call under way fails with it. */
 export type FromWorker =
-  { id: number; result: unknown } | { id: number; failure: Failure } | { crash: string };
+  { id: number; result: unknown } | { id: number; failure: Failure } | { fatal: Failure };

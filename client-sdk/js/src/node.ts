@@ -6,11 +6,14 @@ import { parse } from "smol-toml";
 
 import { BaseClient } from "./client.js";
 import { checked } from "./config.js";
-import { BadInputError, messageOf } from "./errors.js";
+import { BadInputError, crashed, messageOf } from "./errors.js";
 import { type Spawn, Thread } from "./thread.js";
 import type { ClientOptions, Config } from "./types.js";
 
 export * from "./common.js";
+
+/** The bundled `worker/node.ts`, which build.js fills in. */
+declare const WORKER_SOURCE: string;
 
 export interface NodeOptions extends ClientOptions {
   /** Where the log's state is kept; by default `client-state` in the base folder. */
@@ -38,10 +41,10 @@ export class Client extends BaseClient {
 
 const spawn: Spawn = (receive) => {
   // The program's own flags, such as --input-type, may not suit a worker.
-  const worker = new Worker(new URL("./node-worker.js", import.meta.url), { execArgv: [] });
+  const worker = new Worker(WORKER_SOURCE, { eval: true, execArgv: [] });
   worker.on("message", receive);
-  worker.on("error", (error) => receive({ crash: messageOf(error) }));
-  worker.on("exit", (code) => receive({ crash: `it exited with ${code}` }));
+  worker.on("error", (error) => receive({ fatal: crashed(error) }));
+  worker.on("exit", (code) => receive({ fatal: crashed(`it exited with ${code}`) }));
   return {
     post: (message) => worker.postMessage(message),
     setBusy: (isBusy) => (isBusy ? worker.ref() : worker.unref()),

@@ -1,4 +1,4 @@
-import { toError, UnavailableError } from "./errors.js";
+import { cannotLoad, type Failure, toError } from "./errors.js";
 import type { FromWorker, Operation, Operations, Setup, ToWorker } from "./messages.js";
 
 /** A worker, as browsers and Node both have one. */
@@ -52,19 +52,25 @@ export class Thread {
     }
   }
 
-  stop(reason: string): void {
+  stop(failure: Failure): void {
     this.#port?.terminate();
     this.#port = undefined;
-    for (const waiting of this.#waiting.values()) waiting.reject(new UnavailableError(reason));
+    for (const waiting of this.#waiting.values()) waiting.reject(toError(failure));
   }
 
   #start(): Port {
-    const port = this.spawn((message) => {
+    let port: Port;
+    const receive = (message: FromWorker) => {
       if (port !== this.#port) return;
-      if ("crash" in message) this.stop(`the client's worker stopped: ${message.crash}`);
+      if ("fatal" in message) this.stop(message.fatal);
       else if ("result" in message) this.#waiting.get(message.id)?.resolve(message.result);
       else this.#waiting.get(message.id)?.reject(toError(message.failure));
-    });
+    };
+    try {
+      port = this.spawn(receive);
+    } catch (error) {
+      throw toError(cannotLoad("the client's worker", error));
+    }
     port.post({ setup: this.setup });
     return port;
   }

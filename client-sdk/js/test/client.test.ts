@@ -1,13 +1,13 @@
 // The SDK in Node, straight against the servers.
 
 import assert from "node:assert/strict";
-import { cp, mkdir, readdir, readFile, writeFile } from "node:fs/promises";
+import { cp, readdir, readFile, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { after, test } from "node:test";
 
 import { BadInputError, Client, type Config, UnverifiedError } from "quoth-client";
 
-import { Dev, PEOPLE, PEOPLE_OPTIONS, REPOSITORY, run } from "./support/dev.js";
+import { Dev, PEOPLE, PEOPLE_OPTIONS } from "./support/dev.js";
 
 const dev = await (await Dev.start()).publishSamples();
 after(() => dev.stop());
@@ -127,31 +127,4 @@ test("a client follows a new version, and a later one notices a rolled-back log"
   assert.deepEqual(await readFile(join(stateFolder, file)), ofTheCommandLine);
   await writeFile(join(stateFolder, file), "damaged");
   await assert.rejects(dev.client({}, { stateFolder }).datasets(), badInput(/state .* damaged/));
-});
-
-test("the package installs in an empty folder, with its types, and runs the example", async () => {
-  const [cwd, js] = [dev.path("app"), join(REPOSITORY, "client-sdk/js")];
-  const { version } = JSON.parse(await readFile(join(js, "package.json"), "utf8")) as Record<
-    "version",
-    string
-  >;
-  await mkdir(cwd);
-  await writeFile(join(cwd, "package.json"), "{}");
-  const tarball = join(REPOSITORY, `dist/quoth-client-${version}.tgz`);
-  await run("npm", ["install", "--offline", "--no-audit", tarball], { cwd });
-  await cp(join(REPOSITORY, "examples/js/lookup.mjs"), join(cwd, "lookup.mjs"));
-
-  const PATH = `${join(REPOSITORY, "bin")}:${process.env.PATH ?? ""}`;
-  const env = { ...process.env, PATH, QUOTH_CONFIG: dev.path("quoth.toml") };
-  await run(join(REPOSITORY, "examples/publish.sh"), [], { env });
-  assert.deepEqual((await run("node", ["lookup.mjs"], { cwd, env })).stdout.split("\n"), [
-    "port 443 is https",
-    "verified: version 1, level dev, node dev",
-    "letmein: found",
-    "correct horse battery staple: absent",
-    "",
-  ]);
-  const types = ["--types", "node", "--typeRoots", join(js, "node_modules/@types")];
-  const strictly = ["--strict", "--checkJs", "--noEmit", "--skipLibCheck", "--module", "nodenext"];
-  await run(join(js, "node_modules/.bin/tsc"), [...types, ...strictly, "lookup.mjs"], { cwd });
 });

@@ -1,8 +1,8 @@
 // The worker in Node: files, and `node:http`, which unlike fetch can be given authorities.
 
-import { randomUUID } from "node:crypto";
+import { randomUUID, webcrypto } from "node:crypto";
 import { createReadStream, readFileSync } from "node:fs";
-import { mkdir, readFile, rename, rm, stat, writeFile } from "node:fs/promises";
+import { mkdir, open, readFile, rename, rm, stat } from "node:fs/promises";
 import http from "node:http";
 import https from "node:https";
 import { dirname, resolve } from "node:path";
@@ -14,6 +14,12 @@ import { BadInputError, messageOf } from "../errors.js";
 import type { Setup } from "../messages.js";
 import { bodyIfOk, type Platform, readUpTo, type SavedState, under } from "./platform.js";
 import { serve } from "./serve.js";
+
+/** The WebAssembly module, which build.js fills in. */
+declare const MODULE_BASE64: string;
+
+// The module draws its randomness from this global, which Node 18 lacks.
+Object.defineProperty(globalThis, "crypto", { value: webcrypto });
 
 parentPort?.on(
   "message",
@@ -36,7 +42,7 @@ function platform({ config, base, stateFolder }: Setup): Platform {
   }
   const [send, isLogRemote] = [sender(ca, reuse_keys), /^https?:\/\//.test(log)];
   return {
-    module: () => readFile(new URL("./quoth.wasm", import.meta.url)),
+    module: () => Promise.resolve(Buffer.from(MODULE_BASE64, "base64")),
     resolve: (url) => url,
     send,
     readLog: async (path, limit, signal) =>
@@ -91,7 +97,11 @@ function state(path: string): SavedState {
       const temporary = `${path}.${randomUUID()}`;
       await mkdir(dirname(path), { recursive: true });
       try {
-        await writeFile(temporary, bytes, { flush: true });
+        const file = await open(temporary, "wx");
+        await file
+          .writeFile(bytes)
+          .then(() => file.sync())
+          .finally(() => file.close());
         const theirs = await load(knownLength);
         if (!theirs) await rename(temporary, path);
         return theirs;

@@ -1,7 +1,7 @@
 // The worker's side of the messages.
 
 import init, { normalize, Session } from "../../build/wasm/quoth.js";
-import { isFailure, messageOf } from "../errors.js";
+import { cannotLoad, crashed, isFailure } from "../errors.js";
 import type { FromWorker, Job, Operation, Operations, Setup, ToWorker } from "../messages.js";
 import type { Dataset, LogPage, VerifiedBundle } from "../types.js";
 import { Asker } from "./asking.js";
@@ -28,12 +28,18 @@ export function serve(
     const controller = new AbortController();
     running.set(id, controller);
     try {
-      const handlers = await (started ??= start(setup, makePlatform));
-      post({ id, result: await handlers[name](argument, controller.signal) });
+      const handlers = await (started ??= start(setup, makePlatform)).catch((thrown: unknown) => {
+        post({
+          fatal: isFailure(thrown)
+            ? { ...thrown, message: thrown.message }
+            : cannotLoad("quoth.wasm", thrown),
+        });
+      });
+      if (handlers) post({ id, result: await handlers[name](argument, controller.signal) });
     } catch (thrown) {
       // Cloning would leave an error's own fields behind, and a spread leaves out its message.
       if (isFailure(thrown)) post({ id, failure: { ...thrown, message: thrown.message } });
-      else if (thrown !== controller.signal.reason) post({ crash: messageOf(thrown) });
+      else if (thrown !== controller.signal.reason) post({ fatal: crashed(thrown) });
     } finally {
       running.delete(id);
     }

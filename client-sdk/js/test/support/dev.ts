@@ -8,13 +8,14 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { createInterface } from "node:readline";
 import { setTimeout } from "node:timers/promises";
+import { fileURLToPath } from "node:url";
 import { promisify } from "node:util";
 
 import { Client, type Config, type NodeOptions } from "quoth-client";
 import { parse } from "smol-toml";
 
 /** Tests are bundled into client-sdk/js/build/test. */
-export const REPOSITORY = join(import.meta.dirname, "../../../..");
+export const REPOSITORY = fileURLToPath(new URL("../../../..", import.meta.url));
 const QUOTH = join(REPOSITORY, "bin/quoth");
 
 export const run = promisify(execFile);

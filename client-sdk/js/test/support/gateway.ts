@@ -4,6 +4,7 @@ import { once } from "node:events";
 import http from "node:http";
 import https from "node:https";
 import type { AddressInfo } from "node:net";
+import { extname } from "node:path";
 import { buffer } from "node:stream/consumers";
 import type { TLSSocket } from "node:tls";
 
@@ -34,6 +35,8 @@ export class Gateway {
   /** Served in place of the log's own. */
   checkpoint: Buffer | undefined;
   meddleWithLog: Meddler = (_, forward) => forward();
+  /** Served in place of the page, by path. */
+  files: Map<string, Buffer> | undefined;
   url = "";
   readonly #server: http.Server;
 
@@ -48,7 +51,9 @@ export class Gateway {
           ? { status: 200, body }
           : this.meddleWithLog(sent, () => forward(dev.page, sent));
       }
-      if (!/^\/(quoth\.)?v1/.test(path)) return forward(page, sent);
+      if (!/^\/(quoth\.)?v1/.test(path)) {
+        return this.files ? served(path, this.files.get(path)) : forward(page, sent);
+      }
       const call: Gateway["calls"][number] = { sent };
       this.calls.push(call);
       const server = dev.config.servers[headers["quoth-dataset"] === "fruit" ? "psi" : "pir"];
@@ -76,6 +81,12 @@ export class Gateway {
   get settings() {
     return { log: `${this.url}/log`, servers: { pir: this.url, psi: this.url } };
   }
+}
+
+function served(path: string, body: Buffer | undefined): Reply {
+  const types = { ".html": "text/html", ".js": "text/javascript", ".wasm": "application/wasm" };
+  const type = types[extname(path) as keyof typeof types];
+  return body ? { status: 200, headers: { "content-type": type }, body } : { status: 404 };
 }
 
 export async function forward(origin: string, sent: Sent): Promise<Reply & { body: Buffer }> {
