@@ -66,9 +66,9 @@ impl Exit {
     fn for_publishing(error: &PublishError) -> Self {
         match error {
             PublishError::Scratch(_) => Self::Unavailable,
-            PublishError::Overtaken(_) => Self::BadInput,
-            PublishError::Store(error) => Self::for_store(error),
+            PublishError::Store(error) | PublishError::RowsGone(error) => Self::for_store(error),
             PublishError::Append(error) => Self::for_append(error),
+            _ => Self::BadInput,
         }
     }
 

@@ -1,17 +1,15 @@
 //! `quoth list`
 
-use std::collections::BTreeMap;
-
-use anyhow::{Context, Result};
+use anyhow::{Result, bail};
 use quoth_apsi::KeyOwners;
 use quoth_client::Config;
 use quoth_merkle_commit::io::now;
-use quoth_merkle_commit::log::{Revocation, Subject, VerifiedLog};
+use quoth_merkle_commit::log::LoggedVersion;
 use quoth_merkle_commit::{Digest, Manifest, Name};
 use quoth_publish::{Mode, Plan, Source};
 use serde::Serialize;
 
-use crate::admin::{ROTATED, date};
+use crate::admin::date;
 use crate::exit::Exit;
 use crate::output;
 use crate::publisher::verified_log;
@@ -26,14 +24,6 @@ pub struct Arguments {
     /// Print one JSON object a line.
     #[arg(long)]
     json: bool,
-}
-
-pub struct Version {
-    pub manifest: Manifest,
-    /// The dataset, or the key that last signed this version, was revoked after it.
-    pub was_revoked: bool,
-    digest: Digest,
-    signer: String,
 }
 
 #[derive(Serialize)]
@@ -55,17 +45,17 @@ struct Line<'a> {
 
 pub fn run(config: &Config, arguments: &Arguments) -> Result<Exit> {
     let (log, now) = (verified_log(config)?, now());
-    let (datasets, registry) = (history(&log), log.registry(now)?);
-    let owners = KeyOwners::new(log.manifests());
-    let versions: Vec<&Version> = match &arguments.name {
-        Some(name) => datasets
-            .get(name)
-            .with_context(|| format!("the dataset {name} is not in the log"))?
-            .iter()
-            .collect(),
-        None if arguments.live => datasets.values().flatten().collect(),
-        None => datasets.values().filter_map(|versions| versions.last()).collect(),
+    let (history, registry) = (log.history(), log.registry(now)?);
+    let owners = KeyOwners::new(history.manifests());
+    let datasets = history.names().into_iter().map(|name| history.of(name));
+    let versions = match &arguments.name {
+        Some(name) => history.of(name),
+        None if arguments.live => datasets.flatten().collect(),
+        None => datasets.filter_map(|mut versions| versions.pop()).collect(),
     };
+    if let (Some(name), []) = (&arguments.name, &versions[..]) {
+        bail!("the dataset {name} is not in the log");
+    }
     let width =
         versions.iter().map(|version| version.manifest.name.as_str().len()).fold(4, usize::max);
     if !arguments.json {
@@ -74,7 +64,7 @@ pub fn run(config: &Config, arguments: &Arguments) -> Result<Exit> {
             "NAME"
         ))?;
     }
-    for Version { manifest, was_revoked, digest, .. } in versions {
+    for LoggedVersion { manifest, was_revoked, digest, .. } in versions {
         let live = registry.live_versions(&manifest.name, now);
         let state = match live.map(|live| live.iter().any(|live| live.digest == *digest)) {
             Ok(true) => "live",
@@ -125,42 +115,4 @@ pub fn run(config: &Config, arguments: &Arguments) -> Result<Exit> {
         })?;
     }
     Ok(Exit::Done)
-}
-
-/// Every version that the log honoured, oldest first.
-pub fn history(log: &VerifiedLog) -> BTreeMap<Name, Vec<Version>> {
-    let mut datasets = BTreeMap::<Name, Vec<Version>>::new();
-    let records =
-        (0..).map_while(|index| log.record(index)).filter(|record| record.outcome.is_ok());
-    for (entry, signer) in records.filter_map(|record| record.content) {
-        let revocation = serde_json::from_str::<Revocation>(&entry.body).ok();
-        match (entry.subject, Manifest::parse(entry.body.as_bytes()), revocation) {
-            (Subject::Dataset(name), Ok(manifest), _) => {
-                let (versions, digest) =
-                    (datasets.entry(name).or_default(), Digest::of(entry.body.as_bytes()));
-                // A new key signs the live versions again when it takes over.
-                match versions.iter_mut().find(|version| version.digest == digest) {
-                    Some(version) => version.signer = signer,
-                    None => versions.push(Version { manifest, was_revoked: false, digest, signer }),
-                }
-            }
-            (Subject::Dataset(name), _, Some(_)) => {
-                datasets
-                    .get_mut(&name)
-                    .into_iter()
-                    .flatten()
-                    .for_each(|version| version.was_revoked = true);
-            }
-            (Subject::Key(label), _, Some(Revocation { reason }))
-                if !reason.starts_with(ROTATED) =>
-            {
-                datasets
-                    .values_mut()
-                    .flatten()
-                    .for_each(|version| version.was_revoked |= version.signer == label);
-            }
-            _ => {}
-        }
-    }
-    datasets
 }

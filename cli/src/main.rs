@@ -58,9 +58,9 @@ enum Command {
     /// Show the datasets in the log, or one dataset's versions.
     List(list::Arguments),
     /// Say which records of a file differ from a dataset's.
-    Diff(evidence::diff::Arguments),
+    Diff(evidence::audit::Compared),
     /// Publish an earlier version's content again.
-    Rollback(publish::rollback::Arguments),
+    Rollback(publish::RollbackArguments),
     /// Look keys up without showing them to the server.
     Get(get::Arguments),
     /// Find which items of a file are in a set, without showing them to the server.
@@ -100,8 +100,8 @@ fn main() -> ExitCode {
         Command::Publish(arguments) => publish::run(config()?, arguments),
         Command::Plan(arguments) => publish::plan::run(&arguments),
         Command::List(arguments) => list::run(&config()?, &arguments),
-        Command::Diff(arguments) => evidence::diff::run(&config()?, &arguments),
-        Command::Rollback(arguments) => publish::rollback::run(config()?, &arguments),
+        Command::Diff(arguments) => evidence::audit::diff(&config()?, &arguments),
+        Command::Rollback(arguments) => publish::rollback(config()?, arguments),
         Command::Get(arguments) => get::run(config()?, &arguments),
         Command::Intersect(arguments) => intersect::run(config()?, &arguments),
         Command::Eval(arguments) => eval::run(config()?, &arguments),
@@ -116,7 +116,7 @@ fn main() -> ExitCode {
     };
     let exit = run().unwrap_or_else(|error| {
         // A message may quote a file, a manifest or a server.
-        let lines: Vec<_> = format!("{error:#}").lines().map(output::escape_controls).collect();
+        let lines: Vec<_> = format!("{error:#}").lines().map(quoth_printable::escape).collect();
         eprintln!("quoth: {}", lines.join("\n"));
         Exit::for_error(&error)
     });

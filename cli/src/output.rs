@@ -1,13 +1,12 @@
 //! Answers and proofs as people and scripts read them. Data never reaches a terminal raw.
 
 use std::fmt::Write;
-use std::fs::File;
-use std::io::{self, Read};
-use std::path::Path;
+use std::io;
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 use base64::prelude::*;
 use quoth_client::{Level, Membership, Proof, Value};
+use quoth_printable::escape;
 use quoth_publish::{Content, Mode};
 use serde::{Serialize, Serializer};
 
@@ -37,21 +36,6 @@ impl Serialize for Json<'_> {
             Value::List(values) => serializer.collect_seq(values.iter().map(Json)),
         }
     }
-}
-
-/// Refuses a path that holds anything but an earlier output of this kind, which starts as given.
-pub fn ensure_replaceable(path: &Path, start: &[u8]) -> Result<()> {
-    let Ok(existing) = path.symlink_metadata() else { return Ok(()) };
-    let mut found = Vec::new();
-    if existing.is_file() {
-        File::open(path)?.take(start.len() as u64).read_to_end(&mut found)?;
-    }
-    ensure!(
-        existing.is_file() && (found.is_empty() || found == start),
-        "{} exists, and would be overwritten",
-        path.display()
-    );
-    Ok(())
 }
 
 /// A reader such as `head` may have had enough, which is no reason to stop or to fail.
@@ -93,12 +77,12 @@ pub fn text_line(key: &str, outcome: &Membership<Value>) -> String {
     let text = match outcome {
         Membership::Absent => "(absent)".to_owned(),
         Membership::Unresolved => "(unresolved)".to_owned(),
-        Membership::Found(None) => return escape_controls(key),
+        Membership::Found(None) => return escape(key),
         Membership::Found(Some(Value::Raw(bytes))) => BASE64_STANDARD.encode(bytes),
-        Membership::Found(Some(Value::Text(text))) => escape_controls(text),
+        Membership::Found(Some(Value::Text(text))) => escape(text),
         Membership::Found(Some(structured)) => json(&Json(structured)),
     };
-    format!("{}\t{text}", escape_controls(key))
+    format!("{}\t{text}", escape(key))
 }
 
 /// Shows how a file was understood.
@@ -156,19 +140,5 @@ pub fn explanation(heading: &str, proof: &Proof) -> Result<String> {
 
 /// JSON lets some control characters through. Their `\u` escapes mean the same.
 pub fn json(value: &impl Serialize) -> String {
-    escape_controls(&serde_json::to_string(value).expect("the output has only string keys"))
-}
-
-/// Includes the characters that reorder text around them.
-pub fn escape_controls(text: &str) -> String {
-    let escape = |c: char| match c {
-        '\n' => "\\n".to_owned(),
-        '\r' => "\\r".to_owned(),
-        '\t' => "\\t".to_owned(),
-        '\0'..='\x1f' | '\x7f'..='\u{9f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}' => {
-            format!("\\u{:04x}", u32::from(c))
-        }
-        _ => c.to_string(),
-    };
-    text.chars().map(escape).collect()
+    escape(&serde_json::to_string(value).expect("the output has only string keys"))
 }

@@ -4,26 +4,35 @@ use std::io::IsTerminal;
 use std::time::Duration;
 
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+use quoth_publish::Progress;
 
-/// A terminal shows a spinner and a clock while the work runs. Anything else gets one line.
+/// A terminal shows a spinner or a bar while a step runs. Anything else gets one line for it.
+pub struct Stderr;
+
 pub fn step<T>(doing: &str, work: impl FnOnce() -> T) -> T {
-    show(doing, "{spinner} {msg} ({elapsed})", 0, |_| work())
+    let _running = Stderr.start(doing, None);
+    work()
 }
 
-/// The same with a bar, for work that calls its argument `total` times.
-pub fn counted<T>(doing: &str, total: usize, work: impl FnOnce(&(dyn Fn() + Sync)) -> T) -> T {
-    show(doing, "{msg} {wide_bar} {percent}% ({eta} left)", total, |bar| work(&|| bar.inc(1)))
-}
-
-fn show<T>(doing: &str, template: &str, total: usize, work: impl FnOnce(&ProgressBar) -> T) -> T {
-    if !std::io::stderr().is_terminal() {
-        eprintln!("{doing}");
-        return work(&ProgressBar::hidden());
+impl Progress for Stderr {
+    fn start(&self, doing: &str, total: Option<usize>) -> Box<dyn Fn() + Sync> {
+        if !std::io::stderr().is_terminal() {
+            eprintln!("{doing}");
+            return Box::new(|| ());
+        }
+        let style = ProgressStyle::with_template(match total {
+            Some(_) => "{msg} {wide_bar} {percent}% ({eta} left)",
+            None => "{spinner} {msg} ({elapsed})",
+        });
+        let bar = ProgressBar::new(total.unwrap_or(0) as u64)
+            .with_style(style.expect("the template is valid"))
+            .with_finish(ProgressFinish::AndClear)
+            .with_message(doing.to_owned());
+        bar.enable_steady_tick(Duration::from_millis(100));
+        Box::new(move || bar.inc(1))
     }
-    let style = ProgressStyle::with_template(template).expect("the template is valid");
-    let bar =
-        ProgressBar::new(total as u64).with_style(style).with_finish(ProgressFinish::AndClear);
-    bar.set_message(doing.to_owned());
-    bar.enable_steady_tick(Duration::from_millis(100));
-    work(&bar)
+
+    fn note(&self, message: &str) {
+        eprintln!("{}", quoth_printable::escape(message));
+    }
 }

@@ -7,16 +7,25 @@ use anyhow::{Context, Result, ensure};
 use quoth_client::{Config, PublisherFiles};
 use quoth_merkle_commit::io::{Draft, FolderLog, LocalWitness, Log, LogServer, LogSource, now};
 use quoth_merkle_commit::log::{KeyKind, Reader, SigningKey, Statement, Subject, VerifiedLog};
-use quoth_publish::Publisher;
+use quoth_publish::{OprfFolder, Publisher};
 use quoth_store::{Access, Store};
 
 pub fn publisher(config: &Config) -> Result<Publisher> {
     let settings = config.publish.as_ref().context("the configuration has no [publish] table")?;
-    Ok(Publisher {
-        key: read_key(&config.folder.join(&settings.key))?,
-        log: writable_log(config)?,
-        store: store(config, &settings.store, &config.folder)?,
-    })
+    let (key, log) = (read_key(&config.folder.join(&settings.key))?, writable_log(config)?);
+    let store = store(config, &settings.store, &config.folder)?;
+    // The log must also pass a client's checks, which compare it with what this machine saw before.
+    if verified_log(config).is_err() {
+        // A folder log may be stale, or hold an append that a crash cut short. Its writer mends both.
+        log.append(|_, _| anyhow::Ok(Vec::new()))?;
+        verified_log(config)?;
+    }
+    Ok(Publisher { key, log, store, oprf: oprf_folder(config) })
+}
+
+pub fn oprf_folder(config: &Config) -> OprfFolder {
+    let folder = configured(config, |files| files.oprf.as_ref());
+    OprfFolder(folder.unwrap_or_else(|| config.folder.join("oprf")))
 }
 
 /// A store at this location, with the configuration's authorities and, if it is the configuration's own, its token.

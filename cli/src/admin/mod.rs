@@ -21,7 +21,6 @@ use std::path::Path;
 use anyhow::{Context, Result};
 use quoth_client::Config;
 
-pub use rotate::ROTATED;
 pub use text::date;
 
 use crate::exit::Exit;

@@ -19,9 +19,6 @@ use super::options::{Lifetime, Office, Signer};
 use crate::output;
 use crate::publisher::{read_key, writable_log};
 
-/// Starts the reason of a revocation that casts no doubt on what the key signed.
-pub const ROTATED: &str = "rotated to";
-
 /// The successor is saved beside the old key first, so a run that was cut short can be repeated.
 pub fn rotate(config: &Config, file: &Path, lifetime: &Lifetime, signer: &Signer) -> Result<()> {
     let unreadable = || format!("cannot read the key {}", file.display());
@@ -56,7 +53,7 @@ pub fn rotate(config: &Config, file: &Path, lifetime: &Lifetime, signer: &Signer
             None => bail!("it was revoked, so it has nothing to hand over"),
         };
         let grant = Grant { key: key.clone(), role, expires_at: lifetime.expires_at() };
-        let revocation = Revocation { reason: format!("{ROTATED} {new_label}") };
+        let revocation = Revocation::rotation(&new_label);
         let handover = handover(registry, &label, &successor, now);
         let budgets = budgets_for_successor(registry, &label, &handover);
         let mut drafts: Vec<_> = (0..budgets).map(|_| grant::draft(&grant, &root)).collect();

@@ -1,4 +1,4 @@
-//! Times, roles and other people's words, as these commands print them.
+//! Times, roles and names, as these commands print them.
 
 use std::time::{Duration, UNIX_EPOCH};
 
@@ -27,13 +27,4 @@ pub fn role(role: &Role) -> String {
 
 pub fn names(names: &[Name]) -> String {
     names.iter().map(Name::as_str).collect::<Vec<_>>().join(", ")
-}
-
-/// Writes all but printable ASCII as `\uXXXX`, which means the same inside a JSON string.
-pub fn ascii(text: &str) -> String {
-    let escape = |unit| match unit {
-        0x20..=0x7e => char::from(unit as u8).to_string(),
-        _ => format!("\\u{unit:04x}"),
-    };
-    text.encode_utf16().map(escape).collect()
 }

@@ -23,7 +23,7 @@ use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 
 use crate::exit::{Exit, unavailable};
 use crate::progress;
-use crate::publish::oprf_folder;
+use crate::publisher::oprf_folder;
 use authority::Authority;
 use child::Children;
 use page::Page;

@@ -1,38 +1,57 @@
-//! `quoth audit`
+//! `quoth audit` and `quoth diff`
 
 use std::path::PathBuf;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use quoth_client::{Config, Dataset};
 use quoth_merkle_commit::io::now;
 use quoth_merkle_commit::log::{Audit, Statement, Subject};
+use quoth_publish::{FileRecords, Leeway};
 
-use super::comparison::{Comparison, Subjects};
+use super::deployment::{auditor, client};
 use crate::exit::Exit;
-use crate::{output, publisher};
+use crate::{block_on, output, publisher};
 
 #[derive(clap::Args)]
 pub struct Arguments {
     #[command(flatten)]
-    subjects: Subjects,
+    compared: Compared,
     /// If they match, sign an audit into the log with this auditor's key.
     #[arg(long, value_name = "KEY")]
     sign: Option<PathBuf>,
 }
 
-pub fn run(config: &Config, Arguments { subjects, sign }: &Arguments) -> Result<Exit> {
+#[derive(clap::Args)]
+pub struct Compared {
+    /// The dataset.
+    name: String,
+    /// The file to compare it with.
+    file: PathBuf,
+    /// A version that is still live [default: the latest]
+    #[arg(long, value_name = "N")]
+    version: Option<u64>,
+    /// The published shards, to say which records differ [default: publish.store]
+    #[arg(long, value_name = "STORE")]
+    store: Option<PathBuf>,
+    #[command(flatten)]
+    leeway: Leeway,
+}
+
+pub fn run(config: &Config, Arguments { compared, sign }: &Arguments) -> Result<Exit> {
     let signer = sign.as_deref().map(publisher::read_key).transpose()?;
-    let dataset = subjects.dataset(config)?;
-    let manifest = dataset.manifest();
-    let (is_match, details) = match super::whole::differences(config, &dataset, subjects)? {
-        Some(differences) => (differences.is_empty(), differences),
-        None => compare_records(config, &dataset, subjects)?,
+    let dataset = compared.dataset(config)?;
+    let auditor = auditor(config, &dataset, compared.store.as_deref(), compared.leeway);
+    let comparison = auditor.compare(&compared.file)?;
+    let is_match = comparison.outcome.is_ok();
+    let details = match &comparison.records {
+        Some(records) if is_match => describe(records, &dataset)?,
+        _ => auditor.explain(&comparison),
     };
     output::print(&format!(
         "{} {} version {}, manifest {}",
         if is_match { "the file matches" } else { "MISMATCH with" },
-        manifest.name,
-        manifest.version,
+        auditor.manifest.name,
+        auditor.manifest.version,
         dataset.digest()
     ))?;
     details.iter().try_for_each(|line| output::print(&format!("  {line}")))?;
@@ -41,42 +60,43 @@ pub fn run(config: &Config, Arguments { subjects, sign }: &Arguments) -> Result<
     }
     if let Some(signer) = signer {
         let subject = Subject::Audit(dataset.digest(), signer.public().label());
-        publisher::append(
-            config,
-            &signer,
-            subject,
-            &Statement::Audit(Audit { audited_at: now() }),
-        )?;
+        let statement = Statement::Audit(Audit { audited_at: now() });
+        publisher::append(config, &signer, subject, &statement)?;
         output::print(&format!("logged an audit by {}", signer.public().label()))?;
     }
     Ok(Exit::Done)
 }
 
-/// Whether the file matches, and what there is to say of it.
-fn compare_records(
-    config: &Config,
-    dataset: &Dataset,
-    subjects: &Subjects,
-) -> Result<(bool, Vec<String>)> {
-    let comparison = Comparison::new(config, dataset, &subjects.file, &subjects.leeway)?;
-    if let Err(mismatches) = &comparison.outcome {
-        let (mut lines, store) =
-            (mismatches.clone(), super::store(config, subjects.store.as_deref()));
-        match store.and_then(|store| comparison.records(&store, dataset)) {
-            Ok(records) => lines.extend(records),
-            Err(error) => eprintln!("cannot say which records differ: {error:#}"),
-        }
-        return Ok((false, lines));
+pub fn diff(config: &Config, compared: &Compared) -> Result<Exit> {
+    let dataset = compared.dataset(config)?;
+    let auditor = auditor(config, &dataset, compared.store.as_deref(), compared.leeway);
+    let mut lines = auditor.diff(&compared.file)?;
+    if lines.is_empty() {
+        lines.push(format!("no difference from version {}", dataset.manifest().version));
     }
-    // The publisher chose how the file is read, and an auditor vouches for that too.
-    let content = &comparison.content;
+    lines.iter().try_for_each(|line| output::print(line))?;
+    Ok(Exit::Done)
+}
+
+/// The publisher chose how the file is read, and an auditor vouches for that too.
+fn describe(records: &FileRecords, dataset: &Dataset) -> Result<Vec<String>> {
+    let content = &records.content;
     let mut lines = vec![
         format!("read as {}", output::json(&content.schema)),
         format!("{} records; {}", content.count(), output::first_record(content)?),
     ];
-    lines.extend(comparison.list("bad, and NOT published", &comparison.skipped));
+    lines.extend(records.skipped());
     if dataset.manifest().source_sha256.is_some_and(|published| published != content.sha256) {
         lines.push("its bytes are not those that the manifest names, only its records".into());
     }
-    Ok((true, lines))
+    Ok(lines)
+}
+
+impl Compared {
+    fn dataset(&self, config: &Config) -> Result<Dataset> {
+        let mut live = block_on(client(config)?.versions(&self.name))?.into_iter();
+        let dataset =
+            live.find(|live| self.version.is_none_or(|version| live.manifest().version == version));
+        dataset.with_context(|| format!("that version of {} is not live", self.name))
+    }
 }

@@ -1,25 +1,22 @@
 //! The auditor's commands, and the bundles that they work on.
 
 pub mod audit;
-mod comparison;
-pub mod diff;
+mod deployment;
 pub mod replay;
 pub mod verify;
-mod whole;
 
 use std::fs;
 use std::path::Path;
 
 use anyhow::{Context, Result};
-use quoth_client::{Bundle, Client, Config, Error, Saved, VerifiedBundle};
-use quoth_merkle_commit::io::write_secret;
-use quoth_store::Store;
+use quoth_client::{Bundle, Client, Error, Saved, VerifiedBundle};
+use quoth_merkle_commit::io::{ensure_replaceable, write_secret};
 
-use crate::{block_on, output};
+use crate::block_on;
 
 /// Writes the bundle even if the outcome is a failure, since it is then the evidence.
 pub fn save<T>(path: &Path, ask: impl Future<Output = Result<Saved<T>, Error>>) -> Result<T> {
-    output::ensure_replaceable(path, Bundle::START)?;
+    ensure_replaceable(path, Bundle::START)?;
     let saved = block_on(ask)?;
     write_secret(path, &saved.bundle.to_bytes())?;
     saved
@@ -33,13 +30,4 @@ fn open(client: &Client, path: &Path) -> Result<VerifiedBundle> {
         Ok(client.verify(bundle)?)
     };
     verified().with_context(|| path.display().to_string())
-}
-
-/// The store that was given, or else the publisher's.
-fn store(config: &Config, given: Option<&Path>) -> Result<Store> {
-    match (given, &config.publish) {
-        (Some(given), _) => crate::publisher::store(config, given, Path::new("")),
-        (None, Some(files)) => crate::publisher::store(config, &files.store, &config.folder),
-        (None, None) => anyhow::bail!("give the published shards with --store"),
-    }
 }

@@ -9,10 +9,10 @@ use std::process::{Child, ChildStdin, ChildStdout, Command, Stdio};
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use quoth_client::{Client, Config, Dataset};
 use quoth_merkle_commit::Digest;
-use quoth_publish::{Build, is_built_in};
+use quoth_publish::{Build, Leeway, is_built_in};
 use quoth_wire::{Channel, Control, Launch, Message, Outcome, WireError};
 
-use super::comparison::{Comparison, Leeway, matching};
+use super::deployment::{auditor, store};
 use crate::exit::Exit;
 use crate::{output, progress};
 
@@ -40,14 +40,14 @@ pub fn run(config: Config, arguments: &Arguments) -> Result<Exit> {
     let rebuilt = arguments
         .source
         .as_deref()
-        .map(|file| rebuild(&config, &proof.dataset, file, &arguments.leeway))
+        .map(|file| rebuild(&config, &proof.dataset, file, arguments.leeway))
         .transpose()?;
     let load = |program: &Path, shard: u32| match &rebuilt {
         Some(build) => {
             Enclave::start(program, &proof.dataset, shard, build.shards[shard as usize].reader()?)
         }
         None => {
-            let store = super::store(&config, arguments.store.as_deref())?;
+            let store = store(&config, arguments.store.as_deref())?;
             Enclave::start(
                 program,
                 &proof.dataset,
@@ -99,13 +99,8 @@ pub fn run(config: Config, arguments: &Arguments) -> Result<Exit> {
     Ok(Exit::Done)
 }
 
-fn rebuild(config: &Config, dataset: &Dataset, file: &Path, leeway: &Leeway) -> Result<Build> {
-    let outcome =
-        match Build::like(file, dataset.manifest()).with_context(|| file.display().to_string())? {
-            Some(build) => matching(build, dataset.manifest()),
-            None => Comparison::new(config, dataset, file, leeway)?.outcome,
-        };
-    outcome.map_err(|mismatches| {
+fn rebuild(config: &Config, dataset: &Dataset, file: &Path, leeway: Leeway) -> Result<Build> {
+    auditor(config, dataset, None, leeway).compare(file)?.outcome.map_err(|mismatches| {
         anyhow!("{} is not the committed data: {}", file.display(), mismatches[0])
     })
 }

@@ -1,21 +1,12 @@
-//! The choice between the two engines for lookups, and what `quoth plan` says of it.
+//! What `quoth plan` says of the choice between the engines for lookups.
 
 use std::io;
 
 use bytesize::ByteSize;
 use clap::ValueEnum;
-use quoth_publish::{Build, Content, Cost, SourceError};
-use quoth_sealpir::Batch;
+use quoth_publish::{Content, Cost, Engine, Options};
 
-use super::SourceArguments;
 use crate::output;
-
-#[derive(Clone, Copy, PartialEq, ValueEnum, serde::Serialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Engine {
-    Sealpir,
-    Stateless,
-}
 
 /// What one engine would cost for a file.
 #[derive(serde::Serialize)]
@@ -25,42 +16,14 @@ pub struct Offer {
     cost: Cost,
 }
 
-impl Engine {
-    pub fn cost(
-        self,
-        source: &SourceArguments,
-        content: &Content,
-        batch: Option<Batch>,
-    ) -> Result<Cost, SourceError> {
-        Ok(match self {
-            Self::Sealpir => content.pack_for(batch, source.sizing(), source.dimensions)?.1,
-            Self::Stateless => content.pack_stateless(source.sizing())?.1,
-        })
-    }
-
-    pub fn build(
-        self,
-        source: &SourceArguments,
-        content: &Content,
-        batch: Option<Batch>,
-    ) -> Result<Build, SourceError> {
-        match self {
-            Self::Sealpir => {
-                content.build(content.pack_for(batch, source.sizing(), source.dimensions)?.0)
-            }
-            Self::Stateless => content.build_stateless(content.pack_stateless(source.sizing())?.0),
-        }
-    }
-}
-
 /// Both engines, if the options leave a choice and both can hold the file. Otherwise nothing.
-pub fn offers(source: &SourceArguments, content: &Content, chosen: &Cost) -> Vec<Offer> {
+pub fn offers(source: &Options, content: &Content, chosen: &Cost) -> Vec<Offer> {
     if source.needs_sealpir() || source.is_set() {
         return Vec::new();
     }
     let offer = |engine: Engine| match engine == source.engine() {
         true => Some(Offer { engine, cost: chosen.clone() }),
-        false => Some(Offer { engine, cost: engine.cost(source, content, None).ok()? }),
+        false => Some(Offer { engine, cost: source.lookup_cost(engine, content).ok()? }),
     };
     [Engine::Sealpir, Engine::Stateless]
         .map(offer)

@@ -4,17 +4,17 @@ use std::io;
 
 use anyhow::Result;
 use bytesize::ByteSize;
-use quoth_publish::{Content, Cost, Mode, Plan};
+use quoth_publish::{Cost, Options, Plan};
 
-use super::SourceArguments;
 use super::engines::{self, Offer};
 use crate::exit::Exit;
 use crate::output;
+use crate::progress::Stderr;
 
 #[derive(clap::Args)]
 pub struct Arguments {
     #[command(flatten)]
-    source: SourceArguments,
+    source: Options,
     /// Ignored, so that a `publish` command can be tried as it is.
     #[arg(long, hide = true)]
     name: Option<String>,
@@ -47,11 +47,7 @@ pub fn run(arguments: &Arguments) -> Result<Exit> {
         }
         return Ok(Exit::Done);
     }
-    let (options, content) = (source.set_options()?, source.read()?);
-    let cost = source.in_file(match source.is_set() {
-        true => content.size_set(source.sizing(), &options).map(|(_, cost)| cost),
-        false => source.engine().cost(source, &content, source.lookup_batch()?),
-    })?;
+    let (content, cost) = source.estimate(&Stderr)?;
     let engines = engines::offers(source, &content, &cost);
     if arguments.json {
         output::print(&serde_json::to_string(&Report {
@@ -60,7 +56,7 @@ pub fn run(arguments: &Arguments) -> Result<Exit> {
             engines,
         })?)?;
     } else {
-        output::print(&contents(&content))?;
+        output::print(&content.summary())?;
         output::print(&output::first_record(&content)?)?;
         print_cost(&cost)?;
         engines::print_trade(&engines)?;
@@ -68,15 +64,7 @@ pub fn run(arguments: &Arguments) -> Result<Exit> {
     Ok(Exit::Done)
 }
 
-pub(super) fn contents(content: &Content) -> String {
-    match (content.count(), content.mode) {
-        (items, Mode::Set) if content.is_labeled() => format!("{items} items, with labels"),
-        (items, Mode::Set) => format!("{items} items, without labels"),
-        (records, _) => format!("{records} records"),
-    }
-}
-
-/// The same, for a dataset that has no records.
+/// What a dataset that has no records holds, in words.
 pub(super) fn whole_contents(plan: &Plan) -> String {
     match (plan, plan.cost()) {
         (Plan::Circuit(plan), _) => format!("a circuit of {} steps", plan.circuit().step_count()),

@@ -7,17 +7,13 @@ const EXCERPT_CHARACTERS: usize = 1000;
 ///
 /// The escapes are JSON's, so a JSON document on one line keeps its meaning.
 pub fn escape(text: &str) -> String {
-    let mut shown = String::with_capacity(text.len());
-    for character in text.chars() {
-        match character {
-            '\n' => shown += "\\n",
-            '\r' => shown += "\\r",
-            '\t' => shown += "\\t",
-            _ if misleads(character) => shown += &format!("\\u{:04x}", u32::from(character)),
-            _ => shown.push(character),
-        }
-    }
-    shown
+    escape_where(text, misleads)
+}
+
+/// Escapes all but printable ASCII, for auditors. No character can then hide in a log's entry, or
+/// pass for another that looks like it.
+pub fn ascii(text: &str) -> String {
+    escape_where(text, |character| !matches!(character, ' '..='~'))
 }
 
 /// Escapes the start of a text, for a message that quotes it. An ellipsis marks a cut.
@@ -26,6 +22,24 @@ pub fn excerpt(text: &str) -> String {
         Some((end, _)) => escape(&text[..end]) + "…",
         None => escape(text),
     }
+}
+
+fn escape_where(text: &str, is_unsafe: fn(char) -> bool) -> String {
+    let mut shown = String::with_capacity(text.len());
+    for character in text.chars() {
+        match character {
+            '\n' => shown += "\\n",
+            '\r' => shown += "\\r",
+            '\t' => shown += "\\t",
+            _ if is_unsafe(character) => {
+                for unit in character.encode_utf16(&mut [0; 2]) {
+                    shown += &format!("\\u{unit:04x}");
+                }
+            }
+            _ => shown.push(character),
+        }
+    }
+    shown
 }
 
 /// Control characters, the line and paragraph separators, and Unicode's `Bidi_Control` property.
@@ -52,6 +66,11 @@ mod tests {
         let text = "Zoë, 東京, שלום, 👩‍🔬 and C:\\data";
         assert_eq!(escape(text), text);
         assert_eq!(excerpt(text), text);
+    }
+
+    #[test]
+    fn auditors_see_look_alike_and_invisible_characters() {
+        assert_eq!(ascii("r\u{43e}ot\u{200b} 🔑\n~"), r"r\u043eot\u200b \ud83d\udd11\n~");
     }
 
     #[test]

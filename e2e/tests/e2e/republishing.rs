@@ -5,7 +5,7 @@ use std::io::Write;
 use std::process::{Command, Stdio};
 
 use quoth_merkle_commit::Manifest;
-use quoth_publish::{Content, Mode, PublishError, Publisher, Sizing, Source};
+use quoth_publish::{OprfFolder, Options, Progress, PublishError, Publisher, Request};
 
 use crate::support::{Dev, Finished, repository};
 
@@ -214,19 +214,29 @@ fn a_slow_publication_does_not_undo_what_overtook_it() {
     publish_slowly(&dev, "--name new --mode set", "a\nb\n", unrelated).expect(0, "");
 }
 
+struct RevokeDuringUpload<'a>(&'a Dev);
+
+impl Progress for RevokeDuringUpload<'_> {
+    fn start(&self, doing: &str, _: Option<usize>) -> Box<dyn Fn() + Sync> {
+        if doing.starts_with("storing the rows") {
+            self.0.quoth("revoke dataset data").expect(0, "");
+        }
+        Box::new(|| ())
+    }
+}
+
 #[test]
 fn a_revocation_during_the_upload_stops_the_version_too() {
     let dev = Dev::start(&[]);
     dev.publish("data", "k,v\na,1\n", "");
     let store = quoth_store::Store::folder(dev.dir().join("store"));
-    let publisher = Publisher { key: dev.key("publisher"), log: dev.folder_log().into(), store };
-    let standing = publisher.standing(&"data".parse().unwrap()).unwrap();
-    let content = Content::read(&dev.path("data"), &Source::new(Mode::Keyword)).unwrap();
-    let build = content.build(content.pack(Sizing::Shards(1), None).unwrap().0).unwrap();
-    publisher.check(&standing).unwrap();
-
-    dev.quoth("revoke dataset data").expect(0, "");
-    assert!(matches!(publisher.publish(&standing, &build, 0), Err(PublishError::Overtaken(_))));
+    let (key, oprf) = (dev.key("publisher"), OprfFolder(dev.dir().join("oprf")));
+    let publisher = Publisher { key, log: dev.folder_log().into(), store, oprf };
+    dev.write("next", "k,v\na,2\n");
+    let request = Request::new("data".parse().unwrap(), Options::new(dev.path("next")));
+    let revoker = RevokeDuringUpload(&dev);
+    let outcome = publisher.prepare(request, &revoker).unwrap().commit(0);
+    assert!(matches!(outcome, Err(PublishError::Overtaken(_))));
     dev.quoth("get data a").refused(4, "was revoked");
 }
 

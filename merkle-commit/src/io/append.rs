@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use super::{FileError, FolderLog, LogServer, SyncError, now};
-use crate::log::{LogError, Objection, Refusal, Registry, SigningKey, Statement, Subject};
+use crate::log::{History, LogError, Objection, Refusal, Registry, SigningKey, Statement, Subject};
 
 /// A log that can be appended to.
 pub enum Log {
@@ -63,6 +63,17 @@ impl Log {
         match self {
             Self::Folder(log) => Ok(log.open()?.registry().clone()),
             Self::Server(log) => Ok(log.sync()?.registry(now())?.clone()),
+        }
+    }
+
+    /// What the log says at present, and every version that it has listed, from one reading.
+    pub fn read(&self) -> Result<(Registry, History), AppendError> {
+        match self {
+            Self::Folder(log) => log.read(),
+            Self::Server(server) => {
+                let log = server.sync()?;
+                Ok((log.registry(now())?.clone(), log.history()))
+            }
         }
     }
 

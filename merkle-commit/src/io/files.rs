@@ -31,6 +31,21 @@ pub fn write_atomically<'a>(
         .map_err(FileError::at(path))
 }
 
+/// Refuses a path that holds anything but an empty file or one that begins with `start`, so that
+/// an output can replace only an earlier output of its own kind.
+pub fn ensure_replaceable(path: &Path, start: &[u8]) -> io::Result<()> {
+    let Ok(existing) = path.symlink_metadata() else { return Ok(()) };
+    let mut found = Vec::new();
+    if existing.is_file() {
+        File::open(path)?.take(start.len() as u64).read_to_end(&mut found)?;
+        if found.is_empty() || found == start {
+            return Ok(());
+        }
+    }
+    let refusal = format!("{} exists, and would be overwritten", path.display());
+    Err(io::Error::new(io::ErrorKind::AlreadyExists, refusal))
+}
+
 /// Like [`write_atomically`], for content of any size.
 pub fn copy_atomically(path: &Path, mut content: impl Read) -> Result<(), FileError> {
     replace(path, 0o666, |file| io::copy(&mut content, file).map(drop)).map_err(FileError::at(path))

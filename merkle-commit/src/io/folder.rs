@@ -8,7 +8,8 @@ use super::source::blame;
 use super::{AppendError, Draft, LocalWitness, partials};
 use crate::log::tiles::{self, Tile};
 use crate::log::{
-    Checkpoint, LogError, PublicKey, Refusal, Registry, SigningKey, Statement, Subject, Trust,
+    Checkpoint, Entry, History, LogError, PublicKey, Refusal, Registry, SigningKey, Statement,
+    Subject, Trust,
 };
 use crate::tree::{Tree, leaf_hash};
 
@@ -50,6 +51,20 @@ impl FolderLog {
 
     /// Locks and loads the log. A missing folder is an empty log.
     pub fn open(&self) -> Result<Writer<'_>, AppendError> {
+        self.replay(|_| ())
+    }
+
+    pub(super) fn read(&self) -> Result<(Registry, History), AppendError> {
+        let mut history = History::default();
+        let writer = self.replay(|honoured| {
+            if let Some((entry, signer)) = Entry::from_note_unchecked(honoured) {
+                history.add(&entry, signer);
+            }
+        })?;
+        Ok((writer.registry, history))
+    }
+
+    fn replay(&self, mut on_honoured: impl FnMut(&[u8])) -> Result<Writer<'_>, AppendError> {
         let _lock = lock(&self.folder.join(LOCK))?;
         if self.folder.join(SERVER_STATE).exists() {
             return Err(AppendError::MovedToServer(self.folder.clone()));
@@ -63,10 +78,14 @@ impl FolderLog {
         // Asked now, as appending to a log that has lost entries would write over what is left of them.
         self.witness.check(&tree(&entries))?;
         let mut registry = Registry::new(self.origin.clone(), self.root.clone());
-        if let Some(index) =
-            entries.iter().position(|e| registry.apply(e) == Err(Refusal::RootNotUnderstood))
-        {
-            return Err(LogError::NotUnderstood(index as u64).into());
+        for (index, entry) in (0..).zip(&entries) {
+            match registry.apply(entry) {
+                Ok(()) => on_honoured(entry),
+                Err(Refusal::RootNotUnderstood) => {
+                    return Err(LogError::NotUnderstood(index).into());
+                }
+                Err(_) => {}
+            }
         }
         Ok(Writer { log: self, entries, registry, _lock })
     }

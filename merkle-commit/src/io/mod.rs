@@ -10,7 +10,9 @@ mod source;
 mod witness;
 
 pub use append::{AppendError, Draft, Log};
-pub use files::{FileError, copy_atomically, lock, write_atomically, write_secret};
+pub use files::{
+    FileError, copy_atomically, ensure_replaceable, lock, write_atomically, write_secret,
+};
 pub use folder::{FolderLog, Writer};
 pub use https::TlsRoots;
 pub use server::LogServer;

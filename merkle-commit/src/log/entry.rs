@@ -70,6 +70,12 @@ impl Entry {
         })
     }
 
+    /// Reads a signed entry and the label on its signature, without checking that signature.
+    pub(crate) fn from_note_unchecked(signed: &[u8]) -> Option<(Self, String)> {
+        let (text, signer) = split_unchecked(signed)?;
+        Some((Self::parse(text)?, signer))
+    }
+
     /// `None` if this release does not understand the type or the body.
     pub fn statement(&self) -> Option<Statement> {
         Statement::parse(&self.kind, &self.body)

@@ -6,9 +6,9 @@
 mod checkpoint;
 mod entry;
 mod error;
+mod history;
 mod keys;
 mod ledger;
-mod manifests;
 mod reader;
 mod registry;
 mod state;
@@ -19,6 +19,7 @@ mod verified;
 pub use checkpoint::{Checkpoint, Trust};
 pub use entry::Entry;
 pub use error::LogError;
+pub use history::{History, LoggedVersion};
 pub use keys::{KeyError, KeyKind, PublicKey, SigningKey};
 pub use reader::{Reader, Update};
 pub use registry::{

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::ledger::{Ledger, MAX_ENTRIES};
-use super::{Checkpoint, Entry, LogError, Reader, Refusal, Registry, Trust, Update, entry, tiles};
+use super::{Checkpoint, Entry, LogError, Reader, Refusal, Registry, Trust, Update, tiles};
 use crate::tree::Tree;
 
 const EXPORT_HEADER: &[u8] = b"quoth/v1/log-export\n";
@@ -59,8 +59,7 @@ impl VerifiedLog {
 
     /// An entry, parsed.
     pub fn record(&self, index: u64) -> Option<Record> {
-        let content = entry::split_unchecked(self.entry(index)?)
-            .and_then(|(text, signer)| Some((Entry::parse(text)?, signer)));
+        let content = Entry::from_note_unchecked(self.entry(index)?);
         Some(Record { index, content, outcome: self.ledger.outcomes[index as usize] })
     }
 

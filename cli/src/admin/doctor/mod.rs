@@ -44,7 +44,7 @@ pub fn run(config_path: &Path, arguments: &Arguments) -> Result<()> {
                 Finding::Note(said) => ("note", said),
                 Finding::Lacks(said) => ("LACKS", said),
             };
-            output::print(&format!("  {verdict:<7}{}", text::ascii(said)))
+            output::print(&format!("  {verdict:<7}{}", quoth_printable::ascii(said)))
         })
     };
     section("machine", machine::machine(arguments.tpm.is_some()))?;

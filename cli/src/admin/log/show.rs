@@ -53,7 +53,7 @@ pub fn line(record: &Record) -> String {
         said = format!("NOT HONOURED: {refusal}");
     }
     let fields = [record.index.to_string(), kind, subject, signer, said];
-    fields.map(|field| text::ascii(&field)).join("\t")
+    fields.map(|field| quoth_printable::ascii(&field)).join("\t")
 }
 
 pub fn summary(statement: &Statement) -> String {
@@ -95,5 +95,5 @@ fn json_line(record: &Record) -> String {
     if let Err(refusal) = record.outcome {
         line["refusal"] = json!(refusal.to_string());
     }
-    text::ascii(&line.to_string())
+    quoth_printable::ascii(&line.to_string())
 }

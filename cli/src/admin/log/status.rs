@@ -42,7 +42,7 @@ pub fn run(config: &Config, arguments: &Arguments) -> Result<()> {
                 let Room { entries, bytes } = registry.budget_left(label);
                 line["budget_left"] = json!({ "entries": entries, "bytes": bytes });
             }
-            text::ascii(&line.to_string())
+            quoth_printable::ascii(&line.to_string())
         } else {
             let standing = live_until
                 .map_or_else(|it| it.to_string(), |it| format!("is live until {}", text::date(it)));

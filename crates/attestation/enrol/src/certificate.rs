@@ -42,7 +42,7 @@ impl EndorsementCertificate {
     /// Whose certificate it takes to verify this one, with anything unprintable escaped.
     pub fn issuer(&self) -> String {
         parse(&self.der)
-            .map(|it| it.issuer().to_string().escape_debug().collect())
+            .map(|it| quoth_printable::excerpt(&it.issuer().to_string()))
             .unwrap_or_default()
     }
 }

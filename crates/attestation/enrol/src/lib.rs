@@ -38,7 +38,7 @@ pub struct Enrolment {
 #[derive(Debug, thiserror::Error)]
 #[allow(missing_docs)]
 pub enum EnrolError {
-    #[error("cannot talk to the attester: {}", .0.to_string().escape_debug())]
+    #[error("cannot talk to the attester: {}", quoth_printable::excerpt(&.0.to_string()))]
     Attester(WireError),
     #[error(
         "the TPM stores no endorsement certificate; get it from the maker, and supply the file"

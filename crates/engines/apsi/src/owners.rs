@@ -1,5 +1,6 @@
 //! Which dataset each OPRF key belongs to.
 
+use std::borrow::Borrow;
 use std::collections::BTreeMap;
 
 use quoth_merkle_commit::{Manifest, Name};
@@ -14,11 +15,14 @@ pub struct KeyOwners(BTreeMap<String, Name>);
 
 impl KeyOwners {
     /// Takes every manifest that the log has honoured, oldest first.
-    pub fn new(manifests: impl IntoIterator<Item = Manifest>) -> Self {
+    pub fn new(manifests: impl IntoIterator<Item = impl Borrow<Manifest>>) -> Self {
         let mut owners = BTreeMap::new();
-        for manifest in manifests.into_iter().filter(|it| it.scheme.as_str() == SCHEME) {
-            if let Ok(key) = PublicKey::deserialize(&manifest.parameters["oprf_key"]) {
-                owners.entry(key.to_string()).or_insert(manifest.name);
+        for manifest in manifests {
+            let Manifest { name, scheme, parameters, .. } = manifest.borrow();
+            if scheme.as_str() == SCHEME
+                && let Ok(key) = PublicKey::deserialize(&parameters["oprf_key"])
+            {
+                owners.entry(key.to_string()).or_insert_with(|| name.clone());
             }
         }
         Self(owners)

@@ -2,9 +2,10 @@
 
 use std::io;
 
+use quoth_printable::excerpt;
 use quoth_records::BadKey;
 
-use crate::{MAX_COLUMNS, MAX_KEY_BYTES, MAX_LINE_BYTES, MAX_VALUE_BYTES, Rejected, printable};
+use crate::{MAX_COLUMNS, MAX_KEY_BYTES, MAX_LINE_BYTES, MAX_VALUE_BYTES, Rejected};
 
 /// Why a file cannot be read any further. The caller adds the file's name.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -103,7 +104,7 @@ impl Fault {
 impl ReadError {
     /// A library's message may quote the file.
     pub(crate) fn damaged(format: &'static str, cause: impl ToString) -> Self {
-        Self::Damaged { format, cause: printable(&cause.to_string()) }
+        Self::Damaged { format, cause: excerpt(&cause.to_string()) }
     }
 }
 
@@ -116,6 +117,6 @@ impl From<Rejected> for ReadError {
 /// Recovers an error that had to pass through `Read`.
 impl From<io::Error> for ReadError {
     fn from(error: io::Error) -> Self {
-        error.downcast().unwrap_or_else(|other: io::Error| Self::Io(printable(&other.to_string())))
+        error.downcast().unwrap_or_else(|other: io::Error| Self::Io(excerpt(&other.to_string())))
     }
 }

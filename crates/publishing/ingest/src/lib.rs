@@ -21,7 +21,7 @@ pub use input::Bytes;
 pub use options::FileOptions;
 use quoth_records::{Columns, Normalization};
 pub use records::{Records, Row};
-pub use rejects::{REJECTS_START, Rejected, RejectsFile, printable};
+pub use rejects::{REJECTS_START, Rejected, RejectsFile};
 
 /// The longest key, before it is normalised.
 pub const MAX_KEY_BYTES: usize = 16 << 10;

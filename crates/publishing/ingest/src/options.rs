@@ -20,7 +20,7 @@ pub struct FileOptions {
     pub format: Option<Format>,
     /// Each line is one key, whatever it holds.
     #[arg(long, conflicts_with_all = ["key", "value", "delimiter", "format"])]
-    lines: bool,
+    pub lines: bool,
     /// The character between fields, or `tab` [default: whichever of tab , ; | fits]
     #[arg(long, value_name = "CHARACTER", value_parser = parse_delimiter)]
     pub delimiter: Option<char>,
@@ -35,13 +35,31 @@ pub struct FileOptions {
     pub comment: Option<char>,
     /// The text's encoding, such as shift_jis [default: whichever of UTF-8, UTF-16 and Windows-1252 fits]
     #[arg(long, value_name = "NAME")]
-    encoding: Option<String>,
+    pub encoding: Option<String>,
     /// A workbook's sheet: a name or a number from 1 [default: the only one with content]
     #[arg(long)]
     pub sheet: Option<String>,
     /// Refuse a file that holds more than this once decompressed.
     #[arg(long, value_name = "BYTES", default_value_t = DEFAULT_MAX_BYTES)]
     pub max_bytes: u64,
+}
+
+impl Default for FileOptions {
+    fn default() -> Self {
+        Self {
+            key: None,
+            value: Vec::new(),
+            format: None,
+            lines: false,
+            delimiter: None,
+            no_header: false,
+            header_line: None,
+            comment: None,
+            encoding: None,
+            sheet: None,
+            max_bytes: DEFAULT_MAX_BYTES,
+        }
+    }
 }
 
 impl FileOptions {

@@ -3,10 +3,9 @@
 use std::io::{self, Write};
 
 use csv::{Writer, WriterBuilder};
+use quoth_printable::excerpt;
 
 use crate::Fault;
-
-const MAX_SHOWN_CHARACTERS: usize = 1000;
 
 /// One bad row. The caller stops with it as a `ReadError`, or files it and goes on.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -60,26 +59,11 @@ impl<W: Write> RejectsFile<W> {
 
 /// Where the list separator is a semicolon, a spreadsheet starts a new cell after each one.
 fn inert(text: &str) -> String {
-    let text = printable(text);
+    let text = excerpt(text);
     let mut parts = text.split(';');
     let first = parts.next().unwrap_or_default().to_owned();
     parts.fold(first, |text, part| {
         let is_formula = part.trim_start_matches([' ', '"']).starts_with(['=', '+', '-', '@']);
         text + if is_formula { ";'" } else { ";" } + part
     })
-}
-
-/// Text from a file, cut to 1000 characters, with escapes for those that steer a terminal.
-pub fn printable(text: &str) -> String {
-    let mut shown = String::new();
-    let mut characters = text.chars();
-    for c in characters.by_ref().take(MAX_SHOWN_CHARACTERS) {
-        if c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}') {
-            shown.extend(c.escape_default());
-        } else {
-            shown.push(c);
-        }
-    }
-    shown.extend(characters.next().map(|_| '…'));
-    shown
 }

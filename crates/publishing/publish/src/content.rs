@@ -152,6 +152,15 @@ impl Content {
         }
     }
 
+    /// How many records or items it holds, in words.
+    pub fn summary(&self) -> String {
+        match (self.count(), self.mode) {
+            (items, Mode::Set) if self.is_labeled() => format!("{items} items, with labels"),
+            (items, Mode::Set) => format!("{items} items, without labels"),
+            (records, _) => format!("{records} records"),
+        }
+    }
+
     /// The record that comes first in the file, as its line, its key and its value, shortened.
     pub fn sample(&self) -> io::Result<Option<(u64, String, String)>> {
         let first = self.spool.records.iter().min_by_key(|keyed| keyed.start);

@@ -1,33 +1,53 @@
 //! From a publisher's file to a version in the log.
 //!
-//! A file is read into [`Content`], which keeps its records on disk. That becomes a [`Build`], for a
-//! set by way of its OPRF, and a [`Publisher`] stores and logs it. The same records and options always
-//! give the same roots, so an auditor can go the same way and compare. A circuit, or a file for an
-//! [`Outside`] scheme, has no records and becomes a [`Build`] directly.
+//! [`Publisher::prepare`] takes a [`Request`], fills in the options that were left out from the
+//! dataset's latest version, builds the file, and applies the guards: against losing most of the
+//! records, against changed settings, and on a set's OPRF key. Only the [`Publication`] that it
+//! returns can be stored and logged, so a guard is skipped only by naming it in [`Overrides`].
+//!
+//! Underneath, a file is read into [`Content`], which keeps its records on disk. That becomes a
+//! [`Build`], for a set by way of its OPRF. A circuit, or a file for an [`Outside`] scheme, has no
+//! records and becomes a [`Build`] directly. The same records and options always give the same
+//! roots, so an [`Auditor`] can go the same way and compare.
 
+mod audit;
 mod build;
 mod circuit;
 mod compare;
 mod content;
 mod cost;
 mod error;
+mod guards;
 mod lookups;
+mod next_set;
+mod next_version;
 mod oprf_folder;
+mod options;
 mod outside;
+mod progress;
+mod publish_error;
 mod publisher;
 mod set;
 mod settings;
 mod spool;
+mod standing;
 mod stateless;
 
+pub use audit::{Auditor, Comparison, Deployment, FileRecords, Leeway};
 pub use build::{Build, Rows};
 pub use compare::Differences;
 pub use content::{Content, Mode, Source};
 pub use cost::{Cost, Sizing};
 pub use error::SourceError;
+pub use guards::{GuardError, Overrides};
+pub use next_set::SetOprf;
+pub use next_version::{NextVersion, Request};
 pub use oprf_folder::{Evaluated, OprfFolder};
+pub use options::{DatasetMode, DuplicatePolicy, Engine, Layout, Options};
 pub use outside::{Outside, OutsidePlan, is_built_in};
-pub use publisher::{PublishError, Publisher, Standing};
+pub use progress::{Progress, Silent};
+pub use publish_error::PublishError;
+pub use publisher::{Publication, Publisher, Rollback};
 pub use settings::{Change, Settings};
 pub use spool::Record;
 

@@ -1,11 +1,14 @@
-//! Puts a built version in the store and the log.
+//! Publishing and rolling back. Nothing here reaches the store or the log without passing the guards.
 
-use quoth_merkle_commit::io::{AppendError, Draft, Log, now};
-use quoth_merkle_commit::log::{Entry, Lapse, Registry, SigningKey, Statement, Subject};
+use quoth_merkle_commit::io::{Draft, Log, now};
+use quoth_merkle_commit::log::{History, SigningKey, Statement, Subject};
 use quoth_merkle_commit::{Manifest, Name};
-use quoth_store::{Store, StoreError};
+use quoth_store::Store;
 
-use crate::Build;
+use crate::guards::{Past, oprf_key};
+use crate::next_version::NextVersion;
+use crate::standing::Standing;
+use crate::{OprfFolder, Overrides, Progress, PublishError, Request};
 
 /// What it takes to publish.
 pub struct Publisher {
@@ -15,114 +18,152 @@ pub struct Publisher {
     pub log: Log,
     /// Where servers fetch the rows.
     pub store: Store,
+    /// Where the OPRF keys of sets are kept.
+    pub oprf: OprfFolder,
 }
 
-/// Where a dataset stood in the log when a publication started. The publication holds only while
-/// it still stands there, so a slow one cannot undo a revocation or a rotation that overtook it.
-pub struct Standing {
-    /// The number that its next version will have.
-    pub next_version: u64,
-    /// Its latest version, if that is live.
-    pub live: Option<Manifest>,
-    name: Name,
-    /// Any entry about the dataset changes the sequence number and the predecessor of the next.
-    next_entry: Entry,
-    /// Revoking a key adds no entry to the histories of its datasets.
-    is_signer_revoked: bool,
+/// A version that has passed the guards, and is not yet stored or logged. Dropping it is a dry run.
+#[must_use = "nothing is published until it is committed"]
+pub struct Publication<'a> {
+    publisher: &'a Publisher,
+    progress: &'a dyn Progress,
+    standing: Standing,
+    next: NextVersion,
+    /// The live version, if it holds these records already.
+    unchanged: Option<Manifest>,
 }
 
-/// Why a version was not published.
-#[derive(Debug, thiserror::Error)]
-#[allow(missing_docs)]
-pub enum PublishError {
-    #[error("cannot read the rows back from a temporary file")]
-    Scratch(#[from] std::io::Error),
-    #[error(transparent)]
-    Store(#[from] StoreError),
-    #[error(transparent)]
-    Append(#[from] AppendError),
-    #[error(
-        "{0} was published or revoked since this command started, so nothing was logged; see `quoth list {0}`"
-    )]
-    Overtaken(Name),
+/// What a rollback logged.
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct Rollback {
+    /// The new version.
+    pub manifest: Manifest,
+    /// The number of the version whose content it has.
+    pub restored: u64,
 }
 
 impl Publisher {
-    /// Starts a publication.
-    pub fn standing(&self, name: &Name) -> Result<Standing, AppendError> {
-        Ok(Standing::new(name, &self.log.registry()?, now()))
+    /// Builds a file as a dataset's next version, and holds it against the earlier ones.
+    pub fn prepare<'a>(
+        &'a self,
+        request: Request,
+        progress: &'a dyn Progress,
+    ) -> Result<Publication<'a>, PublishError> {
+        let (standing, history) = self.read_log(&request.name)?;
+        let past = Past::new(&standing, &history, request.overrides);
+        let next = NextVersion::build(request, &past, &self.store, &self.oprf, progress)?;
+        let holds_it = |live: &Manifest| next.build.mismatches(live).is_empty();
+        let unchanged = standing.live.clone().filter(|it| !past.overrides.force && holds_it(it));
+        Ok(Publication { publisher: self, progress, standing, next, unchanged })
     }
 
-    /// Fails if the dataset has moved on. Call it before keeping anything that was built for it.
-    pub fn check(&self, standing: &Standing) -> Result<(), PublishError> {
-        standing.check(&self.log.registry()?, now())
-    }
-
-    /// Stores the shards, then logs them as the next version. In that order, a crash leaves the old
-    /// version served. Earlier versions stay live for `overlap_seconds`.
-    pub fn publish(
+    /// Publishes the content of version `to` again, or else that of the one before the latest.
+    /// Earlier versions stay live for `overlap_seconds`.
+    pub fn rollback(
         &self,
-        standing: &Standing,
-        build: &Build,
+        name: &Name,
+        to: Option<u64>,
+        overrides: Overrides,
         overlap_seconds: u64,
-    ) -> Result<Manifest, PublishError> {
-        let manifest = build.manifest(standing.name.clone(), standing.next_version);
-        for (shard, rows) in manifest.shards.iter().zip(&build.shards) {
-            self.store.put(shard.root, rows.reader()?)?;
+    ) -> Result<Rollback, PublishError> {
+        let (standing, history) = self.read_log(name)?;
+        let past = Past::new(&standing, &history, overrides);
+        let (latest, earlier) =
+            past.versions.split_last().ok_or_else(|| PublishError::Unlisted(name.clone()))?;
+        let wanted = earlier.iter().rfind(|it| to.is_none_or(|to| it.manifest.version == to));
+        let wanted = wanted
+            .ok_or_else(|| PublishError::NoSuchVersion(name.clone(), latest.manifest.version))?;
+        past.check_rollback(wanted)?;
+
+        let content = &wanted.manifest;
+        if let Some(key) = oprf_key(content) {
+            self.oprf.key(key).map_err(PublishError::OprfKeyGone)?;
         }
-        self.list(standing, &manifest, overlap_seconds)
+        for shard in &content.shards {
+            self.store.check(content, shard).map_err(PublishError::RowsGone)?;
+        }
+        let manifest = self.log_version(&standing, content.clone(), overlap_seconds)?;
+        Ok(Rollback { manifest, restored: content.version })
     }
 
-    /// For a build that the live version already holds: puts back any shard that the store has
-    /// lost or damaged, and has a folder log cosigned again.
-    pub fn confirm(&self, live: &Manifest, build: &Build) -> Result<(), PublishError> {
-        for (shard, rows) in live.shards.iter().zip(&build.shards) {
-            if self.store.check(live, shard).is_err() {
-                self.store.put(shard.root, rows.reader()?)?;
-            }
-        }
-        self.log.append(|_, _| Ok(Vec::new()))
+    fn read_log(&self, name: &Name) -> Result<(Standing, History), PublishError> {
+        let (registry, history) = self.log.read()?;
+        Ok((Standing::new(name, &registry, now()), history))
     }
 
     /// Logs content that the store holds as the next version.
-    pub fn list(
+    fn log_version(
         &self,
         standing: &Standing,
-        content: &Manifest,
+        content: Manifest,
         overlap_seconds: u64,
     ) -> Result<Manifest, PublishError> {
-        let (name, version) = (standing.name.clone(), standing.next_version);
-        let mut manifest = Manifest { name, version, overlap_seconds, ..content.clone() };
+        let mut manifest = Manifest { version: standing.next_version, overlap_seconds, ..content };
         // The entry names its predecessor, so no other can get in between this check and the append.
         self.log.append(|registry, now| -> Result<_, PublishError> {
             standing.check(registry, now)?;
             manifest.published_at = now;
             let (subject, statement) =
-                (standing.next_entry.subject.clone(), Statement::Manifest(manifest.to_json()));
+                (Subject::Dataset(standing.name.clone()), Statement::Manifest(manifest.to_json()));
             Ok(vec![Draft { signer: &self.key, subject, statement }])
         })?;
         Ok(manifest)
     }
 }
 
-impl Standing {
-    fn new(name: &Name, registry: &Registry, now: u64) -> Self {
-        let live = registry.live_versions(name, now);
-        let subject = Subject::Dataset(name.clone());
-        Self {
-            next_version: registry.next_version(name),
-            name: name.clone(),
-            next_entry: registry.draft(subject, &Statement::Manifest(String::new())),
-            is_signer_revoked: live == Err(Lapse::SignerRevoked),
-            live: live.unwrap_or_default().first().map(|live| live.manifest.clone()),
-        }
+impl Publication<'_> {
+    /// What was built.
+    pub fn version(&self) -> &NextVersion {
+        &self.next
     }
 
-    /// Fails unless the dataset stands in the same place in this state of the log.
-    pub fn check(&self, registry: &Registry, now: u64) -> Result<(), PublishError> {
-        let present = Self::new(&self.name, registry, now);
-        let is_unmoved = present.next_entry == self.next_entry
-            && present.is_signer_revoked == self.is_signer_revoked;
-        if is_unmoved { Ok(()) } else { Err(PublishError::Overtaken(self.name.clone())) }
+    /// Whether the live version holds these records already, so that no new one will be logged.
+    pub fn is_unchanged(&self) -> bool {
+        self.unchanged.is_some()
+    }
+
+    /// The manifest that will be logged, with no date and no overlap, or else the unchanged one.
+    pub fn manifest(&self) -> Manifest {
+        let Standing { name, next_version, .. } = &self.standing;
+        let next = || self.next.build.manifest(name.clone(), *next_version);
+        self.unchanged.clone().unwrap_or_else(next)
+    }
+
+    /// Stores the shards, and then logs them. In that order, a crash leaves the old version served.
+    /// Earlier versions stay live for `overlap_seconds`.
+    ///
+    /// If nothing has changed, it only puts back any shard that the store has lost or damaged, and
+    /// has a folder log cosigned again.
+    pub fn commit(&self, overlap_seconds: u64) -> Result<Manifest, PublishError> {
+        let Self { publisher, standing, next, .. } = self;
+        standing.check(&publisher.log.registry()?, now())?;
+        if let Some(oprf) = &next.oprf {
+            // A server must find the key as soon as it finds the version.
+            oprf.save(&publisher.oprf)?;
+        }
+        let manifest = self.manifest();
+        if self.is_unchanged() {
+            self.store_rows(&manifest)?;
+            return publisher.log.append(|_, _| Ok(Vec::new())).map(|()| manifest);
+        }
+        let manifest = self.progress.step("storing the rows and logging the manifest", || {
+            self.store_rows(&manifest)?;
+            publisher.log_version(standing, manifest, overlap_seconds)
+        })?;
+        if let Some(retired) = next.oprf.as_ref().and_then(|oprf| oprf.retired) {
+            publisher.oprf.forget_outputs(retired)?;
+        }
+        Ok(manifest)
+    }
+
+    fn store_rows(&self, manifest: &Manifest) -> Result<(), PublishError> {
+        let store = &self.publisher.store;
+        for (shard, rows) in manifest.shards.iter().zip(&self.next.build.shards) {
+            if !self.is_unchanged() || store.check(manifest, shard).is_err() {
+                store.put(shard.root, rows.reader()?)?;
+            }
+        }
+        Ok(())
     }
 }

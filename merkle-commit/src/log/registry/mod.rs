@@ -28,14 +28,14 @@ use version::Version;
 pub struct Registry {
     origin: String,
     root: PublicKey,
-    histories: BTreeMap<Subject, History>,
+    histories: BTreeMap<Subject, SubjectState>,
     /// Every manifest that was ever honoured.
     manifests: BTreeSet<Digest>,
     accounts: Accounts,
 }
 
 #[derive(Clone, Default)]
-struct History {
+struct SubjectState {
     length: u64,
     last_hash: Option<Digest>,
     /// The latest statement that is not a revocation, and who signed it.
@@ -189,7 +189,7 @@ impl Registry {
     }
 }
 
-impl History {
+impl SubjectState {
     /// Newest first.
     fn unretired_versions(&self, now: u64) -> impl Iterator<Item = &(Arc<Version>, PublicKey)> {
         let oldest = self.versions.iter().rposition(|(it, _)| it.has_retired_earlier_ones(now));

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use signed_note::{Note, VerificationError, Verifier, Verifiers};
 
-use super::{History, Lapse, Registry, Version};
+use super::{Lapse, Registry, SubjectState, Version};
 use crate::Digest;
 use crate::log::{Entry, Grant, KeyKind, PublicKey, Statement, Subject, entry, keys};
 
@@ -133,7 +133,7 @@ impl Verifiers for Registry {
     }
 }
 
-impl History {
+impl SubjectState {
     /// Gives the entry its place. Root's revocation takes the next one whatever it says, so that a
     /// stolen key cannot void it by getting there first.
     fn advance(

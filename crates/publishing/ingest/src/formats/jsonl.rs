@@ -4,12 +4,13 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use std::fmt;
 
 use encoding_rs::Encoding;
+use quoth_printable::excerpt;
 use serde::de::{Deserialize, Deserializer, MapAccess, Visitor};
 use serde_json::value::RawValue;
 
 use super::Text;
 use crate::cells::{Cells, Source};
-use crate::{Fault, Purpose, ReadError, Reading, printable};
+use crate::{Fault, Purpose, ReadError, Reading};
 
 /// Putting them in order takes quadratic time.
 const MAX_SAMPLED_FIELDS: usize = 1024;
@@ -93,8 +94,8 @@ impl Objects {
             let in_any_case = || self.folded.get(&name.to_lowercase());
             match self.columns.get(&name).or_else(in_any_case) {
                 Some(&column) if cells[column].is_none() => cells[column] = Some(text(value)?),
-                Some(_) => return Err(Fault::RepeatedField(printable(&name))),
-                None if self.takes_all => return Err(Fault::NewField(printable(&name))),
+                Some(_) => return Err(Fault::RepeatedField(excerpt(&name))),
+                None if self.takes_all => return Err(Fault::NewField(excerpt(&name))),
                 None => {}
             }
         }
@@ -144,7 +145,7 @@ fn without_spaces(json: &str) -> String {
 }
 
 fn not_json(error: serde_json::Error) -> Fault {
-    Fault::NotJson(printable(&error.to_string().replace(" at line 1 column ", " at column ")))
+    Fault::NotJson(excerpt(&error.to_string().replace(" at line 1 column ", " at column ")))
 }
 
 /// Fields in their order, with any that repeat.

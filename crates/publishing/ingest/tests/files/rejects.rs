@@ -18,7 +18,7 @@ fn rejected_rows_open_in_a_spreadsheet_as_text() {
         String::from_utf8(rejects.finish().unwrap()).unwrap(),
         "\u{feff}line,cause,fields\n\
          3,\"there are 3 fields, and the table has 2\",'00123,'1E5,'=1+1\n\
-         4,the key is empty,','\\u{1b}[2J\\n\\u{202e};'@x\n"
+         4,the key is empty,','\\u001b[2J\\n\\u202e;'@x\n"
     );
 }
 
@@ -31,6 +31,6 @@ fn errors_never_hold_a_control_character() {
         ("{\"k\":1}\n\"\u{9b}\"", ""),
     ] {
         let message = read(file, options).unwrap_err().to_string();
-        assert!(message.contains("\\u{") && !message.contains(char::is_control), "{message:?}");
+        assert!(message.contains("\\u") && !message.contains(char::is_control), "{message:?}");
     }
 }

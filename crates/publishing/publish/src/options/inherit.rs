@@ -5,97 +5,97 @@ use std::num::NonZeroUsize;
 
 use quoth_ingest::FileOptions;
 use quoth_merkle_commit::Manifest;
-use quoth_publish::{Mode as Kind, Plan, Source};
 use quoth_records::{Columns, Duplicates, Format, Normalization, Opaque};
 
-use super::{Engine, Layout, Mode, Policy, SourceArguments};
-
-/// The options whose default cannot be asked for by giving a value.
-pub const UNSETTABLE: [&str; 14] = [
-    "batch",
-    "comment",
-    "delimiter",
-    "dimensions",
-    "encoding",
-    "format",
-    "header-line",
-    "key",
-    "layout",
-    "no-header",
-    "params",
-    "record-size",
-    "sheet",
-    "value",
-];
+use super::{DatasetMode, DuplicatePolicy, Engine, Layout, Options};
+use crate::{Mode, Plan, Source};
 
 /// Fills options in, and keeps a list of them as they would be typed.
-struct Heir<'a> {
+struct Filler<'a> {
     unset: &'a [String],
     taken: Vec<String>,
 }
 
-impl SourceArguments {
+impl Options {
+    /// The options whose default cannot be asked for by giving a value.
+    pub const UNSETTABLE: [&str; 14] = [
+        "batch",
+        "comment",
+        "delimiter",
+        "dimensions",
+        "encoding",
+        "format",
+        "header-line",
+        "key",
+        "layout",
+        "no-header",
+        "params",
+        "record-size",
+        "sheet",
+        "value",
+    ];
+
     /// Returns the options that were taken.
-    pub fn inherit(&mut self, latest: &Manifest, unset: &[String]) -> Vec<String> {
-        let heir = &mut Heir { unset, taken: Vec::new() };
+    pub(crate) fn inherit(&mut self, latest: &Manifest, unset: &[String]) -> Vec<String> {
+        let filler = &mut Filler { unset, taken: Vec::new() };
         let Ok(plan) = Plan::from_manifest(latest) else { return Vec::new() };
         match (&plan, Source::of(latest)) {
-            (Plan::Outside(_), _) => self.inherit_outside(heir, latest),
-            (Plan::Circuit(_), _) => self.inherit_mode(heir, Mode::Circuit),
+            (Plan::Outside(_), _) => self.inherit_outside(filler, latest),
+            (Plan::Circuit(_), _) => self.inherit_mode(filler, DatasetMode::Circuit),
             (_, Ok(old)) => {
                 match old.mode {
-                    Kind::Keyword => {}
-                    Kind::Set => self.inherit_mode(heir, Mode::Set),
-                    _ => self.inherit_mode(heir, Mode::Index),
+                    Mode::Keyword => {}
+                    Mode::Set => self.inherit_mode(filler, DatasetMode::Set),
+                    _ => self.inherit_mode(filler, DatasetMode::Index),
                 }
                 if !self.is_whole() {
-                    self.inherit_records(heir, &old);
-                    self.inherit_shape(heir, &plan, old.mode);
+                    self.inherit_records(filler, &old);
+                    self.inherit_shape(filler, &plan, old.mode);
                 }
             }
             (_, Err(_)) => {}
         }
-        std::mem::take(&mut heir.taken)
+        std::mem::take(&mut filler.taken)
     }
 
-    /// Whether the command line says what kind of dataset it is.
-    pub fn names_a_mode(&self) -> bool {
+    /// Whether an option says what kind of dataset it is.
+    pub(crate) fn names_a_mode(&self) -> bool {
         self.mode.is_some() || self.is_whole() || self.record_size.is_some()
     }
 
-    fn inherit_mode(&mut self, heir: &mut Heir, mode: Mode) {
+    fn inherit_mode(&mut self, filler: &mut Filler, mode: DatasetMode) {
         if !self.names_a_mode() {
-            heir.take_named("mode", &mut self.mode, Some(mode));
+            filler.take_named("mode", &mut self.mode, Some(mode));
         }
     }
 
-    fn inherit_outside(&mut self, heir: &mut Heir, latest: &Manifest) {
+    fn inherit_outside(&mut self, filler: &mut Filler, latest: &Manifest) {
         if self.mode.is_none() && !self.is_whole() {
-            heir.take("scheme", &mut self.scheme, Some(latest.scheme.clone()));
+            filler.take("scheme", &mut self.scheme, Some(latest.scheme.clone()));
         }
         let messages = Opaque::from_json(&latest.records);
         let Some(messages) = messages.filter(|_| self.scheme.as_ref() == Some(&latest.scheme))
         else {
             return;
         };
-        heir.take("reply-size", &mut self.reply_size, Some(messages.reply_bytes()));
-        heir.take("batch", &mut self.batch, NonZeroUsize::new(messages.queries_per_call()));
+        filler.take("reply-size", &mut self.reply_size, Some(messages.reply_bytes()));
+        filler.take("batch", &mut self.batch, NonZeroUsize::new(messages.queries_per_call()));
         // A single row is the whole file, whose size is no option.
         let has_rows = latest.shards.iter().any(|shard| shard.rows > 1);
         let row_bytes = has_rows.then_some(latest.row_bytes as usize);
-        heir.take("record-size", &mut self.record_size, row_bytes);
+        filler.take("record-size", &mut self.record_size, row_bytes);
         if self.params.is_none() {
-            heir.take("params", &mut self.inherited.parameters, Some(latest.parameters.clone()));
+            filler.take("params", &mut self.inherited.parameters, Some(latest.parameters.clone()));
         }
     }
 
-    /// What says how the file is read.
-    fn inherit_records(&mut self, heir: &mut Heir, old: &Source) {
-        let is_index = self.mode == Some(Mode::Index);
-        if let Kind::Fixed(size) | Kind::Sealpir(size) = old.mode
+    /// Takes the options that say how the file is read.
+    fn inherit_records(&mut self, filler: &mut Filler, old: &Source) {
+        let is_index = self.mode == Some(DatasetMode::Index);
+        if let Mode::Fixed(size) | Mode::Sealpir(size) = old.mode
             && is_index
         {
-            heir.take("record-size", &mut self.record_size, Some(size));
+            filler.take("record-size", &mut self.record_size, Some(size));
         }
         if self.record_size.is_some() {
             return;
@@ -103,55 +103,55 @@ impl SourceArguments {
         let mut columns = old.columns.as_given();
         if is_index {
             columns.key = None;
-        } else if matches!(old.mode, Kind::Keyword | Kind::Set) {
+        } else if matches!(old.mode, Mode::Keyword | Mode::Set) {
             let rule = Some(old.normalization).filter(|&rule| rule != Normalization::Text);
-            heir.take("normalize", &mut self.normalize, rule);
+            filler.take("normalize", &mut self.normalize, rule);
             let policy = match old.duplicates {
                 Duplicates::Error => None,
-                Duplicates::First => Some(Policy::First),
-                Duplicates::Last => Some(Policy::Last),
-                Duplicates::All => Some(Policy::All),
+                Duplicates::First => Some(DuplicatePolicy::First),
+                Duplicates::Last => Some(DuplicatePolicy::Last),
+                Duplicates::All => Some(DuplicatePolicy::All),
             };
-            heir.take_named("duplicates", &mut self.duplicates, policy);
+            filler.take_named("duplicates", &mut self.duplicates, policy);
         }
-        heir.take_columns(&mut self.reading, &columns);
+        filler.take_columns(&mut self.reading, &columns);
         if self.reading.columns().encoding.is_none() {
-            heir.take("encoding", &mut self.inherited.encoding, columns.encoding);
+            filler.take("encoding", &mut self.inherited.encoding, columns.encoding);
         }
     }
 
-    /// What says how the rows are laid out. Sets and lookups share none of it.
-    fn inherit_shape(&mut self, heir: &mut Heir, plan: &Plan, old: Kind) {
+    /// Takes the options that say how the rows are laid out. Sets and lookups share none of them.
+    fn inherit_shape(&mut self, filler: &mut Filler, plan: &Plan, old: Mode) {
         match plan {
             Plan::Set(plan) if self.is_set() => {
                 let batch = NonZeroUsize::new(plan.settings().batch);
-                heir.take("batch", &mut self.batch, batch.filter(|_| self.params.is_none()));
+                filler.take("batch", &mut self.batch, batch.filter(|_| self.params.is_none()));
             }
             Plan::Stateless(_) if !self.is_set() => {
                 let engine = Some(Engine::Stateless).filter(|_| !self.needs_sealpir());
-                heir.take_named("engine", &mut self.engine, engine);
+                filler.take_named("engine", &mut self.engine, engine);
             }
             Plan::Lookups(_) if !self.is_set() && self.engine() == Engine::Stateless => {}
             Plan::Lookups(plan) if !self.is_set() => {
-                if matches!(old, Kind::Sealpir(_)) && self.record_size.is_some() {
-                    heir.take_named("layout", &mut self.layout, Some(Layout::Sealpir));
+                if matches!(old, Mode::Sealpir(_)) && self.record_size.is_some() {
+                    filler.take_named("layout", &mut self.layout, Some(Layout::Sealpir));
                     // Microsoft's clients are set up for one shape. Quoth's read it from the manifest.
                     let dimensions = self.layout.map(|_| plan.sides().len());
-                    heir.take("dimensions", &mut self.dimensions, dimensions);
+                    filler.take("dimensions", &mut self.dimensions, dimensions);
                 }
                 let batch = plan.batch().and_then(|batch| NonZeroUsize::new(batch.keys()));
-                heir.take("batch", &mut self.batch, batch.filter(|_| self.layout.is_none()));
+                filler.take("batch", &mut self.batch, batch.filter(|_| self.layout.is_none()));
             }
             _ => return,
         }
         if self.shards.is_none() && self.memory.is_none() {
             let shards = Some(plan.cost().shards).filter(|&shards| shards > 1);
-            heir.take("shards", &mut self.inherited.fewest_shards, shards);
+            filler.take("shards", &mut self.inherited.fewest_shards, shards);
         }
     }
 }
 
-impl Heir<'_> {
+impl Filler<'_> {
     fn take_columns(&mut self, options: &mut FileOptions, old: &Columns) {
         let given = options.columns();
         let mut named = given.key.iter().chain(&given.values);

@@ -1,0 +1,236 @@
+//! Holds a file against a published version, reading it as the publisher read theirs.
+
+use std::fmt::Display;
+use std::path::Path;
+
+use quoth_apsi::oprf::{Input, Output, PublicKey};
+use quoth_merkle_commit::Manifest;
+
+use crate::{
+    Build, Content, Differences, Mode, OprfFolder, Plan, Progress, PublishError, Rows, Source,
+    SourceError,
+};
+
+const PLACES_SHOWN: usize = 10;
+
+/// What an auditor may have to ask of a deployment.
+pub trait Deployment {
+    /// Why the deployment did not answer, or the audit failed.
+    type Error: From<PublishError> + Display;
+
+    /// The version's shards, checked against their roots. They are fetched only to explain a mismatch.
+    fn shards(&self, manifest: &Manifest) -> Result<Vec<Vec<u8>>, Self::Error>;
+
+    /// Has the server apply a set's OPRF. It is asked only if the auditor lacks the key.
+    fn oprf(&self, key: PublicKey, inputs: &[Input]) -> Result<Vec<Output>, Self::Error>;
+}
+
+/// What a publisher may have allowed that a manifest does not record.
+#[derive(Clone, Copy, Debug, clap::Args)]
+#[command(about = None, long_about = None)]
+pub struct Leeway {
+    /// Leave out rows that are bad, as `publish --rejects` does.
+    #[arg(long)]
+    pub skip_bad_rows: bool,
+    /// Refuse a file that holds more than this once decompressed.
+    #[arg(long, value_name = "BYTES", default_value_t = quoth_ingest::DEFAULT_MAX_BYTES)]
+    pub max_bytes: u64,
+}
+
+/// Compares files with one published version.
+pub struct Auditor<'a, D> {
+    /// The version, which the caller has found in a verified log.
+    pub manifest: &'a Manifest,
+    /// The store and the server.
+    pub deployment: D,
+    /// Where the set's OPRF key is, if the auditor has it.
+    pub oprf: OprfFolder,
+    /// What to tolerate in the file.
+    pub leeway: Leeway,
+    /// Hears of each step.
+    pub progress: &'a dyn Progress,
+}
+
+/// A file, rebuilt in the shape of a published version.
+pub struct Comparison {
+    /// The file's rows if they are the published ones, or else how the commitments differ.
+    pub outcome: Result<Build, Vec<String>>,
+    /// How the file was read. `None` if the dataset is not made of records.
+    pub records: Option<FileRecords>,
+    /// For a circuit that differs from the published one in the server's inputs alone: its rows.
+    server_inputs: Option<Vec<u8>>,
+}
+
+/// The records of a file that was compared.
+pub struct FileRecords {
+    /// The records, and how they were read.
+    pub content: Content,
+    /// The lines of the bad rows that were left out.
+    skipped: Vec<u64>,
+    /// A set's OPRF outputs.
+    outputs: Vec<Output>,
+}
+
+impl Default for Leeway {
+    fn default() -> Self {
+        Self { skip_bad_rows: false, max_bytes: quoth_ingest::DEFAULT_MAX_BYTES }
+    }
+}
+
+impl<D: Deployment> Auditor<'_, D> {
+    /// Rebuilds the version's commitment from a file.
+    pub fn compare(&self, file: &Path) -> Result<Comparison, D::Error> {
+        if let Some(build) =
+            Build::like(file, self.manifest).map_err(PublishError::in_file(file))?
+        {
+            return Ok(self.compare_whole(build));
+        }
+        let mut source = Source::of(self.manifest).map_err(PublishError::from)?;
+        source.max_bytes = self.leeway.max_bytes;
+        let first = match self.read(file, &source) {
+            Ok(records) => Ok(self.compare_records(records, None)?),
+            Err(error) => Err(PublishError::in_file(file)(error).into()),
+        };
+        if first.as_ref().is_ok_and(|first| first.outcome.is_ok()) || !file.is_file() {
+            return first;
+        }
+        // The file may have been saved otherwise than the publisher's, so it gets a second reading.
+        source.columns = source.columns.unsettled();
+        let earlier = first.as_ref().ok().and_then(|first| first.records.as_ref());
+        match self.read(file, &source) {
+            Ok(again) if earlier.is_none_or(|it| it.content.schema != again.content.schema) => {
+                self.compare_records(again, earlier)
+            }
+            _ => first,
+        }
+    }
+
+    /// Says how the commitments differ and, if the shards can be had, which records or inputs do.
+    /// Nothing is said of a file that matches.
+    pub fn explain(&self, comparison: &Comparison) -> Vec<String> {
+        let Err(mut lines) = comparison.outcome.as_ref().map_err(Vec::clone) else {
+            return Vec::new();
+        };
+        let (details, what) = match (&comparison.records, &comparison.server_inputs) {
+            (Some(records), _) => (self.changed_records(records), "records"),
+            (_, Some(rows)) => (self.changed_server_inputs(rows), "of the server's inputs"),
+            (None, None) => return lines,
+        };
+        match details {
+            Ok(details) => lines.extend(details),
+            Err(error) => self.progress.note(&format!("cannot say which {what} differ: {error:#}")),
+        }
+        lines
+    }
+
+    /// Says which records of a file differ from the published ones. For a dataset that has no
+    /// records, it says what [`Auditor::explain`] does.
+    pub fn diff(&self, file: &Path) -> Result<Vec<String>, D::Error> {
+        match self.compare(file)? {
+            Comparison { outcome: Err(_), records: Some(it), .. } => self.changed_records(&it),
+            other => Ok(self.explain(&other)),
+        }
+    }
+
+    fn compare_whole(&self, build: Build) -> Comparison {
+        let outcome = self.unless_mismatched(&build);
+        let server_inputs = match (&build.plan, &build.shards[..]) {
+            (Plan::Circuit(plan), [Rows::InMemory(rows)]) if outcome.is_err() => {
+                (plan.to_parameters() == self.manifest.parameters).then(|| rows.clone())
+            }
+            _ => None,
+        };
+        Comparison { outcome: outcome.map(|()| build), records: None, server_inputs }
+    }
+
+    fn read(&self, file: &Path, source: &Source) -> Result<FileRecords, SourceError> {
+        let mut skipped = Vec::new();
+        let content = self.progress.step(&format!("reading {}", file.display()), || {
+            Content::read_with(file, source, |rejected| {
+                skipped.push(rejected.line);
+                match self.leeway.skip_bad_rows {
+                    true => Ok(()),
+                    false => Err(SourceError::Read(rejected.into())),
+                }
+            })
+        })?;
+        Ok(FileRecords { content, skipped, outputs: Vec::new() })
+    }
+
+    /// An `earlier` reading with the same items saves a second pass through the OPRF.
+    fn compare_records(
+        &self,
+        mut records: FileRecords,
+        earlier: Option<&FileRecords>,
+    ) -> Result<Comparison, D::Error> {
+        let plan = self.plan()?;
+        if let Some(key) = plan.oprf_key() {
+            let inputs = records.content.inputs();
+            records.outputs = match earlier {
+                Some(earlier) if earlier.content.inputs() == inputs => earlier.outputs.clone(),
+                _ => self.apply_oprf(key, &inputs)?,
+            };
+        }
+        let rebuild = || records.content.rebuild(&plan, &records.outputs);
+        let outcome = match self.progress.step("rebuilding the commitment", rebuild) {
+            Ok(build) => self.unless_mismatched(&build).map(|()| build),
+            Err(error @ SourceError::Scratch(_)) => return Err(PublishError::from(error).into()),
+            Err(error) => Err(vec![format!("the file does not fit the published shape: {error}")]),
+        };
+        Ok(Comparison { outcome, records: Some(records), server_inputs: None })
+    }
+
+    fn apply_oprf(&self, key: PublicKey, inputs: &[Input]) -> Result<Vec<Output>, D::Error> {
+        let Ok(secret) = self.oprf.key(key) else { return self.deployment.oprf(key, inputs) };
+        let done = self.progress.start("applying the OPRF", Some(inputs.len()));
+        Ok(self.oprf.evaluate(&secret, inputs, done).outputs)
+    }
+
+    fn unless_mismatched(&self, build: &Build) -> Result<(), Vec<String>> {
+        let mismatches = build.mismatches(self.manifest);
+        if mismatches.is_empty() { Ok(()) } else { Err(mismatches) }
+    }
+
+    fn changed_records(&self, records: &FileRecords) -> Result<Vec<String>, D::Error> {
+        let shards = self.deployment.shards(self.manifest)?;
+        let differences = records.content.differences(&self.plan()?, &records.outputs, &shards);
+        let Differences { added, changed, removed } = differences.map_err(PublishError::from)?;
+        let mut lines = Vec::new();
+        lines.extend(records.list("in the file but not published", &added));
+        lines.extend(records.list("published with another value", &changed));
+        lines.extend((removed > 0).then(|| format!("{removed} published but not in the file")));
+        if lines.is_empty() {
+            lines.push(
+                "all of the file is published, but the rows were built by other rules".into(),
+            );
+        }
+        Ok(lines)
+    }
+
+    fn changed_server_inputs(&self, rows: &[u8]) -> Result<Vec<String>, D::Error> {
+        let Plan::Circuit(plan) = self.plan()? else { return Ok(Vec::new()) };
+        let published = self.deployment.shards(self.manifest)?;
+        let changed = plan.changed_plains(rows, &published[0]);
+        Ok(changed.map(|name| format!("{name} was published with other numbers")).collect())
+    }
+
+    fn plan(&self) -> Result<Plan, PublishError> {
+        Ok(Plan::from_manifest(self.manifest)?)
+    }
+}
+
+impl FileRecords {
+    /// Counts the bad rows that were left out, and names the first few.
+    pub fn skipped(&self) -> Option<String> {
+        self.list("bad, and NOT published", &self.skipped)
+    }
+
+    fn list(&self, what: &str, places: &[u64]) -> Option<String> {
+        let is_raw = matches!(self.content.mode, Mode::Fixed(_) | Mode::Sealpir(_));
+        let unit = if is_raw { "record" } else { "line" };
+        let shown: Vec<String> = places.iter().take(PLACES_SHOWN).map(u64::to_string).collect();
+        let more = if places.len() > shown.len() { ", …" } else { "" };
+        (!places.is_empty())
+            .then(|| format!("{} {what}: {unit} {}{more}", places.len(), shown.join(", ")))
+    }
+}

@@ -1,0 +1,92 @@
+//! From a request to a dataset's next version: inherit the options, read the file, guard, build.
+
+use quoth_merkle_commit::Name;
+use quoth_store::Store;
+
+use crate::guards::Past;
+use crate::next_set::{NextSet, SetOprf};
+use crate::publish_error::require;
+use crate::{Build, OprfFolder, Options, Overrides, Progress, PublishError, Settings};
+
+/// A file to publish.
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct Request {
+    /// The dataset.
+    pub name: Name,
+    /// The file, and how to read it. Options that are left out come from the latest version.
+    pub options: Options,
+    /// Options that take their default instead, by their names in [`Options::UNSETTABLE`].
+    pub unset: Vec<String>,
+    /// For a set: use a new OPRF key, which makes all outputs of the old one useless.
+    pub rotate_key: bool,
+    /// The guards to waive.
+    pub overrides: Overrides,
+}
+
+/// A file, built as a dataset's next version.
+#[non_exhaustive]
+pub struct NextVersion {
+    /// The rows and their commitment.
+    pub build: Build,
+    /// What its clients will rely on.
+    pub settings: Settings,
+    /// How many records or items it holds, in words. `None` if it is not made of records.
+    pub contents: Option<String>,
+    /// A set's OPRF.
+    pub oprf: Option<SetOprf>,
+}
+
+impl Request {
+    /// A request that keeps a set's key and applies every guard.
+    pub fn new(name: Name, options: Options) -> Self {
+        let (unset, rotate_key, overrides) = Default::default();
+        Self { name, options, unset, rotate_key, overrides }
+    }
+
+    /// Says what it took before the file is read, since that may be the cause of an error there.
+    fn inherit(&mut self, past: &Past, progress: &dyn Progress) -> Result<(), PublishError> {
+        let Some(latest) = past.latest() else { return Ok(()) };
+        if !self.options.names_a_mode() {
+            past.check_mode_is_known()?;
+        }
+        let taken = self.options.inherit(latest, &self.unset).join(" ");
+        if !taken.is_empty() {
+            progress.note(&format!("as in version {}: {taken}", latest.version));
+        }
+        Ok(())
+    }
+}
+
+impl NextVersion {
+    pub(crate) fn build(
+        mut request: Request,
+        past: &Past,
+        store: &Store,
+        folder: &OprfFolder,
+        progress: &dyn Progress,
+    ) -> Result<Self, PublishError> {
+        request.inherit(past, progress)?;
+        let Request { name, options, rotate_key, .. } = &request;
+        require(options.is_set() || !rotate_key, "--rotate-key is for --mode set")?;
+        if let Some(build) = options.build_whole()? {
+            let settings = Settings::of(&build.manifest(name.clone(), past.standing.next_version));
+            past.check_settings(&settings)?;
+            return Ok(Self { build, settings, contents: None, oprf: None });
+        }
+
+        let (table, content) = (options.set_options()?, options.read(progress)?);
+        let (settings, contents) = (content.settings(), Some(content.summary()));
+        past.check_settings(&settings)?;
+        if options.is_set() {
+            let (table, _) = options.in_file(content.size_set(options.sizing(), &table))?;
+            let set = NextSet { file: &options.file, content, table, past, folder, progress };
+            let (build, oprf) = set.build(store, *rotate_key)?;
+            return Ok(Self { build, settings, contents, oprf: Some(oprf) });
+        }
+        past.check_loss(&options.file, content.count(), past.previous_records())?;
+        let build = || options.build_lookups(&content);
+        let build = progress.step("building and committing to the rows", build)?;
+        Ok(Self { build, settings, contents, oprf: None })
+    }
+}

@@ -1,0 +1,237 @@
+//! The options that say how a file is read and laid out, and which of them go together.
+
+mod engine;
+mod inherit;
+mod whole;
+
+use std::error::Error;
+use std::fs;
+use std::num::NonZeroUsize;
+use std::path::{Path, PathBuf};
+
+use bytesize::ByteSize;
+use clap::ValueEnum;
+use quoth_apsi::ApsiFile;
+use quoth_ingest::{FileOptions, REJECTS_START, RejectsFile};
+use quoth_merkle_commit::Name;
+use quoth_merkle_commit::io::ensure_replaceable;
+use quoth_records::{Columns, Duplicates, Normalization};
+
+use crate::publish_error::{refuse, require};
+use crate::{Content, Cost, Mode, Progress, PublishError, Sizing, Source, SourceError};
+pub use engine::Engine;
+
+/// A file, and how to publish it. Each field is the option of `quoth publish` with the same name.
+#[derive(Debug, Default, clap::Args)]
+#[command(about = None, long_about = None)]
+pub struct Options {
+    /// CSV, TSV, JSON Lines, Parquet, xlsx, a list, raw records or a circuit; `-` is standard input.
+    pub file: PathBuf,
+    /// What records are looked up by, `set` for intersections, or `circuit` [default: keyword; index with --record-size; circuit for FILE.circuit]
+    #[arg(long, value_enum)]
+    pub mode: Option<DatasetMode>,
+    /// The file's format and columns.
+    #[command(flatten)]
+    pub reading: FileOptions,
+    /// What is done to keys, here and in every client: text, exact, casefold, email, domain, e164:REGION, hex or sha1 [default: text]
+    #[arg(long, value_name = "RULE")]
+    pub normalize: Option<Normalization>,
+    /// What to do with records that share a key and differ [default: error]
+    #[arg(long, value_enum)]
+    pub duplicates: Option<DuplicatePolicy>,
+    /// Go on without rows that are bad, and write them to this CSV file.
+    #[arg(long, value_name = "FILE")]
+    pub rejects: Option<PathBuf>,
+    /// The file is raw records of this size.
+    #[arg(long, value_name = "BYTES")]
+    pub record_size: Option<usize>,
+    /// Pack raw records in Microsoft's layout, for its SealPIR clients. Replies then carry no Merkle paths.
+    #[arg(long, value_enum)]
+    pub layout: Option<Layout>,
+    /// The number of sides of the matrix, 1 or 2 [default: by size]
+    #[arg(long)]
+    pub dimensions: Option<usize>,
+    /// How many enclaves share the rows [default: as few as --memory allows]
+    #[arg(long, value_name = "N")]
+    pub shards: Option<usize>,
+    /// About the most memory that one enclave may take [default: 4 GiB]
+    #[arg(long, value_name = "SIZE", conflicts_with = "shards")]
+    pub memory: Option<ByteSize>,
+    /// The scheme that answers lookups. `quoth plan` compares the two [default: sealpir]
+    #[arg(long, value_enum)]
+    pub engine: Option<Engine>,
+    /// For lookups: also answer this many keys at once, for three times the memory. For a set: the number of client items that one query is sized for [default: up to 1024]. With --scheme: the most queries in a call [default: 1]
+    #[arg(long, value_name = "N")]
+    pub batch: Option<NonZeroUsize>,
+    /// For a set: use this parameter file of Microsoft's APSI. With --scheme: a JSON file, for the manifest's parameters.
+    #[arg(long, value_name = "FILE")]
+    pub params: Option<PathBuf>,
+    /// Publish the file's bytes as they are, for a scheme that was written with the enclave kit.
+    #[arg(long, value_name = "NAME", conflicts_with = "mode")]
+    pub scheme: Option<Name>,
+    /// With --scheme: the most bytes in the reply to one query.
+    #[arg(long, value_name = "BYTES")]
+    pub reply_size: Option<usize>,
+    #[arg(skip)]
+    inherited: Inherited,
+}
+
+/// What the latest version hands down that no option can say.
+#[derive(Debug, Default)]
+struct Inherited {
+    /// The encoding of the last file. It does not apply to a file that has since become UTF-8.
+    encoding: Option<String>,
+    /// The last number of shards. More are taken if the dataset has outgrown them.
+    fewest_shards: Option<usize>,
+    /// An outside scheme's parameters.
+    parameters: Option<serde_json::Value>,
+}
+
+/// The values of `--mode`.
+#[derive(Clone, Copy, Debug, PartialEq, ValueEnum)]
+#[allow(missing_docs)]
+pub enum DatasetMode {
+    Keyword,
+    Index,
+    Set,
+    Circuit,
+}
+
+/// The values of `--duplicates`.
+#[derive(Clone, Copy, Debug, ValueEnum)]
+#[allow(missing_docs)]
+pub enum DuplicatePolicy {
+    Error,
+    First,
+    Last,
+    All,
+}
+
+/// The values of `--layout`. `Sealpir` is Microsoft's layout.
+#[derive(Clone, Copy, Debug, ValueEnum)]
+#[allow(missing_docs)]
+pub enum Layout {
+    Sealpir,
+}
+
+impl Options {
+    /// A file, with every option left out.
+    pub fn new(file: impl Into<PathBuf>) -> Self {
+        Self { file: file.into(), ..Self::default() }
+    }
+
+    /// Whether the file is to be a set.
+    pub fn is_set(&self) -> bool {
+        self.mode == Some(DatasetMode::Set)
+    }
+
+    /// Reads the file's records and says what they would cost, without building anything.
+    pub fn estimate(&self, progress: &dyn Progress) -> Result<(Content, Cost), PublishError> {
+        let (table, content) = (self.set_options()?, self.read(progress)?);
+        let cost = match self.is_set() {
+            true => self.in_file(content.size_set(self.sizing(), &table))?.1,
+            false => self.lookup_cost(self.engine(), &content)?,
+        };
+        Ok((content, cost))
+    }
+
+    pub(crate) fn sizing(&self) -> Sizing {
+        let fewest_shards = self.inherited.fewest_shards.unwrap_or(1);
+        self.shards.map_or(Sizing::Memory { limit: self.memory(), fewest_shards }, Sizing::Shards)
+    }
+
+    fn memory(&self) -> u64 {
+        self.memory.map_or(Sizing::DEFAULT_MEMORY_BYTES, |memory| memory.0)
+    }
+
+    pub(crate) fn set_options(&self) -> Result<quoth_apsi::Options, PublishError> {
+        let apsi_file = self.params.as_deref().map(|path| parse_file(path, ApsiFile::parse));
+        let (batch, apsi_file) = (self.batch.map(NonZeroUsize::get), apsi_file.transpose()?);
+        Ok(quoth_apsi::Options { batch, apsi_file, ..Default::default() })
+    }
+
+    /// Names the file in an error.
+    pub(crate) fn in_file<T>(&self, outcome: Result<T, SourceError>) -> Result<T, PublishError> {
+        outcome.map_err(PublishError::in_file(&self.file))
+    }
+
+    pub(crate) fn read(&self, progress: &dyn Progress) -> Result<Content, PublishError> {
+        let (source, doing) = (self.source()?, format!("reading {}", self.file.display()));
+        let Some(path) = &self.rejects else {
+            return self.in_file(progress.step(&doing, || Content::read(&self.file, &source)));
+        };
+        let is_the_source = path
+            .canonicalize()
+            .is_ok_and(|path| self.file.canonicalize().is_ok_and(|file| file == path));
+        require(!is_the_source, "--rejects names the file that is being read")?;
+        ensure_replaceable(path, REJECTS_START.as_bytes()).or_else(|it| refuse(it.to_string()))?;
+        // Only its owner can read it, and it takes an earlier one's place only at the end.
+        let unwritable =
+            |error| PublishError::Options(format!("cannot write {}: {error}", path.display()));
+        let file = tempfile::NamedTempFile::new_in(path.parent().unwrap_or(path));
+        let (mut rejects, mut count) = (RejectsFile::new(file.map_err(unwritable)?), 0);
+        let content = progress.step(&doing, || {
+            Content::read_with(&self.file, &source, |rejected| {
+                count += 1;
+                Ok(rejects.add(&rejected)?)
+            })
+        });
+        rejects.finish().and_then(|file| Ok(file.persist(path)?)).map_err(unwritable)?;
+        progress.note(&format!("{count} rejected rows are in {}", path.display()));
+        self.in_file(content)
+    }
+
+    fn source(&self) -> Result<Source, PublishError> {
+        require(
+            self.engine() == Engine::Sealpir || !(self.is_set() || self.needs_sealpir()),
+            "--engine stateless is for lookups, without --layout, --dimensions or --batch",
+        )?;
+        let columns = self.reading.columns();
+        let mode = match (self.mode, self.record_size, self.layout) {
+            (_, None, Some(_)) => return refuse("--layout needs --record-size"),
+            _ if self.reply_size.is_some() => return refuse("--reply-size is for --scheme"),
+            (Some(DatasetMode::Circuit), ..) => return refuse("a circuit has no records"),
+            (Some(DatasetMode::Set), None, _) if self.dimensions.is_none() => Mode::Set,
+            (Some(DatasetMode::Set), ..) => {
+                return refuse("--record-size and --dimensions are not for sets");
+            }
+            _ if self.params.is_some() => return refuse("--params is for --mode set"),
+            (None | Some(DatasetMode::Keyword), None, _) => Mode::Keyword,
+            (Some(DatasetMode::Index), None, _) => Mode::Index,
+            (Some(DatasetMode::Keyword), Some(_), _) => {
+                return refuse("raw records are looked up by index, not by keyword");
+            }
+            (_, Some(size), None) => Mode::Fixed(size),
+            (_, Some(size), Some(Layout::Sealpir)) => Mode::Sealpir(size),
+        };
+        let has_rules_for_keys =
+            columns.key.is_some() || self.normalize.is_some() || self.duplicates.is_some();
+        if has_rules_for_keys && !matches!(mode, Mode::Keyword | Mode::Set) {
+            return refuse("--key, --normalize and --duplicates are for keyword datasets and sets");
+        }
+        require(
+            self.record_size.is_none() || columns == Columns::default(),
+            "raw records have no columns, so --record-size cannot be used with options for them",
+        )?;
+
+        let mut source = Source::new(mode);
+        source.normalization = self.normalize.unwrap_or(source.normalization);
+        source.duplicates = match self.duplicates {
+            None | Some(DuplicatePolicy::Error) => Duplicates::Error,
+            Some(DuplicatePolicy::First) => Duplicates::First,
+            Some(DuplicatePolicy::Last) => Duplicates::Last,
+            Some(DuplicatePolicy::All) => Duplicates::All,
+        };
+        (source.columns, source.max_bytes) = (columns, self.reading.max_bytes);
+        source.usual_encoding = self.inherited.encoding.clone();
+        Ok(source)
+    }
+}
+
+fn parse_file<T, E: Error + Send + Sync + 'static>(
+    path: &Path,
+    parse: impl FnOnce(&[u8]) -> Result<T, E>,
+) -> Result<T, PublishError> {
+    let bytes = fs::read(path).map_err(PublishError::in_file(path))?;
+    parse(&bytes).map_err(PublishError::in_file(path))
+}

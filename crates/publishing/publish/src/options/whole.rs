@@ -1,0 +1,72 @@
+//! Files that are published whole, and not as records.
+
+use std::num::NonZeroUsize;
+
+use bytesize::ByteSize;
+use quoth_merkle_commit::Name;
+use quoth_records::{Columns, Opaque};
+
+use super::{DatasetMode, Engine, Options, parse_file};
+use crate::publish_error::{refuse, require};
+use crate::{Build, Outside, PublishError};
+
+impl Options {
+    /// Whether the file is of a kind that has no records: a circuit, or an outside scheme's.
+    pub(super) fn is_whole(&self) -> bool {
+        let is_named_so =
+            self.mode.is_none() && self.file.extension().is_some_and(|it| it == "circuit");
+        self.scheme.is_some() || self.mode == Some(DatasetMode::Circuit) || is_named_so
+    }
+
+    /// Builds the file if it is a circuit or an outside scheme's. Those have no records.
+    pub fn build_whole(&self) -> Result<Option<Build>, PublishError> {
+        if !self.is_whole() {
+            return Ok(None);
+        }
+        let is_for_records = self.reading.columns() != Columns::default()
+            || self.normalize.is_some()
+            || self.duplicates.is_some()
+            || self.rejects.is_some()
+            || self.layout.is_some()
+            || self.engine() != Engine::Sealpir
+            || self.dimensions.is_some()
+            || self.shards.is_some_and(|shards| shards != 1);
+        require(
+            !is_for_records,
+            "options for columns, keys, engines, layouts and shards are not for circuits or --scheme",
+        )?;
+        let build = match &self.scheme {
+            Some(scheme) => self.outside(scheme.clone())?.build(&self.file, self.record_size),
+            None if self.record_size.is_some() || self.batch.is_some() || self.params.is_some() => {
+                return refuse("--record-size, --batch and --params are not for circuits");
+            }
+            None if self.reply_size.is_some() => return refuse("--reply-size is for --scheme"),
+            None => Build::circuit(&self.file),
+        };
+        let build = self.in_file(build)?;
+        let needed = ByteSize(build.plan.cost().memory_bytes);
+        require(
+            needed.0 <= self.memory(),
+            format!("its enclave would take about {needed}, which is over --memory"),
+        )?;
+        Ok(Some(build))
+    }
+
+    fn outside(&self, scheme: Name) -> Result<Outside, PublishError> {
+        let parameters = match &self.params {
+            Some(path) => parse_file(path, |bytes| serde_json::from_slice(bytes))?,
+            None => self.inherited.parameters.clone().unwrap_or(serde_json::json!({})),
+        };
+        let Some(reply_size) = self.reply_size else {
+            return refuse("--scheme needs --reply-size");
+        };
+        let Some(messages) = Opaque::new(self.batch.map_or(1, NonZeroUsize::get), reply_size)
+        else {
+            let (queries, bytes) = (Opaque::MAX_QUERIES, ByteSize(Opaque::MAX_BYTES as u64));
+            return refuse(format!(
+                "--batch is at most {queries}, and that many replies at most {bytes}"
+            ));
+        };
+        Ok(Outside { scheme, parameters, messages })
+    }
+}

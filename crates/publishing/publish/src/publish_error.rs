@@ -1,0 +1,67 @@
+//! What can stop a publication, a rollback or an audit.
+
+use std::error::Error;
+use std::path::{Path, PathBuf};
+
+use quoth_merkle_commit::Name;
+use quoth_merkle_commit::io::{AppendError, FileError};
+use quoth_store::StoreError;
+
+use crate::{GuardError, SourceError};
+
+/// Why a version was not published, or a file was not compared with one.
+#[derive(Debug, thiserror::Error)]
+#[allow(missing_docs)]
+#[non_exhaustive]
+pub enum PublishError {
+    /// The options do not go together.
+    #[error("{0}")]
+    Options(String),
+    /// One of the publisher's files cannot be used.
+    #[error("{}", path.display())]
+    File { path: PathBuf, source: Box<dyn Error + Send + Sync> },
+    #[error(transparent)]
+    Source(#[from] SourceError),
+    #[error(transparent)]
+    Guard(#[from] GuardError),
+    #[error(transparent)]
+    OprfFolder(#[from] FileError),
+    #[error("cannot read the set's OPRF key; restore it, or give --rotate-key")]
+    OprfKeyUnreadable(#[source] FileError),
+    #[error("the dataset {0} is not in the log")]
+    Unlisted(Name),
+    #[error("{0} has no such version before its latest, {1}")]
+    NoSuchVersion(Name, u64),
+    #[error("that version's OPRF key is gone")]
+    OprfKeyGone(#[source] FileError),
+    #[error("that version's rows are gone")]
+    RowsGone(#[source] StoreError),
+    #[error("cannot read the rows back from a temporary file")]
+    Scratch(#[from] std::io::Error),
+    #[error(transparent)]
+    Store(#[from] StoreError),
+    #[error(transparent)]
+    Append(#[from] AppendError),
+    #[error(
+        "{0} was published or revoked since this command started, so nothing was logged; see `quoth list {0}`"
+    )]
+    Overtaken(Name),
+}
+
+impl PublishError {
+    /// For `map_err`: names the file that an error is about.
+    pub(crate) fn in_file<E: Into<Box<dyn Error + Send + Sync>>>(
+        path: &Path,
+    ) -> impl FnOnce(E) -> Self {
+        move |source| Self::File { path: path.to_owned(), source: source.into() }
+    }
+}
+
+/// Refuses a combination of options unless the condition holds.
+pub(crate) fn require(holds: bool, rule: impl Into<String>) -> Result<(), PublishError> {
+    if holds { Ok(()) } else { refuse(rule) }
+}
+
+pub(crate) fn refuse<T>(rule: impl Into<String>) -> Result<T, PublishError> {
+    Err(PublishError::Options(rule.into()))
+}

@@ -1,0 +1,225 @@
+//! A program that calls the library gets the guards of `quoth publish` without asking for them.
+
+use std::fs;
+
+use quoth_apsi::oprf::{Input, Output, PublicKey};
+use quoth_merkle_commit::io::{Draft, FolderLog, LocalWitness, Log, now};
+use quoth_merkle_commit::log::{Grant, KeyKind, Revocation, Role, SigningKey, Statement, Subject};
+use quoth_merkle_commit::{Manifest, Name};
+use quoth_publish::{
+    Auditor, DatasetMode, Deployment, GuardError, Leeway, OprfFolder, Options, Overrides, Plan,
+    PublishError, Publisher, Request, Silent,
+};
+use quoth_records::Normalization;
+use quoth_store::Store;
+use tempfile::TempDir;
+
+const FOUR: &str = "k,v\na,1\nb,2\nc,3\nd,4\n";
+const FORCE: Overrides = Overrides { force: true, change_settings: false };
+const CHANGE_SETTINGS: Overrides = Overrides { force: false, change_settings: true };
+
+/// A publisher with a folder log and a folder store.
+struct Site {
+    folder: TempDir,
+    root: SigningKey,
+    publisher: Publisher,
+}
+
+impl Site {
+    fn new() -> Self {
+        let folder = TempDir::new().unwrap();
+        let [root, log_key, key] = ["root", "log", "publisher"]
+            .map(|name| SigningKey::generate(name, KeyKind::Note).unwrap());
+        let witness = LocalWitness {
+            key: SigningKey::generate("witness", KeyKind::Witness).unwrap(),
+            state: folder.path().join("witness"),
+        };
+        let log = Log::from(FolderLog {
+            folder: folder.path().join("log"),
+            origin: "log".into(),
+            key: log_key,
+            root: root.public().clone(),
+            witness,
+        });
+        let (store, oprf) = (folder.path().join("store"), folder.path().join("oprf"));
+        let publisher = Publisher { key, log, store: Store::folder(store), oprf: OprfFolder(oprf) };
+        let site = Self { folder, root, publisher };
+        let key = site.publisher.key.public();
+        let grant =
+            Grant { key: key.clone(), role: Role::PublisherOfAll, expires_at: now() + 3600 };
+        site.log(&site.root, Subject::Key(key.label()), Statement::Grant(grant));
+        site
+    }
+
+    fn log(&self, signer: &SigningKey, subject: Subject, statement: Statement) {
+        let draft = || Draft { signer, subject: subject.clone(), statement: statement.clone() };
+        self.publisher.log.append(|_, _| Ok::<_, PublishError>(vec![draft()])).unwrap();
+    }
+
+    fn revoke(&self) {
+        let revocation = Statement::Revocation(Revocation { reason: "a test".into() });
+        self.log(&self.publisher.key, Subject::Dataset(data()), revocation);
+    }
+
+    fn publish(&self, text: &str, adjust: impl Fn(&mut Request)) -> Result<Manifest, PublishError> {
+        let file = self.folder.path().join("file");
+        fs::write(&file, text).unwrap();
+        let mut request = Request::new(data(), Options::new(file));
+        adjust(&mut request);
+        self.publisher.prepare(request, &Silent)?.commit(0)
+    }
+
+    fn rollback(&self, overrides: Overrides) -> Result<u64, PublishError> {
+        Ok(self.publisher.rollback(&data(), None, overrides, 0)?.restored)
+    }
+
+    fn revoked_versions(&self) -> Vec<bool> {
+        let (_, history) = self.publisher.log.read().unwrap();
+        history.of(&data()).iter().map(|version| version.was_revoked).collect()
+    }
+}
+
+impl Deployment for &Site {
+    type Error = PublishError;
+
+    fn shards(&self, manifest: &Manifest) -> Result<Vec<Vec<u8>>, PublishError> {
+        Ok(self.publisher.store.read(manifest)?)
+    }
+
+    fn oprf(&self, key: PublicKey, inputs: &[Input]) -> Result<Vec<Output>, PublishError> {
+        let key = self.publisher.oprf.key(key)?;
+        Ok(inputs.iter().map(|input| key.evaluate(input)).collect())
+    }
+}
+
+fn data() -> Name {
+    "data".parse().unwrap()
+}
+
+fn as_set(request: &mut Request) {
+    request.options.mode = Some(DatasetMode::Set);
+    request.options.batch = 1.try_into().ok();
+}
+
+fn oprf_key(manifest: &Manifest) -> PublicKey {
+    Plan::from_manifest(manifest).unwrap().oprf_key().unwrap()
+}
+
+#[track_caller]
+fn refusal<T: std::fmt::Debug>(outcome: Result<T, PublishError>) -> GuardError {
+    match outcome {
+        Err(PublishError::Guard(refusal)) => refusal,
+        other => panic!("no guard refused it: {other:?}"),
+    }
+}
+
+#[test]
+fn losing_over_half_of_the_records_takes_force() {
+    for mode in [|_: &mut Request| (), as_set] {
+        let site = Site::new();
+        site.publish("a\nb\nc\nd\n", |it| {
+            it.options.reading.lines = true;
+            mode(it);
+        })
+        .unwrap();
+        let loss = refusal(site.publish("a\n", |it| it.overrides = CHANGE_SETTINGS));
+        assert!(matches!(loss, GuardError::Loss { now: 1, before: 4, .. }), "{loss}");
+        assert_eq!(site.publish("a\n", |it| it.overrides = FORCE).unwrap().version, 2);
+    }
+}
+
+#[test]
+fn options_that_are_left_out_come_from_the_latest_version() {
+    let site = Site::new();
+    let first = site.publish(FOUR, |it| it.options.normalize = Some(Normalization::Casefold));
+    let same = site.publish("k,v\nA,1\nB,2\nC,3\nD,4\n", |_| ());
+    assert_eq!(same.unwrap(), first.unwrap());
+    assert_eq!(site.revoked_versions().len(), 1);
+}
+
+#[test]
+fn a_set_becomes_public_only_with_change_settings() {
+    let site = Site::new();
+    site.publish(FOUR, |it| {
+        it.options.reading.key = Some("k".into());
+        as_set(it);
+    })
+    .unwrap();
+    let make_public = |overrides| {
+        site.publish(FOUR, |it| {
+            (it.options.mode, it.overrides) = (Some(DatasetMode::Keyword), overrides);
+        })
+    };
+    let change = refusal(make_public(FORCE)).to_string();
+    assert!(change.contains("it would become PUBLIC"), "{change}");
+    assert_eq!(fs::read_dir(site.folder.path().join("store")).unwrap().count(), 1);
+
+    make_public(CHANGE_SETTINGS).unwrap();
+    site.revoke();
+    assert!(matches!(refusal(site.publish(FOUR, |_| ())), GuardError::OncePrivate(_, 2)));
+}
+
+#[test]
+fn a_set_keeps_its_oprf_key_until_it_is_rotated() {
+    let site = Site::new();
+    let first = oprf_key(&site.publish("a\nb\n", as_set).unwrap());
+    assert_eq!(oprf_key(&site.publish("a\nc\n", |_| ()).unwrap()), first);
+    assert_ne!(oprf_key(&site.publish("a\nc\n", |it| it.rotate_key = true).unwrap()), first);
+
+    assert!(matches!(refusal(site.rollback(Overrides::default())), GuardError::RotatedOprfKey));
+    assert_eq!(site.rollback(FORCE).unwrap(), 2);
+}
+
+#[test]
+fn a_dataset_cannot_take_over_the_oprf_key_of_another() {
+    let site = Site::new();
+    let owner = site.publish("a\nb\n", |it| {
+        it.name = "owner".parse().unwrap();
+        as_set(it);
+    });
+    let copy = Manifest { name: data(), ..owner.unwrap() };
+    site.log(&site.publisher.key, Subject::Dataset(data()), Statement::Manifest(copy.to_json()));
+
+    assert_ne!(oprf_key(&site.publish("a\nb\n", |_| ()).unwrap()), oprf_key(&copy));
+    assert!(matches!(refusal(site.rollback(FORCE)), GuardError::ForeignOprfKey));
+}
+
+#[test]
+fn a_rollback_brings_back_revoked_content_only_by_force() {
+    let site = Site::new();
+    site.publish(FOUR, |_| ()).unwrap();
+    site.revoke();
+    site.publish("k,v\na,5\n", |_| ()).unwrap();
+    assert!(matches!(refusal(site.rollback(Overrides::default())), GuardError::Revoked(1)));
+    assert_eq!(site.rollback(FORCE).unwrap(), 1);
+    assert_eq!(site.revoked_versions(), [true, false, false]);
+}
+
+#[test]
+fn revoking_a_key_marks_its_versions_unless_it_was_rotated() {
+    let theft = Revocation { reason: "stolen".into() };
+    for (revocation, was_revoked) in [(theft, true), (Revocation::rotation("successor"), false)] {
+        let site = Site::new();
+        site.publish(FOUR, |_| ()).unwrap();
+        let key = Subject::Key(site.publisher.key.public().label());
+        site.log(&site.root, key, Statement::Revocation(revocation));
+        assert_eq!(site.revoked_versions(), [was_revoked]);
+    }
+}
+
+#[test]
+fn an_auditor_without_the_oprf_key_learns_which_items_differ() {
+    let site = Site::new();
+    let manifest = &site.publish("a\nb\nc\n", as_set).unwrap();
+    let (oprf, leeway) = (OprfFolder(site.folder.path().join("none")), Leeway::default());
+    let auditor = Auditor { manifest, deployment: &site, oprf, leeway, progress: &Silent };
+    let file = site.folder.path().join("file");
+    assert!(auditor.compare(&file).unwrap().outcome.is_ok());
+
+    fs::write(&file, "a\nx\nc\n").unwrap();
+    assert!(auditor.compare(&file).unwrap().outcome.is_err());
+    assert_eq!(
+        auditor.diff(&file).unwrap(),
+        ["1 in the file but not published: line 2", "1 published but not in the file"]
+    );
+}
