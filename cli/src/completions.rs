@@ -14,7 +14,7 @@ pub struct Arguments {
 }
 
 pub fn run(arguments: &Arguments) -> Result<Exit> {
-    // Gathered first, since the generator panics if its reader goes away.
+    // The script is buffered, since the generator panics if its reader goes away.
     let mut script = Vec::new();
     clap_complete::generate(
         arguments.shell,

@@ -38,7 +38,7 @@ impl Serialize for Json<'_> {
     }
 }
 
-/// A reader such as `head` may have had enough, which is no reason to stop or to fail.
+/// Ignores a closed pipe, since a reader such as `head` may simply have had enough.
 pub fn print(line: &str) -> io::Result<()> {
     match io::Write::write_all(&mut io::stdout(), format!("{line}\n").as_bytes()) {
         Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
@@ -138,7 +138,7 @@ pub fn explanation(heading: &str, proof: &Proof) -> Result<String> {
     Ok(text)
 }
 
-/// JSON lets some control characters through. Their `\u` escapes mean the same.
+/// Also escapes the control characters that JSON lets through, which keeps the meaning.
 pub fn json(value: &impl Serialize) -> String {
     escape(&serde_json::to_string(value).expect("the output has only string keys"))
 }

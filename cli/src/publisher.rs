@@ -28,7 +28,8 @@ pub fn oprf_folder(config: &Config) -> OprfFolder {
     OprfFolder(folder.unwrap_or_else(|| config.folder.join("oprf")))
 }
 
-/// A store at this location, with the configuration's authorities and, if it is the configuration's own, its token.
+/// Opens a store with the configuration's certificate authorities. The token is sent only to the
+/// configuration's own store.
 pub fn store(config: &Config, location: &Path, base: &Path) -> Result<Store> {
     let is_own = config.publish.as_ref().is_some_and(|files| files.store == location);
     let token_file = configured(config, |files| files.store_token.as_ref()).filter(|_| is_own);
@@ -93,7 +94,7 @@ fn sync(config: &Config, reader: &mut Reader) -> Result<VerifiedLog> {
     Ok(config.log_source()?.sync_with_state(reader, &config.state_path(), now())?)
 }
 
-/// One of the paths in `[publish]`.
+/// Resolves one of the paths in `[publish]`.
 pub fn configured(
     config: &Config,
     pick: fn(&PublisherFiles) -> Option<&PathBuf>,

@@ -16,7 +16,7 @@ pub fn parse(text: &str) -> Result<Value, Error> {
     parse_within(text, MAX_DEPTH)
 }
 
-/// The same, with at most `depth` arrays and objects inside one another.
+/// Reads a document that has at most `depth` arrays and objects inside one another.
 pub(crate) fn parse_within(text: &str, depth: usize) -> Result<Value, Error> {
     serde_json::from_str::<IgnoredAny>(text)?;
     let mut tokens = tokens(text).filter(|token| !matches!(*token, "," | ":"));
@@ -47,7 +47,7 @@ pub(crate) fn tokens(mut text: &str) -> impl Iterator<Item = &str> {
     })
 }
 
-/// `None` at the end of an array or an object.
+/// Reads the next value, or returns `None` at the end of an array or an object.
 fn next_value<'a>(
     tokens: &mut impl Iterator<Item = &'a str>,
     depth: usize,

@@ -13,7 +13,7 @@ pub struct Manifest {
     pub format: u32,
     /// The dataset.
     pub name: Name,
-    /// Counts from 1.
+    /// The version's number, from 1.
     pub version: u64,
     /// When this version was published, in Unix seconds.
     pub published_at: u64,
@@ -33,7 +33,8 @@ pub struct Manifest {
     pub shards: Vec<Shard>,
 }
 
-/// Reads a [`Manifest`] but for its fields of no fixed shape, which are left to [`json::parse`].
+/// Reads a [`Manifest`], except for its fields of no fixed shape, which are left to
+/// [`json::parse`].
 #[derive(Deserialize)]
 #[serde(remote = "Manifest", deny_unknown_fields)]
 struct FixedFields {
@@ -81,7 +82,7 @@ pub enum ManifestError {
 impl Manifest {
     /// The format that this release writes.
     pub const FORMAT: u32 = 1;
-    /// Leaves room in a log entry, which holds 64 KiB.
+    /// The largest manifest. This leaves room in a log entry, which holds 64 KiB.
     pub const MAX_BYTES: usize = 60 << 10;
     /// The most shards in a dataset.
     pub const MAX_SHARDS: usize = 512;

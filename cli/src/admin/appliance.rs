@@ -44,7 +44,8 @@ pub fn run(config: impl Fn() -> Result<Config>, command: Command) -> Result<()> 
         for (digest, what) in measurements {
             output::print(&format!("#   {digest} {what}"))?;
         }
-        // Any system can make the image's own PCRs, so what lacks the firmware's must not be listed.
+        // Any system can reproduce the image's own PCRs, so a list without the firmware's must not
+        // be usable as a platform.
         let value = value.map_or("needs --reference".into(), |value| value.to_string());
         output::print(&format!("{index}={value}"))?;
     }

@@ -1,4 +1,4 @@
-//! What `quoth node` asks of a TPM before it believes anything of it.
+//! The challenge that a node's TPM must pass before `quoth node` trusts anything that it says.
 
 use std::path::{Path, PathBuf};
 
@@ -77,7 +77,8 @@ impl Challenge {
     }
 }
 
-/// A bad file is the user's input, not the node's fault, so its error is only text.
+/// A bad file is the user's mistake and not the node's, so its error is turned into text, which
+/// exits as bad input.
 fn read<T>(path: &Path, parse: fn(&[u8]) -> Result<T, EnrolError>) -> Result<T> {
     parse(&read_file(path)?).map_err(|error| anyhow!("{}: {error}", path.display()))
 }

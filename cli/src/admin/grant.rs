@@ -26,14 +26,14 @@ pub enum Command {
         #[command(flatten)]
         terms: Terms,
     },
-    /// Let a key log its audits.
+    /// Let a key sign audits into the log.
     Auditor(Terms),
     /// Let a key vouch for code and machines.
     Platform {
         /// A type of entry that it may sign: release, platform or node [default: all three]
         #[arg(long, value_parser = parse_word::<PlatformDuty>)]
         duty: Vec<PlatformDuty>,
-        /// No receipt that rests on the key holds above this level: dev, host or sealed.
+        /// The highest level of any receipt that relies on this key: dev, host or sealed.
         #[arg(long, value_name = "LEVEL", default_value = "host", value_parser = parse_word::<Level>)]
         max_level: Level,
         #[command(flatten)]
@@ -43,7 +43,7 @@ pub enum Command {
     Budget {
         /// A public key, its NAME+ID, or a name that only one key has.
         key: String,
-        /// How many budgets to add. The whole log is as large as 8.
+        /// How many budgets to add. The whole log holds 8 budgets.
         #[arg(long, value_name = "N", default_value = "1", value_parser = clap::value_parser!(u8).range(1..=8))]
         times: u8,
         #[command(flatten)]
@@ -55,7 +55,8 @@ pub enum Command {
 pub struct Terms {
     /// The public key, as `quoth key new` prints it.
     key: String,
-    /// Change the role of a key that has one. What it signed then counts as the new role allows.
+    /// Change the role of a key that already has one. Its earlier entries then count only as far as
+    /// the new role allows.
     #[arg(long)]
     replace: bool,
     #[command(flatten)]
@@ -75,7 +76,7 @@ pub fn run(config: &Config, command: Command) -> Result<()> {
         }
         Command::Budget { key, times, signer } => return add_budgets(config, &key, times, &signer),
     };
-    // Parsed here, as clap would repeat a private key that was given by mistake.
+    // The key is parsed here, because clap's error would print a private key given by mistake.
     let key: PublicKey = key.parse().context("give the public key that `quoth key show` prints")?;
     ensure!(
         key.kind() == KeyKind::Note && key != config.trust.root_key && key != config.trust.log_key,
@@ -93,7 +94,7 @@ pub fn renew(config: &Config, id: &str, lifetime: &Lifetime, signer: &Signer) ->
     log(config, Grant { expires_at: lifetime.expires_at(), ..held }, signer)
 }
 
-/// Each repeat of a key's standing grant adds a budget.
+/// Logs the key's current grant again, since each repeat adds a budget.
 fn add_budgets(config: &Config, id: &str, times: u8, signer: &Signer) -> Result<()> {
     let (log, root) = (writable_log(config)?, signer.key(config, Office::Root)?);
     let mut label = String::new();
@@ -113,7 +114,7 @@ pub fn draft<'a>(grant: &Grant, root: &'a SigningKey) -> Draft<'a> {
     Draft { signer: root, subject, statement: Statement::Grant(grant.clone()) }
 }
 
-/// The one unrevoked grant, expired or not, to a key that `id` names.
+/// Finds the one unrevoked grant, expired or not, to a key that `id` names.
 pub fn find(registry: &Registry, id: &str, except: Option<&PublicKey>) -> Result<Grant> {
     let grants = registry.listings(now()).filter_map(|listing| match listing.subject {
         Subject::Key(label) => registry.standing_grant(label),

@@ -18,7 +18,7 @@ use crate::publisher::read_key;
 pub enum Command {
     /// Write a private key that only you can read, and print its public key.
     New {
-        /// It must not exist.
+        /// The file to write, which must not exist.
         file: PathBuf,
         /// What the log will call the key.
         #[arg(long)]
@@ -38,16 +38,17 @@ pub enum Command {
         #[command(flatten)]
         signer: Signer,
     },
-    /// As root, replace the key in a file. All that it vouched for stays live.
+    /// As root, replace the key in a file. Everything that the old key vouched for stays live.
     Rotate {
-        /// A publisher's or a platform key.
+        /// The file of a publisher's key or a platform key.
         file: PathBuf,
         #[command(flatten)]
         lifetime: Lifetime,
         #[command(flatten)]
         signer: Signer,
     },
-    /// Sign all that another key vouches for, so that it can be revoked or left to expire.
+    /// Sign again everything that another key vouches for, so that it can be revoked or left to
+    /// expire.
     Adopt {
         /// A public key, its NAME+ID, or a name that only one other key has.
         predecessor: String,
@@ -76,7 +77,7 @@ pub fn run(config: impl Fn() -> Result<Config>, command: Command) -> Result<()> 
     }
 }
 
-/// Never replaces a file.
+/// Makes a key and saves it. An existing file is never replaced.
 pub fn create(path: &Path, name: &str, kind: KeyKind) -> Result<SigningKey> {
     let key = SigningKey::generate(name, kind)?;
     let claim = File::options().write(true).create_new(true).mode(0o600).open(path);

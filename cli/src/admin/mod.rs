@@ -1,4 +1,4 @@
-//! The commands of those who run a deployment: keys, grants, machines, code and the log itself.
+//! The commands for running a deployment: keys, grants, machines, code and the log itself.
 
 mod appliance;
 mod challenge;
@@ -37,7 +37,7 @@ pub enum Command {
     Grant(grant::Command),
     /// Allow an enclave program to serve a scheme.
     Release(release::Arguments),
-    /// Say what a good boot looks like.
+    /// Record the boot measurements (PCRs) that clients should accept.
     #[command(subcommand)]
     Platform(platform::Command),
     /// Check a sealed image without booting it.
@@ -46,9 +46,9 @@ pub enum Command {
     /// Challenge a node's TPM, and enrol it.
     #[command(subcommand)]
     Node(node::Command),
-    /// Stop clients from accepting something.
+    /// Stop clients from accepting a dataset, a key or anything else in the log.
     Revoke(revoke::Arguments),
-    /// As root, let something that was revoked or disabled be listed afresh.
+    /// As root, let something that was revoked or disabled be listed again.
     Reset(revoke::Arguments),
     /// Read, monitor and refresh the log.
     #[command(subcommand)]

@@ -44,10 +44,11 @@ pub struct Enroll {
     /// What people will call the node.
     #[arg(long)]
     name: Name,
-    /// A platform that it may boot. It must be running one of them now.
+    /// A platform that the node may boot. It must be running one of them now.
     #[arg(long, value_name = "NAME", required = true)]
     platform: Vec<Name>,
-    /// Take whichever TPM answers, if the log knows none of this name. For platforms of level dev only.
+    /// Accept whichever TPM answers, if the log has none for a node of this name. Only for
+    /// platforms of level dev.
     #[arg(long)]
     any_tpm: bool,
     /// Write what was enrolled to this file, as JSON.
@@ -132,8 +133,9 @@ fn enroll(config: &Config, arguments: Enroll) -> Result<()> {
     Ok(output::print(&summary)?)
 }
 
-/// The certificate of the node that has this name, if that is one TPM that the log once vouched for
-/// and has not turned against. A weaker key's word does not count, or it could choose the TPM.
+/// The certificate of the node with this name, if the log has vouched for exactly one such TPM and
+/// has not revoked it. Entries by a key of a lower level are ignored, or that key could choose the
+/// TPM.
 fn certificate_of(registry: &Registry, name: &Name, enroller: &PublicKey) -> Option<Digest> {
     let level =
         |key: &PublicKey, subject| registry.standing_grant(&key.label())?.authority_over(subject);

@@ -28,7 +28,7 @@ pub enum Office {
 
 #[derive(clap::Args)]
 pub struct Lifetime {
-    /// How long it counts, such as 90d or 12h.
+    /// How long it stays valid, such as 90d or 12h.
     #[arg(long, value_name = "TIME", default_value = "365d", value_parser = parse_duration)]
     valid_for: Duration,
 }
@@ -73,7 +73,7 @@ pub fn parse_duration(text: &str) -> Result<Duration> {
     Ok(duration)
 }
 
-/// A level or a duty, spelt as the log spells it.
+/// Parses a level or a duty, spelt as the log spells it.
 pub fn parse_word<T: DeserializeOwned>(text: &str) -> Result<T, value::Error> {
     T::deserialize(text.into_deserializer())
 }

@@ -18,14 +18,14 @@ const RESETTABLE_PCRS: [u8; 2] = [16, 23];
 
 #[derive(clap::Subcommand)]
 pub enum Command {
-    /// Pin boot measurements under a name, or replace those that it has.
+    /// Record boot measurements (PCRs) under a name, replacing any that the name has.
     Add {
         /// What nodes will call the platform.
         name: Name,
-        /// One INDEX=SHA256 a line, as `quoth node inspect` prints them.
+        /// A file with one INDEX=SHA256 on each line, as `quoth node inspect` prints them.
         #[arg(long, value_name = "FILE")]
         pcrs: PathBuf,
-        /// What such a boot earns: dev, host or sealed.
+        /// The level of a node that boots this way: dev, host or sealed.
         #[arg(long, value_parser = parse_word::<Level>)]
         level: Level,
         #[command(flatten)]
@@ -50,7 +50,7 @@ pub fn run(config: &Config, Command::Add { name, pcrs, level, signer }: Command)
     Ok(output::print(&report)?)
 }
 
-/// The PCRs that are not in both with one value.
+/// The PCRs that differ in value, or are in only one of the two lists.
 pub fn differing(a: &BTreeMap<u8, Digest>, b: &BTreeMap<u8, Digest>) -> Vec<u8> {
     (0..=u8::MAX).filter(|index| a.get(index) != b.get(index)).collect()
 }

@@ -13,11 +13,11 @@ use crate::publisher::writable_log;
 
 #[derive(clap::Args)]
 pub struct Arguments {
-    /// What kind of thing it is.
+    /// The kind of subject.
     kind: Kind,
-    /// Its ID in `quoth log status`. A node's or a key's name will do, and so will an enclave's file.
+    /// Its ID in `quoth log status`. A node's name, a key's name or an enclave's file also works.
     id: String,
-    /// Why. It is public, and stays in the log.
+    /// The reason, which is public and stays in the log.
     #[arg(long, value_name = "TEXT", default_value = "")]
     reason: String,
     #[command(flatten)]
@@ -48,7 +48,8 @@ pub fn revoke(config: &Config, arguments: &Arguments) -> Result<()> {
 }
 
 pub fn reset(config: &Config, arguments: &Arguments) -> Result<()> {
-    // Wiping what is live would be a revocation that anyone with the role could undo.
+    // Only a lapsed subject is reset. Resetting a live one would be a revocation that anyone with
+    // the role could undo.
     let is_due = |standing: Result<u64, Lapse>| standing.is_err();
     for (subject, was_due) in arguments.log(config, Office::Root, Statement::Reset, is_due)? {
         let outcome = if was_due { "can be listed afresh" } else { "is live, and was left alone" };
@@ -58,8 +59,8 @@ pub fn reset(config: &Config, arguments: &Arguments) -> Result<()> {
 }
 
 impl Arguments {
-    /// Says `statement` of each subject that is named and due. Returns all that are named,
-    /// and whether each was due.
+    /// Logs `statement` for each named subject that `is_due`. Returns all the named subjects, and
+    /// whether each was due.
     fn log(
         &self,
         config: &Config,
@@ -82,7 +83,8 @@ impl Arguments {
         Ok(subjects)
     }
 
-    /// A node that was enrolled with several attestation keys is a subject for each.
+    /// The subjects that the ID names. A node has one for each attestation key that it was enrolled
+    /// with.
     fn subjects(&self, registry: &Registry, now: u64) -> Result<Vec<Subject>> {
         let kind = self.kind.to_possible_value().expect("no kind is hidden");
         let (kind, id) = (kind.get_name(), self.id.as_str());
@@ -104,7 +106,8 @@ impl Arguments {
         });
         let subjects: Vec<_> = named.map(|listing| listing.subject.clone()).collect();
         ensure!(!subjects.is_empty(), "the log lists no such {kind}; see `quoth log status`");
-        // Even revoked ones count, or a repeated command would strike a key's successor.
+        // Revoked keys make a name ambiguous too, or repeating the command would revoke a key's
+        // successor.
         let listed = subjects.iter().map(Subject::to_string).collect::<Vec<_>>().join(", ");
         ensure!(
             self.kind != Kind::Key || subjects.len() == 1,

@@ -74,7 +74,7 @@ pub fn adopt(config: &Config, predecessor: &str, successor: &SigningKey) -> Resu
         let new = registry.grant(&label, now).ok().context("it has no live grant")?;
         let drafts = handover(registry, &old.key.label(), successor, now);
         for Draft { subject, .. } in &drafts {
-            // Otherwise the word of a key kept in a cluster could be passed off as `sealed`.
+            // Otherwise an entry by a key kept in a cluster could be passed off as `sealed`.
             ensure!(
                 matches!(subject, Subject::Audit(..))
                     || new.authority_over(subject) == old.authority_over(subject),
@@ -88,7 +88,8 @@ pub fn adopt(config: &Config, predecessor: &str, successor: &SigningKey) -> Resu
     Ok(output::print(&format!("{label} adopted {}", report.unwrap_or_default()))?)
 }
 
-/// Enough for what the old key had left, and for the hand-over with as much again to spare.
+/// How many budgets the successor needs: enough for what the old key had left, and for twice the
+/// hand-over.
 fn budgets_for_successor(registry: &Registry, label: &str, handover: &[Draft]) -> usize {
     let entries = handover.iter().filter_map(|Draft { signer, subject, statement }| {
         registry.draft(subject.clone(), statement).sign(signer)

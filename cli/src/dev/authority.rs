@@ -1,4 +1,4 @@
-//! Plays every role that people would: root, the platform team, the log and its witness.
+//! Holds every key of a development deployment: root, the platform team, the log and its witness.
 
 use std::path::{Path, PathBuf};
 
@@ -73,7 +73,8 @@ impl Authority {
         files
     }
 
-    /// Logs the grants, the enclaves of these schemes, the platform and the node, unless they stand already.
+    /// Logs the grants, the enclaves of these schemes, the platform and the node, unless the log
+    /// has them already.
     pub fn vouch_for(&self, enrolment: Enrolment, enclaves: &[(&str, Digest)]) -> Result<()> {
         let Enrolment { key_name, attestation_key, ek_certificate_sha256, sha256_pcrs } = enrolment;
         let (now, name): (u64, Name) = (now(), "dev".parse()?);

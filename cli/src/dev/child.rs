@@ -14,19 +14,19 @@ use crate::exit::unavailable;
 
 const STOP_TIMEOUT: Duration = Duration::from_secs(5);
 
-/// Stopped in reverse order when dropped, so that each can finish with those it depends on.
+/// Dropping this stops the processes in reverse order, so that none loses one that it depends on.
 #[derive(Default)]
 pub struct Children(Vec<(&'static str, Child)>);
 
 /// A command that is told to stop even if this process is killed outright.
 pub fn command(program: impl AsRef<OsStr>) -> Command {
     let mut command = Command::new("setpriv");
-    // In a group of its own, Ctrl-C does not reach it out of turn.
+    // In a process group of its own, the child is not stopped out of turn by Ctrl-C.
     command.args(["--pdeathsig", "TERM", "--"]).arg(program).stdin(Stdio::null()).process_group(0);
     command
 }
 
-/// One of Quoth's own programs, which lie side by side.
+/// A command for one of Quoth's own programs, which are all in one folder.
 pub fn sibling(name: &str) -> Result<Command> {
     sibling_path(name).map(command)
 }
@@ -47,7 +47,7 @@ impl Children {
         self.0.push((name, child));
     }
 
-    /// Starts a program that prints `listening on ADDRESS` when it is, and returns the address.
+    /// Starts a program, waits for it to print `listening on ADDRESS`, and returns the address.
     pub fn start_listener(&mut self, name: &'static str, mut command: Command) -> Result<String> {
         let spawned = command.stdout(Stdio::piped()).spawn();
         let mut child =

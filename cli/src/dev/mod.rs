@@ -30,7 +30,7 @@ use page::Page;
 
 const TICK: Duration = Duration::from_millis(50);
 
-/// Far inside the hour for which clients accept a checkpoint.
+/// How often the log is cosigned again. Clients accept a checkpoint for an hour.
 const REFRESH_SECONDS: u64 = 60;
 
 #[derive(clap::Args)]
@@ -41,10 +41,10 @@ pub struct Arguments {
     /// Keep shards here, such as s3://BUCKET/PREFIX [default: DIR/store]
     #[arg(long)]
     store: Option<PathBuf>,
-    /// Make every quote take this much longer. A real TPM takes about 200.
+    /// Add this many milliseconds to every quote. A real TPM takes about 200.
     #[arg(long, value_name = "MS", default_value_t = 0)]
     tpm_delay: u64,
-    /// Also release and serve this enclave, which was written with the kit.
+    /// Also release and serve this enclave, which was written with the enclave kit.
     #[arg(long, value_name = "SCHEME=FILE", value_parser = parse_enclave)]
     enclave: Vec<(Name, PathBuf)>,
     /// Threads in each enclave [default: one for each core]
@@ -94,7 +94,7 @@ pub fn run(mut arguments: Arguments) -> Result<Exit> {
             );
             announced = true;
         }
-        // By the wall clock, which keeps going while a laptop sleeps.
+        // This uses the wall clock, which keeps going while a laptop sleeps.
         if now().abs_diff(refreshed_at) >= REFRESH_SECONDS {
             authority.log.open()?.refresh(now())?;
             refreshed_at = now();
@@ -192,7 +192,7 @@ fn parse_enclave(text: &str) -> Result<(Name, PathBuf)> {
     Ok((scheme, file.into()))
 }
 
-/// Paths in it are absolute, so that a copy with another policy works from anywhere.
+/// The configuration has absolute paths, so that a copy with another policy works from anywhere.
 fn config(authority: &Authority, dir: &Path, arguments: &Arguments) -> Result<Config> {
     let log = authority.log.folder.to_str().context("the folder's path is not UTF-8")?.to_owned();
     let mut config = Config::new(dir.to_owned(), log, Servers::default(), authority.trust());

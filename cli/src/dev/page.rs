@@ -22,7 +22,8 @@ impl Page {
         ["127.0.0.1", "localhost"].map(|host| format!("http://{host}:{}", self.port))
     }
 
-    /// Returns the words that tell where. With no page built, other pages still get the settings.
+    /// Returns a message that says where the page is. If it has not been built, the settings are
+    /// still served to other pages.
     pub fn serve(self, config: &Config, readers: &[String]) -> Result<String> {
         let ([url, _], mut site, files) = (self.origins(), Site::new(config)?, Site::built_page()?);
         let readers = readers.iter().map(|origin| origin.parse());

@@ -129,7 +129,7 @@ fn listen(children: &mut Children, dir: &Path, port: u16) -> Result<bool> {
         .map_err(|error| {
             unavailable(format!("cannot run setpriv ({error}); install util-linux"))
         })?;
-    // It writes that file once it holds both ports, so whatever answers there is ours.
+    // swtpm writes that file once it holds both ports, so whatever answers on them is ours.
     for _ in 0..START_POLLS {
         if swtpm.try_wait()?.is_some() {
             return Ok(false);

@@ -13,7 +13,7 @@ use tower_http::cors::{AllowOrigin, CorsLayer};
 use tower_http::services::{ServeDir, ServeFile};
 use tower_http::set_header::SetResponseHeaderLayer;
 
-/// No inline script or style, and nothing from another origin but the log and the replies.
+/// Allows no inline script or style, and nothing from another origin but the log and the replies.
 const CONTENT_POLICY: &str = "default-src 'none'; script-src 'self' 'wasm-unsafe-eval'; \
     style-src 'self'; img-src 'self'; base-uri 'none'; form-action 'none'; \
     frame-ancestors 'none'; connect-src 'self'";
@@ -23,7 +23,7 @@ pub struct Site {
     log_folder: Option<PathBuf>,
     /// The other origins that the page calls.
     called: Vec<String>,
-    /// Other pages that may read the settings and the log.
+    /// The origins that CORS lets read the settings and the log.
     pub readers: Vec<HeaderValue>,
 }
 
@@ -45,7 +45,7 @@ impl Site {
         Self::publishing(config, "/log", json!({ "pir": "/", "psi": "/" }))
     }
 
-    /// Settings are named one by one, so that a new one stays private.
+    /// The public settings are listed one by one, so that a new setting stays private.
     fn publishing(config: &Config, log: &str, servers: serde_json::Value) -> Self {
         let settings = json!({
             "format": config.format,
@@ -60,7 +60,7 @@ impl Site {
         Self { settings, log_folder: None, called: Vec::new(), readers: Vec::new() }
     }
 
-    /// The folder that `make web` fills, if it has.
+    /// The folder that `make web` fills, or `None` if that has not been run.
     pub fn built_page() -> Result<Option<PathBuf>> {
         let folder = std::env::current_exe()?.with_file_name("web");
         Ok(folder.join("index.html").is_file().then_some(folder))

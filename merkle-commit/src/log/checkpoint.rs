@@ -19,16 +19,17 @@ const MAX_CLOCK_SKEW_SECONDS: u64 = 300;
 pub struct Trust {
     /// The log's name, which every checkpoint and entry repeats.
     pub origin: String,
-    /// Signs checkpoints.
+    /// The key that signs checkpoints.
     pub log_key: PublicKey,
-    /// Grants roles.
+    /// The key that grants roles.
     pub root_key: PublicKey,
-    /// Cosign checkpoints, with the time.
+    /// The keys that cosign checkpoints, with the time.
     pub witnesses: Vec<PublicKey>,
     /// How many different witnesses must have cosigned recently.
     #[serde(default = "Trust::default_quorum")]
     pub witness_quorum: NonZeroUsize,
-    /// What recently means. A withheld revocation can go unseen for this long.
+    /// The age up to which a cosignature is recent. A withheld revocation can go unseen for this
+    /// long.
     #[serde(default = "Trust::default_max_age")]
     pub max_age_seconds: u64,
 }
@@ -62,7 +63,8 @@ impl Trust {
         }
     }
 
-    /// What every client keeps this log's state under, so that each sees what the others saw.
+    /// The name under which every client keeps this log's state, so that each sees what the others
+    /// saw.
     pub fn state_name(&self) -> String {
         format!("{:.16}.log", Digest::of(self.origin.as_bytes()).to_string())
     }

@@ -15,18 +15,18 @@ pub struct Entry {
     pub origin: String,
     /// The type of statement.
     pub kind: String,
-    /// What it is about.
+    /// What the entry is about.
     pub subject: Subject,
     /// Its place in that subject's history, from 1, so that it cannot be replayed.
     pub sequence: u64,
     /// The hash of the text of the subject's previous entry, so that none can be left out.
     pub predecessor: Option<Digest>,
-    /// One line of JSON.
+    /// The statement, as one line of JSON.
     pub body: String,
 }
 
 impl Entry {
-    /// Bundles give an entry's length two bytes.
+    /// The largest signed entry. A bundle stores an entry's length in two bytes.
     pub const MAX_BYTES: usize = u16::MAX as usize;
 
     /// The signed note, or `None` if a field is not one line or the whole is too long.

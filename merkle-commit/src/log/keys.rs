@@ -59,7 +59,7 @@ impl PublicKey {
         Ok(Self { name: name.to_owned(), id, kind, key })
     }
 
-    /// What its owner calls it.
+    /// The name that the key's owner gave it.
     pub fn name(&self) -> &str {
         &self.name
     }
@@ -74,7 +74,7 @@ impl PublicKey {
         self.kind
     }
 
-    /// The same for two names of one key.
+    /// The key's bytes, which do not depend on its name.
     pub(super) fn material(&self) -> &[u8; 32] {
         self.key.as_bytes()
     }

@@ -6,10 +6,11 @@ use super::{Checkpoint, LogError, Refusal, Registry, Trust};
 use crate::Digest;
 use crate::tree::{Tree, leaf_hash};
 
-/// Entries are versions and enrolments, not queries, so a real log is far smaller.
+/// The most entries in a log. They are versions and enrolments, not queries, so a real log is far
+/// smaller.
 pub(super) const MAX_ENTRIES: u64 = 1 << 22;
 
-/// Never changed once made, so a reader shares it with every `VerifiedLog` that it hands out.
+/// A ledger never changes, so a reader shares it with every `VerifiedLog` that it hands out.
 pub(super) struct Ledger {
     pub(super) entries: Vec<Arc<[u8]>>,
     pub(super) outcomes: Vec<Result<(), Refusal>>,

@@ -8,16 +8,16 @@ use serde::{Deserialize, Serialize};
 use super::PublicKey;
 use crate::{Digest, Name};
 
-/// Whom a receipt holds against, from weakest to strongest.
+/// The attackers against whom a receipt holds, from the weakest level to the strongest.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Level {
-    /// A software TPM: nobody.
+    /// A software TPM, which holds against no attacker.
     Dev,
-    /// A hardware TPM on an ordinary node: all but root on that node.
+    /// A hardware TPM on an ordinary node, which holds against all but root on that node.
     #[default]
     Host,
-    /// A measured image with no administrator: root too.
+    /// A measured image with no administrator, which holds against root too.
     Sealed,
 }
 
@@ -28,7 +28,7 @@ pub enum Subject {
     Key(String),
     /// A dataset.
     Dataset(Name),
-    /// One auditor's word, by key label, on one manifest.
+    /// One auditor's audit of one manifest. The auditor is named by its key's label.
     Audit(Digest, String),
     /// An enclave program, by the hash of its executable.
     Enclave(Digest),
@@ -74,7 +74,7 @@ pub enum Role {
     PublisherOf(Vec<Name>),
     /// Manifests of any dataset.
     PublisherOfAll,
-    /// Audits, in its own name.
+    /// Audits, in the key's own name.
     Auditor,
     /// Entries about the machines and the code.
     Platform {
@@ -104,7 +104,7 @@ impl PlatformDuty {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Audit {
-    /// When, in Unix seconds.
+    /// When the audit was made, in Unix seconds.
     pub audited_at: u64,
 }
 

@@ -42,7 +42,7 @@ impl VerifiedLog {
         &self.update.checkpoint
     }
 
-    /// The same as it was served, with its signature and cosignatures.
+    /// The checkpoint as it was served, with its signature and cosignatures.
     pub fn signed_checkpoint(&self) -> &[u8] {
         &self.update.signed
     }

@@ -4,7 +4,7 @@ use std::io;
 use std::thread;
 use std::time::Duration;
 
-/// Running out of descriptors or threads passes.
+/// A shortage of descriptors or threads is temporary, so accepting only pauses.
 const PAUSE_AFTER_ERROR: Duration = Duration::from_millis(100);
 
 pub fn forever<Connection: Send>(

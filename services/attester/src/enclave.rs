@@ -39,7 +39,7 @@ pub struct Evaluated {
 }
 
 struct Job<Request = Weak<Vec<Message>>> {
-    /// Its caller's thread owns it, so that a cancelled one is freed at once.
+    /// The caller's thread owns the request, so that a cancelled one is freed at once.
     request: Request,
     submitted: Instant,
     done: Sender<Evaluated>,
@@ -119,7 +119,8 @@ fn load(server: &mut Connection, pipes: &mut Pipes, launch: Launch, manifest: &[
     }
 }
 
-/// Any slip ends the enclave, since its next frames could no longer be matched to a request.
+/// Any protocol error ends the enclave, since its next frames could no longer be matched to a
+/// request.
 fn answer_in_turn(pipes: &mut Pipes, queue: Receiver<Option<Job>>, group: u8) -> Result<()> {
     while let Some(jobs) = waiting(&queue, group) {
         let started = Instant::now();
@@ -140,7 +141,8 @@ fn answer_in_turn(pipes: &mut Pipes, queue: Receiver<Option<Job>>, group: u8) ->
     Ok(())
 }
 
-/// The next job that is still wanted, and those that are waiting already. It never waits for a second.
+/// Takes the next job that is still wanted, along with any that are queued already. It never waits
+/// to fill a group.
 fn waiting(queue: &Receiver<Option<Job>>, most: u8) -> Option<Vec<LiveJob>> {
     let mut jobs = Vec::new();
     let bytes = |job: &LiveJob| job.request.iter().map(|it| it.bytes.len()).sum::<usize>();

@@ -17,9 +17,9 @@ use crate::signer::Signer;
 use crate::until::Until;
 
 const MAX_WAITING: usize = 8;
-/// For the whole of a question.
+/// How long a caller may take to send its whole question.
 const PATIENCE: Duration = Duration::from_secs(5);
-/// A slow answer is followed by no longer a rest than this.
+/// The longest pause between two turns, however slow the last answer was.
 const LONGEST_REST: Duration = Duration::from_secs(2);
 
 /// The queue of callers from the network.
@@ -56,7 +56,7 @@ impl Turns {
 }
 
 impl Place<'_> {
-    /// Between turns the TPM is left to receipts, for as long as the last one took.
+    /// After each turn, the TPM is left to sign receipts for as long as that turn took.
     pub fn answer(&self, signer: &Signer, question: Control) -> Result<Option<Control>> {
         let mut rest = self.0.rest.lock().unwrap_or_else(PoisonError::into_inner);
         thread::sleep(*rest);

@@ -3,7 +3,7 @@
 use std::io::{self, Read};
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-/// Twenty times what an honest server sends ahead for one enclave.
+/// The limit is twenty times what an honest server sends ahead for one enclave.
 const MAX_BYTES: usize = 1 << 30;
 
 #[derive(Default)]

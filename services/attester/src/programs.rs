@@ -13,9 +13,10 @@ use crate::session::Connection;
 const ONLY_ITS_OWN: &str = "a sealed node launches only the enclaves in its image";
 
 pub enum Programs {
-    /// Whatever a server sends. Clients judge it by its digest.
+    /// Any program that a server sends. Clients judge it by its digest.
     Any,
-    /// No other code runs at all, so the sandbox is a second line of defence and not the only one.
+    /// Only these programs. No other code runs at all, so the sandbox is a second line of defence
+    /// and not the only one.
     Only(HashMap<Digest, Vec<u8>>),
 }
 

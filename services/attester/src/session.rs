@@ -19,7 +19,8 @@ use crate::programs::Programs;
 use crate::signer::Signer;
 use crate::until::Until;
 
-/// Counted apart, so that many enclaves leave room for the exchanges that use them.
+/// Enclaves and conversations are counted apart, so that many enclaves leave room for the exchanges
+/// that use them.
 const MAX_ENCLAVES: usize = 1024;
 const MAX_CONVERSATIONS: usize = 1024;
 
@@ -30,13 +31,13 @@ pub type Connection<'a> = Channel<&'a Socket, &'a Socket>;
 
 /// What differs between a Unix socket and a port that anyone can call.
 pub trait Caller {
-    /// It has sent an enclave that may be launched, and its rows will follow.
+    /// The caller has sent an enclave that may be launched, and its rows will follow.
     fn start_loading(&mut self, _: &mut Launch) {}
 
-    /// It has named a running enclave, or its own is ready.
+    /// The caller has named a running enclave, or the one that it launched is ready.
     fn welcome(&mut self) {}
 
-    /// Answers any other opening, as an enroller's.
+    /// Answers any other opening frame as an enroller's question.
     fn enrol(
         &mut self,
         connection: &mut Connection,
@@ -60,7 +61,7 @@ impl Node {
         Self { signer, programs, enclaves, connections, memory }
     }
 
-    /// The connections that do more than keep an enclave alive.
+    /// Counts the connections that do more than keep an enclave alive.
     pub fn conversations(&self) -> usize {
         self.connections.load(Ordering::Relaxed).saturating_sub(self.enclaves().len())
     }

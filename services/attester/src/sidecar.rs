@@ -85,7 +85,7 @@ pub fn main() -> Result<()> {
     Ok(())
 }
 
-/// Whoever can open the socket was let in by the pod's owner.
+/// A caller on the Unix socket. Whoever can open that was let in by the pod's owner.
 struct Neighbour;
 
 impl Caller for Neighbour {

@@ -22,7 +22,7 @@ const FIRST_PAUSE: Duration = Duration::from_millis(50);
 
 const STOPPED: &str = "the TPM's thread has stopped";
 
-/// The way to the one thread that talks to the TPM.
+/// A handle to the one thread that talks to the TPM.
 #[derive(Clone)]
 pub struct Signer(Sender<Job>);
 
@@ -88,7 +88,8 @@ impl Link {
     fn work(mut self, queue: &Receiver<Job>) {
         while let Ok(first) = queue.recv() {
             let mut batch = Vec::new();
-            // Collected first, so that a stream of other jobs cannot hold a batch back.
+            // The jobs are collected first, so that a stream of other jobs cannot hold a batch
+            // back.
             for job in std::iter::once(first).chain(queue.try_iter()).collect::<Vec<_>>() {
                 match job {
                     Job::Sign(pending) => batch.push(pending),

@@ -1,4 +1,4 @@
-//! Waiting on a caller's behalf, for only as long as the caller does.
+//! Waits on a caller's behalf, and stops if the caller hangs up.
 
 use std::sync::mpsc::{Receiver, RecvTimeoutError};
 use std::time::Duration;
@@ -9,7 +9,7 @@ use socket2::Socket;
 
 const LOOK_EVERY: Duration = Duration::from_millis(50);
 
-/// `None` if the sender has gone, and an error if the caller has.
+/// Returns `None` if the sender has gone, and an error if the caller has.
 pub fn receive_for<T>(caller: &Socket, outcome: &Receiver<T>) -> Result<Option<T>> {
     loop {
         let mut hang_up = [PollFd::new(caller, PollFlags::RDHUP)];

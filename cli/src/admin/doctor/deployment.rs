@@ -1,4 +1,4 @@
-//! What stands between a client with this configuration and a verified answer.
+//! Checks whether a client with this configuration could get a verified answer.
 
 use std::time::Duration;
 
@@ -100,7 +100,8 @@ fn datasets(config: &Config, registry: &Registry, listings: &[Listing], now: u64
     registry.dataset_names().filter_map(finding).collect()
 }
 
-/// All else expires only with its signer's grant.
+/// Warns of an expiry. Entries other than grants and enrolments expire only with their signer's
+/// grant.
 fn expiry(Listing { subject, statement, live_until, .. }: &Listing, now: u64) -> Option<Finding> {
     let (expires_at, remedy) = match statement {
         Statement::Grant(grant) => (grant.expires_at, "quoth key renew"),

@@ -10,7 +10,7 @@ use quoth_merkle_commit::log::{PublicKey, Registry, Trust};
 use super::Finding;
 use crate::publisher::read_key;
 
-/// Without a registry, grants go unchecked.
+/// Checks the key files. Their grants are checked only if the log could be read.
 pub fn keys(config: &Config, registry: Option<&Registry>, now: u64) -> Vec<Finding> {
     let Some(files) = &config.publish else { return Vec::new() };
     let Trust { root_key, log_key, witnesses, .. } = &config.trust;

@@ -14,7 +14,7 @@ use super::Finding;
 const OLDEST_KERNEL: (u32, u32) = (5, 11);
 const ATTESTER: &str = "quoth-attester";
 
-/// A machine that is not a node may do without any of these.
+/// Checks the kernel and the programs. Only a node needs them all.
 pub fn machine(is_node: bool) -> Vec<Finding> {
     let setting = |path| fs::read_to_string(format!("/proc/sys/{path}")).unwrap_or_default();
     let release = setting("kernel/osrelease");
@@ -46,7 +46,7 @@ pub fn machine(is_node: bool) -> Vec<Finding> {
     needs.into_iter().map(need).chain(wishes.map(wish)).collect()
 }
 
-/// Only the attester opens a TPM, so it is asked to look.
+/// Has the attester check the TPM, since no other program opens one.
 pub fn tpm(tcti: Option<&str>) -> Vec<Finding> {
     let Some(tcti) = tcti else {
         return vec![Finding::Note("not checked; on a node, give --tpm /dev/tpmrm0".into())];

@@ -27,9 +27,9 @@ pub struct Arguments {
 
 enum Finding {
     Ok(String),
-    /// Works, but deserves a look.
+    /// It works, but deserves a look.
     Note(String),
-    /// Something will fail until this is there.
+    /// Something will fail until this is provided.
     Lacks(String),
 }
 

@@ -1,6 +1,6 @@
 //! What the Helm chart needs from `quoth init`, as a file for `kubectl apply`.
 //!
-//! Root's, the publisher's and the administrator's platform key are not in it.
+//! It leaves out the root key, the publisher's key and the administrator's platform key.
 
 use std::fs;
 use std::path::Path;
@@ -31,7 +31,7 @@ pub fn write(dir: &Path, client: &Config, local: &Trust, outside: &[Witness]) ->
         "trust.toml": toml::to_string(&client.trust)?,
         "quoth.toml": toml::to_string(&inside(client))?,
     });
-    // The log server starts with these, so that the grants never need root's key again.
+    // The log server starts with these entries, so that the grants never need root's key again.
     let log = LogSource::new(LOG, dir).sync(&mut Reader::new(local.clone()), now())?;
     for index in 0..log.checkpoint().size {
         let entry = log.entry(index).context("the new log lacks an entry")?;
@@ -52,7 +52,7 @@ pub fn write(dir: &Path, client: &Config, local: &Trust, outside: &[Witness]) ->
     Ok(write_secret(&dir.join(FILE), format!("{list:#}\n").as_bytes())?)
 }
 
-/// A pod that may sign has its key mounted where this says.
+/// The configuration for pods. A pod that may sign has its key mounted at the path given here.
 fn inside(client: &Config) -> Config {
     let (mut config, mut files) = (client.clone(), PublisherFiles::default());
     (files.key, files.platform_key) = (key_file("publisher"), Some(key_file("cluster")));

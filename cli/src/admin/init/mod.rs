@@ -31,7 +31,7 @@ const CA_FILE: &str = "ca.pem";
 
 #[derive(clap::Args)]
 pub struct Arguments {
-    /// The log's name for all time, such as log.example.com/quoth.
+    /// The log's permanent name, such as log.example.com/quoth.
     #[arg(long, value_name = "NAME")]
     origin: String,
     /// A new or empty folder for the keys, the log and the configuration.
@@ -51,7 +51,7 @@ pub struct Arguments {
     gateway: Option<String>,
     #[command(flatten)]
     witnesses: Witnesses,
-    /// A PEM file of the authorities behind the URLs' certificates [default: the system's]
+    /// A PEM file of the certificate authorities to trust for the URLs [default: the system's]
     #[arg(long, value_name = "FILE")]
     ca_file: Option<PathBuf>,
     /// The level that clients require and the platform key may vouch for: dev, host or sealed.
@@ -74,7 +74,8 @@ pub fn run(arguments: Arguments) -> Result<()> {
         let scratch = tempfile::tempdir_in(&dir)?;
         let trust = start_log(scratch.path(), &arguments)?;
         write_settings(scratch.path(), &dir, &arguments, &trust)?;
-        // One by one, as the folder may be a mount point. The first fails if another run has won.
+        // Files are moved one by one, as the folder may be a mount point. If another run has got
+        // there first, the first move fails.
         let mut names = match arguments.gateway {
             Some(_) => vec![KEYS, kubernetes::FILE],
             None => vec![KEYS, LOG, STORE, WITNESS_STATE],
@@ -145,7 +146,7 @@ fn start_log(dir: &Path, arguments: &Arguments) -> Result<Trust> {
     let mut grants =
         vec![grant(&publisher, Role::PublisherOfAll), grant(&platform, vouch(arguments.level))];
     if arguments.gateway.is_some() {
-        // Whoever administers the cluster can read this one.
+        // Whoever administers the cluster can read this key.
         grants.push(grant(&note_key("cluster")?, vouch(arguments.level.min(Level::Host))));
     }
     log.open()?.append_all(grants, now())?;

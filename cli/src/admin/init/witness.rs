@@ -15,7 +15,8 @@ pub struct Witnesses {
     /// With --gateway, a witness outside the cluster, whose cosignature clients will require. May be repeated.
     #[arg(long = "witness", value_name = "KEY=URL", requires = "gateway")]
     pub outside: Vec<Witness>,
-    /// With --gateway, do without one. The cluster's administrator can then hide a revocation from clients.
+    /// With --gateway, have no witness outside the cluster. The cluster's administrator can then
+    /// hide a revocation from clients.
     #[arg(long, requires = "gateway", conflicts_with = "outside")]
     no_outside_witness: bool,
 }
@@ -37,7 +38,7 @@ impl Witnesses {
         );
         let (mut keys, mut urls) = (BTreeSet::new(), BTreeSet::new());
         for Witness { key, url } in &self.outside {
-            // Clients count one key under two names once.
+            // Clients count a key once, even if it has two names.
             let unnamed = key.to_string().split_off(key.label().len());
             ensure!(
                 keys.insert(unnamed) && urls.insert(url.trim_end_matches('/')),

@@ -17,7 +17,7 @@ use crate::publisher::folder_log;
 pub enum Command {
     /// Print the log's entries, oldest first.
     Show(show::Arguments),
-    /// Print every key, dataset, audit, enclave, platform and node, and whether it counts.
+    /// Print every key, dataset, audit, enclave, platform and node, and whether it is live.
     Status(status::Arguments),
     /// Follow the log, and exit with evidence if it forks, is rolled back or goes stale.
     Watch(watch::Arguments),

@@ -12,9 +12,9 @@ use crate::publisher::verified_log;
 
 #[derive(clap::Args)]
 pub struct Arguments {
-    /// Only entries about this subject or kind of subject, such as dataset/vendors or node.
+    /// Show only entries about this subject or kind of subject, such as dataset/vendors or node.
     subject: Option<String>,
-    /// Only the latest N of them.
+    /// Show only the latest N entries.
     #[arg(long, value_name = "N")]
     last: Option<usize>,
     /// Print one JSON object a line.
@@ -40,7 +40,7 @@ pub fn run(config: &Config, arguments: &Arguments) -> Result<()> {
     Ok(())
 }
 
-/// Index, type, subject, signer and summary, between tabs.
+/// An entry's index, type, subject, signer and summary, separated by tabs.
 pub fn line(record: &Record) -> String {
     let [kind, subject, signer, mut said] = match &record.content {
         Some((entry, signer)) => {

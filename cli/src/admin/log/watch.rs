@@ -16,16 +16,16 @@ use crate::output;
 
 #[derive(clap::Args)]
 pub struct Arguments {
-    /// Look once and exit, as from cron.
+    /// Check the log once and exit, as from cron.
     #[arg(long)]
     once: bool,
-    /// How often to look.
+    /// How often to check the log.
     #[arg(long, value_name = "TIME", default_value = "30s", value_parser = parse_duration)]
     interval: Duration,
     /// Where the last checkpoint and any evidence are kept [default: monitor, beside the configuration]
     #[arg(long)]
     dir: Option<PathBuf>,
-    /// A checkpoint that someone else was served. The log must have passed through it.
+    /// A checkpoint that someone else was served. It must be part of this log's history.
     #[arg(long, value_name = "FILE")]
     compare: Vec<PathBuf>,
 }
@@ -33,7 +33,7 @@ pub struct Arguments {
 struct Monitor {
     source: LogSource,
     reader: Reader,
-    /// The last one that this monitor accepted.
+    /// The last checkpoint that this monitor accepted.
     last: Option<Seen>,
     others: Vec<Seen>,
 }
@@ -43,7 +43,7 @@ struct Seen {
     checkpoint: Checkpoint,
 }
 
-/// Files that anyone with the log's public keys can check, by name.
+/// Named files that anyone with the log's public keys can check.
 type Evidence = Vec<(&'static str, Vec<u8>)>;
 
 pub fn run(config: &Config, arguments: &Arguments) -> Result<()> {
@@ -65,7 +65,7 @@ pub fn run(config: &Config, arguments: &Arguments) -> Result<()> {
             }
             (Err(SyncError::Invalid(fault)), _) => return Err(report(&dir, fault, evidence)),
             (Err(error), None) => return Err(error.into()),
-            // A log that cannot be read is at fault once clients can no longer use what it last said.
+            // An unreadable log becomes a fault once its last checkpoint is too old for clients.
             (Err(error), Some(fresh_until)) => {
                 eprintln!("quoth: {error}");
                 if let overdue_seconds @ 1.. = now().saturating_sub(fresh_until) {
@@ -86,7 +86,7 @@ impl Monitor {
         let signed = self.source.checkpoint()?;
         evidence.push(("offered.checkpoint", signed.clone()));
         let offered = self.reader.trust().open(&signed)?;
-        // Two checkpoints alone can show these, whatever else the log withholds.
+        // These faults show in two checkpoints alone, even if the log withholds all else.
         if let Some(seen) =
             self.seen().find(|it| it.size() >= offered.size && it.checkpoint != offered)
         {
@@ -97,7 +97,7 @@ impl Monitor {
             }));
         }
         let log = match self.source.sync_to(&mut self.reader, &signed, now()) {
-            // Only the whole of the other history tells a fork from damage, and proves it.
+            // It takes the whole of the other history to tell a fork from damage, and to prove it.
             Err(SyncError::Invalid(LogError::Forked | LogError::ForgedEntries)) => {
                 self.reader = Reader::new(self.reader.trust().clone());
                 self.source.sync_to(&mut self.reader, &signed, now())
@@ -132,7 +132,8 @@ impl Monitor {
 }
 
 impl Seen {
-    /// A bad file here is not the log's fault, so its error is only text.
+    /// A bad file is not the log's fault, so its error is turned into text, which exits as bad
+    /// input.
     fn read(path: &Path, trust: &Trust) -> Result<Self> {
         let signed = read_file(path)?;
         let checkpoint = trust.open(&signed).map_err(|error| {
@@ -150,7 +151,7 @@ impl Seen {
     }
 }
 
-/// Of two files with one name, the later is kept.
+/// Saves the evidence of a fault. If two files have the same name, the later one is kept.
 fn report(dir: &Path, fault: LogError, mut evidence: Evidence) -> anyhow::Error {
     let now = now();
     evidence.push(("finding.txt", format!("{}: {fault}\n", text::date(now)).into()));

@@ -1,4 +1,4 @@
-//! One measurement, and what the firmware says that it was of.
+//! One measurement, and the firmware's description of it.
 
 use std::fmt;
 
@@ -23,7 +23,7 @@ const AUTHORITY: u32 = 0x8000_00e0;
 pub struct Event<'a> {
     /// The PCR that was extended.
     pub pcr: u32,
-    /// What it was extended with.
+    /// The digest that it was extended with.
     pub digest: Digest,
     pub(crate) kind: u32,
     pub(crate) data: &'a [u8],

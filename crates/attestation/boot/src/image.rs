@@ -7,12 +7,12 @@ use quoth_merkle_commit::Digest;
 use crate::BootError;
 
 const STUB: &[u8] = b"#### LoaderInfo: systemd-stub 252";
-/// In the order in which the stub measures them.
+/// The image's sections, in the order in which the stub measures them.
 const SECTIONS: [&str; 4] = [".linux", ".osrel", ".cmdline", ".initrd"];
-/// The stub would act on these too, and change what the kernel measures.
+/// Sections that are refused, since the stub would act on them and change what the kernel measures.
 const FOREIGN_SECTIONS: [&str; 4] = [".splash", ".dtb", ".pcrsig", ".pcrpkey"];
 
-/// A measurement, and what it is of.
+/// A measurement and its description.
 pub type Measured = (Digest, String);
 
 /// The parts of an image that get measured.

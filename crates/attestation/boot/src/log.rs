@@ -14,8 +14,8 @@ const TRUNCATED: BootError = BootError::Log("is truncated");
 
 /// The SHA-256 measurements of one boot.
 ///
-/// A quote vouches for their digests and order alone. What an event says it is, is hearsay unless
-/// its digest is of those very words.
+/// A quote vouches only for their digests and order. An event's description is unverified unless
+/// its digest is the hash of that description.
 pub struct EventLog<'a> {
     events: Vec<Event<'a>>,
     startup_locality: u8,
@@ -31,7 +31,7 @@ impl<'a> EventLog<'a> {
         let mut log = Self { events: Vec::new(), startup_locality: 0 };
         while !input.0.is_empty() {
             let event = input.event(&sizes)?;
-            // Such a measurement starts PCR 0 at 4, whether or not another event says so.
+            // A hardware root of trust starts PCR 0 at 4, whether or not another event says so.
             if (event.kind, event.pcr) == (HARDWARE_CRTM, 0) {
                 log.startup_locality = 4;
             }

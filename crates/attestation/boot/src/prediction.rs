@@ -27,7 +27,7 @@ const BOOT_MARKS: [&[u8]; 2] = [b"Calling EFI Application from Boot Option", &[0
 pub struct Pcr {
     /// `None` if it depends on the firmware, and there was no reference boot.
     pub value: Option<Digest>,
-    /// Each measurement, and what it is of.
+    /// Each measurement and its description.
     pub measurements: Vec<(Digest, String)>,
 }
 

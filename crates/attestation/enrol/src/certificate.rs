@@ -34,12 +34,12 @@ impl EndorsementCertificate {
         Digest::of(&self.der)
     }
 
-    /// The key's modulus, by which another attestation service can be held to the same TPM.
+    /// The key's modulus, which shows whether another attestation service sees the same TPM.
     pub fn modulus(&self) -> Vec<u8> {
         self.key.n().to_be_bytes_trimmed_vartime().into()
     }
 
-    /// Whose certificate it takes to verify this one, with anything unprintable escaped.
+    /// The issuer's name, with anything unprintable escaped.
     pub fn issuer(&self) -> String {
         parse(&self.der)
             .map(|it| quoth_printable::excerpt(&it.issuer().to_string()))
@@ -47,7 +47,8 @@ impl EndorsementCertificate {
     }
 }
 
-/// The original bytes of each certificate in a PEM or DER file or an NV index: one at least.
+/// The original bytes of each certificate in a PEM or DER file or an NV index. Fails if there is
+/// none.
 pub fn certificates(stored: &[u8]) -> Result<Vec<Vec<u8>>, EnrolError> {
     let mut found = scan(stored);
     if found.is_empty() {

@@ -17,9 +17,9 @@ const MAX_INTERMEDIATES: u32 = 8;
 /// The DER certificates of TPM makers.
 #[derive(Clone, Debug, Default)]
 pub struct Authorities {
-    /// Trusted as they are.
+    /// Certificates that are trusted as they are.
     pub roots: Vec<Vec<u8>>,
-    /// Trusted only through a root.
+    /// Certificates that are trusted only through a chain to a root.
     pub intermediates: Vec<Vec<u8>>,
 }
 

@@ -8,7 +8,7 @@ use crate::cursor::{Cursor, Malformed};
 
 const VERSION: u16 = 1;
 
-/// Room for a path of 64 hashes and an RSA 4096 signature.
+/// The largest receipt: room for a path of 64 hashes and an RSA 4096 signature.
 const MAX_BYTES: usize = 4096;
 
 /// A node's claim about one exchange.

@@ -2,7 +2,7 @@
 
 use quoth_merkle_commit::Digest;
 
-/// Attester and client each keep one, over the bytes that they themselves saw.
+/// The hash chain. Attester and client each keep one, over the bytes that they themselves saw.
 #[derive(Clone)]
 pub struct Transcript {
     state: Digest,

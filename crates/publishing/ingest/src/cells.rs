@@ -13,13 +13,13 @@ pub(crate) const SAMPLE_BYTES: usize = 8 << 20;
 /// One row. An empty line has no cells, which is not the same as having blank ones.
 #[derive(Clone, Default)]
 pub(crate) struct Cells {
-    /// Where it starts, from 1.
+    /// The line on which the row starts, from 1.
     pub(crate) line: u64,
     text: String,
     ends: Vec<usize>,
     /// The columns whose text may not be what was typed, and so cannot be a key.
     pub(crate) inexact: Vec<usize>,
-    /// Why the format rejects it.
+    /// Why the format rejects the row, if it does.
     pub(crate) fault: Option<Fault>,
     /// The file ends here with no line break.
     pub(crate) is_unended: bool,

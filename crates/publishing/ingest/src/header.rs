@@ -6,8 +6,8 @@ use crate::cells::Cells;
 use crate::layout::find_column;
 use crate::{Fault, Purpose, ReadError, Reading};
 
-/// The position in `sample` of the header, or `None` if the file is a list that has none.
-/// Some row of the sample is not blank.
+/// The position in `sample` of the header, or `None` if the file is a list that has none. The
+/// sample must have a row that is not blank.
 pub(crate) fn find(sample: &[Cells], reading: &Reading) -> Result<Option<usize>, ReadError> {
     let columns = &reading.columns;
     let rows: Vec<usize> = (0..sample.len()).filter(|&row| !sample[row].is_blank()).collect();
@@ -37,7 +37,7 @@ pub(crate) fn find(sample: &[Cells], reading: &Reading) -> Result<Option<usize>,
     }
 }
 
-/// A row such as `Name,,Values` that groups the columns of the header below it.
+/// Whether this is a row such as `Name,,Values`, which groups the columns of the header below it.
 fn is_above_header(row: &Cells, below: &Cells) -> bool {
     let has_gap = (1..below.extent()).any(|column| below.has(column) && !row.has(column));
     has_gap && below.iter().all(|cell| cell.is_empty() || is_a_name(cell))
@@ -61,8 +61,8 @@ fn by_name(sample: &[Cells], rows: &[usize], named: &[&String]) -> Option<usize>
     })
 }
 
-/// A title is narrower than the table. So is a header that lacks its last names, and then the row
-/// below it is a record, so a title has to show itself in some other way too.
+/// Finds the header below any title. A title is narrower than the table, but so is a header that
+/// lacks its last names. So a narrow row counts as a title only if something else marks it too.
 fn below_title(sample: &[Cells], rows: &[usize]) -> Result<usize, ReadError> {
     let first = &sample[rows[0]];
     let is_wide = |position: &usize| {
@@ -84,7 +84,7 @@ fn below_title(sample: &[Cells], rows: &[usize]) -> Result<usize, ReadError> {
     if is_set_apart && 2 * has_names > filled(&sample[header]) {
         Ok(header)
     } else if position + 1 == rows.len() && first.len() < sample[header].len() {
-        // One long row is a fault of that row.
+        // A single long row is reported as a bad row.
         Ok(rows[0])
     } else {
         Err(Fault::TitleOrHeader.at(first.line))
@@ -95,7 +95,7 @@ fn filled(row: &Cells) -> usize {
     (0..row.len()).filter(|&column| row.has(column)).count()
 }
 
-/// `None` if the rule cannot tell a key from a name.
+/// Whether the cell is a key under the rule. `None` if the rule cannot tell a key from a name.
 fn is_a_key(cell: &str, reading: &Reading) -> Option<bool> {
     use Normalization::*;
     match reading.normalization {

@@ -21,7 +21,7 @@ pub struct Bytes {
     count: u64,
 }
 
-/// The file as it is. Decoders own one handle, and another is kept to finish the hash.
+/// The file before decompression. Decoders own one handle, and another is kept to finish the hash.
 #[derive(Clone)]
 pub(crate) struct Given(Rc<RefCell<(Box<dyn Read>, Sha256)>>);
 
@@ -39,7 +39,7 @@ impl Bytes {
         }
     }
 
-    /// The same, from any stream.
+    /// Reads any stream as [`Bytes::open`] reads a file.
     pub fn from_reader(
         reader: impl Read + 'static,
         max_bytes: u64,

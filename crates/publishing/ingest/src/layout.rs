@@ -9,7 +9,7 @@ use crate::formats::Shape;
 use crate::{Fault, Purpose, ReadError, Reading, header};
 
 pub(crate) struct Layout {
-    /// `None` in an index.
+    /// The key's column. `None` in an index.
     pub(crate) key: Option<usize>,
     value: Value,
     pub(crate) format: ValueFormat,
@@ -109,7 +109,7 @@ impl Layout {
             [] => used.filter(|&column| Some(column) != key).collect(),
             _ => wanted.iter().map(|name| find_column(names, name)).collect::<Result<_, _>>()?,
         };
-        // The publisher's spelling outlasts one file's letter case.
+        // A field is spelt as the publisher gave it, whatever letter case this file uses.
         let field = |(position, &column): (usize, &usize)| match wanted.get(position) {
             Some(name) if Column::is_same_name(name, &names[column]) => name.trim().to_owned(),
             _ if names[column].is_empty() => (column + 1).to_string(),
@@ -145,7 +145,7 @@ impl Layout {
         if row.len() < self.width && row.is_unended {
             return Err(Fault::CutShort);
         }
-        // Most likely a line that was saved with another delimiter.
+        // This is most likely a line that was saved with another delimiter.
         if row.len() == 1 && self.width > 1 && row.get(0).contains(['\t', ',', ';', '|']) {
             return Err(Fault::FieldCount { found: 1, expected: self.width });
         }
@@ -174,7 +174,7 @@ fn found(names: &[String], key: Option<usize>, values: &[usize], reading: &Readi
     }
 }
 
-/// A sheet does not store the empty cells at the end of a row.
+/// The number of columns. A sheet does not store the empty cells at the end of a row.
 fn width(table: &[Cells], columns: &Columns) -> usize {
     match columns.format {
         Some(Format::Xlsx) => table.iter().map(Cells::extent).max().unwrap_or(0),
@@ -182,7 +182,7 @@ fn width(table: &[Cells], columns: &Columns) -> usize {
     }
 }
 
-/// By exact name, then by name in any letter case, then by number.
+/// Finds a column by exact name, then by name in any letter case, then by number.
 pub(crate) fn find_column(names: &[String], wanted: &str) -> Result<usize, ReadError> {
     let matching = |same: fn(&str, &str) -> bool| -> Vec<usize> {
         (0..names.len()).filter(|&column| same(&names[column], wanted)).collect()

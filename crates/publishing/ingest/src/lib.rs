@@ -56,7 +56,7 @@ pub struct Reading {
     pub normalization: Normalization,
     /// The most that the file may hold once decompressed.
     pub max_bytes: u64,
-    /// The encoding of this publisher's earlier files, which counts unless this one is UTF-8.
+    /// The encoding of this publisher's earlier files, which is used unless this one is UTF-8.
     pub usual_encoding: Option<String>,
 }
 
@@ -65,7 +65,7 @@ pub fn lines(path: impl AsRef<Path>) -> Result<Vec<(u64, String)>, ReadError> {
     lines_within(path, DEFAULT_MAX_BYTES)
 }
 
-/// The same, for a file that may hold this much once decompressed.
+/// Reads a list as [`lines`] does, but refuses one of over `max_bytes` once decompressed.
 pub fn lines_within(
     path: impl AsRef<Path>,
     max_bytes: u64,

@@ -15,14 +15,15 @@ use crate::{
     Bytes, Fault, MAX_KEY_BYTES, MAX_VALUE_BYTES, Purpose, ReadError, Reading, Rejected, formats,
 };
 
-/// The rows of a file, in its order. Nothing follows an error.
+/// The rows of a file, in its order. The iterator ends after an error.
 pub struct Records {
     given: Given,
     rows: Sampled,
     layout: Layout,
     reading: Reading,
     row: Cells,
-    /// The rows given out so far. A rejected one keeps its number, so that no other moves.
+    /// The number of rows given out so far. A rejected row keeps its number, so that no other row's
+    /// changes.
     count: u64,
     /// In an index, the lines of the blank records that come before `row`.
     blanks: Range<u64>,
@@ -33,16 +34,16 @@ pub struct Records {
 /// One row of a file.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Row {
-    /// It can be published.
+    /// A row that can be published.
     Record {
-        /// Where it starts, from 1.
+        /// The line on which it starts, from 1.
         line: u64,
-        /// Normalised. In an index, [`Normalization::index_key`] of the record's number.
+        /// The normalised key. In an index, [`Normalization::index_key`] of the record's number.
         key: Vec<u8>,
-        /// As [`ValueFormat::encode`] stores it.
+        /// The value, as [`ValueFormat::encode`] stores it.
         value: Vec<u8>,
     },
-    /// It cannot, but the rows after it can still be read.
+    /// A row that cannot be published. The rows after it can still be read.
     Rejected(Rejected),
 }
 
@@ -52,7 +53,7 @@ impl Records {
         Self::new(Bytes::open(path, reading.max_bytes, true)?, reading)
     }
 
-    /// The same, from any stream.
+    /// Reads any stream as [`Records::open`] reads a file.
     pub fn from_reader(reader: impl Read + 'static, reading: Reading) -> Result<Self, ReadError> {
         Self::new(Bytes::from_reader(reader, reading.max_bytes, true)?, reading)
     }
@@ -74,13 +75,13 @@ impl Records {
         &self.layout.format
     }
 
-    /// The publisher's choices and what the file settled, for the manifest. The encoding may show
-    /// as late as the last row.
+    /// The publisher's choices and what was detected in the file, for the manifest. The encoding
+    /// may not be known until the last row.
     pub fn columns(&self) -> &Columns {
         &self.reading.columns
     }
 
-    /// What those choices picked in this file.
+    /// The columns that the publisher's choices picked in this file.
     pub fn found(&self) -> &Found {
         &self.layout.found
     }
@@ -116,8 +117,8 @@ impl Records {
         Ok(Some(outcome))
     }
 
-    /// Moves to the next row that is not blank. In an index the blank records on the way count,
-    /// which those at the end of the file do not.
+    /// Moves to the next row that is not blank. In an index, blank rows count as records, except at
+    /// the end of the file.
     fn advance(&mut self) -> Result<bool, ReadError> {
         let is_index = self.layout.key.is_none();
         let (mut blanks, mut empty_line) = (0, None);

@@ -7,10 +7,10 @@ use quoth_printable::excerpt;
 
 use crate::Fault;
 
-/// One bad row. The caller stops with it as a `ReadError`, or files it and goes on.
+/// One bad row. The caller either stops with it as a `ReadError`, or records it and goes on.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Rejected {
-    /// Where it starts, from 1.
+    /// The line on which it starts, from 1.
     pub line: u64,
     /// What is wrong with it.
     pub fault: Fault,
@@ -29,7 +29,7 @@ pub struct RejectsFile<W: Write> {
 }
 
 impl<W: Write> RejectsFile<W> {
-    /// Nothing is written yet.
+    /// Wraps a writer, and writes nothing yet.
     pub fn new(writer: W) -> Self {
         Self { csv: WriterBuilder::new().flexible(true).from_writer(writer), has_header: false }
     }

@@ -9,12 +9,12 @@ use crate::cells::{SAMPLE_BYTES, SAMPLE_ROWS};
 use crate::{Bytes, Fault, MAX_LINE_BYTES, ReadError};
 
 const BUFFER_BYTES: usize = 64 << 10;
-/// Twice the rows of a sheet. A small compressed file can hold billions.
+/// The most blank lines: twice the rows of a sheet. A small compressed file can hold billions.
 const MAX_BLANK_LINES: u64 = 1 << 21;
 
 #[derive(Default)]
 pub(crate) struct Line {
-    /// From 1.
+    /// The line's number, from 1.
     pub(crate) number: u64,
     pub(crate) text: String,
     /// Only the last line can lack a line break.
@@ -23,11 +23,13 @@ pub(crate) struct Line {
 
 pub(crate) struct Lines {
     reader: BufReader<Box<dyn Read>>,
-    /// Named by the publisher or by the file's first bytes. `reader` then gives UTF-8.
+    /// The encoding that the publisher or the file's first bytes named. `reader` then gives UTF-8.
     known: Option<&'static Encoding>,
-    /// Otherwise, that of the first line that is not ASCII. All later ones must agree.
+    /// If none was named, the encoding of the first line that is not ASCII. All later lines must
+    /// agree.
     inferred: Option<&'static Encoding>,
-    /// That of the publisher's earlier files, which is taken if the first such line is not UTF-8.
+    /// The encoding of the publisher's earlier files, which is taken if the first line that is not
+    /// ASCII is not UTF-8 either.
     usual: Option<&'static Encoding>,
     bytes: Vec<u8>,
     number: u64,
@@ -72,7 +74,7 @@ impl Lines {
         Ok(Self { reader, known, inferred, usual, bytes, number: 0, blanks: 0, ahead })
     }
 
-    /// As far as the lines so far have shown.
+    /// The encoding, as far as the lines read so far have shown it.
     pub(crate) fn encoding(&self) -> &'static Encoding {
         self.known.or(self.inferred).or(self.usual).unwrap_or(UTF_8)
     }
@@ -174,8 +176,8 @@ impl Lines {
     }
 }
 
-/// Any bytes decode as Windows-1252. Other alphabets show as whole words beyond ASCII, or use the
-/// five bytes that it leaves out.
+/// Any bytes decode as Windows-1252, so this looks for signs of another alphabet: whole words
+/// beyond ASCII, or the five bytes that Windows-1252 leaves out.
 fn could_be_western(line: &[u8]) -> bool {
     !line.iter().any(|byte| [0x81, 0x8d, 0x8f, 0x90, 0x9d].contains(byte))
         && line.split(u8::is_ascii).all(|run| run.len() < 4)
@@ -184,7 +186,7 @@ fn could_be_western(line: &[u8]) -> bool {
 /// Turns malformed input into a byte that UTF-8 never has, so that its line can be named.
 struct Transcoder {
     file: BufReader<Bytes>,
-    /// `None` once it has seen the end.
+    /// `None` once the decoder has seen the end of the file.
     decoder: Option<Decoder>,
 }
 

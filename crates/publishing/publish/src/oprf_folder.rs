@@ -1,4 +1,4 @@
-//! A publisher's OPRF keys, and the outputs that it has already paid for.
+//! A publisher's OPRF keys, and a cache of their outputs.
 
 use std::os::unix::fs::DirBuilderExt;
 use std::path::PathBuf;
@@ -22,9 +22,9 @@ pub struct OprfFolder(pub PathBuf);
 /// The OPRF's outputs for some inputs.
 #[non_exhaustive]
 pub struct Evaluated {
-    /// One for each input.
+    /// One output for each input.
     pub outputs: Vec<Output>,
-    /// How many of them the cache had.
+    /// How many of the outputs came from the cache.
     pub cached: usize,
 }
 
@@ -85,7 +85,7 @@ impl OprfFolder {
         Evaluated { outputs, cached: hits.into_iter().filter(|&hit| hit).count() }
     }
 
-    /// The header, a checksum of the rest, and the pairs in order.
+    /// Reads a cache file: the header, a checksum of the rest, and the pairs in order.
     fn read_cache(&self, public: PublicKey) -> Option<Vec<u8>> {
         let file = fs::read(self.cache(public)).ok()?;
         let (stored, body) = file.strip_prefix(CACHE_HEADER)?.split_first_chunk()?;

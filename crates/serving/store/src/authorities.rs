@@ -1,4 +1,5 @@
-//! Connections under one file's authorities. `object_store` can only add those to the machine's.
+//! HTTPS that trusts only the certificate authorities in one file. `object_store` itself can only
+//! add those to the machine's.
 
 use std::io;
 use std::time::Duration;

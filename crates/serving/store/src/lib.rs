@@ -32,7 +32,8 @@ enum Place {
 pub struct Access {
     /// The authorities to trust.
     pub roots: TlsRoots,
-    /// A file with a bearer token, which a web server gets with every request. Without one it is read-only.
+    /// A file with a bearer token, which a web server gets with every request. Without one, a web
+    /// store is read-only.
     pub token_file: Option<PathBuf>,
 }
 

@@ -18,16 +18,17 @@ use ureq::http::{HeaderMap, HeaderValue};
 use crate::authorities::TrustedRoots;
 use crate::{Access, upload};
 
-/// S3 takes 10,000 parts, so these cover the largest shard.
+/// The size of an upload's parts. S3 takes 10,000 parts, which then cover the largest shard.
 const PART_BYTES: usize = 16 << 20;
 const PARTS_IN_FLIGHT: usize = 4;
 
-/// A shard may take any time to arrive, as long as it keeps coming.
+/// How long a download may stall. A shard may take any time to arrive, as long as it keeps coming.
 const DOWNLOAD_STALL: Duration = Duration::from_secs(20);
-/// For a whole part.
+/// How long the upload of a whole part may take.
 const UPLOAD_STALL: Duration = Duration::from_secs(60);
 
-/// A server tries a failed load again by itself, and a publisher should hear soon.
+/// Retries are few, since a server tries a failed load again by itself and a publisher should hear
+/// of a failure soon.
 const RETRIES: usize = 4;
 
 pub(crate) struct Remote {
@@ -161,7 +162,7 @@ impl Read for Download<'_> {
     }
 }
 
-/// What is safe to print of a URL.
+/// The part of a URL that is safe to print.
 pub(crate) fn without_credentials(url: &str) -> String {
     let (scheme, rest) = url.split_once("://").unwrap_or(("", url));
     let rest = rest.split('?').next().unwrap_or_default();
@@ -175,7 +176,7 @@ async fn within<T>(
     tokio::time::timeout(limit, step).await?.map_err(with_root_cause)
 }
 
-/// The library's own words leave out why a connection failed.
+/// Adds the root cause, since the library's message leaves out why a connection failed.
 fn with_root_cause(error: object_store::Error) -> io::Error {
     let causes = std::iter::successors(error.source(), |&cause| cause.source());
     let (root, error) = (causes.last().map(ToString::to_string), io::Error::from(error));

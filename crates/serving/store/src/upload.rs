@@ -1,4 +1,4 @@
-//! A shard's way to a web server. `object_store` would hold all of it in memory.
+//! Streams a shard to a web server. `object_store` would hold all of it in memory.
 
 use std::io::{self, ErrorKind, Read};
 use std::time::Duration;

@@ -166,7 +166,7 @@ impl RunningEnclave {
         self.exchange_unless(&Cancellation::default(), nonce, request)
     }
 
-    /// The same, and fails at once if it is cancelled.
+    /// Runs one exchange and waits for the TPM's signature, but fails at once if it is cancelled.
     pub fn exchange_unless<'a>(
         &self,
         cancellation: &Cancellation,

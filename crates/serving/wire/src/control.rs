@@ -10,7 +10,8 @@ use serde::{Deserialize, Serialize};
 pub enum Control {
     Launch(Launch),
     Ready,
-    /// The same, from an enclave that gains by taking up to this many exchanges at once.
+    /// Sent in place of `Ready` by an enclave that is faster if it takes up to this many exchanges
+    /// at once.
     ReadyForGroups(u8),
     /// This many requests follow, and only then their answers, in the same order.
     Group(u8),
@@ -47,7 +48,7 @@ pub enum Control {
 pub struct Launch {
     /// Which of the manifest's shards it holds. This is part of every transcript.
     pub shard: u32,
-    /// How many threads to use. This is not, so it must not change any result.
+    /// How many threads to use. This is in no transcript, so it must not change any result.
     pub threads: u16,
 }
 
@@ -74,21 +75,21 @@ pub enum Outcome {
 pub struct Attestation {
     /// What the enclave said.
     pub outcome: Outcome,
-    /// For the client.
+    /// The receipt, which goes to the client.
     #[serde(with = "hex")]
     pub receipt: Vec<u8>,
-    /// For metrics.
+    /// The timings, which go to metrics.
     pub timings: Timings,
 }
 
 /// Where an exchange spent its time, in seconds.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Timings {
-    /// Waiting for the enclave.
+    /// The time spent waiting for the enclave.
     pub queue: f64,
-    /// In the enclave.
+    /// The time spent in the enclave.
     pub evaluate: f64,
-    /// Waiting for a quote, and being quoted.
+    /// The time spent waiting for a quote, and being quoted.
     pub attest: f64,
     /// The size of the batch and the time that its quote took, given to its first exchange only.
     pub batch: Option<(u64, f64)>,
@@ -97,7 +98,8 @@ pub struct Timings {
 /// What a node claims about its TPM.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Identity {
-    /// The certificate of the RSA 2048 endorsement key, as the TPM stores it. Empty if it does not.
+    /// The certificate of the RSA 2048 endorsement key, as the TPM stores it. Empty if the TPM has
+    /// none.
     #[serde(with = "hex")]
     pub ek_certificate: Vec<u8>,
     /// Any intermediate certificates that the TPM stores, end to end.
@@ -117,7 +119,7 @@ pub struct PcrQuote {
     /// `TPMT_SIGNATURE`
     #[serde(with = "hex")]
     pub signature: Vec<u8>,
-    /// By index, in the SHA-256 bank.
+    /// The PCRs' values in the SHA-256 bank, by index.
     pub pcrs: std::collections::BTreeMap<u8, Digest>,
 }
 

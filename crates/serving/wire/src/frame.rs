@@ -16,7 +16,7 @@ const MAX_CONTROL_BYTES: usize = 64 << 10;
 const MAX_MESSAGES: usize = 1024;
 const ROWS_FRAME_BYTES: u64 = 1 << 20;
 
-/// The most that is allocated on the word of a header alone.
+/// The most bytes that are allocated for a body before any of it has arrived.
 const MAX_PREALLOCATION: usize = 2 << 20;
 
 /// One unit on the stream.
@@ -34,7 +34,7 @@ pub enum Frame {
 pub struct Message {
     /// See [`crate::kind`].
     pub kind: u8,
-    /// Hashed exactly as they are.
+    /// The content, which is hashed exactly as it is.
     pub bytes: Vec<u8>,
 }
 

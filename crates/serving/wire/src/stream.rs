@@ -10,8 +10,8 @@ const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 const PROBE_INTERVAL: Duration = Duration::from_secs(5);
 const PROBES: u32 = 3;
 
-/// Sends small frames at once, and gives up on a peer that has vanished within 20 seconds. An
-/// enclave lives as long as its connection, on which nothing is said.
+/// Sends small frames at once, and gives up on a peer that has vanished within 20 seconds. That
+/// matters because an enclave lives as long as its connection, which is otherwise idle.
 pub fn tune_tcp(socket: &Socket) -> io::Result<()> {
     let probes = TcpKeepalive::new().with_time(PROBE_INTERVAL).with_interval(PROBE_INTERVAL);
     socket.set_tcp_keepalive(&probes.with_retries(PROBES))?;

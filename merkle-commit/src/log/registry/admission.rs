@@ -1,7 +1,8 @@
-//! What a writer asks of a new entry, beyond the rules of replay.
+//! The rules that a writer applies to a new entry, beyond those of replay.
 //!
-//! Readers ask none of it, so these rules can change without changing what any log says. The log
-//! server has the same ones in `server/internal/rules`, and `tests/parity` holds the two together.
+//! Readers apply none of them, so they can change without changing what any log says. The log
+//! server has the same rules in `server/internal/rules`, and `tests/parity` checks that the two
+//! agree.
 
 use super::{Lapse, Refusal, Registry, Room, padding};
 use crate::log::{Entry, Statement, Subject, entry};
@@ -70,7 +71,7 @@ impl Registry {
         self.accounts.afford(signed, payer, matches!(statement, Statement::Revocation(_)))
     }
 
-    /// Whether the statement stands already, on the word of this same key.
+    /// Whether this same key has made the statement already, and it still stands.
     fn has_said(&self, signer: &str, subject: &Subject, statement: &Statement) -> bool {
         let may_speak = self.standing_grant(signer).and_then(|it| it.authority_over(subject));
         let (Some(_), Ok((standing, key))) = (may_speak, self.current(subject)) else {

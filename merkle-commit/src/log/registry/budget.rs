@@ -12,13 +12,13 @@ use crate::log::ledger::MAX_ENTRIES;
 
 /// The most that a new TypeScript client downloads. The other clients take twice as much.
 const MAX_LOG_BYTES: i64 = 512 << 20;
-/// A key's revocations may overdraw its budget by one part in this many.
+/// A key's revocations may overdraw its budget by the budget divided by this.
 const OVERDRAFT: i64 = 16;
-/// One part in this many of the log is kept for root's revocations. As much again is kept for
+/// The log's size divided by this is reserved for root's revocations. As much again is reserved for
 /// root's other entries and other keys' revocations.
 const RESERVE: i64 = 32;
 
-/// An amount of the log. What is left of a budget is negative once that is overdrawn.
+/// An amount of space in the log. What is left of a budget is negative once that is overdrawn.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Room {
     /// A number of entries.
@@ -40,7 +40,7 @@ pub struct Limits {
 pub(super) struct Accounts {
     limits: Limits,
     used: Room,
-    /// By key label.
+    /// What is left of each key's budget, by its label.
     left: BTreeMap<String, Room>,
 }
 
@@ -73,8 +73,9 @@ impl Accounts {
         }
     }
 
-    /// A new grant fills the key's budget up, and one that repeats the standing grant adds another.
-    /// A field for this would stop every client that does not know it.
+    /// A new grant refills the key's budget, and one that repeats the current grant adds another
+    /// budget. Grants have no field for this, since it would stop every client that does not know
+    /// it.
     pub(super) fn grant(&mut self, label: String, is_repeated: bool) {
         let (left, budget) = (self.left.entry(label).or_default(), self.limits.budget);
         *left = if is_repeated { left.max(Room::default()) + budget } else { left.max(budget) };
@@ -90,7 +91,8 @@ impl Accounts {
         let (Limits { budget, log }, cost) = (self.limits, Room::of(signed));
         let (free, reserve) = (log - self.used, log / RESERVE);
         let fits = match (payer, revokes) {
-            // Running clients fetch only what is new, so this reaches them whatever the log's bytes.
+            // Running clients fetch only new entries, so root's revocation reaches them however
+            // many bytes the log has.
             (None, true) => free.entries > 0,
             (None, false) | (Some(_), true) => (free - reserve).holds(cost),
             (Some(_), false) => (free - reserve - reserve).holds(cost),
@@ -107,7 +109,7 @@ impl Accounts {
 }
 
 impl Room {
-    /// What one entry takes.
+    /// The space that one entry takes.
     pub fn of(signed: &[u8]) -> Self {
         Self { entries: 1, bytes: (size_of::<u16>() + signed.len()) as i64 }
     }

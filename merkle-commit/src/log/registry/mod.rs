@@ -83,7 +83,7 @@ impl Registry {
         Self::with_limits(origin, root, Limits::default())
     }
 
-    /// The same, with other limits for [`Registry::admit`].
+    /// The state of an empty log, with other limits for [`Registry::admit`].
     pub fn with_limits(origin: String, root: PublicKey, limits: Limits) -> Self {
         let (histories, manifests) = Default::default();
         Self { origin, root, histories, manifests, accounts: Accounts::new(limits) }
@@ -179,7 +179,7 @@ impl Registry {
         history.ended.map_or(history.current.as_ref().ok_or(Lapse::Unlisted), Err)
     }
 
-    /// What the signer's present grant, not the one it had when it signed, allows.
+    /// The level that the signer's present grant allows, whatever grant it had when it signed.
     fn authority(&self, signer: &PublicKey, subject: &Subject, now: u64) -> Result<Level, Lapse> {
         let grant = self.grant(&signer.label(), now).map_err(|lapse| match lapse {
             Lapse::Expired => Lapse::SignerExpired,
@@ -190,7 +190,7 @@ impl Registry {
 }
 
 impl SubjectState {
-    /// Newest first.
+    /// The versions that no later one has retired, newest first.
     fn unretired_versions(&self, now: u64) -> impl Iterator<Item = &(Arc<Version>, PublicKey)> {
         let oldest = self.versions.iter().rposition(|(it, _)| it.has_retired_earlier_ones(now));
         self.versions[oldest.unwrap_or(0)..].iter().rev()

@@ -1,4 +1,5 @@
-//! An entry must be spelt in the shortest way, and none of its fields may be of any length.
+//! Keeps padding out of entries: each must be spelt in the shortest way, and every field has a
+//! maximum length.
 //!
 //! That also rules out the JSON on which parsers disagree.
 
@@ -15,7 +16,7 @@ const MAX_NUMBER: f64 = 1e300;
 const RESERVED: &str = "$serde_json::private::";
 
 const MAX_REASON_BYTES: usize = 1000;
-/// A TPM has no more.
+/// No TPM has more PCRs than this.
 const MAX_PCRS: usize = 24;
 const MAX_PLATFORMS: usize = 32;
 /// The `TPMT_PUBLIC` of a 4096-bit RSA key takes about 600.

@@ -94,7 +94,8 @@ impl Registry {
         Ok(())
     }
 
-    /// A key needs a grant for the subject, at a level no lower than that of the key behind it now.
+    /// A key needs a grant for the subject, at a level no lower than that of the key that vouches
+    /// for the subject now.
     fn may_follow(&self, signer: &PublicKey, subject: &Subject) -> bool {
         let authority =
             |key: &PublicKey| self.standing_grant(&key.label())?.authority_over(subject);
@@ -134,8 +135,8 @@ impl Verifiers for Registry {
 }
 
 impl SubjectState {
-    /// Gives the entry its place. Root's revocation takes the next one whatever it says, so that a
-    /// stolen key cannot void it by getting there first.
+    /// Gives the entry its place in the subject's history. Root's revocation takes the next place
+    /// whatever sequence number it has, so that a stolen key cannot void it by getting there first.
     fn advance(
         &mut self,
         entry: &Entry,
@@ -150,7 +151,7 @@ impl SubjectState {
         } else if entry.sequence <= self.length {
             return Err(Refusal::Replayed);
         } else if (entry.sequence, entry.predecessor) != (self.length + 1, self.last_hash) {
-            // What is missing may have been a revocation.
+            // The missing entry may have been a revocation.
             self.ended = Some(Lapse::BrokenHistory);
             return Err(Refusal::Subject(Lapse::BrokenHistory));
         }
@@ -177,7 +178,8 @@ impl SubjectState {
             }
             (_, Some(lapse), _) => return Err(lapse),
         }
-        // Versions may skip those that this release could not read, but each took an entry.
+        // A version number may skip versions that this release could not read, but each of those
+        // took an entry.
         let next_versions = self.last_version + 1..=self.length;
         let understood = match (&statement, subject) {
             (Some(Statement::Revocation(_)), _) => {

@@ -35,7 +35,8 @@ pub(super) struct Version {
 }
 
 impl Version {
-    /// `None` unless the whole is a manifest, which is taken as read if it `was_honoured` before.
+    /// `None` unless the JSON is a valid manifest. That check is skipped if it `was_honoured`
+    /// before.
     pub(super) fn parse(json: &str, was_honoured: bool) -> Option<Self> {
         let head = if was_honoured { serde_json::from_str(json).ok() } else { None };
         let head = head.or_else(|| {
@@ -47,7 +48,7 @@ impl Version {
         Some(Self { json: json.to_owned(), ..head })
     }
 
-    /// No overlap means none, whatever this machine's clock says.
+    /// An overlap of zero retires them at once, whatever this machine's clock says.
     pub(super) fn has_retired_earlier_ones(&self, now: u64) -> bool {
         self.overlap_seconds == 0 || now >= self.published_at.saturating_add(self.overlap_seconds)
     }

@@ -9,7 +9,7 @@ use seccompiler::{
 };
 
 const ALLOWED: &[libc::c_long] = &[
-    // Its pipes. Every other descriptor is closed at launch, and none can be opened.
+    // The enclave's pipes. Every other descriptor is closed at launch, and none can be opened.
     libc::SYS_read,
     libc::SYS_readv,
     libc::SYS_write,

@@ -13,7 +13,7 @@ use seccompiler::BpfProgram;
 
 use super::{Executable, filter};
 
-/// A key or a reply then crosses in a few system calls.
+/// With pipes this large, a key or a reply crosses in a few system calls.
 const PIPE_BYTES: usize = 1 << 20;
 
 impl Executable {
@@ -30,7 +30,7 @@ impl Executable {
         let mut child = command.spawn()?;
         let (input, output) =
             child.stdout.take().zip(child.stdin.take()).context("the enclave has no pipes")?;
-        // Smaller pipes are only slower.
+        // A failure is ignored, since smaller pipes are only slower.
         rustix::pipe::fcntl_setpipe_size(&input, PIPE_BYTES).ok();
         rustix::pipe::fcntl_setpipe_size(&output, PIPE_BYTES).ok();
         Ok((child, Channel { input, output }))

@@ -89,7 +89,8 @@ impl Client {
         }
     }
 
-    /// Asks again whenever half of what is left has passed. Returns why the address was lost.
+    /// Renews the lease whenever half of its remaining time has passed. Returns why the address was
+    /// lost.
     pub fn renew_forever(&self, mut lease: Lease) -> Error {
         let address = lease.address;
         while let Some(left) = lease.expires.checked_duration_since(Instant::now()) {
@@ -138,7 +139,7 @@ impl Client {
         })
     }
 
-    /// Every try has the same transaction, so a late answer to an earlier one counts.
+    /// Every try has the same transaction ID, so a late answer to an earlier one counts.
     fn ask(&self, message: &mut DhcpRepr, wanted: Kind) -> Option<Answer> {
         (0..TRIES).find_map(|failures| {
             let mut bytes = vec![0; message.buffer_len().max(MIN_MESSAGE_BYTES)];

@@ -1,4 +1,4 @@
-//! From the kernel's hand-over to a machine that nobody can administer.
+//! The steps from the kernel's hand-over to a machine that nobody can administer.
 
 use std::fs::{self, File};
 use std::os::unix::fs::chown;
@@ -43,7 +43,8 @@ pub fn boot() -> Result<Booted> {
         mount(kind, folder, kind, MountFlags::NOSUID | MountFlags::NOEXEC, None)
             .with_context(|| format!("cannot mount {folder}"))?;
     }
-    // Without Secure Boot the firmware can pass another. That shows in PCRs 9 and 12 as well.
+    // Without Secure Boot the firmware can pass another command line. That shows in PCRs 9 and 12
+    // as well.
     ensure!(
         text("/proc/cmdline")?.trim() == text("/cmdline")?.trim(),
         "the kernel's command line is not the image's"
@@ -52,7 +53,7 @@ pub fn boot() -> Result<Booted> {
         text("/sys/kernel/security/lockdown")?.contains("[confidentiality]"),
         "the kernel is not locked down"
     );
-    // No PCR that is pinned says whether the firmware's settings allow one.
+    // No pinned PCR says whether the firmware's settings allow an IOMMU.
     ensure!(
         fs::read_dir("/sys/class/iommu")?.next().is_some(),
         "there is no IOMMU, so any device could rewrite memory; turn it on in the firmware"
@@ -74,7 +75,7 @@ pub fn boot() -> Result<Booted> {
 
 /// Gives up root for good. With it go swap, suspend and every other way to change the kernel's state.
 ///
-/// Credentials belong to a thread, so this must come before the second one starts.
+/// Credentials belong to a thread, so this must run before a second thread starts.
 pub fn seal() -> Result<()> {
     ensure!(fs::read_dir("/proc/self/task")?.count() == 1, "another thread would remain root");
     chown(TPM, Some(NOBODY), None).with_context(|| format!("cannot take {TPM}"))?;

@@ -21,7 +21,7 @@ use crate::{memory, tpm};
 
 const PORT: u16 = 7879;
 
-/// Never returns, but with the reason why the node cannot go on.
+/// Returns only if the node cannot go on, with the reason.
 pub fn main() -> Result<()> {
     ensure!(
         rustix::process::getpid().is_init() && std::env::args().eq(["/init"]),
@@ -34,7 +34,7 @@ pub fn main() -> Result<()> {
     let (interface, client, lease) = dhcp::configure_first(booted.interfaces)?;
     machine::seal()?;
 
-    // The defaults are fixed by the measured file, as everything else here is.
+    // The defaults are part of the measured image, like everything else here.
     let signer = Signer::start(tpm::Settings::parse_from(["/init", "--tcti", machine::TPM]))?;
     let programs = Programs::in_folder("/enclaves").context("cannot read the enclaves")?;
     let node = Node::new(signer, programs);

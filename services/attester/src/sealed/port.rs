@@ -17,9 +17,10 @@ use crate::session::{Caller, Connection, Node};
 use crate::signer::Signer;
 use crate::until::Until;
 
-/// Each may hold a thread and one executable.
+/// The most new connections. Each may hold a thread and one executable.
 const MAX_NEWCOMERS: usize = 256;
-/// Counted apart, since a load takes long enough for a flood of newcomers to end it.
+/// Connections that are loading an enclave are counted apart, since a load takes long enough for a
+/// flood of new ones to evict it.
 const MAX_LOADING: usize = 256;
 /// Closing with bytes unread resets the connection, which can cost the peer the reason for a refusal.
 const LINGER: Duration = Duration::from_secs(1);
@@ -57,7 +58,7 @@ pub fn accept_forever(node: &Node, listener: &TcpListener, event_log: &[u8]) {
     accept::forever(admit, |caller| drop(serve(node, caller)));
 }
 
-/// Its errors are those of a peer that has gone.
+/// An error here means only that the peer has gone.
 fn serve(node: &Node, mut caller: Remote) -> io::Result<()> {
     let socket = &*caller.socket.clone();
     tune_tcp(socket)?;
@@ -82,7 +83,8 @@ impl Caller for Remote<'_> {
         signer: &Signer,
         question: Control,
     ) -> Result<()> {
-        // The queue is short, and whoever is in it could not leave at once to make room.
+        // An enroller stops counting as pending, since it could not be evicted while it waits for
+        // its turn. That queue is short.
         let place = self.port.turns.join()?;
         self.welcome();
         connection.output.set_write_timeout(Some(LINGER))?;

@@ -1,8 +1,8 @@
 //! Connections that have not yet shown that they come from a server: by naming a running enclave,
 //! or by loading one to the end.
 //!
-//! Refusing newcomers when full would let a flood lock servers out. So a newcomer always gets in, in
-//! place of the oldest stranger from the address that has the most.
+//! Refusing new connections when full would let a flood lock servers out. So a new one always gets
+//! in, and evicts the oldest from the address that has the most.
 
 use std::collections::{BTreeMap, HashMap};
 use std::net::{IpAddr, Shutdown};
@@ -12,12 +12,12 @@ use socket2::Socket;
 
 pub struct Strangers {
     capacity: usize,
-    /// By order of arrival.
+    /// The connections, keyed by order of arrival.
     present: Mutex<BTreeMap<u64, (IpAddr, Arc<Socket>)>>,
     left: Condvar,
 }
 
-/// One of them, until this is dropped.
+/// A connection counts as pending until this is dropped.
 pub struct Stranger<'a>(&'a Strangers, u64);
 
 impl Strangers {
@@ -25,7 +25,7 @@ impl Strangers {
         Self { capacity, present: Mutex::default(), left: Condvar::new() }
     }
 
-    /// Waits until the one that made room has gone, so that threads cannot pile up behind it.
+    /// Waits until any evicted connection has gone, so that threads cannot pile up behind it.
     pub fn admit(&self, peer: IpAddr, socket: Arc<Socket>) -> Stranger<'_> {
         let mut present = self.present();
         while present.len() >= self.capacity {

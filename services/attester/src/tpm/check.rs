@@ -11,7 +11,7 @@ const OWNER_PASSWORD: u32 = 1 << 0;
 const ENDORSEMENT_PASSWORD: u32 = 1 << 1;
 const IN_LOCKOUT: u32 = 1 << 9;
 
-/// A line starts with `ok`, `note` or `lacks`, and a space.
+/// Returns lines that each start with `ok`, `note` or `lacks`, and a space.
 pub fn findings(settings: &Settings) -> Vec<String> {
     let mut context = match connect(&settings.tcti) {
         Ok(context) => context,

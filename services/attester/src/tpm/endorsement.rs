@@ -20,14 +20,15 @@ const ENDORSEMENT_KEY: AsymmetricAlgorithmSelection =
     AsymmetricAlgorithmSelection::Rsa(RsaKeyBits::Rsa2048);
 const CERTIFICATE_INDEX: u32 = 0x01c0_0002;
 const CHAIN_INDICES: RangeInclusive<u32> = 0x01c0_0100..=0x01c0_01ff;
-/// Far more than a chain takes, and little enough to fit a control frame.
+/// Far more than a chain takes, yet little enough to fit a control frame.
 const MAX_CHAIN_BYTES: usize = 24 << 10;
 
-/// What every TPM of the PC Client profile reads at once, and what tpm2-tss has room for.
+/// A size of NV read that every TPM of the PC Client profile supports. The next is the most that
+/// tpm2-tss has room for.
 const SHORTEST_READ: u32 = 512;
 const LONGEST_READ: u32 = 2048;
 
-/// As it is stored. Empty if the TPM has none.
+/// The endorsement certificate as it is stored. Empty if the TPM has none.
 pub fn certificate(context: &mut Context) -> Result<Vec<u8>> {
     read(context, CERTIFICATE_INDEX..=CERTIFICATE_INDEX)
 }
@@ -116,8 +117,9 @@ fn load_key(context: &mut Context) -> Result<KeyHandle> {
     Ok(key)
 }
 
-/// The codes of "format one" blame a handle, a session or a parameter. For a seed that is meant
-/// for another key, swtpm says `TPM_RC_FAILURE`. A TPM that had failed would not have come this far.
+/// TPM response codes of "format one" blame a handle, a session or a parameter. For a seed that is
+/// meant for another key, swtpm says `TPM_RC_FAILURE` instead. A TPM that had really failed would
+/// not have come this far.
 fn is_bad_parameter(code: Tss2ResponseCode) -> bool {
     matches!(code, Tss2ResponseCode::FormatOne(_))
         || code.kind() == Some(Tss2ResponseCodeKind::Failure)

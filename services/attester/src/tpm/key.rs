@@ -40,7 +40,7 @@ pub fn provide(
         if *public.auth_policy() == policy {
             return Ok((key, public.marshall()?));
         }
-        // The key of an earlier launch. Only one that can be derived again is ever removed.
+        // This is the key of an earlier launch. A key is removed only if it can be derived again.
         let (earlier, derived) = derive(context, handle, public.auth_policy().clone())?;
         context.flush_context(earlier.into())?;
         ensure!(derived == public, TAKEN);

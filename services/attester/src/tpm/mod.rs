@@ -55,7 +55,7 @@ fn parse_handle(text: &str) -> Result<u32, std::num::ParseIntError> {
     u32::from_str_radix(text.trim_start_matches("0x"), 16)
 }
 
-/// Marks a failure that is the request's own, so that trying again would only waste the TPM's time.
+/// Marks a failure that the request caused, so that trying again would only waste the TPM's time.
 #[derive(Debug)]
 pub struct Final;
 

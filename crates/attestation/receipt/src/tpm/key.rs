@@ -30,7 +30,7 @@ const DEFAULT_RSA_EXPONENT: u32 = 65_537;
 pub struct AttestationKey {
     name: Vec<u8>,
     key: Key,
-    /// The policy that it signs under, unless a password will do as well.
+    /// The policy that the key signs under. `None` if it also signs with a password.
     pub(super) only_policy: Option<Vec<u8>>,
 }
 
@@ -111,7 +111,7 @@ fn rsassa_key(input: &mut Cursor) -> Result<Option<Key>, Malformed> {
     Ok(key.ok().filter(|key| key.n().bit_width() >= MIN_RSA_BITS).map(Key::Rsassa))
 }
 
-/// Two 256-bit numbers side by side. Some TPMs drop their leading zeros.
+/// Reads two 256-bit numbers, and lays them side by side. Some TPMs drop their leading zeros.
 fn two_scalars(input: &mut Cursor) -> Result<Option<[u8; 64]>, Malformed> {
     let mut both = [0; 64];
     for padded in both.chunks_exact_mut(32) {

@@ -1,5 +1,5 @@
 //! CSV and its relatives. The parser forgives a stray quote, and lets it swallow the records up to
-//! the next one, so it is handed one row at a time whose quotes are known to pair up.
+//! the next one. So it is given one row at a time, once that row's quotes are known to pair up.
 
 use csv_core::{ReadRecordResult, Reader, ReaderBuilder};
 use encoding_rs::Encoding;

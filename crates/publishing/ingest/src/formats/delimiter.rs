@@ -33,7 +33,7 @@ impl Dialect {
     }
 }
 
-/// Excel's `sep=;`.
+/// Reads Excel's `sep=;` line.
 pub(super) fn declared(line: &str) -> Option<char> {
     let (start, rest) = line.trim_matches('"').split_at_checked(4)?;
     let delimiter = rest.chars().next().filter(|&first| rest.chars().all(|c| c == first))?;
@@ -46,8 +46,9 @@ pub(super) fn is_common(sample: &[&str]) -> bool {
     CANDIDATES.iter().any(|&delimiter| 2 * count(delimiter.into()) > sample.len())
 }
 
-/// The delimiter that splits the most rows, and then the most rows alike. A tab wins a tie, since
-/// data seldom holds one. Any other tie is for the publisher to settle.
+/// Picks the delimiter that splits the most rows, and then the one that splits the most rows into
+/// equally many fields. A tab wins a tie, since data seldom holds one. The publisher must settle
+/// any other tie.
 fn sniff(sample: &str) -> Result<u8, ReadError> {
     let score = |delimiter| {
         let widths: Vec<usize> = split(sample, delimiter).iter().map(StringRecord::len).collect();

@@ -12,14 +12,14 @@ use super::Text;
 use crate::cells::{Cells, Source};
 use crate::{Fault, Purpose, ReadError, Reading};
 
-/// Putting them in order takes quadratic time.
+/// Putting the fields in order takes quadratic time, so their number is limited.
 const MAX_SAMPLED_FIELDS: usize = 1024;
 
 pub(super) struct Objects {
     text: Text,
     columns: HashMap<String, usize>,
     folded: HashMap<String, usize>,
-    /// Every field is to be published, so one that has no column would be lost.
+    /// Whether every field is to be published, in which case one that has no column would be lost.
     takes_all: bool,
 }
 
@@ -34,7 +34,7 @@ pub(super) fn recognises(sample: &[&str]) -> Result<bool, ReadError> {
     }
 }
 
-/// The columns that the first objects have between them.
+/// The columns that any of the first objects has.
 pub(super) fn names(sample: &[&str], reading: &Reading) -> Result<Vec<String>, ReadError> {
     let objects: Vec<Object> = sample.iter().flat_map(|line| serde_json::from_str(line)).collect();
     let names = in_order(&objects);
@@ -51,8 +51,8 @@ pub(super) fn names(sample: &[&str], reading: &Reading) -> Result<Vec<String>, R
     Ok(names)
 }
 
-/// Objects leave fields out, so this is an order that agrees with each of them. Where they leave it
-/// open, the alphabet decides and not the order of the lines.
+/// Objects leave fields out, so this finds an order that agrees with each of them. Ties are broken
+/// by the alphabet, so that the order of the lines does not matter.
 fn in_order(objects: &[Object]) -> Vec<String> {
     let mut spellings: HashMap<String, &str> = HashMap::new();
     let mut earlier: BTreeMap<&str, Vec<&str>> = BTreeMap::new();
@@ -133,7 +133,8 @@ fn text(value: &RawValue) -> Result<String, Fault> {
     }
 }
 
-/// Parsing and writing it again would reorder fields and round numbers.
+/// Strips white space as text, since parsing the JSON and writing it again would reorder fields and
+/// round numbers.
 fn without_spaces(json: &str) -> String {
     let (mut in_string, mut is_escaped) = (false, false);
     let is_kept = |&c: &char| {

@@ -16,17 +16,17 @@ use crate::{Bytes, Purpose, ReadError, Reading};
 
 /// Where a format keeps the names of its columns.
 pub(crate) enum Shape {
-    /// In one of its first rows, if anywhere.
+    /// The names are in one of the first rows, if anywhere.
     Grid,
-    /// Nowhere: each row is one item.
+    /// There are no names: each row is one item.
     List,
-    /// Apart from its rows.
+    /// The names are stored apart from the rows.
     Named(Vec<String>),
 }
 
 type Opened = (Box<dyn Source>, Shape);
 
-/// Fills in what the file settles.
+/// Opens the reader, and fills in the options that the file's content decides.
 pub(crate) fn open(mut file: Bytes, reading: &mut Reading) -> Result<Opened, ReadError> {
     let start = file.peek(10)?;
     let format = match reading.columns.format {
@@ -112,7 +112,7 @@ fn open_text(mut lines: Lines, reading: &mut Reading) -> Result<Opened, ReadErro
     }
 }
 
-/// The lines that are no part of the data.
+/// Says which lines are not part of the data.
 struct Skip {
     before: u64,
     comment: Option<char>,
@@ -125,7 +125,7 @@ impl Skip {
     }
 }
 
-/// A text format's place in its file.
+/// A text format's position in its file.
 struct Text {
     lines: Lines,
     skip: Skip,

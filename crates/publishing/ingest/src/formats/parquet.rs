@@ -15,7 +15,7 @@ use crate::cells::{Cells, Source};
 use crate::{Fault, MAX_COLUMNS, ReadError};
 
 const FORMAT: &str = "Parquet";
-/// A value may take a megabyte.
+/// Few rows are decoded at once, since a value may take a megabyte.
 const ROWS_AT_ONCE: usize = 128;
 
 struct Rows {
@@ -102,7 +102,7 @@ fn text(field: &Field, logical: Option<&LogicalType>) -> String {
     }
 }
 
-/// As the same value reads in JSON Lines, with fields in their order.
+/// Writes a value as it would read in JSON Lines, with fields in their order.
 fn json(field: &Field) -> String {
     let member = |name: String, value| format!("{}:{}", Value::from(name), json(value));
     let object = |members: Vec<String>| format!("{{{}}}", members.join(","));

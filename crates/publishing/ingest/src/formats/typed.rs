@@ -12,7 +12,7 @@ pub(super) fn is_exact(number: f64) -> bool {
     number.fract() == 0.0 && number.abs() < 1e15
 }
 
-/// ISO 8601, without a time of midnight.
+/// Writes a date in ISO 8601, leaving out a time of midnight.
 pub(super) fn moment(moment: NaiveDateTime) -> String {
     match moment.time() {
         NaiveTime::MIN => moment.date().to_string(),
@@ -20,7 +20,7 @@ pub(super) fn moment(moment: NaiveDateTime) -> String {
     }
 }
 
-/// The libraries for these formats panic on some damaged files.
+/// Turns a panic into an error. The libraries for these formats panic on some damaged files.
 pub(super) fn contained<T>(
     format: &'static str,
     read: impl FnOnce() -> Result<T, ReadError>,

@@ -18,7 +18,7 @@ const FORMAT: &str = "xlsx";
 const MAX_ROWS: u64 = 1 << 20;
 /// All of a workbook but its sheets is held in memory.
 const MAX_HELD_BYTES: u64 = 512 << 20;
-/// Real sheets deflate about tenfold.
+/// The most that a part may inflate. Real sheets deflate about tenfold.
 const MAX_INFLATION: u64 = 200;
 const BATCH_BYTES: usize = 256 << 10;
 
@@ -63,7 +63,7 @@ impl Source for Sheet {
     }
 }
 
-/// Holds each part to the size that it declares, before the library inflates it into memory.
+/// Checks each part against the size that it declares, before the library inflates it into memory.
 fn check_archive(file: &File, max_bytes: u64) -> Result<(), ReadError> {
     let plausible = MAX_INFLATION * file.metadata()?.len() + (16 << 20);
     let mut archive = ZipArchive::new(BufReader::new(file)).map_err(damaged)?;
@@ -183,7 +183,7 @@ fn push(row: &mut Cells, value: &DataRef, style: Option<&Style>) {
     row.push(&text);
 }
 
-/// A format of zeros is how a sheet shows `00123`. Under any other, such as the one that typing
+/// A sheet shows `00123` by a format of zeros. Under any other format, such as the one that typing
 /// `1E5` sets, what the publisher sees is not the number that is stored.
 fn number(value: f64, format: &str) -> (String, bool) {
     let is_whole = typed::is_exact(value);
