@@ -47,7 +47,7 @@ pub fn run(config: &Config, arguments: &Arguments) -> Result<Exit> {
     let (log, now) = (verified_log(config)?, now());
     let (history, registry) = (log.history(), log.registry(now)?);
     let owners = KeyOwners::new(history.manifests());
-    let datasets = history.names().into_iter().map(|name| history.of(name));
+    let datasets = registry.dataset_names().map(|name| history.of(name));
     let versions = match &arguments.name {
         Some(name) => history.of(name),
         None if arguments.live => datasets.flatten().collect(),

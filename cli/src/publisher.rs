@@ -107,5 +107,7 @@ pub fn read_key(path: &Path) -> Result<SigningKey> {
         fs::read(path).with_context(|| format!("cannot read the key {}", path.display()))?;
     let bytes = zeroize::Zeroizing::new(bytes);
     let key = str::from_utf8(&bytes).unwrap_or_default().parse();
-    key.with_context(|| format!("the key file {} is damaged, or is no private key", path.display()))
+    key.with_context(|| {
+        format!("the key file {} is damaged, or is not a private key", path.display())
+    })
 }

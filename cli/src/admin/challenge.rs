@@ -3,9 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, anyhow, ensure};
-use quoth_enrol::{
-    Authorities, Candidate, EndorsementCertificate, EnrolError, Enrolment, certificates,
-};
+use quoth_enrol::{Authorities, EndorsementCertificate, EnrolError, Enrolment, certificates};
 use quoth_merkle_commit::Digest;
 use quoth_merkle_commit::io::now;
 use quoth_receipt::tpm::{AttestationKey, DynamicLaunch};
@@ -18,7 +16,7 @@ use crate::progress;
 pub struct Challenge {
     /// The HOST:PORT of a sealed node or of an attester's --enroll-listen, or the path of its socket.
     #[arg(value_parser = parse_address)]
-    pub address: Candidate,
+    pub address: Attester,
     /// Root certificates of the TPM makers to trust, in PEM or DER.
     #[arg(long, value_name = "FILE", required = true)]
     ek_roots: Vec<PathBuf>,
@@ -38,12 +36,12 @@ pub struct Challenge {
 
 impl Challenge {
     pub fn names_its_tpm(&self) -> bool {
-        matches!(self.address, Candidate::Local(_))
+        self.address.tcp_address().is_none()
             || self.ek_sha256.is_some()
             || self.ek_certificate.is_some()
     }
 
-    pub fn run(&self, known: Option<Digest>) -> Result<(Enrolment, EndorsementCertificate)> {
+    pub fn run(&self, known: Option<Digest>) -> Result<Enrolment> {
         let read_all = |paths: &[PathBuf]| -> Result<Vec<_>> {
             Ok(paths
                 .iter()
@@ -58,21 +56,16 @@ impl Challenge {
         let supplied =
             self.ek_certificate.as_ref().map(|it| read(it, EndorsementCertificate::parse));
         let supplied = supplied.transpose()?;
-        let (enrolment, certificate) = progress::step("challenging the node's TPM", || {
-            quoth_enrol::challenge_and_keep_certificate(
-                &self.address,
-                &authorities,
-                supplied,
-                now(),
-            )
+        let enrolment = progress::step("challenging the node's TPM", || {
+            quoth_enrol::enrol(&self.address, &authorities, supplied, now())
         })?;
         if self.dynamic_launch {
             let key = AttestationKey::parse(&enrolment.attestation_key)?;
             DynamicLaunch::of(&enrolment.sha256_pcrs)?.check_binding(&key)?;
         }
-        match (self.ek_sha256.or(known), enrolment.ek_certificate_sha256) {
+        match (self.ek_sha256.or(known), enrolment.ek_certificate.sha256()) {
             (Some(wanted), found) if wanted != found => Err(EnrolError::OtherTpm(found).into()),
-            _ => Ok((enrolment, certificate)),
+            _ => Ok(enrolment),
         }
     }
 }
@@ -83,11 +76,7 @@ fn read<T>(path: &Path, parse: fn(&[u8]) -> Result<T, EnrolError>) -> Result<T> 
     parse(&read_file(path)?).map_err(|error| anyhow!("{}: {error}", path.display()))
 }
 
-pub fn parse_address(text: &str) -> Result<Candidate> {
+pub fn parse_address(text: &str) -> Result<Attester> {
     ensure!(!text.contains("://"), "give HOST:PORT or a socket's path, not a URL");
-    let attester = Attester(text.into());
-    Ok(match attester.tcp_address() {
-        Some(address) => Candidate::Remote(address.to_owned()),
-        None => Candidate::Local(attester),
-    })
+    Ok(Attester(text.into()))
 }

@@ -8,7 +8,7 @@ use quoth_merkle_commit::log::{
     Grant, KeyKind, Level, PlatformDuty, PublicKey, Registry, Role, SigningKey, Statement, Subject,
 };
 
-use super::options::{Lifetime, Office, Signer, parse_word};
+use super::options::{Lifetime, Signer, SignerRole, parse_word};
 use super::text;
 use crate::output;
 use crate::publisher::{append, writable_log};
@@ -96,7 +96,7 @@ pub fn renew(config: &Config, id: &str, lifetime: &Lifetime, signer: &Signer) ->
 
 /// Logs the key's current grant again, since each repeat adds a budget.
 fn add_budgets(config: &Config, id: &str, times: u8, signer: &Signer) -> Result<()> {
-    let (log, root) = (writable_log(config)?, signer.key(config, Office::Root)?);
+    let (log, root) = (writable_log(config)?, signer.key(config, SignerRole::Root)?);
     let mut label = String::new();
     let outcome = log.append(|registry, _| {
         let held = find(registry, id, None)?;
@@ -137,7 +137,7 @@ pub fn is_called(key: &PublicKey, id: &str) -> bool {
 }
 
 fn log(config: &Config, grant: Grant, signer: &Signer) -> Result<()> {
-    let (label, root) = (grant.key.label(), signer.key(config, Office::Root)?);
+    let (label, root) = (grant.key.label(), signer.key(config, SignerRole::Root)?);
     let (role, until) = (text::role(&grant.role), text::date(grant.expires_at));
     append(config, &root, Subject::Key(label.clone()), &Statement::Grant(grant))?;
     Ok(output::print(&format!("{label} is {role} until {until}"))?)

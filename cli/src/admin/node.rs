@@ -15,7 +15,7 @@ use quoth_merkle_commit::{Digest, Name};
 use serde_json::json;
 
 use super::challenge::Challenge;
-use super::options::{Lifetime, Office, Signer};
+use super::options::{Lifetime, Signer, SignerRole};
 use super::platform::differing;
 use super::text;
 use crate::exit::Mismatch;
@@ -68,9 +68,9 @@ pub fn run(config: impl Fn() -> Result<Config>, command: Command) -> Result<()> 
 }
 
 fn inspect(challenge: &Challenge, event_log: Option<&Path>) -> Result<()> {
-    let Enrolment { key_name, ek_certificate_sha256, sha256_pcrs, .. } = challenge.run(None)?.0;
+    let Enrolment { key_name, ek_certificate, sha256_pcrs, .. } = challenge.run(None)?;
     if let Some(path) = event_log {
-        let bytes = challenge.address.attester().event_log().map_err(EnrolError::from)?;
+        let bytes = challenge.address.event_log().map_err(EnrolError::from)?;
         let bytes = bytes.context("only a sealed node gives its event log")?;
         let log = EventLog::parse(&bytes).map_err(|error| Mismatch(error.to_string()))?;
         let replayed = sha256_pcrs.keys().map(|&index| (index, log.replay(index))).collect();
@@ -80,7 +80,7 @@ fn inspect(challenge: &Challenge, event_log: Option<&Path>) -> Result<()> {
         written.with_context(|| format!("cannot write {}", path.display()))?;
     }
     output::print(&format!("# {}", Subject::Node(key_name)))?;
-    output::print(&format!("# endorsement certificate {ek_certificate_sha256}"))?;
+    output::print(&format!("# endorsement certificate {}", ek_certificate.sha256()))?;
     for (index, value) in sha256_pcrs {
         output::print(&format!("{index}={value}"))?;
     }
@@ -91,7 +91,7 @@ fn enroll(config: &Config, arguments: Enroll) -> Result<()> {
     let Enroll { challenge, name, platform: platforms, any_tpm, report, lifetime, signer } =
         arguments;
     let (key, registry) =
-        (signer.key(config, Office::Platform)?, writable_log(config)?.registry()?);
+        (signer.key(config, SignerRole::Platform)?, writable_log(config)?.registry()?);
     let boots = platforms.iter().map(|name| match registry.platform(name, now()) {
         Ok(listed) if any_tpm && listed.entry.level > Level::Dev => {
             Err(anyhow!("--any-tpm is for level dev, and the platform {name} is above it"))
@@ -107,7 +107,7 @@ fn enroll(config: &Config, arguments: Enroll) -> Result<()> {
         "say which TPM is meant with --ek-sha256; `quoth doctor --attester SOCKET` prints it on the node"
     );
 
-    let (Enrolment { key_name, attestation_key, ek_certificate_sha256, sha256_pcrs }, certificate) =
+    let Enrolment { key_name, attestation_key, ek_certificate, sha256_pcrs } =
         challenge.run(known.filter(|_| !challenge.names_its_tpm()))?;
     let Some((booted, _)) = boots.iter().find(|(_, pcrs)| **pcrs == sha256_pcrs) else {
         let differences = boots.iter().map(|(name, pcrs)| {
@@ -116,11 +116,12 @@ fn enroll(config: &Config, arguments: Enroll) -> Result<()> {
         return Err(EnrolError::UnknownBoot(differences.collect::<Vec<_>>().join("; ")).into());
     };
     let (subject, expires_at) = (Subject::Node(key_name), lifetime.expires_at());
+    let ek_certificate_sha256 = ek_certificate.sha256();
     let facts = json!({
         "format": 1,
         "subject": subject.to_string(),
         "ek_certificate_sha256": ek_certificate_sha256,
-        "ek_modulus": BASE64_STANDARD.encode(certificate.modulus()),
+        "ek_modulus": BASE64_STANDARD.encode(ek_certificate.modulus()),
     });
     let summary =
         format!("enrolled {name}, booted as {booted}, until {}: {subject}", text::date(expires_at));

@@ -20,7 +20,7 @@ pub struct Signer {
 
 /// The roles whose key files a configuration can name.
 #[derive(Clone, Copy)]
-pub enum Office {
+pub enum SignerRole {
     Root,
     Platform,
     Publisher,
@@ -34,13 +34,13 @@ pub struct Lifetime {
 }
 
 impl Signer {
-    pub fn key(&self, config: &Config, office: Office) -> Result<SigningKey> {
+    pub fn key(&self, config: &Config, office: SignerRole) -> Result<SigningKey> {
         let missing = || format!("give --sign KEY, or set publish.{}", office.setting());
         read_key(&self.sign.clone().or_else(|| office.key_file(config)).with_context(missing)?)
     }
 }
 
-impl Office {
+impl SignerRole {
     pub fn key_file(self, config: &Config) -> Option<PathBuf> {
         configured(
             config,
@@ -69,7 +69,7 @@ impl Lifetime {
 
 pub fn parse_duration(text: &str) -> Result<Duration> {
     let duration = humantime::parse_duration(text)?;
-    anyhow::ensure!(!duration.is_zero(), "it must be more than nothing");
+    anyhow::ensure!(!duration.is_zero(), "it must be longer than zero");
     Ok(duration)
 }
 

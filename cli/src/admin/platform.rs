@@ -9,7 +9,7 @@ use quoth_client::Config;
 use quoth_merkle_commit::log::{Level, Platform, Statement, Subject};
 use quoth_merkle_commit::{Digest, Name};
 
-use super::options::{Office, Signer, parse_word};
+use super::options::{Signer, SignerRole, parse_word};
 use crate::output;
 use crate::publisher::{append, writable_log};
 
@@ -39,7 +39,7 @@ pub fn run(config: &Config, Command::Add { name, pcrs, level, signer }: Command)
         level == Level::Dev || sha256_pcrs.values().any(is_measured),
         "nothing was measured into these PCRs, so they earn no level above dev"
     );
-    let (subject, key) = (Subject::Platform(name), signer.key(config, Office::Platform)?);
+    let (subject, key) = (Subject::Platform(name), signer.key(config, SignerRole::Platform)?);
     let (registry, label) = (writable_log(config)?.registry()?, key.public().label());
     if let Some(limit) = registry.standing_grant(&label).and_then(|it| it.authority_over(&subject))
     {

@@ -7,7 +7,7 @@ use quoth_client::Config;
 use quoth_merkle_commit::log::{Release, Statement, Subject};
 use quoth_merkle_commit::{Digest, Name};
 
-use super::options::{Office, Signer};
+use super::options::{Signer, SignerRole};
 use crate::output;
 use crate::publisher::append;
 
@@ -24,7 +24,7 @@ pub struct Arguments {
 
 pub fn run(config: &Config, Arguments { enclave, scheme, signer }: Arguments) -> Result<()> {
     let (subject, key) =
-        (Subject::Enclave(digest(&enclave)?), signer.key(config, Office::Platform)?);
+        (Subject::Enclave(digest(&enclave)?), signer.key(config, SignerRole::Platform)?);
     let report = format!("released {subject} for {scheme}");
     append(config, &key, subject, &Statement::Release(Release { scheme }))?;
     Ok(output::print(&report)?)

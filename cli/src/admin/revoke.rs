@@ -6,7 +6,7 @@ use quoth_client::Config;
 use quoth_merkle_commit::io::Draft;
 use quoth_merkle_commit::log::{Lapse, Registry, Revocation, Statement, Subject};
 
-use super::options::{Office, Signer};
+use super::options::{Signer, SignerRole};
 use super::{grant, release};
 use crate::output;
 use crate::publisher::writable_log;
@@ -36,9 +36,9 @@ enum Kind {
 
 pub fn revoke(config: &Config, arguments: &Arguments) -> Result<()> {
     let office = match arguments.kind {
-        Kind::Dataset => Office::Publisher,
-        Kind::Node | Kind::Enclave | Kind::Platform => Office::Platform,
-        Kind::Key | Kind::Audit => Office::Root,
+        Kind::Dataset => SignerRole::Publisher,
+        Kind::Node | Kind::Enclave | Kind::Platform => SignerRole::Platform,
+        Kind::Key | Kind::Audit => SignerRole::Root,
     };
     let is_due = |standing| standing != Err(Lapse::Revoked);
     for (subject, _) in arguments.log(config, office, Statement::Revocation, is_due)? {
@@ -51,8 +51,8 @@ pub fn reset(config: &Config, arguments: &Arguments) -> Result<()> {
     // Only a lapsed subject is reset. Resetting a live one would be a revocation that anyone with
     // the role could undo.
     let is_due = |standing: Result<u64, Lapse>| standing.is_err();
-    for (subject, was_due) in arguments.log(config, Office::Root, Statement::Reset, is_due)? {
-        let outcome = if was_due { "can be listed afresh" } else { "is live, and was left alone" };
+    for (subject, was_due) in arguments.log(config, SignerRole::Root, Statement::Reset, is_due)? {
+        let outcome = if was_due { "can be listed again" } else { "is live, and was left alone" };
         output::print(&format!("{subject} {outcome}"))?;
     }
     Ok(())
@@ -64,7 +64,7 @@ impl Arguments {
     fn log(
         &self,
         config: &Config,
-        office: Office,
+        office: SignerRole,
         statement: fn(Revocation) -> Statement,
         is_due: impl Fn(Result<u64, Lapse>) -> bool,
     ) -> Result<Vec<(Subject, bool)>> {

@@ -15,7 +15,7 @@ use quoth_merkle_commit::log::{
 };
 
 use super::grant;
-use super::options::{Lifetime, Office, Signer};
+use super::options::{Lifetime, Signer, SignerRole};
 use crate::output;
 use crate::publisher::{read_key, writable_log};
 
@@ -25,7 +25,7 @@ pub fn rotate(config: &Config, file: &Path, lifetime: &Lifetime, signer: &Signer
     let file = fs::canonicalize(file).with_context(unreadable)?;
     let claim = File::open(&file).with_context(unreadable)?;
     claim.try_lock().ok().context("that key is being rotated already")?;
-    let (old, root) = (read_key(&file)?.public().clone(), signer.key(config, Office::Root)?);
+    let (old, root) = (read_key(&file)?.public().clone(), signer.key(config, SignerRole::Root)?);
     ensure!(
         old.kind() == KeyKind::Note && old != config.trust.root_key && old != config.trust.log_key,
         "clients pin root's, the log's and witnesses' keys, so no entry in the log can replace one"
@@ -78,7 +78,7 @@ pub fn adopt(config: &Config, predecessor: &str, successor: &SigningKey) -> Resu
             ensure!(
                 matches!(subject, Subject::Audit(..))
                     || new.authority_over(subject) == old.authority_over(subject),
-                "the two keys do not speak for {subject} at the same level"
+                "the two keys may not vouch for {subject} at the same level"
             );
         }
         report.get_or_insert(format!("{} entries of {}", drafts.len(), old.key.label()));

@@ -76,7 +76,7 @@ impl Authority {
     /// Logs the grants, the enclaves of these schemes, the platform and the node, unless the log
     /// has them already.
     pub fn vouch_for(&self, enrolment: Enrolment, enclaves: &[(&str, Digest)]) -> Result<()> {
-        let Enrolment { key_name, attestation_key, ek_certificate_sha256, sha256_pcrs } = enrolment;
+        let Enrolment { key_name, attestation_key, ek_certificate, sha256_pcrs } = enrolment;
         let (now, name): (u64, Name) = (now(), "dev".parse()?);
         let (soon, expires_at) = (now + RENEW_WITHIN, now + LIFETIME);
         let mut log = self.log.open()?;
@@ -114,7 +114,7 @@ impl Authority {
             let node = Node {
                 name: name.clone(),
                 attestation_key,
-                ek_certificate_sha256,
+                ek_certificate_sha256: ek_certificate.sha256(),
                 platforms: vec![name],
                 expires_at,
             };

@@ -132,8 +132,9 @@ fn start(
     ]);
     children.start_listener("the attester", command)?;
 
-    let enrolment =
-        progress::step("enrolling it", || quoth_enrol::enrol(attester, &tpm.authorities, now()))?;
+    let enrolment = progress::step("enrolling it", || {
+        quoth_enrol::enrol(attester, &tpm.authorities, None, now())
+    })?;
     let own = |service: &str| child::sibling_path(&format!("quoth-{service}-enclave"));
     let (pir, psi, circuit) = (own("pir")?, own("psi")?, own("circuit")?);
     let stateless = own("stateless")?;

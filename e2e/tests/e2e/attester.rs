@@ -60,7 +60,8 @@ fn restarts_keep_the_key_and_leak_nothing_in_the_tpm() {
     let lab = Lab::new();
     for _ in 0..6 {
         let mut node = NodeProcess::start(&lab.dev, "restarted", &[]);
-        let enrolment = quoth_enrol::enrol(&node.attester, &lab.dev.authorities(), now()).unwrap();
+        let enrolment =
+            quoth_enrol::enrol(&node.attester, &lab.dev.authorities(), None, now()).unwrap();
         assert_eq!(enrolment.key_name, lab.enrolment.key_name);
         assert!(node.attester.activate(vec![1; 68], vec![2; 256]).is_err());
         node.process.stop(Signal::KILL);

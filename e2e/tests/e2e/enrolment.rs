@@ -34,7 +34,7 @@ fn enrol_through(
                 enroller.send(&alter(answer)).unwrap();
             }
         });
-        let outcome = enrol(&Attester(path.clone()), authorities, now());
+        let outcome = enrol(&Attester(path.clone()), authorities, None, now());
         finished.store(true, Ordering::SeqCst);
         UnixStream::connect(&path).unwrap();
         outcome
@@ -57,14 +57,17 @@ fn a_node_must_prove_its_certificate_its_key_and_its_pcrs() {
 
     let padded =
         with_identity(&ours, &|identity| identity.ek_certificate.extend([0xff; 100])).unwrap();
-    assert_eq!(padded.ek_certificate_sha256, lab.enrolment.ek_certificate_sha256);
+    assert_eq!(padded.ek_certificate.sha256(), lab.enrolment.ek_certificate.sha256());
 
     // Both makers have the same names, so only the signatures tell them apart.
     let unrooted =
         Authorities { roots: theirs.roots.clone(), intermediates: ours.intermediates.clone() };
     assert!(matches!(with_identity(&theirs, &|_| {}), Err(EnrolError::UntrustedChain)));
     assert!(matches!(with_identity(&unrooted, &|_| {}), Err(EnrolError::UntrustedChain)));
-    assert!(matches!(enrol(&lab.node.attester, &ours, 1_000_000), Err(EnrolError::UntrustedChain)));
+    assert!(matches!(
+        enrol(&lab.node.attester, &ours, None, 1_000_000),
+        Err(EnrolError::UntrustedChain)
+    ));
     assert!(matches!(
         with_identity(&ours, &|id| id.ek_certificate.truncate(99)),
         Err(EnrolError::MalformedCertificate)

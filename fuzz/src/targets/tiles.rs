@@ -25,7 +25,9 @@ pub fn seeds() -> Vec<Vec<u8>> {
 }
 
 pub fn run(input: &[u8]) -> bool {
-    let is_the_log = |log: VerifiedLog| assert!(log.extends(&LOG) && LOG.extends(&log));
+    let is_the_log = |log: VerifiedLog| {
+        assert!(log.passed_through(LOG.checkpoint()) && LOG.passed_through(log.checkpoint()))
+    };
     match input {
         [0, signed @ ..] => reader().begin(signed, THEN).is_ok_and(|_| {
             assert_eq!(LOOKUPS.trust.open(signed).as_ref(), Ok(LOG.checkpoint()));

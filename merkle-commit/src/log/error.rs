@@ -8,7 +8,7 @@ pub enum LogError {
     MalformedCheckpoint,
     #[error("the log's checkpoint is not signed by the log's key")]
     UnsignedCheckpoint,
-    #[error("the checkpoint is that of another log")]
+    #[error("the checkpoint belongs to another log")]
     OtherLog,
     #[error("the log's checkpoint has {found} of the {needed} witness signatures that it needs")]
     TooFewWitnesses { found: usize, needed: usize },

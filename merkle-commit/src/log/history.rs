@@ -1,6 +1,6 @@
 //! Every version that a log has listed, including those that were retired or revoked long ago.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use super::{Entry, Revocation, Statement, Subject, VerifiedLog};
 use crate::{Digest, Manifest, Name};
@@ -50,11 +50,6 @@ impl VerifiedLog {
 }
 
 impl History {
-    /// Every dataset that was ever published.
-    pub fn names(&self) -> BTreeSet<&Name> {
-        self.manifests().map(|manifest| &manifest.name).collect()
-    }
-
     /// One dataset's versions, oldest first.
     pub fn of(&self, name: &Name) -> Vec<&LoggedVersion> {
         self.versions.iter().filter(|version| version.manifest.name == *name).collect()

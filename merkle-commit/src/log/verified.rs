@@ -63,11 +63,6 @@ impl VerifiedLog {
         Some(Record { index, content, outcome: self.ledger.outcomes[index as usize] })
     }
 
-    /// Whether this is `earlier`, or `earlier` with more entries after it.
-    pub fn extends(&self, earlier: &VerifiedLog) -> bool {
-        self.passed_through(earlier.checkpoint())
-    }
-
     /// Whether the log had this checkpoint, now or at some smaller size.
     pub fn passed_through(&self, checkpoint: &Checkpoint) -> bool {
         checkpoint.origin == self.checkpoint().origin && self.ledger.starts_with(checkpoint)

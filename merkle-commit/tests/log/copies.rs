@@ -45,8 +45,16 @@ fn a_log_extends_its_own_past_and_nothing_else() {
     let log = Log::new();
     let [empty, short, long, fork] =
         [0..0, 0..5, 0..9, 1..6].map(|range| read(&log, &entries(range)).1);
-    assert!(long.extends(&empty) && long.extends(&short) && long.extends(&long));
-    assert!(!short.extends(&long) && !long.extends(&fork) && !short.extends(&fork));
+    assert!(
+        long.passed_through(empty.checkpoint())
+            && long.passed_through(short.checkpoint())
+            && long.passed_through(long.checkpoint())
+    );
+    assert!(
+        !short.passed_through(long.checkpoint())
+            && !long.passed_through(fork.checkpoint())
+            && !short.passed_through(fork.checkpoint())
+    );
 }
 
 #[test]

@@ -4,6 +4,12 @@ use std::io;
 use std::thread;
 use std::time::Duration;
 
+use quoth_wire::Channel;
+use socket2::Socket;
+
+/// Both directions of one accepted socket.
+pub type Connection<'a> = Channel<&'a Socket, &'a Socket>;
+
 /// A shortage of descriptors or threads is temporary, so accepting only pauses.
 const PAUSE_AFTER_ERROR: Duration = Duration::from_millis(100);
 

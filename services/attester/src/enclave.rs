@@ -14,8 +14,8 @@ use rustix::event::{PollFd, PollFlags, poll};
 use rustix::process::{Pid, PidfdFlags, Signal, pidfd_open, pidfd_send_signal};
 use socket2::Socket;
 
+use crate::accept::Connection;
 use crate::sandbox::Executable;
-use crate::session::Connection;
 use crate::waiting::receive_for;
 
 /// A group takes no more exchanges once it has this many bytes, which the enclave must hold.

@@ -13,24 +13,24 @@ use anyhow::{Result, bail, ensure};
 use quoth_wire::{Channel, Control};
 use socket2::Socket;
 
+use crate::deadline::DeadlineReader;
 use crate::signer::Signer;
-use crate::until::Until;
 
 const MAX_WAITING: usize = 8;
 /// How long a caller may take to send its whole question.
-const PATIENCE: Duration = Duration::from_secs(5);
+const QUESTION_TIMEOUT: Duration = Duration::from_secs(5);
 /// The longest pause between two turns, however slow the last answer was.
 const LONGEST_REST: Duration = Duration::from_secs(2);
 
 /// The queue of callers from the network.
 #[derive(Default)]
-pub struct Turns {
+pub struct EnrolmentQueue {
     waiting: AtomicUsize,
     rest: Mutex<Duration>,
 }
 
 /// A place in that queue.
-pub struct Place<'a>(&'a Turns);
+pub struct Place<'a>(&'a EnrolmentQueue);
 
 /// `None` if the question is not an enroller's.
 pub fn answer(signer: &Signer, question: Control) -> Result<Option<Control>> {
@@ -46,7 +46,7 @@ pub fn answer(signer: &Signer, question: Control) -> Result<Option<Control>> {
     }))
 }
 
-impl Turns {
+impl EnrolmentQueue {
     /// Fails at once if the queue is full.
     pub fn join(&self) -> Result<Place<'_>> {
         let (ahead, place) = (self.waiting.fetch_add(1, Ordering::Relaxed), Place(self));
@@ -73,7 +73,7 @@ impl Drop for Place<'_> {
 }
 
 pub fn accept_forever(signer: &Signer, listener: &TcpListener) {
-    let turns = Turns::default();
+    let turns = EnrolmentQueue::default();
     let accept = || {
         for stream in listener.incoming() {
             match stream {
@@ -88,10 +88,11 @@ pub fn accept_forever(signer: &Signer, listener: &TcpListener) {
     thread::scope(|scope| (0..MAX_WAITING).for_each(|_| drop(scope.spawn(accept))));
 }
 
-fn serve(signer: &Signer, stream: &Socket, turns: &Turns) {
-    let mut channel = Channel { input: Until::new(stream, PATIENCE), output: stream };
+fn serve(signer: &Signer, stream: &Socket, turns: &EnrolmentQueue) {
+    let mut channel =
+        Channel { input: DeadlineReader::new(stream, QUESTION_TIMEOUT), output: stream };
     let mut converse = || {
-        stream.set_write_timeout(Some(PATIENCE))?;
+        stream.set_write_timeout(Some(QUESTION_TIMEOUT))?;
         let question = channel.receive_control()?;
         let Some(answer) = turns.join()?.answer(signer, question)? else {
             bail!("this port is for enrolment only")

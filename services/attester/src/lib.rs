@@ -4,6 +4,7 @@
 //! what they were asked and what they answered. It has the TPM sign that, and nothing else.
 
 mod accept;
+mod deadline;
 mod enclave;
 mod enrolment;
 mod memory;
@@ -14,5 +15,4 @@ mod session;
 pub mod sidecar;
 mod signer;
 mod tpm;
-mod until;
 mod waiting;

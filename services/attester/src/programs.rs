@@ -7,8 +7,8 @@ use anyhow::{Context, Result, bail};
 use quoth_merkle_commit::Digest;
 use quoth_wire::{MAX_EXCHANGE_BYTES, WireError};
 
+use crate::accept::Connection;
 use crate::sandbox::Executable;
-use crate::session::Connection;
 
 const ONLY_ITS_OWN: &str = "a sealed node launches only the enclaves in its image";
 

@@ -13,11 +13,12 @@ use quoth_wire::{
 };
 use socket2::Socket;
 
+use crate::accept::Connection;
+use crate::deadline::DeadlineReader;
 use crate::enclave::{self, Enclave};
 use crate::memory::Memory;
 use crate::programs::Programs;
 use crate::signer::Signer;
-use crate::until::Until;
 
 /// Enclaves and conversations are counted apart, so that many enclaves leave room for the exchanges
 /// that use them.
@@ -27,15 +28,13 @@ const MAX_CONVERSATIONS: usize = 1024;
 /// How long a peer may take over an exchange's request, go silent, or leave a reply unread.
 const IO_TIMEOUT: Duration = Duration::from_secs(60);
 
-pub type Connection<'a> = Channel<&'a Socket, &'a Socket>;
-
 /// What differs between a Unix socket and a port that anyone can call.
 pub trait Caller {
     /// The caller has sent an enclave that may be launched, and its rows will follow.
     fn start_loading(&mut self, _: &mut Launch) {}
 
     /// The caller has named a running enclave, or the one that it launched is ready.
-    fn welcome(&mut self) {}
+    fn recognise(&mut self) {}
 
     /// Answers any other opening frame as an enroller's question.
     fn enrol(
@@ -89,7 +88,7 @@ impl Node {
             Control::Open { handle, nonce } => {
                 let enclave =
                     self.enclaves().get(&handle).cloned().context("no such enclave is running")?;
-                caller.welcome();
+                caller.recognise();
                 self.exchange(connection, &enclave, nonce)
             }
             other => caller.enrol(connection, &self.signer, other),
@@ -109,7 +108,7 @@ impl Node {
         let mut handle = Handle([0; 16]);
         getrandom::fill(&mut handle.0)?;
         let admit = |enclave| {
-            caller.welcome();
+            caller.recognise();
             self.enclaves().insert(handle, Arc::new(enclave));
             handle
         };
@@ -120,8 +119,10 @@ impl Node {
 
     fn exchange(&self, connection: &mut Connection, enclave: &Enclave, nonce: Nonce) -> Result<()> {
         let caller = connection.input;
-        let mut connection =
-            Channel { input: self.memory.meter(Until::new(caller, IO_TIMEOUT)), output: caller };
+        let mut connection = Channel {
+            input: self.memory.meter(DeadlineReader::new(caller, IO_TIMEOUT)),
+            output: caller,
+        };
         // The whole request is read first, so that a slow caller never holds the enclave.
         let (request, Control::End) = connection.receive_messages()? else {
             bail!(WireError::Unexpected)

@@ -17,8 +17,9 @@ use rustix::process::{
 use signal_hook::consts::{SIGINT, SIGTERM};
 use signal_hook::iterator::Signals;
 
+use crate::accept::Connection;
 use crate::programs::Programs;
-use crate::session::{Caller, Connection, Node};
+use crate::session::{Caller, Node};
 use crate::signer::Signer;
 use crate::{accept, enrolment, memory, tpm};
 
@@ -72,7 +73,8 @@ pub fn main() -> Result<()> {
     let listener =
         listen(socket).with_context(|| format!("cannot listen on {}", socket.display()))?;
     let accepting = node.clone();
-    let serve = move |(stream, _): (UnixStream, _)| accepting.serve(&stream.into(), &mut Neighbour);
+    let serve =
+        move |(stream, _): (UnixStream, _)| accepting.serve(&stream.into(), &mut LocalCaller);
     thread::spawn(move || accept::forever(|| listener.accept(), serve));
     println!("listening on {}", socket.display());
 
@@ -86,9 +88,9 @@ pub fn main() -> Result<()> {
 }
 
 /// A caller on the Unix socket. Whoever can open that was let in by the pod's owner.
-struct Neighbour;
+struct LocalCaller;
 
-impl Caller for Neighbour {
+impl Caller for LocalCaller {
     fn enrol(
         &mut self,
         connection: &mut Connection,

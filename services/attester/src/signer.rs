@@ -11,7 +11,7 @@ use quoth_receipt::Receipt;
 use quoth_receipt::tpm::LaunchError;
 use socket2::Socket;
 
-use crate::tpm::{Final, Settings, Tpm};
+use crate::tpm::{BadRequest, Settings, Tpm};
 use crate::waiting::receive_for;
 
 /// tpm2-tss itself sends a command a few times when the TPM asks for that, without a pause. These
@@ -129,7 +129,7 @@ impl Link {
         for failures in 0..ATTEMPTS - 1 {
             match attempt() {
                 Ok(output) => return Ok(output),
-                Err(error) if error.is::<Final>() || error.is::<LaunchError>() => {
+                Err(error) if error.is::<BadRequest>() || error.is::<LaunchError>() => {
                     return Err(error);
                 }
                 Err(error) => {

@@ -5,8 +5,8 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use quoth_enrol::{Candidate, EndorsementCertificate, certificates};
-use quoth_wire::Control;
+use quoth_enrol::{EndorsementCertificate, certificates};
+use quoth_wire::{Attester, WireError};
 use rustix::fs::{Access, access};
 
 use super::Finding;
@@ -76,10 +76,12 @@ pub fn tpm(tcti: Option<&str>) -> Vec<Finding> {
     printed.lines().map(finding).collect()
 }
 
-pub fn attester(attester: &Candidate) -> Vec<Finding> {
-    let identity = match attester.ask(&Control::Identify) {
-        Ok(Control::Identity(identity)) => identity,
-        Ok(_) => return vec![Finding::Lacks("an attester at that address".into())],
+pub fn attester(attester: &Attester) -> Vec<Finding> {
+    let identity = match attester.identify() {
+        Ok(identity) => identity,
+        Err(WireError::Unexpected) => {
+            return vec![Finding::Lacks("an attester at that address".into())];
+        }
         Err(error) => return vec![Finding::Lacks(format!("an attester that answers: {error}"))],
     };
     match EndorsementCertificate::parse(&identity.ek_certificate) {

@@ -8,10 +8,9 @@ use std::path::Path;
 
 use anyhow::Result;
 use quoth_client::Config;
-use quoth_enrol::Candidate;
+use quoth_wire::Attester;
 
 use super::challenge::parse_address;
-use super::text;
 use crate::exit::unavailable;
 use crate::output;
 
@@ -22,7 +21,7 @@ pub struct Arguments {
     tpm: Option<String>,
     /// Ask a running attester who it is: its socket, or the HOST:PORT of its --enroll-listen.
     #[arg(long, value_name = "ADDRESS", value_parser = parse_address)]
-    attester: Option<Candidate>,
+    attester: Option<Attester>,
 }
 
 enum Finding {

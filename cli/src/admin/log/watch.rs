@@ -137,7 +137,7 @@ impl Seen {
     fn read(path: &Path, trust: &Trust) -> Result<Self> {
         let signed = read_file(path)?;
         let checkpoint = trust.open(&signed).map_err(|error| {
-            anyhow!("{} is damaged, or is no checkpoint of this log: {error}", path.display())
+            anyhow!("{} is damaged, or is not a checkpoint of this log: {error}", path.display())
         })?;
         Ok(Self { signed, checkpoint })
     }

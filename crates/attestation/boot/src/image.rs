@@ -43,7 +43,9 @@ impl<'a> Image<'a> {
         if let Some(name) =
             FOREIGN_SECTIONS.into_iter().find(|name| all_named(name).next().is_some())
         {
-            return Err(BootError::Image(format!("it has the section {name}, which ours do not")));
+            return Err(BootError::Image(format!(
+                "it has the section {name}, which Quoth's images do not"
+            )));
         }
         let [Some(kernel), Some(release), Some(command_line), Some(files)] = SECTIONS.map(section)
         else {

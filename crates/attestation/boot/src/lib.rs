@@ -28,7 +28,7 @@ pub enum BootError {
     Stub,
     #[error("the event log {0}")]
     Log(&'static str),
-    #[error("the reference boot is not one of an image straight from the firmware: {0}")]
+    #[error("in the reference boot, the firmware did not start an image directly: {0}")]
     Reference(String),
 }
 

@@ -4,7 +4,6 @@
 //! bound to the attestation key's name, so only a TPM that holds both can return it. A quote then
 //! shows how the node booted.
 
-mod candidate;
 mod certificate;
 mod chain;
 mod credential;
@@ -14,10 +13,9 @@ use std::collections::BTreeMap;
 use quoth_merkle_commit::Digest;
 use quoth_receipt::enrolment_digest;
 use quoth_receipt::tpm::{AttestationKey, KeyError, Quote, QuoteError};
-use quoth_wire::{Attester, Control, Identity, Nonce, WireError};
+use quoth_wire::{Attester, Identity, WireError};
 use subtle::ConstantTimeEq;
 
-pub use candidate::Candidate;
 pub use certificate::{EndorsementCertificate, certificates};
 pub use chain::Authorities;
 
@@ -28,8 +26,8 @@ pub struct Enrolment {
     pub key_name: Vec<u8>,
     /// Its `TPMT_PUBLIC`.
     pub attestation_key: Vec<u8>,
-    /// The hash of the endorsement key's certificate.
-    pub ek_certificate_sha256: Digest,
+    /// The endorsement key's certificate, which was checked.
+    pub ek_certificate: EndorsementCertificate,
     /// The node's boot measurements. Whether they are good ones is the enroller's decision.
     pub sha256_pcrs: BTreeMap<u8, Digest>,
 }
@@ -58,7 +56,7 @@ pub enum EnrolError {
     Activation,
     #[error(transparent)]
     Quote(#[from] QuoteError),
-    #[error("the node's quote is not of this enrolment and the PCR values that it reported")]
+    #[error("the node's quote does not cover this enrolment and the PCR values that it reported")]
     UnrelatedQuote,
     #[error("another TPM answered than the one that was meant: its certificate's hash is {0}")]
     OtherTpm(Digest),
@@ -74,36 +72,16 @@ impl From<WireError> for EnrolError {
     }
 }
 
-/// Challenges the attester on this machine. `now` is in Unix seconds.
+/// Challenges a node. Nothing that it says is trusted, so the connection needs no protection.
+///
+/// A certificate that is `supplied` takes the place of the one in its TPM. `now` is in Unix seconds.
 pub fn enrol(
-    attester: &Attester,
-    authorities: &Authorities,
-    now: u64,
-) -> Result<Enrolment, EnrolError> {
-    challenge(&Candidate::Local(attester.clone()), authorities, None, now)
-}
-
-/// Challenges a node. A certificate that is `supplied` takes the place of the one in its TPM.
-pub fn challenge(
-    node: &Candidate,
+    node: &Attester,
     authorities: &Authorities,
     supplied: Option<EndorsementCertificate>,
     now: u64,
 ) -> Result<Enrolment, EnrolError> {
-    Ok(challenge_and_keep_certificate(node, authorities, supplied, now)?.0)
-}
-
-/// The same, with the certificate that was checked.
-pub fn challenge_and_keep_certificate(
-    node: &Candidate,
-    authorities: &Authorities,
-    supplied: Option<EndorsementCertificate>,
-    now: u64,
-) -> Result<(Enrolment, EndorsementCertificate), EnrolError> {
-    let Control::Identity(identity) = node.ask(&Control::Identify)? else {
-        return Err(WireError::Unexpected.into());
-    };
-    let Identity { ek_certificate, ek_chain, attestation_key } = identity;
+    let Identity { ek_certificate, ek_chain, attestation_key } = node.identify()?;
     let certificate = match supplied {
         Some(certificate) => certificate,
         None if ek_certificate.is_empty() => return Err(EnrolError::NoCertificate),
@@ -117,9 +95,9 @@ pub fn challenge_and_keep_certificate(
     // The endorsement key is taken from the certificate, never from the node's word.
     let secret = random()?;
     let (credential, encrypted_seed) = credential::make(&certificate.key, key.name(), &secret)?;
-    match node.ask(&Control::Activate { credential, encrypted_seed }) {
-        Ok(Control::Activated(returned)) if returned.ct_eq(&secret).into() => {}
-        Ok(_) => return Err(EnrolError::Activation),
+    match node.activate(credential, encrypted_seed) {
+        Ok(returned) if returned.ct_eq(&secret).into() => {}
+        Ok(_) | Err(WireError::Unexpected) => return Err(EnrolError::Activation),
         Err(WireError::Refused(reason)) if reason.starts_with(quoth_wire::REFUSED_BY_TPM) => {
             return Err(EnrolError::Activation);
         }
@@ -127,20 +105,17 @@ pub fn challenge_and_keep_certificate(
     }
 
     let nonce = random()?;
-    let Control::Quoted(quoted) = node.ask(&Control::Enrol { nonce: Nonce(nonce) })? else {
-        return Err(WireError::Unexpected.into());
-    };
+    let quoted = node.enrolment_quote(nonce)?;
     let quote = Quote::verify(&key, &quoted.attest, &quoted.signature)?;
     if quote.qualifying_data() != enrolment_digest(&nonce).0 || !quote.attests(&quoted.pcrs) {
         return Err(EnrolError::UnrelatedQuote);
     }
-    let enrolment = Enrolment {
+    Ok(Enrolment {
         key_name: key.name().to_vec(),
         attestation_key,
-        ek_certificate_sha256: certificate.sha256(),
+        ek_certificate: certificate,
         sha256_pcrs: quoted.pcrs,
-    };
-    Ok((enrolment, certificate))
+    })
 }
 
 fn random() -> Result<[u8; 32], EnrolError> {

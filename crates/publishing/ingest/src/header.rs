@@ -1,9 +1,8 @@
-//! Finds the header among the first rows of delimited text or of a sheet.
+//! Finds the header among the first rows of delimited text or of a sheet, and a column in a header.
 
-use quoth_records::Normalization;
+use quoth_records::{Column, Normalization};
 
 use crate::cells::Cells;
-use crate::layout::find_column;
 use crate::{Fault, Purpose, ReadError, Reading};
 
 /// The position in `sample` of the header, or `None` if the file is a list that has none. The
@@ -116,4 +115,28 @@ fn is_a_name(cell: &str) -> bool {
     cell.trim_start_matches(['#', '_', ' ']).starts_with(char::is_alphabetic)
         && !cell.contains(['@', '.'])
         && cell.bytes().filter(u8::is_ascii_digit).count() <= 4
+}
+
+/// Finds a column by exact name, then by name in any letter case, then by number.
+pub(crate) fn find_column(names: &[String], wanted: &str) -> Result<usize, ReadError> {
+    let matching = |same: fn(&str, &str) -> bool| -> Vec<usize> {
+        (0..names.len()).filter(|&column| same(&names[column], wanted)).collect()
+    };
+    let mut found = matching(|name, wanted| name == wanted);
+    if found.is_empty() {
+        found = matching(Column::is_same_name);
+    }
+    match (&found[..], wanted.parse::<usize>()) {
+        (&[column], _) => Ok(column),
+        ([], Ok(number)) if (1..=names.len()).contains(&number) => Ok(number - 1),
+        ([], _) => {
+            let shown = |(number, name): (usize, &String)| match &name[..] {
+                "" => number.to_string(),
+                name => name.chars().take(60).collect(),
+            };
+            let present = (1..).zip(names).take(20).map(shown).collect();
+            Err(ReadError::NoSuchColumn { wanted: wanted.to_owned(), present })
+        }
+        _ => Err(ReadError::AmbiguousColumn(wanted.to_owned())),
+    }
 }

@@ -14,7 +14,7 @@ use crate::ReadError;
 
 /// The content of a file. An error from `read` converts to the [`ReadError`] that it holds.
 pub struct Bytes {
-    given: Given,
+    given: HashedFile,
     content: Box<dyn Read>,
     compression: Option<&'static str>,
     max_bytes: u64,
@@ -23,7 +23,7 @@ pub struct Bytes {
 
 /// The file before decompression. Decoders own one handle, and another is kept to finish the hash.
 #[derive(Clone)]
-pub(crate) struct Given(Rc<RefCell<(Box<dyn Read>, Sha256)>>);
+pub(crate) struct HashedFile(Rc<RefCell<(Box<dyn Read>, Sha256)>>);
 
 impl Bytes {
     /// Opens a file, or standard input for `-`. With `decompress`, gzip and zstd are undone. They
@@ -45,7 +45,7 @@ impl Bytes {
         max_bytes: u64,
         decompress: bool,
     ) -> Result<Self, ReadError> {
-        let given = Given(Rc::new(RefCell::new((Box::new(reader), Sha256::new()))));
+        let given = HashedFile(Rc::new(RefCell::new((Box::new(reader), Sha256::new()))));
         let mut file: Box<dyn Read> = Box::new(given.clone());
         let (compression, content): (_, Box<dyn Read>) = match peek(&mut file, 4)?[..] {
             [0x1f, 0x8b, 8, ..] if decompress => {
@@ -65,7 +65,7 @@ impl Bytes {
         self.given.finish()
     }
 
-    pub(crate) fn given(&self) -> Given {
+    pub(crate) fn given(&self) -> HashedFile {
         self.given.clone()
     }
 
@@ -102,14 +102,14 @@ impl Read for Bytes {
     }
 }
 
-impl Given {
+impl HashedFile {
     pub(crate) fn finish(mut self) -> Result<Digest, ReadError> {
         io::copy(&mut self, &mut io::sink())?;
         Ok(Digest(self.0.borrow_mut().1.finalize_reset().into()))
     }
 }
 
-impl Read for Given {
+impl Read for HashedFile {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         let (reader, hash) = &mut *self.0.borrow_mut();
         let count = loop {

@@ -6,7 +6,8 @@ use quoth_records::{Column, Columns, Format, Found, ValueFormat};
 
 use crate::cells::{Cells, Sampled};
 use crate::formats::Shape;
-use crate::{Fault, Purpose, ReadError, Reading, header};
+use crate::header::{self, find_column};
+use crate::{Fault, Purpose, ReadError, Reading};
 
 pub(crate) struct Layout {
     /// The key's column. `None` in an index.
@@ -179,29 +180,5 @@ fn width(table: &[Cells], columns: &Columns) -> usize {
     match columns.format {
         Some(Format::Xlsx) => table.iter().map(Cells::extent).max().unwrap_or(0),
         _ => table[0].len(),
-    }
-}
-
-/// Finds a column by exact name, then by name in any letter case, then by number.
-pub(crate) fn find_column(names: &[String], wanted: &str) -> Result<usize, ReadError> {
-    let matching = |same: fn(&str, &str) -> bool| -> Vec<usize> {
-        (0..names.len()).filter(|&column| same(&names[column], wanted)).collect()
-    };
-    let mut found = matching(|name, wanted| name == wanted);
-    if found.is_empty() {
-        found = matching(Column::is_same_name);
-    }
-    match (&found[..], wanted.parse::<usize>()) {
-        (&[column], _) => Ok(column),
-        ([], Ok(number)) if (1..=names.len()).contains(&number) => Ok(number - 1),
-        ([], _) => {
-            let shown = |(number, name): (usize, &String)| match &name[..] {
-                "" => number.to_string(),
-                name => name.chars().take(60).collect(),
-            };
-            let present = (1..).zip(names).take(20).map(shown).collect();
-            Err(ReadError::NoSuchColumn { wanted: wanted.to_owned(), present })
-        }
-        _ => Err(ReadError::AmbiguousColumn(wanted.to_owned())),
     }
 }

@@ -1,6 +1,5 @@
 //! The stream of records.
 
-use std::io::Read;
 use std::ops::Range;
 use std::path::Path;
 
@@ -9,7 +8,7 @@ use quoth_merkle_commit::Digest;
 use quoth_records::{Columns, Found, Normalization, ValueFormat};
 
 use crate::cells::{Cells, Sampled};
-use crate::input::Given;
+use crate::input::HashedFile;
 use crate::layout::Layout;
 use crate::{
     Bytes, Fault, MAX_KEY_BYTES, MAX_VALUE_BYTES, Purpose, ReadError, Reading, Rejected, formats,
@@ -17,7 +16,7 @@ use crate::{
 
 /// The rows of a file, in its order. The iterator ends after an error.
 pub struct Records {
-    given: Given,
+    given: HashedFile,
     rows: Sampled,
     layout: Layout,
     reading: Reading,
@@ -53,12 +52,8 @@ impl Records {
         Self::new(Bytes::open(path, reading.max_bytes, true)?, reading)
     }
 
-    /// Reads any stream as [`Records::open`] reads a file.
-    pub fn from_reader(reader: impl Read + 'static, reading: Reading) -> Result<Self, ReadError> {
-        Self::new(Bytes::from_reader(reader, reading.max_bytes, true)?, reading)
-    }
-
-    fn new(file: Bytes, mut reading: Reading) -> Result<Self, ReadError> {
+    /// Reads a stream that is open already, and settles how to read it from its first rows.
+    pub fn new(file: Bytes, mut reading: Reading) -> Result<Self, ReadError> {
         let given = file.given();
         let (source, shape) = formats::open(file, &mut reading)?;
         let mut rows = Sampled::new(source, reading.columns.header_line.unwrap_or(1))?;

@@ -35,14 +35,14 @@ pub struct RunningEnclave {
 
 /// Lets another thread end one exchange.
 #[derive(Default)]
-pub struct Cancellation(Mutex<Line>);
+pub struct Cancellation(Mutex<ExchangeState>);
 
 #[derive(Default)]
-enum Line {
+enum ExchangeState {
     #[default]
     NotYetOpen,
     Open(Socket),
-    Cut,
+    Cancelled,
 }
 
 impl Attester {
@@ -174,7 +174,9 @@ impl RunningEnclave {
         request: impl IntoIterator<Item = (u8, &'a [u8])>,
     ) -> Result<(Vec<Message>, Attestation), WireError> {
         let mut connection = self.attester.connect()?;
-        if let Line::Cut = cancellation.replace(Line::Open(connection.input.try_clone()?)) {
+        if let ExchangeState::Cancelled =
+            cancellation.replace(ExchangeState::Open(connection.input.try_clone()?))
+        {
             return Err(WireError::Closed);
         }
         connection
@@ -191,12 +193,12 @@ impl RunningEnclave {
 impl Cancellation {
     /// Hangs up on the attester, or keeps the exchange from starting.
     pub fn cancel(&self) {
-        if let Line::Open(socket) = self.replace(Line::Cut) {
+        if let ExchangeState::Open(socket) = self.replace(ExchangeState::Cancelled) {
             socket.shutdown(Shutdown::Both).ok();
         }
     }
 
-    fn replace(&self, line: Line) -> Line {
-        std::mem::replace(&mut self.0.lock().unwrap_or_else(PoisonError::into_inner), line)
+    fn replace(&self, state: ExchangeState) -> ExchangeState {
+        std::mem::replace(&mut self.0.lock().unwrap_or_else(PoisonError::into_inner), state)
     }
 }

@@ -2,8 +2,7 @@
 
 use std::net::TcpStream;
 
-use quoth_enrol::Candidate;
-use quoth_wire::{Control, Handle, Launch, Nonce};
+use quoth_wire::{Attester, Control, Handle, Launch, Nonce};
 use rustix::process::Signal;
 
 use super::site::{MAKER, Site, extend};
@@ -49,7 +48,7 @@ fn only_the_meant_tpm_with_a_trusted_maker_and_a_listed_boot_is_enrolled() {
 fn the_port_serves_nothing_but_enrolment() {
     let (site, dev) = (Site::new(), Dev::start(&[]));
     let node = site.start_node(&dev, &dev.tcti());
-    let remote = Candidate::Remote(node.address.clone());
+    let remote = Attester(node.address.clone().into());
     let _silent = TcpStream::connect(&node.address).unwrap();
     for question in [
         Control::Launch(Launch { shard: 0, threads: 1 }),

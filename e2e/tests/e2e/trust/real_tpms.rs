@@ -6,8 +6,7 @@ use std::net::{TcpListener, TcpStream};
 use std::process::Command;
 use std::sync::{Arc, Mutex};
 
-use quoth_enrol::Candidate;
-use quoth_wire::Control;
+use quoth_wire::Attester;
 
 use super::site::{MAKER, Site, extend};
 use crate::support::Dev;
@@ -31,10 +30,7 @@ fn certificates_are_found_wherever_a_maker_leaves_them() {
     let node = site.start_node(&dev, &dev.tcti());
     let inspect = format!("node inspect {} --ek-roots root.pem", node.address);
     let expected = site.ok(&format!("{inspect} --ek-intermediates issuer.pem"));
-    let Ok(Control::Identity(identity)) = Candidate::Remote(node.address).ask(&Control::Identify)
-    else {
-        panic!("the node did not say who it is")
-    };
+    let identity = Attester(node.address.into()).identify().unwrap();
 
     site.refuses(&inspect, 4, "no valid chain");
     let chain = [&dev.authorities().intermediates[0][..], &[0xff; 30]].concat();

@@ -5,8 +5,8 @@
 mod dhcp;
 mod interface;
 mod machine;
+mod pending;
 mod port;
-mod strangers;
 
 use std::net::{Ipv4Addr, TcpListener};
 use std::thread;

@@ -10,12 +10,12 @@ use anyhow::Result;
 use quoth_wire::{Control, Launch, WireError, tune_tcp};
 use socket2::Socket;
 
-use super::strangers::{Stranger, Strangers};
-use crate::accept;
-use crate::enrolment::Turns;
-use crate::session::{Caller, Connection, Node};
+use super::pending::{PendingConnection, PendingConnections};
+use crate::accept::{self, Connection};
+use crate::deadline::DeadlineReader;
+use crate::enrolment::EnrolmentQueue;
+use crate::session::{Caller, Node};
 use crate::signer::Signer;
-use crate::until::Until;
 
 /// The most new connections. Each may hold a thread and one executable.
 const MAX_NEWCOMERS: usize = 256;
@@ -26,25 +26,25 @@ const MAX_LOADING: usize = 256;
 const LINGER: Duration = Duration::from_secs(1);
 
 struct Port<'a> {
-    newcomers: Strangers,
-    loading: Strangers,
-    turns: Turns,
+    newcomers: PendingConnections,
+    loading: PendingConnections,
+    turns: EnrolmentQueue,
     event_log: &'a [u8],
     cores: u16,
 }
 
-struct Remote<'a> {
+struct RemoteCaller<'a> {
     port: &'a Port<'a>,
     peer: IpAddr,
     socket: Arc<Socket>,
-    stranger: Option<Stranger<'a>>,
+    pending: Option<PendingConnection<'a>>,
 }
 
 pub fn accept_forever(node: &Node, listener: &TcpListener, event_log: &[u8]) {
     let port = &Port {
-        newcomers: Strangers::new(MAX_NEWCOMERS),
-        loading: Strangers::new(MAX_LOADING),
-        turns: Turns::default(),
+        newcomers: PendingConnections::new(MAX_NEWCOMERS),
+        loading: PendingConnections::new(MAX_LOADING),
+        turns: EnrolmentQueue::default(),
         event_log,
         cores: thread::available_parallelism()
             .map_or(1, |it| it.get().try_into().unwrap_or(u16::MAX)),
@@ -52,29 +52,29 @@ pub fn accept_forever(node: &Node, listener: &TcpListener, event_log: &[u8]) {
     let admit = || {
         let (stream, peer) = listener.accept()?;
         let (peer, socket) = (peer.ip(), Arc::new(Socket::from(stream)));
-        let stranger = Some(port.newcomers.admit(peer, socket.clone()));
-        Ok(Remote { port, peer, socket, stranger })
+        let pending = Some(port.newcomers.admit(peer, socket.clone()));
+        Ok(RemoteCaller { port, peer, socket, pending })
     };
     accept::forever(admit, |caller| drop(serve(node, caller)));
 }
 
 /// An error here means only that the peer has gone.
-fn serve(node: &Node, mut caller: Remote) -> io::Result<()> {
+fn serve(node: &Node, mut caller: RemoteCaller) -> io::Result<()> {
     let socket = &*caller.socket.clone();
     tune_tcp(socket)?;
     node.serve(socket, &mut caller);
     socket.shutdown(Shutdown::Write)?;
-    io::copy(&mut Until::new(socket, LINGER), &mut io::sink()).map(drop)
+    io::copy(&mut DeadlineReader::new(socket, LINGER), &mut io::sink()).map(drop)
 }
 
-impl Caller for Remote<'_> {
+impl Caller for RemoteCaller<'_> {
     fn start_loading(&mut self, launch: &mut Launch) {
         launch.threads = launch.threads.min(self.port.cores);
-        self.stranger = Some(self.port.loading.admit(self.peer, self.socket.clone()));
+        self.pending = Some(self.port.loading.admit(self.peer, self.socket.clone()));
     }
 
-    fn welcome(&mut self) {
-        self.stranger = None;
+    fn recognise(&mut self) {
+        self.pending = None;
     }
 
     fn enrol(
@@ -86,7 +86,7 @@ impl Caller for Remote<'_> {
         // An enroller stops counting as pending, since it could not be evicted while it waits for
         // its turn. That queue is short.
         let place = self.port.turns.join()?;
-        self.welcome();
+        self.recognise();
         connection.output.set_write_timeout(Some(LINGER))?;
         let answer = place.answer(signer, question)?.ok_or(WireError::Unexpected)?;
         connection.send(&answer)?;

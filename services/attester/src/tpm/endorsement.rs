@@ -14,7 +14,7 @@ use tss_esapi::interface_types::resource_handles::NvAuth;
 use tss_esapi::structures::CapabilityData;
 use tss_esapi::utils::TpmsContext;
 
-use super::{Final, PASSWORD, handles, with_policy_session};
+use super::{BadRequest, PASSWORD, handles, with_policy_session};
 
 const ENDORSEMENT_KEY: AsymmetricAlgorithmSelection =
     AsymmetricAlgorithmSelection::Rsa(RsaKeyBits::Rsa2048);
@@ -23,9 +23,9 @@ const CHAIN_INDICES: RangeInclusive<u32> = 0x01c0_0100..=0x01c0_01ff;
 /// Far more than a chain takes, yet little enough to fit a control frame.
 const MAX_CHAIN_BYTES: usize = 24 << 10;
 
-/// A size of NV read that every TPM of the PC Client profile supports. The next is the most that
-/// tpm2-tss has room for.
+/// A size of NV read that every TPM of the PC Client profile supports.
 const SHORTEST_READ: u32 = 512;
+/// The most that tpm2-tss has room for.
 const LONGEST_READ: u32 = 2048;
 
 /// The endorsement certificate as it is stored. Empty if the TPM has none.
@@ -81,8 +81,8 @@ pub fn activate(
     credential: &[u8],
     encrypted_seed: &[u8],
 ) -> Result<Vec<u8>> {
-    let credential = credential.try_into().context(Final)?;
-    let encrypted_seed = encrypted_seed.try_into().context(Final)?;
+    let credential = credential.try_into().context(BadRequest)?;
+    let encrypted_seed = encrypted_seed.try_into().context(BadRequest)?;
     let endorsement_key = load_key(context)?;
     let secret = with_policy_session(context, |context, session| {
         // The endorsement key's policy is that its user knows the hierarchy's password.
@@ -95,7 +95,7 @@ pub fn activate(
             context.activate_credential(key, endorsement_key, credential, encrypted_seed)
         }) {
             Err(tss_esapi::Error::Tss2Error(code)) if is_bad_parameter(code) => {
-                Err(code).context(Final)
+                Err(code).context(BadRequest)
             }
             outcome => Ok(outcome?),
         }

@@ -57,9 +57,9 @@ fn parse_handle(text: &str) -> Result<u32, std::num::ParseIntError> {
 
 /// Marks a failure that the request caused, so that trying again would only waste the TPM's time.
 #[derive(Debug)]
-pub struct Final;
+pub struct BadRequest;
 
-impl fmt::Display for Final {
+impl fmt::Display for BadRequest {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(quoth_wire::REFUSED_BY_TPM)
     }

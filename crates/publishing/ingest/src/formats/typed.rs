@@ -26,7 +26,7 @@ pub(super) fn contained<T>(
     read: impl FnOnce() -> Result<T, ReadError>,
 ) -> Result<T, ReadError> {
     catch_unwind(AssertUnwindSafe(read))
-        .unwrap_or_else(|_| Err(ReadError::damaged(format, "it holds what cannot be decoded")))
+        .unwrap_or_else(|_| Err(ReadError::damaged(format, "part of it cannot be decoded")))
 }
 
 /// Counts the text that comes out, since one stored string can stand for any number of cells.

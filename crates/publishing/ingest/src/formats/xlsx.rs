@@ -11,7 +11,7 @@ use zip::ZipArchive;
 use super::typed::{self, Allowance};
 use super::{Opened, Shape};
 use crate::cells::{Cells, Source};
-use crate::layout::find_column;
+use crate::header::find_column;
 use crate::{Fault, MAX_COLUMNS, MAX_LINE_BYTES, ReadError};
 
 const FORMAT: &str = "xlsx";

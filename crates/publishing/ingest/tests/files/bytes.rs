@@ -2,11 +2,11 @@ use std::io::{self, Cursor, Read, Write};
 
 use flate2::Compression;
 use flate2::write::GzEncoder;
-use quoth_ingest::{Bytes, Fault, ReadError, Records};
+use quoth_ingest::{Bytes, Fault, ReadError};
 use quoth_merkle_commit::Digest;
 
 use crate::formats::sample;
-use crate::{CLEAN, fails, gives, is_clean, open, read, reading};
+use crate::{CLEAN, fails, gives, is_clean, open, read, reading, stream};
 
 fn gzip(content: impl AsRef<[u8]>) -> Vec<u8> {
     let mut encoder = GzEncoder::new(Vec::new(), Compression::fast());
@@ -70,7 +70,7 @@ fn a_stream_may_arrive_one_byte_at_a_time() {
     }
     let crlf = CLEAN.replace('\n', "\r\n");
     for file in [utf16(&crlf, u16::to_le_bytes), gzip(&crlf), crlf.into()] {
-        let records = Records::from_reader(Trickle(Cursor::new(file)), reading("")).unwrap();
+        let records = stream(Trickle(Cursor::new(file)), reading("")).unwrap();
         assert_eq!(records.collect::<Result<_, _>>(), open(CLEAN, "").map(|clean| clean.rows));
     }
 }
@@ -78,7 +78,7 @@ fn a_stream_may_arrive_one_byte_at_a_time() {
 #[test]
 fn endless_input_meets_a_limit() {
     let error = |start: &'static str, byte| {
-        let records = Records::from_reader(start.as_bytes().chain(io::repeat(byte)), reading(""));
+        let records = stream(start.as_bytes().chain(io::repeat(byte)), reading(""));
         records.and_then(|records| records.collect::<Result<Vec<_>, _>>()).unwrap_err()
     };
     assert_eq!(error("k,v\n", b'x'), ReadError::Line { line: 2, fault: Fault::LineTooLong });

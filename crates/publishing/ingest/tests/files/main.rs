@@ -45,7 +45,7 @@ struct Outcome {
 /// Also checks the file's hash, and that an auditor who has the manifest reads the file alike.
 fn open(file: impl AsRef<[u8]>, options: &str) -> Result<Outcome, ReadError> {
     let once = |reading| -> Result<Outcome, ReadError> {
-        let mut records = Records::from_reader(Cursor::new(file.as_ref().to_vec()), reading)?;
+        let mut records = stream(Cursor::new(file.as_ref().to_vec()), reading)?;
         let rows = records.by_ref().collect::<Result<_, _>>()?;
         let (values, columns) = (records.values().clone(), records.columns().clone());
         assert_eq!(records.finish(), Ok(Digest::of(file.as_ref())));
@@ -93,4 +93,8 @@ fn is_clean(file: impl AsRef<[u8]>, options: &str) {
 fn fails(file: impl AsRef<[u8]>, options: &str, line: u64, fault: quoth_ingest::Fault) {
     let start = String::from_utf8_lossy(file.as_ref()).chars().take(200).collect::<String>();
     assert_eq!(read(file, options), Err(ReadError::Line { line, fault }), "{start:?}");
+}
+
+fn stream(file: impl std::io::Read + 'static, reading: Reading) -> Result<Records, ReadError> {
+    Records::new(quoth_ingest::Bytes::from_reader(file, reading.max_bytes, true)?, reading)
 }

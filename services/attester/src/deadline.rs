@@ -5,15 +5,15 @@ use std::time::{Duration, Instant};
 
 use socket2::Socket;
 
-pub struct Until<'a>(&'a Socket, Instant);
+pub struct DeadlineReader<'a>(&'a Socket, Instant);
 
-impl<'a> Until<'a> {
+impl<'a> DeadlineReader<'a> {
     pub fn new(socket: &'a Socket, patience: Duration) -> Self {
         Self(socket, Instant::now() + patience)
     }
 }
 
-impl Read for Until<'_> {
+impl Read for DeadlineReader<'_> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         // A timeout that rounds to zero would mean no timeout.
         let left = self.1.checked_duration_since(Instant::now()).ok_or(io::ErrorKind::TimedOut)?;

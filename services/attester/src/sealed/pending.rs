@@ -10,7 +10,7 @@ use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
 
 use socket2::Socket;
 
-pub struct Strangers {
+pub struct PendingConnections {
     capacity: usize,
     /// The connections, keyed by order of arrival.
     present: Mutex<BTreeMap<u64, (IpAddr, Arc<Socket>)>>,
@@ -18,15 +18,15 @@ pub struct Strangers {
 }
 
 /// A connection counts as pending until this is dropped.
-pub struct Stranger<'a>(&'a Strangers, u64);
+pub struct PendingConnection<'a>(&'a PendingConnections, u64);
 
-impl Strangers {
+impl PendingConnections {
     pub fn new(capacity: usize) -> Self {
         Self { capacity, present: Mutex::default(), left: Condvar::new() }
     }
 
     /// Waits until any evicted connection has gone, so that threads cannot pile up behind it.
-    pub fn admit(&self, peer: IpAddr, socket: Arc<Socket>) -> Stranger<'_> {
+    pub fn admit(&self, peer: IpAddr, socket: Arc<Socket>) -> PendingConnection<'_> {
         let mut present = self.present();
         while present.len() >= self.capacity {
             let mut counts = HashMap::<IpAddr, usize>::new();
@@ -38,7 +38,7 @@ impl Strangers {
         }
         let number = present.last_key_value().map_or(0, |(last, _)| last + 1);
         present.insert(number, (peer, socket));
-        Stranger(self, number)
+        PendingConnection(self, number)
     }
 
     fn present(&self) -> MutexGuard<'_, BTreeMap<u64, (IpAddr, Arc<Socket>)>> {
@@ -46,7 +46,7 @@ impl Strangers {
     }
 }
 
-impl Drop for Stranger<'_> {
+impl Drop for PendingConnection<'_> {
     fn drop(&mut self) {
         self.0.present().remove(&self.1);
         self.0.left.notify_all();
@@ -64,19 +64,19 @@ mod tests {
 
     #[test]
     fn the_oldest_from_the_busiest_address_makes_room() {
-        let strangers = Strangers::new(3);
-        let (turned_out, order) = mpsc::channel();
+        let connections = PendingConnections::new(3);
+        let (evicted, order) = mpsc::channel();
         std::thread::scope(|scope| {
             let mut far_ends = Vec::new();
             for (number, host) in [1, 2, 2, 2, 3, 2].into_iter().enumerate() {
                 let (near, far) = Socket::pair(Domain::UNIX, Type::STREAM, None).unwrap();
-                let (near, turned_out) = (Arc::new(near), turned_out.clone());
-                let stranger = strangers.admit(IpAddr::from([127, 0, 0, host]), near.clone());
+                let (near, evicted) = (Arc::new(near), evicted.clone());
+                let pending = connections.admit(IpAddr::from([127, 0, 0, host]), near.clone());
                 far_ends.push(far);
                 scope.spawn(move || {
                     assert_eq!((&*near).read(&mut [0]).unwrap(), 0);
-                    turned_out.send(number).unwrap();
-                    drop(stranger);
+                    evicted.send(number).unwrap();
+                    drop(pending);
                 });
             }
             // Only when every address has one does the oldest of all go.
