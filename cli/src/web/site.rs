@@ -6,7 +6,7 @@ use anyhow::{Context, Result, bail};
 use axum::http::{HeaderName, HeaderValue, Uri};
 use axum::routing::get;
 use axum::{Json, Router};
-use quoth_client::Config;
+use quoth_client::{Config, Servers};
 use quoth_merkle_commit::io::LogSource;
 use serde_json::json;
 use tower_http::cors::{AllowOrigin, CorsLayer};
@@ -31,8 +31,9 @@ impl Site {
     /// The page calls the configured servers, which must allow its origin.
     pub fn new(config: &Config) -> Result<Self> {
         let is_remote = LogSource::is_url(&config.log);
-        let servers = json!({ "pir": config.servers.pir, "psi": config.servers.psi });
-        let urls = [&config.servers.pir, &config.servers.psi].into_iter().flatten();
+        let Servers { pir, psi, circuit, .. } = &config.servers;
+        let servers = json!({ "pir": pir, "psi": psi, "circuit": circuit });
+        let urls = [pir, psi, circuit].into_iter().flatten();
         Ok(Self {
             log_folder: (!is_remote).then(|| config.folder.join(&config.log)),
             called: (urls.chain(is_remote.then_some(&config.log)).map(|url| origin(url)))
