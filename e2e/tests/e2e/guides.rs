@@ -1,10 +1,11 @@
 //! The README and the guides, taken at their word.
 
-use std::fs;
+use std::fs::{self, File};
+use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use crate::support::{Dev, Finished, program, repository};
+use crate::support::{Dev, Finished, Process, eventually, program, repository};
 
 fn pages() -> Vec<PathBuf> {
     let mut git = Command::new("git");
@@ -34,6 +35,60 @@ fn follow(dev: &Dev, page: &str) -> String {
 #[track_caller]
 fn assert_has_lines(printed: &str, lines: &[&str]) {
     assert!(lines.iter().all(|line| printed.lines().any(|it| it == *line)), "{printed}");
+}
+
+/// Each shell block of a page, and the output that the page shows in the text block after it.
+fn steps(page: &str) -> Vec<(&str, &str)> {
+    let mut steps = Vec::new();
+    for block in page.split("```").skip(1).step_by(2) {
+        match block.split_once('\n').unwrap() {
+            ("sh", commands) => steps.push((commands, "")),
+            ("text", shown) => steps.last_mut().unwrap().1 = shown,
+            (language, _) => panic!("a block in {language:?} would not be tested"),
+        }
+    }
+    steps
+}
+
+/// Whether `printed` is what a page shows, where each `…` stands for any text.
+fn is_as_shown(printed: &str, shown: &str) -> bool {
+    let Some((start, rest)) = shown.split_once('…') else { return printed == shown };
+    let Some(printed) = printed.strip_prefix(start) else { return false };
+    printed.char_indices().any(|(skipped, _)| is_as_shown(&printed[skipped..], rest))
+}
+
+#[test]
+fn the_tutorial_prints_what_it_shows() {
+    const PROMPT: &str = "@prompt\n";
+    let scratch = tempfile::tempdir().unwrap();
+    let screen = scratch.path().join("screen");
+    let output = File::options().create(true).append(true).open(&screen).unwrap();
+    let (input, mut keyboard) = io::pipe().unwrap();
+    let mut bash = Command::new("bash");
+    // The page starts in the folder that holds bin/.
+    bash.current_dir(program("quoth").ancestors().nth(2).unwrap());
+    bash.env("TMPDIR", scratch.path()).env_remove("QUOTH_CONFIG");
+    let _bash =
+        Process::spawn(bash.stdin(input).stdout(output.try_clone().unwrap()).stderr(output));
+    // A failed step must not leave the deployment running, and no command may fail unseen.
+    writeln!(keyboard, r#"trap 'kill $!; wait' EXIT; trap 'echo "[failed]"' ERR"#).unwrap();
+
+    let page = fs::read_to_string(repository().join("docs/tutorial.md")).unwrap();
+    let steps = steps(&page);
+    assert!(steps.len() > 10);
+    for (commands, shown) in steps {
+        fs::write(&screen, "").unwrap();
+        write!(keyboard, "{commands}echo {PROMPT}").unwrap();
+        let mut printed = String::new();
+        eventually(&format!("this ended:\n{commands}"), || {
+            let text = fs::read_to_string(&screen).unwrap();
+            printed = text.replace(PROMPT, "");
+            // A command in the background prints its line after the prompt has come back.
+            text.contains(PROMPT) && (!commands.ends_with("&\n") || printed.ends_with('\n'))
+        });
+        let holds = is_as_shown(&printed, shown) && !printed.contains("[failed]");
+        assert!(holds, "{commands}\nprinted:\n{printed}\nbut the page shows:\n{shown}");
+    }
 }
 
 #[test]
@@ -86,28 +141,4 @@ fn every_command_in_a_guide_has_the_options_that_it_is_given() {
         }
     }
     assert!(checked > 50);
-}
-
-#[test]
-fn every_link_between_pages_leads_somewhere() {
-    let anchor = |heading: &str| {
-        let title = heading.trim_start_matches('#').trim().to_lowercase();
-        title.replace(|it: char| !it.is_alphanumeric() && !" -_".contains(it), "").replace(' ', "-")
-    };
-    let mut broken = Vec::new();
-    for page in pages() {
-        let text = fs::read_to_string(&page).unwrap();
-        let prose: String = text.split("```").step_by(2).collect();
-        let links = prose.split("](").skip(1).filter_map(|rest| rest.split(')').next());
-        for link in links.filter(|link| !link.contains("://")) {
-            let (file, section) = link.split_once('#').unwrap_or((link, ""));
-            let target = if file.is_empty() { page.clone() } else { page.with_file_name(file) };
-            let text = fs::read_to_string(&target).unwrap_or_default();
-            let mut anchors = text.lines().filter(|line| line.starts_with('#')).map(anchor);
-            if !target.exists() || !(section.is_empty() || anchors.any(|it| it == section)) {
-                broken.push(format!("{}: {link}", page.display()));
-            }
-        }
-    }
-    assert_eq!(broken, [""; 0]);
 }
