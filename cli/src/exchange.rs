@@ -19,7 +19,7 @@ pub struct Arguments {
     /// The dataset.
     name: String,
     /// The scheme that the query is for: sealpir, circuit, or an outside one. A dataset of any other is refused.
-    #[arg(long, default_value = quoth_sealpir::SCHEME)]
+    #[arg(long, default_value = quoth_registry::DEFAULT_LOOKUP_ENGINE.scheme)]
     scheme: String,
     /// SEAL's GaloisKeys, after its RelinKeys if a circuit needs those; or an outside scheme's keys [default: none]
     #[arg(long, value_name = "FILE")]

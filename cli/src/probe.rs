@@ -42,7 +42,7 @@ fn probe(config: &Config, name: &str) -> Result<String> {
         SAMPLE_KEYS.into_iter().find(|key| rule.apply(key).is_ok()).context("no sample key fits")
     };
     let proof = match Plan::from_manifest(latest)? {
-        Plan::Lookups(_) | Plan::Stateless(_) => block_on(client.get(name, sample_key()?))?.proof,
+        Plan::Lookup(_) => block_on(client.get(name, sample_key()?))?.proof,
         Plan::Set(_) => block_on(client.intersect(name, &[sample_key()?]))?.proof,
         Plan::Circuit(_) => block_on(client.probe_circuit(name))?,
         Plan::Outside(_) => {

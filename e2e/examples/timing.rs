@@ -11,7 +11,9 @@ use std::time::{Duration, Instant};
 use quoth_apsi::oprf::{Blinded, Input, Key};
 use quoth_lattice::seal::{self, Version};
 use quoth_lattice::{BatchEncoder, SecretKey};
-use quoth_sealpir::{Client, Options, Table, Wanted, parameters};
+use quoth_rows::Records;
+use quoth_scheme::lookup::{LookupEngine, Options, Wanted};
+use quoth_sealpir::{Client, Plan, parameters};
 use rand::RngExt;
 
 const TIME_EACH: Duration = Duration::from_secs(20);
@@ -36,8 +38,9 @@ fn main() -> ExitCode {
     let message = |is_random| bfv.plaintext(values(is_random)).unwrap();
     let ciphertext = bfv.expand_seed(key(true).encrypt(&message(true)).unwrap());
     let (encoder, client) = (BatchEncoder::new(bfv).unwrap(), Client::generate().unwrap());
-    let plan = Table::by_index(&[0; 1 << 22], 128, Options::default()).unwrap().plan;
-    let home = |is_random| rand::random_range(..plan.rows()) * usize::from(is_random);
+    let records = Records::Fixed { bytes: 1 << 22, record_bytes: 128 };
+    let (plan, _) = Plan::pack(records, Options::default()).unwrap();
+    let home = |is_random| rand::random_range(..plan.table().rows()) * usize::from(is_random);
     let scalar = |is_random| {
         let mut bytes = rand::random::<[u8; 32]>().map(|byte| byte * u8::from(is_random));
         (bytes[0], bytes[31]) = (bytes[0] | 1, 0);

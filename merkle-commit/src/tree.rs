@@ -45,6 +45,11 @@ impl Tree {
         Self { levels: std::iter::successors(Some(leaf_hashes), parents).collect() }
     }
 
+    /// Builds the tree over a shard's rows, laid end to end.
+    pub fn of_rows(rows: &[u8], row_bytes: usize) -> Self {
+        Self::new(rows.chunks(row_bytes).map(leaf_hash).collect())
+    }
+
     /// The number of leaves.
     pub fn size(&self) -> u64 {
         self.levels[0].len() as u64

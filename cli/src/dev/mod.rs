@@ -18,6 +18,7 @@ use anyhow::{Context, Result, ensure};
 use quoth_client::{Config, Level, Servers};
 use quoth_merkle_commit::io::{now, write_atomically};
 use quoth_merkle_commit::{Digest, Name};
+use quoth_registry::{Engine, Engines, Kind};
 use quoth_wire::Attester;
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 
@@ -135,27 +136,19 @@ fn start(
     let enrolment = progress::step("enrolling it", || {
         quoth_enrol::enrol(attester, &tpm.authorities, None, now())
     })?;
-    let own = |service: &str| child::sibling_path(&format!("quoth-{service}-enclave"));
-    let (pir, psi, circuit) = (own("pir")?, own("psi")?, own("circuit")?);
-    let stateless = own("stateless")?;
-    let built_in = [
-        (quoth_sealpir::SCHEME, &pir),
-        (quoth_stateless::SCHEME, &stateless),
-        (quoth_apsi::SCHEME, &psi),
-        (quoth_circuit::SCHEME, &circuit),
-    ];
-    let others = arguments.enclave.iter().map(|(scheme, file)| (scheme.as_str(), file));
-    let releases = built_in
-        .into_iter()
-        .chain(others)
-        .map(|(scheme, file)| Ok((scheme, Digest::of(&fs::read(file)?))));
-    let releases: Vec<_> = releases.collect::<Result<_>>()?;
+    let mut releases = Vec::new();
+    for Engine { scheme, enclave, .. } in Engines::BUILT_IN.iter() {
+        releases.push((*scheme, Digest::of(&fs::read(child::sibling_path(enclave)?)?)));
+    }
+    for (scheme, file) in &arguments.enclave {
+        releases.push((scheme.as_str(), Digest::of(&fs::read(file)?)));
+    }
     authority.vouch_for(enrolment, &releases)?;
 
     let trust = dir.join("trust.toml");
     write_atomically(&trust, [toml::to_string(&authority.trust())?.as_bytes()])?;
-    let server = |service: &str, enclave: &PathBuf| -> Result<_> {
-        let mut command = child::sibling(&format!("quoth-{service}-server"))?;
+    let server = |kind: Kind, enclave: &PathBuf| -> Result<_> {
+        let mut command = child::sibling(kind.server())?;
         command.args(["--listen", "127.0.0.1:0", "--poll-interval", "100"]);
         for (flag, path) in [
             ("--attester", &attester.0),
@@ -170,15 +163,20 @@ fn start(
         command.args(arguments.allow_origin.iter().map(|it| format!("--allow-origin={it}")));
         Ok(command)
     };
-    let mut for_sets = server("psi", &psi)?;
+    // A server is given the enclave of its kind's first engine, and finds any others beside it.
+    let built_in = |kind: Kind| {
+        let first = Engines::BUILT_IN.iter().find(|engine| engine.kind == kind);
+        server(kind, &child::sibling_path(first.expect("each kind has an engine").enclave)?)
+    };
+    let mut for_sets = built_in(Kind::Set)?;
     for_sets.args(["--quota", "unlimited", "--oprf-keys"]).arg(oprf_folder(config).keys());
     let mut addresses = vec![
-        children.start_listener("the server", server("pir", &pir)?)?,
+        children.start_listener("the server", built_in(Kind::Lookup)?)?,
         children.start_listener("the server for sets", for_sets)?,
-        children.start_listener("the server for circuits", server("circuit", &circuit)?)?,
+        children.start_listener("the server for circuits", built_in(Kind::Circuit)?)?,
     ];
     for (scheme, enclave) in &arguments.enclave {
-        let mut command = server("circuit", enclave)?;
+        let mut command = server(Kind::Outside, enclave)?;
         command.args(["--scheme", scheme.as_str()]);
         addresses.push(children.start_listener("the server for an --enclave", command)?);
     }
@@ -187,10 +185,9 @@ fn start(
 
 fn parse_enclave(text: &str) -> Result<(Name, PathBuf)> {
     let (scheme, file) = text.split_once('=').context("it must be SCHEME=FILE")?;
-    let scheme = scheme.parse()?;
-    ensure!(!quoth_publish::is_built_in(&scheme), "{scheme} is one of Quoth's own schemes");
+    ensure!(Engines::BUILT_IN.get(scheme).is_none(), "{scheme} is one of Quoth's own schemes");
     ensure!(Path::new(file).is_file(), "{file} is not a file");
-    Ok((scheme, file.into()))
+    Ok((scheme.parse()?, file.into()))
 }
 
 /// The configuration has absolute paths, so that a copy with another policy works from anywhere.

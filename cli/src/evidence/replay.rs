@@ -9,7 +9,7 @@ use std::process::{Child, ChildStdin, ChildStdout, Command, Stdio};
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use quoth_client::{Client, Config, Dataset};
 use quoth_merkle_commit::Digest;
-use quoth_publish::{Build, Leeway, is_built_in};
+use quoth_publish::{Build, Leeway};
 use quoth_wire::{Channel, Control, Launch, Message, Outcome, WireError};
 
 use super::deployment::{auditor, store};
@@ -85,7 +85,7 @@ pub fn run(config: Config, arguments: &Arguments) -> Result<Exit> {
         }
     }
     if lies > 0 {
-        if !is_built_in(&manifest.scheme) {
+        if quoth_registry::Engines::BUILT_IN.get(manifest.scheme.as_str()).is_none() {
             eprintln!(
                 "this proves a lie only if that enclave gives the same bytes on every machine"
             );

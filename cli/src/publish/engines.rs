@@ -3,33 +3,32 @@
 use std::io;
 
 use bytesize::ByteSize;
-use clap::ValueEnum;
-use quoth_publish::{Content, Cost, Engine, Options};
+use quoth_publish::{Content, Cost, Options};
+use quoth_registry::Engines;
 
 use crate::output;
 
 /// What one engine would cost for a file.
 #[derive(serde::Serialize)]
 pub struct Offer {
-    engine: Engine,
+    engine: &'static str,
+    #[serde(skip)]
+    advice: &'static str,
     #[serde(flatten)]
     cost: Cost,
 }
 
-/// Both engines, if the options leave a choice and both can hold the file. Otherwise nothing.
+/// The engines that suit the options and can hold the file, or nothing if that leaves no choice.
 pub fn offers(source: &Options, content: &Content, chosen: &Cost) -> Vec<Offer> {
-    if source.needs_sealpir() || source.is_set() {
-        return Vec::new();
-    }
-    let offer = |engine: Engine| match engine == source.engine() {
-        true => Some(Offer { engine, cost: chosen.clone() }),
-        false => Some(Offer { engine, cost: source.lookup_cost(engine, content).ok()? }),
-    };
-    [Engine::Sealpir, Engine::Stateless]
-        .map(offer)
-        .into_iter()
-        .collect::<Option<_>>()
-        .unwrap_or_default()
+    let suitable = Engines::BUILT_IN.lookups().filter(|&it| !source.is_set() && source.suit(it));
+    let offers = suitable.filter_map(|engine| {
+        let cost = match engine.scheme == source.engine().scheme {
+            true => chosen.clone(),
+            false => source.lookup_cost(engine, content).ok()?,
+        };
+        Some(Offer { engine: engine.scheme, advice: engine.advice, cost })
+    });
+    Some(offers.collect::<Vec<_>>()).filter(|offers| offers.len() > 1).unwrap_or_default()
 }
 
 pub fn print_trade(offers: &[Offer]) -> io::Result<()> {
@@ -39,12 +38,12 @@ pub fn print_trade(offers: &[Offer]) -> io::Result<()> {
     let line = |[engine, cells @ ..]: [String; 7]| {
         output::print(&format!("{engine:<10}{}", cells.map(|cell| format!("{cell:>12}")).concat()))
     };
-    output::print("\nwith either --engine, for one key and all shards together:")?;
+    output::print("\nwith each --engine, for one key and all shards together:")?;
     line(["", "shards", "memory", "keys, once", "up", "down", "one core"].map(String::from))?;
-    for Offer { engine, cost } in offers {
+    for Offer { engine, cost, .. } in offers {
         let in_all = |bytes: usize| ByteSize((cost.shards * bytes) as u64).to_string();
         line([
-            engine.to_possible_value().map(|it| it.get_name().to_owned()).unwrap_or_default(),
+            engine.to_string(),
             cost.shards.to_string(),
             ByteSize(cost.shards as u64 * cost.memory_bytes).to_string(),
             in_all(cost.keys_bytes),
@@ -53,9 +52,5 @@ pub fn print_trade(offers: &[Offer]) -> io::Result<()> {
             format!("{:.0} ms", (cost.shards as f64 * cost.seconds * 1000.0).ceil()),
         ])?;
     }
-    output::print(
-        "sealpir, the default, has the standard's 128-bit parameters, and its clients work less.\n\
-         stateless rests on its authors' conditional estimate: 131 bits in one cost model, 103 in another.\n\
-         Its bound on failed decryption depends on the data, so a server checks it when it loads a shard.",
-    )
+    offers.iter().try_for_each(|offer| output::print(offer.advice))
 }

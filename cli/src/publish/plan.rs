@@ -93,7 +93,7 @@ pub(super) fn print_plan(plan: &Plan) -> io::Result<()> {
                 output::print(&format!("the log shows that {name} is from -{bound} to {bound}"))?;
             }
         }
-        Plan::Lookups(_) | Plan::Stateless(_) | Plan::Set(_) => {}
+        Plan::Lookup(_) | Plan::Set(_) => {}
     }
     print_cost(&plan.cost())
 }

@@ -6,7 +6,7 @@ use quoth_merkle_commit::log::{Lapse, Level, LogError};
 use quoth_receipt::ReceiptError;
 use quoth_receipt::tpm::{KeyError, QuoteError};
 use quoth_records::BadKey;
-use quoth_sealpir::{PlanError, ReplyError};
+use quoth_scheme::{ExternalError, PlanError, QueryError, ReplyError};
 
 /// The caller asked for something that cannot be sent.
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
@@ -34,14 +34,14 @@ pub enum RequestError {
     Empty,
     #[error("these keys are too few for this dataset")]
     UnusableKeys,
-    #[error("the dataset uses the stateless engine, which cannot work with an external key")]
-    ExternalKeyForStateless,
+    #[error("the dataset uses the {0} engine, which cannot work with an external key")]
+    NoExternalKeys(&'static str),
     #[error("{}", VerifyError::KeysDestroyed)]
     Stopped,
     #[error("the operating system gave no randomness")]
     Randomness,
     #[error(transparent)]
-    External(#[from] quoth_sealpir::ExternalError),
+    External(#[from] ExternalError),
 }
 
 /// The log, the server or the publisher misbehaved. The variants follow the order of the checks.
@@ -59,8 +59,6 @@ pub enum VerifyError {
     NotAudited(String),
     #[error(transparent)]
     Parameters(#[from] PlanError),
-    #[error(transparent)]
-    SetParameters(#[from] quoth_apsi::PlanError),
     #[error("the dataset's keys or values follow rules that this release does not know")]
     UnknownSchema,
 
@@ -106,23 +104,18 @@ pub enum VerifyError {
 
     #[error(transparent)]
     Reply(#[from] ReplyError),
-    #[error(transparent)]
-    SetReply(#[from] quoth_apsi::ReplyError),
     #[error("another lookup met a forged reply, so the dataset is stopped until keys are rotated")]
     KeysDestroyed,
     #[error("the bundle is damaged")]
     DamagedBundle,
 }
 
-// A circuit's errors have no variants of their own, since a new one would break callers' matches.
-impl From<quoth_circuit::PlanError> for VerifyError {
-    fn from(error: quoth_circuit::PlanError) -> Self {
-        Self::Parameters(PlanError::Malformed(error.to_string()))
-    }
-}
-
-impl From<quoth_circuit::ReplyError> for VerifyError {
-    fn from(error: quoth_circuit::ReplyError) -> Self {
-        Self::Reply(error.0.into())
+impl From<QueryError> for RequestError {
+    fn from(error: QueryError) -> Self {
+        match error {
+            QueryError::Randomness => Self::Randomness,
+            QueryError::NoExternalKeys(scheme) => Self::NoExternalKeys(scheme),
+            QueryError::External(cause) => Self::External(cause),
+        }
     }
 }

@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use quoth_merkle_commit::Name;
-use quoth_sealpir::{ExternalError, ExternalKey};
+use quoth_scheme::ExternalError;
+use quoth_scheme::lookup::{ExternalKey, MakeKey};
 
 use crate::{Dataset, Keys, RequestError};
 
@@ -19,7 +20,6 @@ pub struct KeyHolder {
     kept: Mutex<Kept>,
 }
 
-type MakeKey = dyn Fn() -> Result<Box<dyn ExternalKey>, ExternalError> + Send + Sync;
 type Kept = BTreeMap<Name, Arc<Keys>>;
 
 impl KeyHolder {
@@ -44,10 +44,6 @@ impl KeyHolder {
 
     /// The keys for one lookup.
     pub fn keys_for(&self, dataset: &Dataset) -> Result<Arc<Keys>, RequestError> {
-        // Whoever keeps the secret elsewhere must not get an engine that makes its own.
-        if self.make_external.is_some() && dataset.stateless_plan().is_some() {
-            return Err(RequestError::ExternalKeyForStateless);
-        }
         if !self.reuse_keys {
             return Ok(Arc::new(self.generate(dataset)?));
         }
@@ -55,7 +51,7 @@ impl KeyHolder {
         let (name, mut kept) = (&dataset.manifest().name, self.kept());
         let keys = match unless_stopped(&kept, name)? {
             Some(keys) if keys.suit(dataset)? => return Ok(keys.clone()),
-            Some(too_few) => Arc::new(self.generate(dataset)?.replacing(too_few)),
+            Some(old) => Arc::new(self.generate(dataset)?.replacing(old)),
             None => Arc::new(self.generate(dataset)?),
         };
         kept.insert(name.clone(), keys.clone());
@@ -69,10 +65,7 @@ impl KeyHolder {
     }
 
     fn generate(&self, dataset: &Dataset) -> Result<Keys, RequestError> {
-        match &self.make_external {
-            Some(make) => Keys::external(dataset, make()?),
-            None => Keys::generate(dataset),
-        }
+        Keys::new(dataset, self.make_external.as_deref())
     }
 
     fn kept(&self) -> MutexGuard<'_, Kept> {

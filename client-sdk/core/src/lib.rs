@@ -34,7 +34,6 @@ mod intersection;
 mod key_holder;
 mod keys;
 mod lookup;
-mod stateless;
 mod verifier;
 
 pub use bundle::{Bundle, BundleError, SavedCall, VerifiedBundle};
@@ -50,5 +49,7 @@ pub use quoth_circuit::Values;
 pub use quoth_merkle_commit::log::{Level, VerifiedLog};
 pub use quoth_receipt::Receipt;
 pub use quoth_records::Value;
-pub use quoth_sealpir::{ExternalError, ExternalKey};
+pub use quoth_registry::{Engines, Kind};
+pub use quoth_scheme::lookup::ExternalKey;
+pub use quoth_scheme::{ExternalError, PlanError, ReplyError};
 pub use verifier::{Attested, Dataset, Policy, Verifier};

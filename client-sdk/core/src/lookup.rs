@@ -3,36 +3,33 @@
 use std::sync::Arc;
 
 use quoth_records::Value;
-use quoth_sealpir::{Location, Opening, Plan, Schedule};
+use quoth_rows::{Location, Opening};
+use quoth_scheme::lookup::{LookupPlan, Pending, Schedule};
 
 use crate::{
     Bundle, Dataset, Exchange, Keys, Matches, Membership, Proof, RequestError, Response,
-    VerifiedExchange, Verifier, VerifyError, stateless,
+    VerifiedExchange, Verifier, VerifyError,
 };
 
 /// Queries that await their replies.
 pub struct Lookup {
     exchange: Exchange,
-    keys: Arc<Keys>,
-    engine: Engine,
+    secrets: Secrets,
 }
 
 /// Replies that passed every check, and may be decrypted.
 pub struct VerifiedLookup {
     exchange: VerifiedExchange,
-    keys: Arc<Keys>,
-    engine: Engine,
-}
-
-enum Engine {
-    Sealpir(Box<Secrets>),
-    Stateless(Box<stateless::Secrets>),
+    secrets: Secrets,
 }
 
 struct Secrets {
-    plan: Plan,
+    plan: Arc<dyn LookupPlan>,
+    keys: Arc<Keys>,
     wanted: Vec<String>,
     schedule: Schedule,
+    /// One for each query of the schedule.
+    pending: Vec<Pending>,
 }
 
 /// The result of a lookup.
@@ -68,29 +65,18 @@ impl Lookup {
         wanted: &[impl AsRef<str>],
     ) -> Result<Self, RequestError> {
         keys.suit(&dataset)?.then_some(()).ok_or(RequestError::UnusableKeys)?;
-        if let Some(plan) = dataset.stateless_plan().cloned() {
-            let (exchange, secrets) = stateless::Secrets::encrypt(dataset, plan, wanted)?;
-            return Ok(Self { exchange, keys, engine: Engine::Stateless(Box::new(secrets)) });
-        }
         let (plan, normalized) = (dataset.lookup_plan()?.clone(), dataset.normalize(wanted)?);
-        let (queries, schedule) = match &*keys.secret() {
-            Some(client) => {
-                let schedule = client.schedule(&plan, &normalized);
-                let queries = schedule.queries.iter().map(|&wanted| client.query(&plan, wanted));
-                (queries.collect::<Result<_, _>>()?, schedule)
-            }
-            None => return Err(RequestError::Stopped),
-        };
-        let public = keys.public.clone();
-        let exchange = match schedule.queries.iter().any(|query| query.bucket.is_some()) {
-            true => Exchange::in_calls_of(plan.buckets_per_call(), dataset, public, None, queries),
-            false => Exchange::new(dataset, public, queries),
-        };
+        let guard = keys.secret();
+        let secret = guard.as_ref().ok_or(RequestError::Stopped)?;
+        let schedule = plan.schedule(secret, &normalized);
+        let encrypted = schedule.queries.iter().map(|&wanted| plan.query(secret, wanted));
+        let (queries, pending) = encrypted.collect::<Result<_, _>>()?;
+        drop(guard);
+        let (per_call, public) = (schedule.queries_per_call, keys.public.clone());
         let wanted = wanted.iter().map(|key| key.as_ref().to_owned()).collect();
         Ok(Self {
-            exchange: exchange?,
-            keys,
-            engine: Engine::Sealpir(Box::new(Secrets { plan, wanted, schedule })),
+            exchange: Exchange::in_calls_of(per_call, dataset, public, None, queries)?,
+            secrets: Secrets { plan, keys, wanted, schedule, pending },
         })
     }
 
@@ -105,11 +91,8 @@ impl Lookup {
         responses: Vec<Response>,
         verifier: &Verifier,
     ) -> Result<VerifiedLookup, VerifyError> {
-        Ok(VerifiedLookup {
-            exchange: self.exchange.verify(responses, verifier)?,
-            keys: self.keys,
-            engine: self.engine,
-        })
+        let Self { exchange, secrets } = self;
+        Ok(VerifiedLookup { exchange: exchange.verify(responses, verifier)?, secrets })
     }
 }
 
@@ -123,55 +106,36 @@ impl VerifiedLookup {
         self.open(None)
     }
 
-    /// The same, and a bundle. If a path fails, the bundle holds the exchange alone, for a replay.
+    /// Decrypts, and also returns a bundle of evidence. If a path fails, the bundle holds the exchange alone, for a replay.
     pub fn decrypt_and_save(self) -> (Result<Answers, VerifyError>, Bundle) {
         let mut bundle = self.exchange.bundle();
         (self.open(Some(&mut bundle)), bundle)
     }
 
     fn open(self, bundle: Option<&mut Bundle>) -> Result<Answers, VerifyError> {
-        let outcome = match self.engine {
-            Engine::Sealpir(secrets) => secrets.decrypt(&self.keys, &self.exchange, bundle),
-            Engine::Stateless(secrets) => secrets.decrypt(&self.exchange, bundle),
-        };
-        if let Err(VerifyError::Reply(_)) = outcome {
-            self.keys.stop();
+        let Self { exchange, secrets } = self;
+        let openings = secrets.open(&exchange)?;
+        if let Some(bundle) = bundle.filter(|_| secrets.plan.table().has_paths()) {
+            let opened = secrets.wanted.iter().zip(&openings);
+            bundle.claim(opened.filter_map(|(key, opening)| Some((key, opening.as_ref()?))));
         }
-        outcome
+        Ok(secrets.answers(exchange.proof(), &openings))
     }
 }
 
 impl Secrets {
-    fn decrypt(
-        &self,
-        keys: &Keys,
-        exchange: &VerifiedExchange,
-        bundle: Option<&mut Bundle>,
-    ) -> Result<Answers, VerifyError> {
-        let openings = self.open(keys, exchange)?;
-        if let Some(bundle) = bundle.filter(|_| self.plan.has_paths()) {
-            let opened = self.wanted.iter().zip(&openings);
-            bundle.claim(opened.filter_map(|(key, opening)| Some((key, opening.as_ref()?))));
-        }
-        Ok(self.answers(exchange.proof(), &openings))
-    }
-
     /// Each key's rows, unless it is unresolved.
-    fn open(
-        &self,
-        keys: &Keys,
-        exchange: &VerifiedExchange,
-    ) -> Result<Vec<Option<Opening>>, VerifyError> {
-        let Self { plan, schedule, .. } = self;
-        let mut secret = keys.secret();
-        let client = secret.as_ref().ok_or(VerifyError::KeysDestroyed)?;
+    fn open(&self, exchange: &VerifiedExchange) -> Result<Vec<Option<Opening>>, VerifyError> {
+        let (Self { plan, schedule, .. }, shards) = (self, exchange.replies());
+        let mut secret = self.keys.secret();
+        let key = secret.as_ref().ok_or(VerifyError::KeysDestroyed)?;
 
         // Every reply is opened, wanted or not, and none is skipped after a failure.
         // Otherwise a forger could spoil one reply and learn whether the client needed it.
         let (mut opened, mut failure) = (Vec::new(), None);
-        for (index, query) in schedule.queries.iter().enumerate() {
-            for (shard, replies) in exchange.replies().iter().enumerate() {
-                match client.open(plan, shard, query.home, &replies[index]) {
+        for (index, pending) in self.pending.iter().enumerate() {
+            for (shard, replies) in shards.iter().enumerate() {
+                match plan.open(key, pending, shard, &replies[index]) {
                     Ok(rows) => opened.push(rows),
                     Err(error) => failure = failure.or(Some(error)),
                 }
@@ -179,17 +143,18 @@ impl Secrets {
         }
         if let Some(error) = failure {
             *secret = None;
+            self.keys.stop();
             return Err(error.into());
         }
         let rows =
-            |(query, at): &(usize, Location)| opened[query * plan.roots().len() + at.shard].clone();
+            |(query, at): &(usize, Location)| opened[query * shards.len() + at.shard].clone();
         Ok(schedule.keys.iter().map(|place| place.as_ref().map(rows)).collect())
     }
 
     fn answers(&self, proof: &Proof, openings: &[Option<Opening>]) -> Answers {
-        let Self { plan, schedule, .. } = self;
-        let values = schedule.keys.iter().zip(openings).map(|found| match found {
-            (Some((_, at)), Some(rows)) => proof.dataset.value(&plan.extract(at, &rows.rows)?),
+        let table = self.plan.table();
+        let values = self.schedule.keys.iter().zip(openings).map(|found| match found {
+            (Some((_, at)), Some(rows)) => proof.dataset.value(&table.extract(at, &rows.rows)?),
             _ => None,
         });
         let unresolved = (0..openings.len()).filter(|&key| openings[key].is_none()).collect();

@@ -7,7 +7,9 @@ use quoth_merkle_commit::log::{Level, Node, PublicKey, Registry, SignedManifest,
 use quoth_merkle_commit::{Digest, Manifest, Name};
 use quoth_receipt::Receipt;
 use quoth_receipt::tpm::{AttestationKey, Quote};
-use quoth_records::{Opaque, Schema, Value};
+use quoth_records::{Schema, Value};
+use quoth_registry::{Engines, Kind, Plan};
+use quoth_scheme::lookup::LookupPlan;
 
 use crate::{RequestError, VerifyError};
 
@@ -18,6 +20,8 @@ pub struct Policy {
     pub min_level: Level,
     /// Each of these must have audited the version that is used.
     pub required_auditors: Vec<PublicKey>,
+    /// The engines that read manifests. By default they are the built-in ones.
+    pub engines: Engines,
 }
 
 /// A verified log, a policy and the time.
@@ -35,16 +39,6 @@ pub struct Dataset {
     signed: Arc<SignedManifest>,
     plan: Plan,
     schema: Schema,
-}
-
-#[derive(Clone, Debug)]
-enum Plan {
-    Lookups(quoth_sealpir::Plan),
-    Stateless(quoth_stateless::Plan),
-    Set(quoth_apsi::Plan),
-    Circuit(quoth_circuit::Plan),
-    /// Its messages are only carried and verified. Whoever decrypts them must judge its parameters.
-    Outside(Opaque),
 }
 
 /// What one receipt proved.
@@ -87,19 +81,7 @@ impl<'a> Verifier<'a> {
             return Err(VerifyError::NotAudited(auditor.label()));
         }
         let manifest = &signed.manifest;
-        let plan = match (manifest.scheme.as_str(), Opaque::from_json(&manifest.records)) {
-            (quoth_apsi::SCHEME, _) => Plan::Set(quoth_apsi::Plan::from_manifest(manifest)?),
-            (quoth_circuit::SCHEME, _) => {
-                Plan::Circuit(quoth_circuit::Plan::from_manifest(manifest)?)
-            }
-            (quoth_stateless::SCHEME, None) => {
-                Plan::Stateless(quoth_stateless::Plan::from_manifest(manifest)?)
-            }
-            (quoth_sealpir::SCHEME, _) | (_, None) => {
-                Plan::Lookups(quoth_sealpir::Plan::from_manifest(manifest)?)
-            }
-            (_, Some(messages)) => Plan::Outside(messages),
-        };
+        let plan = self.policy.engines.plan(manifest)?;
         let schema = match plan {
             Plan::Circuit(_) | Plan::Outside(_) => Schema::raw(),
             _ => Schema::from_json(&manifest.records).map_err(|_| VerifyError::UnknownSchema)?,
@@ -172,18 +154,6 @@ impl<'a> Verifier<'a> {
     }
 }
 
-impl Plan {
-    /// Says how it is asked instead.
-    fn misuse(&self) -> RequestError {
-        match self {
-            Self::Lookups(_) | Self::Stateless(_) => RequestError::NotASet,
-            Self::Set(_) => RequestError::IsASet,
-            Self::Circuit(_) => RequestError::IsACircuit,
-            Self::Outside(_) => RequestError::OutsideScheme,
-        }
-    }
-}
-
 impl Dataset {
     /// What the publisher signed.
     pub fn manifest(&self) -> &Manifest {
@@ -200,29 +170,30 @@ impl Dataset {
         self.signed.digest
     }
 
-    /// Whether it answers intersections, and not lookups.
-    pub fn is_set(&self) -> bool {
-        matches!(self.plan, Plan::Set(_))
+    /// Its checked parameters, with the sizes of its messages.
+    pub fn plan(&self) -> &Plan {
+        &self.plan
     }
 
-    /// Whether it answers lookups, with either engine.
-    pub fn is_for_lookups(&self) -> bool {
-        matches!(self.plan, Plan::Lookups(_) | Plan::Stateless(_))
+    /// How it is asked.
+    pub fn kind(&self) -> Kind {
+        self.plan.kind()
+    }
+
+    /// Whether it answers intersections, and not lookups.
+    pub fn is_set(&self) -> bool {
+        self.kind() == Kind::Set
     }
 
     /// Whether each row of an answer carries its Merkle path.
     pub fn has_paths(&self) -> bool {
-        match &self.plan {
-            Plan::Lookups(plan) => plan.has_paths(),
-            Plan::Stateless(_) => true,
-            Plan::Set(_) | Plan::Circuit(_) | Plan::Outside(_) => false,
-        }
+        self.plan.has_paths()
     }
 
     /// Those of the `live` versions that take the same requests as the first. A name may have gone
-    /// from one scheme to another, but the two engines for lookups are of one kind.
+    /// from one scheme to another, but all engines for lookups are of one kind.
     pub fn of_the_latest_kind(mut live: Vec<Self>) -> Vec<Self> {
-        let kind = |it: &Self| (!it.is_for_lookups()).then(|| it.manifest().scheme.clone());
+        let kind = |it: &Self| (it.kind() != Kind::Lookup).then(|| it.manifest().scheme.clone());
         let latest = live.first().map(kind);
         live.retain(|version| Some(kind(version)) == latest);
         live
@@ -236,46 +207,31 @@ impl Dataset {
         }
     }
 
-    /// The size of a shard's reply to one query. A lookup's compact reply is smaller.
+    /// The most bytes in a shard's reply to one query.
     pub fn reply_bytes(&self) -> usize {
-        match &self.plan {
-            Plan::Lookups(plan) => plan.reply_bytes(),
-            Plan::Stateless(plan) => plan.reply_bytes(),
-            Plan::Set(plan) => plan.settings().reply_bytes(),
-            Plan::Circuit(plan) => plan.reply_bytes(),
-            Plan::Outside(messages) => messages.reply_bytes(),
-        }
+        self.plan.sizes().reply_bytes
     }
 
     /// A set's queries need an OPRF round first, so they cannot be sent by themselves.
     pub(crate) fn queries_per_call(&self) -> Result<usize, RequestError> {
-        match &self.plan {
-            Plan::Lookups(plan) => Ok(plan.queries_per_call()),
-            Plan::Stateless(plan) => Ok(plan.queries_per_call()),
-            Plan::Set(_) => Err(RequestError::IsASet),
-            Plan::Circuit(plan) => Ok(plan.queries_per_call()),
-            Plan::Outside(messages) => Ok(messages.queries_per_call()),
-        }
+        if self.is_set() { Err(self.misuse()) } else { Ok(self.plan.sizes().queries_per_call) }
     }
 
-    pub(crate) fn lookup_plan(&self) -> Result<&quoth_sealpir::Plan, RequestError> {
-        match &self.plan {
-            Plan::Lookups(plan) => Ok(plan),
-            other => Err(other.misuse()),
-        }
-    }
-
-    pub(crate) fn stateless_plan(&self) -> Option<&quoth_stateless::Plan> {
-        match &self.plan {
-            Plan::Stateless(plan) => Some(plan),
-            _ => None,
-        }
+    pub(crate) fn lookup_plan(&self) -> Result<&Arc<dyn LookupPlan>, RequestError> {
+        if let Plan::Lookup(plan) = &self.plan { Ok(plan) } else { Err(self.misuse()) }
     }
 
     pub(crate) fn set_plan(&self) -> Result<&quoth_apsi::Plan, RequestError> {
-        match &self.plan {
-            Plan::Set(plan) => Ok(plan),
-            other => Err(other.misuse()),
+        if let Plan::Set(plan) = &self.plan { Ok(plan) } else { Err(self.misuse()) }
+    }
+
+    /// The error for a request of another kind. It says how this dataset is asked instead.
+    fn misuse(&self) -> RequestError {
+        match self.kind() {
+            Kind::Lookup => RequestError::NotASet,
+            Kind::Set => RequestError::IsASet,
+            Kind::Circuit => RequestError::IsACircuit,
+            Kind::Outside => RequestError::OutsideScheme,
         }
     }
 

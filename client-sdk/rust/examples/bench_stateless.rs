@@ -9,7 +9,7 @@ use std::os::unix::fs::FileExt;
 
 use futures_util::future::try_join_all;
 use quoth_client::{Client, Config};
-use quoth_stateless::{Plan, SCHEME};
+use quoth_registry::Plan;
 
 const QUERIES: u64 = 32;
 
@@ -23,12 +23,15 @@ async fn main() -> Result<(), Box<dyn Error>> {
     // This keeps the connection, so that the server's time is that of the queries alone.
     config.reuse_keys = true;
     let (client, file) = (Client::new(config)?, File::open(file)?);
-    let plan = Plan::from_manifest(client.versions(dataset).await?[0].manifest())?;
-    let (table, engine) = (plan.table(), quoth_stateless::Client::new(plan.clone()));
+    let Plan::Lookup(plan) = client.versions(dataset).await?[0].plan().clone() else {
+        return Err("the dataset is not one for lookups".into());
+    };
+    let (table, scheme, (key, _)) = (plan.table(), plan.engine().scheme, plan.generate_key(None)?);
     let mut lookups = Vec::new();
     for index in (1..=QUERIES).map(|nth| nth * table.records() / QUERIES - 1) {
-        let location = table.locate(&index.to_be_bytes());
-        lookups.push((index, engine.query(location.home)?, location));
+        let keys = [index.to_be_bytes().to_vec()];
+        let query = plan.query(&key, plan.schedule(&key, &keys).queries[0])?;
+        lookups.push((index, query, table.locate(&keys[0])));
     }
     println!("ready");
     std::io::stdin().read_line(&mut String::new())?;
@@ -37,7 +40,7 @@ async fn main() -> Result<(), Box<dyn Error>> {
         let mut verified = Vec::new();
         for (_, (query, _), _) in share {
             verified.push(
-                client.exchange_in(SCHEME, dataset, None, Vec::new(), vec![query.clone()]).await?,
+                client.exchange_in(scheme, dataset, None, Vec::new(), vec![query.clone()]).await?,
             );
         }
         Ok::<_, quoth_client::Error>(verified)
@@ -50,7 +53,7 @@ async fn main() -> Result<(), Box<dyn Error>> {
     for ((index, (_, secrets), location), verified) in lookups.iter().zip(verified.iter().flatten())
     {
         let opening =
-            engine.open(secrets, location.shard, &verified.replies()[location.shard][0])?;
+            plan.open(&key, secrets, location.shard, &verified.replies()[location.shard][0])?;
         let start = index * record.len() as u64;
         file.read_exact_at(&mut record, start)?;
         if table.extract(location, &opening.rows).as_ref() != Some(&record) {

@@ -76,7 +76,7 @@ fn check(error: &VerifyError) -> &'static str {
     match error {
         Log(_) => "log",
         Dataset(..) | Retired | NotAudited(_) | UnknownSchema => "manifest",
-        Parameters(_) | SetParameters(_) => "manifest",
+        Parameters(_) => "manifest",
         Oprf(_) => "oprf",
         Receipt(_) | DamagedBundle => "receipt",
         Node(_) | AttestationKey(_) | KeyName => "node",
@@ -85,6 +85,6 @@ fn check(error: &VerifyError) -> &'static str {
         Enclave(_) | EnclaveScheme | Level { .. } => "enclave",
         BatchPath | Transcript => "transcript",
         Incomplete { .. } | ReplyCount => "complete",
-        Reply(_) | SetReply(_) | KeysDestroyed => "contents",
+        Reply(_) | KeysDestroyed => "contents",
     }
 }

@@ -50,7 +50,7 @@ impl Session {
         let Settings { trust, min_level, required_auditors, reuse_keys } =
             serde_json::from_str(settings)
                 .map_err(|error| Failure::bad_input(format!("bad configuration: {error}")))?;
-        let policy = Policy { min_level, required_auditors };
+        let policy = Policy { min_level, required_auditors, ..Policy::default() };
         Ok(Self { reader: Reader::new(trust), policy, log: None, keys: KeyHolder::new(reuse_keys) })
     }
 

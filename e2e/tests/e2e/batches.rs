@@ -5,10 +5,13 @@ use std::collections::BTreeMap;
 use quoth_client::{Client, Error, Membership};
 use quoth_client_core::VerifyError;
 use quoth_records::Schema;
-use quoth_sealpir::{Batch, Options, Plan, Table};
+use quoth_rows::Batch;
+use quoth_scheme::ReplyError;
+use quoth_scheme::lookup::{LookupEngine, Options};
+use quoth_sealpir::Plan;
 use serde_json::json;
 
-use crate::support::{Built, Dev, Lab};
+use crate::support::{Built, Dev, Lab, Table};
 
 const ANSWERED: &str = "quoth_quote_batch_size_sum";
 
@@ -53,8 +56,8 @@ fn crowded(plan: &Plan) -> Vec<String> {
     let mut groups = BTreeMap::<_, BTreeMap<_, _>>::new();
     let mut keys = (0..).map(|number: u64| number.to_string());
     let full = keys.find_map(|key| {
-        let places = plan.locate_all(key.as_bytes());
-        let homes: Vec<_> = places.iter().map(|at| at.home % (plan.rows() / 3)).collect();
+        let places = plan.table().locate_all(key.as_bytes());
+        let homes: Vec<_> = places.iter().map(|at| at.home % (plan.table().rows() / 3)).collect();
         let group =
             groups.entry(homes.iter().map(|home| home & !8).collect::<Vec<_>>()).or_default();
         group.insert(homes, key);
@@ -95,8 +98,9 @@ fn a_key_without_room_is_unresolved_and_never_absent() {
 fn a_reply_that_root_swaps_into_a_bucket_fails_though_no_key_needs_it() {
     let lab = Lab::new();
     let data: Vec<u8> = (0..700_000).map(|i| (i % 251) as u8).collect();
-    let table = Table::by_index_for(Batch::new(64).ok(), &data, 100, Options::default()).unwrap();
-    let schedule = table.plan.schedule(&vec![vec![0; 8]; 64]);
+    let options = Options { batch: Batch::new(64).ok(), ..Options::default() };
+    let table = Table::by_index(&data, 100, options).unwrap();
+    let schedule = table.plan.cheapest_schedule(&vec![vec![0; 8]; 64]);
     let needed = schedule.keys[0].as_ref().unwrap().0;
     let served = lab.serve("data", 1, Built { table, schema: Schema::raw() });
 
@@ -105,7 +109,7 @@ fn a_reply_that_root_swaps_into_a_bucket_fails_though_no_key_needs_it() {
     replies[(needed + 1) % 96] = replies[needed].clone();
     let response = lab.forge(lookup.exchange(), &lookup.exchange().calls()[0], replies, vec![]);
     let outcome = lab.verify(lookup, vec![response]).unwrap().decrypt();
-    assert_eq!(outcome.err(), Some(VerifyError::Reply(quoth_sealpir::ReplyError::Path)));
+    assert_eq!(outcome.err(), Some(VerifyError::Reply(ReplyError::Path)));
 }
 
 #[test]

@@ -6,8 +6,9 @@ use std::sync::Arc;
 
 use quoth_client_core::{Bundle, Keys, Lookup, Membership, VerifyError};
 use quoth_merkle_commit::Digest;
-use quoth_merkle_commit::tree::{Tree, leaf_hash};
-use quoth_sealpir::ReplyError;
+use quoth_merkle_commit::tree::Tree;
+use quoth_scheme::ReplyError;
+use quoth_scheme::lookup::LookupEngine;
 use quoth_store::Store;
 use rustix::process::Signal;
 
@@ -187,7 +188,7 @@ fn a_row_forged_by_root_fails_its_path_and_a_replay_proves_the_forgery() {
         Lookup::new(dataset.clone(), Arc::new(Keys::generate(&dataset).unwrap()), &["0"]).unwrap();
     let (exchange, other) = (lookup.exchange(), Lab::build(66, 1).table);
     let (call, rows) = (&exchange.calls()[0], &other.shards[0]);
-    let tree = Tree::new(rows.chunks(other.plan.row_bytes()).map(leaf_hash).collect());
+    let tree = Tree::of_rows(rows, other.plan.table().row_bytes());
     let forged = quoth_sealpir::Database::new(other.plan, rows, &tree).unwrap();
     let keys = forged.parse_keys(exchange.keys().bytes()).unwrap();
     let reply = forged.answer(&keys, forged.parse_query(&call.queries[0]).unwrap());

@@ -8,9 +8,10 @@ use serde_json::Value;
 
 use crate::support::{Finished, repository};
 
-const SCHEMES: &str = "sealpir apsi circuit stateless";
+/// What the code above the engines uses of them. It reaches lookup engines through the registry alone.
+const SEAM: &str = "registry scheme rows apsi circuit";
 
-/// Each folder, and the crates that it may use beside `printable`. `*` is every scheme.
+/// Each folder, and the crates that it may use beside `printable`. `*` stands for [`SEAM`].
 const MAY_USE: &[(&str, &str)] = &[
     ("crates/printable", ""),
     ("crates/engines/lattice", ""),
@@ -18,10 +19,13 @@ const MAY_USE: &[(&str, &str)] = &[
     ("crates/records", "values"),
     ("merkle-commit", ""),
     ("proto", ""),
-    ("crates/engines/sealpir", "lattice merkle-commit values"),
-    ("crates/engines/apsi", "lattice merkle-commit"),
-    ("crates/engines/circuit", "lattice merkle-commit"),
-    ("crates/engines/stateless", "lattice merkle-commit sealpir"),
+    ("crates/rows", "merkle-commit values"),
+    ("crates/scheme", "merkle-commit rows"),
+    ("crates/engines/sealpir", "lattice merkle-commit rows scheme"),
+    ("crates/engines/apsi", "lattice merkle-commit scheme"),
+    ("crates/engines/circuit", "lattice merkle-commit scheme"),
+    ("crates/engines/stateless", "lattice merkle-commit rows scheme"),
+    ("crates/registry", "apsi circuit merkle-commit records scheme sealpir stateless"),
     ("crates/attestation/boot", "merkle-commit"),
     ("crates/attestation/receipt", "merkle-commit"),
     ("crates/serving/store", "merkle-commit"),
@@ -32,7 +36,9 @@ const MAY_USE: &[(&str, &str)] = &[
     ("crates/serving/server", "merkle-commit proto store wire"),
     ("crates/publishing/publish", "* ingest merkle-commit records store"),
     ("services/attester", "merkle-commit receipt wire"),
-    ("services/pir-server", "enclave server merkle-commit sealpir stateless"),
+    ("services/pir-server/enclave", "enclave scheme sealpir"),
+    ("services/pir-server/stateless-enclave", "enclave scheme stateless"),
+    ("services/pir-server", "merkle-commit registry server"),
     ("services/psi-server", "enclave server merkle-commit apsi"),
     ("services/circuit-server", "circuit enclave server merkle-commit"),
     ("client-sdk/core", "* merkle-commit receipt records wire"),
@@ -85,8 +91,7 @@ fn each_crate_uses_only_what_its_place_allows() {
             continue;
         }
         let rule = MAY_USE.iter().find(|(place, _)| holds(place));
-        let allowed =
-            rule.unwrap_or_else(|| panic!("{folder} has no rule")).1.replace('*', SCHEMES);
+        let allowed = rule.unwrap_or_else(|| panic!("{folder} has no rule")).1.replace('*', SEAM);
         for used in used.iter().filter(|used| *used != "quoth-printable") {
             assert!(
                 allowed.split(' ').any(|it| format!("quoth-{it}") == *used),

@@ -4,10 +4,11 @@ use std::fs;
 use std::io::Read;
 
 use quoth_client_core::{Exchange, Value};
-use quoth_merkle_commit::tree::{Tree, leaf_hash};
+use quoth_merkle_commit::tree::Tree;
 use quoth_merkle_commit::{Digest, Manifest};
-use quoth_publish::{Build, Content, Mode, Sizing, Source};
-use quoth_sealpir::Batch;
+use quoth_publish::{Build, Content, Mode, Source};
+use quoth_rows::Batch;
+use quoth_scheme::lookup::{LookupEngine, Options};
 use quoth_wire::Launch;
 
 use crate::support::{Lab, program};
@@ -55,7 +56,7 @@ impl Crafted {
     }
 
     fn tree(&self) -> Tree {
-        Tree::new(self.rows.chunks(self.manifest.row_bytes as usize).map(leaf_hash).collect())
+        Tree::of_rows(&self.rows, self.manifest.row_bytes as usize)
     }
 
     fn is_stateless(&self) -> bool {
@@ -96,13 +97,16 @@ fn read(lab: &Lab, text: &str, mode: Mode) -> Content {
 }
 
 fn for_sealpir(content: &Content, batch: Option<Batch>, shards: usize) -> Crafted {
-    let (packing, _) = content.pack_for(batch, Sizing::Shards(shards), None).unwrap();
-    Crafted::new(content.build(packing).unwrap())
+    Crafted::new(Lab::build_with(
+        "sealpir",
+        content,
+        Options { batch, shards, ..Options::default() },
+    ))
 }
 
 fn for_both_engines(content: &Content) -> [Crafted; 2] {
-    let (packing, _) = content.pack_stateless(Sizing::Shards(1)).unwrap();
-    [for_sealpir(content, None, 1), Crafted::new(content.build_stateless(packing).unwrap())]
+    ["sealpir", "stateless"]
+        .map(|it| Crafted::new(Lab::build_with(it, content, Options::default())))
 }
 
 #[test]

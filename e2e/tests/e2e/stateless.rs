@@ -5,9 +5,10 @@ use std::fs;
 use std::thread;
 
 use quoth_client_core::{Bundle, Lookup, Response, Value, VerifyError};
-use quoth_merkle_commit::Digest;
-use quoth_publish::{Content, Mode, Sizing, Source};
-use quoth_sealpir::{PlanError, ReplyError};
+use quoth_merkle_commit::{Digest, Manifest};
+use quoth_publish::{Content, Mode, Plan, Source, SourceError};
+use quoth_records::Opaque;
+use quoth_scheme::{PlanError, ReplyError};
 use quoth_wire::{Launch, Outcome, kind};
 
 use crate::support::{Dev, Lab, Served, program};
@@ -67,8 +68,7 @@ fn serve() -> (Lab, Served) {
     let lab = Lab::new();
     lab.dev.write("data", (0..=255).flat_map(|byte| [byte; 100]).collect::<Vec<u8>>());
     let content = Content::read(&lab.dev.path("data"), &Source::new(Mode::Fixed(100))).unwrap();
-    let build =
-        content.build_stateless(content.pack_stateless(Sizing::Shards(1)).unwrap().0).unwrap();
+    let build = Lab::build_with("stateless", &content, Default::default());
     let (manifest, rows) =
         (build.manifest(Lab::name("data"), 1), build.shards[0].reader().unwrap());
     let executable = fs::read(program("quoth-stateless-enclave")).unwrap();
@@ -117,6 +117,18 @@ fn an_altered_c1_reply_or_seed_is_refused_before_decrypting() {
         (Lab::name("chosen"), Digest([7; 32]).to_string().into());
     lab.list(&chosen);
     assert_eq!(lab.dataset("chosen").err(), Some(PlanError::Inconsistent("seed").into()));
+
+    // Records like an outside scheme's must not get the manifest past the engine's checks.
+    let opaque = Opaque::new(1, 100).unwrap().to_json();
+    let disguised = Manifest { version: 2, records: opaque.clone(), ..chosen };
+    lab.list(&disguised);
+    assert_eq!(lab.dataset("chosen").err(), Some(PlanError::Inconsistent("seed").into()));
+    assert_eq!(Plan::from_manifest(&disguised).err(), Some(PlanError::Inconsistent("seed")));
+    // With sound parameters it is still a dataset for lookups, whose records nobody can read.
+    let unreadable = Manifest { version: 2, records: opaque, ..served.manifest.clone() };
+    lab.list(&unreadable);
+    assert_eq!(lab.dataset("data").err(), Some(VerifyError::UnknownSchema));
+    assert!(matches!(Source::of(&unreadable), Err(SourceError::UnknownManifest(_))));
 }
 
 #[test]

@@ -10,6 +10,7 @@ use quoth_merkle_commit::log::Reader;
 use quoth_merkle_commit::{Digest, Manifest};
 use quoth_publish::{Build, Content, OprfFolder, Source};
 use quoth_records::{Schema, Value};
+use quoth_scheme::lookup::LookupEngine;
 use quoth_sealpir::Plan;
 use quoth_store::Store;
 use quoth_wire::{Channel, Frame, Launch, Message};
@@ -53,16 +54,16 @@ fn version_1_still_opens_and_its_source_still_gives_the_same_roots() {
         let dataset = verifier.live_versions(&name.parse().unwrap()).unwrap().remove(0);
         let plan = Plan::from_manifest(dataset.manifest()).unwrap();
         let schema = Schema::from_json(&dataset.manifest().records).unwrap();
-        let location = plan.locate(&schema.normalization.apply(key).unwrap());
+        let location = plan.table().locate(&schema.normalization.apply(key).unwrap());
         let mut shards = store.read(dataset.manifest()).unwrap();
-        shards.iter().for_each(|rows| plan.check_shard(dataset.manifest(), rows).unwrap());
+        shards.iter().for_each(|rows| plan.table().check_shard(dataset.manifest(), rows).unwrap());
         let rows = shards.remove(location.shard);
-        assert_eq!(schema.decode(&plan.extract(&location, &rows).unwrap()), Ok(expected));
+        assert_eq!(schema.decode(&plan.table().extract(&location, &rows).unwrap()), Ok(expected));
 
         let content =
             Content::read(&folder.join("people.csv"), &Source::of(dataset.manifest()).unwrap())
                 .unwrap();
-        let rebuilt = content.rebuild(&quoth_publish::Plan::Lookups(plan), &[]).unwrap();
+        let rebuilt = content.rebuild(dataset.plan(), &[]).unwrap();
         assert_eq!(rebuilt.mismatches(dataset.manifest()), [""; 0]);
     }
 }
@@ -229,9 +230,13 @@ fn version_2_of_circuits_and_batches_still_opens_and_its_sources_give_the_same_r
     let batch = open("batch", "../v1-schemes/fruit.csv");
     let plan = Plan::from_manifest(&batch).unwrap();
     let rows = Store::folder(folder.join("store")).read(&batch).unwrap().remove(0);
-    assert_eq!(plan.check_shard(&batch, &rows), Ok(()));
-    let values = plan.locate_all(b"pear").into_iter().map(|at| {
-        plan.extract(&at, &rows[at.home * plan.row_bytes()..][..plan.span() * plan.row_bytes()])
+    assert_eq!(plan.table().check_shard(&batch, &rows), Ok(()));
+    let values = plan.table().locate_all(b"pear").into_iter().map(|at| {
+        plan.table().extract(
+            &at,
+            &rows[at.home * plan.table().row_bytes()..]
+                [..plan.table().span() * plan.table().row_bytes()],
+        )
     });
     assert_eq!(values.collect::<Vec<_>>(), [(); 3].map(|()| Some("grün".into())));
 }

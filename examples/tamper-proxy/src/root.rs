@@ -11,11 +11,12 @@ use std::process::Command;
 use anyhow::{Context, Result, ensure};
 use axum::body::Bytes;
 use quoth_client::Client;
-use quoth_merkle_commit::tree::{Tree, leaf_hash};
+use quoth_merkle_commit::tree::Tree;
 use quoth_merkle_commit::{Digest, Manifest};
 use quoth_proto::v1::exchange_request::Keys;
 use quoth_proto::v1::{ExchangeRequest, ExchangeResponse};
 use quoth_receipt::{Direction, Receipt, Transcript};
+use quoth_scheme::lookup::LookupEngine;
 use quoth_sealpir::{Database, Plan};
 use quoth_store::Store;
 use quoth_wire::{Outcome, kind};
@@ -74,7 +75,7 @@ impl Root {
         let plan = Plan::from_manifest(manifest)?;
         let mut rows =
             Store::folder(self.folder.join("store")).read(manifest)?.remove(shard as usize);
-        let tree = Tree::new(rows.chunks(plan.row_bytes()).map(leaf_hash).collect());
+        let tree = Tree::of_rows(&rows, plan.table().row_bytes());
         rows[0] ^= 1;
         Ok(Database::new(plan, &rows, &tree)?)
     }

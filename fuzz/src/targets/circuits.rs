@@ -4,6 +4,7 @@ use std::sync::LazyLock;
 
 use quoth_circuit::{Built, Evaluator, Plan, Source};
 use quoth_merkle_commit::Manifest;
+use quoth_scheme::Plan as _;
 
 use crate::fixtures::{SCHEMES, read};
 

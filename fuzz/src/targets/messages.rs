@@ -3,12 +3,13 @@
 //! These are long and mostly noise, so an input is a change to a real one: which message, where in
 //! three bytes, how many bytes to take out, and what to put in.
 
-use std::sync::{Arc, LazyLock};
+use std::sync::{Arc, LazyLock, Mutex};
 
 use quoth_apsi::oprf::{Blinded, Input, Key, Output};
 use quoth_merkle_commit::Manifest;
-use quoth_merkle_commit::tree::{Tree, leaf_hash};
+use quoth_merkle_commit::tree::Tree;
 use quoth_records::Schema;
+use quoth_scheme::lookup::{self, LookupEngine, Wanted};
 use quoth_sealpir::Reply;
 
 use crate::fixtures::{Fixture, SCHEMES, SETS};
@@ -60,7 +61,7 @@ impl Saved {
     }
 
     fn tree(&self) -> Tree {
-        Tree::new(self.rows.chunks(self.manifest.row_bytes as usize).map(leaf_hash).collect())
+        Tree::of_rows(&self.rows, self.manifest.row_bytes as usize)
     }
 }
 
@@ -74,8 +75,10 @@ fn lookups(name: &str) -> Vec<Sample> {
     let (keys, client) =
         (database.parse_keys(&saved.keys).unwrap(), quoth_sealpir::Client::generate().unwrap());
     let reply = database.answer(&keys, database.parse_query(&saved.query).unwrap());
-    let (at, row_bytes) = (database.plan().locate(b"pear"), database.plan().row_bytes());
-    let rows = saved.rows[at.home * row_bytes..][..database.plan().span() * row_bytes].to_vec();
+    let (at, row_bytes) =
+        (database.plan().table().locate(b"pear"), database.plan().table().row_bytes());
+    let rows =
+        saved.rows[at.home * row_bytes..][..database.plan().table().span() * row_bytes].to_vec();
     vec![
         sample(saved.keys, move |bytes| a.parse_keys(bytes).is_ok()),
         sample(saved.query, move |bytes| {
@@ -84,11 +87,12 @@ fn lookups(name: &str) -> Vec<Sample> {
         sample(reply, move |bytes| {
             let reply = Reply::parse_compact(c.plan(), bytes);
             reply
-                .map(|it| assert!(client.open(c.plan(), 0, 0, &it).is_err(), "another key"))
+                .and_then(|it| client.decrypt(c.plan(), &it))
+                .map(|it| assert!(c.plan().table().open(0, 0, &it).is_err(), "another key"))
                 .is_ok()
         }),
         sample(rows, move |bytes| {
-            let stored = d.plan().extract(&at, bytes);
+            let stored = d.plan().table().extract(&at, bytes);
             stored.is_some_and(|stored| schema.decode(&stored).is_ok())
         }),
     ]
@@ -99,12 +103,14 @@ fn stateless() -> Vec<Sample> {
     let plan = quoth_stateless::Plan::from_manifest(&saved.manifest).unwrap();
     let database =
         quoth_stateless::Database::new(plan.clone(), &saved.rows, &saved.tree()).unwrap();
-    let client = quoth_stateless::Client::new(plan);
-    let (query, pending) = client.query(0).unwrap();
+    let client: Box<dyn lookup::LookupPlan> = Box::new(plan);
+    let (key, _) = client.generate_key(None).unwrap();
+    let (query, pending) = client.query(&key, Wanted::alone(0)).unwrap();
+    let key = Mutex::new(key);
     let reply = database.answer(&[&database.parse_query(&query).unwrap()]).remove(0);
     vec![
         sample(query, move |it| database.parse_query(it).map(|it| database.answer(&[&it])).is_ok()),
-        sample(reply, move |bytes| client.open(&pending, 0, bytes).is_ok()),
+        sample(reply, move |bytes| client.open(&key.lock().unwrap(), &pending, 0, bytes).is_ok()),
     ]
 }
 

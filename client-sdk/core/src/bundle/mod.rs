@@ -5,12 +5,13 @@ mod format;
 use quoth_merkle_commit::Digest;
 use quoth_merkle_commit::log::{Trust, VerifiedLog};
 use quoth_records::Value;
-use quoth_sealpir::{Opening, ReplyError};
+use quoth_rows::Opening;
+use quoth_scheme::ReplyError;
 use quoth_wire::{Message, kind};
 
 use crate::{
     Call, Dataset, EvaluationKeys, Exchange, Policy, Proof, Response, VerifiedExchange, Verifier,
-    VerifyError, stateless,
+    VerifyError,
 };
 pub use format::BundleError;
 use format::{Claim, Stored, StoredCall};
@@ -24,7 +25,7 @@ pub struct VerifiedBundle {
     /// That time, in Unix seconds. The witnesses' own times keep it within the log's maximum age.
     pub saved_at: u64,
     /// Each key, and its value or `None` if it is proven absent. Only Merkle paths prove these, so
-    /// a set and the `sealpir` layout have none.
+    /// a set and Microsoft's layout have none.
     pub answers: Vec<(String, Option<Value>)>,
     exchange: VerifiedExchange,
 }
@@ -140,18 +141,14 @@ fn check_coverage(calls: &[StoredCall], shards: usize) -> Result<(), VerifyError
 
 fn check(dataset: &Dataset, claim: Claim) -> Result<(String, Option<Value>), VerifyError> {
     let opening = Opening { rows: claim.rows.into(), paths: claim.paths.into() };
-    if let Some(plan) = dataset.stateless_plan() {
-        let value = stateless::check_claim(dataset, plan, &claim.key, &opening)?;
-        return Ok((claim.key, value));
-    }
-    let located = dataset
-        .lookup_plan()
-        .and_then(|plan| Ok((plan, plan.locate_all(&dataset.normalize(&[&claim.key])?[0]))));
-    let (plan, locations) = located.or(Err(VerifyError::DamagedBundle))?;
+    let table = dataset.lookup_plan().or(Err(VerifyError::DamagedBundle))?.table();
+    let key = dataset.normalize(&[&claim.key]).or(Err(VerifyError::DamagedBundle))?;
+    let locations = table.locate_all(&key[0]);
     // A batch may have fetched the key from any copy of the records.
-    let location = locations.into_iter().find(|at| plan.check(at.shard, at.home, &opening).is_ok());
+    let location =
+        locations.into_iter().find(|at| table.check(at.shard, at.home, &opening).is_ok());
     let location = location.ok_or(ReplyError::Path)?;
-    let stored = plan.extract(&location, &opening.rows);
+    let stored = table.extract(&location, &opening.rows);
     Ok((claim.key, stored.and_then(|stored| dataset.value(&stored))))
 }
 

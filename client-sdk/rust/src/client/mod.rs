@@ -79,6 +79,7 @@ impl Client {
             policy: Policy {
                 min_level: config.min_level,
                 required_auditors: config.required_auditors.clone(),
+                ..Policy::default()
             },
             log: LogSource::with_roots(&config.log, &config.folder, &roots),
             reader: Arc::new(Mutex::new(Reader::new(config.trust.clone()))),
@@ -100,6 +101,12 @@ impl Client {
         make: impl Fn() -> Result<Box<dyn ExternalKey>, ExternalError> + Send + Sync + 'static,
     ) -> Self {
         Self { keys: Arc::new(KeyHolder::external(self.config.reuse_keys, make)), ..self }
+    }
+
+    /// Reads manifests with these engines, in place of the built-in ones.
+    pub fn with_engines(mut self, engines: quoth_registry::Engines) -> Self {
+        self.policy.engines = engines;
+        self
     }
 
     /// Looks up one key. The keys of an index dataset are decimal numbers from 0.
@@ -207,7 +214,14 @@ impl Client {
         keys: Vec<u8>,
         queries: Vec<Vec<u8>>,
     ) -> Result<VerifiedExchange, Error> {
-        self.exchange_in(quoth_sealpir::SCHEME, dataset, version, keys, queries).await
+        self.exchange_in(
+            quoth_registry::DEFAULT_LOOKUP_ENGINE.scheme,
+            dataset,
+            version,
+            keys,
+            queries,
+        )
+        .await
     }
 
     /// The same for a circuit or an outside scheme. The caller names the scheme, since under another

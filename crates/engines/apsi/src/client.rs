@@ -2,6 +2,7 @@
 
 use quoth_lattice::packed::{self, PackedError};
 use quoth_lattice::{RandomnessUnavailable, SecretKey};
+use quoth_scheme::ReplyError;
 use rayon::prelude::*;
 use zeroize::Zeroizing;
 
@@ -26,11 +27,6 @@ pub enum Membership<Label> {
     /// The query had no bin for it, so it was not asked. Asking again would tell the server so.
     Unresolved,
 }
-
-/// A reply does not have the shape that the manifest gives.
-#[derive(Debug, PartialEq, Eq, thiserror::Error)]
-#[error("the reply is malformed: {0}")]
-pub struct ReplyError(#[from] PackedError);
 
 impl Client {
     /// Draws a fresh key.
@@ -94,7 +90,8 @@ impl Client {
             };
             reply.par_chunks(reply.len() / settings.reply_ciphertexts()).map(slots).collect()
         };
-        let shards: Vec<_> = replies.iter().map(decrypt).collect::<Result<_, _>>()?;
+        let shards: Vec<_> =
+            replies.iter().map(decrypt).collect::<Result<_, _>>().map_err(ReplyError::malformed)?;
         let membership = |(member, bin): &(Member, Option<usize>)| {
             let Some(bin) = *bin else { return Membership::Unresolved };
             let found = shards.iter().find_map(|slots| self.find(member, bin, slots));

@@ -23,10 +23,10 @@ mod settings;
 mod table;
 
 pub use choice::{ApsiFile, ApsiFileError, Options};
-pub use client::{Client, Membership, Placement, ReplyError};
+pub use client::{Client, Membership, Placement};
 pub use member::{MAX_LABEL_BYTES, Member};
 pub use owners::KeyOwners;
-pub use plan::{Plan, PlanError};
+pub use plan::Plan;
 pub use server::{Database, EvaluationKeys, LoadError, Query, RequestError};
 pub use settings::{Settings, SettingsError};
 pub use table::{BuildError, Content, Table};

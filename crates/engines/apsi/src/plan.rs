@@ -4,11 +4,12 @@ use std::fmt;
 use std::sync::Arc;
 
 use quoth_merkle_commit::{Digest, Manifest, Shard};
+use quoth_scheme::{Cost, PlanError, Sizes};
 use serde::{Deserialize, Serialize};
 
 use crate::oprf::{Output, PublicKey};
 use crate::settings::Engine;
-use crate::{Member, SCHEME, Settings, SettingsError, noise};
+use crate::{Member, SCHEME, Settings, SettingsError};
 
 /// One version of a set, known to be secure, within its noise budget, and within the bound on
 /// false positives.
@@ -30,35 +31,16 @@ struct Stored {
     settings: Settings,
 }
 
-/// Why a manifest cannot be served or queried.
-#[derive(Debug, PartialEq, Eq, thiserror::Error)]
-#[allow(missing_docs)]
-pub enum PlanError {
-    #[error("the dataset's scheme is not {SCHEME}")]
-    OtherScheme,
-    #[error("the set's parameters are malformed: {0}")]
-    Malformed(String),
-    #[error("the set's parameters are unsafe: {0}")]
-    Unsafe(String),
-    #[error("the set's parameters do not agree with its rows")]
-    Inconsistent,
-}
-
 impl Plan {
     /// Reads and checks a manifest.
     pub fn from_manifest(manifest: &Manifest) -> Result<Self, PlanError> {
-        if manifest.scheme.as_str() != SCHEME {
-            return Err(PlanError::OtherScheme);
-        }
-        let malformed = |cause: &dyn fmt::Display| PlanError::Malformed(cause.to_string());
         let Stored { oprf_key, built_for, settings } =
-            Stored::deserialize(&manifest.parameters).map_err(|error| malformed(&error))?;
-        oprf_key.point().map_err(|error| malformed(&error))?;
+            quoth_scheme::parameters(manifest, SCHEME, &[])?;
+        oprf_key.point().map_err(PlanError::malformed)?;
         let roots = manifest.shards.iter().map(|shard| shard.root).collect();
-        let plan = Self::new(settings, oprf_key, built_for, roots)
-            .map_err(|error| PlanError::Unsafe(error.to_string()))?;
+        let plan = Self::new(settings, oprf_key, built_for, roots).map_err(PlanError::not_safe)?;
         if (plan.row_bytes(), &plan.shards()) != (manifest.row_bytes as usize, &manifest.shards) {
-            return Err(PlanError::Inconsistent);
+            return Err(PlanError::Inconsistent("shape"));
         }
         Ok(plan)
     }
@@ -71,16 +53,6 @@ impl Plan {
     ) -> Result<Self, SettingsError> {
         let engine = Arc::new(settings.check(roots.len())?);
         Ok(Self { settings, engine, oprf_key, version, roots })
-    }
-
-    /// What goes in the manifest's `parameters`.
-    pub fn to_parameters(&self) -> serde_json::Value {
-        let stored = Stored {
-            oprf_key: self.oprf_key,
-            built_for: self.version,
-            settings: self.settings.clone(),
-        };
-        serde_json::to_value(stored).expect("the parameters have only string keys")
     }
 
     /// What goes in the manifest's `row_bytes`.
@@ -113,10 +85,45 @@ impl Plan {
     pub fn member(&self, output: &Output) -> Member {
         Member::new(output, self.version)
     }
+}
 
-    /// The estimated bits of noise budget that are left at a failure rate of `2^-40`.
-    pub fn noise_budget(&self) -> f64 {
-        noise::budget(&self.settings, &self.engine.rounds, self.roots.len())
+impl quoth_scheme::Plan for Plan {
+    fn sizes(&self) -> Sizes {
+        Sizes {
+            query_bytes: self.settings.query_bytes(),
+            reply_bytes: self.settings.reply_bytes(),
+            queries_per_call: self.settings.queries_per_call(),
+        }
+    }
+
+    fn cost(&self) -> Cost {
+        self.settings.cost(self.roots.len())
+    }
+
+    fn to_parameters(&self) -> serde_json::Value {
+        let stored = Stored {
+            oprf_key: self.oprf_key,
+            built_for: self.version,
+            settings: self.settings.clone(),
+        };
+        serde_json::to_value(stored).expect("the parameters have only string keys")
+    }
+}
+
+impl Settings {
+    /// What a set costs that has so many shards of this shape.
+    pub fn cost(&self, shards: usize) -> Cost {
+        Cost {
+            shards,
+            rows: (self.bins * self.bundles) as u64,
+            row_bytes: self.row_bytes(),
+            memory_bytes: self.enclave_bytes(),
+            batch: self.batch,
+            keys_bytes: self.keys_bytes(),
+            query_bytes: self.query_bytes(),
+            reply_bytes: self.reply_bytes(),
+            seconds: self.estimated_seconds(),
+        }
     }
 }
 

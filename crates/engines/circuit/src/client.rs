@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use quoth_lattice::seal::{self, FormatError, Version};
 use quoth_lattice::{Levelled, RandomnessUnavailable, SecretKey};
+use quoth_scheme::ReplyError;
 use zeroize::Zeroizing;
 
 use crate::{Circuit, Field, Plan};
@@ -38,11 +39,6 @@ pub enum InputError {
     )]
     NoBounds { name: String, largest: i64 },
 }
-
-/// A reply is not the circuit's outputs.
-#[derive(Debug, PartialEq, Eq, thiserror::Error)]
-#[error("the reply is malformed: {0}")]
-pub struct ReplyError(#[from] pub FormatError);
 
 impl Circuit {
     /// Whether each input is there, with its length and in the plaintext space, and nothing else is.
@@ -129,7 +125,8 @@ impl Client {
     pub fn open(&self, reply: &[u8], count: usize) -> Result<Vec<Values>, ReplyError> {
         let (plan, circuit) = (&self.plan, self.plan.circuit());
         let mut evaluations = vec![Values::new(); count.min(plan.evaluations_per_query())];
-        for (Field { name, length }, ciphertext) in circuit.outputs().zip(plan.parse_reply(reply)?)
+        for (Field { name, length }, ciphertext) in
+            circuit.outputs().zip(plan.parse_reply(reply).map_err(ReplyError::malformed)?)
         {
             let slots = plan.encoder().decode(&self.key.decrypt_levelled(&ciphertext));
             for (evaluation, values) in evaluations.iter_mut().enumerate() {
@@ -143,7 +140,7 @@ impl Client {
 
 impl Plan {
     /// A reply's ciphertexts, one for each output.
-    pub fn parse_reply(&self, mut reply: &[u8]) -> Result<Vec<Levelled>, ReplyError> {
+    pub fn parse_reply(&self, mut reply: &[u8]) -> Result<Vec<Levelled>, FormatError> {
         let (Circuit { outputs, wires, .. }, mut ciphertexts) = (self.circuit(), Vec::new());
         for wire in outputs.iter().map(|output| &wires[output.wire]) {
             let limbs = self.settings().limbs(wire.switches);
@@ -154,6 +151,6 @@ impl Plan {
                 wire.is_product,
             )?);
         }
-        reply.is_empty().then_some(ciphertexts).ok_or(FormatError::TrailingBytes.into())
+        reply.is_empty().then_some(ciphertexts).ok_or(FormatError::TrailingBytes)
     }
 }

@@ -5,6 +5,7 @@
 //! to decrypt. It also says for which inputs no result can wrap around.
 //! A [`Client`] and an [`Evaluator`] exchange SEAL's serialisation.
 
+mod choice;
 mod client;
 mod cost;
 mod evaluator;
@@ -16,10 +17,10 @@ mod settings;
 mod source;
 mod wrap;
 
-pub use client::{Client, InputError, ReplyError, Values};
+pub use client::{Client, InputError, Values};
 pub use evaluator::{Evaluator, Keys, LoadError, Query, Reply};
 pub use language::{Circuit, CircuitError, Field};
-pub use plan::{Plan, PlanError};
+pub use plan::Plan;
 pub use settings::Settings;
 pub use source::{Built, Source};
 

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use quoth_lattice::{Backend, BatchEncoder, Parameters};
 use quoth_merkle_commit::{Digest, Manifest, Shard};
+use quoth_scheme::{Cost, PlanError, Sizes};
 use serde::{Deserialize, Serialize};
 
 use crate::language::{self, Circuit, Operation};
@@ -41,50 +42,31 @@ struct Stored {
     bounds: Vec<i64>,
 }
 
-/// Why a manifest cannot be served or queried.
-#[derive(Debug, PartialEq, Eq, thiserror::Error)]
-#[allow(missing_docs)]
-pub enum PlanError {
-    #[error("the dataset's scheme is not {SCHEME}")]
-    OtherScheme,
-    #[error("the circuit is malformed: {0}")]
-    Malformed(String),
-    #[error("the circuit's parameters are unsafe: {0}")]
-    Unsafe(String),
-    #[error("the circuit does not agree with its rows")]
-    Inconsistent,
-}
-
 impl Plan {
     /// Reads a manifest, and makes every check that its publisher should have made.
     pub fn from_manifest(manifest: &Manifest) -> Result<Self, PlanError> {
-        if manifest.scheme.as_str() != SCHEME {
-            return Err(PlanError::OtherScheme);
-        }
-        let malformed = |cause: &dyn fmt::Display| PlanError::Malformed(cause.to_string());
-        if FORMATS.iter().all(|&known| manifest.parameters["format"] != known) {
-            return Err(malformed(&"this release does not know its format"));
-        }
         let Stored { format, degree, primes, circuit: text, bounds } =
-            Stored::deserialize(&manifest.parameters).map_err(|error| malformed(&error))?;
+            quoth_scheme::parameters(manifest, SCHEME, &FORMATS)?;
         let parsed = language::parse((1..).zip(text.iter().map(String::as_str)));
-        let circuit = parsed.map_err(|error| malformed(&error))?.circuit;
+        let circuit = parsed.map_err(PlanError::malformed)?.circuit;
         // Otherwise a reader of the log could be misled, by a comment for instance.
         if circuit.text() != text {
-            return Err(malformed(&"it is not written in the standard way"));
+            return Err(PlanError::malformed("the circuit is not written in the standard way"));
         }
         let is_bound = |bound: &i64| (0..=circuit.largest_number()).contains(bound);
         let has_one_each = bounds.len() == circuit.plains.len() && bounds.iter().all(is_bound);
         if !bounds.is_empty() && !has_one_each {
-            return Err(malformed(&"its bounds do not suit the server's inputs"));
+            return Err(PlanError::malformed("the bounds do not suit the server's inputs"));
         }
-        let [shard] = manifest.shards[..] else { return Err(PlanError::Inconsistent) };
+        let [shard] = manifest.shards[..] else {
+            return Err(PlanError::Inconsistent("list of shards"));
+        };
         let plan = Self::new(circuit, Settings { degree, primes }, bounds, shard.root)?;
         if plan.format() != format {
-            return Err(malformed(&"it does not have the format that it names"));
+            return Err(PlanError::malformed("the circuit does not have the format that it names"));
         }
         if (plan.row_bytes(), plan.shard()) != (manifest.row_bytes as usize, shard) {
-            return Err(PlanError::Inconsistent);
+            return Err(PlanError::Inconsistent("circuit"));
         }
         Ok(plan)
     }
@@ -95,28 +77,19 @@ impl Plan {
         bounds: Vec<i64>,
         root: Digest,
     ) -> Result<Self, PlanError> {
-        let refuse = |cause: &dyn fmt::Display| PlanError::Unsafe(cause.to_string());
         let Settings { degree, ref primes } = settings;
         if !DEGREES.contains(&degree) || !circuit.has_slots_at(degree) {
-            return Err(refuse(&"the degree does not suit the circuit"));
+            return Err(PlanError::not_safe("the degree does not suit the circuit"));
         }
         if primes.len() < 2 {
-            return Err(refuse(&"there is no prime for key switching"));
+            return Err(PlanError::not_safe("there is no prime for key switching"));
         }
         let bfv = Parameters::new(degree, primes, circuit.modulus, Backend::Fastest);
-        let bfv = bfv.map_err(|error| refuse(&error))?;
-        let noise = noise::bounds(&circuit, &settings).map_err(|error| refuse(&error))?;
-        cost::check_sizes(&circuit, &settings).map_err(|error| refuse(&error))?;
+        let bfv = bfv.map_err(PlanError::not_safe)?;
+        let noise = noise::bounds(&circuit, &settings).map_err(PlanError::not_safe)?;
+        cost::check_sizes(&circuit, &settings).map_err(PlanError::not_safe)?;
         let encoder = BatchEncoder::new(&bfv).expect("the modulus was seen to have slots");
         Ok(Self(Arc::new(Checked { circuit, settings, bounds, root, bfv, encoder, noise })))
-    }
-
-    /// What goes in the manifest's `parameters`.
-    pub fn to_parameters(&self) -> serde_json::Value {
-        let Settings { degree, primes } = self.settings().clone();
-        let (circuit, bounds) = (self.circuit().text().to_vec(), self.0.bounds.clone());
-        let stored = Stored { format: self.format(), degree, primes, circuit, bounds };
-        serde_json::to_value(stored).expect("the parameters have only string keys")
     }
 
     /// What goes in the manifest's `row_bytes`. A row is one input of the server's.
@@ -172,6 +145,34 @@ impl Plan {
 
     pub(crate) fn encoder(&self) -> &BatchEncoder {
         &self.0.encoder
+    }
+}
+
+impl quoth_scheme::Plan for Plan {
+    fn sizes(&self) -> Sizes {
+        let queries_per_call = self.queries_per_call();
+        Sizes { query_bytes: self.query_bytes(), reply_bytes: self.reply_bytes(), queries_per_call }
+    }
+
+    fn cost(&self) -> Cost {
+        Cost {
+            shards: 1,
+            rows: self.shard().rows,
+            row_bytes: self.row_bytes(),
+            memory_bytes: self.memory_bytes(),
+            batch: self.evaluations_per_query(),
+            keys_bytes: self.keys_bytes(),
+            query_bytes: self.query_bytes(),
+            reply_bytes: self.reply_bytes(),
+            seconds: self.estimated_seconds(),
+        }
+    }
+
+    fn to_parameters(&self) -> serde_json::Value {
+        let Settings { degree, primes } = self.settings().clone();
+        let (circuit, bounds) = (self.circuit().text().to_vec(), self.0.bounds.clone());
+        let stored = Stored { format: self.format(), degree, primes, circuit, bounds };
+        serde_json::to_value(stored).expect("the parameters have only string keys")
     }
 }
 

@@ -1,9 +1,10 @@
 //! A publisher's text, and the rows that commit to the server's inputs.
 
-use quoth_merkle_commit::tree::{Tree, leaf_hash};
+use quoth_merkle_commit::tree::Tree;
+use quoth_scheme::PlanError;
 
 use crate::language::{self, Circuit, CircuitError, Plain, require};
-use crate::{Plan, PlanError, Settings};
+use crate::{Plan, Settings};
 
 /// A circuit that can be built, with the server's inputs.
 pub struct Source {
@@ -60,8 +61,7 @@ impl Source {
 
     fn build_with(&self, settings: Settings, bounds: Vec<i64>) -> Result<Built, PlanError> {
         let Self { circuit, rows, .. } = self;
-        let leaves = rows.chunks(circuit.slots * size_of::<u64>()).map(leaf_hash);
-        let root = Tree::new(leaves.collect()).root();
+        let root = Tree::of_rows(rows, circuit.slots * size_of::<u64>()).root();
         Ok(Built { plan: Plan::new(circuit.clone(), settings, bounds, root)?, rows: rows.clone() })
     }
 }

@@ -3,8 +3,8 @@
 use crate::galois::{Automorphism, GaloisKey, SeededGaloisKey};
 use crate::key_switching::SeededRelinKey;
 use crate::parameters::{Parameters, all_below};
+use crate::poly::Seed;
 use crate::poly::{Ciphertext, Coefficients, Poly, SeededCiphertext};
-use crate::sampling::Seed;
 
 /// Why bytes are not the object that was expected.
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]

@@ -116,9 +116,12 @@ impl<Form> Zeroize for Ciphertext<Form> {
     }
 }
 
+/// What SEAL's generator expands into a uniform polynomial.
+pub(crate) type Seed = [u8; 64];
+
 /// A fresh ciphertext whose `c1` is named by the seed that generates it, which halves its size.
 #[derive(Clone)]
 pub struct SeededCiphertext<Form> {
     pub(crate) c0: Poly<Form>,
-    pub(crate) seed: crate::sampling::Seed,
+    pub(crate) seed: Seed,
 }

@@ -5,9 +5,7 @@ use blake2b_simd::{OUTBYTES, Params};
 use zeroize::Zeroizing;
 
 use crate::kernels::Ring;
-use crate::poly::Poly;
-
-pub(crate) type Seed = [u8; 64];
+use crate::poly::{Poly, Seed};
 
 /// The operating system gave no random bytes.
 #[derive(Debug, thiserror::Error)]

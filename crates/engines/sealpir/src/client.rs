@@ -5,15 +5,15 @@ use quoth_lattice::seal::{self, FormatError, Version};
 use quoth_lattice::{
     BatchEncoder, Ciphertext, Coefficients, Plaintext, RandomnessUnavailable, SecretKey,
 };
-use quoth_merkle_commit::{Digest, tree};
+use quoth_rows::Layout;
+use quoth_scheme::ReplyError;
+use quoth_scheme::lookup::{Entries, Wanted};
 use subtle::{ConditionallySelectable, ConstantTimeEq, ConstantTimeGreater};
 use zeroize::Zeroizing;
 
 use crate::expansion::galois_element;
 use crate::plan::rounds;
-use crate::{
-    DEGREE, ExternalError, Layout, PLAIN_MODULUS, Plan, Wanted, compact, packing, parameters,
-};
+use crate::{DEGREE, PLAIN_MODULUS, Plan, compact, packing, parameters};
 
 /// A secret key. It keeps nothing about past queries.
 pub struct Client {
@@ -23,44 +23,24 @@ pub struct Client {
 /// A reply of the right shape, still encrypted.
 pub struct Reply(Vec<Ciphertext<Coefficients>>);
 
-/// The rows from one home on, with what ties them to their shard's root.
-#[derive(Clone)]
-pub struct Opening {
-    /// Laid end to end.
-    pub rows: Zeroizing<Vec<u8>>,
-    /// Each row's Merkle path in turn. The `sealpir` layout has none.
-    pub paths: Zeroizing<Vec<u8>>,
-}
-
-/// Why a reply gave no rows.
-#[derive(Debug, PartialEq, Eq, thiserror::Error)]
-#[allow(missing_docs)]
-pub enum ReplyError {
-    #[error("the reply is malformed: {0}")]
-    Format(#[from] FormatError),
-    #[error("a decrypted row is not the one that the dataset's commitment holds")]
-    Path,
-    #[error(transparent)]
-    External(#[from] ExternalError),
-}
-
 impl Reply {
     /// Parses the reply to a compact query, without a key.
     pub fn parse_compact(plan: &Plan, bytes: &[u8]) -> Result<Self, ReplyError> {
-        Ok(Self(compact::read_reply(plan, bytes)?))
+        compact::read_reply(plan, bytes).map(Self).map_err(ReplyError::malformed)
     }
 
-    /// The same in SEAL's format.
+    /// Parses a reply in SEAL's format, without a key.
     pub fn parse(plan: &Plan, mut bytes: &[u8]) -> Result<Self, ReplyError> {
-        let ciphertexts = (0..plan.span * plan.ciphertexts_per_row())
+        let ciphertexts = (0..plan.table.span() * plan.ciphertexts_per_row())
             .map(|_| {
                 seal::read_ciphertext(parameters(), &mut bytes, 1).map(|(ciphertext, _)| ciphertext)
             })
-            .collect::<Result<_, _>>()?;
+            .collect::<Result<_, _>>()
+            .map_err(ReplyError::malformed)?;
         if bytes.is_empty() {
             Ok(Self(ciphertexts))
         } else {
-            Err(FormatError::TrailingBytes.into())
+            Err(ReplyError::malformed(FormatError::TrailingBytes))
         }
     }
 }
@@ -117,60 +97,38 @@ impl Client {
         Ok(query)
     }
 
-    /// Decrypts one shard's reply to a query for `home`, and checks each row's path at the position
-    /// that was asked for.
+    /// Decrypts one shard's reply. Nothing is known of the entries until their paths are checked.
     ///
     /// The reply must be known to come from an honest evaluator: see [`SecretKey::decrypt`].
-    pub fn open(
-        &self,
-        plan: &Plan,
-        shard: usize,
-        home: usize,
-        reply: &Reply,
-    ) -> Result<Opening, ReplyError> {
-        reply.open(plan, shard, home, |ciphertext| Ok(self.secret.decrypt(ciphertext)))
+    pub fn decrypt(&self, plan: &Plan, reply: &Reply) -> Result<Entries, ReplyError> {
+        reply.decrypt(plan, |ciphertext| Ok(self.secret.decrypt(ciphertext)))
     }
 }
 
 pub(crate) type Decrypted = Result<Zeroizing<Plaintext>, ReplyError>;
 
 impl Reply {
-    pub(crate) fn open(
+    pub(crate) fn decrypt(
         &self,
         plan: &Plan,
-        shard: usize,
-        home: usize,
         decrypt: impl Fn(&Ciphertext<Coefficients>) -> Decrypted,
-    ) -> Result<Opening, ReplyError> {
-        let mut rows = Zeroizing::new(Vec::with_capacity(plan.span * plan.row_bytes));
-        let longest_path = size_of::<Digest>() * tree::depth(plan.rows as u64);
-        let mut paths = Zeroizing::new(Vec::with_capacity(plan.span * longest_path));
-        for (index, ciphertexts) in (home..).zip(self.0.chunks_exact(self.0.len() / plan.span)) {
+    ) -> Result<Entries, ReplyError> {
+        let (table, length) = (&plan.table, plan.table.entry_bytes());
+        let entry = |ciphertexts| {
             let plaintext = decrypt_layers(ciphertexts, &decrypt)?;
-            if let Layout::Sealpir { record_bytes, .. } = plan.layout {
+            let mut entry = Zeroizing::new(Vec::with_capacity(length));
+            if let Layout::Microsoft { record_bytes, .. } = table.layout() {
                 let encoder =
                     BatchEncoder::new(parameters()).expect("the plaintext modulus allows batching");
                 let slots = encoder.decode(&plaintext);
                 let records = slots.chunks_exact(packing::values_for(record_bytes));
-                rows.extend(
-                    records
-                        .flat_map(|record| packing::unpack(record, record_bytes))
-                        .take(plan.row_bytes),
-                );
+                entry.extend(records.flat_map(|it| packing::unpack(it, record_bytes)).take(length));
             } else {
-                let length = plan.row_bytes + plan.path_bytes(index);
-                let mut bytes = Zeroizing::new(Vec::with_capacity(length));
-                bytes.extend(packing::unpack(plaintext.coefficients(), length));
-                let (row, path) = bytes.split_at(plan.row_bytes);
-                rows.extend(row);
-                paths.extend(path);
+                entry.extend(packing::unpack(plaintext.coefficients(), length));
             }
-        }
-        let opening = Opening { rows, paths };
-        if plan.has_paths() {
-            plan.check(shard, home, &opening)?;
-        }
-        Ok(opening)
+            Ok(entry)
+        };
+        self.0.chunks_exact(self.0.len() / table.span()).map(entry).collect()
     }
 }
 
@@ -199,23 +157,6 @@ impl Plan {
         let line: usize =
             (1..window.lines.len()).map(|line| usize::from(is_reached(line).unwrap_u8())).sum();
         window.sides().into_iter().zip([line, offset - line * stride]).take(self.sides.len())
-    }
-
-    /// Checks that these are the committed rows from `home` on. A bad path stops nothing early.
-    pub fn check(&self, shard: usize, home: usize, opening: &Opening) -> Result<(), ReplyError> {
-        let (mut paths, size) = (&opening.paths[..], self.rows as u64);
-        let mut genuine = opening.rows.len() == self.span * self.row_bytes;
-        for (index, row) in (home..).zip(opening.rows.chunks(self.row_bytes)).take(self.span) {
-            let path = paths.split_off(..self.path_bytes(index)).unwrap_or_default();
-            let path: Vec<Digest> = path.as_chunks().0.iter().copied().map(Digest).collect();
-            genuine &= tree::root_from_path(tree::leaf_hash(row), index as u64, size, &path)
-                == Ok(self.roots[shard]);
-        }
-        (genuine && paths.is_empty()).then_some(()).ok_or(ReplyError::Path)
-    }
-
-    fn path_bytes(&self, row: usize) -> usize {
-        size_of::<Digest>() * tree::path_length(row as u64, self.rows as u64)
     }
 }
 

@@ -43,7 +43,7 @@ impl Plan {
 
     /// The size of its reply.
     pub fn compact_reply_bytes(&self) -> usize {
-        HEADER_BYTES + self.span * self.trimmed_per_row() * TRIMMED_BYTES
+        HEADER_BYTES + self.table.span() * self.trimmed_per_row() * TRIMMED_BYTES
     }
 
     fn trimmed_per_row(&self) -> usize {
@@ -139,7 +139,7 @@ pub(crate) fn read_reply(
 ) -> Result<Vec<Ciphertext<Coefficients>>, FormatError> {
     let (0, body) = split(message)? else { return Err(malformed("its header is not a reply's")) };
     let read = |bytes| restore(|i| packed::word(bytes, WORD_BITS, i));
-    Ok(parts(body, plan.span * plan.trimmed_per_row(), TRIMMED_BYTES)?.map(read).collect())
+    Ok(parts(body, plan.table.span() * plan.trimmed_per_row(), TRIMMED_BYTES)?.map(read).collect())
 }
 
 /// Trims a ciphertext at the last prime, and splits each word, low digit first.

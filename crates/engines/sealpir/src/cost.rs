@@ -1,8 +1,9 @@
-//! What a plan costs, for publishers who have not built it yet.
+//! The sizes of a plan's messages, and estimates of its time and memory.
 
 use quoth_lattice::seal;
+use quoth_scheme::{Cost, Sizes};
 
-use crate::{DEGREE, Layout, PRIMES, Plan};
+use crate::{DEGREE, PRIMES, Plan};
 
 /// A plaintext in the enclave: 36 bits for each coefficient modulo each of two primes.
 const PLAINTEXT_MEMORY_BYTES: u64 = DEGREE as u64 * 9;
@@ -17,25 +18,41 @@ const KEYS_OVERHEAD_BYTES: usize = 56 + 8 * DEGREE;
 const SECONDS_PER_PLAINTEXT: f64 = 3e-6;
 const SECONDS_PER_LINE: f64 = 270e-6;
 
+impl quoth_scheme::Plan for Plan {
+    fn sizes(&self) -> Sizes {
+        let queries_per_call = self.queries_per_call();
+        Sizes { query_bytes: self.query_bytes(), reply_bytes: self.reply_bytes(), queries_per_call }
+    }
+
+    /// That of a whole batch, if the dataset takes them. Microsoft's layout is priced in SEAL's
+    /// format, which its clients use.
+    fn cost(&self) -> Cost {
+        let [keys_bytes, query_bytes, reply_bytes] = match self.table.has_paths() {
+            true => {
+                [self.compact_keys_bytes(), self.compact_query_bytes(), self.compact_reply_bytes()]
+            }
+            false => [self.keys_bytes(), self.query_bytes(), self.reply_bytes()],
+        };
+        let queries = self.buckets().max(1);
+        Cost {
+            shards: self.table.roots().len(),
+            rows: self.table.rows() as u64,
+            row_bytes: self.table.row_bytes(),
+            memory_bytes: self.memory_bytes(),
+            batch: self.batch().map_or(1, |batch| batch.keys()),
+            keys_bytes,
+            query_bytes: queries * query_bytes,
+            reply_bytes: queries * reply_bytes,
+            seconds: queries as f64 * self.seconds_for(self.batch().map(|_| 0)),
+        }
+    }
+
+    fn to_parameters(&self) -> serde_json::Value {
+        serde_json::to_value(self.stored()).expect("the parameters have only string keys")
+    }
+}
+
 impl Plan {
-    /// The number of records.
-    pub fn records(&self) -> u64 {
-        let (Layout::Keyword { records, .. }
-        | Layout::Index { records, .. }
-        | Layout::Sealpir { records, .. }) = self.layout;
-        records
-    }
-
-    /// About the most memory that one shard's enclave takes, which is while it loads.
-    pub fn memory_bytes(&self) -> u64 {
-        let plaintexts =
-            (self.sides[0].next_multiple_of(2) * self.columns() * self.copies()) as u64;
-        plaintexts * PLAINTEXT_MEMORY_BYTES
-            + (self.rows * self.row_bytes) as u64
-            + self.checking_bytes()
-            + WORKING_MEMORY_BYTES
-    }
-
     /// The size of the evaluation keys in SEAL's format.
     pub fn keys_bytes(&self) -> usize {
         let part = seal::seeded_bytes(DEGREE, PRIMES.len());
@@ -47,23 +64,20 @@ impl Plan {
         self.sides.len() * seal::seeded_bytes(DEGREE, PRIMES.len() - 1)
     }
 
-    /// A rough figure for one shard's time to answer it on one core.
-    pub fn estimated_seconds(&self) -> f64 {
-        self.seconds_for(None)
-    }
-
-    /// The same for a whole batch, or 0.
-    pub fn estimated_batch_seconds(&self) -> f64 {
-        self.buckets() as f64 * self.seconds_for(Some(0))
-    }
-
-    fn seconds_for(&self, bucket: Option<usize>) -> f64 {
+    /// A rough figure for one shard's time to answer one query on one core.
+    pub(crate) fn seconds_for(&self, bucket: Option<usize>) -> f64 {
         let [lines, homes] = self.window(bucket).sides();
-        let (lines, columns) = (lines as f64, (homes + self.span - 1) as f64);
+        let (lines, columns) = (lines as f64, (homes + self.table.span() - 1) as f64);
         lines * columns * SECONDS_PER_PLAINTEXT + (lines + columns) * SECONDS_PER_LINE
     }
 
-    fn columns(&self) -> usize {
-        self.stride() + self.span - 1
+    /// An enclave takes the most while it loads, when it holds the rows and their plaintexts.
+    fn memory_bytes(&self) -> u64 {
+        let (table, lines) = (&self.table, self.sides[0].next_multiple_of(2));
+        let plaintexts = lines * (self.stride() + table.span() - 1) * table.copies();
+        plaintexts as u64 * PLAINTEXT_MEMORY_BYTES
+            + table.rows() as u64 * table.row_bytes() as u64
+            + table.checking_bytes()
+            + WORKING_MEMORY_BYTES
     }
 }

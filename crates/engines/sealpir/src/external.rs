@@ -3,34 +3,19 @@
 
 use quoth_lattice::seal::{self, Version};
 use quoth_lattice::{Ciphertext, Coefficients};
+use quoth_scheme::lookup::{Entries, ExternalKey, Wanted};
+use quoth_scheme::{ExternalError, ReplyError};
 use zeroize::Zeroizing;
 
 use crate::client::{Decrypted, selection_scale};
 use crate::expansion::galois_element;
-use crate::{Opening, Plan, Reply, ReplyError, Wanted, parameters};
+use crate::{Plan, Reply, parameters};
 
 /// Where a SEAL object's header has its minor version.
 const MINOR_VERSION_OFFSET: usize = 4;
 
-/// One BFV secret key under [`parameters`]. Objects pass in SEAL's serialisation.
-pub trait ExternalKey: Send {
-    /// `GaloisKeys` for these elements.
-    fn galois_keys(&self, elements: &[usize]) -> Result<Vec<u8>, ExternalError>;
-
-    /// A fresh `Ciphertext` of `coefficient * x^degree`. The degree tells what is asked.
-    fn encrypt_monomial(&self, coefficient: u64, degree: usize) -> Result<Vec<u8>, ExternalError>;
-
-    /// Every coefficient of a `Ciphertext`'s plaintext, lowest degree first.
-    fn decrypt(&self, ciphertext: &[u8]) -> Result<Vec<u64>, ExternalError>;
-}
-
-/// Why an [`ExternalKey`] could not do its part.
-#[derive(Debug, PartialEq, Eq, thiserror::Error)]
-#[error("the code that holds the secret key failed: {0}")]
-pub struct ExternalError(pub String);
-
 /// The counterpart of [`Client`](crate::Client).
-pub struct ExternalClient {
+pub(crate) struct ExternalClient {
     key: Box<dyn ExternalKey>,
     /// Some builds of SEAL read only their own version.
     version: Version,
@@ -38,7 +23,10 @@ pub struct ExternalClient {
 
 impl ExternalClient {
     /// Also returns the evaluation keys for plans of at most this many [`Plan::expansion_rounds`].
-    pub fn new(key: Box<dyn ExternalKey>, rounds: usize) -> Result<(Self, Vec<u8>), ExternalError> {
+    pub(crate) fn new(
+        key: Box<dyn ExternalKey>,
+        rounds: usize,
+    ) -> Result<(Self, Vec<u8>), ExternalError> {
         let keys = key.galois_keys(&(0..rounds).map(galois_element).collect::<Vec<_>>())?;
         let Some(&minor) = keys.get(MINOR_VERSION_OFFSET) else {
             return Err(ExternalError("its Galois keys are not a SEAL object".into()));
@@ -47,7 +35,7 @@ impl ExternalClient {
     }
 
     /// See [`Client::query`](crate::Client::query).
-    pub fn query(&self, plan: &Plan, home: usize) -> Result<Vec<u8>, ExternalError> {
+    pub(crate) fn query(&self, plan: &Plan, home: usize) -> Result<Vec<u8>, ExternalError> {
         let mut query = Vec::new();
         for (side, position) in plan.positions(Wanted::alone(home)) {
             query.extend(self.key.encrypt_monomial(selection_scale(side), position)?);
@@ -55,19 +43,13 @@ impl ExternalClient {
         Ok(query)
     }
 
-    /// See [`Client::open`](crate::Client::open).
-    pub fn open(
-        &self,
-        plan: &Plan,
-        shard: usize,
-        home: usize,
-        reply: &Reply,
-    ) -> Result<Opening, ReplyError> {
-        reply.open(plan, shard, home, |ciphertext| self.decrypt(ciphertext))
+    /// See [`Client::decrypt`](crate::Client::decrypt).
+    pub(crate) fn decrypt(&self, plan: &Plan, reply: &Reply) -> Result<Entries, ReplyError> {
+        reply.decrypt(plan, |ciphertext| self.decrypt_one(ciphertext))
     }
 
     /// The ciphertext is written afresh, so the other code never parses a server's own bytes.
-    fn decrypt(&self, ciphertext: &Ciphertext<Coefficients>) -> Decrypted {
+    fn decrypt_one(&self, ciphertext: &Ciphertext<Coefficients>) -> Decrypted {
         let mut bytes = Zeroizing::new(Vec::new());
         seal::write_ciphertext(parameters(), ciphertext, self.version, &mut bytes);
         let plaintext = parameters().plaintext(self.key.decrypt(&bytes)?);

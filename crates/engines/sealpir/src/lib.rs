@@ -1,15 +1,15 @@
 //! SealPIR (Angel, Chen, Laine and Setty, 2018), both sides, with no I/O.
 //!
-//! A publisher packs records into rows with a [`Packing`]. A [`Plan`], read from the manifest, says
-//! where a key's rows lie. A [`Client`] asks for them, a [`Database`] answers without learning
-//! which they are, and the client checks each row's Merkle path. Messages are in SEAL's format
-//! or in a compact one, and a [`Batch`] answers many keys at once.
+//! The rows of a shard fill a matrix, whose sides the [`Plan`] gives. A [`Client`] asks for some, and
+//! a [`Database`] answers without learning which they are. Messages are in SEAL's format or in a
+//! compact one, and a batch answers many keys at once. `engine.rs` joins this to the rest of Quoth.
 
 mod batch;
 mod client;
 mod columns;
 mod compact;
 mod cost;
+mod engine;
 mod expansion;
 mod external;
 #[cfg(test)]
@@ -17,21 +17,15 @@ mod noise;
 mod packing;
 mod plan;
 mod server;
-mod table;
 
 use std::sync::LazyLock;
 
 use quoth_lattice::{Backend, Parameters};
 
-pub use batch::{Batch, Schedule, Wanted};
-pub use client::{Client, Opening, Reply, ReplyError};
-pub use external::{ExternalClient, ExternalError, ExternalKey};
-pub use plan::{Digits, Layout, Plan, PlanError};
+pub use client::{Client, Reply};
+pub use engine::Key;
+pub use plan::{Digits, Plan};
 pub use server::{Database, EvaluationKeys, LoadError, Query};
-pub use table::{
-    BuildError, Extent, Keyed, Location, MAX_VALUE_BYTES, Options, Packing, RowFault, RowPacking,
-    RowPlan, ShardError, Table,
-};
 
 /// This scheme's name in manifests and releases.
 pub const SCHEME: &str = "sealpir";

@@ -10,12 +10,12 @@ use quoth_lattice::{
     BatchEncoder, Ciphertext, GaloisKey, MatrixError, Ntt, Plaintext, PlaintextMatrix,
 };
 use quoth_merkle_commit::tree::Tree;
+use quoth_rows::{Layout, Window, row_and_path};
 use rayon::prelude::*;
 
-use crate::batch::Window;
 use crate::columns::{Selection, shrink};
 use crate::expansion::{expand, galois_element};
-use crate::{DEGREE, Layout, Plan, compact, packing, parameters};
+use crate::{DEGREE, Plan, compact, packing, parameters};
 
 /// One shard, ready to answer.
 pub struct Database {
@@ -60,26 +60,29 @@ pub enum LoadError {
 impl Database {
     /// Preprocesses `rows`, laid end to end. `tree` is the tree over them.
     pub fn new(plan: Plan, rows: &[u8], tree: &Tree) -> Result<Self, LoadError> {
-        if rows.len() != plan.rows * plan.row_bytes || tree.size() != plan.rows as u64 {
+        let table = &plan.table;
+        if rows.len() != table.rows() * table.row_bytes() || tree.size() != table.rows() as u64 {
             return Err(LoadError::Size);
         }
         let encoder =
             BatchEncoder::new(parameters()).expect("the plaintext modulus allows batching");
-        let plaintext =
-            |index: usize| match (rows.chunks_exact(plan.row_bytes).nth(index), plan.layout) {
-                (None, _) => packing::plaintext(vec![1; DEGREE]),
-                (Some(row), Layout::Sealpir { record_bytes, .. }) => {
-                    microsoft_row(row, record_bytes, &encoder)
-                }
-                (Some(row), _) => row_with_path(row, index, tree),
-            };
+        let plaintext = |index: usize| match (
+            rows.chunks_exact(table.row_bytes()).nth(index),
+            table.layout(),
+        ) {
+            (None, _) => packing::plaintext(vec![1; DEGREE]),
+            (Some(row), Layout::Microsoft { record_bytes, .. }) => {
+                microsoft_row(row, record_bytes, &encoder)
+            }
+            (Some(row), _) => as_coefficients(&row_and_path(row, index, tree)),
+        };
         // Each line of the matrix runs on into the next, so that every home's span lies in one line.
         let band = |Window { copy, lines, .. }| {
             let stride = plan.stride();
-            let first = copy * plan.rows_per_copy() + lines.start * stride;
+            let first = copy * table.rows_per_copy() + lines.start * stride;
             let entry = |line: usize, column: usize| plaintext(first + line * stride + column);
             let matrix =
-                PlaintextMatrix::build(parameters(), lines.len(), stride + plan.span - 1, entry);
+                PlaintextMatrix::build(parameters(), lines.len(), stride + table.span() - 1, entry);
             matrix.map(|matrix| Band { copy, lines, matrix })
         };
         let bands = plan.bands().map(band).collect::<Result<_, _>>()?;
@@ -129,7 +132,7 @@ impl Database {
     /// The reply, in the query's format and SEAL version. The keys and the query must have been
     /// parsed by this database.
     pub fn answer(&self, keys: &EvaluationKeys, query: Query) -> Vec<u8> {
-        let (window, span) = (self.plan.window(query.bucket), self.plan.span);
+        let (window, span) = (self.plan.window(query.bucket), self.plan.table.span());
         let (selection, mut reply) = match query.format {
             Format::Seal(_) => (Selection::for_seal(self.plan.digits), Vec::new()),
             Format::Compact => (Selection::compact(window.columns.len(), span), compact::header(0)),
@@ -159,12 +162,9 @@ impl Database {
     }
 }
 
-/// The row, then its path, as coefficients.
-fn row_with_path(row: &[u8], index: usize, tree: &Tree) -> Plaintext {
-    let mut bytes = row.to_vec();
-    bytes.extend(tree.inclusion_path(index as u64).flat_map(|sibling| sibling.0));
+fn as_coefficients(entry: &[u8]) -> Plaintext {
     let mut values = Vec::with_capacity(DEGREE);
-    packing::pack(&bytes, &mut values);
+    packing::pack(entry, &mut values);
     values.resize(DEGREE, 0);
     packing::plaintext(values)
 }

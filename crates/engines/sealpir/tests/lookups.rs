@@ -1,11 +1,16 @@
 //! Publisher, server and client together, on every layout.
 
+mod table;
+
 use quoth_lattice::seal::FormatError;
-use quoth_merkle_commit::tree::{Tree, leaf_hash};
-use quoth_sealpir::{
-    Batch, Client, Database, Digits, MAX_VALUE_BYTES, Options, Reply, ReplyError, Table, Wanted,
-};
+use quoth_merkle_commit::tree::Tree;
+use quoth_rows::{Batch, MAX_VALUE_BYTES};
+use quoth_scheme::ReplyError;
+use quoth_scheme::lookup::{LookupEngine, Options, Wanted};
+use quoth_sealpir::{Client, Database, Digits, Reply};
 use rand::{RngExt, SeedableRng, rngs::StdRng};
+
+use table::Table;
 
 struct Deployment {
     table: Table,
@@ -18,7 +23,7 @@ struct Deployment {
 impl Deployment {
     fn new(table: Table) -> Self {
         let load = |rows: &Vec<u8>| {
-            let tree = Tree::new(rows.chunks(table.plan.row_bytes()).map(leaf_hash).collect());
+            let tree = Tree::of_rows(rows, table.plan.table().row_bytes());
             Database::new(table.plan.clone(), rows, &tree).unwrap()
         };
         let client = Client::generate().unwrap();
@@ -47,10 +52,13 @@ impl Deployment {
             [&self.keys, &query, &reply].map(Vec::len),
             [plan.keys_bytes(), plan.query_bytes(), plan.reply_bytes()]
         );
-        self.client
-            .open(plan, shard, expected, &Reply::parse(plan, &reply)?)
-            .map(|opening| opening.rows)
-            .map(|rows| rows.to_vec())
+        self.open(shard, expected, &Reply::parse(plan, &reply)?)
+    }
+
+    fn open(&self, shard: usize, home: usize, reply: &Reply) -> Result<Vec<u8>, ReplyError> {
+        let entries = self.client.decrypt(&self.table.plan, reply)?;
+        let opening = self.table.plan.table().open(shard, home, &entries);
+        Ok(opening.or(Err(ReplyError::Path))?.rows.to_vec())
     }
 
     fn fetch_compact(&self, shard: usize, wanted: Wanted) -> Result<Vec<u8>, ReplyError> {
@@ -62,15 +70,13 @@ impl Deployment {
             [&self.compact_keys, &query, &reply].map(Vec::len),
             [plan.compact_keys_bytes(), plan.compact_query_bytes(), plan.compact_reply_bytes()]
         );
-        let opening =
-            self.client.open(plan, shard, wanted.home, &Reply::parse_compact(plan, &reply)?)?;
-        Ok(opening.rows.to_vec())
+        self.open(shard, wanted.home, &Reply::parse_compact(plan, &reply)?)
     }
 
     /// Asks every bucket, wanted or not.
     fn get_batch(&self, keys: &[Vec<u8>]) -> Vec<Option<Vec<u8>>> {
-        let (plan, schedule) = (&self.table.plan, self.table.plan.schedule(keys));
-        assert_eq!(schedule.queries.len(), plan.buckets());
+        let (plan, schedule) = (&self.table.plan, self.table.plan.cheapest_schedule(keys));
+        assert_eq!(schedule.queries.len(), plan.table().tiling().unwrap().batch.buckets());
         let from_each_shard = |&wanted| -> Vec<_> {
             (0..self.databases.len())
                 .map(|shard| self.fetch_compact(shard, wanted).unwrap())
@@ -78,14 +84,14 @@ impl Deployment {
         };
         let rows: Vec<_> = schedule.queries.iter().map(from_each_shard).collect();
         let places = schedule.keys.iter().map(|place| place.as_ref().unwrap());
-        places.map(|(query, at)| plan.extract(at, &rows[*query][at.shard])).collect()
+        places.map(|(query, at)| plan.table().extract(at, &rows[*query][at.shard])).collect()
     }
 
     fn get(&self, key: &[u8]) -> Option<Vec<u8>> {
-        let location = self.table.plan.locate(key);
+        let location = self.table.plan.table().locate(key);
         let rows = self.fetch(location.shard, location.home, location.home).unwrap();
         assert!(self.fetch_compact(location.shard, Wanted::alone(location.home)).unwrap() == rows);
-        self.table.plan.extract(&location, &rows)
+        self.table.plan.table().extract(&location, &rows)
     }
 }
 
@@ -94,7 +100,11 @@ fn random_bytes(length: usize) -> Vec<u8> {
 }
 
 fn options(shards: usize, dimensions: usize) -> Options {
-    Options { shards, dimensions: Some(dimensions) }
+    Options { shards, dimensions: Some(dimensions), ..Options::default() }
+}
+
+fn for_batches(shards: usize) -> Options {
+    Options { batch: Batch::new(64).ok(), ..options(shards, 2) }
 }
 
 fn assert_finds_both_ends(table: Table, data: &[u8], size: usize) {
@@ -126,10 +136,10 @@ fn the_longest_record_is_found() {
 }
 
 #[test]
-fn the_sealpir_layout_holds_records_that_do_not_fill_their_slots() {
+fn microsofts_layout_holds_records_that_do_not_fill_their_slots() {
     for (count, size) in [(9000, 1), (5000, 3), (300, 129), (4, 10_240)] {
         let data = random_bytes(count * size);
-        let table = Table::for_microsoft_clients(&data, size, Options::default()).unwrap();
+        let table = Table::microsoft(&data, size, Options::default()).unwrap();
         assert_finds_both_ends(table, &data, size);
     }
 }
@@ -137,7 +147,7 @@ fn the_sealpir_layout_holds_records_that_do_not_fill_their_slots() {
 #[test]
 fn the_longest_side_works_in_both_layouts() {
     let data = random_bytes(511 * 9000);
-    for build in [Table::by_index, Table::for_microsoft_clients] {
+    for build in [Table::by_index, Table::microsoft] {
         let table = build(&data, 9000, options(1, 1)).unwrap();
         assert_eq!((table.plan.sides(), table.plan.digits()), (&[512][..], Digits::Centred));
         assert_finds_both_ends(table, &data, 9000);
@@ -147,7 +157,7 @@ fn the_longest_side_works_in_both_layouts() {
 #[test]
 fn an_all_zero_database_returns_zeros() {
     let data = vec![0; 640 * 160];
-    for build in [Table::by_index, Table::for_microsoft_clients] {
+    for build in [Table::by_index, Table::microsoft] {
         assert_finds_both_ends(build(&data, 160, options(1, 2)).unwrap(), &data, 160);
     }
 }
@@ -165,7 +175,7 @@ fn keywords_are_found_or_proven_absent_however_long_their_values() {
     let borrowed: Vec<(&[u8], &[u8])> = records.iter().map(|(k, v)| (&k[..], &v[..])).collect();
     for options in [options(1, 1), options(2, 2)] {
         let deployment = Deployment::new(Table::by_keyword(&borrowed, options).unwrap());
-        assert!(deployment.table.plan.span() >= 3);
+        assert!(deployment.table.plan.table().span() >= 3);
         for (key, value) in &records[..12] {
             assert_eq!(deployment.get(key).as_ref(), Some(value));
         }
@@ -178,8 +188,9 @@ fn every_home_of_a_matrix_returns_its_own_rows() {
     let data = random_bytes(6 * 25_000);
     let deployment = Deployment::new(Table::by_index(&data, 25_000, options(1, 2)).unwrap());
     let Table { plan, shards } = &deployment.table;
-    for home in 0..=plan.rows() - plan.span() {
-        let expected = &shards[0][home * plan.row_bytes()..][..plan.span() * plan.row_bytes()];
+    for home in 0..=plan.table().rows() - plan.table().span() {
+        let expected = &shards[0][home * plan.table().row_bytes()..]
+            [..plan.table().span() * plan.table().row_bytes()];
         assert!(deployment.fetch(0, home, home).unwrap() == expected, "home {home}");
     }
 }
@@ -225,9 +236,12 @@ fn messages_of_the_wrong_shape_are_refused_when_parsed() {
     assert_eq!(database.parse_keys(&too_few).err(), Some(FormatError::MissingGaloisKey(2049)));
     assert_eq!(
         Reply::parse(plan, &reply[..reply.len() / 4]).err(),
-        Some(FormatError::Truncated.into())
+        Some(ReplyError::malformed(FormatError::Truncated))
     );
-    assert_eq!(Reply::parse(plan, &reply.repeat(2)).err(), Some(FormatError::TrailingBytes.into()));
+    assert_eq!(
+        Reply::parse(plan, &reply.repeat(2)).err(),
+        Some(ReplyError::malformed(FormatError::TrailingBytes))
+    );
 }
 
 #[test]
@@ -265,8 +279,7 @@ fn compact_messages_of_the_wrong_shape_are_refused_with_their_cause() {
 fn a_batch_finds_records_by_index_and_so_does_a_single_lookup() {
     for (count, size, shards) in [(20_000, 128, 1), (150, 11_000, 2)] {
         let data = random_bytes(count * size);
-        let table =
-            || Table::by_index_for(Batch::new(64).ok(), &data, size, options(shards, 2)).unwrap();
+        let table = || Table::by_index(&data, size, for_batches(shards)).unwrap();
         let indices: Vec<usize> =
             (0..61).map(|i| i * 7919 % count).chain([0, count - 1, count]).collect();
         let keys: Vec<_> =
@@ -282,13 +295,13 @@ fn a_batch_finds_keywords_and_a_forged_row_in_any_copy_fails_its_path() {
     let key = |i: usize| format!("key {i}").into_bytes();
     let records: Vec<_> = (0..3000).map(|i| (key(i), random_bytes(i % 500))).collect();
     let borrowed: Vec<(&[u8], &[u8])> = records.iter().map(|(k, v)| (&k[..], &v[..])).collect();
-    let mut table = Table::by_keyword_for(Batch::new(64).ok(), &borrowed, options(1, 2)).unwrap();
-    let honest = Deployment::new(Table { plan: table.plan.clone(), shards: table.shards.clone() });
+    let mut table = Table::by_keyword(&borrowed, for_batches(1)).unwrap();
+    let honest = Deployment::new(table.clone());
     let keys: Vec<_> = (0..64).map(|i| key(50 * i)).collect();
     let expected = (0..64).map(|i| records.get(50 * i).map(|(_, value)| value.clone()));
     assert!(honest.get_batch(&keys).into_iter().eq(expected));
 
-    let last = *table.plan.schedule(&keys).queries.last().unwrap();
-    table.shards[0][last.home * table.plan.row_bytes()] ^= 1;
+    let last = *table.plan.cheapest_schedule(&keys).queries.last().unwrap();
+    table.shards[0][last.home * table.plan.table().row_bytes()] ^= 1;
     assert_eq!(Deployment::new(table).fetch_compact(0, last), Err(ReplyError::Path));
 }

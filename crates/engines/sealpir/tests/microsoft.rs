@@ -1,10 +1,15 @@
 //! Our server and client against recorded output of Microsoft's SealPIR.
 
+mod table;
+
 use quoth_lattice::seal::read_secret_key;
-use quoth_merkle_commit::tree::{Tree, leaf_hash};
-use quoth_sealpir::{Client, Database, Options, Reply, Table, parameters};
+use quoth_merkle_commit::tree::Tree;
+use quoth_scheme::lookup::{LookupEngine, Options};
+use quoth_sealpir::{Client, Database, Reply, parameters};
 use sha3::Shake128;
 use sha3::digest::ExtendableOutput;
+
+use table::Table;
 
 fn vector(name: &str) -> Vec<u8> {
     std::fs::read(format!("{}/tests/vectors/{name}", env!("CARGO_MANIFEST_DIR"))).unwrap()
@@ -13,10 +18,10 @@ fn vector(name: &str) -> Vec<u8> {
 fn agrees_with_microsoft(case: &str, count: usize, size: usize, sides: &[usize], index: usize) {
     let mut data = vec![0; count * size];
     Shake128::digest_xof(case, &mut data);
-    let options = Options { shards: 1, dimensions: Some(sides.len()) };
-    let Table { plan, shards } = Table::for_microsoft_clients(&data, size, options).unwrap();
+    let options = Options { shards: 1, dimensions: Some(sides.len()), ..Options::default() };
+    let Table { plan, shards } = Table::microsoft(&data, size, options).unwrap();
     assert_eq!(plan.sides(), sides);
-    let tree = Tree::new(shards[0].chunks(plan.row_bytes()).map(leaf_hash).collect());
+    let tree = Tree::of_rows(&shards[0], plan.table().row_bytes());
     let database = Database::new(plan.clone(), &shards[0], &tree).unwrap();
 
     let keys = database.parse_keys(&vector("galois.keys")).unwrap();
@@ -26,14 +31,12 @@ fn agrees_with_microsoft(case: &str, count: usize, size: usize, sides: &[usize],
     assert_eq!(theirs.len(), plan.reply_bytes());
 
     let client = Client::with_key(read_secret_key(parameters(), &vector("secret.key")).unwrap());
-    let location = plan.locate(&(index as u64).to_be_bytes());
+    let location = plan.table().locate(&(index as u64).to_be_bytes());
     let our_query = database.parse_query(&client.query(&plan, location.home).unwrap()).unwrap();
     for reply in [theirs, database.answer(&keys, our_query)] {
-        let rows = client
-            .open(&plan, 0, location.home, &Reply::parse(&plan, &reply).unwrap())
-            .unwrap()
-            .rows;
-        assert_eq!(plan.extract(&location, &rows).unwrap(), data[index * size..][..size]);
+        let entries = client.decrypt(&plan, &Reply::parse(&plan, &reply).unwrap()).unwrap();
+        let rows = plan.table().open(0, location.home, &entries).unwrap().rows;
+        assert_eq!(plan.table().extract(&location, &rows).unwrap(), data[index * size..][..size]);
     }
 }
 

@@ -1,9 +1,15 @@
 //! Rows that a dishonest publisher could commit to: what an enclave refuses, and what a client makes of them.
 
+mod table;
+
 use proptest::prelude::*;
 use quoth_merkle_commit::Manifest;
-use quoth_sealpir::{Batch, Location, MAX_VALUE_BYTES, Options, RowFault, ShardError, Table};
+use quoth_rows::{Batch, Location, MAX_VALUE_BYTES, RowFault, ShardError};
+use quoth_scheme::Plan as _;
+use quoth_scheme::lookup::{LookupEngine, Options};
 use serde_json::{Value, json};
+
+use table::Table;
 
 /// A record's length and its tag.
 const HEADER: usize = 19;
@@ -19,10 +25,10 @@ fn check_as(values: Value, table: &Table) -> Result<(), ShardError> {
         parameters: table.plan.to_parameters(),
         records: json!({ "values": values, "duplicates": "error" }),
         source_sha256: None,
-        row_bytes: table.plan.row_bytes() as u32,
+        row_bytes: table.plan.table().row_bytes() as u32,
         shards: Vec::new(),
     };
-    table.shards.iter().try_for_each(|rows| table.plan.check_shard(&manifest, rows))
+    table.shards.iter().try_for_each(|rows| table.plan.table().check_shard(&manifest, rows))
 }
 
 fn check(table: &Table) -> Result<(), ShardError> {
@@ -48,7 +54,7 @@ fn key(number: usize) -> [u8; 8] {
 fn table(batch: Option<Batch>, values: &[Vec<u8>], shards: usize) -> Table {
     let keys: Vec<_> = (0..values.len()).map(key).collect();
     let records: Vec<_> = keys.iter().zip(values).map(|(k, v)| (&k[..], &v[..])).collect();
-    Table::by_keyword_for(batch, &records, Options { shards, dimensions: None }).unwrap()
+    Table::by_keyword(&records, Options { shards, batch, ..Options::default() }).unwrap()
 }
 
 fn words(count: usize) -> Vec<Vec<u8>> {
@@ -56,9 +62,7 @@ fn words(count: usize) -> Vec<Vec<u8>> {
 }
 
 fn get(table: &Table, at: &Location) -> Option<Vec<u8>> {
-    let row_bytes = table.plan.row_bytes();
-    let rows = &table.shards[at.shard][at.home * row_bytes..][..table.plan.span() * row_bytes];
-    table.plan.extract(at, rows)
+    table.plan.table().read(at, &table.shards)
 }
 
 /// Where the last copy of a value starts.
@@ -85,8 +89,8 @@ proptest! {
         prop_assert_eq!(check(&table(batch, &values, shards)), Ok(()));
         let mut data = values.concat();
         data.truncate(data.len() - data.len() % record_bytes);
-        let options = Options { shards, dimensions: None };
-        prop_assert_eq!(check(&Table::by_index_for(batch, &data, record_bytes, options).unwrap()), Ok(()));
+        let options = Options { shards, batch, ..Options::default() };
+        prop_assert_eq!(check(&Table::by_index(&data, record_bytes, options).unwrap()), Ok(()));
     }
 
     #[test]
@@ -96,7 +100,7 @@ proptest! {
         damage in prop::collection::vec(any::<(prop::sample::Index, prop::sample::Index, u8)>(), 40),
     ) {
         let mut table = table(batch(2), &values, shards);
-        let (rows, row_bytes) = (&table.shards[0], table.plan.row_bytes());
+        let (rows, row_bytes) = (&table.shards[0], table.plan.table().row_bytes());
         // Damage anywhere else would mostly meet padding or the middle of a value.
         let is_edge = |&at: &usize| at % row_bytes < 2 || rows[at] != rows[at - 1];
         let edges: Vec<usize> = (0..rows.len()).filter(is_edge).collect();
@@ -105,7 +109,7 @@ proptest! {
             let honest = std::mem::replace(&mut table.shards[0][at], byte);
             let passes = check(&table).is_ok();
             for (number, value) in values.iter().enumerate().skip(number.index(values.len())) {
-                for place in table.plan.locate_all(&key(number)) {
+                for place in table.plan.table().locate_all(&key(number)) {
                     let answer = get(&table, &place);
                     prop_assert!(!passes || answer.as_ref() == Some(value));
                 }
@@ -121,7 +125,7 @@ proptest! {
     ) {
         let plan = table(None, &words(1), 1).plan;
         let garbage: Vec<u8> = bytes.into_iter().cycle().take(length).collect();
-        prop_assert_eq!(plan.extract(&plan.locate(&key(0)), &garbage), None);
+        prop_assert_eq!(plan.table().extract(&plan.table().locate(&key(0)), &garbage), None);
     }
 }
 
@@ -132,21 +136,21 @@ fn a_broken_stream_is_refused_and_its_record_is_absent() {
         let record = find(&table.shards[0], b"word 000") - HEADER;
         table.shards[0][record + offset] = byte;
         assert_eq!(fault(&table), RowFault::StrayBytes);
-        assert_eq!(get(&table, &table.plan.locate(&key(0))), None);
+        assert_eq!(get(&table, &table.plan.table().locate(&key(0))), None);
     }
 }
 
 #[test]
 fn a_row_that_miscounts_its_continued_bytes_is_refused() {
     let honest = table(None, &[vec![0; 25_000]], 1);
-    let row_bytes = honest.plan.row_bytes();
-    for row in 0..honest.plan.rows() {
-        let mut table = Table { plan: honest.plan.clone(), shards: honest.shards.clone() };
+    let row_bytes = honest.plan.table().row_bytes();
+    for row in 0..honest.plan.table().rows() {
+        let mut table = honest.clone();
         table.shards[0][row * row_bytes + 1] ^= 1;
         assert!(matches!(check(&table), Err(ShardError::Row { .. })), "row {row}");
     }
     let mut table = honest;
-    let row = table.plan.locate(&key(0)).home + 1;
+    let row = table.plan.table().locate(&key(0)).home + 1;
     table.shards[0][row * row_bytes..][..2].fill(0);
     assert_eq!(check(&table), Err(ShardError::Row { row, fault: RowFault::Continuation }));
 }
@@ -154,8 +158,8 @@ fn a_row_that_miscounts_its_continued_bytes_is_refused() {
 #[test]
 fn a_record_that_straddles_the_span_is_refused_and_is_absent() {
     let mut table = table(batch(1), &words(1), 1);
-    let (at, row_bytes) = (table.plan.locate(&key(0)), table.plan.row_bytes());
-    assert_eq!(table.plan.span(), 1);
+    let (at, row_bytes) = (table.plan.table().locate(&key(0)), table.plan.table().row_bytes());
+    assert_eq!(table.plan.table().span(), 1);
     // The record grows until it ends one byte into the next row.
     let (rows, length) = (&mut table.shards[0][at.home * row_bytes..], row_bytes - 2 - HEADER + 1);
     rows[3..5].copy_from_slice(&(length as u16).to_be_bytes());
@@ -168,8 +172,8 @@ fn a_record_that_straddles_the_span_is_refused_and_is_absent() {
 fn a_value_that_is_too_long_is_refused() {
     let mut table = table(None, &[vec![0; MAX_VALUE_BYTES]], 1);
     assert_eq!(check(&table), Ok(()));
-    let row_bytes = table.plan.row_bytes();
-    let start = table.plan.locate(&key(0)).home * row_bytes;
+    let row_bytes = table.plan.table().row_bytes();
+    let start = table.plan.table().locate(&key(0)).home * row_bytes;
     table.shards[0][start + 4] = 1;
     assert_eq!(fault(&table), RowFault::ValueTooLong);
 }
@@ -182,7 +186,7 @@ fn a_tag_that_occurs_twice_in_any_lookups_rows_is_refused() {
     let mut tags: Vec<_> =
         words(200).iter().map(|word| find(&table.shards[0], word) - 16).collect();
     tags.sort_unstable();
-    let (row_bytes, span) = (table.plan.row_bytes(), table.plan.span());
+    let (row_bytes, span) = (table.plan.table().row_bytes(), table.plan.table().span());
     tags.retain(|tag| (2..row_bytes - HEADER).contains(&(tag % row_bytes)));
     let mut pairs = 0;
     for &one in &tags {
@@ -193,7 +197,7 @@ fn a_tag_that_occurs_twice_in_any_lookups_rows_is_refused() {
         assert_eq!(fault(&table), RowFault::RepeatedTag);
         (table.shards[0], pairs) = (honest, pairs + 1);
     }
-    assert!(table.plan.rows() > 10 * span && pairs > 100, "{pairs} pairs");
+    assert!(table.plan.table().rows() > 10 * span && pairs > 100, "{pairs} pairs");
 }
 
 #[test]
@@ -213,14 +217,15 @@ fn values_must_have_the_manifests_format() {
 
 #[test]
 fn a_copy_with_another_value_is_refused_in_any_shard() {
-    let (values, sharded) = (words(40), Options { shards: 3, dimensions: None });
+    let (values, sharded) =
+        (words(40), Options { shards: 3, batch: batch(2), ..Options::default() });
     for mut table in [
         table(batch(1), &values, 1),
         table(batch(2), &values, 3),
-        Table::by_index_for(batch(2), &values.concat(), 8, sharded).unwrap(),
+        Table::by_index(&values.concat(), 8, sharded).unwrap(),
     ] {
         for (number, value) in values.iter().enumerate() {
-            let rows = table.plan.locate_all(&key(number))[2].shard;
+            let rows = table.plan.table().locate_all(&key(number))[2].shard;
             let at = find(&table.shards[rows], value);
             table.shards[rows][at] ^= 1;
             assert_eq!(check(&table), Err(ShardError::CopyDiffers(2)));
@@ -238,11 +243,15 @@ fn a_copy_cannot_swap_two_values_or_hide_a_record_from_its_key() {
 
     for copy in 0..3 {
         let mut moved = table(batch(2), &words(1), 1);
-        let (at, row_bytes) = (&moved.plan.locate_all(&key(0))[copy], moved.plan.row_bytes());
+        let (at, row_bytes) =
+            (&moved.plan.table().locate_all(&key(0))[copy], moved.plan.table().row_bytes());
         let (rows, record) = (&mut moved.shards[0], at.home * row_bytes);
         // It trades places with a neighbouring row of the same copy, which is empty.
-        let first =
-            if at.home % (moved.plan.rows() / 3) == 0 { record } else { record - row_bytes };
+        let first = if at.home % (moved.plan.table().rows() / 3) == 0 {
+            record
+        } else {
+            record - row_bytes
+        };
         rows[first..][..2 * row_bytes].rotate_left(row_bytes);
         assert_eq!(get(&moved, at), None);
         assert_eq!(fault(&moved), RowFault::OutsideSpan);
@@ -252,9 +261,11 @@ fn a_copy_cannot_swap_two_values_or_hide_a_record_from_its_key() {
 #[test]
 fn keys_are_not_batched_where_an_enclave_cannot_compare_the_copies() {
     let keys: Vec<Vec<u8>> = (0..256).map(|number| key(number).into()).collect();
-    let is_batched = |table: Table| table.plan.schedule(&keys).queries[0].bucket.is_some();
+    let is_batched = |table: Table| table.plan.cheapest_schedule(&keys).queries[0].bucket.is_some();
     let batch = |format| serde_json::from_value(json!({ "format": format, "keys": 64 })).unwrap();
     assert!(is_batched(table(batch(2), &words(1), 1)));
-    assert!(is_batched(Table::by_index_for(batch(1), b"a", 1, Options::default()).unwrap()));
+    assert!(is_batched(
+        Table::by_index(b"a", 1, Options { batch: batch(1), ..Options::default() }).unwrap()
+    ));
     assert!(!is_batched(table(batch(1), &words(1), 1)));
 }

@@ -7,7 +7,7 @@
 
 mod certificate;
 mod client;
-mod layout;
+mod engine;
 mod lines;
 mod packer;
 mod plan;
@@ -19,8 +19,7 @@ use std::sync::LazyLock;
 use inspiring::RlweParams;
 use ipir_sp::{ProductionSimplePirParams, SimplePirProfile};
 
-pub use client::{Client, NoRandomness, Pending};
-pub use layout::{BuildError, Packing, Records};
+pub use client::{Client, Pending};
 pub use plan::Plan;
 pub use server::{Database, LoadError, Query, QueryError};
 

@@ -1,7 +1,8 @@
 //! The checked reading of a manifest, which publisher, enclave and client share, and its costs.
 
 use quoth_merkle_commit::{Digest, Manifest};
-use quoth_sealpir::{Layout, PlanError, RowPlan};
+use quoth_rows::{Layout, RowPlan};
+use quoth_scheme::{Cost, PlanError, Sizes};
 use serde::{Deserialize, Serialize};
 
 use crate::packer::WEIGHTS_BYTES;
@@ -42,40 +43,38 @@ struct Stored {
     layout: Layout,
 }
 
-impl Plan {
-    /// Reads and checks a manifest.
-    pub fn from_manifest(manifest: &Manifest) -> Result<Self, PlanError> {
-        let malformed = |reason: String| Err(PlanError::Malformed(reason));
-        if manifest.scheme.as_str() != SCHEME {
-            return malformed(format!("they are for {}, not {SCHEME}", manifest.scheme));
-        }
-        if let Some(format) = manifest.parameters.get("format").filter(|&it| it != FORMAT) {
-            return malformed(format!("this release does not know their format, {format}"));
-        }
-        let Stored { profile, seed, blocks, span, layout, .. } =
-            Stored::deserialize(&manifest.parameters)
-                .map_err(|error| PlanError::Malformed(error.to_string()))?;
-        if profile != PROFILE.id() {
-            return Err(PlanError::UnsafeParameters);
-        }
-        let plan = Self { table: RowPlan::new(manifest, layout, span)?, blocks };
-        let table = &plan.table;
-        if table.rows() > MAX_ROWS {
-            return Err(PlanError::SideTooLong { side: table.rows(), limit: MAX_ROWS });
-        }
-        let entry_bytes = table.row_bytes().saturating_add(table.longest_path_bytes());
-        if blocks > MAX_BLOCKS || entry_bytes > plan.line_bytes() {
-            return Err(PlanError::OutsidePlaintextSpace);
-        }
-        match (span <= MAX_SELECTIONS, seed == plan.seed()) {
-            (false, _) => Err(PlanError::Inconsistent("span")),
-            (_, false) => Err(PlanError::Inconsistent("seed")),
-            _ => Ok(plan),
+impl quoth_scheme::Plan for Plan {
+    /// A query comes with its keys, and a reply with `c1`.
+    fn sizes(&self) -> Sizes {
+        let span = self.table.span();
+        Sizes {
+            query_bytes: 1 + span * self.selection_bytes(),
+            reply_bytes: 1 + self.blocks * (C1_BYTES + span * C2_BYTES),
+            queries_per_call: MAX_SELECTIONS / span,
         }
     }
 
-    /// What goes in the manifest's `parameters`.
-    pub fn to_parameters(&self) -> serde_json::Value {
+    /// That of a query which comes alone.
+    fn cost(&self) -> Cost {
+        let (table, Sizes { query_bytes, reply_bytes, .. }) = (&self.table, self.sizes());
+        let (rows, scanned) = (table.rows() as u64, scanned_bytes(table.rows(), self.blocks));
+        // Further selections share the pass, at about half the price.
+        let passes = (1 + table.span()) as f64 / 2.0;
+        Cost {
+            shards: table.roots().len(),
+            rows,
+            row_bytes: table.row_bytes(),
+            // An enclave takes the most while it loads, when it also holds the rows.
+            memory_bytes: rows * table.row_bytes() as u64 + scanned + WORKING_MEMORY_BYTES,
+            batch: 1,
+            keys_bytes: 0,
+            query_bytes,
+            reply_bytes,
+            seconds: passes * scanned as f64 / BYTES_SCANNED_A_SECOND,
+        }
+    }
+
+    fn to_parameters(&self) -> serde_json::Value {
         let stored = Stored {
             format: FORMAT,
             profile: PROFILE.id().to_owned(),
@@ -86,10 +85,29 @@ impl Plan {
         };
         serde_json::to_value(stored).expect("the parameters have only string keys")
     }
+}
 
-    /// Where records lie, and what commits to them.
-    pub fn table(&self) -> &RowPlan {
-        &self.table
+impl Plan {
+    pub(crate) fn read(manifest: &Manifest) -> Result<Self, PlanError> {
+        let Stored { profile, seed, blocks, span, layout, .. } =
+            quoth_scheme::parameters(manifest, SCHEME, &[FORMAT.into()])?;
+        if profile != PROFILE.id() {
+            return Err(PlanError::not_safe("the profile is not known to be safe"));
+        }
+        let plan = Self { table: RowPlan::new(manifest, layout, span)?, blocks };
+        if plan.table.rows() > MAX_ROWS {
+            return Err(PlanError::Unsafe(format!(
+                "a shard has over {MAX_ROWS} rows, the most for which decryption is known to succeed"
+            )));
+        }
+        if blocks > MAX_BLOCKS || plan.table.entry_bytes() > plan.line_bytes() {
+            return Err(PlanError::OutsidePlaintextSpace);
+        }
+        match (span <= MAX_SELECTIONS, seed == plan.seed()) {
+            (false, _) => Err(PlanError::Inconsistent("span")),
+            (_, false) => Err(PlanError::Inconsistent("seed")),
+            _ => Ok(plan),
+        }
     }
 
     /// The number of 4 KiB blocks in a line.
@@ -101,34 +119,6 @@ impl Plan {
     /// pick neither a seed, nor data to suit one.
     pub fn seed(&self) -> Digest {
         Digest::tagged("stateless-seed", &[&Digest::of_parts(self.table.roots().iter().copied()).0])
-    }
-
-    /// The size of one query, with its keys.
-    pub fn query_bytes(&self) -> usize {
-        1 + self.table.span() * self.selection_bytes()
-    }
-
-    /// The size of its reply, with `c1`.
-    pub fn reply_bytes(&self) -> usize {
-        1 + self.blocks * (C1_BYTES + self.table.span() * C2_BYTES)
-    }
-
-    /// The most queries that one call may hold.
-    pub fn queries_per_call(&self) -> usize {
-        MAX_SELECTIONS / self.table.span()
-    }
-
-    /// About the most memory that one shard's enclave takes, which is while it loads.
-    pub fn memory_bytes(&self) -> u64 {
-        let rows = self.table.rows() as u64 * self.table.row_bytes() as u64;
-        rows + scanned_bytes(self.table.rows(), self.blocks) + WORKING_MEMORY_BYTES
-    }
-
-    /// A rough figure for one shard's time to answer a query that comes alone, on one core.
-    pub fn estimated_seconds(&self) -> f64 {
-        // Further selections share the pass, at about half the price.
-        let passes = (1 + self.table.span()) as f64 / 2.0;
-        passes * scanned_bytes(self.table.rows(), self.blocks) as f64 / BYTES_SCANNED_A_SECOND
     }
 
     /// The rows, and then lines of zeros up to a whole number of polynomials.

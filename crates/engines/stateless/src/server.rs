@@ -7,6 +7,7 @@ use inspiring::{InspiringError, TopKeyImages};
 use ipir_sp::server::{CrsBlock, verify_query_masks_distinct_from_key_masks};
 use ipir_sp::{IPIRClient, IPIRServer, IPIRSimpleQuery};
 use quoth_merkle_commit::tree::Tree;
+use quoth_scheme::Plan as _;
 use rayon::prelude::*;
 
 use crate::certificate::{self, REQUIRED_BITS};
@@ -104,7 +105,7 @@ impl Database {
 
     /// Parses the packing keys and the selector of each selection.
     pub fn parse_query(&self, bytes: &[u8]) -> Result<Query, QueryError> {
-        let (found, expected) = (bytes.len(), self.plan.query_bytes());
+        let (found, expected) = (bytes.len(), self.plan.sizes().query_bytes);
         let selections = match bytes {
             [FORMAT, selections @ ..] if found == expected => selections,
             [] | [FORMAT, ..] => return Err(QueryError::Size { found, expected }),
@@ -131,7 +132,7 @@ impl Database {
         let selections: Vec<_> = queries.iter().flat_map(|query| &query.0).collect();
         let mut bodies = selections.chunks(SELECTIONS_IN_A_PASS).flat_map(|pass| self.pass(pass));
         let reply = |query: &&Query| {
-            let mut reply = Vec::with_capacity(self.plan.reply_bytes());
+            let mut reply = Vec::with_capacity(self.plan.sizes().reply_bytes);
             reply.push(FORMAT);
             self.packers.iter().for_each(|packer| reply.extend(packer.c1()));
             bodies.by_ref().take(query.0.len()).for_each(|body| reply.extend(body));

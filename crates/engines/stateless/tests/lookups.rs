@@ -6,10 +6,12 @@ use inspiring::TopKeyImages;
 use ipir_sp::serialize::{deserialize_packing_keys, serialized_packing_keys_len};
 use ipir_sp::server::{build_pack_preprocessed_blocks_with_top, published_c1_rows};
 use ipir_sp::{IPIRClient, IPIRServer, ProductionSimplePirParams, SimplePirProfile};
-use quoth_merkle_commit::tree::{Tree, leaf_hash};
+use quoth_merkle_commit::tree::Tree;
 use quoth_merkle_commit::{Digest, Manifest, Shard};
-use quoth_sealpir::{Keyed, PlanError, ReplyError};
-use quoth_stateless::{BuildError, Client, Database, Packing, Plan, QueryError, Records, SCHEME};
+use quoth_rows::{BuildError, Keyed, Records};
+use quoth_scheme::lookup::{self, LookupEngine, Options, Wanted};
+use quoth_scheme::{Plan as _, PlanError, ReplyError};
+use quoth_stateless::{Database, Plan, QueryError, SCHEME};
 use rand::rngs::StdRng;
 use rand::{Rng, SeedableRng};
 use serde_json::json;
@@ -22,22 +24,29 @@ struct Built {
 
 impl Built {
     fn new(records: Records, data: &[u8], blocks: Option<usize>) -> Self {
-        let (packing, mut rows) = (Packing::new(records, 1, blocks).unwrap(), Vec::new());
+        let options = Options { entry_bytes: blocks.map(|it| 4096 * it), ..Options::default() };
+        let ((mut plan, packing), mut rows) = (Plan::pack(records, options).unwrap(), Vec::new());
         let read = |start: u64, buffer: &mut [u8]| {
             buffer.copy_from_slice(&data[start as usize..][..buffer.len()]);
             Ok::<_, Infallible>(())
         };
-        let Ok(root) = packing.rows().write_shard(0, read, |row| {
+        let Ok(root) = packing.write_shard(0, read, |row| {
             rows.extend(row);
             Ok(())
         });
-        let plan = packing.commit(vec![root]);
-        let tree = Tree::new(rows.chunks(plan.table().row_bytes()).map(leaf_hash).collect());
+        plan.commit(&[root]);
+        let tree = Tree::of_rows(&rows, plan.table().row_bytes());
         Self { plan, rows, tree }
     }
 
     fn fixed(data: &[u8], record_bytes: usize, blocks: Option<usize>) -> Self {
         Self::new(Records::Fixed { bytes: data.len() as u64, record_bytes }, data, blocks)
+    }
+
+    /// The client's side, as the code above an engine sees it.
+    fn client(&self) -> (&dyn lookup::LookupPlan, lookup::SecretKey) {
+        let client: &dyn lookup::LookupPlan = &self.plan;
+        (client, client.generate_key(None).unwrap().0)
     }
 
     fn load(&self) -> Database {
@@ -112,21 +121,22 @@ fn replies_are_those_of_ipir_sp_alone_or_together_and_open_to_the_records() {
     const RECORD_BYTES: usize = 9001;
     let data = random_bytes(1100 * RECORD_BYTES);
     let built = Built::fixed(&data, RECORD_BYTES, Some(2));
-    let (table, database, client) =
-        (built.plan.table(), built.load(), Client::new(built.plan.clone()));
+    let (table, database, (client, key)) = (built.plan.table(), built.load(), built.client());
     assert_eq!((table.rows(), table.span()), (2200, 2));
 
     let wanted = [0_u64, 1023, 1024, 1099, 1100];
     let locations = wanted.map(|index| table.locate(&index.to_be_bytes()));
-    let (queries, secrets): (Vec<_>, Vec<_>) =
-        locations.iter().map(|location| client.query(location.home).unwrap()).unzip();
+    let (queries, secrets): (Vec<_>, Vec<_>) = locations
+        .iter()
+        .map(|location| client.query(&key, Wanted::alone(location.home)).unwrap())
+        .unzip();
     let replies = answer(&database, &queries);
     assert!(replies == built.replies_as_shipped(&queries));
     let one_thread = rayon::ThreadPoolBuilder::new().num_threads(1).build().unwrap();
     assert!(one_thread.install(|| answer(&database, &queries[3..4])) == replies[3..4]);
     for (nth, index) in wanted.into_iter().enumerate() {
-        assert_eq!(queries[nth].len(), built.plan.query_bytes());
-        let opening = client.open(&secrets[nth], 0, &replies[nth]).unwrap();
+        assert_eq!(queries[nth].len(), built.plan.sizes().query_bytes);
+        let opening = client.open(&key, &secrets[nth], 0, &replies[nth]).unwrap();
         let value = table.extract(&locations[nth], &opening.rows);
         assert_eq!(value.as_deref(), data.chunks(RECORD_BYTES).nth(index as usize));
     }
@@ -134,7 +144,7 @@ fn replies_are_those_of_ipir_sp_alone_or_together_and_open_to_the_records() {
     let refusal = |alter: &dyn Fn(&mut Vec<u8>)| {
         let mut reply = replies[3].clone();
         alter(&mut reply);
-        client.open(&secrets[3], 0, &reply).err()
+        client.open(&key, &secrets[3], 0, &reply).err()
     };
     // In c1, in a row, and in the padding after this row's short path.
     for byte in [7, 1 + 2 * 14_336 + 1, replies[3].len() - 1] {
@@ -144,10 +154,10 @@ fn replies_are_those_of_ipir_sp_alone_or_together_and_open_to_the_records() {
     for alter in
         [|it: &mut Vec<u8>| it.push(0), |it: &mut Vec<u8>| it.clear(), |it: &mut Vec<u8>| it[0] = 2]
     {
-        assert!(matches!(refusal(&alter), Some(ReplyError::Format(_))));
+        assert!(matches!(refusal(&alter), Some(ReplyError::Malformed(_))));
     }
 
-    let (mut query, expected) = (queries[0].clone(), built.plan.query_bytes());
+    let (mut query, expected) = (queries[0].clone(), built.plan.sizes().query_bytes);
     let rejection = |query: &[u8]| database.parse_query(query).err();
     assert_eq!(rejection(&[]), Some(QueryError::Size { found: 0, expected }));
     assert_eq!(rejection(&query[..9]), Some(QueryError::Size { found: 9, expected }));
@@ -162,11 +172,11 @@ fn the_most_rows_of_the_largest_words_are_certified_and_decrypt() {
     const ROW_BYTES: usize = 4096 - 15 * 32;
     let built = Built::fixed(&vec![0xff; ROW_BYTES << 15], ROW_BYTES, None);
     assert_eq!((built.plan.table().rows(), built.plan.blocks()), (1 << 15, 1));
-    let (database, client) = (built.load(), Client::new(built.plan.clone()));
+    let (database, (client, key)) = (built.load(), built.client());
     // With weights of zero it would be 146.
     assert!((120..140).contains(&database.failure_bits()), "{}", database.failure_bits());
-    let (query, secret) = client.query((1 << 15) - 1).unwrap();
-    let opening = client.open(&secret, 0, &answer(&database, &[query])[0]).unwrap();
+    let (query, secret) = client.query(&key, Wanted::alone((1 << 15) - 1)).unwrap();
+    let opening = client.open(&key, &secret, 0, &answer(&database, &[query])[0]).unwrap();
     assert_eq!(*opening.rows, [0xff; ROW_BYTES]);
 }
 
@@ -191,8 +201,8 @@ fn keyword_rows_hold_every_record_and_lines_widen_to_keep_the_span_short() {
         }
     }
     let large = Records::Fixed { bytes: 2 << 30, record_bytes: 128 };
-    assert_eq!(Packing::new(large, 1, None).err(), Some(BuildError::TooLarge));
-    assert!(Packing::new(large, 2, None).is_ok());
+    assert!(matches!(Plan::pack(large, Options::default()), Err(BuildError::TooLarge(_))));
+    assert!(Plan::pack(large, Options { shards: 2, ..Options::default() }).is_ok());
 }
 
 #[test]
@@ -210,7 +220,7 @@ fn a_manifest_cannot_choose_its_seed_or_profile_or_outgrow_the_bound() {
         PlanError::Inconsistent("seed")
     );
     assert_eq!(refusal(&|it| it.shards[0].root.0[0] ^= 1), PlanError::Inconsistent("seed"));
-    assert_eq!(with("profile", json!("simplepir-p14-v1")), PlanError::UnsafeParameters);
+    assert!(matches!(with("profile", json!("simplepir-p14-v1")), PlanError::Unsafe(_)));
     assert_eq!(with("blocks", json!(0)), PlanError::OutsidePlaintextSpace);
     assert_eq!(with("blocks", json!(u64::MAX)), PlanError::OutsidePlaintextSpace);
     assert_eq!(with("span", json!(0)), PlanError::Inconsistent("span"));
@@ -221,5 +231,5 @@ fn a_manifest_cannot_choose_its_seed_or_profile_or_outgrow_the_bound() {
         it.parameters["layout"] = json!({"keyword": {"records": 1, "salt": Digest([0; 32])}});
         it.shards[0].rows = (1 << 15) + 1;
     };
-    assert!(matches!(refusal(&too_many_rows), PlanError::SideTooLong { .. }));
+    assert!(matches!(refusal(&too_many_rows), PlanError::Unsafe(_)));
 }

@@ -136,7 +136,7 @@ impl<D: Deployment> Auditor<'_, D> {
         let outcome = self.unless_mismatched(&build);
         let server_inputs = match (&build.plan, &build.shards[..]) {
             (Plan::Circuit(plan), [Rows::InMemory(rows)]) if outcome.is_err() => {
-                (plan.to_parameters() == self.manifest.parameters).then(|| rows.clone())
+                (build.plan.to_parameters() == self.manifest.parameters).then(|| rows.clone())
             }
             _ => None,
         };
@@ -215,7 +215,7 @@ impl<D: Deployment> Auditor<'_, D> {
     }
 
     fn plan(&self) -> Result<Plan, PublishError> {
-        Ok(Plan::from_manifest(self.manifest)?)
+        Ok(Plan::from_manifest(self.manifest).map_err(SourceError::from)?)
     }
 }
 

@@ -4,10 +4,10 @@ use std::fs::File;
 use std::io::{self, Read, Seek};
 use std::path::Path;
 
-use quoth_merkle_commit::{Digest, Manifest, Name, Shard};
+use quoth_merkle_commit::{Digest, Manifest, Name};
 use quoth_records::Schema;
 
-use crate::{OutsidePlan, Plan, SourceError};
+use crate::{Outside, OutsidePlan, Plan, SourceError};
 
 /// Rows and their commitment.
 pub struct Build {
@@ -50,39 +50,20 @@ impl Build {
     pub fn like(path: &Path, published: &Manifest) -> Result<Option<Self>, SourceError> {
         match Plan::from_manifest(published)? {
             Plan::Circuit(plan) => Self::circuit_with(path, &plan).map(Some),
-            Plan::Outside(plan) => plan.outside.build(path, Some(plan.row_bytes)).map(Some),
-            Plan::Lookups(_) | Plan::Stateless(_) | Plan::Set(_) => Ok(None),
+            Plan::Outside(OutsidePlan { scheme, parameters, messages, row_bytes, .. }) => {
+                Outside { scheme, parameters, messages }.build(path, Some(row_bytes)).map(Some)
+            }
+            Plan::Lookup(_) | Plan::Set(_) => Ok(None),
         }
     }
 
     /// Its manifest, with no date and no overlap.
     pub fn manifest(&self, name: Name, version: u64) -> Manifest {
-        let (scheme, parameters, row_bytes, shards) = match &self.plan {
-            Plan::Set(plan) => {
-                (quoth_apsi::SCHEME, plan.to_parameters(), plan.row_bytes(), plan.shards())
-            }
-            Plan::Lookups(plan) => {
-                let shards =
-                    plan.roots().iter().map(|&root| Shard { rows: plan.rows() as u64, root });
-                (quoth_sealpir::SCHEME, plan.to_parameters(), plan.row_bytes(), shards.collect())
-            }
-            Plan::Stateless(plan) => {
-                let table = plan.table();
-                let shards =
-                    table.roots().iter().map(|&root| Shard { rows: table.rows() as u64, root });
-                (quoth_stateless::SCHEME, plan.to_parameters(), table.row_bytes(), shards.collect())
-            }
-            Plan::Circuit(plan) => {
-                (quoth_circuit::SCHEME, plan.to_parameters(), plan.row_bytes(), vec![plan.shard()])
-            }
-            Plan::Outside(OutsidePlan { outside, row_bytes, shards }) => {
-                (outside.scheme.as_str(), outside.parameters.clone(), *row_bytes, shards.clone())
-            }
-        };
+        let (scheme, shards) = self.plan.scheme_and_shards();
         let records = match &self.plan {
-            Plan::Lookups(_) | Plan::Stateless(_) | Plan::Set(_) => self.schema.to_json(),
+            Plan::Lookup(_) | Plan::Set(_) => self.schema.to_json(),
             Plan::Circuit(_) => serde_json::json!({}),
-            Plan::Outside(plan) => plan.outside.messages.to_json(),
+            Plan::Outside(plan) => plan.messages.to_json(),
         };
         Manifest {
             format: Manifest::FORMAT,
@@ -91,10 +72,10 @@ impl Build {
             published_at: 0,
             overlap_seconds: 0,
             scheme: scheme.parse().expect("a scheme's name is a name"),
-            parameters,
+            parameters: self.plan.to_parameters(),
             records,
             source_sha256: self.source_sha256,
-            row_bytes: row_bytes as u32,
+            row_bytes: self.plan.cost().row_bytes as u32,
             shards,
         }
     }

@@ -28,13 +28,10 @@ impl Content {
             Plan::Set(plan) => self.commit(plan.oprf_key(), outputs, plan.version(), |content| {
                 Table::rebuild(content, plan)
             }),
-            Plan::Lookups(plan) => {
-                let sizing = Sizing::Shards(plan.roots().len());
-                self.build(self.pack_for(plan.batch(), sizing, Some(plan.sides().len()))?.0)
+            Plan::Lookup(plan) => {
+                let (options, sizing) = (plan.options(), Sizing::Shards(plan.options().shards));
+                self.build(self.pack(plan.engine(), options, sizing)?)
             }
-            Plan::Stateless(plan) => self.build_stateless(
-                self.stateless_packing(plan.table().roots().len(), Some(plan.blocks()))?,
-            ),
             Plan::Circuit(_) | Plan::Outside(_) => Err(SourceError::NoRecords),
         }
     }
@@ -50,16 +47,7 @@ impl Content {
         for (index, record) in self.records().enumerate() {
             let record = record?;
             let value = match published {
-                Plan::Lookups(plan) => {
-                    let location = plan.locate(&record.key);
-                    let rows = &shards[location.shard][location.home * plan.row_bytes()..];
-                    plan.extract(&location, &rows[..plan.span() * plan.row_bytes()])
-                }
-                Plan::Stateless(plan) => {
-                    let (table, location) = (plan.table(), plan.table().locate(&record.key));
-                    let rows = &shards[location.shard][location.home * table.row_bytes()..];
-                    table.extract(&location, &rows[..table.span() * table.row_bytes()])
-                }
+                Plan::Lookup(plan) => plan.table().read(&plan.table().locate(&record.key), shards),
                 Plan::Set(plan) => match plan.find_in_rows(shards, &plan.member(&outputs[index])) {
                     Membership::Found(label) => Some(label.unwrap_or_default()),
                     Membership::Absent | Membership::Unresolved => None,
@@ -73,8 +61,7 @@ impl Content {
             }
         }
         let before = match published {
-            Plan::Lookups(plan) => plan.records(),
-            Plan::Stateless(plan) => plan.table().records(),
+            Plan::Lookup(plan) => plan.table().records(),
             Plan::Set(plan) => plan.count_members(shards, &outputs[outputs.len() - 1]),
             Plan::Circuit(_) | Plan::Outside(_) => return Err(SourceError::NoRecords),
         };

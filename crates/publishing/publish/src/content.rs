@@ -6,7 +6,7 @@ use std::path::Path;
 use quoth_ingest::{Bytes, Purpose, ReadError, Reading, Records, Rejected, Row};
 use quoth_merkle_commit::{Digest, Manifest};
 use quoth_records::{Columns, Duplicates, Found, Given, Normalization, Schema};
-use quoth_sealpir::Layout;
+use quoth_rows::Layout;
 
 use crate::spool::{Record, Spool, shown};
 use crate::{Plan, SourceError};
@@ -80,15 +80,14 @@ impl Source {
         let is_index = schema.as_ref().is_ok_and(|it| it.normalization == Normalization::Index);
         let for_lookups = |layout| match layout {
             Layout::Index { record_bytes, .. } => Mode::Fixed(record_bytes),
-            Layout::Sealpir { record_bytes, .. } => Mode::Sealpir(record_bytes),
+            Layout::Microsoft { record_bytes, .. } => Mode::Sealpir(record_bytes),
             Layout::Keyword { .. } if is_index => Mode::Index,
             Layout::Keyword { .. } => Mode::Keyword,
         };
         let mode = match Plan::from_manifest(manifest)? {
             Plan::Circuit(_) | Plan::Outside(_) => return Err(SourceError::NoRecords),
             Plan::Set(_) => Mode::Set,
-            Plan::Lookups(plan) => for_lookups(plan.layout()),
-            Plan::Stateless(plan) => for_lookups(plan.table().layout()),
+            Plan::Lookup(plan) => for_lookups(plan.table().layout()),
         };
         let Schema { normalization, duplicates, columns, .. } = schema?;
         Ok(Self { columns, normalization, duplicates, ..Self::new(mode) })

@@ -1,6 +1,6 @@
 //! What can stop a build. Text from the file is quoted with escapes.
 
-use quoth_sealpir::MAX_VALUE_BYTES;
+use quoth_rows::MAX_VALUE_BYTES;
 
 /// Why a file was not built.
 #[derive(Debug, thiserror::Error)]
@@ -24,9 +24,7 @@ pub enum SourceError {
     #[error("no number of shards fits each in {} MiB of memory", .0 >> 20)]
     TooLittleMemory(u64),
     #[error(transparent)]
-    Table(#[from] quoth_sealpir::BuildError),
-    #[error(transparent)]
-    Stateless(#[from] quoth_stateless::BuildError),
+    Table(#[from] quoth_rows::BuildError),
     #[error(transparent)]
     Set(#[from] quoth_apsi::BuildError),
     #[error(transparent)]
@@ -43,6 +41,12 @@ pub enum SourceError {
     UnknownManifest(String),
     #[error("cannot write to a temporary file (see TMPDIR), or to the file of rejected rows")]
     Scratch(#[from] std::io::Error),
+}
+
+impl From<quoth_scheme::PlanError> for SourceError {
+    fn from(cause: quoth_scheme::PlanError) -> Self {
+        Self::unknown(cause)
+    }
 }
 
 impl SourceError {

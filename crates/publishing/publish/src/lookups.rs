@@ -1,95 +1,71 @@
-//! Datasets for lookups, from records on disk to rows on disk.
+//! Datasets for lookups with any engine, from records on disk to rows on disk.
 
 use std::io::{self, BufWriter, Write};
 
-use quoth_merkle_commit::Digest;
-use quoth_sealpir::{Batch, BuildError, Options, Packing};
+use quoth_merkle_commit::Manifest;
+use quoth_rows::{BuildError, Records};
+use quoth_scheme::lookup::{DynEngine, Options, Packed};
 use rayon::prelude::*;
 
-use crate::{Build, Content, Cost, Mode, Plan, Rows, Sizing, SourceError};
-
-/// An enclave holds every byte of a row more than this many times over.
-const LEAST_EXPANSION: u64 = 4;
-
-/// Fills a buffer with the records' bytes from an offset on.
-type ReadRecords<'a> = &'a dyn Fn(u64, &mut [u8]) -> io::Result<()>;
-type WriteRow<'a> = &'a mut dyn FnMut(&[u8]) -> io::Result<()>;
+use crate::{Build, Content, Mode, Plan, Rows, Sizing, SourceError};
 
 impl Content {
-    /// Settles where every record goes, and writes no row yet. Texts vary in length, so even
-    /// numbered ones go in a keyword table, under their numbers.
+    /// Settles where every record goes, and writes no row yet. The number of shards follows from
+    /// `sizing`, and the layout from the content's mode.
     pub fn pack(
         &self,
+        engine: DynEngine,
+        options: Options,
         sizing: Sizing,
-        dimensions: Option<usize>,
-    ) -> Result<(Packing, Cost), SourceError> {
-        self.pack_for(None, sizing, dimensions)
-    }
-
-    /// The same, for batches too if one is given.
-    pub fn pack_for(
-        &self,
-        batch: Option<Batch>,
-        sizing: Sizing,
-        dimensions: Option<usize>,
-    ) -> Result<(Packing, Cost), SourceError> {
-        let (records, length) = (&self.spool.records, self.spool.length());
-        let sizing = match (self.mode, sizing) {
-            (Mode::Sealpir(_), Sizing::Memory { .. }) => Sizing::Shards(1),
-            _ => sizing,
+    ) -> Result<Packed, SourceError> {
+        let (records, value_bytes) = self.to_pack();
+        let microsoft_layout = matches!(self.mode, Mode::Sealpir(_));
+        let pack =
+            |shards| Ok(engine.pack(records, Options { shards, microsoft_layout, ..options })?);
+        let limit = match sizing {
+            Sizing::Shards(shards) => return pack(shards),
+            Sizing::Memory { .. } if microsoft_layout => return pack(1),
+            Sizing::Memory { limit, .. } => limit,
         };
-        let fewest = if let Sizing::Memory { limit, .. } = sizing {
-            (LEAST_EXPANSION * self.value_bytes()).div_ceil(limit.max(1))
-        } else {
-            1
-        };
-        sizing.fit(fewest as usize, |shards| {
-            let options = Options { shards, dimensions };
-            let packing = match self.mode {
-                Mode::Fixed(size) => Packing::by_index_for(batch, length, size, options),
-                Mode::Sealpir(_) if batch.is_some() => Err(BuildError::BatchShape),
-                Mode::Sealpir(size) => Packing::for_microsoft_clients(length, size, options),
-                Mode::Keyword | Mode::Index | Mode::Set => {
-                    Packing::by_keyword_for(batch, records, options)
+        let mut fewest = (engine.least_expansion * value_bytes).div_ceil(limit.max(1)) as usize;
+        loop {
+            // However much memory there is, an engine may hold only so many rows in a shard.
+            match sizing.fit(fewest, pack, |packed| packed.plan.cost().memory_bytes) {
+                Err(SourceError::Table(BuildError::TooLarge(_)))
+                    if fewest < Manifest::MAX_SHARDS =>
+                {
+                    fewest += 1 + fewest / 8;
                 }
-            }?;
-            let cost = Cost::of_lookups(packing.shape());
-            Ok((packing, cost))
-        })
+                outcome => return outcome,
+            }
+        }
     }
 
     /// Writes the rows to temporary files, and commits to them.
-    pub fn build(&self, packing: Packing) -> Result<Build, SourceError> {
-        let count = packing.shape().roots().len();
-        let (roots, shards) =
-            self.write_shards(count, |shard, read, write| packing.write_shard(shard, read, write))?;
-        Build::new(
-            Plan::Lookups(packing.commit(roots)),
-            self.schema.clone(),
-            shards,
-            Some(self.sha256),
-        )
-    }
-
-    /// Each shard's root, and its rows in a temporary file.
-    pub(crate) fn write_shards(
-        &self,
-        count: usize,
-        write_shard: impl Fn(usize, ReadRecords, WriteRow) -> io::Result<Digest> + Sync,
-    ) -> io::Result<(Vec<Digest>, Vec<Rows>)> {
-        let write = |shard| {
+    pub fn build(&self, Packed { mut plan, rows }: Packed) -> Result<Build, SourceError> {
+        let write = |shard| -> io::Result<_> {
             let mut file = BufWriter::with_capacity(1 << 20, tempfile::tempfile()?);
             let read = |start, buffer: &mut [u8]| self.spool.read(start, buffer);
-            let root = write_shard(shard, &read, &mut |row| file.write_all(row))?;
+            let root = rows.write_shard(shard, read, |row| file.write_all(row))?;
             Ok((root, Rows::OnDisk(file.into_inner()?)))
         };
-        (0..count).into_par_iter().map(write).collect()
+        let shards = (0..plan.table().roots().len()).into_par_iter().map(write);
+        let (roots, shards): (Vec<_>, _) = shards.collect::<io::Result<_>>()?;
+        plan.commit(&roots);
+        Build::new(Plan::Lookup(plan.into()), self.schema.clone(), shards, Some(self.sha256))
     }
 
-    pub(crate) fn value_bytes(&self) -> u64 {
+    /// The records, and the bytes of their values. Texts vary in length, so even numbered ones go in
+    /// a keyword table, under their numbers.
+    fn to_pack(&self) -> (Records<'_>, u64) {
+        let (keyed, bytes) = (&self.spool.records, self.spool.length());
         match self.mode {
-            Mode::Fixed(_) | Mode::Sealpir(_) => self.spool.length(),
-            _ => self.spool.records.iter().map(|record| record.length as u64).sum(),
+            Mode::Fixed(record_bytes) | Mode::Sealpir(record_bytes) => {
+                (Records::Fixed { bytes, record_bytes }, bytes)
+            }
+            Mode::Keyword | Mode::Index | Mode::Set => {
+                (Records::Keyed(keyed), keyed.iter().map(|record| record.length as u64).sum())
+            }
         }
     }
 }

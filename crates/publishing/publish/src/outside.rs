@@ -4,9 +4,10 @@ use std::io::Read;
 use std::path::Path;
 
 use quoth_ingest::{Bytes, ReadError};
-use quoth_merkle_commit::tree::{Tree, leaf_hash};
-use quoth_merkle_commit::{Manifest, Name, Shard};
+use quoth_merkle_commit::tree::Tree;
+use quoth_merkle_commit::{Name, Shard};
 use quoth_records::{Opaque, Schema};
+use quoth_registry::{Engines, OutsidePlan};
 
 use crate::{Build, Plan, Rows, SourceError};
 
@@ -24,20 +25,13 @@ pub struct Outside {
     pub messages: Opaque,
 }
 
-/// The same, with its rows.
-#[derive(Clone, Debug)]
-pub struct OutsidePlan {
-    pub(crate) outside: Outside,
-    pub(crate) row_bytes: usize,
-    pub(crate) shards: Vec<Shard>,
-}
-
 impl Outside {
     /// Commits to a file as rows of this size, or else as one row. An empty file, for a scheme
     /// with no data, gives one row of zeros.
     pub fn build(self, path: &Path, row_bytes: Option<usize>) -> Result<Build, SourceError> {
-        if is_built_in(&self.scheme) {
-            return Err(SourceError::BuiltInScheme(self.scheme));
+        let Self { scheme, parameters, messages } = self;
+        if Engines::BUILT_IN.get(scheme.as_str()).is_some() {
+            return Err(SourceError::BuiltInScheme(scheme));
         }
         let (mut file, mut rows) = (Bytes::open(path, MAX_BYTES, false)?, Vec::new());
         file.read_to_end(&mut rows).map_err(ReadError::from)?;
@@ -46,27 +40,9 @@ impl Outside {
             return Err(SourceError::PartialRow { bytes, row_bytes });
         }
         rows.resize(bytes.max(row_bytes), 0);
-        let tree = Tree::new(rows.chunks(row_bytes).map(leaf_hash).collect());
+        let tree = Tree::of_rows(&rows, row_bytes);
         let shards = vec![Shard { rows: tree.size(), root: tree.root() }];
-        let plan = Plan::Outside(OutsidePlan { outside: self, row_bytes, shards });
+        let plan = Plan::Outside(OutsidePlan { scheme, parameters, messages, row_bytes, shards });
         Build::new(plan, Schema::raw(), vec![Rows::InMemory(rows)], Some(file.finish()?))
     }
-}
-
-impl OutsidePlan {
-    pub(crate) fn from_manifest(manifest: &Manifest) -> Option<Self> {
-        let Manifest { scheme, parameters, records, row_bytes, shards, .. } = manifest.clone();
-        let messages = Opaque::from_json(&records).filter(|_| !is_built_in(&scheme))?;
-        Some(Self {
-            outside: Outside { scheme, parameters, messages },
-            row_bytes: row_bytes as usize,
-            shards,
-        })
-    }
-}
-
-/// Whether it is one of Quoth's own schemes.
-pub fn is_built_in(scheme: &Name) -> bool {
-    [quoth_sealpir::SCHEME, quoth_stateless::SCHEME, quoth_apsi::SCHEME, quoth_circuit::SCHEME]
-        .contains(&scheme.as_str())
 }

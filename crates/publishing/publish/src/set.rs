@@ -30,11 +30,12 @@ impl Content {
         } else {
             1
         };
-        sizing.fit(fewest as usize, |shards| {
+        let shape = |shards| {
             let options = Options { shards, ..options.clone() };
             let settings = Table::likely_settings(records.len(), longest, &options)?;
-            Ok((options, Cost::of_set(&settings, shards)))
-        })
+            Ok((options, settings.cost(shards)))
+        };
+        sizing.fit(fewest as usize, shape, |(_, cost)| cost.memory_bytes)
     }
 
     /// What a set's OPRF must be applied to.

@@ -10,7 +10,7 @@ use std::os::unix::fs::FileExt;
 
 use quoth_merkle_commit::Digest;
 use quoth_records::{Duplicates, ValueFormat};
-use quoth_sealpir::{Keyed, MAX_VALUE_BYTES};
+use quoth_rows::{Keyed, MAX_VALUE_BYTES};
 use rayon::prelude::*;
 
 use crate::SourceError;

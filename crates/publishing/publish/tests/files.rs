@@ -5,6 +5,7 @@ use std::io::Read;
 use quoth_merkle_commit::Digest;
 use quoth_publish::{Build, Content, Mode, Plan, Sizing, Source, SourceError};
 use quoth_records::{Duplicates, Value};
+use quoth_registry::DEFAULT_LOOKUP_ENGINE;
 
 const CLEAN: &str = "id,name\n007,\"Bond, J\"\n1E5,Zoë\n";
 
@@ -12,7 +13,7 @@ fn build_with(file: impl AsRef<[u8]>, source: &Source) -> Result<Build, SourceEr
     let path = tempfile::NamedTempFile::new().unwrap().into_temp_path();
     std::fs::write(&path, file).unwrap();
     let content = Content::read(&path, source)?;
-    content.build(content.pack(Sizing::Shards(1), None)?.0)
+    content.build(content.pack(DEFAULT_LOOKUP_ENGINE, Default::default(), Sizing::Shards(1))?)
 }
 
 fn build(file: impl AsRef<[u8]>) -> Result<Build, SourceError> {
@@ -24,10 +25,9 @@ fn root(build: Result<Build, SourceError>) -> Digest {
 }
 
 fn get(build: &Build, key: &str) -> Value {
-    let (Plan::Lookups(plan), mut rows) = (&build.plan, Vec::new()) else { panic!("not a set") };
+    let (Plan::Lookup(plan), mut rows) = (&build.plan, Vec::new()) else { panic!("not a set") };
     build.shards[0].reader().unwrap().read_to_end(&mut rows).unwrap();
-    let location = plan.locate(key.as_bytes());
-    let stored = plan.extract(&location, &rows[location.home * plan.row_bytes()..]);
+    let stored = plan.table().read(&plan.table().locate(key.as_bytes()), &[rows]);
     build.schema.decode(&stored.unwrap()).unwrap()
 }
 

@@ -91,7 +91,7 @@ fn what_could_fail_to_decrypt_is_refused_even_if_it_is_signed() {
     lab.list(&noisy);
     let refusal = lab.dataset("model").unwrap_err();
     assert!(matches!(refusal, VerifyError::Parameters(_)), "{refusal}");
-    assert!(refusal.to_string().contains("the circuit's parameters are unsafe"), "{refusal}");
+    assert!(refusal.to_string().contains("parameters are unsafe"), "{refusal}");
 }
 
 #[test]

@@ -13,11 +13,11 @@ use quoth_merkle_commit::log::{Audit, Lapse, LogError, Role, Statement, Subject}
 use quoth_receipt::tpm::{AttestationKey, Quote, QuoteError};
 use quoth_receipt::{Malformed, Receipt, ReceiptError};
 use quoth_records::{Normalization, Schema, ValueFormat};
-use quoth_sealpir::{ReplyError, Table};
+use quoth_scheme::ReplyError;
 use serde_json::{Value as Json, json};
 
 use super::{not_a_bundle, patch, unverified};
-use crate::support::{Built, CRAMPED_TABLE, Lab, ServedSet};
+use crate::support::{Built, CRAMPED_TABLE, Lab, ServedSet, Table};
 
 const CITY: &str = "Zürich <b>";
 
@@ -113,7 +113,7 @@ fn people() -> Json {
 
 fn build_people() -> Built {
     let records: [(&[u8], &[u8]); 1] = [(b"ann@example.org", CITY.as_bytes())];
-    let table = Table::by_keyword(&records, quoth_sealpir::Options::default()).unwrap();
+    let table = Table::by_keyword(&records, Default::default()).unwrap();
     let (normalization, values) = (Normalization::Email, ValueFormat::Text);
     Built { table, schema: Schema { normalization, values, ..Schema::raw() } }
 }

@@ -3,7 +3,7 @@ use quoth_merkle_commit::io::now;
 use quoth_merkle_commit::log::{Audit, Lapse, LogError, Role, Statement, Subject};
 use quoth_merkle_commit::tree::leaf_hash;
 use quoth_merkle_commit::{Digest, Manifest, Shard};
-use quoth_sealpir::PlanError;
+use quoth_scheme::PlanError;
 use quoth_wire::RunningEnclave;
 use serde_json::json;
 
@@ -86,6 +86,7 @@ fn rows_outside_the_plaintext_space_are_refused_by_enclave_and_client_even_if_si
         ..good.clone()
     };
     too_wide.parameters["sides"] = json!([2]);
+    too_wide.parameters["layout"]["index"]["records"] = json!(1);
     assert_load_refused(&lab, &too_wide, 0, &row, "do not fit the plaintext space");
     lab.list(&too_wide);
     assert_eq!(lab.dataset("data").err(), Some(PlanError::OutsidePlaintextSpace.into()));
@@ -100,7 +101,7 @@ fn rows_outside_the_plaintext_space_are_refused_by_enclave_and_client_even_if_si
         "not known to be safe",
     );
     lab.list(&small_modulus);
-    assert_eq!(lab.dataset("data").err(), Some(PlanError::UnsafeParameters.into()));
+    assert!(matches!(lab.dataset("data"), Err(VerifyError::Parameters(PlanError::Unsafe(_)))));
 }
 
 #[test]

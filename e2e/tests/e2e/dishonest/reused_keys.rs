@@ -4,11 +4,11 @@ use std::fs;
 
 use quoth_client_core::{Dataset, KeyHolder, Lookup, RequestError, VerifyError};
 use quoth_merkle_commit::io::now;
-use quoth_publish::{Content, Mode, Sizing, Source};
+use quoth_publish::{Content, Mode, Source};
 use quoth_records::Schema;
-use quoth_sealpir::{Options, Table};
+use quoth_scheme::lookup::Options;
 
-use crate::support::{Built, Lab, program};
+use crate::support::{Built, Lab, Table, program};
 
 /// Lists a version of `data`, which overlaps with those before it.
 fn list(lab: &Lab, version: u64, records: usize) -> Dataset {
@@ -62,10 +62,10 @@ fn the_stateless_engine_stops_too_and_only_if_keys_are_reused() {
     let lab = Lab::new();
     lab.dev.write("data", [7; 1000]);
     let content = Content::read(&lab.dev.path("data"), &Source::new(Mode::Fixed(100))).unwrap();
-    let build = content.build_stateless(content.pack_stateless(Sizing::Shards(1)).unwrap().0);
+    let build = Lab::build_with("stateless", &content, Options::default());
     let executable = fs::read(program("quoth-stateless-enclave")).unwrap();
     lab.release(&lab.platform, &executable, quoth_stateless::SCHEME);
-    lab.list(&build.unwrap().manifest(Lab::name("data"), 1));
+    lab.list(&build.manifest(Lab::name("data"), 1));
     let (stateless, sealpir) = (lab.dataset("data").unwrap(), list(&lab, 2, 100));
 
     for reuse_keys in [false, true] {

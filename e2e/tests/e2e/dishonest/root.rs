@@ -3,11 +3,13 @@
 use std::sync::Arc;
 
 use quoth_client_core::{Exchange, Keys, Lookup, RequestError, Value, VerifyError};
-use quoth_merkle_commit::tree::{Tree, leaf_hash};
+use quoth_merkle_commit::tree::Tree;
 use quoth_records::{Normalization, Schema, ValueFormat};
-use quoth_sealpir::{Database, Options, ReplyError, Table};
+use quoth_scheme::ReplyError;
+use quoth_scheme::lookup::{LookupEngine, Options};
+use quoth_sealpir::Database;
 
-use crate::support::{Built, Lab};
+use crate::support::{Built, Lab, Table};
 
 #[test]
 fn a_row_forged_by_root_fails_its_path_in_any_shard_and_the_key_is_destroyed() {
@@ -18,7 +20,7 @@ fn a_row_forged_by_root_fails_its_path_in_any_shard_and_the_key_is_destroyed() {
 
     // Record 0 lies in shard 0. A forgery in the other must fail the same way.
     for shard in 0..2 {
-        let tree = Tree::new(shards[shard].chunks(plan.row_bytes()).map(leaf_hash).collect());
+        let tree = Tree::of_rows(&shards[shard], plan.table().row_bytes());
         let forged = Database::new(plan.clone(), &shards[shard], &tree).unwrap();
         let keys = Arc::new(Keys::generate(&dataset).unwrap());
         let [lookup, bystander] =
@@ -53,14 +55,17 @@ fn replies_of_the_wrong_shape_from_root_are_refused() {
         lab.verify(lookup, vec![response]).and_then(|verified| verified.decrypt()).err()
     };
     assert_eq!(forging(vec![]), Some(VerifyError::ReplyCount));
-    assert!(matches!(forging(vec![vec![1; 100]]), Some(VerifyError::Reply(ReplyError::Format(_)))));
+    assert!(matches!(
+        forging(vec![vec![1; 100]]),
+        Some(VerifyError::Reply(ReplyError::Malformed(_)))
+    ));
 }
 
 #[test]
 fn traffic_has_the_same_shape_for_a_hit_a_long_value_and_a_miss() {
     let lab = Lab::new();
     let records: [(&[u8], &[u8]); 2] = [(b"short", b"1"), (b"long", &[b'x'; 30_000])];
-    let table = Table::by_keyword(&records, Options { shards: 2, dimensions: None }).unwrap();
+    let table = Table::by_keyword(&records, Options { shards: 2, ..Options::default() }).unwrap();
     let values = ValueFormat::Fields(vec!["value".into()]);
     let schema = Schema { normalization: Normalization::Text, values, ..Schema::raw() };
     let served = lab.serve("words", 1, Built { table, schema });

@@ -4,6 +4,7 @@ use quoth_apsi::oprf::{Input, Key, OprfError};
 use quoth_apsi::{ApsiFile, Content, Options, Table};
 use quoth_client_core::{Intersection, Membership, Value, VerifyError};
 use quoth_merkle_commit::Manifest;
+use quoth_scheme::Plan as _;
 use quoth_wire::kind;
 use serde_json::json;
 
@@ -129,7 +130,7 @@ fn unsafe_parameters_in_a_manifest_are_refused_by_client_and_enclave() {
         ("/settings/tag_slots", json!(1), "false positive"),
         ("/settings/source_powers", json!([1_000_000]), "powers"),
         ("/settings/bundles", json!(u64::MAX), "out of range"),
-        ("/settings/bins", json!(50), "do not agree with its rows"),
+        ("/settings/bins", json!(50), "does not agree with its rows"),
         ("/oprf_key", json!("00".repeat(32)), "identity"),
     ];
     for (version, (field, value, cause)) in (2..).zip(changes) {

@@ -5,7 +5,7 @@ use std::process::Command;
 
 use base64::prelude::*;
 use quoth_client::{Client, Error, Protocol, Value, VerifyError};
-use quoth_sealpir::ReplyError;
+use quoth_scheme::ReplyError;
 use serde_json::Value as Json;
 
 use crate::support::{Dev, Process, http, program};

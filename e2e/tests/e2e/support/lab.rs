@@ -13,13 +13,14 @@ use quoth_enrol::{Authorities, Enrolment};
 use quoth_merkle_commit::io::{FolderLog, LocalWitness, LogSource, now};
 use quoth_merkle_commit::log::*;
 use quoth_merkle_commit::{Digest, Manifest, Name};
-use quoth_publish::{Build, Plan};
+use quoth_publish::{Build, Content, Plan, Sizing};
 use quoth_receipt::Receipt;
 use quoth_records::Schema;
-use quoth_sealpir::{Options, Table};
+use quoth_registry::Engines;
+use quoth_scheme::lookup::Options;
 use quoth_wire::{Attester, Launch, RunningEnclave, WireError};
 
-use super::{Dev, Process, Served, program};
+use super::{Dev, Process, Served, Table, program};
 
 pub struct NodeProcess {
     pub process: Process,
@@ -49,7 +50,7 @@ pub struct Built {
 impl Built {
     pub fn manifest(&self, name: Name, version: u64) -> Manifest {
         let build = Build::new(
-            Plan::Lookups(self.table.plan.clone()),
+            Plan::Lookup(Arc::new(self.table.plan.clone())),
             self.schema.clone(),
             Vec::new(),
             None,
@@ -190,8 +191,16 @@ impl Lab {
     /// 300 records of 100 bytes, the first of which is all `fill`.
     pub fn build(fill: u8, shards: usize) -> Built {
         let data: Vec<u8> = (0..30_000).map(|i| fill.wrapping_add((i / 100) as u8)).collect();
-        let table = Table::by_index(&data, 100, Options { shards, dimensions: None }).unwrap();
+        let table = Table::by_index(&data, 100, Options { shards, ..Options::default() }).unwrap();
         Built { table, schema: Schema::raw() }
+    }
+
+    /// Builds records with one of the built-in engines.
+    pub fn build_with(engine: &str, content: &Content, options: Options) -> Build {
+        let engine = Engines::BUILT_IN.get(engine).unwrap().lookup.unwrap();
+        content
+            .build(content.pack(engine, options, Sizing::Shards(options.shards)).unwrap())
+            .unwrap()
     }
 
     pub fn list(&self, manifest: &Manifest) {

@@ -4,6 +4,8 @@ mod lab;
 mod process;
 mod served;
 mod sets;
+#[path = "../../../../crates/engines/sealpir/tests/table/mod.rs"]
+mod table;
 
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
@@ -13,6 +15,7 @@ pub use lab::{Built, Lab, NodeProcess};
 pub use process::Process;
 pub use served::Served;
 pub use sets::{CRAMPED_TABLE, ServedSet};
+pub use table::Table;
 
 /// Generous, since it only turns a hang into a failure.
 const PATIENCE: Duration = Duration::from_secs(60);

@@ -5,6 +5,7 @@ use std::process::ExitCode;
 use quoth_enclave::{
     CommittedShard, Error, Manifest, Message, Program, parse_queries, replies, split_keys,
 };
+use quoth_scheme::lookup::LookupEngine;
 use quoth_sealpir::{Database, Plan};
 
 /// A query passes through some 50 MB of polynomials. The system's allocator would hand those pages
@@ -17,7 +18,7 @@ struct Pir(Database);
 impl Program for Pir {
     fn load(manifest: &Manifest, shard: CommittedShard) -> Result<Self, Error> {
         let plan = Plan::from_manifest(manifest)?;
-        plan.check_shard(manifest, shard.rows())?;
+        plan.table().check_shard(manifest, shard.rows())?;
         Ok(Self(Database::new(plan, shard.rows(), shard.tree())?))
     }
 

@@ -5,6 +5,8 @@ use std::process::ExitCode;
 use quoth_enclave::{
     CommittedShard, Error, Manifest, Message, Program, parse_queries, replies, split_keys,
 };
+use quoth_scheme::Plan as _;
+use quoth_scheme::lookup::LookupEngine;
 use quoth_stateless::{Database, Plan, Query};
 
 struct Stateless(Database);
@@ -35,7 +37,8 @@ impl Stateless {
         let ([], queries) = split_keys(request)? else {
             return Err("this dataset takes no evaluation keys".into());
         };
-        parse_queries(queries, self.0.plan().queries_per_call(), |query| self.0.parse_query(query))
+        let limit = self.0.plan().sizes().queries_per_call;
+        parse_queries(queries, limit, |query| self.0.parse_query(query))
     }
 }
 

@@ -21,7 +21,7 @@ impl Settings {
     }
 
     /// What the choice of settings minimises: evaluation, with traffic and memory counted as time too.
-    pub(super) fn cost(&self) -> f64 {
+    pub(super) fn price(&self) -> f64 {
         let reply = self.degree as f64 * f64::from(self.reply_bits().iter().sum::<u32>()) / 8.0;
         let bytes = (self.keys_bytes() + self.query_bytes()) as f64 + self.replies() * reply;
         let memory = self.replies() * (self.bundle_size + 1) as f64 * self.plaintext_bytes() as f64;

@@ -99,7 +99,7 @@ fn ranked(
                     if fitted.false_positive_log2(shards) <= -40.0 {
                         let settings = Settings { bundles, ..frame.settings.clone() };
                         all.push((
-                            fitted.cost(),
+                            fitted.price(),
                             fitted.check_shape(shards),
                             Candidate { settings, ..frame },
                         ));

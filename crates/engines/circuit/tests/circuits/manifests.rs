@@ -4,6 +4,7 @@ use quoth_circuit::{Client, Evaluator, LoadError, Plan, SCHEME};
 use quoth_lattice::ntt_primes;
 use quoth_lattice::seal::FormatError;
 use quoth_merkle_commit::Manifest;
+use quoth_scheme::Plan as _;
 use serde_json::{Value, json};
 
 use crate::{build, squarings};
@@ -50,7 +51,7 @@ fn insecure_noisy_or_misleading_parameters_are_refused() {
         (refusal("primes", primes(1)), "no prime for key switching"),
         (refusal("primes", json!([0, 1])), "not a prime"),
         (refusal("degree", json!(0)), "does not suit"),
-        (refusal("format", json!(3)), "does not know its format"),
+        (refusal("format", json!(3)), "does not know their format"),
         (refusal("format", json!(2)), "does not have the format that it names"),
         (refusal("flooding", json!(true)), "unknown field"),
         (refusal("circuit", text("# output x0")), "standard way"),
@@ -114,6 +115,9 @@ fn messages_have_the_planned_sizes_and_no_other() {
     assert_eq!(evaluator.parse_keys(&keys[..keys.len() - 1]).err(), Some(FormatError::Truncated));
     assert_eq!(evaluator.parse_keys(&[]).err(), Some(FormatError::Truncated));
     assert_eq!(evaluator.parse_query(&longer(&query)).err(), Some(FormatError::TrailingBytes));
-    assert_eq!(client.open(&longer(&reply), 1), Err(FormatError::TrailingBytes.into()));
+    assert_eq!(
+        client.open(&longer(&reply), 1),
+        Err(quoth_scheme::ReplyError::malformed(FormatError::TrailingBytes))
+    );
     assert!(client.open(&query, 1).is_err());
 }

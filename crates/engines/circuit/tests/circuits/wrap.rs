@@ -1,6 +1,7 @@
 //! No result wraps around silently.
 
 use quoth_circuit::{Built, Client, Evaluator, InputError, LoadError, Plan, Values};
+use quoth_scheme::Plan as _;
 use rand::seq::IndexedRandom;
 use rand::{RngExt, SeedableRng, rngs::StdRng};
 use serde_json::json;

@@ -55,16 +55,8 @@ pub(crate) trait Kernels: Send + Sync {
     fn combine(&self, target: &mut [u64], terms: &[(&[u64], u64)], bound: u64);
     /// `target = (target - other) * factor`
     fn subtract_scale(&self, target: &mut [u64], other: &[u64], factor: u64);
-    /// `(a, b) = (a + b, (a - b) * factors)`
-    fn butterfly(&self, a: &mut [u64], b: &mut [u64], factors: &[u64]);
-    /// Ends a key switch, adds it to `b`, and does a [`Kernels::butterfly`].
-    fn switch_butterfly(&self, a: &mut [u64], b: &mut [u64], switch: &Switch, factors: &[u64]) {
-        let mut sum = vec![0; a.len()];
-        self.multiply_add_many(&mut sum, &switch.pairs);
-        self.subtract_scale(&mut sum, switch.remainder, switch.inverse);
-        self.add(b, &sum);
-        self.butterfly(a, b, factors);
-    }
+    /// Ends a key switch and adds it to `b`. Then `(a, b) = (a + b, (a - b) * factors)`.
+    fn switch_butterfly(&self, a: &mut [u64], b: &mut [u64], switch: &Switch, factors: &[u64]);
     /// Moves residues modulo `from` to this prime.
     fn convert(&self, target: &mut [u64], source: &[u64], from: u64, lift: Lift);
     /// [`Kernels::convert`], then [`Kernels::forward`].

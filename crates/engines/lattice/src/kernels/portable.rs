@@ -2,7 +2,7 @@
 //!
 //! All but `convert`, `pack` and `scan` run in constant time.
 
-use super::{Cell, CiphertextBlock, Kernels, Lift, Strides, bit_reverse};
+use super::{Cell, CiphertextBlock, Kernels, Lift, Strides, Switch, bit_reverse};
 use crate::modulus::{Modulus, Multiplier};
 
 pub(crate) struct Portable {
@@ -103,8 +103,11 @@ impl Kernels for Portable {
         }
     }
 
-    fn butterfly(&self, a: &mut [u64], b: &mut [u64], factors: &[u64]) {
-        let q = self.modulus;
+    fn switch_butterfly(&self, a: &mut [u64], b: &mut [u64], switch: &Switch, factors: &[u64]) {
+        let (q, mut sum) = (self.modulus, vec![0; a.len()]);
+        self.multiply_add_many(&mut sum, &switch.pairs);
+        self.subtract_scale(&mut sum, switch.remainder, switch.inverse);
+        self.add(b, &sum);
         for ((a, b), &factor) in a.iter_mut().zip(b).zip(factors) {
             (*a, *b) = (q.add(*a, *b), q.mul(q.sub(*a, *b), factor));
         }

@@ -87,7 +87,6 @@ fn the_fastest_kernels_agree_with_the_portable_ones() {
                 k.combine(x, &[(y, a[0]), (a, q - 1)], (1 << 45) - 1);
             });
             agree("subtract_scale", &|k, x, y| k.subtract_scale(x, y, a[0]));
-            agree("butterfly", &|k, x, y| k.butterfly(x, y, a));
         }
     }
 }

@@ -1,10 +1,11 @@
 //! The bound on decryption failure, as arithmetic.
 
+use quoth_rows::MAX_SPAN;
 use rayon::prelude::*;
 
 use super::operator::{MeanNoise, Polys, dot};
 use crate::compact::KEPT_BITS;
-use crate::plan::{Digits, MAX_SPAN, rounds};
+use crate::plan::{Digits, rounds};
 use crate::{DEGREE, PLAIN_MODULUS, PRIMES};
 
 const N: f64 = DEGREE as f64;

@@ -6,8 +6,10 @@ use std::num::NonZeroUsize;
 use quoth_ingest::FileOptions;
 use quoth_merkle_commit::Manifest;
 use quoth_records::{Columns, Duplicates, Format, Normalization, Opaque};
+use quoth_registry::DEFAULT_LOOKUP_ENGINE;
+use quoth_scheme::lookup::LookupPlan;
 
-use super::{DatasetMode, DuplicatePolicy, Engine, Layout, Options};
+use super::{DatasetMode, DuplicatePolicy, Layout, Options};
 use crate::{Mode, Plan, Source};
 
 /// Fills options in, and keeps a list of them as they would be typed.
@@ -50,7 +52,7 @@ impl Options {
                 }
                 if !self.is_whole() {
                     self.inherit_records(filler, &old);
-                    self.inherit_shape(filler, &plan, old.mode);
+                    self.inherit_shape(filler, &plan);
                 }
             }
             (_, Err(_)) => {}
@@ -121,33 +123,37 @@ impl Options {
     }
 
     /// Takes the options that say how the rows are laid out. Sets and lookups share none of them.
-    fn inherit_shape(&mut self, filler: &mut Filler, plan: &Plan, old: Mode) {
+    fn inherit_shape(&mut self, filler: &mut Filler, plan: &Plan) {
         match plan {
             Plan::Set(plan) if self.is_set() => {
                 let batch = NonZeroUsize::new(plan.settings().batch);
                 filler.take("batch", &mut self.batch, batch.filter(|_| self.params.is_none()));
             }
-            Plan::Stateless(_) if !self.is_set() => {
-                let engine = Some(Engine::Stateless).filter(|_| !self.needs_sealpir());
-                filler.take_named("engine", &mut self.engine, engine);
-            }
-            Plan::Lookups(_) if !self.is_set() && self.engine() == Engine::Stateless => {}
-            Plan::Lookups(plan) if !self.is_set() => {
-                if matches!(old, Mode::Sealpir(_)) && self.record_size.is_some() {
-                    filler.take_named("layout", &mut self.layout, Some(Layout::Sealpir));
-                    // Microsoft's clients are set up for one shape. Quoth's read it from the manifest.
-                    let dimensions = self.layout.map(|_| plan.sides().len());
-                    filler.take("dimensions", &mut self.dimensions, dimensions);
-                }
-                let batch = plan.batch().and_then(|batch| NonZeroUsize::new(batch.keys()));
-                filler.take("batch", &mut self.batch, batch.filter(|_| self.layout.is_none()));
-            }
+            Plan::Lookup(plan) if !self.is_set() => self.inherit_engine(filler, &**plan),
             _ => return,
         }
         if self.shards.is_none() && self.memory.is_none() {
             let shards = Some(plan.cost().shards).filter(|&shards| shards > 1);
             filler.take("shards", &mut self.inherited.fewest_shards, shards);
         }
+    }
+
+    /// The engine for lookups, and those of its options that the chosen engine takes.
+    fn inherit_engine(&mut self, filler: &mut Filler, plan: &dyn LookupPlan) {
+        let is_named = plan.engine().scheme != DEFAULT_LOOKUP_ENGINE.scheme;
+        let engine = Some(plan.engine()).filter(|&engine| is_named && self.suit(engine));
+        filler.take_with("engine", &mut self.engine, engine, |it| it.scheme.to_owned());
+        if !self.engine().takes_layout_options {
+            return;
+        }
+        let old = plan.options();
+        if old.microsoft_layout && self.record_size.is_some() {
+            filler.take_named("layout", &mut self.layout, Some(Layout::Sealpir));
+            // Microsoft's clients are set up for one shape. Quoth's read it from the manifest.
+            filler.take("dimensions", &mut self.dimensions, self.layout.and(old.dimensions));
+        }
+        let batch = old.batch.and_then(|batch| NonZeroUsize::new(batch.keys()));
+        filler.take("batch", &mut self.batch, batch.filter(|_| self.layout.is_none()));
     }
 }
 

@@ -16,10 +16,10 @@ use quoth_ingest::{FileOptions, REJECTS_START, RejectsFile};
 use quoth_merkle_commit::Name;
 use quoth_merkle_commit::io::ensure_replaceable;
 use quoth_records::{Columns, Duplicates, Normalization};
+use quoth_scheme::lookup::DynEngine;
 
 use crate::publish_error::{refuse, require};
 use crate::{Content, Cost, Mode, Progress, PublishError, Sizing, Source, SourceError};
-pub use engine::Engine;
 
 /// A file, and how to publish it. Each field is the option of `quoth publish` with the same name.
 #[derive(Debug, Default, clap::Args)]
@@ -57,9 +57,9 @@ pub struct Options {
     /// About the most memory that one enclave may take [default: 4 GiB]
     #[arg(long, value_name = "SIZE", conflicts_with = "shards")]
     pub memory: Option<ByteSize>,
-    /// The scheme that answers lookups. `quoth plan` compares the two [default: sealpir]
-    #[arg(long, value_enum)]
-    pub engine: Option<Engine>,
+    /// The scheme that answers lookups. `quoth plan` compares them [default: sealpir]
+    #[arg(long, value_parser = engine::parser())]
+    pub engine: Option<DynEngine>,
     /// For lookups: also answer this many keys at once, for three times the memory. For a set: the number of client items that one query is sized for [default: up to 1024]. With --scheme: the most queries in a call [default: 1]
     #[arg(long, value_name = "N")]
     pub batch: Option<NonZeroUsize>,
@@ -182,10 +182,7 @@ impl Options {
     }
 
     fn source(&self) -> Result<Source, PublishError> {
-        require(
-            self.engine() == Engine::Sealpir || !(self.is_set() || self.needs_sealpir()),
-            "--engine stateless is for lookups, without --layout, --dimensions or --batch",
-        )?;
+        self.check_engine()?;
         let columns = self.reading.columns();
         let mode = match (self.mode, self.record_size, self.layout) {
             (_, None, Some(_)) => return refuse("--layout needs --record-size"),

@@ -6,7 +6,7 @@ use bytesize::ByteSize;
 use quoth_merkle_commit::Name;
 use quoth_records::{Columns, Opaque};
 
-use super::{DatasetMode, Engine, Options, parse_file};
+use super::{DatasetMode, Options, parse_file};
 use crate::publish_error::{refuse, require};
 use crate::{Build, Outside, PublishError};
 
@@ -28,7 +28,7 @@ impl Options {
             || self.duplicates.is_some()
             || self.rejects.is_some()
             || self.layout.is_some()
-            || self.engine() != Engine::Sealpir
+            || !self.has_default_engine()
             || self.dimensions.is_some()
             || self.shards.is_some_and(|shards| shards != 1);
         require(

@@ -113,15 +113,6 @@ impl Field {
     }
 
     #[target_feature(enable = "avx2,fma")]
-    pub(super) fn butterfly_all(self, a: &mut [u64], b: &mut [u64], factors: &[u64]) {
-        for ((a, b), &factor) in vectors_mut(a).iter_mut().zip(vectors_mut(b)).zip(vectors(factors))
-        {
-            let product = self.mul(difference(*a, *b), to_doubles(factor));
-            (*a, *b) = (self.add_residues(*a, *b), self.to_residues(product));
-        }
-    }
-
-    #[target_feature(enable = "avx2,fma")]
     pub(super) fn convert_all(self, target: &mut [u64], source: &[u64], from: Source) {
         for (target, &source) in vectors_mut(target).iter_mut().zip(vectors(source)) {
             *target = self.to_residues(self.reduce(from.lift_doubles(source)));

@@ -79,11 +79,6 @@ impl Kernels for Avx2 {
         unsafe { self.field.subtract_scale_all(target, other, factor) }
     }
 
-    fn butterfly(&self, a: &mut [u64], b: &mut [u64], factors: &[u64]) {
-        // SAFETY: `detect` found the CPU features.
-        unsafe { self.field.butterfly_all(a, b, factors) }
-    }
-
     fn switch_butterfly(&self, a: &mut [u64], b: &mut [u64], switch: &Switch, factors: &[u64]) {
         // SAFETY: `detect` found the CPU features.
         unsafe { sums::switch_butterfly(self.field, a, b, switch, factors) }

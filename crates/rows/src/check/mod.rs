@@ -10,8 +10,8 @@ use quoth_merkle_commit::Manifest;
 use quoth_values::{BadValue, Duplicates, ValueFormat};
 use serde::Deserialize;
 
-use super::{MAX_VALUE_BYTES, dealt, fixed};
-use crate::{Layout, Plan};
+use crate::plan::{Layout, RowPlan};
+use crate::{MAX_VALUE_BYTES, dealt};
 
 /// Why a shard that hashes to its root is not served. Rows and copies count from 0.
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
@@ -54,7 +54,7 @@ struct Encoding {
     duplicates: Duplicates,
 }
 
-impl Plan {
+impl RowPlan {
     /// Checks that every lookup can read its part of a shard, and that a batch's copies agree.
     ///
     /// # Panics
@@ -66,17 +66,18 @@ impl Plan {
         match self.layout {
             Layout::Keyword { .. } => self.check_keyword_rows(&encoding, rows),
             _ if encoding.values != ValueFormat::Raw => Err(ShardError::NotRaw),
-            Layout::Index { records, record_bytes } | Layout::Sealpir { records, record_bytes } => {
-                self.check_fixed_rows(fixed::plain_rows(self, records, record_bytes), rows)
+            Layout::Index { record_bytes, .. } | Layout::Microsoft { record_bytes, .. } => {
+                self.check_fixed_rows(self.plain_rows(record_bytes) as usize, rows)
             }
         }
     }
 
     /// Any bytes are raw records, so only the copies can be wrong.
     fn check_fixed_rows(&self, plain_rows: usize, rows: &[u8]) -> Result<(), ShardError> {
-        let Some(batch) = self.batch else { return Ok(()) };
+        let Some(tiling) = self.tiling else { return Ok(()) };
         let spans = |copy| {
-            let homes = dealt::homes(self, batch, copy).take(plain_rows / self.span);
+            let homes = dealt::homes(tiling, self.span, copy).take(plain_rows / self.span);
+            let rows = &rows[copy * self.rows_per_copy() * self.row_bytes..];
             homes.map(|home| &rows[home * self.row_bytes..][..self.span * self.row_bytes])
         };
         let different = (1..self.copies()).find(|&copy| !spans(copy).eq(spans(0)));

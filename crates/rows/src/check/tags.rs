@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use crate::table::stream::Entry;
+use crate::stream::Record;
 
 /// The tags of the records that one lookup could fetch along with the next.
 pub(super) struct RecentTags {
@@ -19,7 +19,7 @@ impl RecentTags {
     }
 
     /// Takes the records in order, and says whether one within reach had this tag.
-    pub(super) fn is_repeat(&mut self, Entry { tag, start, .. }: Entry) -> bool {
+    pub(super) fn is_repeat(&mut self, Record { tag, start, .. }: Record) -> bool {
         let reach = self.reach;
         if start - self.pruned > 4 * reach {
             self.starts.retain(|_, earlier| start - *earlier < reach);

@@ -1,0 +1,111 @@
+//! The table of Quoth's engines, which is the only way from a manifest to its [`Plan`]. Publishers,
+//! servers and clients all go through it. An enclave links its own engine and no other.
+
+mod plan;
+
+use std::borrow::Cow;
+
+use quoth_merkle_commit::Manifest;
+use quoth_scheme::PlanError;
+use quoth_scheme::lookup::{DynEngine, LookupEngine};
+
+pub use plan::{OutsidePlan, Plan};
+pub use quoth_scheme::Kind;
+
+/// Each engine, with the name of its enclave's program.
+const TABLE: &[Engine] = &[
+    Engine::lookup::<quoth_sealpir::Plan>("quoth-pir-enclave"),
+    Engine::lookup::<quoth_stateless::Plan>("quoth-stateless-enclave"),
+    Engine::only_one_of(Kind::Set, quoth_apsi::SCHEME, "quoth-psi-enclave"),
+    Engine::only_one_of(Kind::Circuit, quoth_circuit::SCHEME, "quoth-circuit-enclave"),
+];
+
+/// The engine for lookups, unless a publisher chooses another.
+pub const DEFAULT_LOOKUP_ENGINE: DynEngine = DynEngine::of::<quoth_sealpir::Plan>();
+
+/// A table of engines. By default it is [`Engines::BUILT_IN`].
+#[derive(Clone, Debug)]
+pub struct Engines(Cow<'static, [Engine]>);
+
+/// One line of the table.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub struct Engine {
+    /// Its name in manifests and releases.
+    pub scheme: &'static str,
+    /// How its datasets are asked. That settles their [server](Kind::server).
+    pub kind: Kind,
+    /// The name of its enclave's program.
+    pub enclave: &'static str,
+    /// What reads and packs its datasets, if they are for lookups.
+    pub lookup: Option<DynEngine>,
+}
+
+impl Engine {
+    /// The lookup engine whose plan has this type.
+    pub const fn lookup<E: LookupEngine>(enclave: &'static str) -> Self {
+        Self { scheme: E::SCHEME, kind: Kind::Lookup, enclave, lookup: Some(DynEngine::of::<E>()) }
+    }
+
+    /// Sets and circuits have one engine each, so their plans need no trait of their own.
+    const fn only_one_of(kind: Kind, scheme: &'static str, enclave: &'static str) -> Self {
+        Self { scheme, kind, enclave, lookup: None }
+    }
+}
+
+impl Engines {
+    /// The engines of this release.
+    pub const BUILT_IN: &Self = &Self(Cow::Borrowed(TABLE));
+
+    /// These engines, and one more.
+    ///
+    /// # Panics
+    /// If one of these has its name.
+    pub fn with(&self, engine: Engine) -> Self {
+        assert!(self.get(engine.scheme).is_none(), "two engines are named {}", engine.scheme);
+        Self(self.iter().copied().chain([engine]).collect())
+    }
+
+    /// Every engine.
+    pub fn iter(&self) -> impl Iterator<Item = &Engine> {
+        self.0.iter()
+    }
+
+    /// The engines for lookups.
+    pub fn lookups(&self) -> impl Iterator<Item = DynEngine> {
+        self.iter().filter_map(|engine| engine.lookup)
+    }
+
+    /// The engine of this name. An outside scheme has none.
+    pub fn get(&self, scheme: &str) -> Option<&Engine> {
+        self.iter().find(|engine| engine.scheme == scheme)
+    }
+
+    /// Reads and checks a manifest.
+    ///
+    /// One that names an engine is judged by that engine, whatever its `records` say. If it could
+    /// pass for an outside scheme's, a publisher could give that engine's users unchecked parameters.
+    pub fn plan(&self, manifest: &Manifest) -> Result<Plan, PlanError> {
+        Ok(match self.get(manifest.scheme.as_str()) {
+            Some(Engine { lookup: Some(engine), .. }) => Plan::Lookup(engine.read(manifest)?),
+            Some(Engine { kind: Kind::Set, .. }) => {
+                Plan::Set(quoth_apsi::Plan::from_manifest(manifest)?)
+            }
+            Some(_) => Plan::Circuit(quoth_circuit::Plan::from_manifest(manifest)?),
+            None => Plan::Outside(OutsidePlan::from_manifest(manifest)?),
+        })
+    }
+}
+
+impl Default for Engines {
+    fn default() -> Self {
+        Self::BUILT_IN.clone()
+    }
+}
+
+impl Plan {
+    /// Reads and checks a manifest, with the built-in engines.
+    pub fn from_manifest(manifest: &Manifest) -> Result<Self, PlanError> {
+        Engines::BUILT_IN.plan(manifest)
+    }
+}
