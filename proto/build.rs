@@ -8,6 +8,8 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     pbjson_build::Builder::new()
         .register_descriptors(&descriptors.encode_to_vec())?
         .build(&[".quoth"])?;
-    tonic_prost_build::configure().bytes(".").compile_fds(descriptors)?;
+    let has_grpc = cfg!(feature = "grpc");
+    let builder = tonic_prost_build::configure().build_client(has_grpc).build_server(has_grpc);
+    builder.bytes(".").compile_fds(descriptors)?;
     Ok(())
 }

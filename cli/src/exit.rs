@@ -80,11 +80,10 @@ impl Exit {
         match error {
             SyncError::Unavailable { .. } => Self::Unavailable,
             SyncError::Invalid(_) => Self::Unverified,
-            SyncError::State(_) | SyncError::DamagedState(_) => Self::BadInput,
         }
     }
 }
 
 pub fn unavailable(message: String) -> anyhow::Error {
-    Error::Unavailable(message).into()
+    Error::unavailable(message).into()
 }

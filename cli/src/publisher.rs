@@ -4,8 +4,8 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
-use quoth_client::{Config, PublisherFiles};
-use quoth_merkle_commit::io::{Draft, FolderLog, LocalWitness, Log, LogServer, LogSource, now};
+use quoth_client::{Client, Config, PublisherFiles};
+use quoth_merkle_commit::io::{Draft, FolderLog, LocalWitness, Log, LogServer, LogSource};
 use quoth_merkle_commit::log::{KeyKind, Reader, SigningKey, Statement, Subject, VerifiedLog};
 use quoth_publish::{OprfFolder, Publisher};
 use quoth_store::{Access, Store};
@@ -53,8 +53,7 @@ pub fn writable_log(config: &Config) -> Result<Log> {
     if !LogSource::is_url(&config.log) {
         return Ok(folder_log(config)?.into());
     }
-    let mut reader = Reader::new(config.trust.clone());
-    sync(config, &mut reader)?;
+    let reader = Reader::after(config.trust.clone(), &verified_log(config)?);
     Ok(LogServer::with_roots(&config.log, reader, &config.tls_roots()?).into())
 }
 
@@ -87,11 +86,7 @@ pub fn folder_log(config: &Config) -> Result<FolderLog> {
 
 /// The log as a client with this configuration sees it.
 pub fn verified_log(config: &Config) -> Result<VerifiedLog> {
-    sync(config, &mut Reader::new(config.trust.clone()))
-}
-
-fn sync(config: &Config, reader: &mut Reader) -> Result<VerifiedLog> {
-    Ok(config.log_source()?.sync_with_state(reader, &config.state_path(), now())?)
+    crate::block_on(Client::new(config.clone())?.log())
 }
 
 /// Resolves one of the paths in `[publish]`.

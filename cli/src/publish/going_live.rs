@@ -40,12 +40,12 @@ async fn await_serving(client: &Client, manifest: &Manifest, limit: Duration) ->
         loop {
             match client.serving(manifest).await? {
                 Serving::Ready => return Ok(()),
-                Serving::Failed(reason) => return Err(Error::Unavailable(reason)),
+                Serving::Failed(reason) => return Err(Error::unavailable(reason)),
                 Serving::Loading => tokio::time::sleep(WAIT_POLL).await,
             }
         }
     };
     let late =
-        |_| Error::Unavailable(format!("the server has not loaded it in {} s", limit.as_secs()));
+        |_| Error::unavailable(format!("the server has not loaded it in {} s", limit.as_secs()));
     tokio::time::timeout(limit, poll).await.map_err(late)?
 }

@@ -1,4 +1,4 @@
-//! Whose fault it is. No message here holds a key or a result.
+//! What was wrong with a request, and which check an answer failed. No message here holds a key or a result.
 
 use quoth_apsi::oprf::OprfError;
 use quoth_merkle_commit::Name;
@@ -26,10 +26,6 @@ pub enum RequestError {
     OutsideScheme,
     #[error("evaluation {position}: {cause}")]
     BadInputs { position: usize, cause: quoth_circuit::InputError },
-    #[error("the messages would take too much memory; ask at most {0} evaluations at a time")]
-    TooManyEvaluations(u64),
-    #[error("this set takes {batch} items a query, so these would need {} GiB of messages; ask fewer at a time", bytes.div_ceil(1 << 30))]
-    TooMany { batch: usize, bytes: u64 },
     #[error("there is nothing to ask")]
     Empty,
     #[error("these keys are too few for this dataset")]
@@ -116,6 +112,27 @@ impl From<QueryError> for RequestError {
             QueryError::Randomness => Self::Randomness,
             QueryError::NoExternalKeys(scheme) => Self::NoExternalKeys(scheme),
             QueryError::External(cause) => Self::External(cause),
+        }
+    }
+}
+
+impl VerifyError {
+    /// The short name of the check that failed.
+    pub fn check(&self) -> &'static str {
+        use VerifyError::*;
+        match self {
+            Log(_) => "log",
+            Dataset(..) | Retired | NotAudited(_) | UnknownSchema => "manifest",
+            Parameters(_) => "manifest",
+            Oprf(_) => "oprf",
+            Receipt(_) | DamagedBundle => "receipt",
+            Node(_) | AttestationKey(_) | KeyName => "node",
+            Quote(_) => "quote",
+            NoPcrs | UnknownBoot => "boot",
+            Enclave(_) | EnclaveScheme | Level { .. } => "enclave",
+            BatchPath | Transcript => "transcript",
+            Incomplete { .. } | ReplyCount => "complete",
+            Reply(_) | KeysDestroyed => "contents",
         }
     }
 }

@@ -2,30 +2,27 @@
 //!
 //! What is sent follows from the manifest and the number of evaluations.
 
+use std::time::Duration;
+
 use quoth_circuit::{Client, Values};
 
-use crate::exchange::MAX_BYTES_HELD;
-use crate::{
-    Bundle, Dataset, EvaluationKeys, Exchange, Proof, RequestError, Response, VerifiedExchange,
-    Verifier, VerifyError,
-};
+use crate::pieces::{pause, without_pauses};
+use crate::question::{Encrypted, Outline, Question, Verified, VerifiedReply};
+use crate::{Bundle, Dataset, EvaluationKeys, Proof, RequestError, VerifyError};
 
-/// Queries that await their replies.
-pub struct Evaluation {
-    exchange: Exchange,
-    secrets: Secrets,
-}
+/// A circuit's queries, in a single step.
+pub type Evaluation = Encrypted<Inputs>;
 
-/// Replies that passed every check, and may be decrypted.
-pub struct VerifiedEvaluation {
-    exchange: VerifiedExchange,
-    secrets: Secrets,
-}
+/// An evaluation whose replies passed every check.
+pub type VerifiedEvaluation = Verified<Inputs>;
 
-struct Secrets {
+/// The secret side of evaluating a circuit.
+pub struct Inputs {
+    outline: Outline,
     client: Client,
-    /// The number of evaluations in each query.
-    counts: Vec<usize>,
+    /// The evaluations of each query.
+    batches: Vec<Vec<Values>>,
+    outputs: Vec<Values>,
 }
 
 /// The result of evaluating a circuit.
@@ -42,23 +39,7 @@ impl Evaluation {
     /// Encrypts the inputs of any number of evaluations under a fresh key, many to a query.
     /// Refuses any for which a result could wrap around.
     pub fn new(dataset: Dataset, inputs: &[Values]) -> Result<Self, RequestError> {
-        let plan = dataset.circuit().ok_or(RequestError::NotACircuit)?;
-        for (position, values) in (1..).zip(inputs) {
-            let checked = plan.check_inputs(values);
-            checked.map_err(|cause| RequestError::BadInputs { position, cause })?;
-        }
-        let each = (plan.query_bytes() + plan.reply_bytes()) as u64;
-        let most = MAX_BYTES_HELD / each * plan.evaluations_per_query() as u64;
-        if inputs.len() as u64 > most {
-            return Err(RequestError::TooManyEvaluations(most));
-        }
-        let batches = inputs.chunks(plan.evaluations_per_query());
-        Self::encrypt(dataset, batches)
-    }
-
-    /// One query that holds no evaluation. Every circuit takes it, and a server cannot tell.
-    pub fn empty(dataset: Dataset) -> Result<Self, RequestError> {
-        Self::encrypt(dataset, std::iter::once(&[][..]))
+        Self::whole(without_pauses(Inputs::new(dataset, inputs))?)
     }
 
     /// Those of the `live` versions, newest first, to ask in turn. An earlier one is left out unless
@@ -71,51 +52,66 @@ impl Evaluation {
         }
         live
     }
+}
 
-    fn encrypt<'a>(
-        dataset: Dataset,
-        batches: impl Iterator<Item = &'a [Values]> + Clone,
-    ) -> Result<Self, RequestError> {
+impl Inputs {
+    /// Every input is checked before any is sent, so that a refusal does not show where it came.
+    pub(crate) async fn new(dataset: Dataset, inputs: &[Values]) -> Result<Self, RequestError> {
+        let plan = dataset.circuit().ok_or(RequestError::NotACircuit)?;
+        let (per_query, mut batches) = (plan.evaluations_per_query(), Vec::new());
+        for batch in inputs.chunks(per_query) {
+            for (position, values) in (batches.len() * per_query + 1..).zip(batch) {
+                let checked = plan.check_inputs(values);
+                checked.map_err(|cause| RequestError::BadInputs { position, cause })?;
+            }
+            batches.push(batch.to_vec());
+            pause().await;
+        }
+        Self::in_batches(dataset, batches)
+    }
+
+    /// One query that holds no evaluation. Every circuit takes it, and a server cannot tell.
+    pub(crate) fn none(dataset: Dataset) -> Result<Self, RequestError> {
+        Self::in_batches(dataset, vec![Vec::new()])
+    }
+
+    fn in_batches(dataset: Dataset, batches: Vec<Vec<Values>>) -> Result<Self, RequestError> {
         let plan = dataset.circuit().ok_or(RequestError::NotACircuit)?;
         let client = Client::generate(plan.clone()).map_err(|_| RequestError::Randomness)?;
         let keys = client.evaluation_keys().map_err(|_| RequestError::Randomness)?;
-        let queries: Result<_, _> = batches.clone().map(|batch| client.query(batch)).collect();
-        let queries = queries.map_err(|_| RequestError::Randomness)?;
-        let secrets = Secrets { client, counts: batches.map(<[Values]>::len).collect() };
-        Ok(Self { exchange: Exchange::new(dataset, EvaluationKeys::new(keys), queries)?, secrets })
-    }
-
-    /// What to send.
-    pub fn exchange(&self) -> &Exchange {
-        &self.exchange
-    }
-
-    /// See [`Exchange::verify`].
-    pub fn verify(
-        self,
-        responses: Vec<Response>,
-        verifier: &Verifier,
-    ) -> Result<VerifiedEvaluation, VerifyError> {
-        let Self { exchange, secrets } = self;
-        Ok(VerifiedEvaluation { exchange: exchange.verify(responses, verifier)?, secrets })
+        let outline = Outline {
+            keys: EvaluationKeys::new(keys),
+            context: None,
+            queries: batches.len(),
+            queries_per_call: plan.queries_per_call(),
+            // Every evaluation has the same outputs, so decrypting leaves nothing to collect.
+            time_to_collect: Duration::ZERO,
+            lasting_keys: None,
+            dataset,
+        };
+        Ok(Self { outline, client, batches, outputs: Vec::new() })
     }
 }
 
-impl VerifiedEvaluation {
-    /// The same as [`VerifiedEvaluation::decrypt`], and a bundle. That holds no input and no output.
-    pub fn decrypt_and_save(self) -> (Result<Evaluated, VerifyError>, Bundle) {
-        let bundle = self.exchange.bundle();
-        (self.decrypt(), bundle)
+impl Question for Inputs {
+    type Output = Evaluated;
+
+    fn outline(&self) -> &Outline {
+        &self.outline
     }
 
-    /// Decrypts, and destroys the key.
-    pub fn decrypt(self) -> Result<Evaluated, VerifyError> {
-        let Self { exchange, secrets: Secrets { client, counts } } = self;
-        let mut outputs = Vec::new();
-        // A circuit has one shard.
-        for (reply, count) in exchange.replies()[0].iter().zip(counts) {
-            outputs.extend(client.open(reply, count)?);
-        }
-        Ok(Evaluated { outputs, proof: exchange.proof().clone() })
+    fn encrypt(&mut self, query: usize) -> Result<Vec<u8>, RequestError> {
+        self.client.query(&self.batches[query]).map_err(|_| RequestError::Randomness)
+    }
+
+    /// A circuit has one shard.
+    fn decrypt(&mut self, reply: VerifiedReply) -> Result<(), VerifyError> {
+        let evaluations = std::mem::take(&mut self.batches[reply.query]).len();
+        self.outputs.extend(self.client.open(reply.bytes(), evaluations)?);
+        Ok(())
+    }
+
+    fn finish(self, proof: Proof, _: Option<&mut Bundle>) -> Result<Evaluated, VerifyError> {
+        Ok(Evaluated { outputs: self.outputs, proof })
     }
 }

@@ -8,10 +8,8 @@ use quoth_merkle_commit::log::{Level, VerifiedLog};
 use quoth_receipt::{Direction, Transcript};
 use quoth_wire::{Outcome, kind};
 
+use crate::pieces::{pause, without_pauses};
 use crate::{Attested, Dataset, RequestError, Verifier, VerifyError};
-
-/// Every query and reply is held until all are verified.
-pub(crate) const MAX_BYTES_HELD: u64 = 4 << 30;
 
 /// Half a mebibyte less than a server takes.
 const MAX_CALL_BYTES: usize = 63 << 19;
@@ -59,6 +57,8 @@ pub struct Response {
 pub struct VerifiedExchange {
     replies: Vec<Vec<Vec<u8>>>,
     proof: Proof,
+    /// The transcript that each receipt vouches for.
+    leaves: Vec<Digest>,
     pub(crate) request: Exchange,
     pub(crate) log: VerifiedLog,
     pub(crate) verified_at: u64,
@@ -102,12 +102,12 @@ impl EvaluationKeys {
     }
 
     /// Whether the digest is worth trying with this shard. Empty keys are shorter than a digest.
-    pub fn are_uploaded_to(&self, shard: u32) -> bool {
+    pub(crate) fn are_uploaded_to(&self, shard: u32) -> bool {
         !self.bytes.is_empty() && self.uploaded_to().contains(&shard)
     }
 
     /// Notes that a shard was sent the keys whole, and answered.
-    pub fn note_upload(&self, shard: u32) {
+    pub(crate) fn note_upload(&self, shard: u32) {
         self.uploaded_to().insert(shard);
     }
 
@@ -123,12 +123,10 @@ impl Exchange {
         keys: EvaluationKeys,
         queries: Vec<Vec<u8>>,
     ) -> Result<Self, RequestError> {
-        let largest = queries.iter().map(Vec::len).fold(1, usize::max);
-        let that_fit = MAX_CALL_BYTES.saturating_sub(keys.bytes.len()) / largest;
-        let per_call = dataset.queries_per_call()?.min(that_fit.max(1));
-        Self::in_calls_of(per_call, dataset, keys, None, queries)
+        Self::in_calls_of(dataset.queries_per_call()?, dataset, keys, None, queries)
     }
 
+    /// A call has fewer than `per_call` queries if those would be too large for a server.
     pub(crate) fn in_calls_of(
         per_call: usize,
         dataset: Dataset,
@@ -139,9 +137,11 @@ impl Exchange {
         if queries.is_empty() {
             return Err(RequestError::Empty);
         }
+        let largest = queries.iter().map(Vec::len).fold(1, usize::max);
+        let that_fit = MAX_CALL_BYTES.saturating_sub(keys.bytes.len()) / largest;
         let queries: Vec<Arc<[u8]>> = queries.into_iter().map(Arc::from).collect();
         let mut calls = Vec::new();
-        for queries in queries.chunks(per_call) {
+        for queries in queries.chunks(per_call.min(that_fit.max(1))) {
             for shard in 0..dataset.manifest().shards.len() as u32 {
                 let mut nonce = [0; 32];
                 getrandom::fill(&mut nonce).map_err(|_| RequestError::Randomness)?;
@@ -184,12 +184,21 @@ impl Exchange {
         responses: Vec<Response>,
         verifier: &Verifier,
     ) -> Result<VerifiedExchange, VerifyError> {
+        without_pauses(self.verify_in_pieces(responses, verifier))
+    }
+
+    pub(crate) async fn verify_in_pieces(
+        self,
+        responses: Vec<Response>,
+        verifier: &Verifier<'_>,
+    ) -> Result<VerifiedExchange, VerifyError> {
         verifier.check_still_live(&self.dataset)?;
         let answered = responses.len();
         let mut replies = vec![Vec::new(); self.dataset.manifest().shards.len()];
-        let mut receipts = Vec::new();
+        let (mut receipts, mut leaves) = (Vec::new(), Vec::new());
         for (call, response) in self.calls.iter().zip(responses) {
-            let leaf = |enclave| self.leaf(enclave, call, &response.replies);
+            pause().await;
+            let leaf = |enclave| *leaves.push_mut(self.leaf(enclave, call, &response.replies));
             receipts.push(verifier.check_receipt(
                 &self.dataset,
                 call.shard,
@@ -212,7 +221,7 @@ impl Exchange {
             log_size: log.checkpoint().size,
             receipts,
         };
-        Ok(VerifiedExchange { replies, proof, request: self, log, verified_at })
+        Ok(VerifiedExchange { replies, proof, leaves, request: self, log, verified_at })
     }
 
     /// Everything here is the client's own, but for the enclave's digest and the replies.
@@ -239,5 +248,34 @@ impl VerifiedExchange {
     /// What was proved.
     pub fn proof(&self) -> &Proof {
         &self.proof
+    }
+
+    /// Puts this step of an operation after the earlier ones. With `keep_messages` false, only the
+    /// receipts are kept, so that memory does not grow.
+    pub(crate) fn after(mut self, earlier: Option<Self>, keep_messages: bool) -> Self {
+        if !keep_messages {
+            self.request.calls.clear();
+            self.replies.clear();
+        }
+        let Some(mut all) = earlier else { return self };
+        all.replies.iter_mut().zip(self.replies).for_each(|(all, more)| all.extend(more));
+        all.request.calls.extend(self.request.calls);
+        all.leaves.extend(self.leaves);
+        all.proof.receipts.extend(self.proof.receipts);
+        all.proof.level = all.proof.level.min(self.proof.level);
+        all.proof.log_size = self.proof.log_size;
+        Self { log: self.log, verified_at: self.verified_at, ..all }
+    }
+
+    /// Checks the receipts against a later log, which may have revoked a node or an enclave.
+    pub(crate) async fn check_again(&mut self, verifier: &Verifier<'_>) -> Result<(), VerifyError> {
+        let Proof { dataset, level, receipts, .. } = &mut self.proof;
+        for (attested, &leaf) in receipts.iter_mut().zip(&self.leaves) {
+            pause().await;
+            let receipt = attested.receipt.to_bytes();
+            *attested = verifier.check_receipt(dataset, attested.shard, &receipt, |_| leaf)?;
+            *level = attested.level.min(*level);
+        }
+        Ok(())
     }
 }

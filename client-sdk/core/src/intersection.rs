@@ -2,23 +2,29 @@
 //!
 //! What is sent follows from the manifest and the number of items, repeated ones included.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
+use std::time::Duration;
 
-use quoth_apsi::oprf::{Blinded, Input, Proven};
-use quoth_apsi::{Client, Member, Membership, Placement, Plan};
+use quoth_apsi::oprf::{Blinded, Input, Output};
+use quoth_apsi::{Client, Member, Membership, Placement, Plan, Slots};
+use quoth_merkle_commit::Digest;
 use quoth_records::Value;
 
-use crate::exchange::MAX_BYTES_HELD;
-use crate::{
-    Bundle, Dataset, EvaluationKeys, Exchange, Proof, RequestError, Response, VerifiedExchange,
-    Verifier, VerifyError,
-};
+use crate::pieces::{pause, without_pauses};
+use crate::question::{Encrypted, Outline, Question, Verified, VerifiedReply};
+use crate::{Bundle, Dataset, EvaluationKeys, Proof, RequestError, VerifyError};
+
+/// Allowed for finding one item in a reply, and for opening each byte of its label.
+const TIME_PER_ITEM: Duration = Duration::from_micros(20);
+const TIME_PER_LABEL_BYTE: Duration = Duration::from_nanos(100);
 
 /// Items that await the OPRF.
 pub struct BlindedItems {
     dataset: Dataset,
     plan: Plan,
-    blinded: Blinded,
+    /// Each is little enough work to be done without a pause.
+    pieces: Vec<Blinded>,
+    requests: Vec<Vec<u8>>,
 }
 
 /// Items whose OPRF outputs are proven to come from the key in the manifest. A server could
@@ -26,26 +32,30 @@ pub struct BlindedItems {
 pub struct EvaluatedItems {
     dataset: Dataset,
     plan: Plan,
-    proven: Proven,
+    outputs: Vec<Output>,
+    /// The digest of every request and response, for the transcript.
+    round: Digest,
 }
 
-/// Queries that await their replies.
-pub struct Intersection {
-    exchange: Exchange,
-    secrets: Secrets,
-}
+/// An intersection's queries, in a single step.
+pub type Intersection = Encrypted<Items>;
 
-/// Replies that passed every check, and may be decrypted.
-pub struct VerifiedIntersection {
-    exchange: VerifiedExchange,
-    secrets: Secrets,
-}
+/// An intersection whose replies passed every check.
+pub type VerifiedIntersection = Verified<Items>;
 
-struct Secrets {
+/// The secret side of an intersection.
+pub struct Items {
+    outline: Outline,
     client: Client,
-    placements: Vec<Placement>,
-    /// For each item, its place among the different ones.
+    batch: usize,
+    /// The different items.
+    members: Vec<Member>,
+    /// For each item, its place among those.
     places: Vec<usize>,
+    /// By query: where its members are, and each shard's reply so far.
+    under_way: BTreeMap<usize, (Placement, Vec<Slots>)>,
+    /// What became of each member.
+    found: Vec<Membership<Vec<u8>>>,
 }
 
 /// The result of an intersection.
@@ -61,15 +71,29 @@ pub struct Matches {
 impl BlindedItems {
     /// Normalises and blinds any number of items.
     pub fn new(dataset: Dataset, items: &[impl AsRef<str>]) -> Result<Self, RequestError> {
-        let plan = dataset.set_plan()?.clone();
-        let (settings, shards) = (plan.settings(), dataset.manifest().shards.len() as u64);
-        let each = settings.query_bytes() as u64 + shards * settings.reply_bytes() as u64;
-        let bytes = each * items.len().div_ceil(settings.batch) as u64;
-        if items.len() > settings.batch && bytes > MAX_BYTES_HELD {
-            return Err(RequestError::TooMany { batch: settings.batch, bytes });
+        without_pauses(Self::of_items(dataset, items))
+    }
+
+    pub(crate) async fn of_items(
+        dataset: Dataset,
+        items: &[impl AsRef<str>],
+    ) -> Result<Self, RequestError> {
+        dataset.set_plan()?;
+        let inputs: Vec<_> = dataset.normalize(items)?.iter().map(|it| Input::item(it)).collect();
+        Self::of_inputs(dataset, &inputs).await
+    }
+
+    pub(crate) async fn of_inputs(
+        dataset: Dataset,
+        inputs: &[Input],
+    ) -> Result<Self, RequestError> {
+        let (plan, mut pieces) = (dataset.set_plan()?.clone(), Vec::new());
+        for inputs in inputs.chunks(Blinded::inputs_at_a_time()) {
+            pause().await;
+            pieces.push(Blinded::new(inputs.to_vec()));
         }
-        let inputs = dataset.normalize(items)?.iter().map(|item| Input::item(item)).collect();
-        Ok(Self { dataset, plan, blinded: Blinded::new(inputs) })
+        let requests = pieces.iter().flat_map(Blinded::requests).cloned().collect();
+        Ok(Self { dataset, plan, pieces, requests })
     }
 
     /// The version to ask.
@@ -79,20 +103,47 @@ impl BlindedItems {
 
     /// What to send to its OPRF.
     pub fn requests(&self) -> &[Vec<u8>] {
-        self.blinded.requests()
+        &self.requests
     }
 
     /// Checks the responses, given in the order of the requests.
     pub fn verify(self, responses: &[Vec<u8>]) -> Result<EvaluatedItems, VerifyError> {
-        let Self { dataset, plan, blinded } = self;
-        Ok(EvaluatedItems { proven: blinded.finish(responses, plan.oprf_key())?, dataset, plan })
+        without_pauses(self.verify_in_pieces(responses))
+    }
+
+    pub(crate) async fn verify_in_pieces(
+        self,
+        responses: &[Vec<u8>],
+    ) -> Result<EvaluatedItems, VerifyError> {
+        let Self { dataset, plan, pieces, requests } = self;
+        let (mut unread, mut outputs) = (responses, Vec::new());
+        for piece in pieces {
+            pause().await;
+            // The piece refuses an empty list, if responses are missing.
+            let its_own = unread.split_off(..piece.requests().len()).unwrap_or_default();
+            outputs.extend(piece.finish(its_own, plan.oprf_key())?.outputs);
+        }
+        let messages: Vec<&[u8]> = requests.iter().chain(responses).map(Vec::as_slice).collect();
+        Ok(EvaluatedItems { dataset, plan, outputs, round: Digest::tagged("oprf", &messages) })
+    }
+}
+
+impl EvaluatedItems {
+    pub(crate) fn into_outputs(self) -> Vec<Output> {
+        self.outputs
     }
 }
 
 impl Intersection {
     /// Encrypts the items under a fresh key, one batch to a query.
     pub fn new(items: EvaluatedItems) -> Result<Self, RequestError> {
-        let EvaluatedItems { dataset, plan, proven } = items;
+        Self::whole(Items::new(items)?)
+    }
+}
+
+impl Items {
+    pub(crate) fn new(items: EvaluatedItems) -> Result<Self, RequestError> {
+        let EvaluatedItems { dataset, plan, outputs, round } = items;
         let (mut members, mut seen) = (Vec::new(), HashMap::<Member, usize>::new());
         let place = |output| {
             *seen.entry(plan.member(output)).or_insert_with_key(|&member| {
@@ -100,66 +151,63 @@ impl Intersection {
                 members.len() - 1
             })
         };
-        let places: Vec<usize> = proven.outputs.iter().map(place).collect();
+        let places: Vec<usize> = outputs.iter().map(place).collect();
 
-        let settings = plan.settings();
+        let (settings, batch) = (plan.settings(), plan.settings().batch);
         let client = Client::generate(plan.clone()).map_err(|_| RequestError::Randomness)?;
-        // Repeated items leave the last queries empty, and those are sent all the same.
-        let batches = members.chunks(settings.batch).chain(std::iter::repeat(&[][..]));
-        let queries = batches.take(places.len().div_ceil(settings.batch).max(1));
-        let queries: Result<_, _> = queries.map(|members| client.query(members)).collect();
-        let (queries, placements) = queries.map_err(|_| RequestError::Randomness)?;
-        let keys =
-            EvaluationKeys::new(client.evaluation_keys().map_err(|_| RequestError::Randomness)?);
-        let per_call = settings.queries_per_call();
-        Ok(Self {
-            exchange: Exchange::in_calls_of(per_call, dataset, keys, Some(proven.round), queries)?,
-            secrets: Secrets { client, placements, places },
-        })
-    }
-
-    /// What to send.
-    pub fn exchange(&self) -> &Exchange {
-        &self.exchange
-    }
-
-    /// See [`Exchange::verify`].
-    pub fn verify(
-        self,
-        responses: Vec<Response>,
-        verifier: &Verifier,
-    ) -> Result<VerifiedIntersection, VerifyError> {
-        let Self { exchange, secrets } = self;
-        Ok(VerifiedIntersection { exchange: exchange.verify(responses, verifier)?, secrets })
+        let keys = client.evaluation_keys().map_err(|_| RequestError::Randomness)?;
+        let per_item = TIME_PER_ITEM + TIME_PER_LABEL_BYTE * settings.label_bytes as u32;
+        let outline = Outline {
+            dataset,
+            keys: EvaluationKeys::new(keys),
+            context: Some(round),
+            queries: places.len().div_ceil(batch).max(1),
+            queries_per_call: settings.queries_per_call(),
+            time_to_collect: per_item * batch as u32,
+            lasting_keys: None,
+        };
+        let (under_way, found) = Default::default();
+        Ok(Self { outline, client, batch, members, places, under_way, found })
     }
 }
 
-impl VerifiedIntersection {
-    /// The same as [`VerifiedIntersection::decrypt`], and a bundle. That holds no item and no result.
-    pub fn decrypt_and_save(self) -> (Result<Matches, VerifyError>, Bundle) {
-        let bundle = self.exchange.bundle();
-        (self.decrypt(), bundle)
+impl Question for Items {
+    type Output = Matches;
+
+    fn outline(&self) -> &Outline {
+        &self.outline
     }
 
-    /// Decrypts, and destroys the key.
-    pub fn decrypt(self) -> Result<Matches, VerifyError> {
-        let Self { exchange, secrets: Secrets { client, placements, places } } = self;
-        let mut different = Vec::new();
-        for (query, placement) in placements.iter().enumerate() {
-            let replies: Vec<&[u8]> =
-                exchange.replies().iter().map(|shard| &shard[query][..]).collect();
-            different.extend(client.open(placement, &replies)?);
+    /// Repeated items leave the last queries empty, and those are sent all the same.
+    fn encrypt(&mut self, query: usize) -> Result<Vec<u8>, RequestError> {
+        let members = self.members.chunks(self.batch).nth(query).unwrap_or_default();
+        let (bytes, placement) = self.client.query(members).or(Err(RequestError::Randomness))?;
+        self.under_way.insert(query, (placement, Vec::new()));
+        Ok(bytes)
+    }
+
+    fn decrypt(&mut self, reply: VerifiedReply) -> Result<(), VerifyError> {
+        let (_, shards) = self.under_way.get_mut(&reply.query).expect("the query was encrypted");
+        shards.push(self.client.decrypt(reply.bytes())?);
+        Ok(())
+    }
+
+    fn collect(&mut self) {
+        for (placement, shards) in std::mem::take(&mut self.under_way).into_values() {
+            self.found.extend(self.client.look_up(&placement, &shards));
         }
-        let dataset = &exchange.proof().dataset;
-        let item = |place: usize| match &different[place] {
-            Membership::Found(Some(label)) => {
-                dataset.value(label).map_or(Membership::Absent, |it| Membership::Found(Some(it)))
-            }
+    }
+
+    fn finish(self, proof: Proof, _: Option<&mut Bundle>) -> Result<Matches, VerifyError> {
+        let item = |&place: &usize| match &self.found[place] {
+            Membership::Found(Some(label)) => proof
+                .dataset
+                .value(label)
+                .map_or(Membership::Absent, |it| Membership::Found(Some(it))),
             Membership::Found(None) => Membership::Found(None),
             Membership::Absent => Membership::Absent,
             Membership::Unresolved => Membership::Unresolved,
         };
-        let items = places.into_iter().map(item).collect();
-        Ok(Matches { items, proof: exchange.proof().clone() })
+        Ok(Matches { items: self.places.iter().map(item).collect(), proof })
     }
 }

@@ -41,7 +41,9 @@ impl Keys {
         Ok(self.secret().as_ref().is_none_or(|secret| plan.accepts(secret)))
     }
 
-    pub(crate) fn stop(&self) {
+    /// Ends the secret key, and stops the dataset of any holder that kept it.
+    pub(crate) fn destroy(&self) {
+        *self.secret() = None;
         self.is_stopped.store(true, Ordering::SeqCst);
     }
 

@@ -1,4 +1,7 @@
-//! Verify, then decrypt. This crate does no I/O and reads no clock; an SDK brings both.
+//! The whole of a client but its I/O: verify, then decrypt.
+//!
+//! A [`Session`] starts a [`Machine`] for each operation. The machine says what to fetch, send or
+//! store, and how long to wait. An SDK is a driver that does so, and brings the time.
 //!
 //! Each check hands out a value that cannot be made any other way, and the next step demands it:
 //!
@@ -26,7 +29,9 @@
 //! }
 //! ```
 
+mod blame;
 mod bundle;
+mod config;
 mod error;
 mod evaluation;
 mod exchange;
@@ -34,9 +39,15 @@ mod intersection;
 mod key_holder;
 mod keys;
 mod lookup;
+mod machine;
+mod operation;
+mod pieces;
+mod question;
 mod verifier;
 
+pub use blame::{Error, Outage, QuotaSpent};
 pub use bundle::{Bundle, BundleError, SavedCall, VerifiedBundle};
+pub use config::{Config, Protocol, PublisherFiles, Servers};
 pub use error::{RequestError, VerifyError};
 pub use evaluation::{Evaluated, Evaluation, VerifiedEvaluation};
 pub use exchange::{Call, EvaluationKeys, Exchange, Proof, Response, VerifiedExchange};
@@ -44,6 +55,9 @@ pub use intersection::{BlindedItems, EvaluatedItems, Intersection, Matches, Veri
 pub use key_holder::KeyHolder;
 pub use keys::Keys;
 pub use lookup::{Answers, Lookup, VerifiedLookup};
+pub use machine::{Action, Event, Machine, Place, Request, RequestKind, Step, Time};
+pub use operation::{Host, Operation, Options, Outcome, Serving, Session};
+pub use question::{Encrypted, Verified};
 pub use quoth_apsi::Membership;
 pub use quoth_circuit::Values;
 pub use quoth_merkle_commit::log::{Level, VerifiedLog};

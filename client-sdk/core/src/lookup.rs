@@ -1,35 +1,39 @@
 //! A private lookup, from the keys asked to their values.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
+use std::time::Duration;
 
 use quoth_records::Value;
-use quoth_rows::{Location, Opening};
+use quoth_rows::Opening;
 use quoth_scheme::lookup::{LookupPlan, Pending, Schedule};
 
-use crate::{
-    Bundle, Dataset, Exchange, Keys, Matches, Membership, Proof, RequestError, Response,
-    VerifiedExchange, Verifier, VerifyError,
-};
+use crate::question::{Encrypted, Outline, Question, Verified, VerifiedReply};
+use crate::{Bundle, Dataset, Error, Keys, Matches, Membership, Proof, RequestError, VerifyError};
 
-/// Queries that await their replies.
-pub struct Lookup {
-    exchange: Exchange,
-    secrets: Secrets,
-}
+/// Allowed for finding a record and copying it out, for each byte of the reply that held its rows.
+const NANOSECONDS_PER_REPLY_BYTE: u64 = 2;
 
-/// Replies that passed every check, and may be decrypted.
-pub struct VerifiedLookup {
-    exchange: VerifiedExchange,
-    secrets: Secrets,
-}
+/// A lookup's queries, in a single step.
+pub type Lookup = Encrypted<WantedKeys>;
 
-struct Secrets {
+/// A lookup whose replies passed every check.
+pub type VerifiedLookup = Verified<WantedKeys>;
+
+/// The secret side of a lookup.
+pub struct WantedKeys {
+    outline: Outline,
     plan: Arc<dyn LookupPlan>,
     keys: Arc<Keys>,
-    wanted: Vec<String>,
     schedule: Schedule,
-    /// One for each query of the schedule.
-    pending: Vec<Pending>,
+    /// For each query, the wanted keys that it fetches.
+    keys_by_query: Vec<Vec<usize>>,
+    /// By query: its secrets, and each shard's rows so far.
+    under_way: BTreeMap<usize, (Pending, BTreeMap<usize, Opening>)>,
+    /// For each wanted key, its value as it is stored. Decoding waits until nothing more is sent.
+    found: Vec<Option<Vec<u8>>>,
+    /// For a bundle, each wanted key and the rows that prove its answer.
+    claims: Option<Vec<(String, Option<Opening>)>>,
 }
 
 /// The result of a lookup.
@@ -56,6 +60,23 @@ impl From<Answers> for Matches {
     }
 }
 
+/// An unresolved key is an error, so that it cannot be taken for an absent one.
+impl TryFrom<Matches> for Answers {
+    type Error = Error;
+
+    fn try_from(Matches { items, proof }: Matches) -> Result<Self, Error> {
+        let value = |(position, item)| match item {
+            Membership::Found(value) => Ok(value),
+            Membership::Absent => Ok(None),
+            Membership::Unresolved => Err(Error::BadInput(format!(
+                "key {position} is unresolved: the batch had no room for it; `get_batch` gives the others"
+            ))),
+        };
+        let values = (1_usize..).zip(items).map(value).collect::<Result<_, _>>()?;
+        Ok(Self { values, unresolved: Vec::new(), proof })
+    }
+}
+
 impl Lookup {
     /// Encrypts one query for each of the `wanted` keys, repeated ones included, or else whole
     /// batches, if the dataset takes them and they cost less.
@@ -64,100 +85,89 @@ impl Lookup {
         keys: Arc<Keys>,
         wanted: &[impl AsRef<str>],
     ) -> Result<Self, RequestError> {
+        Self::whole(WantedKeys::new(dataset, keys, wanted, true)?)
+    }
+}
+
+impl WantedKeys {
+    pub(crate) fn new(
+        dataset: Dataset,
+        keys: Arc<Keys>,
+        wanted: &[impl AsRef<str>],
+        for_a_bundle: bool,
+    ) -> Result<Self, RequestError> {
         keys.suit(&dataset)?.then_some(()).ok_or(RequestError::UnusableKeys)?;
         let (plan, normalized) = (dataset.lookup_plan()?.clone(), dataset.normalize(wanted)?);
-        let guard = keys.secret();
-        let secret = guard.as_ref().ok_or(RequestError::Stopped)?;
-        let schedule = plan.schedule(secret, &normalized);
-        let encrypted = schedule.queries.iter().map(|&wanted| plan.query(secret, wanted));
-        let (queries, pending) = encrypted.collect::<Result<_, _>>()?;
-        drop(guard);
-        let (per_call, public) = (schedule.queries_per_call, keys.public.clone());
-        let wanted = wanted.iter().map(|key| key.as_ref().to_owned()).collect();
-        Ok(Self {
-            exchange: Exchange::in_calls_of(per_call, dataset, public, None, queries)?,
-            secrets: Secrets { plan, keys, wanted, schedule, pending },
-        })
-    }
-
-    /// What to send.
-    pub fn exchange(&self) -> &Exchange {
-        &self.exchange
-    }
-
-    /// See [`Exchange::verify`].
-    pub fn verify(
-        self,
-        responses: Vec<Response>,
-        verifier: &Verifier,
-    ) -> Result<VerifiedLookup, VerifyError> {
-        let Self { exchange, secrets } = self;
-        Ok(VerifiedLookup { exchange: exchange.verify(responses, verifier)?, secrets })
-    }
-}
-
-impl VerifiedLookup {
-    /// Decrypts, and checks each row's Merkle path.
-    ///
-    /// A failed path means that someone who controls the node's TPM forged a reply, perhaps to learn
-    /// the secret key from how the client reacts. The key is then destroyed, and a
-    /// [`KeyHolder`](crate::KeyHolder) that kept it stops the dataset. Do not try again.
-    pub fn decrypt(self) -> Result<Answers, VerifyError> {
-        self.open(None)
-    }
-
-    /// Decrypts, and also returns a bundle of evidence. If a path fails, the bundle holds the exchange alone, for a replay.
-    pub fn decrypt_and_save(self) -> (Result<Answers, VerifyError>, Bundle) {
-        let mut bundle = self.exchange.bundle();
-        (self.open(Some(&mut bundle)), bundle)
-    }
-
-    fn open(self, bundle: Option<&mut Bundle>) -> Result<Answers, VerifyError> {
-        let Self { exchange, secrets } = self;
-        let openings = secrets.open(&exchange)?;
-        if let Some(bundle) = bundle.filter(|_| secrets.plan.table().has_paths()) {
-            let opened = secrets.wanted.iter().zip(&openings);
-            bundle.claim(opened.filter_map(|(key, opening)| Some((key, opening.as_ref()?))));
+        let schedule =
+            plan.schedule(keys.secret().as_ref().ok_or(RequestError::Stopped)?, &normalized);
+        let mut keys_by_query = vec![Vec::new(); schedule.queries.len()];
+        for (key, place) in schedule.keys.iter().enumerate() {
+            place.iter().for_each(|&(query, _)| keys_by_query[query].push(key));
         }
-        Ok(secrets.answers(exchange.proof(), &openings))
+        let to_collect = NANOSECONDS_PER_REPLY_BYTE * dataset.reply_bytes() as u64;
+        let outline = Outline {
+            keys: keys.public.clone(),
+            context: None,
+            queries: schedule.queries.len(),
+            queries_per_call: schedule.queries_per_call,
+            time_to_collect: Duration::from_nanos(to_collect),
+            lasting_keys: Some(keys.clone()),
+            dataset,
+        };
+        let unproven = || wanted.iter().map(|key| (key.as_ref().to_owned(), None)).collect();
+        let claims = (for_a_bundle && plan.table().has_paths()).then(unproven);
+        let (under_way, found) = (BTreeMap::new(), vec![None; wanted.len()]);
+        Ok(Self { outline, plan, keys, schedule, keys_by_query, under_way, found, claims })
     }
 }
 
-impl Secrets {
-    /// Each key's rows, unless it is unresolved.
-    fn open(&self, exchange: &VerifiedExchange) -> Result<Vec<Option<Opening>>, VerifyError> {
-        let (Self { plan, schedule, .. }, shards) = (self, exchange.replies());
-        let mut secret = self.keys.secret();
-        let key = secret.as_ref().ok_or(VerifyError::KeysDestroyed)?;
+impl Question for WantedKeys {
+    type Output = Answers;
 
-        // Every reply is opened, wanted or not, and none is skipped after a failure.
-        // Otherwise a forger could spoil one reply and learn whether the client needed it.
-        let (mut opened, mut failure) = (Vec::new(), None);
-        for (index, pending) in self.pending.iter().enumerate() {
-            for (shard, replies) in shards.iter().enumerate() {
-                match plan.open(key, pending, shard, &replies[index]) {
-                    Ok(rows) => opened.push(rows),
-                    Err(error) => failure = failure.or(Some(error)),
+    fn outline(&self) -> &Outline {
+        &self.outline
+    }
+
+    fn encrypt(&mut self, query: usize) -> Result<Vec<u8>, RequestError> {
+        let secret = self.keys.secret();
+        let secret = secret.as_ref().ok_or(RequestError::Stopped)?;
+        let (bytes, pending) = self.plan.query(secret, self.schedule.queries[query])?;
+        self.under_way.insert(query, (pending, BTreeMap::new()));
+        Ok(bytes)
+    }
+
+    fn decrypt(&mut self, reply: VerifiedReply) -> Result<(), VerifyError> {
+        let secret = self.keys.secret();
+        let secret = secret.as_ref().ok_or(VerifyError::KeysDestroyed)?;
+        let (pending, shards) = self.under_way.get_mut(&reply.query).expect("it was encrypted");
+        shards.insert(reply.shard, self.plan.open(secret, pending, reply.shard, reply.bytes())?);
+        Ok(())
+    }
+
+    fn collect(&mut self) {
+        for (query, (_, shards)) in std::mem::take(&mut self.under_way) {
+            for &key in &self.keys_by_query[query] {
+                let (_, location) = self.schedule.keys[key].as_ref().expect("a query fetches it");
+                // A forged reply gave no rows, and then no answer is released.
+                let Some(opening) = shards.get(&location.shard) else { continue };
+                self.found[key] = self.plan.table().extract(location, &opening.rows);
+                if let Some(claims) = &mut self.claims {
+                    claims[key].1 = Some(opening.clone());
                 }
             }
         }
-        if let Some(error) = failure {
-            *secret = None;
-            self.keys.stop();
-            return Err(error.into());
-        }
-        let rows =
-            |(query, at): &(usize, Location)| opened[query * shards.len() + at.shard].clone();
-        Ok(schedule.keys.iter().map(|place| place.as_ref().map(rows)).collect())
     }
 
-    fn answers(&self, proof: &Proof, openings: &[Option<Opening>]) -> Answers {
-        let table = self.plan.table();
-        let values = self.schedule.keys.iter().zip(openings).map(|found| match found {
-            (Some((_, at)), Some(rows)) => proof.dataset.value(&table.extract(at, &rows.rows)?),
-            _ => None,
-        });
-        let unresolved = (0..openings.len()).filter(|&key| openings[key].is_none()).collect();
-        Answers { values: values.collect(), unresolved, proof: proof.clone() }
+    fn finish(self, proof: Proof, bundle: Option<&mut Bundle>) -> Result<Answers, VerifyError> {
+        // Another lookup with these keys may have met a forgery meanwhile. A forger must not learn
+        // which of its other replies passed.
+        self.keys.secret().as_ref().ok_or(VerifyError::KeysDestroyed)?;
+        if let Some((bundle, claims)) = bundle.zip(self.claims) {
+            bundle.claim(claims.iter().filter_map(|(key, opening)| Some((key, opening.as_ref()?))));
+        }
+        let places = &self.schedule.keys;
+        let unresolved = (0..places.len()).filter(|&key| places[key].is_none()).collect();
+        let values = self.found.into_iter().map(|stored| proof.dataset.value(&stored?)).collect();
+        Ok(Answers { values, unresolved, proof })
     }
 }

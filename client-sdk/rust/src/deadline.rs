@@ -1,22 +1,30 @@
-//! A limit on a whole operation, where `timeout_seconds` limits each call to a server.
+//! A limit on a whole operation, where `timeout_seconds` limits only a lack of progress.
 
+use std::future::poll_fn;
+use std::pin::pin;
+use std::sync::Arc;
+use std::task::Poll;
 use std::time::Duration;
 
-use tokio::time::Instant;
-
-use crate::Error;
-
-const GRACE_MILLISECONDS: u128 = 20;
+use quoth_client_core::Error;
+use tokio::time::{Instant, sleep};
 
 tokio::task_local! {
-    static DEADLINE: Option<Instant>;
+    /// An operation holds a clone for as long as it runs.
+    static DEADLINE: Arc<Deadline>;
+}
+
+pub(crate) struct Deadline {
+    pub start: Instant,
+    pub limit: Duration,
 }
 
 /// Gives up on an operation of a [`Client`](crate::Client) after `limit`, counting the log, every
-/// call and every retry. The error is [`Error::Unavailable`], and the client stays usable.
+/// call, every retry and the client's own arithmetic. The error is [`Error::Unavailable`], and the
+/// client stays usable.
 ///
 /// The server is told how long is left, and refuses at once what it cannot answer in that time.
-/// A lookup that has begun to decrypt is never cut short, so a deadline cannot hide a forged row.
+/// If the operation has already met a forged reply, the error is [`Error::Unverified`] instead.
 ///
 /// ```no_run
 /// # async fn example(client: quoth_client::Client) -> Result<(), quoth_client::Error> {
@@ -29,30 +37,40 @@ pub async fn within<T>(
     limit: Duration,
     operation: impl Future<Output = Result<T, Error>>,
 ) -> Result<T, Error> {
-    let late = |_| Error::Unavailable(format!("no answer within the deadline of {limit:?}"));
-    let deadline = Instant::now().checked_add(limit).into_iter().chain(current()).min();
-    tokio::time::timeout(limit, DEADLINE.scope(deadline, operation)).await.map_err(late)?
+    let deadline = match Deadline::current() {
+        Some(outer) if outer.limit.saturating_sub(outer.start.elapsed()) < limit => {
+            return operation.await;
+        }
+        _ => Arc::new(Deadline { start: Instant::now(), limit }),
+    };
+    let (mut operation, mut timer) =
+        (pin!(DEADLINE.scope(deadline.clone(), operation)), pin!(sleep(limit)));
+    let holders_when_idle = Arc::strong_count(&deadline);
+    poll_fn(|context| match operation.as_mut().poll(context) {
+        // A client's operation keeps the deadline itself, and knows which error to end with.
+        Poll::Pending if Arc::strong_count(&deadline) == holders_when_idle => {
+            timer.as_mut().poll(context).map(|()| Err(Error::deadline_passed(limit)))
+        }
+        polled => polled,
+    })
+    .await
 }
 
-/// How long a call may take, rounded up, so that the client is the first to give up.
-pub(crate) fn grpc_timeout(limit: Duration) -> String {
-    const EIGHT_DIGITS: u128 = 99_999_999;
-    let left = current().map_or(limit, |deadline| limit.min(deadline - Instant::now()));
-    match left.as_millis() + GRACE_MILLISECONDS {
-        milliseconds @ ..=EIGHT_DIGITS => format!("{milliseconds}m"),
-        milliseconds => format!("{}M", milliseconds.div_ceil(60_000)),
+impl Deadline {
+    pub fn current() -> Option<Arc<Self>> {
+        DEADLINE.try_get().ok()
     }
 }
 
-fn current() -> Option<Instant> {
-    DEADLINE.try_get().ok().flatten()
-}
-
 #[tokio::test]
-async fn a_call_gets_the_earliest_of_its_limits() {
-    let (seconds, told) = (Duration::from_secs, async || Ok(grpc_timeout(Duration::from_secs(5))));
-    assert_eq!(within(Duration::MAX, told()).await.unwrap(), "5020m");
-    let nested = within(seconds(2), within(seconds(4), told())).await.unwrap();
-    assert!(nested.trim_end_matches('m').parse::<u32>().unwrap() <= 2020);
-    assert_eq!(grpc_timeout(seconds(u32::MAX.into())), "71582789M");
+async fn the_earliest_limit_holds_even_for_work_that_is_not_a_clients() {
+    let (short, long) = (Duration::from_millis(10), Duration::MAX);
+    for (outer, inner) in [(short, long), (long, short)] {
+        let never = async {
+            assert_eq!(Deadline::current().unwrap().limit, short);
+            std::future::pending::<Result<(), Error>>().await
+        };
+        let error = within(outer, within(inner, never)).await.unwrap_err();
+        assert_eq!(error.to_string(), "no answer within the deadline of 10ms");
+    }
 }

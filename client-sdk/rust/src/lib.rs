@@ -12,25 +12,15 @@
 //! # }
 //! ```
 
-mod backoff;
 mod client;
-mod config;
 mod deadline;
-mod error;
-mod quota;
-mod threads;
-mod token;
-mod transport;
+mod driver;
 
 pub use client::{Answer, Client, Saved};
-pub use config::{Config, Protocol, PublisherFiles, Servers};
 pub use deadline::within;
-pub use error::Error;
-pub use quota::QuotaSpent;
 pub use quoth_client_core::{
-    Answers, Attested, Bundle, BundleError, Dataset, Level, Matches, Membership, Proof, Value,
-    VerifiedBundle, VerifiedExchange, VerifyError,
+    Answers, Attested, Bundle, BundleError, Config, Dataset, Engines, Error, Evaluated,
+    ExternalError, ExternalKey, Level, Matches, Membership, Outage, Proof, Protocol,
+    PublisherFiles, QuotaSpent, Receipt, Servers, Serving, Value, Values, VerifiedBundle,
+    VerifiedExchange, VerifyError,
 };
-pub use quoth_client_core::{Evaluated, Values};
-pub use quoth_client_core::{ExternalError, ExternalKey, Receipt};
-pub use transport::Serving;

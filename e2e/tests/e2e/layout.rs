@@ -41,7 +41,7 @@ const MAY_USE: &[(&str, &str)] = &[
     ("services/pir-server", "merkle-commit registry server"),
     ("services/psi-server", "enclave server merkle-commit apsi"),
     ("services/circuit-server", "circuit enclave server merkle-commit"),
-    ("client-sdk/core", "* merkle-commit receipt records wire"),
+    ("client-sdk/core", "* merkle-commit proto receipt records wire"),
     ("client-sdk", "* client client-core merkle-commit proto records"),
     ("cli", "* boot client enrol ingest merkle-commit publish receipt records store wire"),
 ];

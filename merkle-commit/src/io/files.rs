@@ -68,15 +68,9 @@ pub fn lock(path: &Path) -> Result<File, FileError> {
 
 /// `None` if there is no such file.
 pub(super) fn read_optional(path: &Path) -> Result<Option<Vec<u8>>, FileError> {
-    read_start(path, u64::MAX)
-}
-
-/// The same, for at most `limit` bytes.
-pub(super) fn read_start(path: &Path, limit: u64) -> Result<Option<Vec<u8>>, FileError> {
-    let mut bytes = Vec::new();
-    match File::open(path).and_then(|file| file.take(limit).read_to_end(&mut bytes)) {
+    match fs::read(path) {
         Err(cause) if cause.kind() == io::ErrorKind::NotFound => Ok(None),
-        outcome => outcome.map(|_| Some(bytes)).map_err(FileError::at(path)),
+        outcome => outcome.map(Some).map_err(FileError::at(path)),
     }
 }
 

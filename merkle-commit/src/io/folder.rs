@@ -4,8 +4,8 @@ use std::fs::{self, File};
 use std::path::PathBuf;
 
 use super::files::{FileError, lock, read_optional, write_atomically};
-use super::source::blame;
 use super::{AppendError, Draft, LocalWitness, partials};
+use crate::log::catch_up::blame;
 use crate::log::tiles::{self, Tile};
 use crate::log::{
     Checkpoint, Entry, History, LogError, PublicKey, Refusal, Registry, SigningKey, Statement,

@@ -132,9 +132,9 @@ impl LogServer {
         let (head, body) = self.agent.post(&self.add_url).send(entry)?.into_parts();
         let mut answer = Vec::new();
         body.into_reader().take(MAX_ANSWER_BYTES).read_to_end(&mut answer)?;
-        let line = answer.iter().take_while(|&&byte| byte != b'\n');
-        let printable = |&byte: &u8| if matches!(byte, b' '..=b'~') { byte.into() } else { '?' };
-        Ok((head.status.as_u16(), line.map(printable).collect()))
+        let answer = String::from_utf8_lossy(&answer);
+        let line = answer.lines().next().unwrap_or_default();
+        Ok((head.status.as_u16(), quoth_printable::escape(line)))
     }
 
     /// A cache in front of the server may lag behind its acknowledgement.

@@ -8,6 +8,7 @@ use super::{Checkpoint, LogError, Trust, VerifiedLog};
 
 /// Holds every entry seen so far. A new checkpoint is consistent with the last exactly if those
 /// entries and the new ones hash to its root, so no proof and no tile of hashes is needed.
+#[derive(Clone)]
 pub struct Reader {
     pub(super) trust: Trust,
     pub(super) ledger: Arc<Ledger>,
@@ -26,6 +27,21 @@ impl Reader {
     /// A reader that has seen nothing.
     pub fn new(trust: Trust) -> Self {
         Self { ledger: Arc::new(Ledger::empty(&trust)), trust }
+    }
+
+    /// A reader that has seen this log, which must have been verified under the same trust.
+    pub fn after(trust: Trust, log: &VerifiedLog) -> Self {
+        Self { trust, ledger: log.ledger.clone() }
+    }
+
+    /// Takes in what a clone of this reader has seen since. On failure nothing changes.
+    pub fn absorb(&mut self, clone: &Self) -> Result<(), LogError> {
+        let (ours, theirs) = (&self.ledger.leaves, &clone.ledger.leaves);
+        if !ours.starts_with(theirs) {
+            theirs.starts_with(ours).then_some(()).ok_or(LogError::Forked)?;
+            self.ledger = clone.ledger.clone();
+        }
+        Ok(())
     }
 
     /// The number of entries seen.

@@ -54,7 +54,7 @@ impl Reader {
 
     /// How [`Reader::save`] starts. It stands for the whole, so a file need not be read any further
     /// to see that it holds nothing new.
-    pub(crate) fn state_heading(&self) -> Vec<u8> {
+    pub fn state_heading(&self) -> Vec<u8> {
         let root = self.ledger.root;
         let scope = scope(&self.trust, root, &self.verdicts());
         [HEADER, &root.0, &scope.0, &self.size().to_be_bytes()].concat()

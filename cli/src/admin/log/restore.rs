@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result, bail, ensure};
 use quoth_client::Config;
-use quoth_merkle_commit::io::{LogServer, LogSource, SyncError};
+use quoth_merkle_commit::io::{LogServer, LogSource};
 use quoth_merkle_commit::log::{LogError, Reader};
 
 use crate::admin::read_file;
@@ -19,15 +19,15 @@ pub struct Arguments {
 
 pub fn run(config: &Config, arguments: &Arguments) -> Result<()> {
     ensure!(LogSource::is_url(&config.log), "only a log server can be sent its entries again");
-    let own = Some(config.state_path()).filter(|path| path.exists());
+    let own: Vec<_> = config.state_paths().into_iter().filter(|path| path.exists()).collect();
     ensure!(
-        own.is_some() || !arguments.from.is_empty(),
+        !own.is_empty() || !arguments.from.is_empty(),
         "there is no saved state of this log here; name a client's with --from"
     );
     let mut seen = Reader::new(config.trust.clone());
     for path in own.iter().chain(&arguments.from) {
         match seen.merge(&read_file(path)?) {
-            Err(LogError::DamagedState) => bail!(SyncError::DamagedState(path.clone())),
+            Err(LogError::DamagedState) => bail!("{}: {}", path.display(), LogError::DamagedState),
             outcome => outcome.with_context(|| path.display().to_string())?,
         }
     }

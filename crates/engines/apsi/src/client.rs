@@ -17,6 +17,9 @@ pub struct Client {
 /// Which bin each member of a query is in. It stays with the client.
 pub struct Placement(Vec<(Member, Option<usize>)>);
 
+/// One shard's reply, decrypted.
+pub struct Slots(Vec<Zeroizing<Vec<u64>>>);
+
 /// What became of one item.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Membership<Label> {
@@ -74,30 +77,37 @@ impl Client {
         Ok((powers.collect::<Result<Vec<_>, _>>()?.concat(), placement))
     }
 
-    /// Decrypts each shard's reply to a query, all of it whatever is found. Call this only on
-    /// replies that an honest evaluator is known to have made.
+    /// [`Client::decrypt`] for each shard's reply to a query, and then [`Client::look_up`].
     pub fn open(
         &self,
         placement: &Placement,
         replies: &[&[u8]],
     ) -> Result<Vec<Membership<Vec<u8>>>, ReplyError> {
+        let shards: Result<Vec<_>, _> = replies.iter().map(|reply| self.decrypt(reply)).collect();
+        Ok(self.look_up(placement, &shards?))
+    }
+
+    /// Decrypts all of one shard's reply, in a time that does not depend on its content. Call this
+    /// only on a reply that an honest evaluator is known to have made.
+    pub fn decrypt(&self, reply: &[u8]) -> Result<Slots, ReplyError> {
         let (settings, engine) = (&self.plan.settings, &self.plan.engine);
-        let decrypt = |reply: &&[u8]| -> Result<Vec<_>, PackedError> {
-            packed::expect_length(reply, settings.reply_bytes())?;
-            let slots = |bytes| {
-                let ciphertext = packed::read_rounded(&engine.bfv, bytes, settings.reply_bits())?;
-                Ok(engine.encoder.decode(&self.key.decrypt(&ciphertext)))
-            };
-            reply.par_chunks(reply.len() / settings.reply_ciphertexts()).map(slots).collect()
+        packed::expect_length(reply, settings.reply_bytes()).map_err(ReplyError::malformed)?;
+        let slots = |bytes| -> Result<_, PackedError> {
+            let ciphertext = packed::read_rounded(&engine.bfv, bytes, settings.reply_bits())?;
+            Ok(engine.encoder.decode(&self.key.decrypt(&ciphertext)))
         };
-        let shards: Vec<_> =
-            replies.iter().map(decrypt).collect::<Result<_, _>>().map_err(ReplyError::malformed)?;
+        let ciphertexts = reply.par_chunks(reply.len() / settings.reply_ciphertexts());
+        ciphertexts.map(slots).collect::<Result<_, _>>().map(Slots).map_err(ReplyError::malformed)
+    }
+
+    /// Finds a query's members in every shard's reply. The time depends on what is found.
+    pub fn look_up(&self, placement: &Placement, shards: &[Slots]) -> Vec<Membership<Vec<u8>>> {
         let membership = |(member, bin): &(Member, Option<usize>)| {
             let Some(bin) = *bin else { return Membership::Unresolved };
-            let found = shards.iter().find_map(|slots| self.find(member, bin, slots));
+            let found = shards.iter().find_map(|slots| self.find(member, bin, &slots.0));
             found.map_or(Membership::Absent, Membership::Found)
         };
-        Ok(placement.0.iter().map(membership).collect())
+        placement.0.iter().map(membership).collect()
     }
 
     /// A label that does not open was a false positive, or the publisher's doing. Either way the

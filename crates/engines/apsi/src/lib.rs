@@ -23,7 +23,7 @@ mod settings;
 mod table;
 
 pub use choice::{ApsiFile, ApsiFileError, Options};
-pub use client::{Client, Membership, Placement};
+pub use client::{Client, Membership, Placement, Slots};
 pub use member::{MAX_LABEL_BYTES, Member};
 pub use owners::KeyOwners;
 pub use plan::Plan;

@@ -27,7 +27,7 @@ pub const MAX_QUERIES: usize = 1000;
 
 const OPRF_ELEMENT_BYTES: usize = 32;
 /// How many bytes of OPRF elements are evaluated at a time. Until its turn a request can be cancelled.
-const OPRF_WINDOW_BYTES_A_CORE: usize = 512 << 10;
+const OPRF_WINDOW_BYTES_PER_CORE: usize = 512 << 10;
 
 pub struct Api {
     pub catalog: Arc<Catalog>,
@@ -79,7 +79,7 @@ impl Api {
             catalog: Arc::default(),
             keys: Arc::new(KeyCache::new(key_cache_bytes, metrics.key_cache_bytes.clone())),
             admissions: Arc::new(Semaphore::new(max_exchanges)),
-            oprf_queue: Queue::new(OPRF_WINDOW_BYTES_A_CORE * crate::cores()),
+            oprf_queue: Queue::new(OPRF_WINDOW_BYTES_PER_CORE * crate::cores()),
             quota: quota.map(Arc::new),
             metrics,
         }

@@ -13,13 +13,13 @@ use tonic::Status;
 /// A transfer that has taken longer is given up when its memory is needed.
 const SLOW: Duration = Duration::from_secs(1);
 
-/// For its headers and its task, so that small calls are bounded too.
-pub const BYTES_A_CALL: usize = 32 << 10;
+/// What a call is charged for its headers and its task, so that small calls are bounded too.
+pub const OVERHEAD_BYTES_PER_CALL: usize = 32 << 10;
 
 #[derive(Clone)]
 pub struct Connections(Arc<Mutex<Table>>);
 
-/// One of them. It stays in the table until [`Connection::forget`].
+/// One open connection. It stays in the table until [`Connection::forget`].
 #[derive(Clone)]
 pub struct Connection {
     all: Connections,
@@ -38,7 +38,7 @@ struct Table {
     last_id: u64,
     /// Dropping a sender closes its connection.
     open: LruCache<u64, oneshot::Sender<()>>,
-    /// Oldest first.
+    /// The transfers under way, oldest first.
     held: BTreeMap<u64, Held>,
     bytes: usize,
 }
@@ -46,7 +46,7 @@ struct Table {
 struct Held {
     connection: u64,
     bytes: usize,
-    /// `None` while the server has the move, and not the peer.
+    /// `None` while the server is working on the call, and is not waiting for the peer.
     in_transit_since: Option<Instant>,
 }
 
@@ -68,7 +68,7 @@ impl Connections {
         Some((Connection { all: self.clone(), id }, closed))
     }
 
-    /// For when the system runs out first.
+    /// Frees a file descriptor, when the system runs out of them before the limit is reached.
     pub fn close_idlest(&self) {
         self.table().close_idlest();
     }
@@ -104,7 +104,7 @@ impl Charge {
         held.ok_or_else(|| Status::cancelled("the connection was closed"))?.bytes += bytes;
         table.bytes += bytes;
         while table.bytes > table.max_bytes {
-            let slowest = table.slowest_but(self.connection.id).ok_or_else(|| {
+            let slowest = table.slowest_other_than(self.connection.id).ok_or_else(|| {
                 Status::resource_exhausted("the requests under way take all of --request-memory")
             })?;
             table.close(slowest);
@@ -134,7 +134,7 @@ impl Table {
     }
 
     /// A gateway's connection carries the calls of many, so one that awaits an answer goes last.
-    fn slowest_but(&self, own: u64) -> Option<u64> {
+    fn slowest_other_than(&self, own: u64) -> Option<u64> {
         let is_slow = |held: &&Held| held.in_transit_since.is_some_and(|it| it.elapsed() >= SLOW);
         let slow = self.held.values().filter(is_slow).map(|held| held.connection);
         let busy = self.busy();

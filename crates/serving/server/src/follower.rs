@@ -19,7 +19,7 @@ use crate::queue::Queue;
 
 const RETRY_AFTER: Duration = Duration::from_secs(3);
 
-/// Of requests that the attester holds for one enclave. The rest wait here, where memory is counted.
+/// How many bytes of requests the attester holds for one enclave. The rest wait here, where memory is counted.
 const WINDOW_BYTES: usize = 48 << 20;
 
 type Wanted = BTreeMap<ShardId, Arc<SignedManifest>>;

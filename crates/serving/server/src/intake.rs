@@ -1,6 +1,6 @@
-//! Reads request bodies under limits of size, time and total memory, before anything decodes them.
+//! Reads request bodies under limits of size, progress and total memory, before anything decodes them.
 
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use axum::Extension;
 use axum::body::{BodyDataStream, HttpBody};
@@ -12,15 +12,18 @@ use axum::response::{IntoResponse, Response};
 use futures_util::TryStreamExt;
 use prost::encoding::{DecodeContext, decode_key, skip_field};
 use quoth_proto::MAX_REQUEST_BYTES;
-use tokio::time::{timeout, timeout_at};
+use tokio::time::{Instant, timeout, timeout_at};
 use tonic::Status;
 
 use crate::api::MAX_QUERIES;
-use crate::connections::{BYTES_A_CALL, Charge, Connection};
+use crate::connections::{Charge, Connection, OVERHEAD_BYTES_PER_CALL};
 use crate::deadline::Deadline;
-use crate::rest::Failure;
+use crate::refusal::Refusal;
 
-const BODY_TIMEOUT: Duration = Duration::from_secs(60);
+/// A body may take any time, so long as it brings this many bytes in each such period. One that
+/// trickles in more slowly would hold its memory for next to nothing.
+const MIN_PROGRESS_BYTES: usize = 16 << 10;
+const PROGRESS_PERIOD: Duration = Duration::from_secs(60);
 const DISCARD_TIMEOUT: Duration = Duration::from_secs(10);
 /// Base64 makes a request a third larger.
 const MAX_TEXT_BYTES: usize = MAX_REQUEST_BYTES / 3 * 4;
@@ -45,20 +48,24 @@ pub async fn buffer(
     head.extensions.insert(deadline);
     let answer = async {
         let charge = connection.transfer();
-        let reading = read(&mut body, is_grpc, &charge);
-        let late = "the request's body took too long to arrive";
-        let bytes = by(Some(Deadline(Instant::now() + BODY_TIMEOUT)), late, reading).await?;
+        let bytes = read(&mut body, is_grpc, &charge, PROGRESS_PERIOD).await?;
         charge.arrived();
         Ok(next.run(Request::from_parts(head, bytes.into())).await)
     };
-    let outcome = by(deadline, "the call's deadline passed", answer).await;
+    let outcome = match deadline {
+        Some(Deadline(time)) => {
+            let late = |_| Err(Status::deadline_exceeded("the call's deadline passed"));
+            timeout_at(time.into(), answer).await.unwrap_or_else(late)
+        }
+        None => answer.await,
+    };
     if outcome.is_err() && is_http1 {
         tokio::spawn(timeout(DISCARD_TIMEOUT, discard(body)));
     }
     match outcome {
         Ok(response) => response,
         Err(status) if is_grpc => status.into_http(),
-        Err(status) => Failure::from(status).into_response(),
+        Err(status) => Refusal::from(status).into_response(),
     }
 }
 
@@ -68,19 +75,11 @@ async fn discard(mut body: BodyDataStream) {
     while let Ok(Some(_)) = body.try_next().await {}
 }
 
-async fn by<T>(
-    deadline: Option<Deadline>,
-    late: &str,
-    work: impl Future<Output = Result<T, Status>>,
-) -> Result<T, Status> {
-    let Some(Deadline(at)) = deadline else { return work.await };
-    timeout_at(at.into(), work).await.map_err(|_| Status::deadline_exceeded(late))?
-}
-
 async fn read(
     body: &mut BodyDataStream,
     is_grpc: bool,
     charge: &Charge,
+    period: Duration,
 ) -> Result<Vec<u8>, Status> {
     // A probe is answered even when the memory is taken.
     if body.is_end_stream() {
@@ -92,16 +91,21 @@ async fn read(
     if body.size_hint().lower() > MAX_TEXT_BYTES as u64 {
         return Err(too_large());
     }
-    charge.add(BYTES_A_CALL)?;
-    let mut bytes = Vec::new();
+    charge.add(OVERHEAD_BYTES_PER_CALL)?;
+    let stalled = |_| Status::deadline_exceeded("the request's body stopped arriving");
+    let cut_short = |_| Status::cancelled("the request was cut short");
+    let (mut bytes, mut counted, mut period_end) = (Vec::new(), 0, Instant::now() + period);
     while let Some(chunk) =
-        body.try_next().await.map_err(|_| Status::cancelled("the request was cut short"))?
+        timeout_at(period_end, body.try_next()).await.map_err(stalled)?.map_err(cut_short)?
     {
         if bytes.len() + chunk.len() > limit {
             return Err(too_large());
         }
         charge.add(chunk.len())?;
         bytes.extend_from_slice(&chunk);
+        if bytes.len() - counted >= MIN_PROGRESS_BYTES {
+            (counted, period_end) = (bytes.len(), Instant::now() + period);
+        }
     }
     let fields = if is_grpc {
         protobuf_fields(&bytes)
@@ -132,7 +136,10 @@ async fn a_body_is_refused_for_its_size_its_fields_or_the_memory_in_use() {
     let (connection, _open) = crate::connections::Connections::new(1, MEMORY).admit().unwrap();
     let code = async |body: Vec<u8>, is_grpc| {
         let mut body = axum::body::Body::from(body).into_data_stream();
-        read(&mut body, is_grpc, &connection.transfer()).await.err().map(|status| status.code())
+        read(&mut body, is_grpc, &connection.transfer(), PROGRESS_PERIOD)
+            .await
+            .err()
+            .map(|status| status.code())
     };
     let empty_queries = |count| [vec![0; GRPC_PREFIX_BYTES], [0x3a, 0].repeat(count)].concat();
 
@@ -141,9 +148,26 @@ async fn a_body_is_refused_for_its_size_its_fields_or_the_memory_in_use() {
     assert_eq!(code(b"\"\",".repeat(1 << 20), false).await, Some(tonic::Code::InvalidArgument));
     assert_eq!(code(vec![0; 2 * MAX_REQUEST_BYTES], false).await, Some(tonic::Code::OutOfRange));
     let others = connection.transfer();
-    others.add(MEMORY - BYTES_A_CALL - 10).unwrap();
+    others.add(MEMORY - OVERHEAD_BYTES_PER_CALL - 10).unwrap();
     assert_eq!(code(vec![0; 10], false).await, None);
     assert_eq!(code(vec![0; 11], false).await, Some(tonic::Code::ResourceExhausted));
-    others.add(BYTES_A_CALL + 11).unwrap_err();
+    others.add(OVERHEAD_BYTES_PER_CALL + 11).unwrap_err();
     assert_eq!(code(vec![], false).await, None);
+}
+
+#[tokio::test]
+async fn a_slow_body_is_read_to_its_end_and_one_that_trickles_is_refused() {
+    const PERIOD: Duration = Duration::from_millis(100);
+    let (connection, _open) = crate::connections::Connections::new(1, 64 << 20).admit().unwrap();
+    let over_four_periods = async |chunk_bytes: usize| {
+        let chunks = futures_util::stream::unfold(0, move |sent| async move {
+            tokio::time::sleep(PERIOD / 10).await;
+            (sent < 40).then(|| (Ok::<_, Status>(vec![b' '; chunk_bytes]), sent + 1))
+        });
+        let mut body = axum::body::Body::from_stream(chunks).into_data_stream();
+        let outcome = read(&mut body, false, &connection.transfer(), PERIOD).await;
+        outcome.map(|bytes| bytes.len()).map_err(|status| status.code())
+    };
+    assert_eq!(over_four_periods(MIN_PROGRESS_BYTES).await, Ok(40 * MIN_PROGRESS_BYTES));
+    assert_eq!(over_four_periods(100).await, Err(tonic::Code::DeadlineExceeded));
 }

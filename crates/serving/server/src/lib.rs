@@ -17,6 +17,7 @@ mod outflow;
 mod ports;
 mod queue;
 mod quota;
+mod refusal;
 mod rest;
 
 use std::collections::BTreeMap;

@@ -12,7 +12,7 @@ use bytes::Bytes;
 use http_body::{Frame, SizeHint};
 use http_body_util::BodyExt;
 
-use crate::connections::{BYTES_A_CALL, Charge, Connection};
+use crate::connections::{Charge, Connection, OVERHEAD_BYTES_PER_CALL};
 
 type Polled = Option<Result<Frame<Bytes>, axum::Error>>;
 
@@ -43,7 +43,10 @@ pub async fn charge(
     };
     let charged = |bytes: Bytes| Bytes::from_owner(Charged { _charge: hold(bytes.len()), bytes });
     let first = rest.frame().await.map(|frame| Ok(frame?.map_data(charged)));
-    Response::from_parts(head, Body::new(Started { first, rest, _call: hold(BYTES_A_CALL) }))
+    Response::from_parts(
+        head,
+        Body::new(Started { first, rest, _call: hold(OVERHEAD_BYTES_PER_CALL) }),
+    )
 }
 
 impl AsRef<[u8]> for Charged {

@@ -11,7 +11,7 @@ use tonic::Status;
 
 use crate::deadline::Deadline;
 
-/// One that is being answered and one behind it, as a lone client sends them.
+/// A lone client has one call being answered and one behind it, so that many are never refused.
 const ALWAYS_ADMITTED: usize = 2;
 /// The rest of the time is left for the estimate to be wrong.
 const SHARE_OF_DEADLINE: f64 = 0.75;
@@ -34,14 +34,14 @@ struct Backlog {
     calls: usize,
     /// The last answer, or the end of the last idle spell.
     progressed_at: Instant,
-    /// By the logarithm of a call's size, since a batch's queries cost less than single ones.
+    /// Calls are grouped by the logarithm of their size, since a batch's queries cost less than single ones.
     classes: [Class; usize::BITS as usize],
 }
 
 #[derive(Clone, Copy, Default)]
 struct Class {
     units: usize,
-    /// From one answer to the next, so calls that share a pass or a quote share its time too.
+    /// The time from one answer to the next, so calls that share a pass or a quote share its time too.
     seconds_a_unit: Option<f64>,
 }
 

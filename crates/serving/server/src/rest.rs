@@ -1,4 +1,4 @@
-//! The REST face of the API, and the routes for probes and Prometheus.
+//! The API over REST, and the routes for probes and Prometheus.
 
 use std::sync::Arc;
 
@@ -7,7 +7,7 @@ use axum::extract::{DefaultBodyLimit, Path, State};
 use axum::http::request::Parts;
 use axum::http::{StatusCode, header};
 use axum::middleware::from_fn;
-use axum::response::{IntoResponse, Response};
+use axum::response::IntoResponse;
 use axum::routing::{get, post};
 use axum::{Json, Router};
 use bytes::Bytes;
@@ -17,11 +17,12 @@ use quoth_proto::v1::{
     ListDatasetsResponse,
 };
 use serde::de::DeserializeOwned;
+use tonic::Status;
 use tonic::metadata::MetadataMap;
-use tonic::{Code, Status};
 
 use crate::api::Api;
 use crate::intake;
+use crate::refusal::Refusal;
 
 /// Adds the REST routes to the gRPC ones.
 pub fn router(grpc: Router, api: Arc<Api>) -> Router {
@@ -49,7 +50,7 @@ async fn exchange(
     path: Result<Path<(String, u32)>, PathRejection>,
     head: Parts,
     body: Bytes,
-) -> Result<Json<ExchangeResponse>, Failure> {
+) -> Result<Json<ExchangeResponse>, Refusal> {
     let ((dataset, shard), request) = parse(path, body, "ExchangeRequest")?;
     let request = as_grpc(head, ExchangeRequest { dataset, shard, ..request });
     Ok(Json(api.exchange(request).await?.into_inner()))
@@ -60,7 +61,7 @@ async fn evaluate_oprf(
     path: Result<Path<String>, PathRejection>,
     head: Parts,
     body: Bytes,
-) -> Result<Json<EvaluateOprfResponse>, Failure> {
+) -> Result<Json<EvaluateOprfResponse>, Refusal> {
     let (dataset, request) = parse(path, body, "EvaluateOprfRequest")?;
     let request = as_grpc(head, EvaluateOprfRequest { dataset, ..request });
     Ok(Json(api.evaluate_oprf(request).await?.into_inner()))
@@ -86,7 +87,7 @@ fn parse<Segments, Message: DeserializeOwned>(
     Ok((parts, message))
 }
 
-async fn list_datasets(State(api): State<Arc<Api>>) -> Result<Json<ListDatasetsResponse>, Failure> {
+async fn list_datasets(State(api): State<Arc<Api>>) -> Result<Json<ListDatasetsResponse>, Refusal> {
     Ok(Json(api.list_datasets(tonic::Request::new(Default::default())).await?.into_inner()))
 }
 
@@ -104,38 +105,6 @@ async fn metrics(State(api): State<Arc<Api>>) -> impl IntoResponse {
 }
 
 /// gRPC clients read a 404 as UNIMPLEMENTED, so one answer serves both.
-async fn unknown_route() -> Failure {
+async fn unknown_route() -> Refusal {
     Status::not_found("no such route").into()
-}
-
-/// A gRPC status as `{"code", "message"}`, under the HTTP status that gRPC gateways give it.
-pub struct Failure(Status);
-
-impl From<Status> for Failure {
-    fn from(status: Status) -> Self {
-        Self(status)
-    }
-}
-
-impl IntoResponse for Failure {
-    fn into_response(self) -> Response {
-        let Self(status) = self;
-        let body =
-            Json(serde_json::json!({ "code": status.code() as i32, "message": status.message() }));
-        let http = match status.code() {
-            Code::InvalidArgument | Code::FailedPrecondition => StatusCode::BAD_REQUEST,
-            Code::Unauthenticated => StatusCode::UNAUTHORIZED,
-            Code::NotFound => StatusCode::NOT_FOUND,
-            Code::OutOfRange => StatusCode::PAYLOAD_TOO_LARGE,
-            Code::ResourceExhausted => {
-                let mut headers = status.metadata().clone().into_headers();
-                headers.entry(header::RETRY_AFTER).or_insert(1.into());
-                return (StatusCode::TOO_MANY_REQUESTS, headers, body).into_response();
-            }
-            Code::DeadlineExceeded => StatusCode::REQUEST_TIMEOUT,
-            Code::Unavailable => StatusCode::SERVICE_UNAVAILABLE,
-            _ => StatusCode::INTERNAL_SERVER_ERROR,
-        };
-        (http, body).into_response()
-    }
 }

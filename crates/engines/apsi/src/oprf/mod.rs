@@ -20,8 +20,8 @@ use zeroize::Zeroizing;
 /// The most elements that a server takes in one request.
 pub const MAX_ELEMENTS: usize = 16_384;
 
-/// Fewer, so that the requests of a large set can be answered and checked side by side.
-const ELEMENTS_PER_REQUEST: usize = 4096;
+/// Fewer, so that requests can be answered and checked side by side, and each in a short time.
+const ELEMENTS_PER_REQUEST: usize = 1024;
 
 const ELEMENT_BYTES: usize = 32;
 const PROOF_BYTES: usize = 64;
@@ -57,8 +57,6 @@ pub struct Blinded {
 pub struct Proven {
     /// One for each input.
     pub outputs: Vec<Output>,
-    /// The digest of every request and response, for the transcript.
-    pub round: Digest,
 }
 
 /// Why a key, a request or a response was refused.
@@ -163,6 +161,12 @@ impl Output {
 }
 
 impl Blinded {
+    /// How many inputs make one request for each thread. A caller that must be able to stop soon
+    /// takes that many at a time.
+    pub fn inputs_at_a_time() -> usize {
+        ELEMENTS_PER_REQUEST * rayon::current_num_threads()
+    }
+
     /// Blinds each input afresh, so that repeated ones do not show.
     pub fn new(inputs: Vec<Input>) -> Self {
         let blind = |input: &Input| {
@@ -192,10 +196,7 @@ impl Blinded {
         let outputs = parts.map(|((inputs, blinds), response)| {
             unblind(&inputs.iter().map(|input| &input.0[..]).collect(), blinds, response, key)
         });
-        let outputs = outputs.collect::<Result<Vec<_>, _>>()?.concat();
-        let messages: Vec<&[u8]> =
-            self.requests.iter().chain(responses).map(Vec::as_slice).collect();
-        Ok(Proven { outputs, round: Digest::tagged("oprf", &messages) })
+        Ok(Proven { outputs: outputs.collect::<Result<Vec<_>, _>>()?.concat() })
     }
 }
 

@@ -1,14 +1,19 @@
-//! `quoth.toml`.
+//! The settings of `quoth.toml`, which every SDK shares.
+
+#[cfg(feature = "files")]
+mod files;
 
 use std::collections::BTreeMap;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
-use quoth_merkle_commit::Name;
-use quoth_merkle_commit::io::{LogSource, TlsRoots};
 use quoth_merkle_commit::log::{Level, PublicKey, Trust};
-use serde::{Deserialize, Serialize};
+use quoth_merkle_commit::{Digest, Name};
+use serde::{Deserialize, Deserializer, Serialize, de};
 
-use crate::Error;
+use crate::{Error, Place};
+
+/// Where the log's state is kept, beside the configuration, unless `state_dir` is set.
+const STATE_FOLDER: &str = "client-state";
 
 /// A client's settings. An unknown one is an error, so a typo cannot weaken a policy.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -24,21 +29,23 @@ pub struct Config {
     /// Each of these must have audited a version before it is used.
     #[serde(default)]
     pub required_auditors: Vec<PublicKey>,
-    /// How long one call may take.
-    #[serde(default = "Config::default_timeout")]
+    /// How long to wait for a server while no byte moves.
+    #[serde(default = "Config::default_timeout", deserialize_with = "whole_seconds")]
     pub timeout_seconds: u32,
     /// How to speak to the servers.
     #[serde(default, skip_serializing_if = "Protocol::is_default")]
     pub protocol: Protocol,
     /// Keeps keys for each dataset, and connections, from one call to the next. That saves an
     /// upload, and lets the server link the calls. A forged reply then stops its dataset until
-    /// [`Client::rotate_keys`](crate::Client::rotate_keys).
+    /// the keys are rotated.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub reuse_keys: bool,
     /// A PEM file of the authorities to trust over HTTPS, in place of the system's.
     pub ca_file: Option<PathBuf>,
     /// A file that holds a bearer token for the servers.
     pub token_file: Option<PathBuf>,
+    /// The folder to keep the log's state in.
+    pub state_dir: Option<PathBuf>,
     /// The log: a folder or a URL.
     pub log: String,
     /// Where to send queries.
@@ -47,12 +54,12 @@ pub struct Config {
     pub trust: Trust,
     /// A publisher's settings, which only the command line reads.
     pub publish: Option<PublisherFiles>,
-    /// The folder that relative paths start from, and that holds the client's state.
+    /// The folder that relative paths start from.
     #[serde(skip)]
     pub folder: PathBuf,
 }
 
-/// The two faces of the API. The same checks follow either.
+/// How requests are encoded. The same checks follow either.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 #[non_exhaustive]
@@ -123,6 +130,7 @@ impl Config {
             reuse_keys: false,
             ca_file: None,
             token_file: None,
+            state_dir: None,
             log,
             servers,
             trust,
@@ -131,33 +139,30 @@ impl Config {
         }
     }
 
-    /// Reads a file.
-    pub fn load(path: &Path) -> Result<Self, Error> {
-        let bad =
-            |cause: &dyn std::fmt::Display| Error::BadInput(format!("{}: {cause}", path.display()));
-        let text = std::fs::read_to_string(path).map_err(|error| bad(&error))?;
-        let config: Self = toml::from_str(&text).map_err(|error| bad(&error))?;
-        if config.format != Self::current_format() {
-            return Err(bad(&format_args!("this release does not know format {}", config.format)));
+    /// Reads the same settings from JSON.
+    pub fn from_json(json: &str) -> Result<Self, Error> {
+        let config = serde_json::from_str(json).map_err(|error| error.to_string());
+        config.and_then(Self::of_a_known_format).map_err(|cause| {
+            Error::BadInput(format!("bad configuration: {}", quoth_printable::escape(&cause)))
+        })
+    }
+
+    fn of_a_known_format(self) -> Result<Self, String> {
+        if self.format != Self::current_format() {
+            return Err(format!("this release does not know format {}", self.format));
         }
-        Ok(Self { folder: path.parent().unwrap_or(path).to_owned(), ..config })
+        Ok(self)
     }
 
-    /// Where the log's state is kept: one file for each log, so that a folder can be pointed at another.
-    pub fn state_path(&self) -> PathBuf {
-        self.folder.join("client-state").join(self.trust.state_name())
-    }
-
-    /// The authorities to believe over HTTPS.
-    pub fn tls_roots(&self) -> Result<TlsRoots, Error> {
-        let Some(file) = &self.ca_file else { return Ok(TlsRoots::default()) };
-        TlsRoots::load(&self.folder.join(file))
-            .map_err(|error| Error::BadInput(format!("ca_file is unusable: {error}")))
-    }
-
-    /// Where the log is read from.
-    pub fn log_source(&self) -> Result<LogSource, Error> {
-        Ok(LogSource::with_roots(&self.log, &self.folder, &self.tls_roots()?))
+    /// Each place that may hold the log's state, with the file's name there, in order of preference.
+    pub(crate) fn state_files(&self) -> Vec<(Place, String)> {
+        let name = self.trust.state_name();
+        let chosen = self.state_dir.iter().map(|folder| folder.display().to_string());
+        let folders = chosen.chain([STATE_FOLDER.to_owned()]);
+        // Every deployment shares the user's folder, and two may have chosen the same origin.
+        let root_key = Digest::of(self.trust.root_key.to_string().as_bytes()).to_string();
+        let in_the_users_folder = (Place::User, format!("{root_key:.16}-{name}"));
+        folders.map(|it| (Place::Folder(it), name.clone())).chain([in_the_users_folder]).collect()
     }
 
     fn current_format() -> u32 {
@@ -166,5 +171,24 @@ impl Config {
 
     fn default_timeout() -> u32 {
         120
+    }
+}
+
+impl Servers {
+    /// Every URL that is set.
+    pub fn urls(&self) -> impl Iterator<Item = &String> {
+        [&self.pir, &self.psi, &self.circuit].into_iter().flatten().chain(self.schemes.values())
+    }
+}
+
+pub(crate) fn is_url(location: &str) -> bool {
+    location.starts_with("http://") || location.starts_with("https://")
+}
+
+/// JavaScript's numbers may have fractions, which are rounded up.
+fn whole_seconds<'de, D: Deserializer<'de>>(deserializer: D) -> Result<u32, D::Error> {
+    match f64::deserialize(deserializer)?.ceil() {
+        seconds @ 1.0.. => Ok(seconds as u32),
+        _ => Err(de::Error::custom("timeout_seconds must be more than 0")),
     }
 }

@@ -1,0 +1,228 @@
+//! Takes a request to whichever live version the server holds.
+
+use std::time::Duration;
+
+use quoth_apsi::oprf::{Input, Output};
+use quoth_merkle_commit::{Manifest, Name};
+
+use super::backoff::Backoff;
+use super::setback::Setback;
+use super::steps::RecentLog;
+use super::{Operation, Outcome, Serving};
+use crate::evaluation::Inputs;
+use crate::intersection::Items;
+use crate::lookup::WantedKeys;
+use crate::machine::lock;
+use crate::question::Question;
+use crate::{
+    BlindedItems, Dataset, Error, Evaluated, EvaluatedItems, Evaluation, EvaluationKeys, Exchange,
+    Matches, Proof, Values, VerifiedExchange,
+};
+
+/// The versions to try in turn, and the pauses between rounds of them.
+struct Attempts<'a> {
+    operation: &'a Operation,
+    name: Name,
+    choose: Choose<'a>,
+    untried: std::vec::IntoIter<Dataset>,
+    recent: RecentLog,
+    backoff: Backoff,
+}
+
+/// Picks at least one of the live versions, which come newest first.
+type Choose<'a> = &'a (dyn Fn(Vec<Dataset>) -> Result<Vec<Dataset>, Error> + Sync);
+
+impl Operation {
+    /// Looks up keys. The server sees how many there are.
+    pub async fn lookup(&self, dataset: &str, keys: &[String]) -> Result<Outcome<Matches>, Error> {
+        let prepare = |version: Dataset| async move {
+            let secret = self.session.keys.keys_for(&version)?;
+            Ok(WantedKeys::new(version, secret, keys, self.options.save)?)
+        };
+        let Outcome { result, bundle } =
+            self.ask(dataset, Dataset::of_the_latest_kind, prepare).await?;
+        Ok(Outcome { result: result.map(Matches::from), bundle })
+    }
+
+    /// Finds which items are in a set, and their labels. The server sees how many there are.
+    pub async fn intersect(
+        &self,
+        dataset: &str,
+        items: &[String],
+    ) -> Result<Outcome<Matches>, Error> {
+        let prepare = |version| async move {
+            let blinded = BlindedItems::of_items(version, items).await?;
+            Ok(Items::new(self.evaluate_oprf(blinded).await?)?)
+        };
+        self.ask(dataset, Dataset::of_the_latest_kind, prepare).await
+    }
+
+    /// Evaluates a circuit once for each set of inputs. The server sees how many queries they fill.
+    pub async fn eval(
+        &self,
+        dataset: &str,
+        inputs: &[Values],
+    ) -> Result<Outcome<Evaluated>, Error> {
+        let prepare = |version| async move { Ok(Inputs::new(version, inputs).await?) };
+        self.ask(dataset, Evaluation::versions_to_ask, prepare).await
+    }
+
+    /// Has a circuit answer one query that holds no evaluation, to show that it is served.
+    pub async fn probe_circuit(&self, dataset: &str) -> Result<Proof, Error> {
+        let prepare = |version| async move { Ok(Inputs::none(version)?) };
+        Ok(self.ask(dataset, Evaluation::versions_to_ask, prepare).await?.result?.proof)
+    }
+
+    /// Sends keys and queries that the caller made, and returns the replies once their receipts hold.
+    ///
+    /// Such queries fit one version's parameters, so only that version is asked: by default the
+    /// latest. The caller names the scheme, since under another a publisher could choose the bytes
+    /// that the caller goes on to decrypt.
+    pub async fn exchange(
+        &self,
+        scheme: &str,
+        dataset: &str,
+        version: Option<u64>,
+        keys: Vec<u8>,
+        queries: Vec<Vec<u8>>,
+    ) -> Result<VerifiedExchange, Error> {
+        let limit = quoth_proto::MAX_REQUEST_BYTES;
+        if keys.len() + queries.iter().map(Vec::len).max().unwrap_or(0) > limit {
+            return Err(Error::BadInput(format!("a request is at most {limit} bytes")));
+        }
+        let keys = self.recognise(EvaluationKeys::new(keys));
+        let choose = |live| Ok(vec![only_version(live, dataset, version, scheme)?]);
+        let mut attempts = Attempts::new(self, dataset, &choose).await?;
+        loop {
+            let exchange = Exchange::new(attempts.next_version(), keys.clone(), queries.clone())?;
+            match self.send_and_verify(exchange, &mut attempts.recent, true).await {
+                Ok(verified) => return Ok(verified),
+                Err(Setback::Rejected(reason)) => return Err(Error::BadInput(reason)),
+                Err(setback) => attempts = attempts.after(setback).await?,
+            }
+        }
+    }
+
+    /// A dataset's live versions that meet the policy, newest first.
+    pub async fn versions(&self, dataset: &str) -> Result<Vec<Dataset>, Error> {
+        let (name, log) = (parse_name(dataset)?, self.log().await?);
+        Ok(self.verifier(&log)?.live_versions(&name)?)
+    }
+
+    /// A set's OPRF, proven against its manifest. With it an auditor can rebuild the set's table.
+    pub async fn oprf(&self, set: Dataset, inputs: &[Input]) -> Result<Vec<Output>, Error> {
+        let blinded = BlindedItems::of_inputs(set, inputs).await?;
+        Ok(self.evaluate_oprf(blinded).await?.into_outputs())
+    }
+
+    /// Asks the server whether it holds a version.
+    pub async fn serving(&self, manifest: &Manifest) -> Result<Serving, Error> {
+        let (log, now) = (self.log().await?, self.now());
+        let live = log.registry(now)?.live_versions(&manifest.name, now);
+        if !live.is_ok_and(|live| live.iter().any(|signed| signed.manifest == *manifest)) {
+            return Ok(Serving::Failed("the log does not list it as live".into()));
+        }
+        self.ask_if_serving(manifest).await
+    }
+
+    /// Has the first of the chosen versions that the server holds answer a question. `prepare` may
+    /// have to call the server too.
+    async fn ask<Q: Question, Preparing: Future<Output = Result<Q, Setback>>>(
+        &self,
+        dataset: &str,
+        choose: fn(Vec<Dataset>) -> Vec<Dataset>,
+        prepare: impl Fn(Dataset) -> Preparing,
+    ) -> Result<Outcome<Q::Output>, Error> {
+        let choose = |live| Ok(choose(live));
+        let answering = async {
+            let mut attempts = Attempts::new(self, dataset, &choose).await?;
+            loop {
+                let version = attempts.next_version();
+                self.server_for(version.manifest())?;
+                let attempt = match prepare(version).await {
+                    Ok(question) => self.ask_in_steps(question, &mut attempts.recent).await,
+                    Err(setback) => Err(setback),
+                };
+                match attempt {
+                    Ok(answered) => return Ok(answered),
+                    Err(setback) => attempts = attempts.after(setback).await?,
+                }
+            }
+        };
+        self.conclude(answering.await)
+    }
+
+    async fn evaluate_oprf(&self, blinded: BlindedItems) -> Result<EvaluatedItems, Setback> {
+        let responses = self.send_to_oprf(blinded.dataset().manifest(), blinded.requests()).await?;
+        Ok(blinded.verify_in_pieces(&responses).await?)
+    }
+
+    /// A caller who gives the same keys again need not upload them again.
+    fn recognise(&self, keys: EvaluationKeys) -> EvaluationKeys {
+        let mut last = lock(&self.session.callers_keys);
+        last.take_if(|last| last.digest() != keys.digest());
+        last.get_or_insert(keys).clone()
+    }
+}
+
+impl<'a> Attempts<'a> {
+    async fn new(
+        operation: &'a Operation,
+        dataset: &str,
+        choose: Choose<'a>,
+    ) -> Result<Self, Error> {
+        Self::begin_round(operation, parse_name(dataset)?, choose, Backoff::default()).await
+    }
+
+    async fn begin_round(
+        operation: &'a Operation,
+        name: Name,
+        choose: Choose<'a>,
+        backoff: Backoff,
+    ) -> Result<Self, Error> {
+        operation.session.keys.ensure_not_stopped(&name)?;
+        let recent = operation.recent_log().await?;
+        let untried = choose(operation.verifier(&recent.log)?.live_versions(&name)?)?.into_iter();
+        Ok(Self { operation, name, choose, untried, recent, backoff })
+    }
+
+    fn next_version(&mut self) -> Dataset {
+        self.untried.next().expect("a round has a version, and ends with its last")
+    }
+
+    /// Gets ready for the next attempt, or gives the error to end with.
+    async fn after(mut self, setback: Setback) -> Result<Self, Error> {
+        match setback {
+            Setback::NotHeld(_) if self.untried.len() > 0 => Ok(self),
+            Setback::NotHeld(_) | Setback::Retired
+                if self.backoff.pause(&self.operation.io, Duration::ZERO).await =>
+            {
+                Self::begin_round(self.operation, self.name, self.choose, self.backoff).await
+            }
+            _ => Err(setback.into()),
+        }
+    }
+}
+
+fn only_version(
+    live: Vec<Dataset>,
+    name: &str,
+    version: Option<u64>,
+    scheme: &str,
+) -> Result<Dataset, Error> {
+    let found = live.into_iter().find(|it| version.is_none_or(|v| it.manifest().version == v));
+    let found = found.ok_or_else(|| {
+        Error::BadInput(format!("version {} of {name} is not live", version.unwrap_or(0)))
+    })?;
+    // A set takes no exchange at all, and says so later.
+    match found.manifest().scheme.as_str() {
+        theirs if theirs != scheme && !found.is_set() => Err(Error::BadInput(format!(
+            "{name} has the scheme {theirs}, and these queries are for {scheme}"
+        ))),
+        _ => Ok(found),
+    }
+}
+
+fn parse_name(dataset: &str) -> Result<Name, Error> {
+    dataset.parse().map_err(|error| Error::BadInput(format!("bad dataset name: {error}")))
+}

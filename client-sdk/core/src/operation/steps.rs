@@ -1,0 +1,160 @@
+//! Works through a request in steps of bounded size, and verifies each before it decrypts it.
+//!
+//! A later step is sent after an earlier one was decrypted, so nothing about it may depend on what
+//! that gave: neither its bytes, nor whether it is sent, nor when.
+
+use std::ops::Range;
+use std::time::Duration;
+
+use quoth_merkle_commit::log::VerifiedLog;
+
+use super::setback::Setback;
+use super::{Operation, Outcome};
+use crate::machine::lock;
+use crate::pieces::pause;
+use crate::question::{self, Condemned, Outline, Question};
+use crate::{Error, Exchange, RequestError, VerifiedExchange};
+
+/// After a call that took longer, the log is read again before the receipts are checked.
+const LOG_REUSE_LIMIT: Duration = Duration::from_secs(1);
+
+/// Timers are no finer than this.
+const TIMER_RESOLUTION: Duration = Duration::from_millis(1);
+
+/// The log as it was read lately.
+pub(super) struct RecentLog {
+    pub log: VerifiedLog,
+    read_at: Duration,
+}
+
+/// What forged replies have left behind, over all of an operation's attempts.
+#[derive(Default)]
+pub(super) struct Forgeries {
+    keys: Vec<Condemned>,
+    /// The exchanges of the first attempt that met one, if a bundle was asked for.
+    evidence: Option<VerifiedExchange>,
+}
+
+/// Every step of one attempt was verified and decrypted.
+pub(super) struct Answered<Q> {
+    question: Q,
+    /// `None` if there was nothing to ask, or if it is evidence of a forgery.
+    exchange: Option<VerifiedExchange>,
+}
+
+impl Operation {
+    pub(super) async fn recent_log(&self) -> Result<RecentLog, Error> {
+        Ok(RecentLog { log: self.log().await?, read_at: self.io.now().monotonic })
+    }
+
+    /// Sends the calls, and checks their receipts against a log that is still recent.
+    pub(super) async fn send_and_verify(
+        &self,
+        exchange: Exchange,
+        recent: &mut RecentLog,
+        is_last: bool,
+    ) -> Result<VerifiedExchange, Setback> {
+        let responses = self.send(&exchange).await?;
+        if self.io.now().monotonic.saturating_sub(recent.read_at) > LOG_REUSE_LIMIT {
+            *recent = self.recent_log().await?;
+        }
+        if is_last {
+            self.io.disconnect();
+        }
+        Ok(exchange.verify_in_pieces(responses, &self.verifier(&recent.log)?).await?)
+    }
+
+    /// One attempt at one version. A forged reply does not end it, and is only noted.
+    pub(super) async fn ask_in_steps<Q: Question>(
+        &self,
+        mut question: Q,
+        recent: &mut RecentLog,
+    ) -> Result<Answered<Q>, Setback> {
+        let (mut so_far, mut is_forged) = (None, false);
+        let outcome = self.take_steps(&mut question, recent, &mut so_far, &mut is_forged).await;
+        if is_forged {
+            let mut forgeries = lock(&self.forgeries);
+            forgeries.evidence = forgeries.evidence.take().or(so_far.take());
+        }
+        outcome.map(|()| Answered { question, exchange: so_far })
+    }
+
+    async fn take_steps(
+        &self,
+        question: &mut impl Question,
+        recent: &mut RecentLog,
+        so_far: &mut Option<VerifiedExchange>,
+        is_forged: &mut bool,
+    ) -> Result<(), Setback> {
+        let Outline { queries, time_to_collect, .. } = *question.outline();
+        let keys = question.outline().lasting_keys.clone();
+        for step in steps(question.outline(), self.session.host.step_bytes) {
+            let is_last = step.end == queries;
+            let exchange = question::encrypt(question, step.clone()).await?;
+            let verified = self.send_and_verify(exchange, recent, is_last).await?;
+            if let Some(earlier) = so_far.as_mut().filter(|_| is_last) {
+                earlier.check_again(&self.verifier(&recent.log)?).await?;
+            }
+            question::decrypt(question, step.clone(), &verified, |error| {
+                self.io.hold_forgery(error);
+                if !std::mem::replace(is_forged, true) {
+                    lock(&self.forgeries).keys.push(Condemned(keys.clone()));
+                }
+            })
+            .await;
+            *so_far = Some(verified.after(so_far.take(), self.options.save));
+            if is_last {
+                question.collect();
+            } else {
+                let allowance = TIMER_RESOLUTION + time_to_collect * step.len() as u32;
+                self.in_fixed_time(allowance, || question.collect()).await;
+            }
+        }
+        Ok(())
+    }
+
+    /// Hides how long some work took, by waiting out the rest of the allowance. On a machine that
+    /// is too slow for it, the time is a whole number of allowances.
+    async fn in_fixed_time(&self, allowance: Duration, work: impl FnOnce()) {
+        // Each pause brings a new reading of the clock.
+        pause().await;
+        let start = self.io.now().monotonic;
+        work();
+        pause().await;
+        let taken = self.io.now().monotonic.saturating_sub(start);
+        let into_the_last = Duration::from_nanos((taken.as_nanos() % allowance.as_nanos()) as u64);
+        self.io.sleep(allowance - into_the_last).await;
+    }
+
+    /// Releases the result if no step of any attempt met a forgery. If one did, that is the error,
+    /// whatever else went wrong later.
+    pub(super) fn conclude<Q: Question>(
+        &self,
+        answered: Result<Answered<Q>, Error>,
+    ) -> Result<Outcome<Q::Output>, Error> {
+        let Forgeries { keys: _condemned, evidence } = std::mem::take(&mut *lock(&self.forgeries));
+        let bundle = |exchange: &VerifiedExchange| self.options.save.then(|| exchange.bundle());
+        if let Some(forgery) = self.io.take_forgery() {
+            let result = Err(Error::Unverified(forgery));
+            return Ok(Outcome { result, bundle: evidence.as_ref().and_then(bundle) });
+        }
+        let Answered { question, exchange } = answered?;
+        let exchange = exchange.ok_or(RequestError::Empty)?;
+        let mut bundle = bundle(&exchange);
+        let result = question.finish(exchange.proof().clone(), bundle.as_mut());
+        Ok(Outcome { result: result.map_err(Error::Unverified), bundle })
+    }
+}
+
+/// The queries of each step. Where a step has room for whole calls, it is made of those.
+fn steps(outline: &Outline, step_bytes: usize) -> Vec<Range<usize>> {
+    let Outline { dataset, queries, queries_per_call, .. } = outline;
+    let replies = dataset.reply_bytes().saturating_mul(dataset.manifest().shards.len());
+    let size =
+        match (step_bytes / replies.saturating_add(dataset.plan().sizes().query_bytes)).max(1) {
+            room if room >= *queries => room,
+            room if room >= *queries_per_call => room - room % queries_per_call,
+            room => room,
+        };
+    (0..*queries).step_by(size).map(|start| start..(start + size).min(*queries)).collect()
+}

@@ -1,0 +1,172 @@
+//! What lookups, intersections and circuits have in common: queries that are encrypted, answered,
+//! verified and decrypted, a step at a time.
+
+use std::ops::Range;
+use std::sync::Arc;
+use std::time::Duration;
+
+use quoth_merkle_commit::Digest;
+
+use crate::pieces::{pause, without_pauses};
+use crate::{
+    Bundle, Dataset, EvaluationKeys, Exchange, Keys, Proof, RequestError, Response,
+    VerifiedExchange, Verifier, VerifyError,
+};
+
+/// The secret side of a request. Only this crate can name the trait, so only it can call these.
+pub trait Question: Send {
+    /// What the caller gets.
+    type Output;
+
+    fn outline(&self) -> &Outline;
+
+    /// Queries are encrypted in order.
+    fn encrypt(&mut self, query: usize) -> Result<Vec<u8>, RequestError>;
+
+    /// Decrypts one reply, in a time that depends neither on its content nor on whether it is forged.
+    fn decrypt(&mut self, reply: VerifiedReply) -> Result<(), VerifyError>;
+
+    /// Takes what was asked for out of the replies that were decrypted, and frees those. The time
+    /// depends on what is found.
+    fn collect(&mut self) {}
+
+    /// Gives the result once every reply has passed, and adds what proves it to the bundle.
+    fn finish(self, proof: Proof, bundle: Option<&mut Bundle>)
+    -> Result<Self::Output, VerifyError>;
+}
+
+/// The public side of a request. It follows from the manifest and from how much is asked.
+pub struct Outline {
+    pub dataset: Dataset,
+    pub keys: EvaluationKeys,
+    /// For a set, the digest of its OPRF round.
+    pub context: Option<Digest>,
+    pub queries: usize,
+    pub queries_per_call: usize,
+    /// Well over what [`Question::collect`] takes for one query, in WebAssembly too.
+    pub time_to_collect: Duration,
+    /// Keys that may outlive the request, and so must be destroyed after a forgery.
+    pub lasting_keys: Option<Arc<Keys>>,
+}
+
+/// One reply of a [`VerifiedExchange`]. There is no other way to make one.
+pub struct VerifiedReply<'a> {
+    pub query: usize,
+    pub shard: usize,
+    bytes: &'a [u8],
+}
+
+/// Destroys keys that have met a forged reply when it is dropped, which is when their operation
+/// ends, however it ends. Any earlier, and the forger could see which of its replies had failed.
+pub(crate) struct Condemned(pub Option<Arc<Keys>>);
+
+/// A request in a single step, whose queries await their replies.
+pub struct Encrypted<Q> {
+    question: Q,
+    exchange: Exchange,
+}
+
+/// Replies that passed every check, and may be decrypted.
+pub struct Verified<Q> {
+    question: Q,
+    exchange: VerifiedExchange,
+}
+
+impl VerifiedReply<'_> {
+    pub fn bytes(&self) -> &[u8] {
+        self.bytes
+    }
+}
+
+impl Drop for Condemned {
+    fn drop(&mut self) {
+        if let Some(keys) = &self.0 {
+            keys.destroy();
+        }
+    }
+}
+
+/// Encrypts one step's queries.
+pub(crate) async fn encrypt(
+    question: &mut impl Question,
+    step: Range<usize>,
+) -> Result<Exchange, RequestError> {
+    let mut queries = Vec::new();
+    for query in step {
+        queries.push(question.encrypt(query)?);
+        pause().await;
+    }
+    let Outline { dataset, keys, context, queries_per_call, .. } = question.outline();
+    Exchange::in_calls_of(*queries_per_call, dataset.clone(), keys.clone(), *context, queries)
+}
+
+/// Decrypts one step's replies. Every reply is opened, wanted or not, and none is skipped after a
+/// failure. Otherwise a forger could spoil one reply and learn whether the client needed it.
+pub(crate) async fn decrypt(
+    question: &mut impl Question,
+    step: Range<usize>,
+    exchange: &VerifiedExchange,
+    mut on_failure: impl FnMut(VerifyError),
+) {
+    for (position, query) in step.enumerate() {
+        for (shard, replies) in exchange.replies().iter().enumerate() {
+            pause().await;
+            let reply = VerifiedReply { query, shard, bytes: &replies[position] };
+            question.decrypt(reply).unwrap_or_else(&mut on_failure);
+        }
+    }
+}
+
+impl<Q: Question> Encrypted<Q> {
+    pub(crate) fn whole(mut question: Q) -> Result<Self, RequestError> {
+        let all = 0..question.outline().queries;
+        Ok(Self { exchange: without_pauses(encrypt(&mut question, all))?, question })
+    }
+
+    /// What to send.
+    pub fn exchange(&self) -> &Exchange {
+        &self.exchange
+    }
+
+    /// See [`Exchange::verify`].
+    pub fn verify(
+        self,
+        responses: Vec<Response>,
+        verifier: &Verifier,
+    ) -> Result<Verified<Q>, VerifyError> {
+        Ok(Verified {
+            exchange: self.exchange.verify(responses, verifier)?,
+            question: self.question,
+        })
+    }
+}
+
+impl<Q: Question> Verified<Q> {
+    /// Decrypts, and for a lookup checks each row's Merkle path.
+    ///
+    /// A failure means that someone who controls the node's TPM forged a reply, perhaps to learn
+    /// the secret key from how the client reacts. The key is then destroyed, and a
+    /// [`KeyHolder`](crate::KeyHolder) that kept it stops the dataset. Do not try again.
+    pub fn decrypt(self) -> Result<Q::Output, VerifyError> {
+        self.open(None)
+    }
+
+    /// Decrypts, and also returns a bundle of evidence. After a failure, that holds the exchange alone.
+    pub fn decrypt_and_save(self) -> (Result<Q::Output, VerifyError>, Bundle) {
+        let mut bundle = self.exchange.bundle();
+        (self.open(Some(&mut bundle)), bundle)
+    }
+
+    fn open(mut self, bundle: Option<&mut Bundle>) -> Result<Q::Output, VerifyError> {
+        let (all, mut failure) = (0..self.question.outline().queries, None);
+        without_pauses(decrypt(&mut self.question, all, &self.exchange, |error| {
+            failure.get_or_insert(error);
+        }));
+        if let Some(error) = failure {
+            drop(Condemned(self.question.outline().lasting_keys.clone()));
+            return Err(error);
+        }
+        self.question.collect();
+        self.question.finish(self.exchange.proof().clone(), bundle)
+    }
+}

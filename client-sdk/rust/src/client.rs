@@ -1,0 +1,278 @@
+//! The SDK's methods. Each starts one of the core's machines, and drives it to its end.
+
+use std::path::Path;
+use std::sync::{Mutex, PoisonError};
+
+use quoth_apsi::oprf::{Input, Output};
+use quoth_client_core::{
+    Answers, Bundle, Config, Dataset, Engines, Error, Evaluated, ExternalError, ExternalKey, Host,
+    KeyHolder, Matches, Operation, Options, Outcome, Proof, Serving, Session, Value, Values,
+    VerifiedBundle, VerifiedExchange, VerifiedLog,
+};
+use quoth_merkle_commit::Manifest;
+use tokio::time::Instant;
+
+use crate::deadline::Deadline;
+use crate::driver::Driver;
+
+const HOST: Host = Host { has_trailers: true, max_requests: 64, step_bytes: 128 << 20 };
+
+type Asked<T> = Result<Outcome<T>, Error>;
+
+/// A client of one deployment. Share it: it keeps the log between calls. Each call has its own keys
+/// and connections, unless [`Config::reuse_keys`] is set. Its methods need a Tokio runtime.
+pub struct Client {
+    session: Session,
+    driver: Driver,
+    token: Mutex<Option<String>>,
+}
+
+/// The result of looking up one key.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Answer {
+    /// `None` if the key is proven absent.
+    pub value: Option<Value>,
+    /// What the receipts proved.
+    pub proof: Proof,
+}
+
+/// A result with its evidence.
+#[non_exhaustive]
+pub struct Saved<T> {
+    /// It is an error if the receipts held and the replies were forged all the same.
+    pub outcome: Result<T, Error>,
+    /// For [`Client::verify`]. A replay of it shows whether the node signed a wrong answer.
+    pub bundle: Bundle,
+}
+
+impl Client {
+    /// Reads a `quoth.toml`. Nothing is contacted yet.
+    pub fn from_config(path: impl AsRef<Path>) -> Result<Self, Error> {
+        Self::new(Config::load(path.as_ref())?)
+    }
+
+    /// Nothing is contacted yet.
+    pub fn new(config: Config) -> Result<Self, Error> {
+        let session = Session::new(config.clone(), HOST)?;
+        Ok(Self { session, driver: Driver::new(config)?, token: Mutex::default() })
+    }
+
+    /// Leaves the secret key of lookups to other code, such as Microsoft SEAL. `make` is called
+    /// whenever a fresh key is needed. Every check stays here.
+    pub fn with_external_keys(
+        self,
+        make: impl Fn() -> Result<Box<dyn ExternalKey>, ExternalError> + Send + Sync + 'static,
+    ) -> Self {
+        let keys = KeyHolder::external(self.session.config().reuse_keys, make);
+        Self { session: self.session.with_keys(keys), ..self }
+    }
+
+    /// Uses these engines in place of the built-in ones.
+    pub fn with_engines(self, engines: Engines) -> Self {
+        Self { session: self.session.with_engines(engines), ..self }
+    }
+
+    /// Looks up one key. The keys of an index dataset are decimal numbers from 0.
+    pub async fn get(&self, dataset: &str, key: &str) -> Result<Answer, Error> {
+        let Answers { mut values, proof, .. } = self.get_many(dataset, &[key]).await?;
+        Ok(Answer { value: values.pop().flatten(), proof })
+    }
+
+    /// Looks up several keys, and returns none unless all are verified. The server sees how many.
+    ///
+    /// A key that [a batch](Self::get_batch) has no room for is an error here, and never absent.
+    pub async fn get_many(
+        &self,
+        dataset: &str,
+        keys: &[impl AsRef<str>],
+    ) -> Result<Answers, Error> {
+        self.get_batch(dataset, keys).await?.try_into()
+    }
+
+    /// [`Client::get_many`], with a bundle that proves the answers to anyone who trusts the log.
+    pub async fn get_many_and_save(
+        &self,
+        dataset: &str,
+        keys: &[impl AsRef<str>],
+    ) -> Result<Saved<Answers>, Error> {
+        let Saved { outcome, bundle } = self.get_batch_and_save(dataset, keys).await?;
+        Ok(Saved { outcome: outcome.and_then(Answers::try_from), bundle })
+    }
+
+    /// Sends what [`Client::get_many`] does, and gives each key a status. If the dataset was
+    /// published for batches, a key is on rare occasions [`Unresolved`](crate::Membership::Unresolved).
+    pub async fn get_batch(
+        &self,
+        dataset: &str,
+        keys: &[impl AsRef<str>],
+    ) -> Result<Matches, Error> {
+        self.lookup(dataset, keys, false).await?.result
+    }
+
+    /// [`Client::get_batch`], with a bundle that proves the answers to the keys that were resolved.
+    pub async fn get_batch_and_save(
+        &self,
+        dataset: &str,
+        keys: &[impl AsRef<str>],
+    ) -> Result<Saved<Matches>, Error> {
+        self.lookup(dataset, keys, true).await.map(Saved::new)
+    }
+
+    /// Finds which of the items are in a set, and their labels. The server sees how many there are.
+    /// Nothing is returned unless every part is verified.
+    pub async fn intersect(
+        &self,
+        dataset: &str,
+        items: &[impl AsRef<str>],
+    ) -> Result<Matches, Error> {
+        self.intersection(dataset, items, false).await?.result
+    }
+
+    /// [`Client::intersect`], with a bundle that holds the exchange but no item and no result.
+    pub async fn intersect_and_save(
+        &self,
+        dataset: &str,
+        items: &[impl AsRef<str>],
+    ) -> Result<Saved<Matches>, Error> {
+        self.intersection(dataset, items, true).await.map(Saved::new)
+    }
+
+    /// Evaluates a circuit once for each set of inputs, and returns nothing unless all is verified.
+    /// The server sees how many queries they fill, and neither inputs nor outputs. Inputs for which
+    /// a result could wrap around are [`Error::BadInput`], and nothing is sent.
+    pub async fn eval(&self, dataset: &str, inputs: &[Values]) -> Result<Evaluated, Error> {
+        self.evaluation(dataset, inputs, false).await?.result
+    }
+
+    /// [`Client::eval`], with a bundle that holds the exchange but no input and no output.
+    pub async fn eval_and_save(
+        &self,
+        dataset: &str,
+        inputs: &[Values],
+    ) -> Result<Saved<Evaluated>, Error> {
+        self.evaluation(dataset, inputs, true).await.map(Saved::new)
+    }
+
+    /// Has a circuit answer one query that holds no evaluation, to show that it is served.
+    pub async fn probe_circuit(&self, dataset: &str) -> Result<Proof, Error> {
+        let dataset = dataset.to_owned();
+        self.run(false, async move |it| it.probe_circuit(&dataset).await).await
+    }
+
+    /// Checks a bundle under this client's trust and policy. Nothing is contacted.
+    pub fn verify(&self, bundle: Bundle) -> Result<VerifiedBundle, Error> {
+        self.session.verify(bundle)
+    }
+
+    /// The log as it is now, checked against all that this client has seen of it.
+    pub async fn log(&self) -> Result<VerifiedLog, Error> {
+        self.run(false, async |it| it.log().await).await
+    }
+
+    /// A dataset's live versions that meet the policy, newest first.
+    pub async fn versions(&self, dataset: &str) -> Result<Vec<Dataset>, Error> {
+        let dataset = dataset.to_owned();
+        self.run(false, async move |it| it.versions(&dataset).await).await
+    }
+
+    /// A set's OPRF, proven against its manifest. With it an auditor can rebuild the set's table.
+    pub async fn oprf(&self, set: &Dataset, inputs: Vec<Input>) -> Result<Vec<Output>, Error> {
+        let set = set.clone();
+        self.run(false, async move |it| it.oprf(set, &inputs).await).await
+    }
+
+    /// Sends keys and queries that the caller made, with Microsoft's SealPIR for instance, and
+    /// returns the replies once their receipts hold. The dataset must be one for lookups.
+    ///
+    /// Such queries fit one version's parameters, so only that version is asked: by default the latest.
+    pub async fn exchange(
+        &self,
+        dataset: &str,
+        version: Option<u64>,
+        keys: Vec<u8>,
+        queries: Vec<Vec<u8>>,
+    ) -> Result<VerifiedExchange, Error> {
+        let scheme = quoth_registry::DEFAULT_LOOKUP_ENGINE.scheme;
+        self.exchange_in(scheme, dataset, version, keys, queries).await
+    }
+
+    /// [`Client::exchange`] for a circuit or an outside scheme. The caller names the scheme, since
+    /// under another a publisher could choose the bytes that the caller goes on to decrypt.
+    pub async fn exchange_in(
+        &self,
+        scheme: &str,
+        dataset: &str,
+        version: Option<u64>,
+        keys: Vec<u8>,
+        queries: Vec<Vec<u8>>,
+    ) -> Result<VerifiedExchange, Error> {
+        let (scheme, dataset) = (scheme.to_owned(), dataset.to_owned());
+        self.run(false, async move |it| {
+            it.exchange(&scheme, &dataset, version, keys, queries).await
+        })
+        .await
+    }
+
+    /// Asks the server whether it holds a version.
+    pub async fn serving(&self, manifest: &Manifest) -> Result<Serving, Error> {
+        let manifest = manifest.clone();
+        self.run(false, async move |it| it.serving(&manifest).await).await
+    }
+
+    /// Sends this bearer token from the next call on. With `None`, the `token_file` counts again.
+    pub fn set_token(&self, token: Option<String>) {
+        *self.token.lock().unwrap_or_else(PoisonError::into_inner) = token;
+    }
+
+    /// Under [`Config::reuse_keys`], forgets the keys, and resumes any dataset that a forged reply
+    /// stopped. Otherwise no keys are kept, and it does nothing.
+    pub fn rotate_keys(&self) {
+        self.session.rotate_keys();
+    }
+
+    async fn lookup(&self, dataset: &str, keys: &[impl AsRef<str>], save: bool) -> Asked<Matches> {
+        let (dataset, keys) = (dataset.to_owned(), owned(keys));
+        self.run(save, async move |it| it.lookup(&dataset, &keys).await).await
+    }
+
+    async fn intersection(
+        &self,
+        set: &str,
+        items: &[impl AsRef<str>],
+        save: bool,
+    ) -> Asked<Matches> {
+        let (set, items) = (set.to_owned(), owned(items));
+        self.run(save, async move |it| it.intersect(&set, &items).await).await
+    }
+
+    async fn evaluation(&self, circuit: &str, inputs: &[Values], save: bool) -> Asked<Evaluated> {
+        let (circuit, inputs) = (circuit.to_owned(), inputs.to_vec());
+        self.run(save, async move |it| it.eval(&circuit, &inputs).await).await
+    }
+
+    async fn run<T: Send + 'static, Work>(
+        &self,
+        save: bool,
+        work: impl FnOnce(Operation) -> Work,
+    ) -> Result<T, Error>
+    where
+        Work: Future<Output = Result<T, Error>> + Send + 'static,
+    {
+        let token = self.token.lock().unwrap_or_else(PoisonError::into_inner).clone();
+        let deadline = Deadline::current();
+        let options = Options { timeout: deadline.as_ref().map(|it| it.limit), token, save };
+        let machine = self.session.start(options, work).timed_from_zero();
+        self.driver.run(machine, deadline.as_ref().map_or_else(Instant::now, |it| it.start)).await
+    }
+}
+
+fn owned(texts: &[impl AsRef<str>]) -> Vec<String> {
+    texts.iter().map(|text| text.as_ref().to_owned()).collect()
+}
+
+impl<T> Saved<T> {
+    fn new(Outcome { result, bundle }: Outcome<T>) -> Self {
+        Self { outcome: result, bundle: bundle.expect("a bundle was asked for") }
+    }
+}
