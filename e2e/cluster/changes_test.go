@@ -13,10 +13,10 @@ import (
 	"time"
 )
 
-// underLoad makes a change while three clients ask without a break, and requires every answer to be right.
+// underLoad makes a change while three clients keep sending queries, and requires every answer to be right.
 func (s *site) underLoad(change func(*testing.T)) func(*testing.T) {
 	return func(t *testing.T) {
-		ctx, stop := context.WithTimeout(t.Context(), 3*patience)
+		ctx, stop := context.WithTimeout(t.Context(), 3*waitTimeout)
 		var clients sync.WaitGroup
 		defer clients.Wait()
 		defer stop()
@@ -34,7 +34,7 @@ func (s *site) underLoad(change func(*testing.T)) func(*testing.T) {
 						t.Errorf("at %s: %v", started.Format(time.TimeOnly), err)
 					}
 					slowest = max(slowest, time.Since(started))
-					// Leaves the cluster some of the machine.
+					// The pause leaves some CPU for the cluster.
 					time.Sleep(300 * time.Millisecond)
 				}
 				t.Logf("%d %s, the slowest in %.1f s", count, name, slowest.Seconds())
@@ -48,24 +48,9 @@ func queryPods(t *testing.T) []string {
 	return fields(t, "{.items[*].metadata.name}", "pods", "--selector=quoth.internal/dataset in (people,members)")
 }
 
+// The CRDs' own rules are tested in operator/internal/controllers.
 func (s *site) badDatasets(t *testing.T) {
 	before := queryPods(t)
-	for manifest, cause := range map[string]string{
-		dataset("a", "replicas: 0"):                                "spec.replicas",
-		dataset("a", "replicas: 1, autoscaling: {maxReplicas: 3}"): "not both",
-		dataset("a", "autoscaling: {maxReplicas: 1}"):              "minReplicas is above maxReplicas",
-		dataset("a", "dataset: 'two words'"):                       "spec.dataset",
-		dataset("a", "oprfKeySecret: quoth-cluster-key"):           "the chart's own",
-		dataset("a", "sealedNodes: ['a:1']"):                       "not for sealedNodes",
-		sealedDataset("sealedNodes: [sealed.example]"):             "spec.sealedNodes[0]",
-		sealedDataset("replicas: 2, sealedNodes: ['a:1']"):         "a sealed node of its own",
-		dataset("a.b", ""):                                         "put any other name in spec.dataset",
-		dataset("people", "dataset: members"):                      "dataset cannot change",
-	} {
-		_, err := tryKubectl(manifest, "apply", "--filename=-")
-		expectRefusal(t, err, cause)
-	}
-
 	apply(t, dataset("twin", "dataset: people"))
 	expect(t, awaitReason(t, "dataset/twin", "Duplicate"), "the Dataset people serves")
 	apply(t, dataset("members", ""))
@@ -93,6 +78,10 @@ func (s *site) update(t *testing.T) {
 	expect(t, s.admin(t, "get", "people", askedKey), "of edition ")
 	await(t, "{.status.version} {.status.shards} {.status.readyReplicas}", "2 3 6", "dataset/people")
 	s.onlyOwnKeys(t)
+}
+
+// The steps since the update have used up most of its overlap.
+func (s *site) oldVersionRetires(t *testing.T) {
 	eventually(t, func() error {
 		if live := s.admin(t, "list", "people", "--live", "--json"); strings.Count(live, "\n") != 1 {
 			return fmt.Errorf("the old version is still live: %s", live)
@@ -107,7 +96,7 @@ func (s *site) deletePods(t *testing.T) {
 		return fields(t, "{.items[0].metadata.name}", "pods", "--selector="+selector)[0]
 	}
 	kubectl(t, "delete", "pod", first("quoth.internal/dataset=people"), first("app.kubernetes.io/component=gateway"))
-	// And one with no warning.
+	// This pod gets no time to drain.
 	kubectl(t, "delete", "pod", first("quoth.internal/dataset=members"), "--force", "--grace-period=0")
 	awaitRollouts(t)
 }
@@ -150,5 +139,5 @@ func (s *site) upgrade(t *testing.T) {
 }
 
 func awaitRollouts(t *testing.T) {
-	kubectl(t, "rollout", "status", "deployments", "--timeout="+patience.String())
+	kubectl(t, "rollout", "status", "deployments", "--timeout="+waitTimeout.String())
 }

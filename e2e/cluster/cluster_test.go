@@ -32,6 +32,7 @@ func TestCluster(t *testing.T) {
 		{"a deleted pod under load", s.underLoad(s.deletePods)},
 		{"an upgrade under load", s.underLoad(s.upgrade)},
 		{"a new key for the cluster under load", s.underLoad(s.rotateKey)},
+		{"the update's old version retires under load", s.underLoad(s.oldVersionRetires)},
 		{"tokens, and a quota across replicas", s.quota},
 		{"the quota outlives every pod", s.quotaOutlivesPods},
 		{"helm test", s.helmTest},
@@ -41,6 +42,8 @@ func TestCluster(t *testing.T) {
 		{"the node comes back", s.restoreNode},
 		{"a wrong platform revokes no node", s.wrongPlatform},
 		{"uninstall", s.uninstall},
+		// The emulated machine boots during the next step, which mostly waits.
+		{"a sealed node starts to boot", s.bootSealedNode},
 		{"the log is restored from a stale backup", s.restoreLog},
 		{"a sealed node", s.sealedNode},
 		{"dynamic launch", s.dynamicLaunch},

@@ -13,7 +13,7 @@ import (
 	"time"
 )
 
-const patience = 4 * time.Minute
+const waitTimeout = 4 * time.Minute
 
 // try gives standard output, and an error that holds standard error.
 func try(input, program string, arguments ...string) (string, error) {
@@ -86,7 +86,7 @@ func exitCode(err error) int {
 
 func eventually(t *testing.T, holds func() error) {
 	t.Helper()
-	for deadline := time.Now().Add(patience); ; time.Sleep(time.Second) {
+	for deadline := time.Now().Add(waitTimeout); ; time.Sleep(500 * time.Millisecond) {
 		if err := holds(); err == nil || time.Now().After(deadline) {
 			check(t, err)
 			return
@@ -108,7 +108,7 @@ func await(t *testing.T, path, wanted string, what ...string) {
 
 const readyCondition = `{.status.conditions[?(@.type=="Ready")]`
 
-// awaitReason gives the condition's message.
+// awaitReason waits for the reason of an object's Ready condition, and returns the condition's message.
 func awaitReason(t *testing.T, object, reason string) string {
 	t.Helper()
 	await(t, readyCondition+".reason}", reason, object)

@@ -168,7 +168,7 @@ func (s *site) uninstall(t *testing.T) {
 	await(t, "{.status.platforms} {.status.verdict}", `["dev","updated"] PASS`, "attestednode/node1")
 	app := s.newApp(t, "grpc")
 	check(t, app.lookUp())
-	helm(t, "uninstall", "quoth", "--wait", "--timeout="+patience.String())
+	helm(t, "uninstall", "quoth", "--wait", "--timeout="+waitTimeout.String())
 	await(t, "{.items[*].status.phase}", "Bound Bound Bound Bound", "persistentvolumeclaims")
 	kubectl(t, "get", "configmap/quoth-trust", "secret/quoth-log-keys", "secret/quoth-witness-key", "secret/quoth-cluster-key", "secret/quoth-dev-admin")
 	await(t, "{.items[*].metadata.name}", "", "pods", "--selector=app.kubernetes.io/component in (log,witness)")

@@ -17,7 +17,7 @@ import (
 
 const (
 	sealedImage = "dist/quoth-appliance.efi"
-	// The hub's, in the test cluster's own network.
+	// This is the hub's address, in the test cluster's own network.
 	sealedAddress = "10.200.0.1:7879"
 	launchedCode  = "the loader that the processor launched"
 )
@@ -32,15 +32,22 @@ func (s *site) newAppAt(t *testing.T, level string) app {
 	return app
 }
 
+// If a step fails before the machine is stopped, it ends with the cluster's namespaces.
+func (s *site) bootSealedNode(t *testing.T) {
+	machine := s.path("machine")
+	check(t, os.Mkdir(machine, 0o700))
+	run(t, "e2e/sealed/machine.sh", "make", machine)
+	qemu := exec.Command("e2e/sealed/machine.sh", "boot", machine, sealedAddress, sealedImage)
+	qemu.Stderr = os.Stderr
+	check(t, qemu.Start())
+	s.stopSealedNode = func() { _, _ = qemu.Process.Signal(syscall.SIGTERM), qemu.Wait() }
+}
+
 // sealedNode follows the guide. The key that vouches for the node never enters the cluster.
 func (s *site) sealedNode(t *testing.T) {
+	defer s.stopSealedNode()
 	kubectl(t, "delete", "dataset/people")
-	machine := t.TempDir()
-	run(t, "e2e/sealed/machine.sh", "make", machine)
-	qemu := exec.CommandContext(t.Context(), "e2e/sealed/machine.sh", "boot", machine, sealedAddress, sealedImage)
-	qemu.Cancel, qemu.Stderr = func() error { return qemu.Process.Signal(syscall.SIGTERM) }, os.Stderr
-	check(t, qemu.Start())
-	t.Cleanup(func() { _ = qemu.Wait() })
+	machine := s.path("machine")
 
 	s.admin(t, "publish", s.path("people.csv"), "--name=vault", "--value=town")
 	apply(t, sealedDataset(fmt.Sprintf("sealedNodes: [%q]", sealedAddress)))

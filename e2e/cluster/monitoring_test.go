@@ -29,7 +29,7 @@ func TestAlerts(t *testing.T) {
 	}
 }
 
-// startPrometheus scrapes what the chart's ServiceMonitor names, as the Prometheus operator would have it do.
+// startPrometheus scrapes what the chart's ServiceMonitor names, as it would under the Prometheus operator.
 func (s *site) startPrometheus(t *testing.T) {
 	var monitor struct {
 		Spec struct {

@@ -59,7 +59,7 @@ func (s *site) plannedBoot(t *testing.T) {
 	awaitReason(t, "attestednode/node1", "Attested")
 }
 
-// wrongPlatform gives the second node's platform values that it does not have, as a slip of the hand might.
+// wrongPlatform gives the second node's platform values that it does not have, as an administrator might by mistake.
 func (s *site) wrongPlatform(t *testing.T) {
 	right := kubectl(t, "get", "configmap/quoth-enrolment", `--output=jsonpath={.data.dev\.pcrs}`)
 	s.admin(t, "platform", "add", "dev", "--level=dev", "--pcrs", s.path("updated.pcrs"))

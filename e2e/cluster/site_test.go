@@ -20,18 +20,19 @@ import (
 const (
 	gatewayURL = "https://quoth-gateway.quoth.svc.cluster.local"
 	issuer     = "https://id.example"
-	// They must show in no log and no metric.
+	// Clients ask for these, so they must not appear in any log or metric.
 	askedKey    = "person-77@example.org"
 	askedMember = "member-77"
 )
 
-// site is the administrator's folder, and what the steps hand on.
+// site holds the administrator's folder, and the state that each step leaves for later ones.
 type site struct {
 	dir            string
 	issuerKey      ed25519.PrivateKey
 	https          *http.Client
 	firstExpiry    string
 	stopPrometheus func()
+	stopSealedNode func()
 }
 
 func (s *site) path(name string) string { return filepath.Join(s.dir, name) }

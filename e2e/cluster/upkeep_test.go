@@ -72,6 +72,6 @@ func stop(t *testing.T, component string) (start func()) {
 	await(t, "{.items[*].metadata.name}", "", "pods", "--selector=app.kubernetes.io/component="+component)
 	return func() {
 		kubectl(t, "scale", deployment, "--replicas="+replicas)
-		kubectl(t, "rollout", "status", deployment, fmt.Sprint("--timeout=", patience))
+		kubectl(t, "rollout", "status", deployment, fmt.Sprint("--timeout=", waitTimeout))
 	}
 }

@@ -10,6 +10,6 @@ gateway:
   allowOrigins: [https://app.example]
 valkey: { image: "valkey:lab" }
 keylime: { quoteInterval: 5 }
-# Short enough to be renewed during the test.
-operator: { enrolmentLifetime: 6m }
+# An enrolment is renewed halfway through this, which is about when the test waits for a renewal.
+operator: { enrolmentLifetime: 4m }
 dev: { url: "https://quoth-gateway.quoth.svc.cluster.local" }
