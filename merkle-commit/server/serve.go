@@ -20,10 +20,11 @@ import (
 )
 
 const (
-	// This is under the time for which a stopping server goes on answering.
+	// This is shorter than the time that a stopping server gives to requests in flight.
 	maxAddTimeout = 20 * time.Second
-	// So that a script may use the log as soon as it is greeted, if the witnesses are up.
-	greetingDelay = 2 * time.Second
+	// The server waits this long for a witnessed checkpoint before it prints its address, so that a
+	// script can use the log as soon as it sees that line.
+	maxStartupWait = 2 * time.Second
 )
 
 func serve(flags *flag.FlagSet, arguments []string) error {
@@ -67,13 +68,13 @@ func serve(flags *flag.FlagSet, arguments []string) error {
 		return err
 	}
 	defer log.Close()
-	if err := begin(stopping, log, *firstEntries, *addTimeout); err != nil {
+	if err := addFirstEntries(stopping, log, *firstEntries, *addTimeout); err != nil {
 		return err
 	}
 	slog.Info("opened the log", "key", folder.Key.Public, "entries", log.Size())
 	service := api.API{Log: log, Metrics: metrics, AddTimeout: *addTimeout, MaxAge: *maxAge}
 	return program.Serve(stopping, endpoint, service.Handler(), func() {
-		for start := time.Now(); service.Ready() != nil && time.Since(start) < greetingDelay; {
+		for start := time.Now(); service.Ready() != nil && time.Since(start) < maxStartupWait; {
 			time.Sleep(10 * time.Millisecond)
 		}
 	})
@@ -88,14 +89,14 @@ func repeatable(flags *flag.FlagSet, name, usage string) *[]string {
 	return &values
 }
 
-// begin adds the first entries that the log is still too short to hold. They are stored even if no witness answers yet.
-func begin(ctx context.Context, log *store.Log, files []string, patience time.Duration) error {
+// addFirstEntries adds the first entries that the log is still too short to hold. They are stored even if no witness answers yet.
+func addFirstEntries(ctx context.Context, log *store.Log, files []string, timeout time.Duration) error {
 	for _, file := range files[min(log.Size(), uint64(len(files))):] {
 		entry, err := os.ReadFile(file)
 		if err != nil {
 			return err
 		}
-		waiting, cancel := context.WithTimeout(ctx, patience)
+		waiting, cancel := context.WithTimeout(ctx, timeout)
 		_, err = log.Add(waiting, entry)
 		cancel()
 		if err != nil && !errors.Is(err, store.ErrUnwitnessed) {

@@ -12,7 +12,7 @@ import (
 	"syscall"
 )
 
-// runSoftwareTPM becomes swtpm, with an endorsement certificate from the dev profile's own maker.
+// runSoftwareTPM replaces this process with swtpm. The TPM gets an endorsement certificate from the dev profile's own maker.
 func runSoftwareTPM(arguments []string) error {
 	flags := flag.NewFlagSet("software-tpm", flag.ExitOnError)
 	states := flags.String("state", "", "the `folder` that keeps the TPM between runs")
@@ -49,7 +49,7 @@ func manufacture(state, maker string) error {
 	if err != nil {
 		return err
 	}
-	defer os.RemoveAll(scratch) //nolint:errcheck // It is only litter.
+	defer os.RemoveAll(scratch) //nolint:errcheck // A leftover folder does no harm.
 	for name, content := range map[string]string{
 		"serial":     fmt.Sprint(rand.Int32()),
 		"ca.conf":    fmt.Sprintf("statedir=.\nsigningkey=%s/tls.key\nissuercert=%[1]s/tls.crt\ncertserial=serial\n", maker),

@@ -35,7 +35,7 @@ type state struct {
 	lock *os.File
 
 	mutex sync.Mutex
-	// latest is on disk. It is nil until the first checkpoint.
+	// latest is a copy of what is on disk. It is nil until the first checkpoint.
 	latest []byte
 }
 
@@ -84,7 +84,7 @@ func (s *state) save(text []byte) error {
 // Init has nothing left to do after openState.
 func (*state) Init(context.Context) error { return nil }
 
-// Latest is nil if nothing was cosigned yet.
+// Latest returns nil if nothing was cosigned yet.
 func (s *state) Latest(context.Context, string) ([]byte, error) {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()

@@ -1,4 +1,4 @@
-// Package api is the log's face over HTTP: C2SP tlog-tiles, submission, health and metrics.
+// Package api is the log's HTTP interface: C2SP tlog-tiles, submission, health and metrics.
 package api
 
 import (
@@ -62,7 +62,7 @@ func (a API) add(w http.ResponseWriter, r *http.Request) {
 	}
 }
 
-// Ready says why clients would refuse the checkpoint, if they would.
+// Ready returns nil if clients would accept the checkpoint, and otherwise the reason that they would not.
 func (a API) Ready() error {
 	witnessedAt := a.Log.Checkpoint().WitnessedAt
 	if witnessedAt.IsZero() {

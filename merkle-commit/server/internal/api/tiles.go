@@ -13,11 +13,11 @@ import (
 	"quoth.invalid/quoth/merkle-commit/server/internal/store"
 )
 
-// Tessera's parser panics on some paths that this keeps from it.
+// Paths are checked against this first, since Tessera's parser panics on some malformed ones.
 var tileIndex = regexp.MustCompile(`^(x\d{3}/)*\d{3}(\.p/\d+)?$`)
 
 func (a API) checkpoint(w http.ResponseWriter, _ *http.Request) {
-	allowBrowsers(w)
+	allowCORS(w)
 	signed := a.Log.Checkpoint().Signed
 	if signed == nil {
 		unavailable(w, "the witnesses have not cosigned a first checkpoint yet")
@@ -29,7 +29,7 @@ func (a API) checkpoint(w http.ResponseWriter, _ *http.Request) {
 }
 
 func (a API) tile(w http.ResponseWriter, r *http.Request) {
-	allowBrowsers(w)
+	allowCORS(w)
 	w.Header().Set("Cache-Control", "no-store")
 	tile, published := parseTile(r.PathValue("level"), r.PathValue("index"), a.Log.Checkpoint().Size)
 	if !published {
@@ -51,7 +51,7 @@ func (a API) tile(w http.ResponseWriter, r *http.Request) {
 	http.ServeContent(w, r, "", time.Time{}, file)
 }
 
-// parseTile names a tile that lies within a log of this size. What a crash left beyond the
+// parseTile accepts only a tile that lies within a log of this size. What a crash left beyond the
 // checkpoint may yet be overwritten, so it must never reach a cache.
 func parseTile(row, position string, size uint64) (tile store.Tile, published bool) {
 	if !tileIndex.MatchString(position) {
@@ -70,4 +70,4 @@ func parseTile(row, position string, size uint64) (tile store.Tile, published bo
 }
 
 // The log is public, and clients in browsers read it from other origins.
-func allowBrowsers(w http.ResponseWriter) { w.Header().Set("Access-Control-Allow-Origin", "*") }
+func allowCORS(w http.ResponseWriter) { w.Header().Set("Access-Control-Allow-Origin", "*") }

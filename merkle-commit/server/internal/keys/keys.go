@@ -38,7 +38,7 @@ type Private struct {
 	secret ed25519.PrivateKey
 }
 
-// No error repeats the text, which may be a secret.
+// These errors never quote the key's text, which may be a secret.
 var (
 	errEncoding = errors.New("the text is not an Ed25519 key in the signed-note encoding")
 	errID       = errors.New("the key's id does not match its name and bytes")
@@ -119,7 +119,7 @@ func (k Public) KeyHash() uint32 {
 	return binary.BigEndian.Uint32(hash[:])
 }
 
-// Material is the same for two names of one key.
+// Material returns the raw public key, which is the same whatever the key is named.
 func (k Public) Material() [ed25519.PublicKeySize]byte { return k.material }
 
 func (k Public) String() string {

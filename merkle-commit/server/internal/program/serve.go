@@ -16,13 +16,13 @@ const (
 	maxConnections = 4096
 	maxHeaderBytes = 16 << 10
 	requestTimeout = 10 * time.Second
-	// Long enough for the log's largest bundle, of 16 MiB, on a slow line.
+	// This is long enough for the log's largest bundle, of 16 MiB, on a slow line.
 	replyTimeout = 2 * time.Minute
 	// This keeps a stop inside Kubernetes' default grace of 30 s.
 	drainTimeout = 25 * time.Second
 )
 
-// Serve listens until stopping ends, and answers what it has taken before it returns.
+// Serve listens until the context is cancelled, and then finishes the requests in flight.
 // It prints its address once awaitReady has returned.
 func Serve(stopping context.Context, address *net.TCPAddr, handler http.Handler, awaitReady func()) error {
 	listener, err := net.ListenTCP("tcp", address)

@@ -7,7 +7,7 @@ import (
 	"time"
 )
 
-// Why a new entry is refused, although it replays.
+// These are the reasons to refuse a new entry that would be accepted if the log already held it.
 var (
 	ErrGrantExpired    = errors.New("the signing key's grant has expired")
 	ErrDisabled        = errors.New("clients do not understand an earlier entry about the subject; root must run `quoth reset` on it")
@@ -16,12 +16,12 @@ var (
 	ErrUnknownManifest = errors.New("the audit is of a manifest that is not in the log; audit a published version")
 )
 
-// Admit checks a new entry. Readers ask only what [Registry.Check] does, so the further rules can
-// change without changing what any log says.
+// Admit checks a new entry. Readers of the log apply only [Registry.Check], so the extra rules here
+// can change without changing the meaning of any existing log.
 func (r *Registry) Admit(signed []byte, now time.Time) (Change, error) {
 	change, err := r.Check(signed)
 	if err == nil {
-		err = r.judge(change, now)
+		err = r.checkAdmission(change, now)
 	}
 	if err != nil {
 		return Change{}, err
@@ -29,12 +29,12 @@ func (r *Registry) Admit(signed []byte, now time.Time) (Change, error) {
 	return change, nil
 }
 
-func (r *Registry) judge(change Change, now time.Time) error {
+func (r *Registry) checkAdmission(change Change, now time.Time) error {
 	about, payer := change.entry.subject, r.payer(change)
 	if r.histories[about].disabled && change.history.disabled {
 		return ErrDisabled
 	}
-	if payer != "" && r.standingGrant(payer).expiresAt <= uint64(max(now.Unix(), 0)) {
+	if payer != "" && r.unrevokedGrant(payer).expiresAt <= uint64(max(now.Unix(), 0)) {
 		return ErrGrantExpired
 	}
 	if err := checkPadding(change.entry, change.statement); err != nil {
@@ -45,15 +45,15 @@ func (r *Registry) judge(change Change, now time.Time) error {
 			return ErrUnknownManifest
 		}
 	}
-	if r.hasSaid(change) {
+	if r.isRepeat(change) {
 		return ErrRepeated
 	}
 	_, revokes := change.statement.(revocation)
-	return r.accounts.afford(change.cost, payer, revokes)
+	return r.accounts.checkRoom(change.cost, payer, revokes)
 }
 
-// hasSaid reports whether the statement stands already, on the word of this same key.
-func (r *Registry) hasSaid(change Change) bool {
+// isRepeat reports whether the same key has already made this statement, and it is still in force.
+func (r *Registry) isRepeat(change Change) bool {
 	past, signer := r.histories[change.entry.subject], change.entry.signer
 	switch statement := change.statement.(type) {
 	case manifest:
@@ -62,7 +62,7 @@ func (r *Registry) hasSaid(change Change) bool {
 		// No client reads an audit's date.
 		return past.incumbent == signer
 	case release, platform, node:
-		return past.incumbent == signer && past.said == change.history.said
+		return past.incumbent == signer && past.latestFingerprint == change.history.latestFingerprint
 	}
 	return false
 }

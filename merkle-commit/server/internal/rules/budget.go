@@ -5,7 +5,7 @@ import (
 	"fmt"
 )
 
-// Why there is no room for an entry.
+// These are the reasons for which an entry may not fit.
 var (
 	ErrBudgetSpent = errors.New("has spent its budget in the log")
 	ErrFull        = errors.New("the log is nearly as large as clients replay, and keeps the rest for revocations; start a new log with `quoth init`")
@@ -28,21 +28,21 @@ type Limits struct{ Budget, Log Room }
 // DefaultLimits are those of every Quoth writer.
 var DefaultLimits = Limits{Budget: Room{100_000, 64 << 20}, Log: Room{1 << 22, 512 << 20}}
 
-// accounts follow from the entries alone, so they are the same after a restart or a restore.
+// accounts track the room that is used and left. They depend only on the entries, so they are the same after a restart or a restore.
 type accounts struct {
 	Limits
 	used Room
-	// By key label. It is negative once the budget is overdrawn.
+	// left maps a key's label to the rest of its budget, which is negative once overdrawn.
 	left map[string]Room
 }
 
-// afford takes the payer "" for root, who has no budget.
-func (a *accounts) afford(cost Room, payer string, revokes bool) error {
+// checkRoom fails unless both the log and the payer's budget have room. The payer "" is root, who needs no budget.
+func (a *accounts) checkRoom(cost Room, payer string, revokes bool) error {
 	free, reserve := a.Log.minus(a.used), a.Log.share(reserveShare)
 	var fits bool
 	switch byRoot := payer == ""; {
 	case byRoot && revokes:
-		// Running clients fetch only what is new, so this reaches them whatever the log's bytes.
+		// Running clients fetch only what is new, so root's revocation reaches them even past the limit on bytes.
 		fits = free.Entries > 0
 	case byRoot || revokes:
 		fits = free.minus(reserve).holds(cost)
@@ -70,8 +70,8 @@ func (a *accounts) charge(payer string, cost Room) {
 	}
 }
 
-// grant fills the key's budget up, or adds another if the standing grant was repeated. A field for
-// this would stop every client that does not know it.
+// grant refills a key's budget. Repeating the current grant adds a whole extra budget instead. This is
+// signalled by repetition because a new field in a grant would stop every client that does not know it.
 func (a *accounts) grant(label string, isRepeated bool) {
 	if isRepeated {
 		a.left[label] = a.left[label].atLeast(Room{}).plus(a.Budget)

@@ -35,7 +35,7 @@ type entry struct {
 	kind     string
 	subject  subject
 	sequence uint64
-	// The sequence number as it is spelt.
+	// number is the sequence number as it was written, with any leading zeros.
 	number      string
 	predecessor string
 	body        string
@@ -65,7 +65,7 @@ var (
 		"platform": namePattern,
 		"node":     hexPattern,
 	}
-	// Exactly one line, so that nobody but the signer can make other bytes of the same entry.
+	// There must be exactly one signature line, or anyone could make a second encoding of the same entry.
 	signatureLine = whole(`— ([!-*,-~]+) ([A-Za-z0-9+/]{91}=)\n`)
 )
 

@@ -16,10 +16,10 @@ type grant struct {
 	expiresAt uint64
 }
 
-// role gives the highest level at which its holder speaks for a subject, or "" if it does not.
+// role returns the highest level at which its holder may sign entries about a subject, or "" if it may not.
 type role func(holder keys.Public, about subject) level
 
-// level is whom a receipt holds against.
+// level is dev, host or sealed. It says which attackers cannot forge a receipt.
 type level string
 
 const sealed level = "sealed"

@@ -11,10 +11,10 @@ import (
 	"strings"
 )
 
-// Clients stop at a depth of 128.
+// This is safely below 128, the depth at which the clients' JSON parser gives up.
 const maxDepth = 100
 
-// Matches a surrogate pair, the start of half of one, or any other escape.
+// escapes matches a surrogate pair, the start of half of one, or any other escape.
 var escapes = regexp.MustCompile(`\\(?:u[dD][89abAB]..\\u[dD][c-fC-F]|(u[dD][89a-fA-F])|.)`)
 
 // decodeExactly accepts only JSON that clients read the same way. encoding/json forgives missing
@@ -91,7 +91,7 @@ func parseMembers(decoder *json.Decoder, named bool, depth int) (map[any]any, er
 	return members, err
 }
 
-// fingerprint is the same for every spelling of some valid JSON.
+// fingerprint hashes valid JSON so that all encodings of the same value have the same hash.
 func fingerprint(text string) [sha256.Size]byte {
 	decoder := json.NewDecoder(strings.NewReader(text))
 	decoder.UseNumber()

@@ -11,25 +11,25 @@ import (
 )
 
 const (
-	// The shortest spelling of any double is shorter.
+	// Any double can be written in fewer bytes than this.
 	maxNumberBytes = 32
 	// Some builds of Rust's serde_json give a meaning to keys that start like this.
 	reservedText = "$serde_json::private::"
 
 	maxReasonBytes = 1000
-	// A TPM has no more.
+	// A TPM has at most this many PCRs.
 	maxPCRs      = 24
 	maxPlatforms = 32
 	// The TPMT_PUBLIC of a 4096-bit RSA key takes about 600.
 	maxAttestationKeyBytes = 1024
-	// An algorithm's number and a SHA-512.
+	// The longest TPM name is a two-byte algorithm number and a SHA-512 hash.
 	maxTPMNameBytes = 66
 )
 
 // Only quotes, backslashes and control characters need an escape, and five of those have a short one.
 var neededEscape = regexp.MustCompile(`\\(?:["\\bfnrt]|u00(?:0[0-7bBeEfF]|1[[:xdigit:]]))`)
 
-// checkPadding requires the shortest spelling, and bounds each field that could be of any length.
+// checkPadding requires the shortest encoding, and bounds each field that could be of any length.
 func checkPadding(entry entry, statement statement) error {
 	if entry.number != strconv.FormatUint(entry.sequence, 10) {
 		return errors.New("its sequence number has leading zeros")

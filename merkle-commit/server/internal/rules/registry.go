@@ -16,7 +16,7 @@ import (
 	"quoth.invalid/quoth/merkle-commit/server/internal/keys"
 )
 
-// Why an entry is refused.
+// These are the reasons to refuse an entry.
 var (
 	ErrMalformed     = errors.New("the entry is malformed")
 	ErrOtherLog      = errors.New("the entry is meant for another log")
@@ -26,7 +26,7 @@ var (
 	ErrOutOfSequence = errors.New("the entry is not the next in its subject's history")
 )
 
-// Clients read no escapes in a PCR's number, and take such an entry to disable its platform.
+// Clients do not decode escapes in a PCR's number. They treat a platform entry with one as disabling that platform.
 var escapedPCR = regexp.MustCompile(`"\d*\\u003\d(?:\d|\\u003\d)*" *:`)
 
 // Registry holds every subject's history. It is not safe for concurrent use.
@@ -34,7 +34,7 @@ type Registry struct {
 	origin    string
 	root      keys.Public
 	histories map[subject]history
-	// The label of the key that last signed each manifest, by the manifest's hash.
+	// manifests maps a manifest's hash to the label of the key that last signed it.
 	manifests map[digest]string
 	accounts  accounts
 }
@@ -42,23 +42,24 @@ type Registry struct {
 type history struct {
 	length   uint64
 	lastHash string
-	// The label of the key behind the latest statement that is not a revocation.
+	// incumbent is the label of the key that signed the latest statement other than a revocation.
 	incumbent string
 	revoked   bool
-	// The fingerprint of the latest statement, unless that was a manifest.
-	said [sha256.Size]byte
-	// Clients honour nothing more until a reset. No such entry is admitted, but a log may hold one.
+	// latestFingerprint is that of the latest statement, or zero if that was a manifest.
+	latestFingerprint [sha256.Size]byte
+	// disabled means that clients did not understand an entry, and ignore the subject until a reset.
+	// No such entry is admitted, but a log may already hold one.
 	disabled bool
-	// Root's revocations count out of order, so their hashes are kept to count each once.
+	// Root's revocations are accepted out of sequence, so their hashes are kept to accept each only once.
 	rootRevocations []string
-	// Of a key.
+	// grant is set only if the subject is a key.
 	grant *grant
-	// Of a dataset. The hashes are those of its manifests since it was last revoked or reset.
+	// These are set only for a dataset. manifests has the hashes since it was last revoked or reset.
 	lastVersion uint64
 	manifests   []digest
 }
 
-// Change is the effect of an entry that passed. It holds until the next entry is checked.
+// Change is the effect of an entry that passed its checks. It is valid only until the next entry is checked.
 type Change struct {
 	entry     entry
 	statement statement
@@ -123,7 +124,7 @@ func (r *Registry) Apply(change Change) {
 	r.accounts.charge(r.payer(change), change.cost)
 	switch statement := change.statement.(type) {
 	case grant:
-		r.accounts.grant(about.id, r.histories[about].said == change.history.said)
+		r.accounts.grant(about.id, r.histories[about].latestFingerprint == change.history.latestFingerprint)
 	case manifest:
 		r.manifests[statement.hash] = change.entry.signer
 	}
@@ -147,13 +148,13 @@ func (r *Registry) authorises(signer keys.Public, about subject, statement state
 			return true
 		}
 	}
-	// A key needs a grant for the subject, at a level no lower than that of the key behind it now.
+	// A key needs a grant for the subject, at a level no lower than that of the key that last signed for it.
 	own := r.authority(signer.Label(), about)
 	return own != "" && !own.below(r.authority(r.histories[about].incumbent, about))
 }
 
 func (r *Registry) authority(label string, about subject) level {
-	if grant := r.standingGrant(label); grant != nil {
+	if grant := r.unrevokedGrant(label); grant != nil {
 		return grant.role(grant.key, about)
 	}
 	return ""
@@ -163,19 +164,19 @@ func (r *Registry) knownKey(label string) (keys.Public, bool) {
 	if label == r.root.Label() {
 		return r.root, true
 	}
-	if grant := r.standingGrant(label); grant != nil {
+	if grant := r.unrevokedGrant(label); grant != nil {
 		return grant.key, true
 	}
 	return keys.Public{}, false
 }
 
-// standingGrant is an unrevoked grant, expired or not.
-func (r *Registry) standingGrant(label string) *grant {
+// unrevokedGrant returns a key's grant, even an expired one, or nil if it has none.
+func (r *Registry) unrevokedGrant(label string) *grant {
 	return r.histories[subject{"key", label}].grant
 }
 
-// advance gives the entry its place. Root's revocation takes the next one whatever it says, so that
-// a stolen key cannot void it by getting there first.
+// advance checks that the entry is next in the subject's history. Root's revocation counts as next whatever
+// its sequence number, so that a stolen key cannot void it by logging another entry first.
 func (h history) advance(entry entry, isRootRevocation bool) (history, error) {
 	hash := fmt.Sprintf("%x", sha256.Sum256([]byte(entry.text)))
 	predecessor := cmp.Or(h.lastHash, noPredecessor)
@@ -192,9 +193,9 @@ func (h history) advance(entry entry, isRootRevocation bool) (history, error) {
 }
 
 func (h history) extend(statement statement, entry entry) history {
-	h.revoked, h.grant, h.said = false, nil, [sha256.Size]byte{}
+	h.revoked, h.grant, h.latestFingerprint = false, nil, [sha256.Size]byte{}
 	if _, isManifest := statement.(manifest); !isManifest {
-		h.said = fingerprint(entry.body)
+		h.latestFingerprint = fingerprint(entry.body)
 	}
 	switch statement := statement.(type) {
 	case revocation:

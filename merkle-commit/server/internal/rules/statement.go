@@ -146,7 +146,7 @@ func requireClass(about subject, class string) error {
 	return nil
 }
 
-// Strings that are checked as they are decoded.
+// These string types are checked as they are decoded.
 type (
 	name     string
 	digest   string

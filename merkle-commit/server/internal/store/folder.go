@@ -23,7 +23,7 @@ const (
 	// The folder writer's lock, and its last checkpoint, which no witness may have seen yet.
 	writerLockFile = ".lock"
 	headFile       = ".head"
-	// In place of the head, this stops every release of the folder writer.
+	// This marker replaces the writer's head file, and makes every release of the folder writer refuse the folder.
 	headOfServer = "quoth/v1/kept-by-log-server\n"
 
 	serverLockFile = ".server.lock"
@@ -35,7 +35,7 @@ const (
 	treeStateFile = ".state/treeState"
 )
 
-// Why a folder cannot be opened.
+// These are the reasons for which a folder cannot be opened.
 var (
 	ErrDamaged   = errors.New("the log is damaged")
 	ErrInUse     = errors.New("another quoth-log is using the folder")
@@ -53,7 +53,7 @@ type Folder struct {
 	Root keys.Public
 }
 
-// head is a size and a root that some file commits the log to. Its JSON is Tessera's tree state.
+// head is a tree's size and root hash, as one of the folder's files records them. Its JSON is Tessera's tree state.
 type head struct {
 	Size uint64 `json:"size"`
 	Root []byte `json:"root"`
@@ -107,7 +107,7 @@ func (f Folder) claim(heads []head) (_ *ledger, _ *os.File, err error) {
 			_ = serverLock.Close()
 		}
 	}()
-	// Released early, so that a folder writer is refused rather than left waiting.
+	// This lock is released early, so that a folder writer is refused rather than left waiting.
 	writerLock, err := files.Lock(f.path(writerLockFile), 0)
 	if err != nil {
 		return nil, nil, err
@@ -129,7 +129,7 @@ func (f Folder) claim(heads []head) (_ *ledger, _ *os.File, err error) {
 	return ledger, serverLock, f.handOver(slices.MaxFunc(own, bySize))
 }
 
-// readHeads returns all that the folder has committed to. A crash can leave them at different sizes.
+// readHeads returns every head that the folder records. A crash can leave them at different sizes.
 func (f Folder) readHeads() ([]head, error) {
 	var heads []head
 	for _, name := range []string{layout.CheckpointPath, headFile, treeStateFile} {
@@ -198,7 +198,7 @@ func (f Folder) verify(own, others []head) ([][]byte, error) {
 	return entries, checkHashTiles(f.Dir, tree)
 }
 
-// handOver replaces the folder writer's head last, once the tree state holds what it said.
+// handOver replaces the folder writer's head last, once Tessera's tree state holds the same size and root.
 func (f Folder) handOver(latest head) error {
 	state, err := json.Marshal(latest)
 	if err != nil {

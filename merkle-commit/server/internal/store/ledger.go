@@ -21,8 +21,8 @@ func newLedger(folder Folder) *ledger {
 	}
 }
 
-// replay takes in stored entries. Past one that it would not have admitted, the server could no
-// longer tell what clients make of the log.
+// replay applies stored entries. It fails on one that breaks the rules, since the server could then no
+// longer tell how clients read the log.
 func (l *ledger) replay(entries [][]byte) error {
 	for _, entry := range entries {
 		change, err := l.registry.Check(entry)

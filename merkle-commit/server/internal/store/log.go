@@ -23,7 +23,7 @@ import (
 // MinRefresh is the shortest time between checkpoints that Tessera allows.
 const MinRefresh = 100 * time.Millisecond
 
-// Why an entry that breaks no rule is not acknowledged.
+// These are the reasons for which a valid entry may not be acknowledged.
 var (
 	ErrUnwitnessed = errors.New("no witnessed checkpoint covers the log's entries yet")
 	ErrStorage     = errors.New("the log cannot write to its folder")
@@ -37,8 +37,8 @@ type Log struct {
 	published *watcher
 	stored    atomic.Uint64
 
-	// Holds the ledger while nobody appends. Entries are written one at a time: were a batch to
-	// fail and the next one to succeed, clients would see a gap in some subject's history.
+	// turn is a lock: it holds the ledger while nobody appends. Entries are written one at a time. If a batch
+	// failed and the next one succeeded, clients would see a gap in some subject's history.
 	turn chan *ledger
 
 	stop       context.CancelFunc
@@ -134,7 +134,7 @@ func (l *Log) sequence(ctx context.Context, entry []byte) (uint64, error) {
 	return assigned.Index, nil
 }
 
-// catchUp takes in any entry whose write reported a failure, yet persisted.
+// catchUp applies any entry whose write reported a failure, yet persisted.
 func (l *Log) catchUp(ctx context.Context, ledger *ledger) error {
 	size, err := l.reader.IntegratedSize(ctx)
 	if err != nil || size == ledger.size {
@@ -160,7 +160,7 @@ func storageFailed(cause error) error {
 // Size is the number of entries on disk, published or not.
 func (l *Log) Size() uint64 { return l.stored.Load() }
 
-// Close stops publishing and gives the folder up. Stored entries are published at the next start.
+// Close stops publishing and unlocks the folder. Stored entries are published at the next start.
 func (l *Log) Close() error {
 	l.stop()
 	return l.serverLock.Close()

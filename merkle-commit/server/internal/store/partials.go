@@ -93,7 +93,8 @@ func (t Tile) lengthIn(wider io.ReaderAt) (int64, error) {
 	return end, nil
 }
 
-// prune deletes what the entries from this index on have replaced. They are stored whatever comes of it.
+// prune deletes the partial tiles that the entries from this index on have replaced.
+// A failure is only logged, since the entries are stored already.
 func (l *Log) prune(from uint64) {
 	size, published := l.Size(), l.Checkpoint().Size
 	for span := range layout.Range(from, size-from, size) {

@@ -14,7 +14,7 @@ import (
 	"quoth.invalid/quoth/merkle-commit/server/internal/witness"
 )
 
-// Tessera does not say when it has published.
+// The checkpoint file is polled, since Tessera does not say when it has published one.
 const pollPeriod = 25 * time.Millisecond
 
 // Checkpoint is what the log shows its readers.
@@ -28,7 +28,7 @@ type Checkpoint struct {
 	replaced chan struct{}
 }
 
-// Checkpoint returns the latest one.
+// Checkpoint returns the latest published checkpoint.
 func (l *Log) Checkpoint() *Checkpoint { return l.published.latest.Load() }
 
 // AwaitWitnessed waits for a witnessed checkpoint of at least this size.
@@ -80,7 +80,7 @@ func (f Folder) markCheckpointOld() error {
 	return os.Chtimes(f.path(layout.CheckpointPath), time.Time{}, time.Unix(0, 0))
 }
 
-// poll keeps the last good checkpoint if the file is bad. Tessera reports that, and it shows as age.
+// poll keeps the last good checkpoint if the file is bad. Tessera logs the fault, and the checkpoint goes stale.
 func (w *watcher) poll() {
 	last := w.latest.Load()
 	signed, err := os.ReadFile(w.folder.path(layout.CheckpointPath))

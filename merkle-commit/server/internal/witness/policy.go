@@ -31,7 +31,7 @@ type Policy struct {
 var keyAndURL = regexp.MustCompile(`^([^+]+\+[^=]+)=(.+)$`)
 
 // NewPolicy takes each witness as KEY=URL. A quorum of zero means all of them.
-// report hears the HTTP status of each request, or "error" if there was none.
+// report is called with the HTTP status of each request, or "error" if there was none.
 func NewPolicy(witnesses []string, quorum int, report func(witness, code string)) (*Policy, error) {
 	if len(witnesses) == 0 {
 		return nil, errors.New("at least one witness is needed, since clients refuse a checkpoint without one")
@@ -44,7 +44,7 @@ func NewPolicy(witnesses []string, quorum int, report func(witness, code string)
 	}
 	transport := &transport{endpoints: map[string]*endpoint{}, report: report}
 	policy := &Policy{Group: tessera.WitnessGroup{N: quorum}, Client: &http.Client{Transport: transport}}
-	// Like clients, count keys rather than names.
+	// Clients count distinct keys and not distinct names, so the quorum must too.
 	materials := map[[32]byte]bool{}
 	for i, text := range witnesses {
 		key, witness, err := parse(text)

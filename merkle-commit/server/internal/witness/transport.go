@@ -43,7 +43,7 @@ func (t *transport) RoundTrip(request *http.Request) (*http.Response, error) {
 	}
 	response, err := http.DefaultTransport.RoundTrip(request)
 	if errors.Is(err, context.Canceled) {
-		// The others made a quorum first.
+		// Tessera cancelled the request, since the other witnesses made a quorum first.
 		return nil, err
 	} else if err != nil {
 		witness.failedAt.Store(new(time.Now()))

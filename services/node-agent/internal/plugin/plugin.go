@@ -23,7 +23,7 @@ const (
 	socketName   = "quoth-tpm.sock"
 	// The kernel's resource manager shares one TPM, so there is a share for every pod that a node can hold.
 	shares = 256
-	// Where a container finds swtpm's socket.
+	// A container finds swtpm's socket in this folder.
 	softwareFolder = "/run/quoth-tpm"
 
 	pollInterval    = time.Second
@@ -59,7 +59,7 @@ func grant(tpm string, mode fs.FileMode) *kubelet.ContainerAllocateResponse {
 	if mode&fs.ModeSocket == 0 {
 		return &kubelet.ContainerAllocateResponse{Devices: []*kubelet.DeviceSpec{{HostPath: tpm, ContainerPath: "/dev/tpmrm0", Permissions: "rw"}}}
 	}
-	// The folder, since a swtpm that starts again makes a new socket. In the dev image, "device" loads swtpm's driver.
+	// The whole folder is mounted, since a restarted swtpm makes a new socket. In the dev image, "device" loads swtpm's driver.
 	return &kubelet.ContainerAllocateResponse{
 		Mounts: []*kubelet.Mount{{HostPath: filepath.Dir(tpm), ContainerPath: softwareFolder, ReadOnly: true}},
 		Envs:   map[string]string{"QUOTH_TCTI": "device:path=" + filepath.Join(softwareFolder, filepath.Base(tpm))},

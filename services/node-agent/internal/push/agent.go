@@ -26,11 +26,11 @@ const (
 )
 
 var (
-	rounds    = promauto.NewCounterVec(prometheus.CounterOpts{Name: "quoth_agent_quotes_total", Help: "Tries at sending Keylime a quote"}, []string{"result"})
-	lastQuote = promauto.NewGauge(prometheus.GaugeOpts{Name: "quoth_agent_quote_timestamp_seconds", Help: "When Keylime last took a quote"})
+	rounds    = promauto.NewCounterVec(prometheus.CounterOpts{Name: "quoth_agent_quotes_total", Help: "Attempts to send Keylime a quote"}, []string{"result"})
+	lastQuote = promauto.NewGauge(prometheus.GaugeOpts{Name: "quoth_agent_quote_timestamp_seconds", Help: "When Keylime last accepted a quote"})
 )
 
-// Agent answers for one node. It is not told the verdicts.
+// Agent sends one node's quotes to Keylime. Keylime does not tell it the verdicts.
 type Agent struct {
 	id                  string
 	tpm                 *tpm.TPM
@@ -42,7 +42,7 @@ type Agent struct {
 	registrationGap time.Duration
 }
 
-// NewAgent contacts nobody yet.
+// NewAgent prepares an agent. It sends nothing until Run is called.
 func NewAgent(id string, chip *tpm.TPM, verifier, registrar, authorityFile string) (*Agent, error) {
 	client, err := newClient(authorityFile)
 	return &Agent{id: id, tpm: chip, http: client, verifier: verifier, registrar: registrar}, err
@@ -50,7 +50,7 @@ func NewAgent(id string, chip *tpm.TPM, verifier, registrar, authorityFile strin
 
 // Run sends quotes at the verifier's pace until the context ends.
 func (a *Agent) Run(ctx context.Context) error {
-	var lastTrouble string
+	var lastError string
 	var failures int
 	for {
 		pause, err := a.round(ctx)
@@ -59,7 +59,7 @@ func (a *Agent) Run(ctx context.Context) error {
 		case err == nil:
 			rounds.WithLabelValues("sent").Inc()
 			lastQuote.SetToCurrentTime()
-			a.registrationGap, lastTrouble, failures = 0, "", 0
+			a.registrationGap, lastError, failures = 0, "", 0
 		case isRefusal && refused.retryAfter > 0:
 			pause = refused.retryAfter
 		default:
@@ -68,10 +68,10 @@ func (a *Agent) Run(ctx context.Context) error {
 			if failures++; failures > quickRetries && errors.Is(err, errUnlisted) {
 				pause = slowRetryPause
 			}
-			if err.Error() != lastTrouble && ctx.Err() == nil {
+			if err.Error() != lastError && ctx.Err() == nil {
 				slog.Warn("cannot send Keylime a quote", "cause", err)
 			}
-			lastTrouble = err.Error()
+			lastError = err.Error()
 		}
 		select {
 		case <-ctx.Done():
@@ -81,7 +81,7 @@ func (a *Agent) Run(ctx context.Context) error {
 	}
 }
 
-// round returns the time until the next. The verifier gives a token only once the operator has added
+// round sends one quote, and returns the time until the next. The verifier gives a token only once the operator has added
 // this agent, which it does only once the registrar knows it. Either may have lost its database.
 func (a *Agent) round(ctx context.Context) (time.Duration, error) {
 	if a.token == "" {
@@ -96,7 +96,7 @@ func (a *Agent) registerIfDue(ctx context.Context) error {
 	if time.Since(a.registeredAt) < a.registrationGap {
 		return nil
 	}
-	// Spares the TPM while the registrar is down.
+	// Check that the registrar is up before giving the TPM slow work.
 	if err := a.send(ctx, http.MethodGet, a.registrar+"/version", plainJSON, nil, nil); err != nil {
 		return err
 	}

@@ -24,7 +24,7 @@ const (
 
 type object = map[string]any
 
-// refusalError is any answer but success.
+// refusalError is an HTTP response whose status is not a success.
 type refusalError struct {
 	text       string
 	retryAfter time.Duration
@@ -45,8 +45,8 @@ func newClient(authorityFile string) (*http.Client, error) {
 	return &http.Client{Transport: transport, Timeout: requestTimeout}, nil
 }
 
-// tell sends the verifier one resource of its JSON:API.
-func (a *Agent) tell(ctx context.Context, method, path, kind string, attributes object, answer any) error {
+// sendResource sends the verifier one resource of its JSON:API.
+func (a *Agent) sendResource(ctx context.Context, method, path, kind string, attributes object, answer any) error {
 	return a.send(ctx, method, a.verifier+"/v3.0"+path, jsonAPI, object{"data": object{"type": kind, "attributes": attributes}}, answer)
 }
 
@@ -69,7 +69,7 @@ func (a *Agent) send(ctx context.Context, method, url, contentType string, body 
 	if err != nil {
 		return err
 	}
-	defer response.Body.Close() //nolint:errcheck // It was only read.
+	defer response.Body.Close() //nolint:errcheck // The body was only read.
 	text, err := io.ReadAll(io.LimitReader(response.Body, maxResponseBytes))
 	switch {
 	case err != nil:

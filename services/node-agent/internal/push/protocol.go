@@ -19,7 +19,7 @@ import (
 
 const pcrCount = 24
 
-// challenge is what the verifier chose. The PCRs come with a quote's only.
+// challenge holds the parameters that the verifier chose. Only the challenge for a quote lists PCRs.
 type challenge []struct {
 	Chosen struct {
 		Nonce []byte `json:"challenge"`
@@ -70,7 +70,7 @@ func (a *Agent) register(ctx context.Context) error {
 func (a *Agent) authenticate(ctx context.Context) error {
 	method := object{"authentication_class": "pop", "authentication_type": "tpm_pop"}
 	var session verifierAnswer
-	if err := a.tell(ctx, http.MethodPost, "/sessions", "session", object{"agent_id": a.id, "authentication_supported": []object{method}}, &session); err != nil {
+	if err := a.sendResource(ctx, http.MethodPost, "/sessions", "session", object{"agent_id": a.id, "authentication_supported": []object{method}}, &session); err != nil {
 		return err
 	}
 	if len(session.Data.Attributes.Authentication) != 1 {
@@ -82,9 +82,9 @@ func (a *Agent) authenticate(ctx context.Context) error {
 	}
 	method["data"] = object{"message": proof.Message, "signature": proof.Signature}
 	path := "/sessions/" + url.PathEscape(fmt.Sprint(session.Data.ID))
-	if err := a.tell(ctx, http.MethodPatch, path, "session", object{"agent_id": a.id, "authentication_provided": []object{method}}, &session); err != nil {
+	if err := a.sendResource(ctx, http.MethodPatch, path, "session", object{"agent_id": a.id, "authentication_provided": []object{method}}, &session); err != nil {
 		if refused, isRefusal := errors.AsType[*refusalError](err); isRefusal && refused.retryAfter == 0 {
-			// Its own words hold a new session's ID each time.
+			// The verifier's message has a new session ID each time, so it would be logged on every retry.
 			return errUnlisted
 		}
 		return err
@@ -104,7 +104,7 @@ func (a *Agent) attest(ctx context.Context) (time.Duration, error) {
 	}
 	var answer verifierAnswer
 	offer := object{"evidence_supported": quoteWith("capabilities", a.capabilities()), "system_info": object{"boot_time": bootTime()}}
-	if err := a.tell(ctx, http.MethodPost, path, "attestation", offer, &answer); err != nil {
+	if err := a.sendResource(ctx, http.MethodPost, path, "attestation", offer, &answer); err != nil {
 		return 0, err
 	}
 	if len(answer.Data.Attributes.Evidence) != 1 {
@@ -120,7 +120,7 @@ func (a *Agent) attest(ctx context.Context) (time.Duration, error) {
 		return 0, err
 	}
 	data := object{"message": quote.Message, "signature": quote.Signature, "subject_data": pcrFile(pcrs, values)}
-	err = a.tell(ctx, http.MethodPatch, path+"/latest", "attestation", object{"evidence_collected": quoteWith("data", data)}, &answer)
+	err = a.sendResource(ctx, http.MethodPatch, path+"/latest", "attestation", object{"evidence_collected": quoteWith("data", data)}, &answer)
 	return time.Duration(answer.Meta.SecondsToNext * float64(time.Second)), err
 }
 

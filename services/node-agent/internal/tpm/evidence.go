@@ -26,7 +26,7 @@ func (t *TPM) Certify(nonce []byte) (Signed, error) {
 	return Signed{certified.CertifyInfo.Bytes(), tpm2.Marshal(certified.Signature)}, nil
 }
 
-// Quote returns the values of the PCRs too. Keylime would fail a node for values that miss their quote,
+// Quote returns the values of the PCRs too. Keylime would fail a node for values that do not match their quote,
 // so they are read before and after.
 func (t *TPM) Quote(nonce []byte, pcrs []uint) (Signed, [][]byte, error) {
 	for range quoteAttempts {
@@ -52,7 +52,7 @@ func (t *TPM) Quote(nonce []byte, pcrs []uint) (Signed, [][]byte, error) {
 	return Signed{}, nil, errors.New("a PCR kept changing while it was being quoted")
 }
 
-// One at a time, since a TPM may return fewer than it is asked for.
+// read asks for one PCR at a time, since a TPM may return fewer than it is asked for.
 func (t *TPM) read(pcrs []uint) ([][]byte, error) {
 	var values [][]byte
 	for _, index := range pcrs {

@@ -19,7 +19,7 @@ import (
 )
 
 const (
-	// One past the attester's.
+	// This handle follows that of the attester's key.
 	keyHandle   = tpm2.TPMHandle(0x81018052)
 	turnTimeout = 20 * time.Second
 )
@@ -43,11 +43,11 @@ var keyTemplate = tpm2.TPMTPublic{
 		},
 		KeyBits: 2048,
 	}),
-	// Keeps this key apart from any other that is derived from the same seed.
+	// This label makes the key differ from any other that is derived from the same seed.
 	Unique: tpm2.NewTPMUPublicID(tpm2.TPMAlgRSA, &tpm2.TPM2BPublicKeyRSA{Buffer: []byte("quoth/v1/keylime-key")}),
 }
 
-// TPM is open for one goroutine. Between calls it holds no transient object, since swtpm has no resource manager.
+// TPM is not safe for concurrent use. Between calls it holds no transient object, since swtpm has no resource manager.
 type TPM struct {
 	// AttestationKey is a TPM2B_PUBLIC.
 	AttestationKey []byte
@@ -70,7 +70,7 @@ func Open(path string, allowSoftware bool) (*TPM, error) {
 	if err != nil {
 		return nil, err
 	}
-	t := &TPM{chip: patient{chip}}
+	t := &TPM{chip: retrying{chip}}
 	if isSoftware, err := t.isSoftware(); err != nil {
 		return nil, err
 	} else if isSoftware && !allowSoftware {
@@ -82,10 +82,10 @@ func Open(path string, allowSoftware bool) (*TPM, error) {
 	return t, nil
 }
 
-// patient waits its turn at swtpm's socket, which queues only one caller.
-type patient struct{ transport.TPM }
+// retrying sends a command again while swtpm is busy, since its socket queues only one caller.
+type retrying struct{ transport.TPM }
 
-func (p patient) Send(command []byte) ([]byte, error) {
+func (p retrying) Send(command []byte) ([]byte, error) {
 	for deadline := time.Now().Add(turnTimeout); ; time.Sleep(10 * time.Millisecond) {
 		if response, err := p.TPM.Send(command); !errors.Is(err, syscall.EAGAIN) || time.Now().After(deadline) {
 			return response, err
@@ -126,7 +126,7 @@ func (t *TPM) findKey() error {
 		return err
 	}
 	if public, err := found.OutPublic.Contents(); err != nil || public.Type != keyTemplate.Type || public.ObjectAttributes != keyTemplate.ObjectAttributes {
-		return errors.New("another key is there")
+		return errors.New("the handle already holds another key")
 	}
 	t.AttestationKey = tpm2.Marshal(found.OutPublic)
 	t.key = tpm2.AuthHandle{Handle: keyHandle, Name: found.Name, Auth: tpm2.PasswordAuth(nil)}

@@ -19,8 +19,8 @@ import (
 	"quoth.invalid/quoth/merkle-commit/server/internal/rules"
 )
 
-// Any other refusal is called "refused".
-var objections = map[error]string{
+// A refusal that is not listed here is reported as "refused".
+var refusalNames = map[error]string{
 	rules.ErrGrantExpired:    "expired",
 	rules.ErrPadded:          "padded",
 	rules.ErrUnknownManifest: "unknown-manifest",
@@ -57,12 +57,12 @@ func (o *oracle) answer(line string) (string, error) {
 		if _, err := fmt.Sscanf(rest, "%d %x", &now, &signed); err != nil {
 			return "", err
 		}
-		return o.settle(o.registry.Admit(signed, time.Unix(now, 0))), nil
+		return o.apply(o.registry.Admit(signed, time.Unix(now, 0))), nil
 	case "replay":
 		if _, err := fmt.Sscanf(rest, "%x", &signed); err != nil {
 			return "", err
 		}
-		return o.settle(o.registry.Check(signed)), nil
+		return o.apply(o.registry.Check(signed)), nil
 	default:
 		return "", fmt.Errorf("%q is no request", verb)
 	}
@@ -79,8 +79,8 @@ func (o *oracle) start(settings string) error {
 	return err
 }
 
-// settle logs an entry that passed. Its answer is a word, and then the cause of any refusal.
-func (o *oracle) settle(change rules.Change, refusal error) string {
+// apply logs an entry that passed. Its answer is a word, and then the cause of any refusal.
+func (o *oracle) apply(change rules.Change, refusal error) string {
 	if refusal == nil {
 		o.registry.Apply(change)
 		if !change.Honoured() {
@@ -88,7 +88,7 @@ func (o *oracle) settle(change rules.Change, refusal error) string {
 		}
 		return "ok"
 	}
-	for objection, word := range objections {
+	for objection, word := range refusalNames {
 		if errors.Is(refusal, objection) {
 			return fmt.Sprintf("%s %q", word, refusal)
 		}
