@@ -13,7 +13,7 @@ import (
 
 const (
 	minTokenBytes = 16
-	// A gateway that keeps strangers from lookups sets this, or they could download the dataset instead.
+	// A gateway that requires a JWT for lookups sets this header. Otherwise anyone could download the dataset instead.
 	privateHeader = "Quoth-Private"
 )
 
@@ -21,7 +21,7 @@ const (
 type access struct {
 	// read is empty if there is no such token.
 	write, read token
-	// public is nil if no shard is.
+	// public is nil if every shard is private.
 	public *publicShards
 }
 
@@ -67,7 +67,7 @@ func (t token) isIn(r *http.Request) bool {
 	return t != "" && subtle.ConstantTimeCompare([]byte(r.Header.Get("Authorization")), []byte("Bearer "+t)) == 1
 }
 
-// admitsWriter answers the request itself if it refuses.
+// admitsWriter reports whether the request may write. If not, it has sent the refusal.
 func (a access) admitsWriter(w http.ResponseWriter, r *http.Request) bool {
 	isWriter := a.write.isIn(r)
 	if !isWriter {
@@ -76,7 +76,7 @@ func (a access) admitsWriter(w http.ResponseWriter, r *http.Request) bool {
 	return isWriter
 }
 
-// admitsReader answers the request itself if it refuses.
+// admitsReader reports whether the request may read a shard. If not, it has sent the refusal.
 func (a access) admitsReader(w http.ResponseWriter, r *http.Request, root string) bool {
 	if a.read.isIn(r) || a.write.isIn(r) {
 		return true

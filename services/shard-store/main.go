@@ -1,5 +1,5 @@
 // Command quoth-store keeps shards on a volume, for clusters that have no object store.
-// It cannot forge one, since an enclave checks a shard against its root.
+// It cannot forge a shard, since an enclave checks a shard against its root.
 package main
 
 import (

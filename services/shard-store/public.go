@@ -13,14 +13,14 @@ import (
 )
 
 const (
-	// Callers with no token can have the log read at most this often.
+	// Callers with no token can make the store read the log at most this often.
 	readingLifetime = 2 * time.Second
 	readingTimeout  = 30 * time.Second
 )
 
-// Any client can download a lookup dataset row by row, so its shards are no secret. Those of every
-// other scheme are.
-var lookupSchemes = map[string]bool{"sealpir": true, "stateless": true}
+// Any client can download a lookup dataset row by row, so its shards are no secret. A shard of any
+// other kind, or of a dataset whose kind the CLI does not report, stays private.
+const publicKind = "lookup"
 
 // publicShards knows from the log which shards need no token.
 type publicShards struct {
@@ -33,7 +33,7 @@ type publicShards struct {
 	err    error
 }
 
-// followLog leaves all the checking of the log to the CLI.
+// followLog reads the log through the CLI, which verifies it.
 func followLog(cli, config string) *publicShards {
 	return &publicShards{readLog: func() ([]byte, error) {
 		ctx, cancel := context.WithTimeout(context.Background(), readingTimeout)
@@ -64,18 +64,18 @@ func (p *publicShards) contains(root string) (bool, error) {
 type logLine struct {
 	Honoured bool   `json:"honoured"`
 	Subject  string `json:"subject"`
-	// Body has no scheme if the entry is a revocation or a reset.
+	// Kind is empty if the entry is a revocation or a reset.
+	Kind string `json:"dataset_kind"`
 	Body struct {
-		Scheme string `json:"scheme"`
 		Shards []struct {
 			Root string `json:"root"`
 		} `json:"shards"`
 	} `json:"body"`
 }
 
-// publicRoots goes by the manifest that first named each root, so that no publisher can open a set's
-// shard by naming it in a lookup dataset. A dataset that is revoked, or that stops being one for
-// lookups, withdraws all its earlier shards.
+// publicRoots goes by the manifest that first named each root, so that no publisher can expose a set's
+// shard by naming it in a lookup dataset. When a dataset is revoked or changes to another kind, all its
+// earlier shards become private again.
 func publicRoots(lines []byte) (map[string]bool, error) {
 	type origin struct {
 		subject  string
@@ -85,11 +85,11 @@ func publicRoots(lines []byte) (map[string]bool, error) {
 	published := map[string][]string{}
 	for text := range bytes.Lines(lines) {
 		var line logLine
-		// An entry that clients skip may have any body, and must not close the store.
+		// An entry that clients skip may have any body, and must not make every shard unreadable.
 		if err := json.Unmarshal(text, &line); err != nil && line.Honoured {
 			return nil, err
 		}
-		isLookup := line.Honoured && lookupSchemes[line.Body.Scheme]
+		isLookup := line.Honoured && line.Kind == publicKind
 		if line.Honoured && !isLookup {
 			delete(published, line.Subject)
 		}

@@ -12,26 +12,27 @@ import (
 	"time"
 )
 
-func manifest(dataset, scheme, root string) string {
-	return fmt.Sprintf(`{"honoured":true,"subject":"dataset/%s","body":{"scheme":%q,"shards":[{"root":%q}]}}`+"\n", dataset, scheme, root)
+func manifest(dataset, kind, root string) string {
+	return fmt.Sprintf(`{"honoured":true,"subject":"dataset/%s","dataset_kind":%q,"body":{"shards":[{"root":%q}]}}`+"\n", dataset, kind, root)
 }
 
 func TestOnlyShardsThatALookupDatasetNamedFirstArePublic(t *testing.T) {
 	const revocation = `{"honoured":true,"subject":"dataset/a","body":{"reason":""}}` + "\n"
 	skipped := func(line string) string { return strings.Replace(line, "true", "false", 1) }
-	lookup := manifest("a", "sealpir", "1")
+	lookup := manifest("a", "lookup", "1")
 	for name, c := range map[string]struct{ log, public string }{
-		"both engines, and old versions": {lookup + manifest("a", "stateless", "2"), "1 2"},
-		"other schemes":                  {manifest("a", "apsi", "1") + manifest("b", "circuit", "2") + manifest("c", "mine", "3"), ""},
-		"another's shard":                {manifest("b", "circuit", "1") + lookup, ""},
-		"its own set's shard":            {manifest("a", "apsi", "1") + lookup, ""},
-		"a skipped set's shard":          {skipped(manifest("b", "apsi", "1")) + lookup, ""},
-		"a skipped manifest":             {skipped(lookup), ""},
-		"a revocation":                   {lookup + revocation + manifest("a", "sealpir", "2"), "2"},
-		"a revoked shard, by another":    {lookup + revocation + manifest("b", "sealpir", "1"), ""},
-		"a revoked shard, again":         {lookup + revocation + lookup, "1"},
-		"a dataset that becomes a set":   {lookup + manifest("a", "apsi", "2"), ""},
-		"skipped entries":                {lookup + skipped(revocation) + `{"honoured":false,"body":"text"}`, "1"},
+		"old versions":                 {lookup + manifest("a", "lookup", "2"), "1 2"},
+		"no kind":                      {strings.Replace(lookup, "dataset_kind", "other", 1), ""},
+		"other kinds":                  {manifest("a", "set", "1") + manifest("b", "circuit", "2") + manifest("c", "outside", "3"), ""},
+		"another's shard":              {manifest("b", "circuit", "1") + lookup, ""},
+		"its own set's shard":          {manifest("a", "set", "1") + lookup, ""},
+		"a skipped set's shard":        {skipped(manifest("b", "set", "1")) + lookup, ""},
+		"a skipped manifest":           {skipped(lookup), ""},
+		"a revocation":                 {lookup + revocation + manifest("a", "lookup", "2"), "2"},
+		"a revoked shard, by another":  {lookup + revocation + manifest("b", "lookup", "1"), ""},
+		"a revoked shard, again":       {lookup + revocation + lookup, "1"},
+		"a dataset that becomes a set": {lookup + manifest("a", "set", "2"), ""},
+		"skipped entries":              {lookup + skipped(revocation) + `{"honoured":false,"body":"text"}`, "1"},
 	} {
 		roots, err := publicRoots([]byte(c.log))
 		if found := strings.Join(slices.Sorted(maps.Keys(roots)), " "); err != nil || found != c.public {
@@ -43,7 +44,7 @@ func TestOnlyShardsThatALookupDatasetNamedFirstArePublic(t *testing.T) {
 func TestNoShardIsPublicBehindAPrivateGatewayOrWithoutTheLog(t *testing.T) {
 	var logErr error
 	a := access{write: "right", public: &publicShards{readLog: func() ([]byte, error) {
-		return []byte(manifest("a", "sealpir", "1")), logErr
+		return []byte(manifest("a", "lookup", "1")), logErr
 	}}}
 	expect := func(status int, header, value string) {
 		t.Helper()

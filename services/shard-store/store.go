@@ -17,7 +17,7 @@ import (
 )
 
 const (
-	// The most that a manifest allows, and the file's first line.
+	// This is the largest shard that a manifest allows, plus the file's first line.
 	maxShardBytes = 16<<30 + 64
 	uploadPattern = ".upload-*"
 )
@@ -29,7 +29,7 @@ type store struct {
 	access access
 }
 
-// open clears away what an earlier run was receiving when it died.
+// open deletes any uploads that an earlier run left unfinished.
 func open(dir string, access access) (*store, error) {
 	if err := os.MkdirAll(dir, 0o777); err != nil {
 		return nil, err
