@@ -1,20 +1,21 @@
-# docs/platform/kubernetes.md is the guide to these. Objects have fixed names, so a cluster holds one release.
+# docs/platform/kubernetes.md is the guide to these values, and docs/concepts.md explains the terms.
+# The chart's objects have fixed names, so a cluster can hold only one release.
 global:
   # "default" needs TPM chips and your own keys. "dev" runs a software TPM on each node and makes its
-  # own keys and certificates, which proves nothing to anyone.
+  # own keys and certificates. Its receipts prove nothing, so use it only to try Quoth.
   profile: default
 
   image:
-    # Where you pushed the Containerfile's images: quoth, quoth-dev and quoth-keylime.
+    # The registry path to which you pushed the images quoth, quoth-dev and quoth-keylime.
     prefix: ""
     tag: 0.1.0
     pullPolicy: IfNotPresent
-    # Made beforehand in the release's namespace. The chart copies them for the node agent.
+    # Create these Secrets in the release's namespace first. The chart copies them to the node agent's namespace.
     pullSecrets: []
 
   # The chart makes this namespace for the node agent, which is privileged.
   nodeNamespace: quoth-node
-  # "::" in a cluster whose pods have IPv6 addresses only.
+  # Set this to "::" in a cluster whose pods have IPv6 addresses only.
   listenAddress: 0.0.0.0
   # Where the operator, its Jobs, the log, its witness and Keylime run. They hold keys, so choose nodes that you trust
   # most, and that answer no queries. Required, except in dev.
@@ -28,38 +29,43 @@ global:
     group: 59
     # Admits only nodes that had a dynamic launch, such as Intel TXT's with tboot. See docs/platform/dynamic-launch.md.
     dynamicLaunch: false
-    # What receipts quote. Platform entries must pin exactly these. Empty is 0, 2, 4, 7, 9 and 11 to 13,
-    # or with dynamicLaunch 17 to 19.
+    # The PCRs (the TPM's boot measurements) that receipts quote. Each platform in the log must list exactly these.
+    # The default is 0, 2, 4, 7, 9 and 11 to 13, or 17 to 19 with dynamicLaunch.
     pcrs: []
-    # The makers' certificates in PEM, best given with --set-file. Required, except in dev.
+    # The root and intermediate certificates of your TPMs' makers, in PEM, best given with --set-file.
+    # The roots are required, except in dev.
     ekRoots: ""
     ekIntermediates: ""
 
+  # Keylime keeps checking each node's PCRs after it has been enrolled.
   keylime:
-    # To use your own, turn this off and give its URLs. Its verifier must be in push mode.
+    # To use your own Keylime, turn this off and give its URLs. Its verifier must be in push mode.
     bundled: true
     verifier: https://quoth-keylime:8881
     registrar: https://quoth-keylime:8891
-    # For your own: a Secret with ca.crt and an administrator's tls.crt and tls.key, and that ca.crt again in PEM.
+    # For your own Keylime, name a Secret with its ca.crt and an administrator's tls.crt and tls.key.
+    # Give the same ca.crt, in PEM, as `authority`.
     clientSecret: quoth-keylime-client
     authority: ""
 
+  # The store holds the datasets' shards.
   store:
     # To use S3 or a web server, turn this off and give its URL.
     bundled: true
     url: http://quoth-store:7881
-    # A Secret with AWS_ACCESS_KEY_ID and the like.
+    # For S3, a Secret with AWS_ACCESS_KEY_ID and the other AWS_ variables.
     secret: ""
 
-  # Guesses at a set. An identity is the token's subject, or without gateway.jwt the caller's address.
+  # The quota limits how many items a caller may test against a set, so that nobody can list its members by guessing.
+  # A caller's identity is its token's subject or, without gateway.jwt, its address.
   quota:
-    # For each identity, set and window. 0 is no limit.
+    # How many items each identity may test against each set in one window. 0 means no limit.
     items: 100000
     window: 24h
-    # Other limits, such as for auditors, who need a set's whole size.
+    # Limits for particular identities, such as auditors, who must test every item of a set.
     identities: {}
     # To use your own Valkey or Redis, turn this off and name a Secret with its `url`.
-    # With neither, a set that has a quota is not served.
+    # With no quota store at all, a set that has a quota is not served.
     bundled: true
     secret: quoth-quota
 
@@ -72,14 +78,15 @@ global:
     monitoring:
       - namespaceSelector:
           matchLabels: { kubernetes.io/metadata.name: monitoring }
-    # Rules for query pods that reach a store or a quota store of your own, or sealed nodes on another port than 7879.
+    # Extra egress rules for query pods. You need them for a store or a quota store of your own, and for sealed
+    # nodes on any port but 7879.
     queryEgress: []
 
 operator:
   replicas: 2
   # Lets the cluster's key vouch for the enclaves in the image. Otherwise you run `quoth release`.
   releaseEnclaves: true
-  # An enrolment is renewed halfway through this.
+  # How long a node's enrolment lasts. The operator renews it halfway through.
   enrolmentLifetime: 168h
   # How long a node keeps its pods once Keylime has given up waiting for its quote.
   silenceTolerance: 2m
@@ -88,7 +95,7 @@ operator:
     limits: { memory: 1Gi }
 
 node-agent:
-  # The nodes that have a TPM and should answer queries. On any other, its pod cannot start.
+  # The nodes that have a TPM and should answer queries. The agent cannot start on a node with no TPM.
   nodeSelector: {}
   tolerations: []
   resources:
@@ -99,7 +106,7 @@ gateway:
   image: envoyproxy/envoy:distroless-v1.40.0
   replicas: 2
   workers: 2
-  # Near this much memory it refuses new requests. Keep it under the limit below.
+  # Envoy refuses new requests when its heap nears this size. Keep it under the memory limit below.
   heapMiB: 1536
   # A Secret with tls.crt and tls.key. Required, except in dev.
   tlsSecret: ""
@@ -108,18 +115,18 @@ gateway:
     port: 443
     nodePort: null
     annotations: {}
-  # Proxies in front of each Service that append to X-Forwarded-For. A caller who can go around them can name any address.
+  # How many proxies in front of each Service append to X-Forwarded-For. A caller who can bypass them can claim any address.
   trustedProxies: { public: 0, internal: 0 }
-  # Who may use the plaintext Service quoth-gateway-internal, such as an ingress that ends TLS itself.
+  # Who may use the plaintext Service quoth-gateway-internal, such as an ingress that terminates TLS itself.
   internalCallers: []
-  # Web origins whose pages may call the API.
+  # Web origins whose pages may call the API (CORS).
   allowOrigins: []
-  # With an issuer, every call to the API needs its token, and reading even a lookup dataset's shards the store's.
-  # The log stays public.
+  # If you set an issuer, every call to the API needs a JWT from it, and even a lookup dataset's shards can be read
+  # only with one of the store's tokens. The log stays public.
   jwt:
     issuer: ""
     audiences: []
-    # One of these: the key set's JSON, or an https:// URL for it.
+    # Set one of these two: the key set's JSON, or an https:// URL for it.
     jwks: ""
     jwksURL: ""
     identityClaim: sub
@@ -130,7 +137,8 @@ gateway:
 log:
   # More witnesses, each KEY=URL, beside the cluster's own and those that `quoth init` was given.
   witnesses: []
-  # How many of them all must cosign. 0 is all. Clients refuse fewer than their witness_quorum.
+  # How many of all the witnesses must cosign; 0 means every one. Clients refuse a checkpoint with fewer
+  # cosignatures than their own witness_quorum.
   quorum: 0
   volume: { size: 1Gi, storageClass: null }
   resources:
@@ -150,7 +158,7 @@ store:
     limits: { memory: 1Gi }
 
 keylime:
-  # Seconds between a node's quotes. A node is silent after five times this.
+  # Seconds between a node's quotes. Keylime gives up waiting for a quote after five times this.
   quoteInterval: 10
   resources:
     requests: { cpu: 20m, memory: 256Mi }
@@ -169,16 +177,16 @@ web:
     limits: { memory: 128Mi }
 
 monitoring:
-  # A ServiceMonitor and a PrometheusRule, for the Prometheus operator.
+  # Adds a ServiceMonitor and a PrometheusRule, for the Prometheus operator.
   prometheusOperator: false
-  # A ConfigMap for Grafana's dashboard sidecar.
+  # Adds a ConfigMap for Grafana's dashboard sidecar.
   dashboard: true
   labels: {}
 
 dev:
-  # Where clients will reach the gateway. This suits `kubectl port-forward service/quoth-gateway 8443:443`.
+  # Where clients will reach the gateway. The default matches `kubectl port-forward service/quoth-gateway 8443:443`.
   url: https://localhost:8443
 
 test:
-  # With gateway.jwt, a Secret whose `token` lets `helm test` in.
+  # With gateway.jwt, name a Secret whose `token` is a JWT that `helm test` can use.
   tokenSecret: ""

@@ -1,10 +1,10 @@
-{{/* Shared with the subcharts. Those that take a list take the context first. */}}
+{{/* These templates are shared with the subcharts. One that needs the context and other arguments takes a list, with the context first. */}}
 
 {{- define "quoth.isDev" -}}
 {{- if eq .Values.global.profile "dev" }}true{{ end -}}
 {{- end }}
 
-{{/* Takes a component's name. */}}
+{{/* A component's labels. Takes its name. */}}
 {{- define "quoth.labels" -}}
 {app.kubernetes.io/name: quoth, app.kubernetes.io/component: {{ . }}}
 {{- end }}
@@ -18,13 +18,13 @@
 {{- include "quoth.imageNamed" (list . (include "quoth.isDev" . | empty | ternary "quoth" "quoth-dev")) -}}
 {{- end }}
 
-{{/* Takes a port. */}}
+{{/* An address to listen on. Takes a port. */}}
 {{- define "quoth.listen" -}}
 {{- $address := (first .).Values.global.listenAddress -}}
 {{- contains ":" $address | ternary (printf "[%s]" $address) $address }}:{{ last . }}
 {{- end }}
 
-{{/* Those that receipts quote, between commas. */}}
+{{/* The PCRs that receipts quote, separated by commas. */}}
 {{- define "quoth.pcrs" -}}
 {{- $tpm := .Values.global.tpm -}}
 {{- join "," $tpm.pcrs | default ($tpm.dynamicLaunch | ternary "17,18,19" "0,2,4,7,9,11,12,13") -}}
@@ -49,7 +49,7 @@ securityContext:
   seccompProfile: {type: RuntimeDefault}
 {{- end }}
 
-{{/* The same, for a pod that holds a key. */}}
+{{/* The fields of a restricted pod that holds a key, and so runs on the control nodes. */}}
 {{- define "quoth.controlPod" -}}
 {{ include "quoth.pod" . }}
 nodeSelector: {{ toJson .Values.global.control.nodeSelector }}
@@ -71,7 +71,7 @@ securityContext:
 {{ include "quoth.containerOf" (list . (include "quoth.image" .)) }}
 {{- end }}
 
-{{/* Takes a component's name, and a dictionary of its ports. */}}
+{{/* A component's Service. Takes its name, and a dictionary of its ports. */}}
 {{- define "quoth.service" -}}
 apiVersion: v1
 kind: Service
@@ -86,7 +86,7 @@ spec:
     {{- end }}
 {{- end }}
 
-{{/* Takes a component's name. */}}
+{{/* Spreads a component's pods over the nodes. Takes its name. */}}
 {{- define "quoth.spread" -}}
 topologySpreadConstraints:
   - topologyKey: kubernetes.io/hostname
@@ -96,7 +96,7 @@ topologySpreadConstraints:
     matchLabelKeys: [pod-template-hash]
 {{- end }}
 
-{{/* Takes a component's name. */}}
+{{/* A component's disruption budget. Takes its name. */}}
 {{- define "quoth.budget" -}}
 apiVersion: policy/v1
 kind: PodDisruptionBudget

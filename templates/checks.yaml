@@ -1,4 +1,4 @@
-{{- /* Rules across values. values.schema.json has those for each value alone. */}}
+{{- /* These checks involve several values. values.schema.json checks each value by itself. */}}
 {{- $global := .Values.global }}
 {{- $jwt := .Values.gateway.jwt }}
 {{- if not (include "quoth.isDev" .) }}
@@ -54,11 +54,11 @@
     {{- fail "log.witnesses repeats a witness of the ConfigMap quoth-witnesses" }}
   {{- end }}
 {{- end }}
-{{- /* The log's pod would be replaced by one that cannot start, or that nobody cosigns for. */}}
+{{- /* Without these, the log's pod would be replaced by one that cannot start, or that nobody cosigns for. */}}
 {{- if and (lookup "v1" "Secret" .Release.Namespace "quoth-log-keys") (not (and $witnesses (lookup "v1" "Secret" .Release.Namespace "quoth-witness-key"))) }}
   {{- fail "the witness needs the Secret quoth-witness-key and the ConfigMap quoth-witnesses; see \"Giving the witness its key\" in docs/platform/operations.md" }}
 {{- end }}
-{{- /* A switch would put software TPMs under a production log, or generated keys in place of yours. */}}
+{{- /* Changing the profile would put software TPMs under a production log, or generated keys in place of yours. */}}
 {{- with lookup "v1" "ConfigMap" .Release.Namespace "quoth-enrolment" }}
   {{- if ne (hasKey .data "dev.pcrs") (eq $global.profile "dev") }}
     {{- fail "global.profile cannot change in an upgrade; install into another cluster" }}

@@ -63,7 +63,7 @@ data:
 {{- end }}
 
 {{- if $global.store.bundled }}
-  {{- /* It is kept, since the Datasets' pods outlive the release. */}}
+  {{- /* The token is kept on uninstall, since the Datasets' pods outlive the release. */}}
   {{- $token := dig "data" "token" "" (lookup "v1" "Secret" $here "quoth-store-reader") | default (randAlphaNum 32 | b64enc) }}
   {{- include "quoth.secret" (dict "name" "quoth-store-reader" "namespace" $here "data" (dict "token" $token) "keep" true) }}
 {{- end }}
@@ -80,7 +80,7 @@ data:
   {{- $certificate := get $maker "tls.crt" | b64dec }}
   {{- $blank := list }}
   {{- range include "quoth.pcrs" . | splitList "," }}
-    {{- /* Those of a dynamic launch start as all ones. */}}
+    {{- /* The PCRs of a dynamic launch, 17 to 22, start as all ones. */}}
     {{- $blank = append $blank (printf "%v=%s" . (repeat 64 (and (ge (int .) 17) (le (int .) 22) | ternary "f" "0"))) }}
   {{- end }}
   {{- $enrolment = dict "ek-roots.pem" $certificate "ek-intermediates.pem" $certificate "dev.pcrs" (join "\n" $blank) }}
@@ -103,5 +103,5 @@ apiVersion: v1
 kind: ConfigMap
 metadata:
   name: quoth-enrolment
-  labels: {{ include "quoth.labels" "errand" }}
+  labels: {{ include "quoth.labels" "cli-job" }}
 data: {{ toJson $enrolment }}

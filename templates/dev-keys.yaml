@@ -7,7 +7,7 @@
   (dict "apiGroups" (list "") "resources" (list "secrets" "configmaps") "verbs" (list "create"))
   (dict "apiGroups" (list "") "resources" (list "secrets") "resourceNames" (list "quoth-dev-admin") "verbs" (list "get"))) dict) }}
 ---
-# What it makes does not belong to the release, and so outlives it.
+# The Secrets and ConfigMaps that this Job makes do not belong to the release, so they outlive it.
 apiVersion: batch/v1
 kind: Job
 metadata:

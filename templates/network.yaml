@@ -2,27 +2,28 @@
 {{- if $global.networkPolicy.enabled }}
 {{- $here := .Release.Namespace }}
 {{- $peers := dict }}
-{{- range list "errand" "gateway" "log" "operator" "query" "store" "test" "valkey" "node-agent" }}
+{{- range list "cli-job" "gateway" "log" "operator" "query" "store" "test" "valkey" "node-agent" }}
   {{- $namespace := dict "kubernetes.io/metadata.name" (eq . "node-agent" | ternary $global.nodeNamespace $here) }}
   {{- $_ := set $peers . (dict "namespaceSelector" (dict "matchLabels" $namespace) "podSelector" (dict "matchLabels" (include "quoth.labels" . | fromYaml))) }}
 {{- end }}
 {{- $monitoring := $global.networkPolicy.monitoring }}
 {{- $agent := get $peers "node-agent" }}
+{{- $job := get $peers "cli-job" }}
 {{- $anyone := list (dict "ipBlock" (dict "cidr" "0.0.0.0/0")) (dict "ipBlock" (dict "cidr" "::/0")) (dict "namespaceSelector" dict) }}
 
-{{- /* For each component, who may call each port. All else is refused. A query pod believes the gateway's word on the caller's identity. */}}
+{{- /* Who may call each port of each component. All other traffic is refused. Only the gateway may call a query pod's API, since the pod trusts the identity header that the gateway sets. */}}
 {{- $callers := dict
   "gateway" (dict "8443" $anyone "8080" (append .Values.gateway.internalCallers $peers.test) "9090" $monitoring)
   "query" (dict "7878" (list $peers.gateway) "9090" (append $monitoring $peers.operator))
   "operator" (dict "7882" (list $peers.gateway) "9090" $monitoring)
-  "log" (dict "7880" (concat $monitoring (list $peers.gateway $peers.query $peers.operator $peers.errand $peers.store $peers.test)))
+  "log" (dict "7880" (concat $monitoring (list $peers.gateway $peers.query $peers.operator $job $peers.store $peers.test)))
   "witness" (dict "7884" (list $peers.log))
   "store" (dict "7881" (concat $monitoring (list $peers.gateway $peers.query $peers.test)))
   "valkey" (dict "6379" (list $peers.query))
   "keylime" (dict "8881" (list $peers.operator $agent) "8891" (list $peers.operator $agent))
   "web" (dict "7883" (list $peers.gateway))
-  "node-agent" (dict "7879" (list $peers.errand) "9090" $monitoring)
-  "errand" dict }}
+  "node-agent" (dict "7879" (list $job) "9090" $monitoring)
+  "cli-job" dict }}
 {{- range $component, $ports := $callers }}
 ---
 apiVersion: networking.k8s.io/v1
@@ -40,7 +41,7 @@ spec:
     - {ports: [{port: {{ $port }}}], from: {{ toJson $from }}}
     {{- end }}
     {{- end }}
-  {{- $reaches := get (dict "query" (list $peers.log $peers.store $peers.valkey) "errand" (list $peers.log $agent)) $component }}
+  {{- $reaches := get (dict "query" (list $peers.log $peers.store $peers.valkey) "cli-job" (list $peers.log $agent)) $component }}
   {{- if $reaches }}
   policyTypes: [Ingress, Egress]
   egress:

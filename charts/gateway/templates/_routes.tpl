@@ -1,8 +1,8 @@
-{{/* All that a listener does with a request. Takes its name. */}}
+{{/* The routes and filters of a listener. Takes the listener's name. */}}
 {{- define "quoth.gatewayHTTP" -}}
 {{- $values := (first .).Values }}
 {{- $jwt := $values.jwt }}
-{{- /* As the servers allow: 32 MiB in base64. */}}
+{{- /* This matches the servers' limit on a request: 32 MiB, in base64. */}}
 {{- $maxRequestBytes := 44739243 }}
 name: envoy.filters.network.http_connection_manager
 typed_config:
@@ -22,7 +22,7 @@ typed_config:
       - filter: {response_flag_filter: {flags: [NC, UH]}}
         body: {inline_string: "no pod is ready for this dataset; see its Dataset"}
   route_config:
-    # Datasets' clusters come and go.
+    # The operator adds and removes the datasets' clusters at run time, so they cannot be validated here.
     validate_clusters: false
     virtual_hosts:
       - name: quoth
@@ -40,7 +40,7 @@ typed_config:
               # The body is buffered here, so the server's limit on a slow one never applies.
               max_stream_duration: {max_stream_duration: 300s}
               hash_policy: [{header: {header_name: quoth-keys}}]
-              # An exchange changes nothing, and any replica can answer it. A spent quota is not among these causes.
+              # Retrying is safe: an exchange changes nothing, and any replica can answer it. A spent quota is not retried.
               retry_policy:
                 retry_on: connect-failure,refused-stream,reset,gateway-error,unavailable
                 num_retries: 3
@@ -116,19 +116,19 @@ typed_config:
             {{- else }}
             remote_jwks: {http_uri: {uri: {{ quote $jwt.jwksURL }}, cluster: jwks, timeout: 5s}, async_fetch: {fast_listener: true}}
             {{- end }}
-        # By the header that chooses the cluster, so that no spelling of a path reaches a dataset unchecked.
+        # This matches on the header that chooses the cluster, so that no spelling of a path reaches a dataset unchecked.
         rules: [{match: {prefix: /, headers: [{name: quoth-cluster, present_match: true}]}, requires: {provider_name: issuer}}]
     {{- end }}
     - name: rate
       typed_config: {"@type": type.googleapis.com/envoy.extensions.filters.http.local_ratelimit.v3.LocalRateLimit, stat_prefix: rate}
-    # The most that a log entry can be. The API's route and the store's say otherwise.
+    # The default limit is the size of the largest log entry. The routes for the API and the store override it.
     - name: buffer
       typed_config: {"@type": type.googleapis.com/envoy.extensions.filters.http.buffer.v3.Buffer, max_request_bytes: 65535}
     - name: router
       typed_config: {"@type": type.googleapis.com/envoy.extensions.filters.http.router.v3.Router}
 {{- end }}
 
-{{/* Holds a request while the log's one pod is replaced, for just under a client's timeout. Takes the log's own path. */}}
+{{/* Holds a request while the log's one pod is replaced, for just under a client's timeout. Takes the path on the log server. */}}
 {{- define "quoth.gatewayLogRoute" -}}
 {{- $retries := dict "retry_on" "connect-failure,reset" "num_retries" 100 "retry_back_off" (dict "base_interval" "0.1s" "max_interval" "1s") }}
 {{- dict "cluster" "log" "prefix_rewrite" . "timeout" "28s" "retry_policy" $retries | toJson }}

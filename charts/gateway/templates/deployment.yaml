@@ -22,7 +22,7 @@ spec:
           command: [/usr/local/bin/envoy, --config-path, /etc/envoy/envoy.yaml, --disable-hot-restart, --log-level, warn, --concurrency, {{ quote .Values.workers }}]
           resources: {{ toJson .Values.resources }}
           readinessProbe: {httpGet: {path: /ready, port: 9090}, periodSeconds: 2, timeoutSeconds: 5}
-          # Until the Service has stopped sending new connections. Clients repeat the calls that are cut after that.
+          # Wait until the Service has stopped sending new connections. Clients retry any calls that are cut off after that.
           lifecycle: {preStop: {sleep: {seconds: 5}}}
           volumeMounts:
             - {name: settings, mountPath: /etc/envoy}
@@ -41,7 +41,7 @@ metadata:
 spec:
   type: {{ $service.type }}
   {{- if ne $service.type "ClusterIP" }}
-  # Keeps the caller's address, which a quota may go by.
+  # This preserves the caller's address, which a quota may use as the identity.
   externalTrafficPolicy: Local
   {{- end }}
   selector: {{ include "quoth.labels" "gateway" }}

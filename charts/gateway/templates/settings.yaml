@@ -9,7 +9,7 @@ metadata:
   labels: {{ include "quoth.labels" "gateway" }}
 data:
   route.lua: {{ .Files.Get "files/route.lua" | quote }}
-  # As a resource of its own, so that Envoy picks up a renewed certificate.
+  # The certificate is a separate resource, so that Envoy picks up a renewed certificate.
   certificate.yaml: |
     resources:
       - "@type": type.googleapis.com/envoy.extensions.transport_sockets.tls.v3.Secret
@@ -24,7 +24,7 @@ data:
     dynamic_resources:
       cds_config:
         api_config_source: {api_type: REST, cluster_names: [operator], refresh_delay: 0.5s, request_timeout: 3s}
-        # Not ready until it knows the datasets.
+        # Envoy is not ready until it has fetched the datasets' clusters.
         initial_fetch_timeout: 0s
     overload_manager:
       resource_monitors:
@@ -57,7 +57,7 @@ data:
           address: {socket_address: {address: {{ $address }}, port_value: 8080}}
           filter_chains:
             - filters: [{{ include "quoth.gatewayHTTP" (list . "internal") | fromYaml | toJson }}]
-        # The two harmless pages of the admin port.
+        # Only these two harmless pages of Envoy's admin port are exposed.
         - name: monitoring
           address: {socket_address: {address: {{ $address }}, port_value: 9090}}
           bypass_overload_manager: true

@@ -39,7 +39,7 @@ spec:
         - {name: settings, configMap: {name: quoth-keylime}}
         - {name: tls, secret: {secretName: quoth-keylime-server}}
         # Nothing here needs keeping: agents register again, the operator adds them again, and failures are in the log.
-        # The verifier never forgets a quote, so the limit has its pod replaced now and then.
+        # The verifier's database grows with every quote, so the size limit gets the pod evicted and replaced now and then.
         - {name: verifier, emptyDir: {sizeLimit: 1Gi}}
         - {name: registrar, emptyDir: {}}
 ---

@@ -43,7 +43,7 @@ data:
     port = 8890
     tls_port = 8891
     tpm_identity = default
-  # By default it logs each of the operator's questions.
+  # By default Keylime logs every poll from the operator.
   logging.conf: |
     [loggers]
     keys = root,keylime

@@ -7,7 +7,7 @@ metadata:
   labels: {{ include "quoth.labels" "log" }}
 spec:
   replicas: 1
-  # One server runs on a folder. The gateway holds requests while it is replaced.
+  # Only one server may use the volume at a time. The gateway holds requests while it is replaced.
   strategy: {type: Recreate}
   selector: {matchLabels: {{ include "quoth.labels" "log" }}}
   template:
@@ -30,14 +30,14 @@ spec:
             {{- range .Values.witnesses }}
             - {{ print "--witness=" . | replace "$" "$$" | quote }}
             {{- end }}
-            {{- /* The grants of `quoth init --gateway`. */}}
+            {{- /* These are the first grants, which `quoth init --gateway` signed. */}}
             {{- range until 3 }}
             - --first-entry=/etc/quoth/entry-{{ . }}
             {{- end }}
           env:
             - {name: ROOT_KEY, valueFrom: {configMapKeyRef: {name: quoth-trust, key: root-key}}}
           resources: {{ toJson .Values.resources }}
-          # Not /readyz: a stale log must stay in reach, so that clients can say what is wrong.
+          # This does not use /readyz, since a stale log must stay reachable, so that clients can say what is wrong.
           readinessProbe: {httpGet: {path: /healthz, port: 7880}, periodSeconds: 1, timeoutSeconds: 5, failureThreshold: 10}
           volumeMounts:
             - {name: data, mountPath: /data}

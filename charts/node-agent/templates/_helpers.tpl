@@ -1,4 +1,4 @@
-{{/* On the node, in dev. */}}
+{{/* The folder on each node that holds the software TPM's socket, in the dev profile. */}}
 {{- define "quoth.softwareTPMFolder" -}}
 /run/quoth-tpm
 {{- end }}

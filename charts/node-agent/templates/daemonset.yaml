@@ -53,7 +53,7 @@ spec:
       volumes:
         - {name: tpm, hostPath: {path: {{ quote $mounted }}, type: {{ $isDev | ternary "DirectoryOrCreate" "CharDevice" }}}}
         {{- if $isDev }}
-        # Holds the pod back until the software TPM listens.
+        # This volume keeps the pod from starting until the software TPM listens.
         - {name: listening, hostPath: {path: {{ $tpm }}, type: Socket}}
         {{- end }}
         - {name: plugins, hostPath: {path: /var/lib/kubelet/device-plugins, type: Directory}}

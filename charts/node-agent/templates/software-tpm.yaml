@@ -1,6 +1,6 @@
 {{- if include "quoth.isDev" . }}
 {{- $container := include "quoth.tpmContainer" . | fromYaml }}
-{{- /* It stands for a chip, which an upgrade does not restart, so it keeps its first image. */}}
+{{- /* An upgrade would not restart a real TPM, so the software TPM keeps the image that it was installed with. */}}
 {{- with lookup "apps/v1" "DaemonSet" .Values.global.nodeNamespace "quoth-software-tpm" }}
   {{- $_ := set $container "image" (first .spec.template.spec.containers).image }}
 {{- end }}

@@ -65,12 +65,13 @@ spec:
               ekCertificateSHA256:
                 description: |-
                   The hash of the TPM's endorsement certificate, as `quoth node inspect` prints it.
-                  Only the dev profile does without.
+                  It is required, except in the dev profile.
                 pattern: ^[0-9a-f]{64}$
                 type: string
               platforms:
-                description: Platforms in the log. List two for the time of a firmware
-                  or kernel update.
+                description: |-
+                  The platforms that the node may boot. A platform is a named set of boot measurements (PCRs), added
+                  to the log with `quoth platform add`. List both the old and the new during a firmware or kernel update.
                 items:
                   maxLength: 63
                   pattern: ^[A-Za-z0-9][-A-Za-z0-9_.]*$
@@ -83,11 +84,13 @@ spec:
             - platforms
             type: object
           status:
-            description: AttestedNodeStatus is what the log and Keylime say of it.
+            description: AttestedNodeStatus is what the log and Keylime say about
+              the node.
             properties:
               conditions:
                 description: Ready is true while the node is enrolled as its spec
-                  asks, and passes.
+                  asks, and passes Keylime's checks. Stalled is true if a person must
+                  act.
                 items:
                   description: Condition contains details for one aspect of the current
                     state of this API Resource.
@@ -148,12 +151,13 @@ spec:
                 x-kubernetes-list-type: map
               ekModulus:
                 description: The modulus of the endorsement key that enrolment checked.
-                  Keylime must know the same one.
+                  The node's agent must register with Keylime under the same key.
                 format: byte
                 type: string
               enroller:
-                description: With dynamic launch, the attester's container that was
-                  enrolled. Another may have another key.
+                description: With dynamic launch, the ID of the attester container
+                  that was enrolled. A new container may have a new key, so it is
+                  enrolled again.
                 type: string
               expiresAt:
                 description: When the enrolment ends, unless it is renewed.
@@ -169,15 +173,17 @@ spec:
                   type: string
                 type: array
               silentSince:
-                description: Since when an enrolled node has gone without a PASS.
+                description: When the enrolled node was first seen without a PASS.
+                  It is unset while the node passes.
                 format: date-time
                 type: string
               subject:
-                description: The node's subject in the log.
+                description: The subject under which the log lists the node's attestation
+                  key.
                 type: string
               verdict:
-                description: Keylime's last word. A FAIL that revokes stays until
-                  the revocation is in the log.
+                description: Keylime's latest verdict. A FAIL that calls for a revocation
+                  is kept until the revocation is in the log.
                 enum:
                 - PENDING
                 - PASS

@@ -42,8 +42,8 @@ spec:
     name: v1
     schema:
       openAPIV3Schema:
-        description: Dataset asks for a published dataset to be served. The log decides
-          which version.
+        description: Dataset asks for a published dataset to be served. Its pods serve
+          whichever versions the log lists as live.
         properties:
           apiVersion:
             description: |-
@@ -64,18 +64,20 @@ spec:
             type: object
           spec:
             default: {}
-            description: DatasetSpec says how to serve it.
+            description: DatasetSpec says how to serve the dataset.
             properties:
               autoscaling:
                 description: Scales each shard by its attesters' CPU. The cluster
                   needs a metrics server.
                 properties:
                   maxReplicas:
+                    description: The most pods for each shard.
                     format: int32
                     maximum: 1000
                     type: integer
                   minReplicas:
                     default: 2
+                    description: The fewest pods for each shard.
                     format: int32
                     minimum: 1
                     type: integer
@@ -104,19 +106,20 @@ spec:
                 - message: cpu must be more than zero
                   rule: quantity(string(self)).isGreaterThan(quantity('0'))
               dataset:
-                description: The dataset's name in the log, if it is not this object's.
+                description: The dataset's name in the log, if that differs from this
+                  object's name. It cannot be changed.
                 maxLength: 63
                 pattern: ^[A-Za-z0-9][-A-Za-z0-9_.]*$
                 type: string
               nodeSelector:
                 additionalProperties:
                   type: string
-                description: Narrows the choice among attested nodes, or with sealedNodes
-                  among all.
+                description: Labels that a node must have to run the pods. The node
+                  must also be attested, unless sealedNodes is set.
                 type: object
               oprfKeySecret:
-                description: For a set, the Secret that holds the files of the publisher's
-                  oprf/keys.
+                description: 'For a set, the Secret that holds the OPRF keys: the
+                  files in the publisher''s oprf/keys folder.'
                 maxLength: 253
                 pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
                 type: string
@@ -124,21 +127,22 @@ spec:
                 - message: Secrets named quoth-* are the chart's own
                   rule: '!self.startsWith(''quoth-'')'
               quota:
-                description: For a set, the items that one identity may ask about
-                  in a window, in place of the chart's number.
+                description: For a set, how many items one identity may ask about
+                  in each quota window. The default is the chart's global.quota.items.
                 format: int64
                 minimum: 1
                 type: integer
               replicas:
-                description: Pods for each shard. The default is 2, or 1 with a single
-                  sealed node.
+                description: The number of pods for each shard. The default is 2,
+                  or 1 with a single sealed node.
                 format: int32
                 maximum: 1000
                 minimum: 1
                 type: integer
               sealedNodes:
-                description: Runs the enclaves on these sealed nodes, each HOST:PORT,
-                  which take the shards' replicas in turn.
+                description: |-
+                  Sealed nodes, each as HOST:PORT, that run the enclaves in place of attesters in the pods.
+                  The shards' replicas are assigned to them in turn.
                 items:
                   maxLength: 259
                   pattern: ^[A-Za-z0-9][-A-Za-z0-9.]*:([1-9][0-9]{0,3}|[1-5][0-9]{4}|6[0-4][0-9]{3})$
@@ -149,7 +153,7 @@ spec:
                 x-kubernetes-list-type: set
               threads:
                 default: 1
-                description: Threads in each enclave.
+                description: The number of threads in each enclave.
                 format: int32
                 maximum: 256
                 minimum: 1
@@ -209,7 +213,8 @@ spec:
               rule: '!has(self.sealedNodes) || !has(self.replicas) || self.replicas
                 <= size(self.sealedNodes)'
           status:
-            description: DatasetStatus is what the log says of it, and what is running.
+            description: DatasetStatus is what the log says about the dataset, and
+              what is running.
             properties:
               commitment:
                 description: The SHA-256 of that version's manifest, which holds the
@@ -217,7 +222,7 @@ spec:
                 type: string
               conditions:
                 description: Ready is true while every shard has a pod that serves
-                  the latest version.
+                  the latest version. Stalled is true if a person must act.
                 items:
                   description: Condition contains details for one aspect of the current
                     state of this API Resource.
@@ -285,8 +290,10 @@ spec:
                 format: int32
                 type: integer
               scheme:
+                description: The cryptographic scheme of that version.
                 type: string
               shards:
+                description: The number of shards in that version.
                 format: int32
                 type: integer
               version:

@@ -1,4 +1,4 @@
-{{- /* Whoever can open a node's TPM can sign receipts, so these decide who can. */}}
+{{- /* Whoever can open a node's TPM can sign receipts, so these policies limit who can open it. */}}
 {{- $here := quote .Release.Namespace }}
 {{- $image := include "quoth.image" . }}
 apiVersion: admissionregistration.k8s.io/v1
@@ -21,7 +21,7 @@ spec:
         (object.spec.containers + object.spec.?initContainers.orValue([])).filter(c, c.?resources.?limits[?'quoth.internal/tpm'].hasValue())
     - name: attester
       expression: variables.holders[0]
-    # A pod from before an upgrade keeps its image and command. Of these, only the image could be changed.
+    # A pod from before an upgrade keeps its image and command. Kubernetes lets an update change only the image.
     - name: isNew
       expression: oldObject == null
   validations:

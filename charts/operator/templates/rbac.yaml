@@ -24,7 +24,7 @@ rules:
   - {apiGroups: [""], resources: [nodes], verbs: [get, list, watch, patch]}
   - {apiGroups: [quoth.internal], resources: [attestednodes], verbs: [list, watch{{ if include "quoth.isDev" . }}, create{{ end }}]}
   - {apiGroups: [quoth.internal], resources: [attestednodes/status], verbs: [patch]}
-  # Those about nodes go to the default namespace.
+  # Events about nodes go to the default namespace.
   - {apiGroups: [events.k8s.io], resources: [events], verbs: [create, patch]}
 ---
 apiVersion: rbac.authorization.k8s.io/v1

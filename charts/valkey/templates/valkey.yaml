@@ -20,7 +20,7 @@ spec:
       containers:
         - name: valkey
           {{- include "quoth.containerOf" (list . .Values.image) | nindent 10 }}
-          # When it is full it refuses, since dropping a count would reset someone's quota.
+          # When its memory is full, Valkey refuses writes, since evicting a count would reset someone's quota.
           command: [valkey-server, /secret/valkey.conf, --dir, /data, --appendonly, "yes", --appendfsync, always, --save, "", --maxmemory, 192mb, --maxmemory-policy, noeviction]
           resources: {{ toJson .Values.resources }}
           readinessProbe: {tcpSocket: {port: 6379}, periodSeconds: 3}

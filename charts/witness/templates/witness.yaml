@@ -7,7 +7,7 @@ metadata:
   labels: {{ include "quoth.labels" "witness" }}
 spec:
   replicas: 1
-  # One witness runs on a folder. The log asks again until it is back.
+  # Only one witness may use the volume at a time. The log retries until the new pod is up.
   strategy: {type: Recreate}
   selector: {matchLabels: {{ include "quoth.labels" "witness" }}}
   template:
@@ -16,7 +16,7 @@ spec:
     spec:
       {{- include "quoth.controlPod" . | nindent 6 }}
       automountServiceAccountToken: false
-      # Root on a node can read the keys of all its pods.
+      # Prefer another node than the log's, since root on a node can read the keys of all its pods.
       affinity:
         podAntiAffinity:
           preferredDuringSchedulingIgnoredDuringExecution:

@@ -24,7 +24,7 @@ const (
 	ComponentLabel = "app.kubernetes.io/component"
 	// DatasetLabel names the Dataset that a query pod belongs to.
 	DatasetLabel = "quoth.internal/dataset"
-	// ShardLabel is the number of the shard that it holds.
+	// ShardLabel is the number of the shard that a query pod holds.
 	ShardLabel = "quoth.internal/shard"
 	// SealedLabel numbers, within its shard, a query pod whose enclaves run on a sealed node.
 	SealedLabel = "quoth.internal/sealed-replica"
@@ -32,7 +32,7 @@ const (
 	TPMResource = "quoth.internal/tpm"
 )
 
-// Labels are those of every object of one component.
+// Labels returns the labels that all of a component's objects carry.
 func Labels(component string) map[string]string {
 	return map[string]string{"app.kubernetes.io/name": "quoth", ComponentLabel: component}
 }

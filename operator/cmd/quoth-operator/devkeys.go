@@ -24,7 +24,7 @@ const (
 )
 
 // makeDevKeys does what an administrator would do outside the cluster. One Secret is made first and
-// the rest follow from it, so a run that is cut short can be repeated without mixing two sets of keys.
+// the other objects are made from it, so a run that is cut short can be repeated without mixing two sets of keys.
 func makeDevKeys(ctx context.Context, kube client.Client, arguments []string) error {
 	admin := &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Name: adminSecret}}
 	err := kube.Get(ctx, client.ObjectKeyFromObject(admin), admin)

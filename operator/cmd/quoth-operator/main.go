@@ -59,7 +59,7 @@ func dispatch(ctx context.Context, arguments []string) error {
 	if err != nil {
 		return err
 	}
-	// The API server has its own fair queueing.
+	// Turn off the client's rate limit, since the API server has its own fair queueing.
 	config.QPS = -1
 	if err := quothv1.AddToScheme(scheme.Scheme); err != nil {
 		return err

@@ -23,16 +23,16 @@ var (
 	logReadable    = prometheus.NewDesc("quoth_operator_log_readable", "Whether the log verified when the operator last read it", nil, nil)
 )
 
-// standing reports the resources as they are at each scrape, so that a deleted one leaves no series.
-type standing struct {
+// statusCollector reports the resources as they are at each scrape, so that a deleted one leaves no series.
+type statusCollector struct {
 	cache   client.Reader
 	log     *logview.View
 	elected <-chan struct{}
 }
 
-func (standing) Describe(chan<- *prometheus.Desc) {}
+func (statusCollector) Describe(chan<- *prometheus.Desc) {}
 
-func (s standing) Collect(metrics chan<- prometheus.Metric) {
+func (s statusCollector) Collect(metrics chan<- prometheus.Metric) {
 	select {
 	case <-s.elected:
 	default:

@@ -15,11 +15,11 @@ import (
 	"quoth.invalid/quoth/operator/internal/settings"
 )
 
-// Under the five minutes that `helm test` waits, so that it can show the cause.
-const probePatience = 4 * time.Minute
+// This is less than the five minutes that `helm test` waits, so that the test can show why a Dataset is not ready.
+const probeTimeout = 4 * time.Minute
 
 func probe(ctx context.Context, kube client.Client, arguments []string) error {
-	for deadline := time.Now().Add(probePatience); ; time.Sleep(time.Second) {
+	for deadline := time.Now().Add(probeTimeout); ; time.Sleep(time.Second) {
 		var datasets quothv1.DatasetList
 		if err := kube.List(ctx, &datasets); err != nil {
 			return err

@@ -26,31 +26,35 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/source"
 
 	quothv1 "quoth.invalid/quoth/operator/api/v1"
-	"quoth.invalid/quoth/operator/internal/errand"
+	"quoth.invalid/quoth/operator/internal/clijob"
 	"quoth.invalid/quoth/operator/internal/logview"
 	"quoth.invalid/quoth/operator/internal/progress"
 	"quoth.invalid/quoth/operator/internal/settings"
 )
 
 const (
-	// Pods load a version without any change in Kubernetes, so they have to be asked.
-	pollWhileWaiting = 2 * time.Second
-	pollWhileReady   = time.Minute
-	workers          = 4
+	pollWhileReady = time.Minute
+	workers        = 4
 )
 
-// Reconciler keeps one Dataset at a time in step with the log.
+// Reconciler keeps each Dataset's objects in step with the log.
 type Reconciler struct {
 	client.Client
 	Settings *settings.Settings
 	Log      *logview.View
-	Errands  errand.Runner
+	Jobs     clijob.Runner
 	Events   events.EventRecorder
-	// Pods reaches the query pods' monitoring ports.
+	// Programs is the folder that holds the image's enclaves.
+	Programs string
+	// Pods is the client for the query pods' monitoring ports.
 	Pods *http.Client
+	// PollInterval is how often the pods are asked while a Dataset is not ready. They load a
+	// version without any change in Kubernetes, so there is nothing to watch.
+	PollInterval time.Duration
 
+	// enclaveDigests maps an enclave's file name to its SHA-256.
 	enclaveDigests sync.Map
-
+	// applied maps an object's key to the revision that was last applied.
 	applied sync.Map
 }
 
@@ -76,7 +80,7 @@ func (r *Reconciler) Register(mgr manager.Manager) error {
 		Complete(r)
 }
 
-// Reconcile leaves a deleted Dataset's objects to the garbage collector.
+// Reconcile updates a Dataset's objects and its status. A deleted Dataset's objects are left to the garbage collector.
 func (r *Reconciler) Reconcile(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
 	dataset := &quothv1.Dataset{}
 	if err := r.Get(ctx, request.NamespacedName, dataset); err != nil || dataset.DeletionTimestamp != nil {
@@ -96,14 +100,14 @@ func (r *Reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 	case failure != nil:
 		return reconcile.Result{}, failure
 	case !meta.IsStatusConditionTrue(dataset.Status.Conditions, progress.ConditionReady):
-		return reconcile.Result{RequeueAfter: pollWhileWaiting}, nil
+		return reconcile.Result{RequeueAfter: r.PollInterval}, nil
 	}
 	return reconcile.Result{RequeueAfter: pollWhileReady}, nil
 }
 
-// deploy touches no pod until the whole plan holds, so a bad Dataset leaves what is being served alone.
+// deploy makes every check before it changes an object, so an invalid Dataset's running pods are left unchanged.
 func (r *Reconciler) deploy(ctx context.Context, dataset *quothv1.Dataset) error {
-	if err := r.requireFirstClaim(ctx, dataset); err != nil {
+	if err := r.requireNoDuplicate(ctx, dataset); err != nil {
 		return err
 	}
 	log, err := r.Log.Latest()
@@ -116,14 +120,14 @@ func (r *Reconciler) deploy(ctx context.Context, dataset *quothv1.Dataset) error
 	}
 	status, latest := &dataset.Status, plan.latest
 	status.Version, status.Commitment, status.Scheme, status.Shards = latest.Version, latest.Manifest, latest.Scheme, latest.Shards
-	if err := r.requireRelease(ctx, log, latest.Scheme); err != nil {
+	if err := r.requireRelease(ctx, log, latest); err != nil {
 		return err
 	}
 	return cmp.Or(r.converge(ctx, dataset, plan.objects()), plan.requireOwnKey())
 }
 
-// The gateway has one route for a name, so the Dataset that asked first keeps it.
-func (r *Reconciler) requireFirstClaim(ctx context.Context, dataset *quothv1.Dataset) error {
+// The gateway has one route for each name in the log, so only the oldest Dataset with that name is served.
+func (r *Reconciler) requireNoDuplicate(ctx context.Context, dataset *quothv1.Dataset) error {
 	var all quothv1.DatasetList
 	if err := r.List(ctx, &all, client.InNamespace(dataset.Namespace)); err != nil {
 		return err

@@ -25,14 +25,14 @@ import (
 
 const fieldOwner = client.FieldOwner("quoth-operator")
 
-// revision says what was applied to an object, and whether anyone has changed it since.
+// revision records what was applied to an object. A different UID or generation shows that someone has changed the object since.
 type revision struct {
 	content    [sha256.Size]byte
 	uid        types.UID
 	generation string
 }
 
-// converge applies the objects, and deletes the Dataset's others.
+// converge applies the given objects, and deletes any others that the Dataset owns.
 func (r *Reconciler) converge(ctx context.Context, dataset *quothv1.Dataset, objects []client.Object) error {
 	existing, err := r.owned(ctx, dataset)
 	if err != nil {
@@ -41,7 +41,7 @@ func (r *Reconciler) converge(ctx context.Context, dataset *quothv1.Dataset, obj
 	for _, object := range objects {
 		if running, exists := existing[key(object)].(*appsv1.Deployment); exists {
 			wanted := object.(*appsv1.Deployment)
-			// A count that is left to an autoscaler would fall to one if we stopped applying it.
+			// With an autoscaler, keep the running count. Leaving the field out would reset it to one.
 			wanted.Spec.Replicas = cmp.Or(wanted.Spec.Replicas, running.Spec.Replicas)
 			keepKeys(wanted, running)
 		}
@@ -82,7 +82,7 @@ func (r *Reconciler) owned(ctx context.Context, dataset *quothv1.Dataset) (map[s
 	return owned, nil
 }
 
-// apply sends nothing if nothing would change, since a Dataset of many shards is reconciled whenever any of them moves.
+// apply sends nothing if nothing would change, since a Dataset is reconciled whenever any of its shards changes.
 func (r *Reconciler) apply(ctx context.Context, object, existing client.Object) error {
 	text, err := json.Marshal(object)
 	if err != nil {
@@ -109,7 +109,7 @@ func (r *Reconciler) apply(ctx context.Context, object, existing client.Object) 
 }
 
 func revisionOf(object client.Object, content []byte) revision {
-	// A Service has no generation, and no status to change its resource version.
+	// A Service has no generation. Its resource version will do, since its status never changes.
 	generation := object.GetResourceVersion()
 	if object.GetGeneration() > 0 {
 		generation = fmt.Sprint(object.GetGeneration())

@@ -15,12 +15,12 @@ import (
 	quothv1 "quoth.invalid/quoth/operator/api/v1"
 )
 
-// A pod counts as available only after the gateway has had time to hear of it.
+// A pod counts as available only after the gateway has had time to discover it.
 const minReadySeconds = 3
 
 func (p *plan) objects() []client.Object {
-	// A volume that lists no keys would hold all of the Secret's, and the pods would have nothing to serve.
-	if p.latest.Scheme == setScheme && len(p.oprfKeys) == 0 {
+	// A set with no key of its own cannot be served, and a volume that lists no keys would mount every key in the Secret.
+	if p.latest.IsSet() && len(p.oprfKeys) == 0 {
 		return nil
 	}
 	var objects []client.Object
@@ -42,17 +42,17 @@ func (p *plan) attestedDeployment(shard int32) *appsv1.Deployment {
 	if p.dataset.Spec.Autoscaling != nil {
 		return deployment(p.meta(shard), p.attestedPod(shard), nil)
 	}
-	return deployment(p.meta(shard), p.attestedPod(shard), new(p.mostReplicas()))
+	return deployment(p.meta(shard), p.attestedPod(shard), new(p.maxReplicas()))
 }
 
-// Each pod is tied to one node, so each has a Deployment to itself.
+// Each replica talks to a different sealed node, so each needs its own Deployment.
 func (p *plan) sealedDeployments(shard int32) []client.Object {
 	var deployments []client.Object
 	nodes := p.dataset.Spec.SealedNodes
-	for replica := range p.mostReplicas() {
+	for replica := range p.maxReplicas() {
 		meta := p.meta(shard)
 		meta.Name, meta.Labels[quothv1.SealedLabel] = fmt.Sprintf("%s-r%d", meta.Name, replica), strconv.Itoa(int(replica))
-		node := nodes[int(shard*p.mostReplicas()+replica)%len(nodes)]
+		node := nodes[int(shard*p.maxReplicas()+replica)%len(nodes)]
 		deployments = append(deployments, deployment(meta, p.pod(shard, node), new(int32(1))))
 	}
 	return deployments
@@ -97,7 +97,7 @@ func (p *plan) budget(shard int32) *policyv1.PodDisruptionBudget {
 	}
 }
 
-// The enclaves run in the attester's container, so that is where the work shows.
+// The enclaves run in the attester's container, so the autoscaler watches that container's CPU.
 func (p *plan) autoscaler(shard int32) *autoscalingv2.HorizontalPodAutoscaler {
 	scaling := p.dataset.Spec.Autoscaling
 	return &autoscalingv2.HorizontalPodAutoscaler{
@@ -122,7 +122,7 @@ func (p *plan) meta(shard int32) metav1.ObjectMeta {
 	labels := Labels(p.dataset)
 	labels[quothv1.ShardLabel] = strconv.Itoa(int(shard))
 	owner := metav1.NewControllerRef(p.dataset, quothv1.GroupVersion.WithKind("Dataset"))
-	// Blocking would take the right to change the Dataset's finalizers.
+	// Setting this would need the permission to update the Dataset's finalizers.
 	owner.BlockOwnerDeletion = nil
 	return metav1.ObjectMeta{
 		Name:            fmt.Sprintf("quoth-%s-%d", p.dataset.Name, shard),
@@ -136,7 +136,7 @@ func (p *plan) selector(shard int32) *metav1.LabelSelector {
 	return &metav1.LabelSelector{MatchLabels: p.meta(shard).Labels}
 }
 
-// Labels are those of every object that a Dataset has.
+// Labels returns the labels that all of a Dataset's objects carry.
 func Labels(dataset *quothv1.Dataset) client.MatchingLabels {
 	labels := quothv1.Labels("query")
 	labels[quothv1.DatasetLabel] = dataset.Name

@@ -14,7 +14,7 @@ const oprfVolume = "oprf"
 
 // requireOwnKey fails for a set whose latest version names the OPRF key of another dataset.
 func (p *plan) requireOwnKey() error {
-	if p.latest.Scheme != setScheme || p.latest.OPRFKeyFile != "" {
+	if !p.latest.IsSet() || p.latest.OPRFKeyFile != "" {
 		return nil
 	}
 	return progress.Stalled("ForeignOPRFKey", "version %d of %s names another dataset's OPRF key; publish it with --rotate-key", p.latest.Version, p.latest.Name)
@@ -26,12 +26,12 @@ func (p *plan) keyVolume() corev1.Volume {
 	for _, file := range p.oprfKeys {
 		volume.Secret.Items = append(volume.Secret.Items, corev1.KeyToPath{Key: file, Path: file})
 	}
-	// The pod then starts without a key, its server says which it lacks, and the file appears once the Secret has it.
+	// If the Secret lacks a key, the pod still starts and reports which one. The file appears once the Secret has it.
 	volume.Secret.Optional = new(true)
 	return volume
 }
 
-// keepKeys leaves a running Deployment the keys of retired versions, so that only a new key replaces its pods.
+// keepKeys keeps the keys of retired versions in a running Deployment, so that only a new key replaces its pods.
 func keepKeys(wanted, running *appsv1.Deployment) {
 	needed, held := keysOf(wanted), keysOf(running)
 	if needed == nil || held == nil {

@@ -17,9 +17,9 @@ import (
 // setPlan takes the key file of each live version, newest first. The log holds another set too.
 func setPlan(t *testing.T, keyFiles ...string) *plan {
 	t.Helper()
-	log := &logview.Snapshot{Versions: []logview.Version{{Name: "other", Scheme: setScheme, OPRFKeyFile: "other.key"}}}
+	log := &logview.Snapshot{Versions: []logview.Version{{Name: "other", Kind: "set", OPRFKeyFile: "other.key"}}}
 	for _, file := range keyFiles {
-		live := version(setScheme, 1, 100)
+		live := version("set", 1, 100)
 		live.OPRFKeyFile = file
 		log.Versions = append(log.Versions, live)
 	}
@@ -45,8 +45,8 @@ func TestASetsPodsGetOnlyItsOwnKeys(t *testing.T) {
 	if err := setPlan(t, "a", "").requireOwnKey(); err != nil {
 		t.Errorf("the latest version has its own key, yet: %v", err)
 	}
-	if hold, _ := errors.AsType[*progress.Hold](setPlan(t, "", "a").requireOwnKey()); hold == nil || hold.Reason != "ForeignOPRFKey" {
-		t.Errorf("a version under another's key gives %v", hold)
+	if notReady, _ := errors.AsType[*progress.NotReadyError](setPlan(t, "", "a").requireOwnKey()); notReady == nil || notReady.Reason != "ForeignOPRFKey" {
+		t.Errorf("a version under another's key gives %v", notReady)
 	}
 	if objects := setPlan(t, "").objects(); len(objects) > 0 {
 		t.Errorf("a set with no key of its own gets %d objects", len(objects))

@@ -12,22 +12,17 @@ import (
 
 const (
 	defaultReplicas = 2
-	setScheme       = "apsi"
 	mebibyte        = 1 << 20
 )
 
-// programs gives the X of quoth-X-server and quoth-X-enclave for each scheme. The server for lookups
-// also finds the stateless engine's enclave, so its pods can follow a change of engine.
-var programs = map[string]string{logview.SealPIR: "pir", logview.Stateless: "pir", setScheme: "psi", "circuit": "circuit"}
-
-// plan is a Dataset that can be served, with all that its objects are made from.
+// plan holds everything that a servable Dataset's Kubernetes objects are built from.
 type plan struct {
 	*settings.Settings
 	dataset *quothv1.Dataset
 	latest  logview.Version
-	// shards is the most that any live version has.
+	// shards is the largest number of shards in any live version.
 	shards int32
-	// enclaveMiB has room for two of the largest live version.
+	// enclaveMiB is twice what the largest live version needs, so that two versions can overlap.
 	enclaveMiB int64
 	// quota is zero for no limit.
 	quota int64
@@ -45,14 +40,14 @@ func newPlan(dataset *quothv1.Dataset, log *logview.Snapshot, settings *settings
 		return nil, progress.Waiting("NotPublished", "the log has no dataset %s; see `quoth publish`", name)
 	}
 	p := &plan{Settings: settings, dataset: dataset, latest: versions[0]}
-	if programs[p.latest.Scheme] == "" || p.latest.EnclaveBytes == 0 {
+	if p.latest.Server == "" || p.latest.EnclaveBytes == 0 {
 		return nil, progress.Stalled("UnknownScheme", "this release cannot serve version %d, of the scheme %s", p.latest.Version, p.latest.Scheme)
 	}
 	for _, version := range versions {
 		p.shards = max(p.shards, version.Shards)
 		p.enclaveMiB = max(p.enclaveMiB, 2*roundUp(version.EnclaveBytes/mebibyte+1))
 	}
-	if p.latest.Scheme != setScheme {
+	if !p.latest.IsSet() {
 		return p, nil
 	}
 
@@ -70,18 +65,18 @@ func newPlan(dataset *quothv1.Dataset, log *logview.Snapshot, settings *settings
 		return nil, progress.Stalled("NoOPRFKey", "%s is a set, so it needs spec.oprfKeySecret", name)
 	}
 	if p.quota > 0 && settings.Query.Quota.StoreSecret == "" {
-		return nil, progress.Stalled("QuotaNotShared", "a set with a quota needs a store for its counts, which would otherwise end with each pod; see global.quota")
+		return nil, progress.Stalled("QuotaNotShared", "a set with a quota needs a quota store, or its counts would be lost with each pod; see global.quota")
 	}
 	return p, nil
 }
 
-// roundUp keeps three leading bits, so a dataset can grow a little without its pods being replaced.
+// roundUp rounds to three significant bits, so a dataset can grow a little without its pods being replaced.
 func roundUp(size int64) int64 {
 	step := int64(1) << max(bits.Len64(uint64(size))-3, 0)
 	return (size + step - 1) / step * step
 }
 
-func (p *plan) mostReplicas() int32 {
+func (p *plan) maxReplicas() int32 {
 	switch spec := p.dataset.Spec; {
 	case spec.Autoscaling != nil:
 		return spec.Autoscaling.MaxReplicas
@@ -91,16 +86,4 @@ func (p *plan) mostReplicas() int32 {
 		return 1
 	}
 	return defaultReplicas
-}
-
-func program(scheme, part string) string {
-	return settings.Programs + "/quoth-" + programs[scheme] + "-" + part
-}
-
-// answeringEnclave is the program that a scheme's receipts name.
-func answeringEnclave(scheme string) string {
-	if scheme == logview.Stateless {
-		return settings.Programs + "/quoth-stateless-enclave"
-	}
-	return program(scheme, "enclave")
 }

@@ -14,8 +14,8 @@ import (
 	"quoth.invalid/quoth/operator/internal/settings"
 )
 
-func version(scheme string, shards int32, mebibytes int64) logview.Version {
-	return logview.Version{Name: "d", Scheme: scheme, Shards: shards, EnclaveBytes: mebibytes * mebibyte}
+func version(kind string, shards int32, mebibytes int64) logview.Version {
+	return logview.Version{Name: "d", Kind: kind, Server: kind + "-server", Shards: shards, EnclaveBytes: mebibytes * mebibyte}
 }
 
 func planFor(spec quothv1.DatasetSpec, log logview.Snapshot) (*plan, error) {
@@ -32,30 +32,29 @@ func TestPodsHaveRoomForTwoOfTheLargestLiveVersion(t *testing.T) {
 		limits := plan.attester().Resources.Limits
 		return plan.shards, limits.Memory().Value()/mebibyte - attesterMiB
 	}
-	// The set is no use to clients any more.
-	shards, room := memory(version("sealpir", 2, 600), version("sealpir", 3, 400), version("apsi", 9, 9000))
+	// The oldest version is a set, which the pods of a lookup dataset do not load.
+	shards, room := memory(version("lookup", 2, 600), version("lookup", 3, 400), version("set", 9, 9000))
 	if shards != 3 || room < 2*600 || room > 2*750 {
 		t.Fatalf("%d shards get %d MiB", shards, room)
 	}
-	if _, grown := memory(version("sealpir", 2, 610)); grown != room {
+	if _, grown := memory(version("lookup", 2, 610)); grown != room {
 		t.Fatalf("a little growth would replace the pods, with %d MiB", grown)
 	}
 }
 
-func TestAChangeOfEngineKeepsThePodsProgramsAndMakesRoomForBoth(t *testing.T) {
-	versions := []logview.Version{version("stateless", 1, 400), version("sealpir", 2, 1000)}
-	plan, err := planFor(quothv1.DatasetSpec{}, logview.Snapshot{Versions: versions})
+func TestANewEngineNeedsOnlyWhatTheCLISaysOfIt(t *testing.T) {
+	toy := version("lookup", 1, 400)
+	toy.Scheme, toy.Enclave, toy.DefaultEnclave = "toy", "toy-enclave", "first-enclave"
+	plan, err := planFor(quothv1.DatasetSpec{}, logview.Snapshot{Versions: []logview.Version{toy, version("lookup", 2, 1000)}})
 	if err != nil {
 		t.Fatal(err)
 	}
 	if plan.shards != 2 || plan.enclaveMiB < 2*1000 {
 		t.Errorf("%d shards get %d MiB", plan.shards, plan.enclaveMiB)
 	}
-	if server := plan.server(0, ""); !slices.Contains(server.Args, "--enclave="+answeringEnclave("sealpir")) {
-		t.Errorf("the older version cannot be served with %v", server.Args)
-	}
-	if enclave := answeringEnclave("stateless"); !strings.HasSuffix(enclave, "/quoth-stateless-enclave") {
-		t.Errorf("%s would be released", enclave)
+	server := plan.server(0, "")
+	if server.Command[0] != "/usr/bin/lookup-server" || !slices.Contains(server.Args, "--enclave=/usr/bin/first-enclave") {
+		t.Errorf("the pods run %v %v", server.Command, server.Args)
 	}
 }
 
@@ -65,11 +64,11 @@ func TestADatasetThatCannotBeServedSaysWhy(t *testing.T) {
 	for reason, log := range map[string]logview.Snapshot{
 		"NotPublished":   {},
 		"NotLive":        {Listings: []logview.Listing{{Subject: "dataset/d", State: logview.Revoked}}},
-		"UnknownScheme":  live(version("tfhe", 1, 100)),
-		"QuotaNotShared": live(version("apsi", 1, 100)),
+		"UnknownScheme":  live(logview.Version{Name: "d", Kind: "outside", EnclaveBytes: mebibyte}),
+		"QuotaNotShared": live(version("set", 1, 100)),
 	} {
 		_, err := planFor(withKey, log)
-		if hold, isHold := errors.AsType[*progress.Hold](err); !isHold || hold.Reason != reason {
+		if notReady, isNotReady := errors.AsType[*progress.NotReadyError](err); !isNotReady || notReady.Reason != reason {
 			t.Errorf("expected %s, got %#v", reason, err)
 		}
 	}
@@ -77,7 +76,7 @@ func TestADatasetThatCannotBeServedSaysWhy(t *testing.T) {
 
 func TestSealedNodesTakeTheShardsReplicasInTurn(t *testing.T) {
 	spec := quothv1.DatasetSpec{SealedNodes: []string{"a:1", "b:1", "c:1"}}
-	plan, err := planFor(spec, logview.Snapshot{Versions: []logview.Version{version("sealpir", 3, 100)}})
+	plan, err := planFor(spec, logview.Snapshot{Versions: []logview.Version{version("lookup", 3, 100)}})
 	if err != nil {
 		t.Fatal(err)
 	}

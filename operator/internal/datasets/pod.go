@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"net"
+	"path"
 	"slices"
 	"strconv"
 	"strings"
@@ -18,7 +19,7 @@ import (
 	"quoth.invalid/quoth/operator/internal/settings"
 )
 
-// APIPort is where a query pod hears the gateway.
+// APIPort is the port on which a query pod takes requests from the gateway.
 const APIPort = 7878
 
 const (
@@ -26,21 +27,21 @@ const (
 	socketFolder = "/run/quoth"
 	oprfFolder   = "/etc/quoth-oprf"
 	storeFolder  = "/etc/quoth-store"
-	// The gateway names the caller here, and drops any such header that the caller sent.
+	// The gateway puts the caller's identity in this header, replacing any that the caller sent.
 	identityHeader = "quoth-identity"
 
-	// The attester's own memory, and the messages that it relays.
+	// This covers the attester itself and the messages that it relays.
 	attesterMiB = 256
-	// The server's limit covers its key cache, its budget for requests, and their copies.
+	// The server's limit covers its key cache, its budget for requests, and copies of those requests.
 	serverRequestMiB = 128
 	serverLimitMiB   = 3 << 10
 
-	// The gateway stops sending within two seconds. The server then has its 25 s to drain.
+	// The gateway stops sending to a terminating pod within two seconds. The server then takes up to 25 s to drain.
 	preStopSeconds = 4
 	graceSeconds   = 45
 )
 
-// attestedPod has an attester of its own, and so runs on an attested node.
+// attestedPod adds an attester to the server's pod, which must therefore run on an attested node.
 func (p *plan) attestedPod(shard int32) corev1.PodSpec {
 	pod := p.pod(shard, socketFolder+"/attester")
 	pod.InitContainers = []corev1.Container{p.attester()}
@@ -51,12 +52,12 @@ func (p *plan) attestedPod(shard int32) corev1.PodSpec {
 	return pod
 }
 
-// pod is a server alone, which needs no trust and can run anywhere.
+// pod holds only a server. The server is not trusted, so the pod can run on any node.
 func (p *plan) pod(shard int32, attester string) corev1.PodSpec {
 	pod, spec := p.Pod(), p.dataset.Spec
 	pod.Containers = []corev1.Container{p.server(shard, attester)}
 	pod.TerminationGracePeriodSeconds = new(int64(graceSeconds))
-	if p.latest.Scheme == setScheme {
+	if p.latest.IsSet() {
 		pod.Volumes = append(pod.Volumes, p.keyVolume())
 	}
 	if name := p.Query.StoreTokenSecret; name != "" {
@@ -75,7 +76,7 @@ func (p *plan) pod(shard int32, attester string) corev1.PodSpec {
 	return pod
 }
 
-// The admission policy pins everything here but the amounts.
+// The admission policy refuses any change to this container but to its resources.
 func (p *plan) attester() corev1.Container {
 	container := p.Container("attester", p.Query.AttesterCommand...)
 	container.RestartPolicy = new(corev1.ContainerRestartPolicyAlways)
@@ -90,12 +91,12 @@ func (p *plan) attester() corev1.Container {
 }
 
 func (p *plan) server(shard int32, attester string) corev1.Container {
-	container := p.Container("server", program(p.latest.Scheme, "server"))
+	container := p.Container("server", path.Join(settings.Programs, p.latest.Server))
 	container.Args = []string{
 		"--listen=" + net.JoinHostPort(p.Query.ListenAddress, strconv.Itoa(APIPort)),
 		"--metrics-listen=" + net.JoinHostPort(p.Query.ListenAddress, strconv.Itoa(metricsPort)),
 		"--attester=" + attester,
-		"--enclave=" + program(p.latest.Scheme, "enclave"),
+		"--enclave=" + path.Join(settings.Programs, p.latest.DefaultEnclave),
 		"--log=http://" + settings.LogAddress,
 		"--trust=" + settings.TrustFolder + "/trust.toml",
 		"--store=" + p.Query.Store,
@@ -119,7 +120,7 @@ func (p *plan) server(shard int32, attester string) corev1.Container {
 		container.Args = append(container.Args, "--store-token="+storeFolder+"/token")
 		container.VolumeMounts = append(container.VolumeMounts, corev1.VolumeMount{Name: "store", MountPath: storeFolder})
 	}
-	if p.latest.Scheme == setScheme {
+	if p.latest.IsSet() {
 		container.Args = append(container.Args, "--oprf-keys="+oprfFolder)
 		container.VolumeMounts = append(container.VolumeMounts, corev1.VolumeMount{Name: oprfVolume, MountPath: oprfFolder})
 		p.addQuota(&container)
@@ -142,8 +143,8 @@ func (p *plan) addQuota(server *corev1.Container) {
 	server.Env = []corev1.EnvVar{{Name: "QUOTH_QUOTA_STORE", ValueFrom: &corev1.EnvVarSource{SecretKeyRef: url}}}
 }
 
-func probe(path string, periodSeconds int32) *corev1.Probe {
-	get := &corev1.HTTPGetAction{Path: path, Port: intstr.FromString("metrics")}
+func probe(endpoint string, periodSeconds int32) *corev1.Probe {
+	get := &corev1.HTTPGetAction{Path: endpoint, Port: intstr.FromString("metrics")}
 	return &corev1.Probe{ProbeHandler: corev1.ProbeHandler{HTTPGet: get}, PeriodSeconds: periodSeconds, TimeoutSeconds: 5}
 }
 

@@ -6,16 +6,17 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"os"
+	"path/filepath"
 
-	"quoth.invalid/quoth/operator/internal/errand"
+	"quoth.invalid/quoth/operator/internal/clijob"
 	"quoth.invalid/quoth/operator/internal/logview"
 	"quoth.invalid/quoth/operator/internal/progress"
 )
 
-// requireRelease holds back pods whose receipts every client would refuse. They run the operator's
-// own image, so their enclave is at hand.
-func (r *Reconciler) requireRelease(ctx context.Context, log *logview.Snapshot, scheme string) error {
-	digest, err := r.enclaveDigest(scheme)
+// requireRelease fails until the log has released the version's enclave, since clients would refuse its
+// receipts. Query pods run the operator's own image, so the operator can hash the enclave itself.
+func (r *Reconciler) requireRelease(ctx context.Context, log *logview.Snapshot, version logview.Version) error {
+	digest, err := r.enclaveDigest(version.Enclave)
 	if err != nil {
 		return err
 	}
@@ -25,22 +26,22 @@ func (r *Reconciler) requireRelease(ctx context.Context, log *logview.Snapshot, 
 	case release != nil && release.State == logview.Revoked:
 		return progress.Stalled("EnclaveRevoked", "this image's enclave %s was revoked", digest)
 	case !r.Settings.ReleaseEnclaves:
-		return progress.Stalled("EnclaveNotReleased", "run `quoth release %s --scheme %s`", digest, scheme)
+		return progress.Stalled("EnclaveNotReleased", "run `quoth release %s --scheme %s`", digest, version.Scheme)
 	}
-	_, err = r.Errands.Run(ctx, errand.Errand{Activity: "Release", Arguments: []string{"release", digest, "--scheme", scheme}})
+	_, err = r.Jobs.Run(ctx, clijob.CliJob{Activity: "Release", Arguments: []string{"release", digest, "--scheme", version.Scheme}})
 	return cmp.Or(err, progress.Waiting("ReleaseRunning", "the release is on its way to the log"))
 }
 
 // The image is read-only, so each enclave is hashed once.
-func (r *Reconciler) enclaveDigest(scheme string) (string, error) {
-	if digest, ok := r.enclaveDigests.Load(scheme); ok {
+func (r *Reconciler) enclaveDigest(name string) (string, error) {
+	if digest, ok := r.enclaveDigests.Load(name); ok {
 		return digest.(string), nil
 	}
-	executable, err := os.ReadFile(answeringEnclave(scheme))
+	executable, err := os.ReadFile(filepath.Join(r.Programs, name))
 	if err != nil {
 		return "", err
 	}
 	digest := fmt.Sprintf("%x", sha256.Sum256(executable))
-	r.enclaveDigests.Store(scheme, digest)
+	r.enclaveDigests.Store(name, digest)
 	return digest, nil
 }

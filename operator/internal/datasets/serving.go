@@ -33,7 +33,7 @@ func (r *Reconciler) countReplicas(ctx context.Context, dataset *quothv1.Dataset
 	return deployments.Items, nil
 }
 
-// checkServing returns nil if every shard has a pod with the latest version, and else the likeliest cause.
+// checkServing returns nil if every shard has a pod with the latest version, and otherwise the likeliest cause.
 func (r *Reconciler) checkServing(ctx context.Context, dataset *quothv1.Dataset, deployments []appsv1.Deployment) error {
 	for _, deployment := range deployments {
 		for _, condition := range deployment.Status.Conditions {
@@ -57,7 +57,7 @@ func (r *Reconciler) checkServing(ctx context.Context, dataset *quothv1.Dataset,
 }
 
 func (r *Reconciler) checkShard(ctx context.Context, pods []corev1.Pod, version int64) error {
-	var trouble error
+	var problem error
 	for _, pod := range pods {
 		if pod.DeletionTimestamp != nil {
 			continue
@@ -66,14 +66,14 @@ func (r *Reconciler) checkShard(ctx context.Context, pods []corev1.Pod, version 
 		case state == "STATE_READY" && quothv1.IsServing(&pod):
 			return nil
 		case state == "STATE_FAILED":
-			trouble = progress.Stalled("LoadFailed", "%s cannot load version %d: %s", pod.Name, version, cause)
+			problem = progress.Stalled("LoadFailed", "%s cannot load version %d: %s", pod.Name, version, cause)
 		}
-		trouble = cmp.Or(trouble, troubleOf(&pod))
+		problem = cmp.Or(problem, podProblem(&pod))
 	}
-	return cmp.Or(trouble, progress.Waiting("Loading", "some shard has no pod with version %d yet", version))
+	return cmp.Or(problem, progress.Waiting("Loading", "some shard has no pod with version %d yet", version))
 }
 
-// stateOf is the pod's own word. It is empty if the pod does not answer.
+// stateOf asks a pod for the state of a version. The state is empty if the pod does not answer.
 func (r *Reconciler) stateOf(ctx context.Context, pod *corev1.Pod, version int64) (state, cause string) {
 	if pod.Status.PodIP == "" {
 		return "", ""
@@ -87,7 +87,7 @@ func (r *Reconciler) stateOf(ctx context.Context, pod *corev1.Pod, version int64
 	if err != nil {
 		return "", ""
 	}
-	defer response.Body.Close() //nolint:errcheck // It was only read.
+	defer response.Body.Close() //nolint:errcheck // The body was only read.
 	var listing struct {
 		Shards []struct {
 			Version int64  `json:"version,string"`
@@ -105,7 +105,7 @@ func (r *Reconciler) stateOf(ctx context.Context, pod *corev1.Pod, version int64
 	return "", ""
 }
 
-func troubleOf(pod *corev1.Pod) error {
+func podProblem(pod *corev1.Pod) error {
 	for _, condition := range pod.Status.Conditions {
 		if condition.Reason == corev1.PodReasonUnschedulable {
 			return progress.Waiting("Unschedulable", "no node can take %s: %s", pod.Name, condition.Message)

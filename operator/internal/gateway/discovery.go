@@ -23,13 +23,13 @@ import (
 
 const (
 	clusterType = "type.googleapis.com/envoy.config.cluster.v3.Cluster"
-	// A request describes the whole of the Envoy that sends it.
+	// Requests are large, since each one describes the whole of the Envoy that sends it.
 	maxRequestBytes = 1 << 20
 )
 
 type object = map[string]any
 
-// Discovery answers from the cache, so every replica of the operator can.
+// Discovery answers from the cache, so a replica of the operator need not be the leader to answer.
 type Discovery struct{ Cache client.Reader }
 
 func (d Discovery) ServeHTTP(w http.ResponseWriter, r *http.Request) {
@@ -97,10 +97,11 @@ func cluster(dataset string, pods []corev1.Pod) object {
 		"connect_timeout": "1s",
 		"load_assignment": object{"cluster_name": name, "endpoints": []object{{"lb_endpoints": endpoints}}},
 		"lb_policy":       "RING_HASH",
-		// The OPRF names no shard. And if a shard has no pod yet, another's NOT_FOUND makes the client try the older version.
+		// Any pod will do for an OPRF request, which names no shard. If a shard has no pod yet, another pod's
+		// NOT_FOUND makes the client try the previous version.
 		"lb_subset_config": object{"fallback_policy": "ANY_ENDPOINT", "subset_selectors": []object{{"keys": []string{"shard"}}}},
 		"circuit_breakers": object{"thresholds": []object{{"max_requests": 8192, "retry_budget": object{"min_retry_concurrency": 64}}}},
-		// Keeps requests from a pod that died before Kubernetes has noticed. A pod's own refusals do not count.
+		// This stops requests to a dead pod before Kubernetes has noticed it. Errors that a pod itself returns do not count.
 		"outlier_detection": object{
 			"split_external_local_origin_errors": true, "consecutive_local_origin_failure": 2, "base_ejection_time": "5s",
 			"max_ejection_percent": 100, "enforcing_consecutive_5xx": 0, "enforcing_success_rate": 0,

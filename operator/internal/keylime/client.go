@@ -17,7 +17,7 @@ import (
 	"time"
 )
 
-// A verifier's word on an agent. Its operational_state stays the same even after a failure.
+// The values of an agent's attestation_status. Its operational_state is no use, since a failure does not change it.
 const (
 	Pending = "PENDING"
 	Pass    = "PASS"
@@ -25,7 +25,7 @@ const (
 )
 
 const (
-	// Keeps a node apart from any other agent that it runs for the same Keylime.
+	// The prefix avoids a clash with any other agent that the node runs for the same Keylime.
 	idPrefix         = "quoth-"
 	requestTimeout   = 10 * time.Second
 	maxResponseBytes = 1 << 20
@@ -34,22 +34,22 @@ const (
 // ErrUnknown means that the service does not list the agent.
 var ErrUnknown = errors.New("no such agent")
 
-// Client reaches both services.
+// Client calls the registrar and the verifier.
 type Client struct {
 	http                *http.Client
 	verifier, registrar string
 }
 
-// Registration is an agent's keys, each a TPM2B_PUBLIC. The registrar has seen that one TPM holds both.
+// Registration is an agent's keys, each a TPM2B_PUBLIC. The registrar has checked that one TPM holds both.
 type Registration struct {
 	EK []byte `json:"ek_tpm"`
 	AK []byte `json:"aik_tpm"`
 }
 
-// Agent is the verifier's record.
+// Agent is the verifier's record of a node.
 type Agent struct {
 	Verdict string `json:"attestation_status"`
-	// Metadata is what it was added with.
+	// Metadata is the text that Watch stored with the record.
 	Metadata string `json:"meta_data"`
 }
 
@@ -63,7 +63,7 @@ func New(verifier, registrar, folder string) (*Client, error) {
 	if !roots.AppendCertsFromPEM(authority) {
 		return nil, errors.New("the ca.crt for Keylime holds no certificate")
 	}
-	// Read for each connection, so that a renewed certificate needs no restart.
+	// The files are read for each connection, so that a renewed certificate needs no restart.
 	own := func(*tls.CertificateRequestInfo) (*tls.Certificate, error) {
 		certificate, err := tls.LoadX509KeyPair(filepath.Join(folder, "tls.crt"), filepath.Join(folder, "tls.key"))
 		return &certificate, err
@@ -72,22 +72,22 @@ func New(verifier, registrar, folder string) (*Client, error) {
 	return &Client{&http.Client{Transport: transport, Timeout: requestTimeout}, verifier, registrar}, nil
 }
 
-// Registration is ErrUnknown until the agent has registered and shown that it holds its keys.
+// Registration returns ErrUnknown until the agent has registered and shown that it holds its keys.
 func (c *Client) Registration(ctx context.Context, id string) (Registration, error) {
 	var registration Registration
 	err := c.call(ctx, http.MethodGet, c.registrar, id, nil, &registration)
 	return registration, err
 }
 
-// Agent is ErrUnknown until Watch has been called.
+// Agent returns ErrUnknown until Watch has been called.
 func (c *Client) Agent(ctx context.Context, id string) (Agent, error) {
 	var agent Agent
 	err := c.call(ctx, http.MethodGet, c.verifier, id, nil, &agent)
 	return agent, err
 }
 
-// Watch has the verifier hold an agent to a policy from now on. It forgets any earlier verdict,
-// since a verifier can change a policy only by starting again.
+// Watch makes the verifier check an agent against a policy from now on. Any earlier verdict is lost,
+// since the only way to change a policy is to remove the agent and add it again.
 func (c *Client) Watch(ctx context.Context, id string, key []byte, policy Policy) error {
 	if err := c.remove(ctx, c.verifier, id); err != nil {
 		return err
@@ -99,7 +99,7 @@ func (c *Client) Watch(ctx context.Context, id string, key []byte, policy Policy
 		"accept_tpm_hash_algs":       []string{"sha256"},
 		"accept_tpm_encryption_algs": []string{"rsa"},
 		"accept_tpm_signing_algs":    []string{"rsassa"},
-		// The verifier insists on these, used or not.
+		// The verifier requires these fields even when they are unused.
 		"runtime_policy": "", "ima_sign_verification_keys": "", "revocation_key": "", "mb_policy": nil, "mb_policy_name": "",
 	}, nil)
 }
@@ -132,7 +132,7 @@ func (c *Client) call(ctx context.Context, method, service, id string, body map[
 	if err != nil {
 		return err
 	}
-	defer response.Body.Close() //nolint:errcheck // It was only read.
+	defer response.Body.Close() //nolint:errcheck // The body was only read.
 	answer, err := io.ReadAll(io.LimitReader(response.Body, maxResponseBytes))
 	switch {
 	case err != nil:

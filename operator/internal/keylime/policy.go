@@ -13,7 +13,7 @@ import (
 	"github.com/google/go-tpm/tpm2"
 )
 
-// Keylime gives PCR 10 to IMA. systemd extends PCR 11 as a shutdown begins, which would fail every
+// Keylime reserves PCR 10 for IMA. systemd extends PCR 11 as a shutdown begins, which would fail every
 // node that reboots. Clients check both all the same.
 var unwatchedPCRs = []int{10, 11}
 
@@ -40,7 +40,7 @@ func NewPolicy(boots []map[int]string) Policy {
 	return policy
 }
 
-// Hash tells policies apart.
+// Hash identifies a policy.
 func (p Policy) Hash() string { return fmt.Sprintf("%.16x", sha256.Sum256([]byte(p.json()))) }
 
 // Metadata changes with the policy and the key, so it shows whether the verifier has the right ones.
@@ -48,8 +48,8 @@ func (p Policy) Metadata(key []byte) string {
 	return fmt.Sprintf(`{"policy":%q,"key":"%x"}`, p.Hash(), sha256.Sum256(key))
 }
 
-// IsHeldTo takes a policy's hash.
-func (a Agent) IsHeldTo(policy string) bool {
+// HasPolicy reports whether the verifier checks the agent against the policy with this hash.
+func (a Agent) HasPolicy(policy string) bool {
 	return policy != "" && strings.Contains(a.Metadata, policy)
 }
 
@@ -63,8 +63,8 @@ func (p Policy) json() string {
 	return string(text)
 }
 
-// Check makes up for two things that Keylime's push mode does not look at: whose endorsement key
-// it is, and whether the attestation key signs only what the TPM itself made.
+// Check makes two checks that Keylime's push mode leaves out: the endorsement key must be the enrolled
+// TPM's, and the attestation key must sign only what the TPM itself produced.
 func (r Registration) Check(ekModulus []byte) error {
 	endorsement, err := parsePublic(r.EK)
 	if err != nil {

@@ -11,10 +11,10 @@ const (
 	Revoked = "revoked"
 )
 
-// Snapshot is the log at one time. Nobody changes it.
+// Snapshot is the state of the log at one time. It is shared, so it must not be modified.
 type Snapshot struct {
 	Listings []Listing
-	// Versions are the live ones, each dataset's newest first.
+	// Versions are the live versions of all datasets, with each dataset's newest first.
 	Versions []Version
 }
 
@@ -22,7 +22,7 @@ type Snapshot struct {
 type Listing struct {
 	Subject string `json:"subject"`
 	State   string `json:"state"`
-	// Lapse says why it is not live, as in "has expired".
+	// Lapse says why the subject is not live, as in "has expired".
 	Lapse string `json:"lapse"`
 	Body  Body   `json:"body"`
 }
@@ -43,13 +43,25 @@ type Version struct {
 	Scheme   string `json:"scheme"`
 	Shards   int32  `json:"shards"`
 	Manifest string `json:"manifest"`
-	// EnclaveBytes is zero for a manifest that this release cannot serve.
+	// Kind is lookup, set, circuit or outside.
+	Kind string `json:"kind"`
+	// Server and Enclave are the file names of the programs that answer for this version. They are
+	// empty if this release has none.
+	Server  string `json:"server"`
+	Enclave string `json:"enclave"`
+	// DefaultEnclave is the server's --enclave, beside which it finds the enclaves of its other engines.
+	// It is the same for all of a server's engines, so a change of engine does not replace any pod.
+	DefaultEnclave string `json:"default_enclave"`
+	// EnclaveBytes estimates the memory of one shard's enclave. It is zero if the manifest is not understood.
 	EnclaveBytes int64 `json:"enclave_bytes"`
-	// OPRFKeyFile is empty unless this is a version of a set, whose key belongs to that set.
+	// OPRFKeyFile names a set's OPRF key. It is empty for other kinds, and if the key belongs to another set.
 	OPRFKeyFile string `json:"oprf_key_file"`
 }
 
-// Listing is nil for a subject that the log does not list.
+// IsSet reports whether the version answers set intersections, and so needs an OPRF key and a quota.
+func (v Version) IsSet() bool { return v.Kind == "set" }
+
+// Listing returns nil for a subject that the log does not list.
 func (s *Snapshot) Listing(subject string) *Listing {
 	if i := slices.IndexFunc(s.Listings, func(l Listing) bool { return l.Subject == subject }); i >= 0 {
 		return &s.Listings[i]
@@ -57,8 +69,8 @@ func (s *Snapshot) Listing(subject string) *Listing {
 	return nil
 }
 
-// Enrolment is the entry for the node of this name that expires last, or nil. A certificate's hash
-// that is not empty narrows the search to that TPM.
+// Enrolment returns the named node's entry that expires last, or nil. If a certificate's hash is
+// given, only that TPM's entries count.
 func (s *Snapshot) Enrolment(name, ekCertificateSHA256 string) *Listing {
 	var latest *Listing
 	for i, listing := range s.Listings {
@@ -71,29 +83,17 @@ func (s *Snapshot) Enrolment(name, ekCertificateSHA256 string) *Listing {
 	return latest
 }
 
-// The two engines for lookups. One server answers both.
-const (
-	SealPIR   = "sealpir"
-	Stateless = "stateless"
-)
-
-func (v Version) kind() string {
-	if v.Scheme == Stateless {
-		return SealPIR
-	}
-	return v.Scheme
-}
-
-// VersionsOf lists a dataset's live versions that are asked as its newest is, newest first.
+// VersionsOf lists a dataset's live versions, newest first. It leaves out those that need another
+// server than the newest does.
 func (s *Snapshot) VersionsOf(name string) []Version {
 	var versions []Version
 	for _, version := range s.Versions {
-		if version.Name == name && (versions == nil || version.kind() == versions[0].kind()) {
+		if version.Name == name && (versions == nil || version.Server == versions[0].Server) {
 			versions = append(versions, version)
 		}
 	}
 	return versions
 }
 
-// IsLive is false for nil too.
+// IsLive may be called on nil, which is not live.
 func (l *Listing) IsLive() bool { return l != nil && l.State == Live }

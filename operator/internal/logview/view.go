@@ -1,4 +1,4 @@
-// Package logview shows the controllers what the log says. The CLI does all the checking.
+// Package logview tells the reconcilers what the log says. It runs the CLI, which verifies the log.
 package logview
 
 import (
@@ -16,20 +16,18 @@ import (
 
 	"sigs.k8s.io/controller-runtime/pkg/event"
 	"sigs.k8s.io/controller-runtime/pkg/log"
-
-	"quoth.invalid/quoth/operator/internal/settings"
 )
 
-const (
-	pollInterval   = 2 * time.Second
-	commandTimeout = time.Minute
-)
+const commandTimeout = time.Minute
 
-// View follows the log. While that cannot be read, it keeps what it saw last.
+// View polls the log. While the log cannot be read, the view keeps its last snapshot.
 type View struct {
-	// Changes has a message whenever the snapshot is a new one.
+	// Changes gets a message whenever the snapshot changes.
 	Changes chan event.TypedGenericEvent[struct{}]
-	latest  atomic.Pointer[reading]
+
+	cli, config string
+	interval    time.Duration
+	latest      atomic.Pointer[reading]
 }
 
 type reading struct {
@@ -37,14 +35,14 @@ type reading struct {
 	err      error
 }
 
-// New has read nothing yet.
-func New() *View {
-	view := &View{Changes: make(chan event.TypedGenericEvent[struct{}], 1)}
+// New takes the paths of `quoth` and of its configuration. The view reads nothing until it is started.
+func New(cli, config string, interval time.Duration) *View {
+	view := &View{Changes: make(chan event.TypedGenericEvent[struct{}], 1), cli: cli, config: config, interval: interval}
 	view.latest.Store(&reading{err: errors.New("it has not been read yet")})
 	return view
 }
 
-// Latest is nil until the log has been read once. The error is that of the last try.
+// Latest returns a nil snapshot until the log has been read once. The error comes from the last attempt.
 func (v *View) Latest() (*Snapshot, error) {
 	latest := v.latest.Load()
 	return latest.snapshot, latest.err
@@ -54,7 +52,7 @@ func (v *View) Latest() (*Snapshot, error) {
 func (v *View) Start(ctx context.Context) error {
 	for {
 		before := v.latest.Load()
-		snapshot, err := read(ctx)
+		snapshot, err := v.read(ctx)
 		if err != nil {
 			if fmt.Sprint(before.err) != err.Error() && ctx.Err() == nil {
 				log.FromContext(ctx).Info("cannot read the log", "cause", err.Error())
@@ -71,26 +69,26 @@ func (v *View) Start(ctx context.Context) error {
 		select {
 		case <-ctx.Done():
 			return nil
-		case <-time.After(pollInterval):
+		case <-time.After(v.interval):
 		}
 	}
 }
 
-func read(ctx context.Context) (*Snapshot, error) {
-	listings, err := ask[Listing](ctx, "log", "status")
+func (v *View) read(ctx context.Context) (*Snapshot, error) {
+	listings, err := runCLI[Listing](ctx, v, "log", "status")
 	if err != nil {
 		return nil, err
 	}
-	versions, err := ask[Version](ctx, "list", "--live")
+	versions, err := runCLI[Version](ctx, v, "list", "--live")
 	slices.Reverse(versions)
 	return &Snapshot{listings, versions}, err
 }
 
-// ask runs a command that prints one JSON object a line.
-func ask[T any](ctx context.Context, arguments ...string) ([]T, error) {
+// runCLI runs a command that prints one JSON object a line.
+func runCLI[T any](ctx context.Context, v *View, arguments ...string) ([]T, error) {
 	ctx, cancel := context.WithTimeout(ctx, commandTimeout)
 	defer cancel()
-	output, err := exec.CommandContext(ctx, settings.CLI, append(arguments, "--json", "--config", settings.ClientConfig)...).Output()
+	output, err := exec.CommandContext(ctx, v.cli, append(arguments, "--json", "--config", v.config)...).Output()
 	if exit, exited := errors.AsType[*exec.ExitError](err); exited && len(exit.Stderr) > 0 {
 		return nil, errors.New(strings.TrimSpace(string(exit.Stderr)))
 	} else if err != nil {

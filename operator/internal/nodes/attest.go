@@ -10,23 +10,23 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	quothv1 "quoth.invalid/quoth/operator/api/v1"
-	"quoth.invalid/quoth/operator/internal/errand"
+	"quoth.invalid/quoth/operator/internal/clijob"
 	"quoth.invalid/quoth/operator/internal/keylime"
 	"quoth.invalid/quoth/operator/internal/logview"
 	"quoth.invalid/quoth/operator/internal/progress"
 )
 
-// attest takes a node one step further. While the log or Keylime cannot be reached, the node keeps
-// its standing: an outage of theirs should not become one of the service.
+// attest moves a node one step towards serving, or withdraws it. While the log or Keylime cannot be
+// reached, the node keeps its label and its pods, so that their outage does not stop queries.
 func (r *Reconciler) attest(ctx context.Context, node *quothv1.AttestedNode) error {
-	// First of all, so that no other trouble can hide a failure.
+	// Keylime is asked first, so that no other error can hide a failed attestation.
 	agent, askErr := r.Keylime.Agent(ctx, node.Name)
 	var withdrawErr error
 	if agent.Verdict == keylime.Fail || node.Status.Verdict == keylime.Fail {
 		withdrawErr = r.withdraw(ctx, node.Name)
 	}
-	// A node that fails values which it never passed has not changed. The values have.
-	if agent.Verdict == keylime.Fail && agent.IsHeldTo(node.Status.PassedPolicy) {
+	// Only failing a policy that the node once passed shows that the node changed. Otherwise the policy did.
+	if agent.Verdict == keylime.Fail && agent.HasPolicy(node.Status.PassedPolicy) {
 		node.Status.Verdict = keylime.Fail
 	}
 	log, err := r.Log.Latest()
@@ -47,7 +47,7 @@ func (r *Reconciler) attest(ctx context.Context, node *quothv1.AttestedNode) err
 		return withdrawErr
 	}
 
-	// An enrolment that holds keeps the node serving while its renewal is under way, or failing.
+	// A live enrolment keeps the node serving while its renewal is under way, or failing.
 	renewal := r.enrol(ctx, node, log, enrolment)
 	platforms, policy := r.allowedBoots(log, enrolment)
 	if !enrolment.IsLive() || len(platforms) == 0 {
@@ -61,10 +61,10 @@ func (r *Reconciler) attest(ctx context.Context, node *quothv1.AttestedNode) err
 	if watchErr == nil {
 		node.Status.Platforms = platforms
 	}
-	return cmp.Or(r.settle(ctx, node, verdict, policy), renewal, watchErr, explain(node, agent, verdict))
+	return cmp.Or(r.applyVerdict(ctx, node, verdict, policy), renewal, watchErr, explain(node, agent, verdict))
 }
 
-// allowedBoots follows the log and not the spec, so a slip in the spec cannot get a node revoked.
+// allowedBoots reads the platforms from the log and not the spec, so a mistake in the spec cannot get a node revoked.
 func (r *Reconciler) allowedBoots(log *logview.Snapshot, enrolment *logview.Listing) ([]string, keylime.Policy) {
 	if enrolment == nil {
 		return nil, nil
@@ -80,11 +80,11 @@ func (r *Reconciler) allowedBoots(log *logview.Snapshot, enrolment *logview.List
 }
 
 func (r *Reconciler) hasLaunchIfRequired(platform *logview.Listing) bool {
-	// Only a launch resets PCR 17, and it then measures into it.
+	// PCR 17 is all ones or all zeros unless a dynamic launch has reset it and measured into it.
 	return !r.Settings.Nodes.DynamicLaunch || strings.Trim(platform.Body.PCRs[17], "0f") != ""
 }
 
-// watch makes sure that Keylime holds the enrolled TPM to the policy, and gives its verdict on that.
+// watch makes sure that Keylime checks the enrolled TPM against the policy, and returns Keylime's verdict.
 func (r *Reconciler) watch(ctx context.Context, node *quothv1.AttestedNode, enrolment *logview.Listing, agent keylime.Agent, policy keylime.Policy) (string, error) {
 	if node.Status.Subject != enrolment.Subject {
 		return keylime.Pending, progress.Waiting("EnrolmentRunning", "its endorsement key is not known yet")
@@ -96,7 +96,7 @@ func (r *Reconciler) watch(ctx context.Context, node *quothv1.AttestedNode, enro
 	if errors.Is(err, keylime.ErrUnknown) {
 		return keylime.Pending, progress.Waiting("NotRegistered", "its agent has not registered with Keylime")
 	} else if err != nil {
-		if agent.Verdict == keylime.Pass && agent.IsHeldTo(policy.Hash()) {
+		if agent.Verdict == keylime.Pass && agent.HasPolicy(policy.Hash()) {
 			return keylime.Pass, keylimeUnavailable(err)
 		}
 		return keylime.Pending, keylimeUnavailable(err)
@@ -105,7 +105,7 @@ func (r *Reconciler) watch(ctx context.Context, node *quothv1.AttestedNode, enro
 		// Anyone can register under any name, and the registrar would then keep the real node out.
 		return keylime.Pending, cmp.Or(r.Keylime.Forget(ctx, node.Name), progress.Stalled("OtherTPM", "an agent registered with Keylime as this node, but %v", err))
 	}
-	// Only a new start clears a FAIL, and the node may yet boot as it should.
+	// Keylime clears a FAIL only when the agent is added again, and the node may yet boot correctly.
 	if agent.Metadata == policy.Metadata(registration.AK) && agent.Verdict != keylime.Fail {
 		return agent.Verdict, nil
 	}
@@ -115,9 +115,9 @@ func (r *Reconciler) watch(ctx context.Context, node *quothv1.AttestedNode, enro
 	return keylime.Pending, nil
 }
 
-// settle admits a node that passes. One that is silent may only be rebooting, so it is given time,
+// applyVerdict admits a node that passes. A silent node may only be rebooting, so it is given time,
 // and is then withdrawn but not revoked.
-func (r *Reconciler) settle(ctx context.Context, node *quothv1.AttestedNode, verdict string, policy keylime.Policy) error {
+func (r *Reconciler) applyVerdict(ctx context.Context, node *quothv1.AttestedNode, verdict string, policy keylime.Policy) error {
 	status := &node.Status
 	status.Verdict = verdict
 	if verdict == keylime.Pass {
@@ -137,24 +137,24 @@ func explain(node *quothv1.AttestedNode, agent keylime.Agent, verdict string) er
 	case verdict == keylime.Pass:
 		return nil
 	case agent.Verdict == keylime.Fail || (verdict == keylime.Pending && progress.Reason(node.Status.Conditions) == unlisted):
-		return progress.Stalled(unlisted, "its PCRs are not those of its platforms, as the log has them now")
+		return progress.Stalled(unlisted, "its PCRs do not match what the log now lists for its platforms")
 	}
 	return progress.Waiting("NoRecentQuote", "Keylime says %s", verdict)
 }
 
 func (r *Reconciler) revoke(ctx context.Context, node *quothv1.AttestedNode, log *logview.Snapshot) error {
-	// The entry that Keylime judged, even if the spec has been changed since.
+	// Prefer the entry that Keylime judged, since the spec may have changed since.
 	enrolment := cmp.Or(log.Listing(node.Status.Subject), log.Enrolment(node.Name, ""))
 	if enrolment == nil || enrolment.State == logview.Revoked {
 		return r.retire(ctx, node, true)
 	}
-	// By name, which takes in every key that it was enrolled with.
+	// Revoking by name covers every key that the node was enrolled with.
 	arguments := []string{"revoke", "node", node.Name, "--reason", "Keylime failed " + node.Name}
-	_, err := r.Errands.Run(ctx, errand.Errand{Activity: "Revocation", Arguments: arguments, Node: node.Name})
+	_, err := r.Jobs.Run(ctx, clijob.CliJob{Activity: "Revocation", Arguments: arguments, Node: node.Name})
 	return cmp.Or(err, progress.Waiting("RevocationRunning", "the revocation is on its way to the log"))
 }
 
-// retire leaves nothing of a revoked node but the log's entry, so root's reset is all that a new start takes.
+// retire clears everything about a revoked node but the log's entry, so `quoth reset` is enough to bring it back.
 func (r *Reconciler) retire(ctx context.Context, node *quothv1.AttestedNode, isWatched bool) error {
 	if err := r.withdraw(ctx, node.Name); err != nil {
 		return progress.Stalled(quothv1.ReasonRevoked, "the log has revoked it, but its pods cannot be removed: %v", err)
@@ -165,7 +165,7 @@ func (r *Reconciler) retire(ctx context.Context, node *quothv1.AttestedNode, isW
 		}
 	}
 	node.Status = quothv1.AttestedNodeStatus{Conditions: node.Status.Conditions}
-	return progress.Stalled(quothv1.ReasonRevoked, "the log has revoked it; once it is sound again, run `quoth reset node %s`", node.Name)
+	return progress.Stalled(quothv1.ReasonRevoked, "the log has revoked it; once it is repaired, run `quoth reset node %s`", node.Name)
 }
 
 func keylimeUnavailable(err error) error {

@@ -22,7 +22,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	quothv1 "quoth.invalid/quoth/operator/api/v1"
-	"quoth.invalid/quoth/operator/internal/errand"
+	"quoth.invalid/quoth/operator/internal/clijob"
 	"quoth.invalid/quoth/operator/internal/keylime"
 	"quoth.invalid/quoth/operator/internal/logview"
 	"quoth.invalid/quoth/operator/internal/progress"
@@ -30,20 +30,20 @@ import (
 )
 
 const (
-	// Keylime tells nobody of a verdict, so it is asked this often.
-	pollInterval = 3 * time.Second
-	workers      = 8
-	devPlatform  = "dev"
+	workers     = 8
+	devPlatform = "dev"
 )
 
-// Reconciler keeps one node at a time in step with the log and Keylime.
+// Reconciler keeps each node in step with the log and Keylime.
 type Reconciler struct {
 	client.Client
 	Settings *settings.Settings
 	Log      *logview.View
 	Keylime  *keylime.Client
-	Errands  errand.Runner
+	Jobs     clijob.Runner
 	Events   events.EventRecorder
+	// PollInterval is how often Keylime is asked about each node, since it does not announce its verdicts.
+	PollInterval time.Duration
 }
 
 // Register adds the controller to a manager.
@@ -55,8 +55,8 @@ func (r *Reconciler) Register(mgr manager.Manager) error {
 		}
 		return []reconcile.Request{{NamespacedName: types.NamespacedName{Name: name}}}
 	}
-	// A failure must not make the next look at Keylime late.
-	retries := workqueue.NewTypedItemExponentialFailureRateLimiter[reconcile.Request](100*time.Millisecond, pollInterval)
+	// The backoff is capped, so that an error never delays the next poll of Keylime.
+	retries := workqueue.NewTypedItemExponentialFailureRateLimiter[reconcile.Request](100*time.Millisecond, r.PollInterval)
 	return builder.ControllerManagedBy(mgr).
 		For(&quothv1.AttestedNode{}, builder.WithPredicates(predicate.GenerationChangedPredicate{})).
 		WatchesMetadata(&corev1.Node{}, &handler.EnqueueRequestForObject{}, builder.WithPredicates(predicate.LabelChangedPredicate{})).
@@ -65,7 +65,7 @@ func (r *Reconciler) Register(mgr manager.Manager) error {
 		Complete(r)
 }
 
-// Reconcile also hears of nodes that have no AttestedNode.
+// Reconcile updates a node's enrolment, label and status. It is also called for nodes that have no AttestedNode.
 func (r *Reconciler) Reconcile(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
 	node := &quothv1.AttestedNode{}
 	if err := r.Get(ctx, request.NamespacedName, node); apierrors.IsNotFound(err) {
@@ -82,10 +82,11 @@ func (r *Reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 	if failure != nil {
 		return reconcile.Result{}, failure
 	}
-	return reconcile.Result{RequeueAfter: pollInterval}, nil
+	return reconcile.Result{RequeueAfter: r.PollInterval}, nil
 }
 
-// Its enrolment is left to expire: a revocation would need root's key to undo.
+// unlisted handles a node that has no AttestedNode. Its enrolment is left to expire, since only the
+// root key could undo a revocation.
 func (r *Reconciler) unlisted(ctx context.Context, name string) error {
 	if agent, err := r.agent(ctx, name); err != nil {
 		return err
@@ -97,14 +98,14 @@ func (r *Reconciler) unlisted(ctx context.Context, name string) error {
 	if err := r.withdraw(ctx, name); err != nil {
 		return err
 	}
-	// A record that stays behind does no harm, so an outage of Keylime's is not waited out.
+	// A leftover record in Keylime does no harm, so this is not retried if Keylime is down.
 	if _, err := r.Keylime.Agent(ctx, name); err == nil {
 		return r.Keylime.Forget(ctx, name)
 	}
 	return nil
 }
 
-// agent is the node agent's pod on a node, or nil if none is running there.
+// agent returns the node agent's pod on a node, or nil if none is ready there.
 func (r *Reconciler) agent(ctx context.Context, node string) (*corev1.Pod, error) {
 	pods, err := r.podsOn(ctx, node, r.Settings.NodeNamespace, "node-agent")
 	for _, pod := range pods {

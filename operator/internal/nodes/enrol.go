@@ -15,7 +15,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	quothv1 "quoth.invalid/quoth/operator/api/v1"
-	"quoth.invalid/quoth/operator/internal/errand"
+	"quoth.invalid/quoth/operator/internal/clijob"
 	"quoth.invalid/quoth/operator/internal/logview"
 	"quoth.invalid/quoth/operator/internal/progress"
 )
@@ -25,7 +25,7 @@ const (
 	dynamicLaunch = "--dynamic-launch"
 )
 
-// enrol returns nil if the log's entry is as the spec asks, and has more than half its time left.
+// enrol starts or renews an enrolment. It returns nil if the log's entry matches the spec and has more than half its time left.
 func (r *Reconciler) enrol(ctx context.Context, node *quothv1.AttestedNode, log *logview.Snapshot, enrolment *logview.Listing) error {
 	validFor, platforms := r.Settings.Nodes.ValidFor.Duration, slices.Sorted(slices.Values(node.Spec.Platforms))
 	if node.Spec.EKCertificateSHA256 == "" && !r.Settings.Dev {
@@ -54,8 +54,8 @@ func (r *Reconciler) enrol(ctx context.Context, node *quothv1.AttestedNode, log 
 	address := net.JoinHostPort(agent.Status.PodIP, enrolmentPort)
 	arguments := []string{
 		"node", "enroll", address, "--name", node.Name,
-		"--ek-roots", errand.EnrolmentFolder + "/ek-roots.pem", "--ek-intermediates", errand.EnrolmentFolder + "/ek-intermediates.pem",
-		"--valid-for", fmt.Sprintf("%ds", int64(validFor.Seconds())), "--report", errand.ReportFile,
+		"--ek-roots", clijob.EnrolmentFolder + "/ek-roots.pem", "--ek-intermediates", clijob.EnrolmentFolder + "/ek-intermediates.pem",
+		"--valid-for", fmt.Sprintf("%ds", int64(validFor.Seconds())), "--report", clijob.ReportFile,
 	}
 	for _, name := range platforms {
 		arguments = append(arguments, "--platform", name)
@@ -68,9 +68,9 @@ func (r *Reconciler) enrol(ctx context.Context, node *quothv1.AttestedNode, log 
 	if r.Settings.Nodes.DynamicLaunch {
 		arguments = append(arguments, dynamicLaunch)
 	}
-	enrol := errand.Errand{Activity: "Enrolment", Arguments: arguments, Occasion: enroller, Node: node.Name, Reaches: []string{address}}
-	text, err := r.Errands.Run(ctx, enrol)
-	if hold, isHeld := errors.AsType[*progress.Hold](err); isHeld && hold.NeedsPerson && enroller != node.Status.Enroller {
+	enrol := clijob.CliJob{Activity: "Enrolment", Arguments: arguments, Trigger: enroller, Node: node.Name, Addresses: []string{address}}
+	text, err := r.Jobs.Run(ctx, enrol)
+	if notReady, isNotReady := errors.AsType[*progress.NotReadyError](err); isNotReady && notReady.IsStalled && enroller != node.Status.Enroller {
 		// The log's entry may be for a key that the node no longer signs with.
 		node.Status.Subject = ""
 		return cmp.Or(r.withdraw(ctx, node.Name), err)
@@ -88,7 +88,8 @@ func (r *Reconciler) enrol(ctx context.Context, node *quothv1.AttestedNode, log 
 	return progress.Waiting("EnrolmentRunning", "the enrolment is on its way to the log")
 }
 
-// A key is bound to one launch, so after a reboot the node may have another. Its enroller is then a new container.
+// enrollerOf identifies the container that answers enrolment, if dynamic launch is on. A key is bound to
+// one launch, so a new container, as after a reboot, may have a new key that needs enrolling.
 func enrollerOf(node *quothv1.AttestedNode, agent *corev1.Pod) string {
 	switch {
 	case agent == nil || len(agent.Status.InitContainerStatuses) == 0:
@@ -99,7 +100,7 @@ func enrollerOf(node *quothv1.AttestedNode, agent *corev1.Pod) string {
 	return ""
 }
 
-// A software TPM measures nothing, so its platform is the same everywhere and can be listed unasked.
+// A software TPM measures nothing, so its platform is the same everywhere and the operator can add it to the log itself.
 func (r *Reconciler) requirePlatform(ctx context.Context, log *logview.Snapshot, name string) error {
 	switch platform := log.Listing("platform/" + name); {
 	case platform.IsLive() && !r.hasLaunchIfRequired(platform):
@@ -109,8 +110,8 @@ func (r *Reconciler) requirePlatform(ctx context.Context, log *logview.Snapshot,
 	case platform != nil:
 		return progress.Stalled("NoPlatform", "the platform %s %s", name, platform.Lapse)
 	case r.Settings.Dev && name == devPlatform:
-		arguments := []string{"platform", "add", name, "--level", "dev", "--pcrs", errand.EnrolmentFolder + "/dev.pcrs"}
-		_, err := r.Errands.Run(ctx, errand.Errand{Activity: "Platform", Arguments: arguments})
+		arguments := []string{"platform", "add", name, "--level", "dev", "--pcrs", clijob.EnrolmentFolder + "/dev.pcrs"}
+		_, err := r.Jobs.Run(ctx, clijob.CliJob{Activity: "Platform", Arguments: arguments})
 		return cmp.Or(err, progress.Waiting("PlatformRunning", "the platform is on its way to the log"))
 	}
 	return progress.Stalled("NoPlatform", "the platform %s is not in the log; see `quoth platform add`", name)

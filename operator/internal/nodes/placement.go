@@ -17,7 +17,7 @@ func (r *Reconciler) admit(ctx context.Context, node string) error {
 	return r.relabel(ctx, node, func(labels map[string]string) { labels[quothv1.AttestedLabel] = "true" })
 }
 
-// withdraw takes them off it. It deletes rather than evicts: no disruption budget should keep a pod
+// withdraw takes query pods off a node. It deletes rather than evicts: no disruption budget should keep a pod
 // whose receipts clients refuse.
 func (r *Reconciler) withdraw(ctx context.Context, node string) error {
 	if err := r.relabel(ctx, node, func(labels map[string]string) { delete(labels, quothv1.AttestedLabel) }); err != nil {
@@ -48,7 +48,7 @@ func (r *Reconciler) relabel(ctx context.Context, name string, change func(map[s
 	return r.Patch(ctx, node, client.MergeFrom(before))
 }
 
-// podsOn leaves out the pods that are stopping.
+// podsOn lists a component's pods on a node, except those that are terminating.
 func (r *Reconciler) podsOn(ctx context.Context, node, namespace, component string) ([]corev1.Pod, error) {
 	var pods corev1.PodList
 	err := r.List(ctx, &pods, client.InNamespace(namespace), client.MatchingLabels(quothv1.Labels(component)), client.UnsafeDisableDeepCopy)

@@ -13,35 +13,35 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 )
 
-// The conditions, as kstatus and so Helm, Flux and Argo CD read them.
+// These conditions follow kstatus, the convention that Helm, Flux and Argo CD understand.
 const (
 	ConditionReady   = "Ready"
 	ConditionStalled = "Stalled"
 )
 
-// The API server takes no longer note in an event.
+// The API server refuses an event whose note is much longer than this.
 const maxMessageBytes = 1000
 
-// Hold is why an object is not ready, when that is nobody's bug. It is an error so that any step can return it.
-type Hold struct { //nolint:errname // It reads better as an outcome.
+// NotReadyError is an expected reason for an object not to be ready, as opposed to a failure of the operator.
+type NotReadyError struct {
 	Reason, Message string
-	// NeedsPerson is false if time alone will mend it.
-	NeedsPerson bool
+	// IsStalled is true if a person must act, and false if waiting is enough.
+	IsStalled bool
 }
 
-func (h *Hold) Error() string { return h.Message }
+func (e *NotReadyError) Error() string { return e.Message }
 
-// Waiting is for what will pass by itself.
+// Waiting reports a state that will pass by itself.
 func Waiting(reason, format string, arguments ...any) error {
-	return &Hold{reason, fmt.Sprintf(format, arguments...), false}
+	return &NotReadyError{reason, fmt.Sprintf(format, arguments...), false}
 }
 
-// Stalled is for what someone must mend.
+// Stalled reports a state that a person must fix.
 func Stalled(reason, format string, arguments ...any) error {
-	return &Hold{reason, fmt.Sprintf(format, arguments...), true}
+	return &NotReadyError{reason, fmt.Sprintf(format, arguments...), true}
 }
 
-// Reason is that of the Ready condition, or empty.
+// Reason returns the reason of the Ready condition, or an empty string.
 func Reason(conditions []metav1.Condition) string {
 	if ready := meta.FindStatusCondition(conditions, ConditionReady); ready != nil {
 		return ready.Reason
@@ -49,21 +49,21 @@ func Reason(conditions []metav1.Condition) string {
 	return ""
 }
 
-// Report sets the conditions, and records an event when their reason changes. An outcome of nil is ready,
-// for the reason given. It returns the outcome if that is a failure, which should be tried again.
+// Report sets the conditions, and records an event when their reason changes. A nil outcome means ready,
+// with readyReason. Any outcome but a NotReadyError is returned, so that the reconciliation is retried.
 func Report(recorder events.EventRecorder, object client.Object, conditions *[]metav1.Condition, outcome error, readyReason string) error {
 	ready := metav1.Condition{Type: ConditionReady, Status: metav1.ConditionTrue, Reason: readyReason, ObservedGeneration: object.GetGeneration()}
-	hold, isHold := errors.AsType[*Hold](outcome)
-	if outcome != nil && !isHold {
-		hold = &Hold{Reason: "Error", Message: outcome.Error()}
+	notReady, isNotReady := errors.AsType[*NotReadyError](outcome)
+	if outcome != nil && !isNotReady {
+		notReady = &NotReadyError{Reason: "Error", Message: outcome.Error()}
 	}
-	if hold != nil {
-		message := strings.ToValidUTF8(hold.Message[:min(len(hold.Message), maxMessageBytes)], "")
-		ready.Status, ready.Reason, ready.Message = metav1.ConditionFalse, hold.Reason, message
+	if notReady != nil {
+		message := strings.ToValidUTF8(notReady.Message[:min(len(notReady.Message), maxMessageBytes)], "")
+		ready.Status, ready.Reason, ready.Message = metav1.ConditionFalse, notReady.Reason, message
 	}
 
 	kind := corev1.EventTypeNormal
-	if hold != nil && hold.NeedsPerson {
+	if notReady != nil && notReady.IsStalled {
 		stalled := ready
 		stalled.Type, stalled.Status, kind = ConditionStalled, metav1.ConditionTrue, corev1.EventTypeWarning
 		meta.SetStatusCondition(conditions, stalled)
@@ -74,7 +74,7 @@ func Report(recorder events.EventRecorder, object client.Object, conditions *[]m
 		recorder.Eventf(object, nil, kind, ready.Reason, "Reconcile", "%s", strings.TrimSuffix(ready.Reason+": "+ready.Message, ": "))
 	}
 	meta.SetStatusCondition(conditions, ready)
-	if isHold {
+	if isNotReady {
 		return nil
 	}
 	return outcome

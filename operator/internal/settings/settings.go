@@ -27,7 +27,7 @@ const unprivilegedID = 65532
 type Settings struct {
 	Namespace     string `json:"namespace"`
 	NodeNamespace string `json:"nodeNamespace"`
-	// Dev has every node with an agent enrolled, whatever its TPM, at level dev.
+	// Dev makes the operator enrol every node that has an agent, whatever its TPM, at level dev.
 	Dev              bool                          `json:"dev"`
 	Image            string                        `json:"image"`
 	ImagePullPolicy  corev1.PullPolicy             `json:"imagePullPolicy"`
@@ -54,12 +54,12 @@ type Query struct {
 	Store           string   `json:"store"`
 	// StoreSecret holds the AWS_ variables, if the store needs any.
 	StoreSecret string `json:"storeSecret"`
-	// StoreTokenSecret holds a token that only reads, under `token`, if the store is the chart's.
+	// StoreTokenSecret holds a read-only token under `token`, if the store is the chart's own.
 	StoreTokenSecret string `json:"storeTokenSecret"`
 	Quota            Quota  `json:"quota"`
 }
 
-// Quota limits the guesses at a set.
+// Quota limits how many items one identity may test against a set.
 type Quota struct {
 	// Items is zero for no limit.
 	Items      int64            `json:"items"`
@@ -75,11 +75,11 @@ type Nodes struct {
 	SilenceTolerance metav1.Duration `json:"silenceTolerance"`
 	Verifier         string          `json:"verifier"`
 	Registrar        string          `json:"registrar"`
-	// DynamicLaunch admits only the nodes that had one.
+	// DynamicLaunch admits only nodes that booted with a dynamic launch.
 	DynamicLaunch bool `json:"dynamicLaunch"`
 }
 
-// Load refuses a field that it does not know.
+// Load reads the settings file, and refuses unknown fields.
 func Load(path string) (*Settings, error) {
 	text, err := os.ReadFile(path)
 	if err != nil {
@@ -92,7 +92,7 @@ func Load(path string) (*Settings, error) {
 	return &settings, nil
 }
 
-// Pod passes the restricted Pod Security level, and has no word with the API server.
+// Pod returns a pod that passes the restricted Pod Security level and has no token for the API server.
 func (s *Settings) Pod() corev1.PodSpec {
 	return corev1.PodSpec{
 		AutomountServiceAccountToken: new(false),

@@ -1,5 +1,5 @@
-// Package errand runs the CLI in Jobs, which are the only pods that mount the cluster's key.
-package errand
+// Package clijob runs the CLI in Jobs, which are the only pods that mount the cluster's key.
+package clijob
 
 import (
 	"cmp"
@@ -23,47 +23,47 @@ import (
 	"quoth.invalid/quoth/operator/internal/settings"
 )
 
-// Files that an errand can name.
+// Paths that a CliJob's arguments may use.
 const (
 	EnrolmentFolder = "/etc/quoth-enrolment"
-	// ReportFile is what Run returns the content of.
+	// ReportFile is the file whose content Run returns.
 	ReportFile = corev1.TerminationMessagePathDefault
 )
 
 const (
 	// A finished Job stays this long. If its work is still wanted after that, it is run again.
-	restSeconds = 30
-	// Longer than enrolment waits for a slow chip.
+	keepFinishedSeconds = 30
+	// This is longer than enrolment waits for a slow TPM.
 	deadlineSeconds = 240
 )
 
-// Errand is one command.
-type Errand struct {
+// CliJob is one `quoth` command, to be run in a Job.
+type CliJob struct {
 	// Activity is a word such as "Enrolment". It names the Job and the reasons in conditions.
 	Activity  string
 	Arguments []string
-	// Occasion tells apart runs of one command whose outcomes may differ.
-	Occasion string
-	// Node is the one that it is about, if any. It runs elsewhere if it can.
+	// Trigger identifies what made the command necessary. A new trigger starts a new Job, even with the same arguments.
+	Trigger string
+	// Node is the node that the command is about, if any. The Job prefers to run on another.
 	Node string
-	// Reaches lists the addresses that it calls, other than the log's.
-	Reaches []string
+	// Addresses are what the command connects to, besides the log.
+	Addresses []string
 }
 
-// Runner starts errands and follows them.
+// Runner starts Jobs and reports on them.
 type Runner struct {
 	Client   client.Client
 	Settings *settings.Settings
 }
 
-// Run starts the errand unless it is under way. It returns the report of one that has succeeded,
-// and a progress.Hold for any other.
-func (r Runner) Run(ctx context.Context, errand Errand) (string, error) {
-	job := r.job(errand)
-	running := progress.Waiting(errand.Activity+"Running", "the Job %s is running", job.Name)
+// Run starts the command's Job unless it exists. It returns the report once the Job has succeeded,
+// and a progress.NotReadyError while the Job is running or has failed.
+func (r Runner) Run(ctx context.Context, command CliJob) (string, error) {
+	job := r.job(command)
+	running := progress.Waiting(command.Activity+"Running", "the Job %s is running", job.Name)
 	err := r.Client.Get(ctx, client.ObjectKeyFromObject(job), job)
 	if apierrors.IsNotFound(err) {
-		if job.Spec.Template.Spec.Affinity, err = r.placement(ctx, errand.Node); err != nil {
+		if job.Spec.Template.Spec.Affinity, err = r.placement(ctx, command.Node); err != nil {
 			return "", err
 		}
 		if err = client.IgnoreAlreadyExists(r.Client.Create(ctx, job)); err == nil {
@@ -80,7 +80,7 @@ func (r Runner) Run(ctx context.Context, errand Errand) (string, error) {
 		return "", err
 	}
 	failure := func(cause string) error {
-		return progress.Stalled(errand.Activity+"Failed", "%s", strings.TrimSpace(cause))
+		return progress.Stalled(command.Activity+"Failed", "%s", strings.TrimSpace(cause))
 	}
 	for _, pod := range pods.Items {
 		for _, container := range pod.Status.ContainerStatuses {
@@ -112,10 +112,10 @@ func (r Runner) removeIfStuck(ctx context.Context, job *batchv1.Job, pods []core
 	return client.IgnoreNotFound(r.Client.Delete(ctx, job, inBackground, client.Preconditions{UID: &job.UID}))
 }
 
-// Its name follows from the command, so a command is never under way twice.
-func (r Runner) job(errand Errand) *batchv1.Job {
+// The Job's name is derived from the command, so the same command never runs twice at once.
+func (r Runner) job(command CliJob) *batchv1.Job {
 	container := r.Settings.Container("quoth", settings.CLI, "--config", settings.ClientConfig)
-	container.Args = errand.Arguments
+	container.Args = command.Arguments
 	container.Resources = corev1.ResourceRequirements{
 		Requests: corev1.ResourceList{corev1.ResourceMemory: resource.MustParse("32Mi")},
 		Limits:   corev1.ResourceList{corev1.ResourceMemory: resource.MustParse("1Gi")},
@@ -130,8 +130,8 @@ func (r Runner) job(errand Errand) *batchv1.Job {
 	pod := r.Settings.Pod()
 	pod.Containers, pod.RestartPolicy = []corev1.Container{container}, corev1.RestartPolicyNever
 	pod.NodeSelector, pod.Tolerations = r.Settings.Jobs.NodeSelector, r.Settings.Jobs.Tolerations
-	// Some networks admit a new pod to its peers only after a moment, and a Job is tried just once.
-	await := append([]string{settings.Programs + "/quoth-operator", "await", settings.LogAddress}, errand.Reaches...)
+	// Some networks take a moment to apply their policies to a new pod, and the Job is tried only once.
+	await := append([]string{settings.Programs + "/quoth-operator", "await", settings.LogAddress}, command.Addresses...)
 	pod.InitContainers = []corev1.Container{r.Settings.Container("await", await...)}
 	pod.InitContainers[0].Resources = container.Resources
 	pod.Volumes = append(pod.Volumes,
@@ -139,22 +139,22 @@ func (r Runner) job(errand Errand) *batchv1.Job {
 		settings.ScratchVolume("state"),
 		settings.ConfigMapVolume("enrolment", "quoth-enrolment"))
 
-	hash := sha256.Sum256([]byte(strings.Join(errand.Arguments, "\x00") + errand.Occasion))
-	name := fmt.Sprintf("quoth-%s-%x", strings.ToLower(errand.Activity), hash[:6])
-	labels := quothv1.Labels("errand")
+	hash := sha256.Sum256([]byte(strings.Join(command.Arguments, "\x00") + command.Trigger))
+	name := fmt.Sprintf("quoth-%s-%x", strings.ToLower(command.Activity), hash[:6])
+	labels := quothv1.Labels("cli-job")
 	return &batchv1.Job{
 		ObjectMeta: metav1.ObjectMeta{Name: name, Namespace: r.Settings.Namespace, Labels: labels},
 		Spec: batchv1.JobSpec{
 			BackoffLimit:            new(int32(0)),
 			ActiveDeadlineSeconds:   new(int64(deadlineSeconds)),
-			TTLSecondsAfterFinished: new(int32(restSeconds)),
+			TTLSecondsAfterFinished: new(int32(keepFinishedSeconds)),
 			Template:                corev1.PodTemplateSpec{ObjectMeta: metav1.ObjectMeta{Labels: labels}, Spec: pod},
 		},
 	}
 }
 
-// placement keeps the key from every node that has failed. The errand's own node is only avoided, so
-// that it can be enrolled and revoked even if no other may run Jobs.
+// placement keeps the Job, and so the cluster's key, off every node that has failed attestation. The node
+// that the command is about is only avoided, so that it can be enrolled and revoked even if no other node may run Jobs.
 func (r Runner) placement(ctx context.Context, own string) (*corev1.Affinity, error) {
 	var nodes quothv1.AttestedNodeList
 	if err := r.Client.List(ctx, &nodes); err != nil {
@@ -163,16 +163,16 @@ func (r Runner) placement(ctx context.Context, own string) (*corev1.Affinity, er
 	not := func(node string) corev1.NodeSelectorRequirement {
 		return corev1.NodeSelectorRequirement{Key: "metadata.name", Operator: corev1.NodeSelectorOpNotIn, Values: []string{node}}
 	}
-	var sound corev1.NodeSelectorTerm
+	var healthy corev1.NodeSelectorTerm
 	for _, node := range nodes.Items {
 		hasFailed := node.Status.Verdict == keylime.Fail || progress.Reason(node.Status.Conditions) == quothv1.ReasonRevoked
 		if hasFailed && node.Name != own {
-			sound.MatchFields = append(sound.MatchFields, not(node.Name))
+			healthy.MatchFields = append(healthy.MatchFields, not(node.Name))
 		}
 	}
 	var affinity corev1.NodeAffinity
-	if sound.MatchFields != nil {
-		affinity.RequiredDuringSchedulingIgnoredDuringExecution = &corev1.NodeSelector{NodeSelectorTerms: []corev1.NodeSelectorTerm{sound}}
+	if healthy.MatchFields != nil {
+		affinity.RequiredDuringSchedulingIgnoredDuringExecution = &corev1.NodeSelector{NodeSelectorTerms: []corev1.NodeSelectorTerm{healthy}}
 	}
 	if own != "" {
 		elsewhere := corev1.NodeSelectorTerm{MatchFields: []corev1.NodeSelectorRequirement{not(own)}}

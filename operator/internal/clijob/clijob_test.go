@@ -1,4 +1,4 @@
-package errand
+package clijob
 
 import (
 	"testing"
@@ -16,8 +16,8 @@ import (
 
 func TestAJobWhosePodCannotEndIsRemovedOnceItsGraceIsOver(t *testing.T) {
 	for graceEndsIn, isRemoved := range map[time.Duration]bool{time.Hour: false, -time.Minute: true} {
-		runner, errand := Runner{Settings: &settings.Settings{}}, Errand{Activity: "Revocation"}
-		job := runner.job(errand)
+		runner, command := Runner{Settings: &settings.Settings{}}, CliJob{Activity: "Revocation"}
+		job := runner.job(command)
 		job.UID = "job"
 		job.Status.Conditions = []batchv1.JobCondition{{Type: batchv1.JobFailureTarget, Message: "too late"}}
 		pod := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{
@@ -28,7 +28,7 @@ func TestAJobWhosePodCannotEndIsRemovedOnceItsGraceIsOver(t *testing.T) {
 		}}
 		runner.Client = fake.NewClientBuilder().WithObjects(job, pod).Build()
 
-		if _, err := runner.Run(t.Context(), errand); err == nil || err.Error() != "the Job "+job.Name+" failed: too late" {
+		if _, err := runner.Run(t.Context(), command); err == nil || err.Error() != "the Job "+job.Name+" failed: too late" {
 			t.Fatalf("running it gave %v", err)
 		}
 		if err := runner.Client.Get(t.Context(), client.ObjectKeyFromObject(job), job); apierrors.IsNotFound(err) != isRemoved {
