@@ -1,4 +1,4 @@
-# The chart, its images, and the test on a real cluster.
+# The chart, its images, and the tests against a real API server and on a real cluster.
 
 CHART_VERSION := $(shell sed -n 's/^version: //p' Chart.yaml)
 CONTROLLER_GEN := sigs.k8s.io/controller-tools/cmd/controller-gen@v0.23.0
@@ -7,7 +7,7 @@ WITH_CLUSTER_TOOLS := PATH="$(CURDIR)/bin:$(CURDIR)/.tools/helm/bin:$(CURDIR)/.t
 HELM := .tools/helm/bin/helm
 SCRIPTS += $(wildcard images/*.sh e2e/cluster/lab/*.sh)
 
-.PHONY: build-cluster-programs helm chart images generate lab-images test-cluster lint-chart
+.PHONY: build-cluster-programs helm chart images generate lab-images test-operator test-cluster lint-chart
 
 build-go: build-cluster-programs
 build-cluster-programs: go
@@ -29,7 +29,12 @@ images: build ## Build the chart's three images into dist/, with no daemon or re
 generate: go ## Derive the custom resources' definitions from their Go types
 	$(GO) run $(CONTROLLER_GEN) object crd paths=./operator/api/... output:crd:dir=charts/operator/crds
 
-# The test upgrades to the tag `next`.
+# The tests mostly wait, so more of them run at once than there are cores.
+test-operator: build helm ## Test the operator against a real API server, or run one test with RUN=TestDatasets/set; needs micromamba
+	@scripts/setup.sh envtest
+	$(GO) test -tags envtest -count=1 -parallel=32 -run '$(RUN)' ./operator/internal/controllers
+
+# The cluster suite upgrades to the tag `next`.
 lab-images: build python
 	@scripts/setup.sh cluster
 	$(MAKE) $(LAB_IMAGES)/envoy.tar $(LAB_IMAGES)/quoth-keylime.tar

@@ -6,6 +6,7 @@
 #   setup.sh golangci-lint   .tools/golangci-lint
 #   setup.sh seaweedfs       .tools/seaweedfs, an S3 server, with micromamba
 #   setup.sh helm            .tools/helm
+#   setup.sh envtest         .tools/envtest, a Kubernetes API server and etcd, with micromamba
 #   setup.sh images          what the container images are made from
 #   setup.sh cluster         that, a container runtime, and Kubernetes in .tools/cluster, with micromamba
 #   setup.sh appliance       .tools/appliance, with Debian's kernel and systemd's boot stub, unpacked
@@ -201,6 +202,7 @@ case ${1:-} in
     install_packages iproute2
     install_from_conda_forge seaweedfs seaweedfs=4.18
     ;;
+  envtest) install_from_conda_forge envtest kubernetes-server="$KUBERNETES_VERSION" etcd ;;
   images) install_packages python3-gpg ;;
   cluster)
     install_packages python3-gpg
