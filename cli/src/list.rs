@@ -5,8 +5,9 @@ use quoth_apsi::KeyOwners;
 use quoth_client::Config;
 use quoth_merkle_commit::io::now;
 use quoth_merkle_commit::log::LoggedVersion;
-use quoth_merkle_commit::{Digest, Manifest, Name};
+use quoth_merkle_commit::{Digest, Name};
 use quoth_publish::{Mode, Plan, Source};
+use quoth_registry::{Engines, Kind};
 use serde::Serialize;
 
 use crate::admin::date;
@@ -37,6 +38,14 @@ struct Line<'a> {
     published_at: u64,
     manifest: Digest,
     scheme: &'a Name,
+    /// `None` if this release cannot read the manifest.
+    kind: Option<Kind>,
+    /// The program that serves it. An outside scheme has none of Quoth's programs.
+    server: Option<&'static str>,
+    /// The program that answers this version's queries.
+    enclave: Option<&'static str>,
+    /// The server's `--enclave`, which is the same for every engine of that server.
+    default_enclave: Option<&'static str>,
     /// About the most memory that one shard's enclave takes.
     enclave_bytes: Option<u64>,
     /// For a set whose OPRF key is its own, the file that its servers need.
@@ -56,63 +65,66 @@ pub fn run(config: &Config, arguments: &Arguments) -> Result<Exit> {
     if let (Some(name), []) = (&arguments.name, &versions[..]) {
         bail!("the dataset {name} is not in the log");
     }
-    let width =
-        versions.iter().map(|version| version.manifest.name.as_str().len()).fold(4, usize::max);
+    let width = versions.iter().map(|it| it.manifest.name.as_str().len()).fold(4, usize::max);
     if !arguments.json {
-        output::print(&format!(
-            "{:width$}  VERSION  STATE    MODE        RECORDS  SHARDS  PUBLISHED",
-            "NAME"
-        ))?;
+        let headings = "VERSION  STATE    MODE        RECORDS  SHARDS  PUBLISHED";
+        output::print(&format!("{:width$}  {headings}", "NAME"))?;
     }
-    for LoggedVersion { manifest, was_revoked, digest, .. } in versions {
-        let live = registry.live_versions(&manifest.name, now);
-        let state = match live.map(|live| live.iter().any(|live| live.digest == *digest)) {
+    for version in versions {
+        let live = registry.live_versions(&version.manifest.name, now);
+        let state = match live.map(|live| live.iter().any(|live| live.digest == version.digest)) {
             Ok(true) => "live",
-            _ if *was_revoked => "revoked",
+            _ if arguments.live => continue,
+            _ if version.was_revoked => "revoked",
             Ok(false) => "retired",
             Err(_) => "lapsed",
         };
-        if arguments.live && state != "live" {
-            continue;
-        }
-        let plan = Plan::from_manifest(manifest).ok();
-        let mode = match Source::of(manifest).map(|source| source.mode) {
-            Ok(Mode::Keyword) => "keyword",
-            Ok(Mode::Set) => "set",
-            Ok(Mode::Index | Mode::Fixed(_) | Mode::Sealpir(_)) => "index",
-            Err(_) => match plan {
-                Some(Plan::Circuit(_)) => "circuit",
-                Some(Plan::Outside(_)) => "outside",
-                _ => "unknown",
-            },
-        };
-        let records = plan.as_ref().and_then(Plan::records);
-        let (&Manifest { ref name, version, published_at, .. }, shards) =
-            (manifest, manifest.shards.len());
-        let oprf_key = plan.as_ref().and_then(Plan::oprf_key);
-        let own_key = oprf_key.filter(|&key| owners.belongs_to(key, name));
-        output::print(&if arguments.json {
-            serde_json::to_string(&Line {
-                name,
-                version,
-                state,
-                mode,
-                records,
-                shards,
-                published_at,
-                manifest: *digest,
-                scheme: &manifest.scheme,
-                enclave_bytes: plan.map(|it| it.cost().memory_bytes),
-                oprf_key_file: own_key.map(|key| key.file_name()),
-            })?
-        } else {
-            let (records, date) =
-                (records.map_or("-".into(), |count| count.to_string()), date(published_at));
-            format!(
-                "{:width$}  {version:>7}  {state:7}  {mode:7}  {records:>10}  {shards:>6}  {date}",
-                name.as_str()
-            )
-        })?;
+        let line = Line::new(version, state, &owners);
+        output::print(&if arguments.json { output::json(&line) } else { line.text(width) })?;
     }
     Ok(Exit::Done)
+}
+
+impl<'a> Line<'a> {
+    fn new(version: &'a LoggedVersion, state: &'static str, owners: &KeyOwners) -> Self {
+        let (manifest, engines) = (&version.manifest, Engines::BUILT_IN);
+        let plan = Plan::from_manifest(manifest).ok();
+        let kind = plan.as_ref().map(Plan::kind);
+        let engine = kind.and(engines.get(manifest.scheme.as_str()));
+        let oprf_key = plan.as_ref().and_then(Plan::oprf_key);
+        let own_key = oprf_key.filter(|&key| owners.belongs_to(key, &manifest.name));
+        Self {
+            name: &manifest.name,
+            version: manifest.version,
+            state,
+            mode: match (Source::of(manifest).map(|source| source.mode), kind) {
+                (Ok(Mode::Keyword), _) => "keyword",
+                (Ok(Mode::Set), _) => "set",
+                (Ok(Mode::Index | Mode::Fixed(_) | Mode::Sealpir(_)), _) => "index",
+                (_, Some(Kind::Circuit)) => "circuit",
+                (_, Some(Kind::Outside)) => "outside",
+                _ => "unknown",
+            },
+            records: plan.as_ref().and_then(Plan::records),
+            shards: manifest.shards.len(),
+            published_at: manifest.published_at,
+            manifest: version.digest,
+            scheme: &manifest.scheme,
+            kind,
+            server: engine.map(|it| it.kind.server()),
+            enclave: engine.map(|it| it.enclave),
+            default_enclave: engines.iter().find(|it| Some(it.kind) == kind).map(|it| it.enclave),
+            enclave_bytes: plan.map(|it| it.cost().memory_bytes),
+            oprf_key_file: own_key.map(|key| key.file_name()),
+        }
+    }
+
+    fn text(&self, width: usize) -> String {
+        let Self { name, version, state, mode, shards, .. } = self;
+        let records = self.records.map_or("-".into(), |count| count.to_string());
+        let (name, date) = (name.as_str(), date(self.published_at));
+        format!(
+            "{name:width$}  {version:>7}  {state:7}  {mode:7}  {records:>10}  {shards:>6}  {date}"
+        )
+    }
 }

@@ -268,3 +268,29 @@ fn a_replica_loads_its_shards_from_a_web_server() {
         assert!(!refusal.stderr.contains("secret"));
     }
 }
+
+#[test]
+fn the_listing_names_each_versions_kind_and_programs() {
+    let dev = Dev::start(&[]);
+    dev.write("file", "a\nb\n");
+    dev.write("file.circuit", include_str!("../../../examples/circuits/affine.circuit"));
+    let (pir, psi, circuit) = ("quoth-pir-enclave", "quoth-psi-enclave", "quoth-circuit-enclave");
+    for (options, expected) in [
+        ("file --name a --lines", json!(["lookup", "quoth-pir-server", pir, pir])),
+        (
+            "file --name b --lines --engine stateless",
+            json!(["lookup", "quoth-pir-server", "quoth-stateless-enclave", pir]),
+        ),
+        ("file --name c --mode set --batch 1", json!(["set", "quoth-psi-server", psi, psi])),
+        ("file.circuit --name d", json!(["circuit", "quoth-circuit-server", circuit, circuit])),
+        ("file --name e --scheme mine --reply-size 1", json!(["outside", null, null, null])),
+    ] {
+        dev.quoth(&format!("publish {options}")).expect(0, "");
+        let listed = dev.quoth("list --json").json().pop().unwrap();
+        let fields = ["kind", "server", "enclave", "default_enclave"].map(|it| &listed[it]);
+        assert_eq!(json!(fields), expected);
+        assert_eq!(dev.quoth("log show --last 1 --json").json()[0]["dataset_kind"], expected[0]);
+    }
+    dev.quoth("revoke dataset a").expect(0, "");
+    assert_eq!(dev.quoth("log show --last 1 --json").json()[0].get("dataset_kind"), None);
+}

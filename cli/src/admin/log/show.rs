@@ -4,6 +4,7 @@ use anyhow::Result;
 use quoth_client::Config;
 use quoth_merkle_commit::log::{Entry, Record, Statement};
 use quoth_merkle_commit::{Digest, Manifest, json};
+use quoth_registry::{Engines, Kind};
 use serde_json::json;
 
 use crate::admin::text;
@@ -91,6 +92,10 @@ fn json_line(record: &Record) -> String {
         line["sequence"] = json!(sequence);
         line["signer"] = json!(signer);
         line["body"] = json::parse(body).unwrap_or_else(|_| json!(body));
+        if let ("manifest", Some(scheme)) = (kind.as_str(), line["body"]["scheme"].as_str()) {
+            let engine = Engines::BUILT_IN.get(scheme);
+            line["dataset_kind"] = json!(engine.map_or(Kind::Outside, |engine| engine.kind));
+        }
     }
     if let Err(refusal) = record.outcome {
         line["refusal"] = json!(refusal.to_string());
