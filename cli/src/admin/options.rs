@@ -34,9 +34,9 @@ pub struct Lifetime {
 }
 
 impl Signer {
-    pub fn key(&self, config: &Config, office: SignerRole) -> Result<SigningKey> {
-        let missing = || format!("give --sign KEY, or set publish.{}", office.setting());
-        read_key(&self.sign.clone().or_else(|| office.key_file(config)).with_context(missing)?)
+    pub fn key(&self, config: &Config, role: SignerRole) -> Result<SigningKey> {
+        let missing = || format!("give --sign KEY, or set publish.{}", role.setting());
+        read_key(&self.sign.clone().or_else(|| role.key_file(config)).with_context(missing)?)
     }
 }
 

@@ -35,13 +35,13 @@ enum Kind {
 }
 
 pub fn revoke(config: &Config, arguments: &Arguments) -> Result<()> {
-    let office = match arguments.kind {
+    let role = match arguments.kind {
         Kind::Dataset => SignerRole::Publisher,
         Kind::Node | Kind::Enclave | Kind::Platform => SignerRole::Platform,
         Kind::Key | Kind::Audit => SignerRole::Root,
     };
     let is_due = |standing| standing != Err(Lapse::Revoked);
-    for (subject, _) in arguments.log(config, office, Statement::Revocation, is_due)? {
+    for (subject, _) in arguments.log(config, role, Statement::Revocation, is_due)? {
         output::print(&format!("{subject} is revoked"))?;
     }
     Ok(())
@@ -64,11 +64,11 @@ impl Arguments {
     fn log(
         &self,
         config: &Config,
-        office: SignerRole,
+        role: SignerRole,
         statement: fn(Revocation) -> Statement,
         is_due: impl Fn(Result<u64, Lapse>) -> bool,
     ) -> Result<Vec<(Subject, bool)>> {
-        let (signer, mut subjects) = (&self.signer.key(config, office)?, Vec::new());
+        let (signer, mut subjects) = (&self.signer.key(config, role)?, Vec::new());
         let statement = statement(Revocation { reason: self.reason.clone() });
         let outcome = writable_log(config)?.append(|registry, now| {
             let judge =

@@ -11,13 +11,12 @@ use anyhow::{Context, Result, ensure};
 use quoth_client::{Config, PublisherFiles, Servers};
 use quoth_merkle_commit::Digest;
 use quoth_merkle_commit::io::{
-    Draft, FolderLog, LocalWitness, LogSource, TlsRoots, now, write_atomically, write_secret,
+    FolderLog, LocalWitness, LogSource, TlsRoots, now, write_atomically, write_secret,
 };
-use quoth_merkle_commit::log::{
-    Grant, KeyKind, Level, PlatformDuty, Role, SigningKey, Statement, Subject, Trust,
-};
+use quoth_merkle_commit::log::{Grant, KeyKind, Level, PlatformDuty, Role, SigningKey, Trust};
 
 use self::witness::Witnesses;
+use super::grant;
 use super::key::create;
 use super::options::{Lifetime, parse_word};
 use crate::output;
@@ -135,12 +134,7 @@ fn start_log(dir: &Path, arguments: &Arguments) -> Result<Trust> {
 
     let grant = |key: &SigningKey, role| {
         let (key, expires_at) = (key.public().clone(), arguments.lifetime.expires_at());
-        let subject = Subject::Key(key.label());
-        Draft {
-            signer: &root,
-            subject,
-            statement: Statement::Grant(Grant { key, role, expires_at }),
-        }
+        grant::draft(&Grant { key, role, expires_at }, &root)
     };
     let vouch = |max_level| Role::Platform { duties: PlatformDuty::ALL.to_vec(), max_level };
     let mut grants =

@@ -18,7 +18,7 @@ use std::path::Path;
 
 pub use error::{Fault, ReadError};
 pub use input::Bytes;
-pub use options::FileOptions;
+pub use options::{FileOptions, one_of};
 use quoth_records::{Columns, Normalization};
 pub use records::{Records, Row};
 pub use rejects::{REJECTS_START, Rejected, RejectsFile};

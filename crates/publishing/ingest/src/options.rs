@@ -2,6 +2,7 @@
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use quoth_records::{Columns, Format, Normalization};
+use serde::de::DeserializeOwned;
 
 use crate::{DEFAULT_MAX_BYTES, Purpose, Reading};
 
@@ -16,7 +17,7 @@ pub struct FileOptions {
     #[arg(long, value_name = "COLUMN")]
     pub value: Vec<String>,
     /// The kind of file [default: told from its content]
-    #[arg(long, value_parser = format_parser())]
+    #[arg(long, value_parser = one_of::<Format>(&["csv", "lines", "hash-count", "jsonl", "parquet", "xlsx"]))]
     pub format: Option<Format>,
     /// Each line is one key, whatever it holds.
     #[arg(long, conflicts_with_all = ["key", "value", "delimiter", "format"])]
@@ -86,9 +87,11 @@ impl FileOptions {
     }
 }
 
-fn format_parser() -> impl TypedValueParser<Value = Format> {
-    PossibleValuesParser::new(["csv", "lines", "hash-count", "jsonl", "parquet", "xlsx"])
-        .try_map(|name| serde_json::from_value(name.into()))
+/// Parses an option whose values are these words, which name an enum's variants as manifests do.
+pub fn one_of<T: DeserializeOwned + Clone + Send + Sync + 'static>(
+    words: &'static [&'static str],
+) -> impl TypedValueParser<Value = T> {
+    PossibleValuesParser::new(words).try_map(|word| serde_json::from_value(word.into()))
 }
 
 fn parse_delimiter(text: &str) -> Result<char, std::char::ParseCharError> {

@@ -41,7 +41,7 @@ pub use guards::{GuardError, Overrides};
 pub use next_set::SetOprf;
 pub use next_version::{NextVersion, Request};
 pub use oprf_folder::{Evaluated, OprfFolder};
-pub use options::{DatasetMode, DuplicatePolicy, Layout, Options};
+pub use options::{DatasetMode, Layout, Options};
 pub use outside::Outside;
 pub use progress::{Progress, Silent};
 pub use publish_error::PublishError;

@@ -46,6 +46,9 @@ impl Request {
 
     /// Says what it took before the file is read, since that may be the cause of an error there.
     fn inherit(&mut self, past: &Past, progress: &dyn Progress) -> Result<(), PublishError> {
+        for name in &self.unset {
+            require(Options::UNSETTABLE.contains(&name.as_str()), format!("cannot unset {name}"))?;
+        }
         let Some(latest) = past.latest() else { return Ok(()) };
         if !self.options.names_a_mode() {
             past.check_mode_is_known()?;

@@ -138,6 +138,18 @@ fn options_that_are_left_out_come_from_the_latest_version() {
 }
 
 #[test]
+fn options_that_the_command_line_would_refuse_are_refused_here_too() {
+    let site = Site::new();
+    let in_the_clear = site.publish("a\n", |it| {
+        as_set(it);
+        (it.options.scheme, it.options.reply_size) = ("mine".parse().ok(), Some(1));
+    });
+    assert_eq!(in_the_clear.unwrap_err().to_string(), "--scheme takes no --mode");
+    let misspelt = site.publish(FOUR, |it| it.unset = vec!["values".into()]);
+    assert_eq!(misspelt.unwrap_err().to_string(), "cannot unset values");
+}
+
+#[test]
 fn a_set_becomes_public_only_with_change_settings() {
     let site = Site::new();
     site.publish(FOUR, |it| {

@@ -1,6 +1,6 @@
 //! Options that were left out, taken from the dataset's latest version.
 
-use std::fmt::Display;
+use std::fmt::{Debug, Display};
 use std::num::NonZeroUsize;
 
 use quoth_ingest::FileOptions;
@@ -9,7 +9,7 @@ use quoth_records::{Columns, Duplicates, Format, Normalization, Opaque};
 use quoth_registry::DEFAULT_LOOKUP_ENGINE;
 use quoth_scheme::lookup::LookupPlan;
 
-use super::{DatasetMode, DuplicatePolicy, Layout, Options};
+use super::{DatasetMode, Layout, Options};
 use crate::{Mode, Plan, Source};
 
 /// Fills options in, and keeps a list of them as they would be typed.
@@ -108,12 +108,7 @@ impl Options {
         } else if matches!(old.mode, Mode::Keyword | Mode::Set) {
             let rule = Some(old.normalization).filter(|&rule| rule != Normalization::Text);
             filler.take("normalize", &mut self.normalize, rule);
-            let policy = match old.duplicates {
-                Duplicates::Error => None,
-                Duplicates::First => Some(DuplicatePolicy::First),
-                Duplicates::Last => Some(DuplicatePolicy::Last),
-                Duplicates::All => Some(DuplicatePolicy::All),
-            };
+            let policy = Some(old.duplicates).filter(|&policy| policy != Duplicates::Error);
             filler.take_named("duplicates", &mut self.duplicates, policy);
         }
         filler.take_columns(&mut self.reading, &columns);
@@ -193,14 +188,9 @@ impl Filler<'_> {
         self.take_with(name, option, old, T::to_string);
     }
 
-    fn take_named<T: clap::ValueEnum>(
-        &mut self,
-        name: &str,
-        option: &mut Option<T>,
-        old: Option<T>,
-    ) {
-        let word = |value: &T| value.to_possible_value().map(|it| it.get_name().to_owned());
-        self.take_with(name, option, old, |value| word(value).unwrap_or_default());
+    /// For an option whose values are the names of an enum's variants, in lower case.
+    fn take_named<T: Debug>(&mut self, name: &str, option: &mut Option<T>, old: Option<T>) {
+        self.take_with(name, option, old, |value| format!("{value:?}").to_lowercase());
     }
 
     fn take_with<T>(

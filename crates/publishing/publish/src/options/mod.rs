@@ -12,7 +12,7 @@ use std::path::{Path, PathBuf};
 use bytesize::ByteSize;
 use clap::ValueEnum;
 use quoth_apsi::ApsiFile;
-use quoth_ingest::{FileOptions, REJECTS_START, RejectsFile};
+use quoth_ingest::{FileOptions, REJECTS_START, RejectsFile, one_of};
 use quoth_merkle_commit::Name;
 use quoth_merkle_commit::io::ensure_replaceable;
 use quoth_records::{Columns, Duplicates, Normalization};
@@ -37,8 +37,8 @@ pub struct Options {
     #[arg(long, value_name = "RULE")]
     pub normalize: Option<Normalization>,
     /// What to do with records that share a key and differ [default: error]
-    #[arg(long, value_enum)]
-    pub duplicates: Option<DuplicatePolicy>,
+    #[arg(long, value_parser = one_of::<Duplicates>(&["error", "first", "last", "all"]))]
+    pub duplicates: Option<Duplicates>,
     /// Go on without rows that are bad, and write them to this CSV file.
     #[arg(long, value_name = "FILE")]
     pub rejects: Option<PathBuf>,
@@ -95,16 +95,6 @@ pub enum DatasetMode {
     Index,
     Set,
     Circuit,
-}
-
-/// The values of `--duplicates`.
-#[derive(Clone, Copy, Debug, ValueEnum)]
-#[allow(missing_docs)]
-pub enum DuplicatePolicy {
-    Error,
-    First,
-    Last,
-    All,
 }
 
 /// The values of `--layout`. `Sealpir` is Microsoft's layout.
@@ -213,12 +203,7 @@ impl Options {
 
         let mut source = Source::new(mode);
         source.normalization = self.normalize.unwrap_or(source.normalization);
-        source.duplicates = match self.duplicates {
-            None | Some(DuplicatePolicy::Error) => Duplicates::Error,
-            Some(DuplicatePolicy::First) => Duplicates::First,
-            Some(DuplicatePolicy::Last) => Duplicates::Last,
-            Some(DuplicatePolicy::All) => Duplicates::All,
-        };
+        source.duplicates = self.duplicates.unwrap_or_default();
         (source.columns, source.max_bytes) = (columns, self.reading.max_bytes);
         source.usual_encoding = self.inherited.encoding.clone();
         Ok(source)
