@@ -4,7 +4,7 @@ export type Child = Node | string | false | undefined;
 export type Fact = [name: string, value: string | undefined];
 
 /** Control characters, and those that reorder the text around them. */
-const INVISIBLE = /[^\P{Cc}\n\t]|[\u2028-\u202e\u2066-\u2069]/gu;
+const INVISIBLE = /[^\P{Cc}\n\t]|[\u2028\u2029\p{Bidi_Control}]/gu;
 
 export function element<Tag extends keyof HTMLElementTagNameMap>(
   tag: Tag,

@@ -1,5 +1,4 @@
 import { BaseClient } from "./client.js";
-import { checked } from "./config.js";
 import { BadInputError, cannotLoad, crashed, messageOf, UnavailableError } from "./errors.js";
 import type { FromWorker } from "./messages.js";
 import { type Spawn, Thread } from "./thread.js";
@@ -9,12 +8,12 @@ export * from "./common.js";
 
 /** Keeps the log's state in IndexedDB. */
 export class Client extends BaseClient {
-  /** Nothing is contacted yet. */
+  /** Nothing is contacted yet. The first call checks the settings. */
   constructor(config: Config, { token, base = location.href }: ClientOptions = {}) {
-    super(new Thread(spawn, { config: checked(config), base }), token);
+    super(new Thread(spawn, { settings: withAbsoluteUrls(config, base), base }), token);
   }
 
-  /** Fetches the settings as JSON. Whoever serves them chooses the keys to trust. */
+  /** Fetches the settings as JSON, and checks them. Whoever serves them chooses the keys to trust. */
   static async fromConfig(url: string, options: ClientOptions = {}): Promise<Client> {
     const response = await fetch(url, { cache: "no-cache" }).catch((error: unknown) => {
       throw new UnavailableError(`cannot fetch ${url}: ${messageOf(error)}`);
@@ -23,8 +22,18 @@ export class Client extends BaseClient {
     const config: unknown = await response.json().catch(() => {
       throw new BadInputError(`${url} is not JSON`);
     });
-    return new Client(config as Config, { base: response.url, ...options });
+    return new Client(config as Config, { base: response.url, ...options }).checked();
   }
+}
+
+/** Writes the settings as JSON. */
+function withAbsoluteUrls(config: Config, base: string): string {
+  const holdsUrl = new Set(["log", "pir", "psi", "circuit"]);
+  return JSON.stringify({ ...config }, (name, value: unknown) =>
+    holdsUrl.has(name) && typeof value === "string" && value && URL.canParse(value, base)
+      ? new URL(value, base).href
+      : value,
+  );
 }
 
 const ADVICE = "serve it and quoth.wasm beside the script that holds quoth-client";

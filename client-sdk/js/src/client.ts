@@ -1,13 +1,18 @@
-import { BadInputError } from "./errors.js";
+import { BadInputError, UnavailableError } from "./errors.js";
+import { MAX_TIMER_MS, type Methods } from "./messages.js";
 import type { Thread } from "./thread.js";
 import type {
   Answer,
   AskOptions,
   CallOptions,
   Dataset,
+  Evaluation,
+  Evaluations,
+  Inputs,
   Item,
   LogPage,
   LogQuery,
+  Outputs,
   Results,
   Token,
   VerifiedBundle,
@@ -32,36 +37,56 @@ export abstract class BaseClient {
     return { ...(items[0] as Item), ...evidence };
   }
 
-  /** Looks up several keys, and decrypts none until all are verified. The server sees how many. */
-  getMany(dataset: string, keys: readonly string[], options?: AskOptions): Promise<Results> {
-    return this.#ask("lookup", dataset, keys, options);
+  /** Looks up several keys. The server sees how many. */
+  async getMany(dataset: string, keys: readonly string[], options?: AskOptions): Promise<Results> {
+    return this.#call("lookup", [text(dataset), texts(keys)], options, this.#token);
   }
 
   /** Finds which of the items are in a set, and their labels. The server sees how many. */
-  intersect(dataset: string, items: readonly string[], options?: AskOptions): Promise<Results> {
-    return this.#ask("intersect", dataset, items, options);
+  async intersect(
+    dataset: string,
+    items: readonly string[],
+    options?: AskOptions,
+  ): Promise<Results> {
+    return this.#call("intersect", [text(dataset), texts(items)], options, this.#token);
+  }
+
+  /** Evaluates a circuit once. The server sees neither the inputs nor the outputs. */
+  async eval(dataset: string, inputs: Inputs, options?: AskOptions): Promise<Evaluation> {
+    const { outputs, ...evidence } = await this.evalMany(dataset, [inputs], options);
+    return { outputs: outputs[0] as Outputs, ...evidence };
+  }
+
+  /** Evaluates a circuit for each set of inputs. Many of them share one query. */
+  async evalMany(
+    dataset: string,
+    inputs: readonly Inputs[],
+    options?: AskOptions,
+  ): Promise<Evaluations> {
+    const json = JSON.stringify(array(inputs, "inputs").map(vectors));
+    return this.#call("evaluate", [text(dataset), json], options, this.#token);
   }
 
   /** Every dataset in the verified log. */
   datasets(options?: CallOptions): Promise<Dataset[]> {
-    return this.#thread.run("datasets", null, options?.signal);
+    return this.#call("datasets", [], options);
   }
 
   /** Entries of the verified log. */
-  log({ signal, ...query }: LogQuery & CallOptions = {}): Promise<LogPage> {
-    return this.#thread.run("log", query, signal);
+  async log(options: LogQuery & CallOptions = {}): Promise<LogPage> {
+    const { kinds = [], before = Infinity, limit = 100 } = options;
+    return this.#call("log", [array(kinds, "kinds").map(text), before, limit], options);
   }
 
   /** Checks a bundle under this client's trust and policy. Nothing is contacted. */
   async verify(bundle: Uint8Array): Promise<VerifiedBundle> {
     if (!ArrayBuffer.isView(bundle)) throw new BadInputError("a bundle is a Uint8Array");
-    return this.#thread.run("verify", bundle);
+    return this.#call("verify", [bundle]);
   }
 
   /** The bytes that a key stands for under a version's `normalization`. */
   async normalize(rule: string, key: string): Promise<Uint8Array> {
-    requireStrings([rule, key]);
-    return this.#thread.run("normalize", { rule, key });
+    return this.#call("normalize", [text(rule), text(key)]);
   }
 
   /** Sends this bearer token from now on. With none, the configuration's `token_file` counts. */
@@ -71,43 +96,88 @@ export abstract class BaseClient {
 
   /** Under `reuse_keys`, forgets the keys, and resumes any dataset that a forged reply stopped. */
   rotateKeys(): Promise<void> {
-    return this.#thread.run("rotateKeys", null);
+    return this.#call("rotateKeys", []);
   }
 
-  /** Ends the worker, its keys and all requests under way. A later request starts another. */
+  /** Ends the worker, its keys and all calls under way. A later call starts another worker. */
   close(): void {
     this.#thread.stop({ kind: "unavailable", message: "the client was closed" });
   }
 
-  async #ask(
-    operation: "lookup" | "intersect",
-    dataset: string,
-    given: readonly string[],
-    { signal, save = false }: AskOptions = {},
-  ): Promise<Results> {
-    if (!Array.isArray(given satisfies object))
-      throw new BadInputError("the keys must be an array");
-    const keys = [...given];
-    requireStrings([dataset, ...keys]);
-    const source = this.#token;
-    const token = typeof source === "function" ? await unlessAborted(source(), signal) : source;
-    return this.#thread.run(operation, { dataset, keys, save, token }, signal);
+  /** Starts the worker, which checks the settings. */
+  protected async checked(): Promise<this> {
+    await this.#thread.ready();
+    return this;
+  }
+
+  async #call<Method extends keyof Methods>(
+    method: Method,
+    args: Parameters<Methods[Method]>,
+    { signal, timeoutMs, save }: AskOptions = {},
+    source?: Token,
+  ): Promise<ReturnType<Methods[Method]>> {
+    signal?.throwIfAborted();
+    const deadline = timeoutMs === undefined ? undefined : Date.now() + timeout(timeoutMs);
+    const asked = Promise.resolve(typeof source === "function" ? source() : source);
+    const [token] = await unlessGivenUp(
+      Promise.all([asked, this.#thread.ready()]),
+      signal,
+      timeoutMs,
+    );
+    // From here the core alone judges the deadline, which must not hide a forgery that it has met.
+    return this.#thread.run(method, args, { deadline, token, save: Boolean(save) }, signal);
   }
 }
 
-function requireStrings(values: unknown[]): void {
-  if (!values.every((value) => typeof value === "string")) {
-    throw new BadInputError("names and keys must be strings");
-  }
-}
-
-async function unlessAborted<T>(work: T, signal: AbortSignal | undefined): Promise<Awaited<T>> {
-  signal?.throwIfAborted();
-  const settled = new AbortController();
-  const aborted = new Promise((resolve) => {
-    signal?.addEventListener("abort", resolve, { signal: settled.signal });
+async function unlessGivenUp<T>(work: Promise<T>, signal?: AbortSignal, ms?: number): Promise<T> {
+  let timer, abort!: () => void;
+  const givenUp = new Promise<never>((_, reject) => {
+    const late = () =>
+      reject(new UnavailableError("the deadline passed before the call could start"));
+    timer = ms && setTimeout(late, ms);
+    abort = () => reject(signal?.reason as Error);
   });
-  await Promise.race([work, aborted]).finally(() => settled.abort());
-  signal?.throwIfAborted();
-  return await work;
+  signal?.addEventListener("abort", abort);
+  try {
+    return await Promise.race([work, givenUp]);
+  } finally {
+    clearTimeout(timer);
+    signal?.removeEventListener("abort", abort);
+  }
+}
+
+// Callers in plain JavaScript can pass anything. No message repeats a value, which may be secret.
+
+function timeout(ms: number): number {
+  if (typeof ms === "number" && ms > 0 && ms <= MAX_TIMER_MS) return ms;
+  throw new BadInputError(`timeoutMs must be a positive number, and at most ${MAX_TIMER_MS}`);
+}
+
+function array<T>(values: readonly T[], what: string): T[] {
+  if (!Array.isArray(values satisfies object))
+    throw new BadInputError(`the ${what} must be an array`);
+  return [...values];
+}
+
+function text(value: unknown): string {
+  if (typeof value !== "string") throw new BadInputError("names and keys must be strings");
+  return value;
+}
+
+function texts(values: readonly string[]): string[] {
+  return array(values, "keys").map(text);
+}
+
+function vectors(inputs: unknown, index: number): Record<string, unknown[]> {
+  const bad = (cause: string) => new BadInputError(`evaluation ${index + 1}: ${cause}`);
+  if (typeof inputs !== "object" || !inputs || Symbol.iterator in inputs) {
+    throw bad("the inputs must be an object that maps names to numbers");
+  }
+  const entries = Object.entries(inputs).map(([name, value]: [string, unknown]) => {
+    const numbers = Symbol.iterator in Object(value) ? [...(value as unknown[])] : [value];
+    if (!numbers.every(Number.isSafeInteger))
+      throw bad(`the input ${name} must hold whole numbers`);
+    return [name, numbers] as const;
+  });
+  return Object.fromEntries(entries);
 }

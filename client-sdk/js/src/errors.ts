@@ -15,7 +15,7 @@ export const CHECKS = [
 
 export type Check = (typeof CHECKS)[number];
 
-/** An error as the core throws it, and as it passes between threads. */
+/** An error as the core reports it, and as it passes between threads. */
 export type Failure =
   | { kind: "bad-input"; message: string }
   | { kind: "unavailable"; message: string; resetsAt?: number }
@@ -64,10 +64,6 @@ export class UnverifiedError extends QuothError {
   ) {
     super(message);
   }
-}
-
-export function isFailure(thrown: unknown): thrown is Failure {
-  return typeof thrown === "object" && thrown !== null && "kind" in thrown;
 }
 
 export function toError(failure: Failure): QuothError {

@@ -5,7 +5,6 @@ import { Worker } from "node:worker_threads";
 import { parse } from "smol-toml";
 
 import { BaseClient } from "./client.js";
-import { checked } from "./config.js";
 import { BadInputError, crashed, messageOf } from "./errors.js";
 import { type Spawn, Thread } from "./thread.js";
 import type { ClientOptions, Config } from "./types.js";
@@ -16,23 +15,24 @@ export * from "./common.js";
 declare const WORKER_SOURCE: string;
 
 export interface NodeOptions extends ClientOptions {
-  /** Where the log's state is kept; by default `client-state` in the base folder. */
+  /** Takes the place of the setting `state_dir`. */
   stateFolder?: string;
 }
 
 /** Keeps the log's state in the same file as the command line does. */
 export class Client extends BaseClient {
-  /** Nothing is contacted yet. */
+  /** Nothing is contacted yet. The first call checks the settings. */
   constructor(config: Config, { token, base = ".", stateFolder }: NodeOptions = {}) {
-    const folders = { base: resolve(base), stateFolder: stateFolder && resolve(stateFolder) };
-    super(new Thread(spawn, { config: checked(config), ...folders }), token);
+    const overrides = stateFolder ? { state_dir: resolve(stateFolder) } : {};
+    const settings = JSON.stringify({ ...config, ...overrides });
+    super(new Thread(spawn, { settings, base: resolve(base) }), token);
   }
 
-  /** Reads a `quoth.toml`. */
+  /** Reads and checks a `quoth.toml`. */
   static async fromConfig(path: string, options: NodeOptions = {}): Promise<Client> {
     try {
-      const config = checked(parse(await readFile(path, "utf8")));
-      return new Client(config, { base: dirname(path), ...options });
+      const config: unknown = parse(await readFile(path, "utf8"));
+      return await new Client(config as Config, { base: dirname(path), ...options }).checked();
     } catch (error) {
       throw new BadInputError(`${path}: ${messageOf(error)}`);
     }

@@ -1,4 +1,4 @@
-/** Whom a receipt holds against: nobody, all but root on the node, or root too. */
+/** Who cannot forge a receipt: `dev` stops nobody, `host` all but root on the node, `sealed` root too. */
 export type Level = "dev" | "host" | "sealed";
 
 /** The settings of a `quoth.toml`. An unknown one is an error, so a typo cannot weaken a policy. */
@@ -8,7 +8,7 @@ export interface Config {
   min_level?: Level;
   /** Each of these keys must have audited a version before it is used. */
   required_auditors?: string[];
-  /** How long one call to a server may take; 120 by default. */
+  /** How long a server may stay silent before a request is given up; 120 by default. */
   timeout_seconds?: number;
   /** `grpc`, the default, is spoken as gRPC-Web. */
   protocol?: "grpc" | "rest";
@@ -21,9 +21,11 @@ export interface Config {
   ca_file?: string;
   /** Node only: a file that holds a bearer token, read for each call. */
   token_file?: string;
+  /** Node only: the folder in which the client keeps what it has seen of the log. */
+  state_dir?: string;
   /** A URL, or in Node a folder. */
   log: string;
-  servers: { pir?: string | null; psi?: string | null };
+  servers: { pir?: string | null; psi?: string | null; circuit?: string | null };
   trust: Trust;
 }
 
@@ -48,8 +50,13 @@ export interface ClientOptions {
 }
 
 export interface CallOptions {
-  /** Ends the request, which rejects with the signal's reason. */
+  /** Ends the call, which rejects with the signal's reason. */
   signal?: AbortSignal;
+  /**
+   * How long the whole call may take, retries included, before it rejects with `UnavailableError`.
+   * The server is told, so that it does no work that nobody waits for.
+   */
+  timeoutMs?: number;
 }
 
 export interface AskOptions extends CallOptions {
@@ -103,10 +110,25 @@ export interface Results {
 
 export type Answer = Item & Omit<Results, "items">;
 
+/** For each of a circuit's inputs, a whole number or a vector of them. */
+export type Inputs = Record<string, number | Iterable<number>>;
+
+/** For each of a circuit's outputs, its vector. An output of length 1 is a number. */
+export type Outputs = Record<string, number | number[]>;
+
+export interface Evaluations extends Omit<Results, "items"> {
+  /** One for each set of inputs, in order. */
+  outputs: Outputs[];
+}
+
+export interface Evaluation extends Omit<Results, "items"> {
+  outputs: Outputs;
+}
+
 export interface VerifiedBundle {
   /** In Unix seconds. What was revoked later does not show. */
   savedAt: number;
-  /** Only Merkle paths prove these, so a set and the `sealpir` layout have none. */
+  /** Only Merkle paths prove these, so a set, a circuit and Microsoft's layout have none. */
   items: Item[];
   proof: Proof;
 }
@@ -122,7 +144,7 @@ export interface Dataset {
 export interface Version {
   name: string;
   version: number;
-  /** `sealpir` and `stateless` answer lookups, and `apsi` intersections. */
+  /** `sealpir` and `stateless` answer lookups, `apsi` intersections, and `circuit` evaluations. */
   scheme: string;
   manifest: string;
   publishedAt: number;

@@ -79,8 +79,13 @@ test("bad input is named, and the client goes on", async () => {
   assert.equal((await client.get("people", "ann@example.org")).value, "Oslo");
 
   const misplaced = { servers: { min_level: "sealed" } } as unknown as Config;
-  assert.throws(() => dev.client(misplaced), badInput(/no setting "servers.min_level"/));
-  assert.throws(() => dev.client({ minLevel: "sealed" } as never), badInput(/no setting/));
+  await assert.rejects(dev.client(misplaced).datasets(), badInput(/unknown field `min_level`/));
+  await writeFile(
+    dev.path("typo.toml"),
+    `minLevel = "sealed"\n${await readFile(dev.path("quoth.toml"), "utf8")}`,
+  );
+  await assert.rejects(Client.fromConfig(dev.path("typo.toml")), badInput(/typo.toml: .*minLevel/));
+  await assert.rejects(client.datasets({ timeoutMs: 0 }), badInput(/timeoutMs must be a positive/));
   await assert.rejects(dev.client({ min_level: "high" as never }).datasets(), badInput(/high/));
   await assert.rejects(
     dev.client({ servers: {} }).get("people", "a@b.org"),
@@ -121,7 +126,7 @@ test("a client follows a new version, and a later one notices a rolled-back log"
 
   const restarted = dev.client({ log: "old log" }, { stateFolder });
   await assert.rejects(restarted.datasets(), { check: "log", message: /rolled back/ });
-  const [file = ""] = await readdir(stateFolder);
+  const [file = ""] = (await readdir(stateFolder)).sort();
   await dev.quoth("get moving ann@example.org");
   const ofTheCommandLine = await readFile(dev.path(`client-state/${file}`));
   assert.deepEqual(await readFile(join(stateFolder, file)), ofTheCommandLine);

@@ -1,9 +1,11 @@
 // Two clients share their saved state, and are shown different histories at the same time.
 
 import assert from "node:assert/strict";
-import { readFile, rm, writeFile } from "node:fs/promises";
+import { mkdtemp, readdir, readFile, rm, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { after, test } from "node:test";
+
+import { stringify } from "smol-toml";
 
 import { launch } from "./support/browser.js";
 import { Dev, run, startQuoth } from "./support/dev.js";
@@ -43,20 +45,37 @@ async function splitView() {
   return { gateway, release };
 }
 
-test("in Node, the client that saves second reports the fork and keeps the first history", async () => {
-  const { gateway, release } = await splitView();
-  const client = () => dev.client(gateway.settings, { stateFolder: dev.path("shared state") });
-  const slow = client().datasets();
-  const proceed = await release;
-  await client().datasets();
-  proceed();
-  await assert.rejects(slow, { check: "log", message: /fork/ });
+/** A folder whose `quoth.toml` leads to the gateway, and ways to read the log with its state. */
+async function sharedFolder(gateway: Gateway) {
+  const base = await mkdtemp(dev.path("shared-"));
+  await writeFile(join(base, "quoth.toml"), stringify({ ...dev.config, ...gateway.settings }));
+  return {
+    base,
+    Node: () => dev.client(gateway.settings, { base }).datasets(),
+    "the command line": () => dev.quothIn(base, "list"),
+  };
+}
 
-  gateway.meddleWithLog = (_, forward) => forward();
-  assert.deepEqual(await client().datasets(), []);
-});
+for (const [quick, slow] of [
+  ["Node", "Node"],
+  ["Node", "the command line"],
+  ["the command line", "Node"],
+] as const) {
+  test(`after ${quick} saves one history, ${slow} reports the fork and keeps that one`, async () => {
+    const { gateway, release } = await splitView();
+    const readers = await sharedFolder(gateway);
+    const second = readers[slow]();
+    const proceed = await release;
+    await readers[quick]();
+    proceed();
+    await assert.rejects(second, { message: /fork/ });
 
-test("so does the second of two tabs", async () => {
+    gateway.meddleWithLog = (_, forward) => forward();
+    await Promise.all([readers[slow](), readers[quick]()]);
+  });
+}
+
+test("the second of two tabs to save reports the fork", async () => {
   const { gateway, release } = await splitView();
   const context = await browser.newContext();
   // This turns off the cache, which would make one tab wait for the other's request.
@@ -68,4 +87,24 @@ test("so does the second of two tabs", async () => {
   await quick.getByText("Log verified in this browser").waitFor();
   proceed();
   assert.match(await slow.locator("#log-problem:visible").innerText(), /fork/);
+});
+
+// This lengthens the log, after which the fork would read as a rollback. So it comes last.
+test("Node and the command line save at once, and clear away what a crashed writer left", async () => {
+  const readers = await sharedFolder(await Gateway.start(dev));
+  const [inNode, inCommand] = [readers.Node, readers["the command line"]];
+  await inNode();
+  const folder = join(readers.base, "client-state");
+  const [name = ""] = (await readdir(folder)).sort();
+  const [state, pending] = [join(folder, name), join(folder, `${name}.pending`)];
+
+  let days = 3;
+  for (const writers of [[inNode], [inCommand], [inNode, inCommand, inNode, inCommand]]) {
+    const before = await readFile(state);
+    await writeFile(join(pending, "crashed"), "half a state");
+    await dev.quoth(`grant auditor ${key} --valid-for ${days++}d`);
+    await Promise.all(writers.map((read) => read()));
+    assert.ok((await readFile(state)).length > before.length);
+    assert.deepEqual(await readdir(pending), []);
+  }
 });

@@ -84,6 +84,30 @@ test("a server's words do not change the format", async () => {
   assert.deepEqual(later, [refused]);
 });
 
+test("a server's words cannot steer a terminal or reorder the text around them", async () => {
+  const words = "\u001b[2J\u202egnp.exe";
+  const { client, gateway } = await behind();
+  for (const reply of [
+    { status: 400, body: words },
+    { status: 400, body: JSON.stringify({ code: 3, message: words }) },
+    { status: 200, headers: { "grpc-status": "3", "grpc-message": encodeURIComponent(words) } },
+  ]) {
+    gateway.meddle = () => reply;
+    await assert.rejects(client.get("people", ANN), { message: /\\u001b\[2J\\u202egnp\.exe/ });
+  }
+});
+
+test("the server is told how long the caller will wait", async () => {
+  const { client, calls } = await behind();
+  await client.get("people", ANN, { timeoutMs: 50_000 });
+  await client.get("people", ANN);
+  const [limited, unlimited] = calls.map(({ sent }) => sent.headers["grpc-timeout"]);
+  const [, amount, unit] = /^(\d+)([Sm])$/.exec(String(limited)) ?? assert.fail(String(limited));
+  const seconds = Number(amount) / (unit === "m" ? 1000 : 1);
+  assert.ok(seconds > 20 && seconds <= 51, String(limited));
+  assert.equal(unlimited, undefined);
+});
+
 test("each shard is sent the keys whole, since it may be on another server", async () => {
   // More shards than there are calls at a time.
   await dev.publish("wide", PEOPLE, `${PEOPLE_OPTIONS} --shards 7`);
@@ -151,10 +175,10 @@ test("a busy or broken gateway is tried again with the same bytes, unless it ask
     [4, 1],
   );
 
-  gateway.meddle = () => ({ status: 429, headers: { "retry-after": "60" }, body: "\u001b[2J" });
+  gateway.meddle = () => ({ status: 429, headers: { "retry-after": "60" } });
   await assert.rejects(client.get("people", ANN), {
     kind: "unavailable",
-    message: /429 \ufffd\[2J/,
+    message: /429/,
   });
   assert.equal(calls.length, 5);
 
@@ -181,7 +205,7 @@ test("a token comes from a string, a function or a file, and never goes to the l
     { token_file: "token" },
   );
   const ask = () => client.get("people", ANN);
-  await assert.rejects(ask(), { kind: "bad-input", message: /token_file is unusable/ });
+  await assert.rejects(ask(), { kind: "bad-input", message: /cannot read the token_file/ });
   await writeFile(dev.path("token"), "good\n");
   await ask();
   await writeFile(dev.path("token"), "expired\n");
@@ -197,10 +221,10 @@ test("a token comes from a string, a function or a file, and never goes to the l
 });
 
 test("a silent server is left at the timeout, on a signal, or when the client closes", async () => {
-  const { client, gateway } = await behind(undefined, { timeout_seconds: 0.2 });
+  const { client, gateway } = await behind(undefined, { timeout_seconds: 1 });
   const silent = (onCall: () => void) => () => (onCall(), new Promise<never>(() => undefined));
   gateway.meddle = silent(() => undefined);
-  await assert.rejects(client.get("people", ANN), { kind: "unavailable", message: /in 0.2 s/ });
+  await assert.rejects(client.get("people", ANN), { kind: "unavailable", message: /1 s/ });
 
   const [patient, controller] = [dev.client(gateway.settings), new AbortController()];
   gateway.meddle = silent(() => controller.abort(new Error("changed my mind")));

@@ -1,12 +1,11 @@
 //! The client's core for JavaScript. `client-sdk/js` brings the network, the clock and storage.
 //!
-//! Checking and decrypting are one call here, [`request::Request::open`], so JavaScript is never
-//! in a position to do the second without the first. Times are Unix seconds.
+//! This crate only converts values. Every decision is the core's, so JavaScript is never in a
+//! position to decrypt a reply that was not checked.
 
 #![cfg(target_arch = "wasm32")]
 
-mod failure;
+pub mod machine;
 mod objects;
-pub mod request;
 pub mod session;
 mod timeline;

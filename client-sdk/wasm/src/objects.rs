@@ -1,7 +1,10 @@
 //! The core's results as the plain objects of the SDK's `types.ts`.
 
 use js_sys::{Array, Object, Uint8Array};
-use quoth_client_core::{Attested, Dataset, Membership, Proof, Value};
+use quoth_client_core::{
+    Attested, Bundle, Dataset, Error, Evaluated, Matches, Membership, Outcome, Proof, Value,
+    Values, VerifiedBundle,
+};
 use wasm_bindgen::JsValue;
 
 macro_rules! object {
@@ -25,6 +28,61 @@ pub fn bytes(bytes: &[u8]) -> JsValue {
     Uint8Array::from(bytes).into()
 }
 
+/// The `Outcome` of a call that succeeded.
+pub fn success(result: JsValue) -> JsValue {
+    object! { result: result }
+}
+
+/// The `Outcome` of a call that failed.
+pub fn failure(error: &Error, bundle: Option<&Bundle>) -> JsValue {
+    let (kind, check) = match error {
+        Error::BadInput(_) => ("bad-input", None),
+        Error::Unavailable(_) => ("unavailable", None),
+        Error::Unverified(cause) => ("unverified", Some(cause.check())),
+    };
+    let failure = object! {
+        kind: kind,
+        message: error.to_string(),
+        check: check,
+        resetsAt: error.quota_spent().map(|quota| quota.resets_at as f64),
+        bundle: saved(bundle),
+    };
+    object! { failure: failure }
+}
+
+/// The outcome of a lookup or an intersection of these keys.
+pub fn matches(keys: &[String], Outcome { result, bundle }: Outcome<Matches>) -> JsValue {
+    match result {
+        Ok(matches) => success(object! {
+            items: array(keys.iter().zip(matches.items), |(key, found)| item(key, found)),
+            proof: proof(&matches.proof),
+            bundle: saved(bundle.as_ref()),
+        }),
+        Err(error) => failure(&error, bundle.as_ref()),
+    }
+}
+
+/// The outcome of evaluating a circuit.
+pub fn evaluations(Outcome { result, bundle }: Outcome<Evaluated>) -> JsValue {
+    match result {
+        Ok(evaluated) => success(object! {
+            outputs: array(&evaluated.outputs, outputs),
+            proof: proof(&evaluated.proof),
+            bundle: saved(bundle.as_ref()),
+        }),
+        Err(error) => failure(&error, bundle.as_ref()),
+    }
+}
+
+pub fn verified_bundle(verified: VerifiedBundle) -> JsValue {
+    let found = |value| Membership::Found(Some(value));
+    object! {
+        savedAt: verified.saved_at as f64,
+        proof: proof(verified.proof()),
+        items: array(verified.answers, |(key, it)| item(&key, it.map_or(Membership::Absent, found))),
+    }
+}
+
 pub fn dataset(dataset: &Dataset) -> JsValue {
     let manifest = dataset.manifest();
     object! {
@@ -39,7 +97,7 @@ pub fn dataset(dataset: &Dataset) -> JsValue {
     }
 }
 
-pub fn proof(proof: &Proof) -> JsValue {
+fn proof(proof: &Proof) -> JsValue {
     let manifest = proof.dataset.manifest();
     let receipt = |attested: &Attested| {
         object! {
@@ -61,11 +119,20 @@ pub fn proof(proof: &Proof) -> JsValue {
     }
 }
 
-pub fn looked_up(key: &str, value: Option<Value>) -> JsValue {
-    item(key, value.map_or(Membership::Absent, |value| Membership::Found(Some(value))))
+fn saved(bundle: Option<&Bundle>) -> Option<JsValue> {
+    bundle.map(|bundle| bytes(&bundle.to_bytes()))
 }
 
-pub fn item(key: &str, outcome: Membership<Value>) -> JsValue {
+/// A circuit's numbers have about 40 bits at most, so a double holds them exactly.
+fn outputs(values: &Values) -> JsValue {
+    let output = |numbers: &[i64]| match *numbers {
+        [number] => (number as f64).into(),
+        _ => array(numbers, |&number| (number as f64).into()),
+    };
+    from_entries(values.iter().map(|(name, numbers)| (name.as_str(), output(numbers))))
+}
+
+fn item(key: &str, outcome: Membership<Value>) -> JsValue {
     match outcome {
         Membership::Found(Some(found)) => {
             object! { key: key, status: "found", value: value(found) }

@@ -1,17 +1,11 @@
 // The worker in a browser: fetch and IndexedDB.
 
-import { BadInputError } from "../errors.js";
+import { BadInputError, messageOf, UnavailableError } from "../errors.js";
 import type { Setup, ToWorker } from "../messages.js";
-import {
-  bodyIfOk,
-  type HttpRequest,
-  type HttpResponse,
-  type Platform,
-  readUpTo,
-  type SavedState,
-  under,
-} from "./platform.js";
+import type { Config } from "../types.js";
+import { type Event, type Http, type Platform, readUpTo } from "./actions.js";
 import { serve } from "./serve.js";
+import { loadState, saveState } from "./state-database.js";
 
 /**
  * A server could mark a browser with a cookie, or with the ETag of a cached file. A checkpoint from
@@ -19,40 +13,50 @@ import { serve } from "./serve.js";
  */
 const UNMARKED: RequestInit = { credentials: "omit", cache: "no-store" };
 
-const STORE = "log-state";
-let database: IDBDatabase | undefined;
-
 const receive = serve(platform, (message) => postMessage(message));
 onmessage = (event: MessageEvent<ToWorker>) => receive(event.data);
 
-function platform({ config, base }: Setup): Platform {
-  if (config.ca_file ?? config.token_file) {
-    throw new BadInputError("a browser cannot read ca_file or token_file");
-  }
-  const resolve = (url: string) => (URL.canParse(url, base) ? new URL(url, base).href : url);
+function platform({ settings }: Setup): Platform {
+  const { ca_file, token_file } = JSON.parse(settings) as Config;
+  if (ca_file ?? token_file) throw new BadInputError("a browser cannot read ca_file or token_file");
   return {
-    module: () => fetch(new URL("./quoth.wasm", import.meta.url)),
-    resolve,
-    send: (request) => send(request, { redirect: "error" }),
-    async readLog(path, limit, signal) {
-      const request = { url: under(resolve(config.log), path), headers: {}, limit, signal };
-      return bodyIfOk(await send(request));
+    // A browser opens this many connections to a host. More requests would wait there, unseen.
+    maxRequests: 6,
+    module: () =>
+      fetch(new URL("./quoth.wasm", import.meta.url)).catch((error: unknown) => {
+        throw new UnavailableError(`cannot fetch quoth.wasm: ${messageOf(error)}`);
+      }),
+    perform(action, signal, onProgress) {
+      switch (action.kind) {
+        case "http":
+          return send(action, signal, onProgress);
+        case "read-file":
+          return Promise.reject(new Error("a browser has no files"));
+        case "load-state":
+          return loadState(action);
+        case "save-state":
+          return saveState(action);
+      }
     },
-    isLogRemote: true,
-    state,
-    token: () => undefined,
+    // Unlike a timer, a message is not slowed down when many follow each other.
+    afterOtherTasks(callback) {
+      const { port1, port2 } = new MessageChannel();
+      port1.onmessage = () => (port1.close(), callback());
+      port2.postMessage(null);
+    },
   };
 }
 
-async function send(request: HttpRequest, options: RequestInit = {}): Promise<HttpResponse> {
-  const { url, headers, body = null, limit, signal } = request;
-  const method = body ? "POST" : "GET";
-  const response = await fetch(url, { method, headers, body, signal, ...UNMARKED, ...options });
-  return {
-    status: response.status,
-    header: (name) => response.headers.get(name) ?? undefined,
-    body: await readUpTo(limit, chunksOf(response)),
-  };
+async function send(request: Http, signal: AbortSignal, onProgress: () => void): Promise<Event> {
+  const { url, headers, body = null, limit, isForLog } = request;
+  const response = await fetch(url, {
+    method: body ? "POST" : "GET",
+    redirect: isForLog ? "follow" : "error",
+    ...{ headers, body, signal, ...UNMARKED },
+  });
+  onProgress();
+  const bytes = await readUpTo(limit, chunksOf(response), onProgress);
+  return { kind: "response", status: response.status, headers: [...response.headers], bytes };
 }
 
 /** Not every browser can iterate over a stream. */
@@ -64,54 +68,4 @@ async function* chunksOf({ body }: Response): AsyncIterable<Uint8Array> {
   } finally {
     await reader.cancel();
   }
-}
-
-function state(name: string): SavedState {
-  const lengthKey = `${name}/length`;
-  const load = async (store: IDBObjectStore, knownLength: number) => {
-    if ((await settled(store.get(lengthKey))) === knownLength) return undefined;
-    return (await settled(store.get(name))) as Uint8Array | undefined;
-  };
-  return {
-    load: (knownLength) => inTransaction("readonly", (store) => load(store, knownLength)),
-    save: (bytes, knownLength) =>
-      inTransaction("readwrite", async (store) => {
-        const theirs = await load(store, knownLength);
-        if (theirs) return theirs;
-        store.put(bytes, name);
-        store.put(bytes.length, lengthKey);
-        return undefined;
-      }),
-  };
-}
-
-async function inTransaction<T>(
-  mode: IDBTransactionMode,
-  work: (store: IDBObjectStore) => Promise<T>,
-): Promise<T> {
-  const transaction = (database ??= await connect()).transaction(STORE, mode);
-  const committed = new Promise((resolve, reject) => {
-    transaction.oncomplete = resolve;
-    transaction.onabort = () => reject(transaction.error ?? new Error("it was aborted"));
-  });
-  return (await Promise.all([work(transaction.objectStore(STORE)), committed]))[0];
-}
-
-/** The connection is kept until the browser or another page wants the database gone. */
-async function connect(): Promise<IDBDatabase> {
-  const opening = indexedDB.open("quoth", 1);
-  opening.onupgradeneeded = () => opening.result.createObjectStore(STORE);
-  const opened = await settled(opening);
-  opened.onclose = opened.onversionchange = () => {
-    opened.close();
-    database = undefined;
-  };
-  return opened;
-}
-
-function settled<T>(request: IDBRequest<T>): Promise<T> {
-  return new Promise((resolve, reject) => {
-    request.onsuccess = () => resolve(request.result);
-    request.onerror = () => reject(request.error ?? new Error("IndexedDB failed"));
-  });
 }

@@ -1,19 +1,24 @@
 // The worker in Node: files, and `node:http`, which unlike fetch can be given authorities.
 
-import { randomUUID, webcrypto } from "node:crypto";
+import { webcrypto } from "node:crypto";
 import { createReadStream, readFileSync } from "node:fs";
-import { mkdir, open, readFile, rename, rm, stat } from "node:fs/promises";
 import http from "node:http";
 import https from "node:https";
-import { dirname, resolve } from "node:path";
+import { homedir } from "node:os";
+import { isAbsolute, join, resolve } from "node:path";
 import { pipeline } from "node:stream";
 import { parentPort } from "node:worker_threads";
 import { createGunzip } from "node:zlib";
 
 import { BadInputError, messageOf } from "../errors.js";
 import type { Setup } from "../messages.js";
-import { bodyIfOk, type Platform, readUpTo, type SavedState, under } from "./platform.js";
+import type { Config } from "../types.js";
+import { type Event, type Http, type LoadState, type Platform, readUpTo } from "./actions.js";
 import { serve } from "./serve.js";
+import { loadState, saveState, unlessMissing } from "./state-file.js";
+
+/** An upload is written in pieces of this size, so that its progress shows. */
+const PIECE_BYTES = 64 << 10;
 
 /** The WebAssembly module, which build.js fills in. */
 declare const MODULE_BASE64: string;
@@ -26,88 +31,106 @@ parentPort?.on(
   serve(platform, (message) => parentPort?.postMessage(message)),
 );
 
-function platform({ config, base, stateFolder }: Setup): Platform {
-  const { log, ca_file, token_file, reuse_keys = false } = config;
-  const readSetting = (setting: string, file: string) => {
-    try {
-      return readFileSync(resolve(base, file), "utf8");
-    } catch (error) {
-      throw new BadInputError(`${setting} is unusable: ${messageOf(error)}`);
-    }
-  };
-  const ca = ca_file === undefined ? undefined : readSetting("ca_file", ca_file);
-  // Node would take an empty file to mean the public authorities.
-  if (ca?.includes("-----BEGIN CERTIFICATE-----") === false) {
-    throw new BadInputError("ca_file is unusable: it holds no certificate");
-  }
-  const [send, isLogRemote] = [sender(ca, reuse_keys), /^https?:\/\//.test(log)];
+function platform({ settings, base }: Setup): Platform {
+  const { ca_file, reuse_keys = false } = JSON.parse(settings) as Config;
+  const connections = new Connections(ca_file && readAuthorities(base, ca_file), reuse_keys);
+  const statePath = ({ folder, name }: Omit<LoadState, "kind">) =>
+    resolve(base, folder ?? userStateFolder(), name);
   return {
+    maxRequests: 64,
     module: () => Promise.resolve(Buffer.from(MODULE_BASE64, "base64")),
-    resolve: (url) => url,
-    send,
-    readLog: async (path, limit, signal) =>
-      isLogRemote
-        ? bodyIfOk(await send({ url: under(log, path), headers: {}, limit, signal }))
-        : readUpTo(limit, createReadStream(resolve(base, log, path))),
-    isLogRemote,
-    state: (name) => state(resolve(base, stateFolder ?? "client-state", name)),
-    token: () => token_file && readSetting("token_file", token_file),
-  };
-}
-
-/** A connection or a resumed TLS session would link two calls as surely as their keys would. */
-function sender(ca: string | undefined, mayLink: boolean): Platform["send"] {
-  const sharing = mayLink ? { keepAlive: true } : { keepAlive: false, maxCachedSessions: 0 };
-  const plain = new http.Agent(sharing);
-  const secure = new https.Agent({ ...sharing, ca });
-  return async ({ url, headers, body, limit, signal }) => {
-    const [client, agent] = url.startsWith("https:") ? [https, secure] : [http, plain];
-    const response = await new Promise<http.IncomingMessage>((resolve, reject) => {
-      const options = { method: body ? "POST" : "GET", headers, agent, signal };
-      client.request(url, options, resolve).on("error", reject).end(body);
-    });
-    return {
-      status: response.statusCode ?? 0,
-      header: (name) => response.headers[name]?.toString(),
-      body: await readUpTo(limit, decoded(response)),
-    };
-  };
-}
-
-/** A log's host may send gzip unasked. Any error also ends the stream that is returned. */
-function decoded(response: http.IncomingMessage): AsyncIterable<Uint8Array> {
-  const isGzip = response.headers["content-encoding"] === "gzip";
-  return isGzip ? pipeline(response, createGunzip(), () => undefined) : response;
-}
-
-function state(path: string): SavedState {
-  const length = () =>
-    stat(path).then(
-      ({ size }) => size,
-      (error: unknown) => {
-        if ((error as NodeJS.ErrnoException).code === "ENOENT") return undefined;
-        throw error;
-      },
-    );
-  const load = async (knownLength: number) =>
-    [undefined, knownLength].includes(await length()) ? undefined : readFile(path);
-  return {
-    load,
-    async save(bytes, knownLength) {
-      const temporary = `${path}.${randomUUID()}`;
-      await mkdir(dirname(path), { recursive: true });
-      try {
-        const file = await open(temporary, "wx");
-        await file
-          .writeFile(bytes)
-          .then(() => file.sync())
-          .finally(() => file.close());
-        const theirs = await load(knownLength);
-        if (!theirs) await rename(temporary, path);
-        return theirs;
-      } finally {
-        await rm(temporary, { force: true });
+    async perform(action, signal, onProgress) {
+      switch (action.kind) {
+        case "http":
+          return send(action, connections.agentFor(action), signal, onProgress);
+        case "read-file": {
+          const stream = createReadStream(resolve(base, action.path));
+          const bytes = await unlessMissing(readUpTo(action.limit, stream));
+          return bytes ? { kind: "bytes", bytes } : { kind: "missing" };
+        }
+        case "load-state":
+          return loadState(statePath(action), action.known);
+        case "save-state":
+          return saveState(statePath(action), action.known, action.state);
       }
     },
+    afterOtherTasks: (callback) => setImmediate(callback),
   };
+}
+
+function userStateFolder(): string {
+  const { XDG_STATE_HOME = "" } = process.env;
+  return join(
+    isAbsolute(XDG_STATE_HOME) ? XDG_STATE_HOME : join(homedir(), ".local/state"),
+    "quoth",
+  );
+}
+
+function readAuthorities(base: string, file: string): string {
+  try {
+    const pem = readFileSync(resolve(base, file), "utf8");
+    // Node would take an empty file to mean the public authorities.
+    if (!pem.includes("-----BEGIN CERTIFICATE-----")) throw new Error("it holds no certificate");
+    return pem;
+  } catch (error) {
+    throw new BadInputError(`ca_file is unusable: ${messageOf(error)}`);
+  }
+}
+
+class Connections {
+  readonly #plain: http.Agent;
+  readonly #secure: https.Agent;
+  #pool = 0;
+
+  /** A connection or a resumed TLS session would link two calls as surely as their keys would. */
+  constructor(ca: string | undefined, mayLink: boolean) {
+    const sharing = mayLink ? { keepAlive: true } : { keepAlive: false, maxCachedSessions: 0 };
+    this.#plain = new http.Agent(sharing);
+    this.#secure = new https.Agent({ ...sharing, ca });
+  }
+
+  agentFor({ url, pool }: Http): http.Agent {
+    if (pool !== this.#pool) {
+      this.#pool = pool;
+      const idle = [this.#plain, this.#secure].flatMap((it) => Object.values(it.freeSockets));
+      for (const socket of idle.flat()) socket?.destroy();
+    }
+    return url.startsWith("https:") ? this.#secure : this.#plain;
+  }
+}
+
+async function send(
+  { url, headers, body, limit, isForLog }: Http,
+  agent: http.Agent,
+  signal: AbortSignal,
+  onProgress: () => void,
+): Promise<Event> {
+  const response = await new Promise<http.IncomingMessage>((resolve, reject) => {
+    const options = { method: body ? "POST" : "GET", headers, agent, signal };
+    const client = agent instanceof https.Agent ? https : http;
+    upload(client.request(url, options, resolve).on("error", reject), body, onProgress);
+  });
+  onProgress();
+  // A log's host may send gzip unasked. Any error also ends the stream that the pipeline returns.
+  const isGzip = isForLog && response.headers["content-encoding"] === "gzip";
+  const stream = isGzip ? pipeline(response, createGunzip(), () => undefined) : response;
+  return {
+    kind: "response",
+    status: response.statusCode ?? 0,
+    headers: Object.entries(response.headers).map(([name, value]) => [name, String(value)]),
+    bytes: await readUpTo(limit, stream, onProgress),
+  };
+}
+
+function upload(request: http.ClientRequest, body: Uint8Array | undefined, onProgress: () => void) {
+  if (body) request.setHeader("content-length", body.length);
+  const writeOn = (rest: Uint8Array | undefined) => {
+    if (!rest?.length) return void request.end();
+    request.write(rest.subarray(0, PIECE_BYTES), (error) => {
+      if (error) return;
+      onProgress();
+      writeOn(rest.subarray(PIECE_BYTES));
+    });
+  };
+  writeOn(body);
 }

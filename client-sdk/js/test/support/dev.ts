@@ -23,6 +23,20 @@ export const run = promisify(execFile);
 export const PEOPLE = "email,city\nann@example.org,Oslo\nbob@example.org,Zürich\n";
 export const PEOPLE_OPTIONS = "--key email --value city --normalize email";
 
+/** Runs a module in a Node process of its own, with `Client` in scope, and gives what it prints. */
+export async function runScript(
+  script: string,
+  variables: NodeJS.ProcessEnv = {},
+): Promise<string> {
+  const words = [
+    "--input-type=module",
+    "--eval",
+    `import { Client } from "quoth-client"; ${script}`,
+  ];
+  const options = { cwd: join(REPOSITORY, "client-sdk/js"), env: { ...process.env, ...variables } };
+  return (await run("node", words, options)).stdout.trim();
+}
+
 /** Starts `quoth`, and returns it with the first line that it prints. */
 export const startQuoth = (...words: string[]) => start(QUOTH, words);
 
@@ -39,7 +53,7 @@ export class Dev {
   private constructor(
     private readonly child: ChildProcess,
     readonly folder: string,
-    readonly config: Config & { servers: { pir: string; psi: string } },
+    readonly config: Config & { servers: { pir: string; psi: string; circuit: string } },
     readonly page: string,
   ) {}
 
