@@ -51,7 +51,8 @@ enum Command {
     Dev(dev::Arguments),
     /// Commit to a file, and log it as a dataset's next version.
     ///
-    /// Options that are left out come from the dataset's latest version. The defaults below are for its first.
+    /// Options that are left out come from the dataset's latest version. The defaults below apply
+    /// to its first version.
     Publish(publish::Arguments),
     /// Say what publishing a file would cost, and build nothing.
     Plan(publish::plan::Arguments),
@@ -67,7 +68,7 @@ enum Command {
     Intersect(intersect::Arguments),
     /// Evaluate a circuit without showing the server its inputs or outputs.
     Eval(eval::Arguments),
-    /// Send ciphertexts made elsewhere, and save the reply once its receipt holds.
+    /// Send ciphertexts made elsewhere, and save the reply once its receipt is verified.
     Exchange(exchange::Arguments),
     /// Make one verified query of each dataset, to see that it is served.
     Probe(probe::Arguments),

@@ -7,7 +7,7 @@
 use serde::de::{Error as _, IgnoredAny};
 use serde_json::{Error, Map, Number, Value};
 
-/// As deep as `serde_json` reads a whole document.
+/// The deepest nesting, which is what `serde_json` allows in a whole document.
 const MAX_DEPTH: usize = 127;
 const PUNCTUATION: &[u8] = b"[]{},:";
 

@@ -105,7 +105,8 @@ fn rebuild(config: &Config, dataset: &Dataset, file: &Path, leeway: Leeway) -> R
     })
 }
 
-/// Another build might give other bytes, which would accuse an honest node.
+/// Finds the program with exactly this hash. Another build might give other bytes, which would
+/// accuse an honest node.
 fn find_program(code: Digest, given: &[PathBuf]) -> Result<PathBuf> {
     let this_program = std::env::current_exe()?;
     let beside = fs::read_dir(this_program.parent().unwrap_or(&this_program))?
@@ -122,7 +123,7 @@ fn find_program(code: Digest, given: &[PathBuf]) -> Result<PathBuf> {
         .canonicalize()?)
 }
 
-/// Killed when dropped.
+/// An enclave's process, which is killed when this is dropped.
 struct Enclave {
     process: Child,
     pipes: Channel<ChildStdout, ChildStdin>,

@@ -22,7 +22,7 @@ pub struct Arguments {
     name: Name,
     #[command(flatten)]
     options: Options,
-    /// Use this option's default, and not the latest version's choice.
+    /// Use this option's default instead of inheriting it from the latest version.
     #[arg(long, value_name = "OPTION", value_delimiter = ',', value_parser = Options::UNSETTABLE)]
     unset: Vec<String>,
     /// Allow another mode, rule or set of columns than the latest version has.

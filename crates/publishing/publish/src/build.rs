@@ -28,7 +28,7 @@ pub enum Rows {
 }
 
 impl Build {
-    /// Fails if no manifest could describe it.
+    /// Fails if no manifest could describe the rows.
     pub fn new(
         plan: Plan,
         schema: Schema,
@@ -82,7 +82,7 @@ impl Build {
 }
 
 impl Rows {
-    /// From the first row on. Only one reader may be in use at a time.
+    /// Reads from the first row on. Only one reader may be in use at a time.
     pub fn reader(&self) -> io::Result<Box<dyn Read + '_>> {
         match self {
             Self::InMemory(rows) => Ok(Box::new(&rows[..])),

@@ -16,7 +16,8 @@ impl Build {
         Self::of_circuit(read(path)?.build())
     }
 
-    /// The same with a published version's parameters, or with its own if those do not suit it.
+    /// Builds a circuit with a published version's parameters, or with its own if those do not suit
+    /// it.
     pub(crate) fn circuit_with(
         path: &Path,
         published: &quoth_circuit::Plan,

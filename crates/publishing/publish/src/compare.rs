@@ -1,4 +1,4 @@
-//! A file against a published version.
+//! Compares a file's records and commitment with a published version's.
 
 use quoth_apsi::oprf::Output;
 use quoth_apsi::{Membership, Table};
@@ -13,11 +13,11 @@ use crate::{Build, Content, Plan, Sizing, SourceError, circuit};
 #[derive(Debug, Default, PartialEq)]
 #[non_exhaustive]
 pub struct Differences {
-    /// In the file only.
+    /// The records that are only in the file.
     pub added: Vec<u64>,
-    /// Published with another value.
+    /// The records that were published with another value.
     pub changed: Vec<u64>,
-    /// How many are published only.
+    /// How many published records are not in the file.
     pub removed: u64,
 }
 
@@ -73,8 +73,8 @@ impl Content {
 }
 
 impl Build {
-    /// The respects in which a manifest says anything else of its rows. How its file was saved is
-    /// none of them.
+    /// Says how a manifest's description of its rows differs from this build. How the file was
+    /// saved is ignored.
     pub fn mismatches(&self, published: &Manifest) -> Vec<String> {
         let (built, mut mismatches) =
             (self.manifest(published.name.clone(), published.version), Vec::new());

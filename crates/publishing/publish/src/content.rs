@@ -11,7 +11,7 @@ use quoth_rows::Layout;
 use crate::spool::{Record, Spool, shown};
 use crate::{Plan, SourceError};
 
-/// What a dataset is asked by.
+/// How clients query a dataset.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Mode {
     /// Lookups by a column.
@@ -22,7 +22,7 @@ pub enum Mode {
     Set,
     /// Lookups by number, in raw records of this many bytes.
     Fixed(usize),
-    /// The same, laid out for Microsoft's SealPIR clients.
+    /// Lookups by number, in raw records of this many bytes, packed in Microsoft's layout.
     Sealpir(usize),
 }
 
@@ -30,7 +30,7 @@ pub enum Mode {
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct Source {
-    /// What the dataset is asked by.
+    /// How clients query the dataset.
     pub mode: Mode,
     /// The key, the values, and how the file was saved.
     pub columns: Columns,
@@ -44,11 +44,11 @@ pub struct Source {
     pub usual_encoding: Option<String>,
 }
 
-/// The different records of a file.
+/// A file's records, with one for each key.
 pub struct Content {
     /// How they were read, and how they are stored.
     pub schema: Schema,
-    /// What they are asked by.
+    /// How clients query them.
     pub mode: Mode,
     /// The hash of the file.
     pub sha256: Digest,
@@ -56,7 +56,7 @@ pub struct Content {
 }
 
 impl Source {
-    /// With the default for everything else.
+    /// Reads in this mode, with the default for everything else.
     pub fn new(mode: Mode) -> Self {
         let normalization = if matches!(mode, Mode::Keyword | Mode::Set) {
             Normalization::Text
@@ -74,7 +74,7 @@ impl Source {
         }
     }
 
-    /// As the publisher of a manifest read their file.
+    /// Reads as the publisher of a manifest read their file.
     pub fn of(manifest: &Manifest) -> Result<Self, SourceError> {
         let schema = Schema::from_json(&manifest.records).map_err(SourceError::unknown);
         let is_index = schema.as_ref().is_ok_and(|it| it.normalization == Normalization::Index);
@@ -100,7 +100,7 @@ impl Content {
         Self::read_with(path, source, |rejected| Err(ReadError::from(rejected).into()))
     }
 
-    /// The same, with a choice of what to do with each bad row.
+    /// Reads a file, and lets `on_rejected` decide what to do with each bad row.
     pub fn read_with(
         path: &Path,
         source: &Source,

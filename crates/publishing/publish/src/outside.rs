@@ -11,7 +11,7 @@ use quoth_registry::{Engines, OutsidePlan};
 
 use crate::{Build, Plan, Rows, SourceError};
 
-/// The rows are held in memory.
+/// The largest file. Its rows are held in memory.
 const MAX_BYTES: u64 = 2 << 30;
 
 /// What a manifest says of such a dataset, apart from its rows.
@@ -19,7 +19,7 @@ const MAX_BYTES: u64 = 2 << 30;
 pub struct Outside {
     /// The name that its enclave is released for.
     pub scheme: Name,
-    /// For its enclave and its clients. Quoth does not read them.
+    /// The parameters for its enclave and its clients. Quoth does not read them.
     pub parameters: serde_json::Value,
     /// The sizes of its messages.
     pub messages: Opaque,

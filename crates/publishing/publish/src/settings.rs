@@ -30,14 +30,14 @@ pub struct Change {
 
 /// The columns that a dataset returns.
 enum Values {
-    /// As a text.
+    /// One column, returned as a text.
     One(Column),
-    /// As an object, whose names clients see.
+    /// Several columns, returned as an object whose names clients see.
     Fields(Vec<String>),
 }
 
 impl Settings {
-    /// Those of a published version.
+    /// The settings of a published version.
     pub fn of(manifest: &Manifest) -> Self {
         match (Source::of(manifest), Schema::from_json(&manifest.records)) {
             (Ok(source), Ok(schema)) => Self::Records(source.mode, schema.into()),
@@ -54,7 +54,7 @@ impl Settings {
         matches!(self, Self::Records(Mode::Set, _))
     }
 
-    /// How `new` differs. The way in which a file was saved, and the engine, are no differences.
+    /// Says how `new` differs. The engine, and the way in which a file was saved, are ignored.
     pub fn changes(&self, new: &Self) -> Vec<Change> {
         let mut changes = Vec::new();
         let mut compare =
@@ -69,7 +69,8 @@ impl Settings {
             let [old_rule, new_rule] = [old.normalization, new.normalization];
             compare("rule", old_rule == new_rule, &old_rule, &new_rule);
             compare("key", old_key.is_same_as(&new_key), &old_key, &new_key);
-            // Without `found`, the old delimiter may have been given, and no name shows a wrong one.
+            // If the old manifest has no `found`, its delimiter may have been given by hand. A
+            // wrong guess now would go unnoticed, since no column has a name.
             if let (None, None) = (&old.columns.found, &new_key.name)
                 && new.columns.as_given().delimiter.is_none()
                 && let (Some(old), Some(new)) = (old.columns.delimiter, new.columns.delimiter)
@@ -121,13 +122,14 @@ impl Settings {
 }
 
 impl Content {
-    /// Those that it would be published with.
+    /// The settings that it would be published with.
     pub fn settings(&self) -> Settings {
         Settings::Records(self.mode, self.schema.clone().into())
     }
 }
 
-/// `None` in an index. A manifest that does not say what the file had gives the option's word for it.
+/// The key's column, or `None` in an index. If the manifest does not say which column was found,
+/// this is the one that the option named.
 fn key(schema: &Schema) -> Option<Column> {
     let columns = &schema.columns;
     let found = columns.found.as_ref().and_then(|found| found.key.clone());

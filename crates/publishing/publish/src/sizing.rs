@@ -9,11 +9,11 @@ use crate::SourceError;
 pub enum Sizing {
     /// This many shards.
     Shards(usize),
-    /// As few as keep each enclave within a limit.
+    /// As few shards as keep each enclave within a limit of memory.
     Memory {
         /// The limit, roughly, in bytes.
         limit: u64,
-        /// No fewer than this.
+        /// The least number of shards.
         fewest_shards: usize,
     },
 }

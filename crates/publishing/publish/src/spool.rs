@@ -23,9 +23,9 @@ const SHOWN_CHARACTERS: usize = 60;
 pub struct Record {
     /// Where it starts in the file, from 1. For a raw record, its number from 0.
     pub line: u64,
-    /// As it is stored.
+    /// The key, as it is stored.
     pub key: Vec<u8>,
-    /// As it is stored.
+    /// The value, as it is stored.
     pub value: Vec<u8>,
 }
 
@@ -115,7 +115,8 @@ impl Spool {
         Ok(same_key[0])
     }
 
-    /// Sorted, so that the order of the file does not change the commitment.
+    /// Joins a key's values in a list. They are sorted, so that the order of the file does not
+    /// change the commitment.
     fn listed(&mut self, same_key: &[Keyed], format: &ValueFormat) -> Result<Keyed, SourceError> {
         let (first, mut values, mut bytes) = (self.record(&same_key[0])?, BTreeSet::new(), 0);
         for keyed in same_key {
