@@ -5,8 +5,8 @@
 use std::time::Duration;
 
 use quoth_circuit::{Client, Values};
+use quoth_merkle_commit::log::pieces::{pause, without_pauses};
 
-use crate::pieces::{pause, without_pauses};
 use crate::question::{Encrypted, Outline, Question, Verified, VerifiedReply};
 use crate::{Bundle, Dataset, EvaluationKeys, Proof, RequestError, VerifyError};
 
@@ -111,7 +111,7 @@ impl Question for Inputs {
         Ok(())
     }
 
-    fn finish(self, proof: Proof, _: Option<&mut Bundle>) -> Result<Evaluated, VerifyError> {
-        Ok(Evaluated { outputs: self.outputs, proof })
+    fn finish(self, proof: Proof, _: Option<&mut Bundle>) -> Evaluated {
+        Evaluated { outputs: self.outputs, proof }
     }
 }

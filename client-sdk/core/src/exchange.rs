@@ -4,11 +4,11 @@ use std::collections::BTreeSet;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use quoth_merkle_commit::Digest;
+use quoth_merkle_commit::log::pieces::{pause, without_pauses};
 use quoth_merkle_commit::log::{Level, VerifiedLog};
 use quoth_receipt::{Direction, Transcript};
 use quoth_wire::{Outcome, kind};
 
-use crate::pieces::{pause, without_pauses};
 use crate::{Attested, Dataset, RequestError, Verifier, VerifyError};
 
 /// Half a mebibyte less than a server takes.

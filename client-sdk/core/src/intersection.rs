@@ -8,9 +8,9 @@ use std::time::Duration;
 use quoth_apsi::oprf::{Blinded, Input, Output};
 use quoth_apsi::{Client, Member, Membership, Placement, Plan, Slots};
 use quoth_merkle_commit::Digest;
+use quoth_merkle_commit::log::pieces::{pause, without_pauses};
 use quoth_records::Value;
 
-use crate::pieces::{pause, without_pauses};
 use crate::question::{Encrypted, Outline, Question, Verified, VerifiedReply};
 use crate::{Bundle, Dataset, EvaluationKeys, Proof, RequestError, VerifyError};
 
@@ -32,7 +32,7 @@ pub struct BlindedItems {
 pub struct EvaluatedItems {
     dataset: Dataset,
     plan: Plan,
-    outputs: Vec<Output>,
+    pub(crate) outputs: Vec<Output>,
     /// The digest of every request and response, for the transcript.
     round: Digest,
 }
@@ -121,16 +121,10 @@ impl BlindedItems {
             pause().await;
             // The piece refuses an empty list, if responses are missing.
             let its_own = unread.split_off(..piece.requests().len()).unwrap_or_default();
-            outputs.extend(piece.finish(its_own, plan.oprf_key())?.outputs);
+            outputs.extend(piece.finish(its_own, plan.oprf_key())?);
         }
         let messages: Vec<&[u8]> = requests.iter().chain(responses).map(Vec::as_slice).collect();
         Ok(EvaluatedItems { dataset, plan, outputs, round: Digest::tagged("oprf", &messages) })
-    }
-}
-
-impl EvaluatedItems {
-    pub(crate) fn into_outputs(self) -> Vec<Output> {
-        self.outputs
     }
 }
 
@@ -198,7 +192,7 @@ impl Question for Items {
         }
     }
 
-    fn finish(self, proof: Proof, _: Option<&mut Bundle>) -> Result<Matches, VerifyError> {
+    fn finish(self, proof: Proof, _: Option<&mut Bundle>) -> Matches {
         let item = |&place: &usize| match &self.found[place] {
             Membership::Found(Some(label)) => proof
                 .dataset
@@ -208,6 +202,6 @@ impl Question for Items {
             Membership::Absent => Membership::Absent,
             Membership::Unresolved => Membership::Unresolved,
         };
-        Ok(Matches { items: self.places.iter().map(item).collect(), proof })
+        Matches { items: self.places.iter().map(item).collect(), proof }
     }
 }

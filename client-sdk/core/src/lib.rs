@@ -35,13 +35,13 @@ mod config;
 mod error;
 mod evaluation;
 mod exchange;
+mod forgery;
 mod intersection;
 mod key_holder;
 mod keys;
 mod lookup;
 mod machine;
 mod operation;
-mod pieces;
 mod question;
 mod verifier;
 

@@ -158,16 +158,13 @@ impl Question for WantedKeys {
         }
     }
 
-    fn finish(self, proof: Proof, bundle: Option<&mut Bundle>) -> Result<Answers, VerifyError> {
-        // Another lookup with these keys may have met a forgery meanwhile. A forger must not learn
-        // which of its other replies passed.
-        self.keys.secret().as_ref().ok_or(VerifyError::KeysDestroyed)?;
+    fn finish(self, proof: Proof, bundle: Option<&mut Bundle>) -> Answers {
         if let Some((bundle, claims)) = bundle.zip(self.claims) {
             bundle.claim(claims.iter().filter_map(|(key, opening)| Some((key, opening.as_ref()?))));
         }
         let places = &self.schedule.keys;
         let unresolved = (0..places.len()).filter(|&key| places[key].is_none()).collect();
         let values = self.found.into_iter().map(|stored| proof.dataset.value(&stored?)).collect();
-        Ok(Answers { values, unresolved, proof })
+        Answers { values, unresolved, proof }
     }
 }

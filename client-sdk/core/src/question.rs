@@ -6,8 +6,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use quoth_merkle_commit::Digest;
+use quoth_merkle_commit::log::pieces::{pause, without_pauses};
 
-use crate::pieces::{pause, without_pauses};
+use crate::forgery::Forgery;
 use crate::{
     Bundle, Dataset, EvaluationKeys, Exchange, Keys, Proof, RequestError, Response,
     VerifiedExchange, Verifier, VerifyError,
@@ -31,8 +32,7 @@ pub trait Question: Send {
     fn collect(&mut self) {}
 
     /// Gives the result once every reply has passed, and adds what proves it to the bundle.
-    fn finish(self, proof: Proof, bundle: Option<&mut Bundle>)
-    -> Result<Self::Output, VerifyError>;
+    fn finish(self, proof: Proof, bundle: Option<&mut Bundle>) -> Self::Output;
 }
 
 /// The public side of a request. It follows from the manifest and from how much is asked.
@@ -56,10 +56,6 @@ pub struct VerifiedReply<'a> {
     bytes: &'a [u8],
 }
 
-/// Destroys keys that have met a forged reply when it is dropped, which is when their operation
-/// ends, however it ends. Any earlier, and the forger could see which of its replies had failed.
-pub(crate) struct Condemned(pub Option<Arc<Keys>>);
-
 /// A request in a single step, whose queries await their replies.
 pub struct Encrypted<Q> {
     question: Q,
@@ -75,14 +71,6 @@ pub struct Verified<Q> {
 impl VerifiedReply<'_> {
     pub fn bytes(&self) -> &[u8] {
         self.bytes
-    }
-}
-
-impl Drop for Condemned {
-    fn drop(&mut self) {
-        if let Some(keys) = &self.0 {
-            keys.destroy();
-        }
     }
 }
 
@@ -158,15 +146,14 @@ impl<Q: Question> Verified<Q> {
     }
 
     fn open(mut self, bundle: Option<&mut Bundle>) -> Result<Q::Output, VerifyError> {
-        let (all, mut failure) = (0..self.question.outline().queries, None);
+        let Outline { queries, lasting_keys, .. } = self.question.outline();
+        let mut forgery = Forgery { failure: None, keys: Vec::from_iter(lasting_keys.clone()) };
+        let all = 0..*queries;
         without_pauses(decrypt(&mut self.question, all, &self.exchange, |error| {
-            failure.get_or_insert(error);
+            forgery.failure.get_or_insert(error);
         }));
-        if let Some(error) = failure {
-            drop(Condemned(self.question.outline().lasting_keys.clone()));
-            return Err(error);
-        }
+        forgery.conclude().map_or(Ok(()), Err)?;
         self.question.collect();
-        self.question.finish(self.exchange.proof().clone(), bundle)
+        Ok(self.question.finish(self.exchange.proof().clone(), bundle))
     }
 }

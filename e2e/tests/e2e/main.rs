@@ -5,6 +5,7 @@ mod authorities;
 mod batches;
 mod circuits;
 mod cli;
+mod client;
 mod conformance;
 mod dev;
 mod dishonest;

@@ -95,8 +95,6 @@ fn bad_sets_and_options_are_refused_with_their_cause() {
     dev.publish("name", "a\n", "--mode set --batch 1 --change-settings");
     dev.quoth("get name a").refused(2, "is a set");
     dev.quoth("intersect name missing").refused(2, "missing");
-    dev.write("many", "x\n".repeat(1_000_000));
-    dev.quoth("intersect name many").refused(2, "ask fewer at a time");
     assert_eq!(intersect(&dev, "name", "a"), "a\n");
 }
 

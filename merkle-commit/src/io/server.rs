@@ -14,8 +14,8 @@ const REQUEST_TIMEOUT: Duration = Duration::from_secs(60);
 const FIRST_PAUSE: Duration = Duration::from_millis(50);
 const LONGEST_PAUSE: Duration = Duration::from_secs(2);
 const MAX_ANSWER_BYTES: u64 = 512;
-/// How the server's 503 starts if it has stored the entry.
-const UNWITNESSED: &str = "no witnessed checkpoint";
+/// The server's 503 has this header if it has stored the entry, and lacks only the witnesses.
+const STORED: &str = "quoth-stored";
 
 /// A log behind `POST /add`.
 pub struct LogServer {
@@ -40,11 +40,6 @@ struct Backoff {
 
 impl LogServer {
     /// Nothing is contacted yet. `reader` holds the trust, and whatever was seen before.
-    pub fn new(url: &str, reader: Reader) -> Self {
-        Self::with_roots(url, reader, &TlsRoots::default())
-    }
-
-    /// The same, with the authorities to believe over HTTPS.
     pub fn with_roots(url: &str, reader: Reader, roots: &TlsRoots) -> Self {
         let agent = roots
             .agent()
@@ -124,7 +119,7 @@ impl LogServer {
     }
 
     fn stores_unwitnessed(&self, entry: &[u8]) -> bool {
-        matches!(self.post(entry), Ok((503, reason)) if reason.starts_with(UNWITNESSED))
+        self.agent.post(&self.add_url).send(entry).is_ok_and(|it| it.headers().contains_key(STORED))
     }
 
     /// Returns the status, and the first line of the body made safe to print.

@@ -4,11 +4,10 @@ use std::fs::File;
 use std::future::ready;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
-use std::pin::pin;
-use std::task::{Context, Poll, Waker};
 use std::time::Duration;
 
 use super::TlsRoots;
+use crate::log::pieces::without_pauses;
 use crate::log::tiles::{self, Tile};
 use crate::log::{LogError, Reader, VerifiedLog};
 
@@ -40,7 +39,7 @@ impl LogSource {
         Self::with_roots(location, base, &TlsRoots::default())
     }
 
-    /// The same, with the authorities to believe over HTTPS.
+    /// Like [`LogSource::new`], with the certificate authorities to trust over HTTPS.
     pub fn with_roots(location: &str, base: &Path, roots: &TlsRoots) -> Self {
         Self(if Self::is_url(location) {
             let agent = roots.agent().timeout_global(Some(HTTP_TIMEOUT)).build();
@@ -73,14 +72,14 @@ impl LogSource {
         now: u64,
     ) -> Result<VerifiedLog, SyncError> {
         let update = reader.begin(signed_checkpoint, now)?;
-        at_once(reader.catch_up(update, |path| ready(self.fetch(&path))))
+        without_pauses(reader.catch_up(update, |path| ready(self.fetch(&path))))
     }
 
     /// Checks the tiles of hashes, which witnesses and other tools read and a [`Reader`] does not.
     pub fn check_tiles(&self, log: &VerifiedLog) -> Result<(), SyncError> {
         for (tile, level, hashes) in tiles::hash_tiles(&log.tree()) {
             let fetch = |tile: Tile| ready(self.fetch(&tile.hash_path(level)));
-            if !at_once(tile.fetch(fetch))?.starts_with(&hashes) {
+            if !without_pauses(tile.fetch(fetch))?.starts_with(&hashes) {
                 return Err(LogError::DamagedTile(tile.hash_path(level)).into());
             }
         }
@@ -105,13 +104,5 @@ impl LogSource {
             Ok(_) => Ok(bytes),
             Err(cause) => Err(SyncError::Unavailable { location, cause }),
         }
-    }
-}
-
-/// Runs a future whose every fetch blocks, and which therefore never has to wait.
-fn at_once<T>(future: impl Future<Output = T>) -> T {
-    match pin!(future).poll(&mut Context::from_waker(Waker::noop())) {
-        Poll::Ready(output) => output,
-        Poll::Pending => unreachable!("each fetch is ready when it is made"),
     }
 }

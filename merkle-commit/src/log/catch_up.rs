@@ -26,7 +26,7 @@ impl Reader {
             }
             bundles.push(bundle);
         }
-        match self.finish(update, &bundles) {
+        match self.finish_in_pieces(update, &bundles).await {
             Err(LogError::ForgedEntries) => {}
             outcome => return Ok(outcome?),
         }

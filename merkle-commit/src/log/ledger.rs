@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use super::pieces::pause;
 use super::{Checkpoint, LogError, Refusal, Registry, Trust};
 use crate::Digest;
 use crate::tree::{Tree, leaf_hash};
@@ -9,6 +10,9 @@ use crate::tree::{Tree, leaf_hash};
 /// The most entries in a log. They are versions and enrolments, not queries, so a real log is far
 /// smaller.
 pub(super) const MAX_ENTRIES: u64 = 1 << 22;
+
+/// How many entries are replayed between pauses.
+const ENTRIES_PER_PIECE: usize = 128;
 
 /// A ledger never changes, so a reader shares it with every `VerifiedLog` that it hands out.
 pub(super) struct Ledger {
@@ -42,7 +46,7 @@ impl Ledger {
 
     /// This ledger followed by `new`, provided that together they hash to `root`. `honoured` says,
     /// by index in the log, which entries an earlier replay accepted.
-    pub(super) fn followed_by(
+    pub(super) async fn followed_by(
         &self,
         new: &[&[u8]],
         root: Digest,
@@ -55,6 +59,9 @@ impl Ledger {
         }
         let (mut registry, mut outcomes) = (self.registry.clone(), self.outcomes.clone());
         for (index, entry) in (self.entries.len()..).zip(new) {
+            if index % ENTRIES_PER_PIECE == 0 {
+                pause().await;
+            }
             match if honoured(index) { registry.apply_again(entry) } else { registry.apply(entry) }
             {
                 Err(Refusal::RootNotUnderstood) => {

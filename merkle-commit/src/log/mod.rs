@@ -10,6 +10,7 @@ mod error;
 mod history;
 mod keys;
 mod ledger;
+pub mod pieces;
 mod reader;
 mod registry;
 mod state;

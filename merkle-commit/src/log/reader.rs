@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use super::ledger::{Ledger, MAX_ENTRIES};
+use super::pieces::without_pauses;
 use super::tiles::{self, Tile};
 use super::{Checkpoint, LogError, Trust, VerifiedLog};
 
@@ -76,6 +77,14 @@ impl Reader {
 
     /// Ties the bundles to the checkpoint and replays what is new. On failure nothing changes.
     pub fn finish(&mut self, update: Update, bundles: &[Vec<u8>]) -> Result<VerifiedLog, LogError> {
+        without_pauses(self.finish_in_pieces(update, bundles))
+    }
+
+    pub(super) async fn finish_in_pieces(
+        &mut self,
+        update: Update,
+        bundles: &[Vec<u8>],
+    ) -> Result<VerifiedLog, LogError> {
         let mut new_entries = Vec::new();
         for (position, tile) in update.bundles().enumerate() {
             let entries = bundles
@@ -91,17 +100,17 @@ impl Reader {
                 }
             }
         }
-        self.advance(update, &new_entries)
+        self.advance(update, &new_entries).await
     }
 
-    pub(super) fn advance(
+    pub(super) async fn advance(
         &mut self,
         update: Update,
         new_entries: &[&[u8]],
     ) -> Result<VerifiedLog, LogError> {
         let Checkpoint { size, root, .. } = update.checkpoint;
         if !new_entries.is_empty() {
-            self.ledger = Arc::new(self.ledger.followed_by(new_entries, root, |_| false)?);
+            self.ledger = Arc::new(self.ledger.followed_by(new_entries, root, |_| false).await?);
         }
         if (self.size(), self.ledger.root) != (size, root) {
             return Err(LogError::Forked);

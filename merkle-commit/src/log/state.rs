@@ -6,6 +6,7 @@
 use std::sync::Arc;
 
 use super::ledger::MAX_ENTRIES;
+use super::pieces::without_pauses;
 use super::{LogError, Reader, Trust, tiles};
 use crate::Digest;
 use crate::tree::{Tree, leaf_hash};
@@ -40,7 +41,8 @@ impl Reader {
         let agree = ours.iter().zip(&entries).all(|(ours, theirs)| **ours == **theirs);
         if agree && entries.len() > ours.len() {
             let honoured = |index| verdicts.get(index) == Some(&1);
-            self.ledger = match self.ledger.followed_by(&entries[ours.len()..], root, honoured) {
+            let replay = self.ledger.followed_by(&entries[ours.len()..], root, honoured);
+            self.ledger = match without_pauses(replay) {
                 Err(LogError::ForgedEntries) => return Err(LogError::DamagedState),
                 outcome => Arc::new(outcome?),
             };

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use super::ledger::{Ledger, MAX_ENTRIES};
+use super::pieces::without_pauses;
 use super::{Checkpoint, Entry, LogError, Reader, Refusal, Registry, Trust, Update, tiles};
 use crate::tree::Tree;
 
@@ -95,6 +96,6 @@ impl VerifiedLog {
         if entries.len() as u64 != update.checkpoint.size {
             return Err(LogError::DamagedExport);
         }
-        reader.advance(update, &entries)
+        without_pauses(reader.advance(update, &entries))
     }
 }

@@ -67,7 +67,8 @@ impl Fixture {
                 });
             }
         });
-        let mut server = LogServer::new(&url, Reader::new(self.log.trust()));
+        let mut server =
+            LogServer::with_roots(&url, Reader::new(self.log.trust()), &Default::default());
         server.patience = patience;
         let outcome = io::Log::from(server).append(|registry, _| {
             let (subject, statement) = manifest("data", registry.next_version(&name("data")), 0);

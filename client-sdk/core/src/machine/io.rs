@@ -7,7 +7,7 @@ use std::task::Poll;
 use std::time::Duration;
 
 use super::{Action, Event};
-use crate::VerifyError;
+use crate::forgery::Forgery;
 
 /// The driver's two clocks.
 #[derive(Clone, Copy, Debug, Default)]
@@ -33,7 +33,7 @@ pub(super) struct Board {
     /// Each action that is still wanted, and how it ended, if it has.
     pub outcomes: BTreeMap<u32, Option<Event>>,
     /// It is kept here so that a deadline cannot hide it.
-    pub forgery: Option<VerifyError>,
+    pub forgery: Forgery,
     last_id: u32,
 }
 
@@ -98,13 +98,8 @@ impl Io {
         self.board().orders.push_back(Order::Disconnect);
     }
 
-    /// Keeps the first forged reply's error, for the operation to end with.
-    pub fn hold_forgery(&self, error: VerifyError) {
-        self.board().forgery.get_or_insert(error);
-    }
-
-    pub fn take_forgery(&self) -> Option<VerifyError> {
-        self.board().forgery.take()
+    pub fn with_forgery<T>(&self, act: impl FnOnce(&mut Forgery) -> T) -> T {
+        act(&mut self.board().forgery)
     }
 
     pub(super) fn board(&self) -> MutexGuard<'_, Board> {

@@ -126,7 +126,7 @@ impl<T> Machine<T> {
         board.deadline = board.deadline.or_else(|| now.monotonic.checked_add(self.timeout?));
         board.wake_at = board.deadline;
         board.deadline.filter(|&deadline| deadline <= now.monotonic)?;
-        Some(match board.forgery.take() {
+        Some(match board.forgery.conclude() {
             Some(forgery) => Error::Unverified(forgery),
             None => Error::deadline_passed(self.timeout?),
         })

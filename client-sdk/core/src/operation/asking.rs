@@ -7,7 +7,7 @@ use quoth_merkle_commit::{Manifest, Name};
 
 use super::backoff::Backoff;
 use super::setback::Setback;
-use super::steps::RecentLog;
+use super::steps::{Exchanges, RecentLog};
 use super::{Operation, Outcome, Serving};
 use crate::evaluation::Inputs;
 use crate::intersection::Items;
@@ -112,7 +112,7 @@ impl Operation {
     /// A set's OPRF, proven against its manifest. With it an auditor can rebuild the set's table.
     pub async fn oprf(&self, set: Dataset, inputs: &[Input]) -> Result<Vec<Output>, Error> {
         let blinded = BlindedItems::of_inputs(set, inputs).await?;
-        Ok(self.evaluate_oprf(blinded).await?.into_outputs())
+        Ok(self.evaluate_oprf(blinded).await?.outputs)
     }
 
     /// Asks the server whether it holds a version.
@@ -134,13 +134,16 @@ impl Operation {
         prepare: impl Fn(Dataset) -> Preparing,
     ) -> Result<Outcome<Q::Output>, Error> {
         let choose = |live| Ok(choose(live));
+        let mut exchanges = Exchanges::default();
         let answering = async {
             let mut attempts = Attempts::new(self, dataset, &choose).await?;
             loop {
                 let version = attempts.next_version();
                 self.server_for(version.manifest())?;
                 let attempt = match prepare(version).await {
-                    Ok(question) => self.ask_in_steps(question, &mut attempts.recent).await,
+                    Ok(question) => {
+                        self.ask_in_steps(question, &mut attempts.recent, &mut exchanges).await
+                    }
                     Err(setback) => Err(setback),
                 };
                 match attempt {
@@ -149,7 +152,8 @@ impl Operation {
                 }
             }
         };
-        self.conclude(answering.await)
+        let answered = answering.await;
+        self.conclude(answered, exchanges)
     }
 
     async fn evaluate_oprf(&self, blinded: BlindedItems) -> Result<EvaluatedItems, Setback> {

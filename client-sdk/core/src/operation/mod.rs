@@ -32,7 +32,6 @@ use crate::{
 pub use calls::Serving;
 use encoding::Encoding;
 use log::Follower;
-use steps::Forgeries;
 use transport::Pool;
 
 /// What a client keeps between operations: its settings, the log so far, and any keys that it
@@ -78,7 +77,6 @@ pub struct Operation {
     options: Options,
     io: Io,
     pool: Arc<Mutex<Pool>>,
-    forgeries: Mutex<Forgeries>,
 }
 
 /// A result whose receipts held.
@@ -133,8 +131,7 @@ impl Session {
     {
         let (io, timeout) = (Io::default(), options.timeout);
         let pool = if self.config.reuse_keys { self.pool.clone() } else { Arc::default() };
-        let (session, forgeries) = (self.clone(), Mutex::default());
-        let operation = Operation { session, options, io: io.clone(), pool, forgeries };
+        let operation = Operation { session: self.clone(), options, io: io.clone(), pool };
         Machine::new(io, timeout, work(operation))
     }
 

@@ -7,12 +7,12 @@ use std::ops::Range;
 use std::time::Duration;
 
 use quoth_merkle_commit::log::VerifiedLog;
+use quoth_merkle_commit::log::pieces::pause;
 
 use super::setback::Setback;
 use super::{Operation, Outcome};
-use crate::machine::lock;
-use crate::pieces::pause;
-use crate::question::{self, Condemned, Outline, Question};
+use crate::forgery::Forgery;
+use crate::question::{self, Outline, Question};
 use crate::{Error, Exchange, RequestError, VerifiedExchange};
 
 /// After a call that took longer, the log is read again before the receipts are checked.
@@ -27,19 +27,12 @@ pub(super) struct RecentLog {
     read_at: Duration,
 }
 
-/// What forged replies have left behind, over all of an operation's attempts.
+/// The steps that were verified, as one exchange.
 #[derive(Default)]
-pub(super) struct Forgeries {
-    keys: Vec<Condemned>,
-    /// The exchanges of the first attempt that met one, if a bundle was asked for.
-    evidence: Option<VerifiedExchange>,
-}
-
-/// Every step of one attempt was verified and decrypted.
-pub(super) struct Answered<Q> {
-    question: Q,
-    /// `None` if there was nothing to ask, or if it is evidence of a forgery.
-    exchange: Option<VerifiedExchange>,
+pub(super) struct Exchanges {
+    latest_attempt: Option<VerifiedExchange>,
+    /// An earlier attempt that met a forgery, which is the one that a bundle should hold.
+    forged_attempt: Option<VerifiedExchange>,
 }
 
 impl Operation {
@@ -69,37 +62,22 @@ impl Operation {
         &self,
         mut question: Q,
         recent: &mut RecentLog,
-    ) -> Result<Answered<Q>, Setback> {
-        let (mut so_far, mut is_forged) = (None, false);
-        let outcome = self.take_steps(&mut question, recent, &mut so_far, &mut is_forged).await;
-        if is_forged {
-            let mut forgeries = lock(&self.forgeries);
-            forgeries.evidence = forgeries.evidence.take().or(so_far.take());
-        }
-        outcome.map(|()| Answered { question, exchange: so_far })
-    }
-
-    async fn take_steps(
-        &self,
-        question: &mut impl Question,
-        recent: &mut RecentLog,
-        so_far: &mut Option<VerifiedExchange>,
-        is_forged: &mut bool,
-    ) -> Result<(), Setback> {
+        Exchanges { latest_attempt: so_far, forged_attempt }: &mut Exchanges,
+    ) -> Result<Q, Setback> {
+        let was_forged = self.io.with_forgery(|forgery| forgery.failure.is_some());
+        *forged_attempt = forged_attempt.take().or(so_far.take().filter(|_| was_forged));
         let Outline { queries, time_to_collect, .. } = *question.outline();
-        let keys = question.outline().lasting_keys.clone();
+        let mut keys = question.outline().lasting_keys.clone();
         for step in steps(question.outline(), self.session.host.step_bytes) {
             let is_last = step.end == queries;
-            let exchange = question::encrypt(question, step.clone()).await?;
+            let exchange = question::encrypt(&mut question, step.clone()).await?;
             let verified = self.send_and_verify(exchange, recent, is_last).await?;
             if let Some(earlier) = so_far.as_mut().filter(|_| is_last) {
                 earlier.check_again(&self.verifier(&recent.log)?).await?;
             }
-            question::decrypt(question, step.clone(), &verified, |error| {
-                self.io.hold_forgery(error);
-                if !std::mem::replace(is_forged, true) {
-                    lock(&self.forgeries).keys.push(Condemned(keys.clone()));
-                }
+            self.io.with_forgery(|forgery| forgery.keys.extend(keys.take()));
+            question::decrypt(&mut question, step.clone(), &verified, |error| {
+                self.io.with_forgery(|it| it.failure = it.failure.take().or(Some(error)));
             })
             .await;
             *so_far = Some(verified.after(so_far.take(), self.options.save));
@@ -110,7 +88,7 @@ impl Operation {
                 self.in_fixed_time(allowance, || question.collect()).await;
             }
         }
-        Ok(())
+        Ok(question)
     }
 
     /// Hides how long some work took, by waiting out the rest of the allowance. On a machine that
@@ -130,18 +108,19 @@ impl Operation {
     /// whatever else went wrong later.
     pub(super) fn conclude<Q: Question>(
         &self,
-        answered: Result<Answered<Q>, Error>,
+        answered: Result<Q, Error>,
+        exchanges: Exchanges,
     ) -> Result<Outcome<Q::Output>, Error> {
-        let Forgeries { keys: _condemned, evidence } = std::mem::take(&mut *lock(&self.forgeries));
-        let bundle = |exchange: &VerifiedExchange| self.options.save.then(|| exchange.bundle());
-        if let Some(forgery) = self.io.take_forgery() {
-            let result = Err(Error::Unverified(forgery));
-            return Ok(Outcome { result, bundle: evidence.as_ref().and_then(bundle) });
-        }
-        let Answered { question, exchange } = answered?;
-        let exchange = exchange.ok_or(RequestError::Empty)?;
-        let mut bundle = bundle(&exchange);
-        let result = question.finish(exchange.proof().clone(), bundle.as_mut());
+        let answered = match self.io.with_forgery(Forgery::conclude) {
+            Some(failure) => Err(failure),
+            None => Ok(answered?),
+        };
+        let exchange = exchanges.forged_attempt.or(exchanges.latest_attempt);
+        let Some(exchange) = exchange else {
+            return Err(answered.map_or_else(Error::Unverified, |_| RequestError::Empty.into()));
+        };
+        let mut bundle = self.options.save.then(|| exchange.bundle());
+        let result = answered.map(|it| it.finish(exchange.proof().clone(), bundle.as_mut()));
         Ok(Outcome { result: result.map_err(Error::Unverified), bundle })
     }
 }

@@ -57,6 +57,9 @@ func (a API) add(w http.ResponseWriter, r *http.Request) {
 		http.Error(w, err.Error(), http.StatusForbidden)
 	case errors.Is(err, rules.ErrOutOfSequence):
 		http.Error(w, err.Error(), http.StatusConflict)
+	case errors.Is(err, store.ErrUnwitnessed):
+		w.Header().Set("Quoth-Stored", "true")
+		unavailable(w, err.Error())
 	default:
 		unavailable(w, err.Error())
 	}

@@ -52,13 +52,6 @@ pub struct Blinded {
     requests: Vec<Vec<u8>>,
 }
 
-/// Outputs that are proven to come from the right key.
-#[non_exhaustive]
-pub struct Proven {
-    /// One for each input.
-    pub outputs: Vec<Output>,
-}
-
 /// Why a key, a request or a response was refused.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 #[allow(missing_docs)]
@@ -187,7 +180,7 @@ impl Blinded {
     }
 
     /// Checks the responses, given in the order of the requests, and takes the blinds off.
-    pub fn finish(self, responses: &[Vec<u8>], key: PublicKey) -> Result<Proven, OprfError> {
+    pub fn finish(self, responses: &[Vec<u8>], key: PublicKey) -> Result<Vec<Output>, OprfError> {
         if responses.len() != self.requests.len() {
             return Err(OprfError::ResponseSize);
         }
@@ -196,7 +189,7 @@ impl Blinded {
         let outputs = parts.map(|((inputs, blinds), response)| {
             unblind(&inputs.iter().map(|input| &input.0[..]).collect(), blinds, response, key)
         });
-        Ok(Proven { outputs: outputs.collect::<Result<Vec<_>, _>>()?.concat() })
+        Ok(outputs.collect::<Result<Vec<_>, _>>()?.concat())
     }
 }
 

@@ -18,7 +18,7 @@ fn a_client_gets_the_publishers_outputs_across_several_requests() {
     let responses: Vec<_> = blinded.requests().iter().map(|r| key.answer(r).unwrap()).collect();
     assert_eq!(responses.len(), 2);
     let reread = key.public().secret_from_text(&key.to_secret_text()).unwrap();
-    let outputs = blinded.finish(&responses, key.public()).unwrap().outputs;
+    let outputs = blinded.finish(&responses, key.public()).unwrap();
     assert!(outputs.into_iter().eq(inputs.iter().map(|input| reread.evaluate(input))));
 }
 

@@ -1,0 +1,70 @@
+//! Deadlines, cancellation and memory, when much is asked at once.
+
+use std::process::Stdio;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use quoth_client::{Client, Error, within};
+
+use crate::support::{Dev, Process};
+
+const LIMIT: Duration = Duration::from_millis(500);
+const SECOND: Duration = Duration::from_secs(1);
+
+fn numbers(count: usize) -> Vec<String> {
+    (0..count).map(|number| number.to_string()).collect()
+}
+
+/// Dropping a runtime waits for its threads, so this is how long work went on.
+fn time_until_all_work_stops(work: impl Future<Output = ()>) -> Duration {
+    let start = Instant::now();
+    tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap().block_on(work);
+    start.elapsed()
+}
+
+#[test]
+fn a_deadline_or_a_cancellation_stops_a_large_request_within_a_second() {
+    let dev = Dev::start(&[]);
+    dev.publish("data", "k,v\n1,a\n", "--value v");
+    dev.publish("set", "1\n2\n", "--mode set");
+    let (client, keys, items) =
+        (Arc::new(Client::new(dev.config()).unwrap()), numbers(10_000), numbers(90_000));
+    let ask = async |is_set| match is_set {
+        true => client.intersect("set", &items).await,
+        false => client.get_batch("data", &keys).await,
+    };
+    for is_set in [false, true] {
+        let late = time_until_all_work_stops(async {
+            let error = within(LIMIT, ask(is_set)).await.unwrap_err();
+            assert!(matches!(error, Error::Unavailable(it) if it.contains("deadline of 500ms")));
+        });
+        let cancelled = time_until_all_work_stops(async {
+            tokio::time::timeout(LIMIT, ask(is_set)).await.unwrap_err();
+        });
+        assert!(late.max(cancelled) < LIMIT + SECOND, "{late:?}, {cancelled:?}");
+    }
+    time_until_all_work_stops(async {
+        assert!(client.get("data", "1").await.unwrap().value.is_some())
+    });
+}
+
+#[test]
+fn memory_does_not_grow_with_the_number_of_keys() {
+    let dev = Dev::start(&[]);
+    dev.publish("data", format!("k,v\nlarge,{}\n", "x".repeat(1_000_000)), "--value v");
+    let peak_mebibytes = |count| {
+        let mut command = dev.command(&["get", "data"]);
+        let mut child = command.args(numbers(count)).stdout(Stdio::null()).spawn().unwrap();
+        let mut peak = 0;
+        while let Some(text) = Process::status(child.id(), "VmHWM") {
+            peak = text.trim_end_matches(" kB").parse::<u64>().unwrap() >> 10;
+            std::thread::sleep(Duration::from_millis(10));
+        }
+        assert_eq!(child.wait().unwrap().code(), Some(1), "every key is absent");
+        peak
+    };
+    // Each key's reply takes about 10 MiB.
+    let (few, many) = (peak_mebibytes(15), peak_mebibytes(45));
+    println!("{few} MiB for 15 keys, and {many} MiB for 45");
+    assert!(many < few + 100);
+}

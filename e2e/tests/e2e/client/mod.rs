@@ -1,0 +1,10 @@
+//! The client's loop: its steps, its limits, and what it does about bad links and read-only folders.
+
+mod driver;
+mod forgeries;
+mod limits;
+mod link;
+mod links;
+mod refusals;
+mod state;
+mod steps;
