@@ -1,6 +1,6 @@
 //! Requests that take several steps.
 
-use std::process::Command;
+use std::process::{Command, Stdio};
 use std::time::Duration;
 
 use quoth_client_core::{Error, Membership, Options, Request, Value, Values, VerifyError};
@@ -70,7 +70,7 @@ fn an_enclave_that_answered_an_early_step_and_was_then_revoked_fails_the_whole()
     let node = NodeProcess::start(&dev, "attester", &[]);
     let mut command = Command::new(program("quoth-pir-server"));
     command.args(["--listen", "127.0.0.1:0", "--log", "log", "--trust", "trust.toml"]);
-    command.args(["--store", "store", "--attester"]).arg(&node.attester.0);
+    command.args(["--store", "store", "--attester"]).arg(&node.attester.0).stderr(Stdio::null());
     let other =
         Process::start(command.arg("--enclave").arg(dev.path("other")).current_dir(dev.dir()));
     let url = format!("http://{}", other.address());
