@@ -3,6 +3,9 @@
 JS := client-sdk/js
 JS_TOOLS := $(JS)/node_modules/.bin
 WASM := --locked --release --package quoth-wasm --lib --target wasm32-unknown-unknown
+# Browsers download the module, so it is linked whole, and the code that does no arithmetic is kept short.
+WASM_SMALL := $(addprefix --config profile.release.,lto=true codegen-units=1 \
+	$(patsubst %,package.%.opt-level=\"s\",quoth-client-core quoth-wasm))
 JS_SOURCES := $(addprefix $(JS)/,src page test bench build.js eslint.config.js) examples/js
 export PATH := $(CURDIR)/.tools/node/bin:$(PATH)
 
@@ -21,7 +24,7 @@ chromium:
 
 wasm: setup
 	@scripts/setup.sh wasm
-	cargo build $(WASM)
+	cargo build $(WASM) $(WASM_SMALL)
 	CARGO_PROFILE_DEV_DEBUG=false cargo run --locked --package quoth-wasm --features glue -- \
 		$(CARGO_TARGET_DIR)/wasm32-unknown-unknown/release/quoth_wasm.wasm $(JS)/build/wasm
 

@@ -118,9 +118,8 @@ export class AskForm {
     }
     const title = error instanceof BadInputError ? "Not accepted." : "No answer.";
     this.#show(banner("warn", title, sentence(messageOf(error))));
-    if (messageOf(error).startsWith("not authorised")) {
-      byId("token-details", HTMLDetailsElement).open = true;
-    }
+    // What was not accepted may be the token, or the lack of one.
+    if (error instanceof BadInputError) byId("token-details", HTMLDetailsElement).open = true;
   }
 
   #show(verdict: Child, ...result: Child[]): void {
