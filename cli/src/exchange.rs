@@ -8,7 +8,6 @@ use anyhow::{Context, Result};
 use quoth_client::{Client, Config, Proof};
 use quoth_merkle_commit::io::write_atomically;
 
-use crate::exit::Exit;
 use crate::{block_on, output};
 
 /// More than a request may hold, so that the SDK refuses a longer file without all of it being read.
@@ -38,7 +37,7 @@ pub struct Arguments {
     explain: bool,
 }
 
-pub fn run(config: Config, arguments: &Arguments) -> Result<Exit> {
+pub fn run(config: Config, arguments: &Arguments) -> Result<()> {
     let keys = arguments.keys.as_deref().map(read).transpose()?.unwrap_or_default();
     let queries = arguments.query.iter().map(|path| read(path)).collect::<Result<_>>()?;
     let client = Client::new(config)?;
@@ -56,7 +55,7 @@ pub fn run(config: Config, arguments: &Arguments) -> Result<Exit> {
     if arguments.explain {
         eprint!("{}", output::explanation(output::BEFORE_DECRYPTING, verified.proof())?);
     }
-    Ok(Exit::Done)
+    Ok(())
 }
 
 fn read(path: &Path) -> Result<Vec<u8>> {

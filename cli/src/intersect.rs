@@ -5,7 +5,6 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 use quoth_client::{Client, Config, Membership};
 
-use crate::exit::Exit;
 use crate::{block_on, evidence, output, progress};
 
 /// Fewer items are answered too soon for progress to be worth showing.
@@ -28,7 +27,7 @@ pub struct Arguments {
     save: Option<PathBuf>,
 }
 
-pub fn run(config: Config, arguments: &Arguments) -> Result<Exit> {
+pub fn run(config: Config, arguments: &Arguments) -> Result<()> {
     let Arguments { name, file, json, explain, save } = arguments;
     let (lines, items) = read_list(file)?;
     let client = Client::new(config)?;
@@ -56,7 +55,7 @@ pub fn run(config: Config, arguments: &Arguments) -> Result<Exit> {
     if *explain {
         eprint!("{}", output::explanation(output::BEFORE_DECRYPTING, &matches.proof)?);
     }
-    Ok(Exit::Done)
+    Ok(())
 }
 
 /// The numbers of the lines that are not blank, and their text. The file `-` is standard input.

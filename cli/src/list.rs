@@ -11,7 +11,6 @@ use quoth_registry::{Engines, Kind};
 use serde::Serialize;
 
 use crate::admin::date;
-use crate::exit::Exit;
 use crate::output;
 use crate::publisher::verified_log;
 
@@ -52,7 +51,7 @@ struct Line<'a> {
     oprf_key_file: Option<String>,
 }
 
-pub fn run(config: &Config, arguments: &Arguments) -> Result<Exit> {
+pub fn run(config: &Config, arguments: &Arguments) -> Result<()> {
     let (log, now) = (verified_log(config)?, now());
     let (history, registry) = (log.history(), log.registry(now)?);
     let owners = KeyOwners::new(history.manifests());
@@ -82,7 +81,7 @@ pub fn run(config: &Config, arguments: &Arguments) -> Result<Exit> {
         let line = Line::new(version, state, &owners);
         output::print(&if arguments.json { output::json(&line) } else { line.text(width) })?;
     }
-    Ok(Exit::Done)
+    Ok(())
 }
 
 impl<'a> Line<'a> {

@@ -1,7 +1,7 @@
 //! `quoth`: publish datasets, query them in private, and run a whole deployment on one machine.
 
 mod admin;
-mod completions;
+mod authority;
 mod dev;
 mod eval;
 mod evidence;
@@ -17,11 +17,11 @@ mod publish;
 mod publisher;
 mod web;
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::Result;
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 use quoth_client::Config;
 
 use crate::exit::Exit;
@@ -83,45 +83,60 @@ enum Command {
     #[command(flatten)]
     Admin(admin::Command),
     /// Print a script that makes a shell complete these commands.
-    Completions(completions::Arguments),
+    Completions {
+        /// The shell.
+        shell: clap_complete::Shell,
+    },
 }
 
 fn main() -> ExitCode {
     let Arguments { config: path, command } = Arguments::parse();
-    let config = || -> Result<Config> {
-        anyhow::ensure!(
-            path.exists(),
-            "{} does not exist; run `quoth dev` or `quoth init`, or give --config",
-            path.display()
-        );
-        Ok(Config::load(&path)?)
-    };
-    let run = || match command {
-        Command::Dev(arguments) => dev::run(arguments),
-        Command::Publish(arguments) => publish::run(config()?, arguments),
-        Command::Plan(arguments) => publish::plan::run(&arguments),
-        Command::List(arguments) => list::run(&config()?, &arguments),
-        Command::Diff(arguments) => evidence::audit::diff(&config()?, &arguments),
-        Command::Rollback(arguments) => publish::rollback(config()?, arguments),
-        Command::Get(arguments) => get::run(config()?, &arguments),
-        Command::Intersect(arguments) => intersect::run(config()?, &arguments),
-        Command::Eval(arguments) => eval::run(config()?, &arguments),
-        Command::Exchange(arguments) => exchange::run(config()?, &arguments),
-        Command::Probe(arguments) => probe::run(config()?, &arguments),
-        Command::Audit(arguments) => evidence::audit::run(&config()?, &arguments),
-        Command::Verify(arguments) => evidence::verify::run(config()?, &arguments),
-        Command::Replay(arguments) => evidence::replay::run(config()?, &arguments),
-        Command::Web(arguments) => web::run(&config()?, &arguments),
-        Command::Admin(command) => admin::run(command, &path, config),
-        Command::Completions(arguments) => completions::run(&arguments),
-    };
-    let exit = run().unwrap_or_else(|error| {
+    let exit = run(command, &path).unwrap_or_else(|error| {
         // A message may quote a file, a manifest or a server.
         let lines: Vec<_> = format!("{error:#}").lines().map(quoth_printable::escape).collect();
         eprintln!("quoth: {}", lines.join("\n"));
         Exit::for_error(&error)
     });
     ExitCode::from(exit as u8)
+}
+
+/// Only `get`, `audit` and `replay` have exit codes besides those of errors.
+fn run(command: Command, path: &Path) -> Result<Exit> {
+    let config = || -> Result<Config> {
+        anyhow::ensure!(
+            path.exists(),
+            "{} does not exist; run `quoth dev` or `quoth init`, or give --config",
+            path.display()
+        );
+        Ok(Config::load(path)?)
+    };
+    match command {
+        Command::Dev(arguments) => dev::run(arguments),
+        Command::Publish(arguments) => publish::run(config()?, arguments),
+        Command::Plan(arguments) => publish::plan::run(&arguments),
+        Command::List(arguments) => list::run(&config()?, &arguments),
+        Command::Diff(arguments) => evidence::audit::diff(&config()?, &arguments),
+        Command::Rollback(arguments) => publish::rollback(config()?, arguments),
+        Command::Get(arguments) => return get::run(config()?, &arguments),
+        Command::Intersect(arguments) => intersect::run(config()?, &arguments),
+        Command::Eval(arguments) => eval::run(config()?, &arguments),
+        Command::Exchange(arguments) => exchange::run(config()?, &arguments),
+        Command::Probe(arguments) => probe::run(config()?, &arguments),
+        Command::Audit(arguments) => return evidence::audit::run(&config()?, &arguments),
+        Command::Verify(arguments) => evidence::verify::run(config()?, &arguments),
+        Command::Replay(arguments) => return evidence::replay::run(config()?, &arguments),
+        Command::Web(arguments) => web::run(&config()?, &arguments),
+        Command::Admin(command) => admin::run(command, path, config),
+        Command::Completions { shell } => completions(shell),
+    }?;
+    Ok(Exit::Done)
+}
+
+fn completions(shell: clap_complete::Shell) -> Result<()> {
+    // The script is buffered, since the generator panics if its reader goes away.
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut Arguments::command(), "quoth", &mut script);
+    Ok(output::print(String::from_utf8(script)?.trim_end())?)
 }
 
 /// The SDK is asynchronous, and a command does one thing at a time.

@@ -6,7 +6,6 @@ use anyhow::{Context, Result, bail};
 use quoth_client::{Client, Config};
 use quoth_publish::{Plan, Source};
 
-use crate::exit::Exit;
 use crate::{block_on, output};
 
 /// Every rule for keys takes one of these.
@@ -22,7 +21,7 @@ pub struct Arguments {
     token_file: Option<PathBuf>,
 }
 
-pub fn run(mut config: Config, arguments: &Arguments) -> Result<Exit> {
+pub fn run(mut config: Config, arguments: &Arguments) -> Result<()> {
     if let Some(file) = &arguments.token_file {
         config.token_file = Some(std::path::absolute(file)?);
     }
@@ -30,7 +29,7 @@ pub fn run(mut config: Config, arguments: &Arguments) -> Result<Exit> {
         let report = probe(&config, name).with_context(|| name.clone())?;
         output::print(&report)?;
     }
-    Ok(Exit::Done)
+    Ok(())
 }
 
 fn probe(config: &Config, name: &str) -> Result<String> {

@@ -90,10 +90,7 @@ pub fn verified_log(config: &Config) -> Result<VerifiedLog> {
 }
 
 /// Resolves one of the paths in `[publish]`.
-pub fn configured(
-    config: &Config,
-    pick: fn(&PublisherFiles) -> Option<&PathBuf>,
-) -> Option<PathBuf> {
+fn configured(config: &Config, pick: fn(&PublisherFiles) -> Option<&PathBuf>) -> Option<PathBuf> {
     config.publish.as_ref().and_then(pick).map(|path| config.folder.join(path))
 }
 

@@ -43,11 +43,8 @@ impl Challenge {
 
     pub fn run(&self, known: Option<Digest>) -> Result<Enrolment> {
         let read_all = |paths: &[PathBuf]| -> Result<Vec<_>> {
-            Ok(paths
-                .iter()
-                .map(|path| read(path, certificates))
-                .collect::<Result<Vec<_>>>()?
-                .concat())
+            let files = paths.iter().map(|path| read(path, certificates));
+            Ok(files.collect::<Result<Vec<_>>>()?.concat())
         };
         let authorities = Authorities {
             roots: read_all(&self.ek_roots)?,

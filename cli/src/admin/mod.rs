@@ -23,8 +23,6 @@ use quoth_client::Config;
 
 pub use text::date;
 
-use crate::exit::Exit;
-
 #[derive(clap::Subcommand)]
 pub enum Command {
     /// Start a deployment: its keys, its log, and the file that clients trust.
@@ -62,7 +60,7 @@ pub fn run(
     command: Command,
     config_path: &Path,
     config: impl Fn() -> Result<Config>,
-) -> Result<Exit> {
+) -> Result<()> {
     match command {
         Command::Init(arguments) => init::run(arguments),
         Command::Key(command) => key::run(config, command),
@@ -75,8 +73,7 @@ pub fn run(
         Command::Reset(arguments) => revoke::reset(&config()?, &arguments),
         Command::Log(command) => log::run(&config()?, command),
         Command::Doctor(arguments) => doctor::run(config_path, &arguments),
-    }?;
-    Ok(Exit::Done)
+    }
 }
 
 fn read_file(path: &Path) -> Result<Vec<u8>> {

@@ -9,7 +9,7 @@ use quoth_merkle_commit::io::now;
 use quoth_merkle_commit::log::SigningKey;
 use serde::de::{DeserializeOwned, IntoDeserializer, value};
 
-use crate::publisher::{configured, read_key};
+use crate::publisher::read_key;
 
 #[derive(clap::Args)]
 pub struct Signer {
@@ -35,29 +35,14 @@ pub struct Lifetime {
 
 impl Signer {
     pub fn key(&self, config: &Config, role: SignerRole) -> Result<SigningKey> {
-        let missing = || format!("give --sign KEY, or set publish.{}", role.setting());
-        read_key(&self.sign.clone().or_else(|| role.key_file(config)).with_context(missing)?)
-    }
-}
-
-impl SignerRole {
-    pub fn key_file(self, config: &Config) -> Option<PathBuf> {
-        configured(
-            config,
-            match self {
-                Self::Root => |files| files.root_key.as_ref(),
-                Self::Platform => |files| files.platform_key.as_ref(),
-                Self::Publisher => |files| Some(&files.key),
-            },
-        )
-    }
-
-    fn setting(self) -> &'static str {
-        match self {
-            Self::Root => "root_key",
-            Self::Platform => "platform_key",
-            Self::Publisher => "key",
-        }
+        let files = config.publish.as_ref();
+        let (setting, configured) = match role {
+            SignerRole::Root => ("root_key", files.and_then(|it| it.root_key.as_ref())),
+            SignerRole::Platform => ("platform_key", files.and_then(|it| it.platform_key.as_ref())),
+            SignerRole::Publisher => ("key", files.map(|it| &it.key)),
+        };
+        let path = self.sign.clone().or(configured.map(|path| config.folder.join(path)));
+        read_key(&path.with_context(|| format!("give --sign KEY, or set publish.{setting}"))?)
     }
 }
 

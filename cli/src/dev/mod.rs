@@ -6,8 +6,6 @@ mod page;
 mod swtpm;
 
 use std::fs::{self, File};
-use std::io::{Read, Write};
-use std::net::TcpStream;
 use std::num::NonZeroU16;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -16,19 +14,20 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use quoth_client::{Config, Level, Servers};
-use quoth_merkle_commit::io::{now, write_atomically};
+use quoth_merkle_commit::io::{TlsRoots, now, write_atomically};
 use quoth_merkle_commit::{Digest, Name};
 use quoth_registry::{Engine, Engines, Kind};
 use quoth_wire::Attester;
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 
-use crate::exit::{Exit, unavailable};
+use crate::authority::{Authority, publisher_files};
+use crate::exit::unavailable;
 use crate::progress;
 use crate::publisher::oprf_folder;
-use authority::Authority;
 use child::Children;
 use page::Page;
 
+const READY_TIMEOUT: Duration = Duration::from_secs(1);
 const TICK: Duration = Duration::from_millis(50);
 
 /// How often the log is cosigned again. Clients accept a checkpoint for an hour.
@@ -56,7 +55,7 @@ pub struct Arguments {
     allow_origin: Vec<String>,
 }
 
-pub fn run(mut arguments: Arguments) -> Result<Exit> {
+pub fn run(mut arguments: Arguments) -> Result<()> {
     let stop = Arc::new(AtomicBool::new(false));
     for signal in [SIGTERM, SIGINT, SIGHUP] {
         signal_hook::flag::register(signal, stop.clone())?;
@@ -69,7 +68,7 @@ pub fn run(mut arguments: Arguments) -> Result<Exit> {
 
     let page = Page::bind()?;
     arguments.allow_origin.extend(page.origins());
-    let authority = Authority::open(&dir)?;
+    let authority = authority::open(&dir)?;
     let attester = Attester(sockets.path().join("attester"));
     let mut config = config(&authority, &dir, &arguments)?;
     let addresses = start(&mut children, &authority, &attester, &config, &arguments)?;
@@ -102,7 +101,7 @@ pub fn run(mut arguments: Arguments) -> Result<Exit> {
         }
         std::thread::sleep(TICK);
     }
-    Ok(Exit::Done)
+    Ok(())
 }
 
 /// Makes the folder, and keeps a second `quoth dev` out of it.
@@ -121,16 +120,12 @@ fn start(
     config: &Config,
     arguments: &Arguments,
 ) -> Result<Vec<String>> {
-    let (dir, store) = (&config.folder, store(authority, arguments)?);
+    let (dir, store) = (&config.folder, store(&config.folder, arguments)?);
     let tpm =
         progress::step("starting a software TPM", || swtpm::start(children, &dir.join("tpm")))?;
     let mut command = child::sibling("quoth-attester")?;
-    command.arg("--socket").arg(&attester.0).args([
-        "--tcti",
-        &tpm.tcti,
-        "--tpm-delay",
-        &arguments.tpm_delay.to_string(),
-    ]);
+    command.arg("--socket").arg(&attester.0).args(["--tcti", &tpm.tcti]);
+    command.arg(format!("--tpm-delay={}", arguments.tpm_delay));
     children.start_listener("the attester", command)?;
 
     let enrolment = progress::step("enrolling it", || {
@@ -143,10 +138,10 @@ fn start(
     for (scheme, file) in &arguments.enclave {
         releases.push((scheme.as_str(), Digest::of(&fs::read(file)?)));
     }
-    authority.vouch_for(enrolment, &releases)?;
+    authority::vouch_for(authority, enrolment, &releases)?;
 
     let trust = dir.join("trust.toml");
-    write_atomically(&trust, [toml::to_string(&authority.trust())?.as_bytes()])?;
+    write_atomically(&trust, [toml::to_string(&authority.log.trust())?.as_bytes()])?;
     let server = |kind: Kind, enclave: &PathBuf| -> Result<_> {
         let mut command = child::sibling(kind.server())?;
         command.args(["--listen", "127.0.0.1:0", "--poll-interval", "100"]);
@@ -193,26 +188,21 @@ fn parse_enclave(text: &str) -> Result<(Name, PathBuf)> {
 /// The configuration has absolute paths, so that a copy with another policy works from anywhere.
 fn config(authority: &Authority, dir: &Path, arguments: &Arguments) -> Result<Config> {
     let log = authority.log.folder.to_str().context("the folder's path is not UTF-8")?.to_owned();
-    let mut config = Config::new(dir.to_owned(), log, Servers::default(), authority.trust());
+    let mut config = Config::new(dir.to_owned(), log, Servers::default(), authority.log.trust());
     config.min_level = Level::Dev;
-    config.publish.insert(authority.publisher_files()).store = store(authority, arguments)?;
+    config.publish.insert(publisher_files(dir)).store = store(dir, arguments)?;
     Ok(config)
 }
 
-fn store(authority: &Authority, arguments: &Arguments) -> Result<PathBuf> {
+fn store(dir: &Path, arguments: &Arguments) -> Result<PathBuf> {
     Ok(match &arguments.store {
         Some(url) if url.to_string_lossy().contains("://") => url.clone(),
         Some(folder) => std::path::absolute(folder)?,
-        None => authority.publisher_files().store,
+        None => publisher_files(dir).store,
     })
 }
 
 fn is_ready(address: &str) -> bool {
-    let status = TcpStream::connect(address).and_then(|mut stream| {
-        let mut status = [0; b"HTTP/1.0 200".len()];
-        stream.set_read_timeout(Some(Duration::from_secs(1)))?;
-        stream.write_all(b"GET /readyz HTTP/1.0\r\n\r\n")?;
-        stream.read_exact(&mut status).map(|()| status)
-    });
-    status.is_ok_and(|status| status.ends_with(b"200"))
+    let agent = TlsRoots::default().agent().proxy(None).timeout_global(Some(READY_TIMEOUT));
+    agent.build().new_agent().get(format!("http://{address}/readyz")).call().is_ok()
 }

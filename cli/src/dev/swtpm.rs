@@ -70,27 +70,16 @@ fn manufacture(dir: &Path) -> Result<()> {
         fs::create_dir(scratch.path().join(folder))?;
     }
     let output = Command::new("swtpm_setup")
-        .args([
-            "--tpm2",
-            "--tpmstate",
-            "state",
-            "--config",
-            "setup.conf",
-            "--create-ek-cert",
-            "--pcr-banks",
-            "sha256",
-        ])
+        .args(["--tpm2", "--tpmstate", "state", "--config", "setup.conf"])
+        .args(["--create-ek-cert", "--pcr-banks", "sha256"])
         .current_dir(scratch.path())
         .output()
         .map_err(|error| {
             unavailable(format!("cannot run swtpm_setup ({error}); install swtpm and swtpm-tools"))
         })?;
     if !output.status.success() {
-        let said = [output.stdout, output.stderr].concat();
-        return Err(unavailable(format!(
-            "swtpm_setup failed:\n{}",
-            String::from_utf8_lossy(&said)
-        )));
+        let said = String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into_owned();
+        return Err(unavailable(format!("swtpm_setup failed:\n{said}")));
     }
     Ok(fs::rename(scratch.keep(), dir)?)
 }
@@ -106,22 +95,9 @@ fn listen(children: &mut Children, dir: &Path, port: u16) -> Result<bool> {
     let socket = |port| format!("type=tcp,bindaddr=127.0.0.1,port={port}");
     fs::remove_file(dir.join(PID_FILE)).ok();
     let mut swtpm = child::command("swtpm")
-        .args([
-            "socket",
-            "--tpm2",
-            "--tpmstate",
-            "dir=state",
-            "--flags",
-            "not-need-init,startup-clear",
-        ])
-        .args([
-            "--server",
-            &socket(port),
-            "--ctrl",
-            &socket(port + 1),
-            "--pid",
-            &format!("file={PID_FILE}"),
-        ])
+        .args(["socket", "--tpm2", "--tpmstate", "dir=state"])
+        .args(["--flags", "not-need-init,startup-clear", "--pid", &format!("file={PID_FILE}")])
+        .args(["--server", &socket(port), "--ctrl", &socket(port + 1)])
         .current_dir(dir)
         .stdout(Stdio::null())
         .stderr(fs::File::create(dir.join("swtpm.log"))?)

@@ -11,7 +11,6 @@ use quoth_client::{Client, Config, Evaluated, Level, Values};
 use serde::{Serialize, Serializer};
 use serde_json::json;
 
-use crate::exit::Exit;
 use crate::{block_on, evidence, output};
 
 #[derive(clap::Args)]
@@ -50,14 +49,14 @@ struct Line<'a> {
 /// In the circuit's order. An output of length 1 is a number, and any other a list.
 struct Outputs<'a>(&'a Plan, &'a Values);
 
-pub fn run(config: Config, arguments: &Arguments) -> Result<Exit> {
+pub fn run(config: Config, arguments: &Arguments) -> Result<()> {
     let (client, name) = (Client::new(config)?, &arguments.name);
     let versions = block_on(client.versions(name))?;
     let latest = versions.first().context("no version is live")?;
     let plan = latest.circuit().with_context(|| format!("{name} is not a circuit"))?;
     if arguments.describe {
         output::print(&output::json(&description(plan, latest.manifest().version)))?;
-        return Ok(Exit::Done);
+        return Ok(());
     }
     let inputs = match &arguments.file {
         Some(file) => inputs::read(file, plan, &arguments.table)
@@ -90,7 +89,7 @@ pub fn run(config: Config, arguments: &Arguments) -> Result<Exit> {
     if arguments.explain {
         eprint!("{}", output::explanation(output::BEFORE_DECRYPTING, &proof)?);
     }
-    Ok(Exit::Done)
+    Ok(())
 }
 
 /// All that it takes to make a query with other software.

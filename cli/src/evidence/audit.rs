@@ -67,15 +67,14 @@ pub fn run(config: &Config, Arguments { compared, sign }: &Arguments) -> Result<
     Ok(Exit::Done)
 }
 
-pub fn diff(config: &Config, compared: &Compared) -> Result<Exit> {
+pub fn diff(config: &Config, compared: &Compared) -> Result<()> {
     let dataset = compared.dataset(config)?;
     let auditor = auditor(config, &dataset, compared.store.as_deref(), compared.leeway);
     let mut lines = auditor.diff(&compared.file)?;
     if lines.is_empty() {
         lines.push(format!("no difference from version {}", dataset.manifest().version));
     }
-    lines.iter().try_for_each(|line| output::print(line))?;
-    Ok(Exit::Done)
+    Ok(output::print(&lines.join("\n"))?)
 }
 
 /// The publisher chose how the file is read, and an auditor vouches for that too.

@@ -7,8 +7,8 @@ use std::path::{Path, PathBuf};
 use std::process::{Child, ChildStdin, ChildStdout, Command, Stdio};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
-use quoth_client::{Client, Config, Dataset};
-use quoth_merkle_commit::Digest;
+use quoth_client::{Client, Config, Dataset, Proof};
+use quoth_merkle_commit::{Digest, Manifest};
 use quoth_publish::{Build, Leeway};
 use quoth_wire::{Channel, Control, Launch, Message, Outcome, WireError};
 
@@ -36,24 +36,18 @@ pub struct Arguments {
 pub fn run(config: Config, arguments: &Arguments) -> Result<Exit> {
     let client = Client::new(config.clone())?;
     let bundle = super::open(&client, &arguments.file)?;
-    let (proof, manifest) = (bundle.proof(), bundle.proof().dataset.manifest());
-    let rebuilt = arguments
-        .source
-        .as_deref()
-        .map(|file| rebuild(&config, &proof.dataset, file, arguments.leeway))
-        .transpose()?;
+    let Proof { dataset, receipts, .. } = bundle.proof();
+    let Manifest { name, version, scheme, shards, .. } = dataset.manifest();
+    let rebuild = |file| rebuild(&config, dataset, file, arguments.leeway);
+    let rebuilt = arguments.source.as_deref().map(rebuild).transpose()?;
     let load = |program: &Path, shard: u32| match &rebuilt {
         Some(build) => {
-            Enclave::start(program, &proof.dataset, shard, build.shards[shard as usize].reader()?)
+            Enclave::start(program, dataset, shard, build.shards[shard as usize].reader()?)
         }
         None => {
             let store = store(&config, arguments.store.as_deref())?;
-            Enclave::start(
-                program,
-                &proof.dataset,
-                shard,
-                store.open(manifest.shards[shard as usize].root)?,
-            )
+            let rows = store.open(shards[shard as usize].root)?;
+            Enclave::start(program, dataset, shard, rows)
         }
     };
 
@@ -64,38 +58,27 @@ pub fn run(config: Config, arguments: &Arguments) -> Result<Exit> {
         let program = find_program(code, &arguments.enclave)?;
         let mut enclave =
             progress::step(&format!("loading shard {shard}"), || load(&program, shard))?;
-        for (call, attested) in bundle.calls().zip(&proof.receipts) {
+        for (call, attested) in bundle.calls().zip(receipts) {
             if (call.enclave, call.shard) == (code, shard)
                 && !enclave.answer(&call.request)?.is_some_and(|replies| call.signed(&replies))
             {
                 lies += 1;
+                let (node, key) = (&attested.node, hex::encode(&attested.receipt.key_name));
                 output::print(&format!(
-                    "WRONG ANSWER: node {} (key {}) signed replies that enclave {code} does not give on shard {shard} of {} version {}",
-                    attested.node,
-                    attested
-                        .receipt
-                        .key_name
-                        .iter()
-                        .map(|byte| format!("{byte:02x}"))
-                        .collect::<String>(),
-                    manifest.name,
-                    manifest.version
+                    "WRONG ANSWER: node {node} (key {key}) signed replies that enclave {code} does not give on shard {shard} of {name} version {version}"
                 ))?;
             }
         }
     }
     if lies > 0 {
-        if quoth_registry::Engines::BUILT_IN.get(manifest.scheme.as_str()).is_none() {
+        if quoth_registry::Engines::BUILT_IN.get(scheme.as_str()).is_none() {
             eprintln!(
                 "this proves a lie only if that enclave gives the same bytes on every machine"
             );
         }
         return Ok(Exit::Unverified);
     }
-    output::print(&format!(
-        "every signed reply is the right one for {} version {}",
-        manifest.name, manifest.version
-    ))?;
+    output::print(&format!("every signed reply is the right one for {name} version {version}"))?;
     Ok(Exit::Done)
 }
 
@@ -116,11 +99,9 @@ fn find_program(code: Digest, given: &[PathBuf]) -> Result<PathBuf> {
     let mut candidates = given.iter().cloned().chain(beside);
     let found =
         candidates.find(|path| fs::read(path).is_ok_and(|bytes| Digest::of(&bytes) == code));
-    Ok(found
-        .with_context(|| {
-            format!("the receipt names the enclave {code}; give that program with --enclave")
-        })?
-        .canonicalize()?)
+    let missing =
+        || format!("the receipt names the enclave {code}; give that program with --enclave");
+    Ok(found.with_context(missing)?.canonicalize()?)
 }
 
 /// An enclave's process, which is killed when this is dropped.

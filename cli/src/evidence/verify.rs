@@ -6,7 +6,6 @@ use anyhow::Result;
 use quoth_client::{Client, Config, Membership};
 
 use crate::admin::date;
-use crate::exit::Exit;
 use crate::output;
 
 #[derive(clap::Args)]
@@ -18,7 +17,7 @@ pub struct Arguments {
     json: bool,
 }
 
-pub fn run(config: Config, arguments: &Arguments) -> Result<Exit> {
+pub fn run(config: Config, arguments: &Arguments) -> Result<()> {
     let bundle = super::open(&Client::new(config)?, &arguments.file)?;
     for (key, value) in &bundle.answers {
         let outcome = value.clone().map_or(Membership::Absent, |it| Membership::Found(Some(it)));
@@ -33,5 +32,5 @@ pub fn run(config: Config, arguments: &Arguments) -> Result<Exit> {
             _ => "Each answer's rows lead to their shard's root.",
         }
     );
-    Ok(Exit::Done)
+    Ok(())
 }

@@ -7,33 +7,20 @@ pub mod plan;
 use anyhow::Result;
 use quoth_client::Config;
 use quoth_merkle_commit::{Manifest, Name};
-use quoth_publish::{NextVersion, Options, Overrides, Request, Rollback};
+use quoth_publish::{NextVersion, Overrides, Request};
 
-use crate::exit::Exit;
 use crate::output;
 use crate::progress::Stderr;
 use crate::publisher::publisher;
 use going_live::GoingLive;
 
+const FORCE_ROLLBACK: &str =
+    "Bring back content from before a revocation, or a set under an OPRF key that was rotated";
+
 #[derive(clap::Args)]
 pub struct Arguments {
-    /// The dataset.
-    #[arg(long)]
-    name: Name,
     #[command(flatten)]
-    options: Options,
-    /// Use this option's default instead of inheriting it from the latest version.
-    #[arg(long, value_name = "OPTION", value_delimiter = ',', value_parser = Options::UNSETTABLE)]
-    unset: Vec<String>,
-    /// Allow another mode, rule or set of columns than the latest version has.
-    #[arg(long)]
-    change_settings: bool,
-    /// For a set: use a new OPRF key, which makes all outputs of the old one useless.
-    #[arg(long)]
-    rotate_key: bool,
-    /// Publish even if nothing has changed, or over half of the records would be lost.
-    #[arg(long)]
-    force: bool,
+    request: Request,
     /// Build it and say what would be published, but store and log nothing.
     #[arg(long)]
     dry_run: bool,
@@ -42,34 +29,25 @@ pub struct Arguments {
 }
 
 #[derive(clap::Args)]
+#[command(mut_arg("force", |force| force.help(FORCE_ROLLBACK)))]
 pub struct RollbackArguments {
     /// The dataset.
     name: Name,
     /// The version whose content comes back [default: the one before the latest]
     #[arg(long, value_name = "N")]
     to: Option<u64>,
-    /// Bring back content from before a revocation, or a set under an OPRF key that was rotated.
-    #[arg(long)]
-    force: bool,
-    /// Allow another mode, rule or set of columns than the latest version has.
-    #[arg(long)]
-    change_settings: bool,
+    #[command(flatten)]
+    overrides: Overrides,
     #[command(flatten)]
     going_live: GoingLive,
 }
 
-pub fn run(config: Config, arguments: Arguments) -> Result<Exit> {
-    let Arguments { name, options, force, change_settings, dry_run, going_live, .. } = arguments;
-    let mut request = Request::new(name, options);
-    request.unset = arguments.unset;
-    request.rotate_key = arguments.rotate_key;
-    request.overrides = Overrides { force, change_settings };
-
+pub fn run(config: Config, Arguments { request, dry_run, going_live }: Arguments) -> Result<()> {
     let publisher = publisher(&config)?;
     let publication = publisher.prepare(request, &Stderr)?;
     let manifest =
         if dry_run { publication.manifest() } else { publication.commit(going_live.overlap)? };
-    let (next, Manifest { name, version, .. }) = (publication.version(), &manifest);
+    let (next, Manifest { name, version, .. }) = (publication.next(), &manifest);
     if publication.is_unchanged() {
         output::print(&format!("unchanged: {name} version {version} already holds these records"))?;
     } else {
@@ -79,7 +57,7 @@ pub fn run(config: Config, arguments: Arguments) -> Result<Exit> {
     if !dry_run {
         going_live.wait_for(config, &manifest)?;
     }
-    Ok(Exit::Done)
+    Ok(())
 }
 
 fn print_version(done: &str, next: &NextVersion, manifest: &Manifest) -> Result<()> {
@@ -96,15 +74,13 @@ fn print_version(done: &str, next: &NextVersion, manifest: &Manifest) -> Result<
     Ok(())
 }
 
-pub fn rollback(config: Config, arguments: RollbackArguments) -> Result<Exit> {
-    let RollbackArguments { name, to, force, change_settings, going_live } = arguments;
-    let overrides = Overrides { force, change_settings };
-    let Rollback { manifest, restored, .. } =
+pub fn rollback(config: Config, arguments: RollbackArguments) -> Result<()> {
+    let RollbackArguments { name, to, overrides, going_live } = arguments;
+    let (restored, manifest) =
         publisher(&config)?.rollback(&name, to, overrides, going_live.overlap)?;
+    let version = manifest.version;
     output::print(&format!(
-        "published {name} version {}, with the content of version {restored}",
-        manifest.version
+        "published {name} version {version}, with the content of version {restored}"
     ))?;
-    going_live.wait_for(config, &manifest)?;
-    Ok(Exit::Done)
+    going_live.wait_for(config, &manifest)
 }

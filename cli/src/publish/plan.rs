@@ -4,10 +4,9 @@ use std::io;
 
 use anyhow::Result;
 use bytesize::ByteSize;
-use quoth_publish::{Cost, Options, Plan};
+use quoth_publish::{Build, Cost, Options, Plan};
 
 use super::engines::{self, Offer};
-use crate::exit::Exit;
 use crate::output;
 use crate::progress::Stderr;
 
@@ -32,36 +31,26 @@ struct Report {
     engines: Vec<Offer>,
 }
 
-pub fn run(arguments: &Arguments) -> Result<Exit> {
-    let source = &arguments.source;
-    if let Some(build) = source.build_whole()? {
-        if arguments.json {
-            output::print(&serde_json::to_string(&Report {
-                records: 0,
-                cost: build.plan.cost(),
-                engines: Vec::new(),
-            })?)?;
-        } else {
-            output::print(&whole_contents(&build.plan))?;
-            print_plan(&build.plan)?;
+pub fn run(Arguments { source, json, .. }: &Arguments) -> Result<()> {
+    let print_json = |records, cost, engines| {
+        Ok(output::print(&output::json(&Report { records, cost, engines }))?)
+    };
+    if let Some(Build { plan, .. }) = source.build_whole()? {
+        if *json {
+            return print_json(0, plan.cost(), Vec::new());
         }
-        return Ok(Exit::Done);
+        output::print(&whole_contents(&plan))?;
+        return Ok(print_plan(&plan)?);
     }
     let (content, cost) = source.estimate(&Stderr)?;
     let engines = engines::offers(source, &content, &cost);
-    if arguments.json {
-        output::print(&serde_json::to_string(&Report {
-            records: content.count(),
-            cost,
-            engines,
-        })?)?;
-    } else {
-        output::print(&content.summary())?;
-        output::print(&output::first_record(&content)?)?;
-        print_cost(&cost)?;
-        engines::print_trade(&engines)?;
+    if *json {
+        return print_json(content.count(), cost, engines);
     }
-    Ok(Exit::Done)
+    output::print(&content.summary())?;
+    output::print(&output::first_record(&content)?)?;
+    print_cost(&cost)?;
+    Ok(engines::print_trade(&engines)?)
 }
 
 /// What a dataset that has no records holds, in words.

@@ -10,7 +10,7 @@ use axum::Router;
 use quoth_client::Config;
 use tokio::signal::unix::{SignalKind, signal};
 
-use crate::exit::{Exit, unavailable};
+use crate::exit::unavailable;
 pub use site::Site;
 
 const DRAIN_TIMEOUT: Duration = Duration::from_secs(5);
@@ -25,7 +25,7 @@ pub struct Arguments {
     behind_gateway: bool,
 }
 
-pub fn run(config: &Config, arguments: &Arguments) -> Result<Exit> {
+pub fn run(config: &Config, arguments: &Arguments) -> Result<()> {
     let site =
         if arguments.behind_gateway { Site::behind_gateway(config) } else { Site::new(config)? };
     let page = Site::built_page()?.ok_or_else(|| {
@@ -47,7 +47,7 @@ pub fn run(config: &Config, arguments: &Arguments) -> Result<Exit> {
         }
         drop(stop);
         tokio::time::timeout(DRAIN_TIMEOUT, server).await.unwrap_or(Ok(Ok(())))??;
-        Ok(Exit::Done)
+        Ok(())
     })
 }
 

@@ -56,7 +56,7 @@ fn a_hostile_enclave_cannot_open_a_file_a_socket_or_the_tpm() {
         .attester
         .launch(LAUNCH, &fs::read(&hostile).unwrap(), manifest.as_bytes(), rows)
         .unwrap();
-    let inside = report(enclave.exchange([0; 32], request()).unwrap().0);
+    let inside = report(enclave.exchange(&Default::default(), [0; 32], request()).unwrap().0);
     for escape in ESCAPES {
         assert_eq!(inside[escape], Errno::PERM.raw_os_error(), "{escape}");
     }

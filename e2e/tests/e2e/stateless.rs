@@ -140,7 +140,9 @@ fn exchanges_that_wait_together_get_what_each_would_alone() {
         let served = &served;
         let ask = |lookup| {
             let spoilt = [(kind::KEYS, &[][..]), (kind::QUERY, &[1, 2, 3][..])];
-            let spoilt = scope.spawn(move || served.enclaves[0].exchange([0; 32], spoilt).unwrap());
+            let spoilt = scope.spawn(move || {
+                served.enclaves[0].exchange(&Default::default(), [0; 32], spoilt).unwrap()
+            });
             (spoilt, scope.spawn(move || served.answer(Lookup::exchange(lookup))))
         };
         let under_way: Vec<_> = lookups.iter().map(ask).collect();

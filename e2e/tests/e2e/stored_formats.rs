@@ -132,7 +132,12 @@ fn version_1_of_the_other_schemes_still_opens_and_todays_enclaves_give_the_same_
         let (launch, manifest) = (Launch { shard: 0, threads: 1 }, dataset.manifest_json());
         let enclave = node.attester.launch(launch, &executable, manifest.as_bytes(), &rows[0][..]);
         let (enclave, call) = (enclave.unwrap(), bundle.calls().next().unwrap());
-        assert!(call.signed(&enclave.exchange([0; 32], call.request.clone()).unwrap().0), "{name}");
+        assert!(
+            call.signed(
+                &enclave.exchange(&Default::default(), [0; 32], call.request.clone()).unwrap().0
+            ),
+            "{name}"
+        );
 
         // A whole batch would take 8 MB, so one query is sent to several buckets.
         if name == "batch" {
@@ -141,7 +146,11 @@ fn version_1_of_the_other_schemes_still_opens_and_todays_enclaves_give_the_same_
             let queries = [1, 2, 20, 54].map(to_bucket);
             let request = queries.iter().map(|query| (call.request[1].0, &query[..]));
             let (replies, _) = enclave
-                .exchange([0; 32], call.request[..1].iter().copied().chain(request))
+                .exchange(
+                    &Default::default(),
+                    [0; 32],
+                    call.request[..1].iter().copied().chain(request),
+                )
                 .unwrap();
             let digest = Digest::of_parts(replies.iter().map(|reply| &reply.bytes));
             assert_eq!((replies.len(), &digest.to_string()[..16]), (4, "33d9d6acc1832f2a"));

@@ -16,6 +16,7 @@ use socket2::Socket;
 use crate::accept::Connection;
 use crate::deadline::DeadlineReader;
 use crate::enclave::{self, Enclave};
+use crate::enrolment;
 use crate::memory::Memory;
 use crate::programs::Programs;
 use crate::signer::Signer;
@@ -42,7 +43,9 @@ pub trait Caller {
         connection: &mut Connection,
         signer: &Signer,
         question: Control,
-    ) -> Result<()>;
+    ) -> Result<()> {
+        Ok(connection.send(&enrolment::answer(signer, question)?.ok_or(WireError::Unexpected)?)?)
+    }
 }
 
 /// What all conversations share.

@@ -10,14 +10,12 @@ use std::{fs, thread};
 
 use anyhow::{Context, Result, ensure};
 use clap::Parser;
-use quoth_wire::{Control, WireError};
 use rustix::process::{
     DumpableBehavior, Resource, Rlimit, getrlimit, set_dumpable_behavior, setrlimit,
 };
 use signal_hook::consts::{SIGINT, SIGTERM};
 use signal_hook::iterator::Signals;
 
-use crate::accept::Connection;
 use crate::programs::Programs;
 use crate::session::{Caller, Node};
 use crate::signer::Signer;
@@ -90,16 +88,7 @@ pub fn main() -> Result<()> {
 /// A caller on the Unix socket. Whoever can open that was let in by the pod's owner.
 struct LocalCaller;
 
-impl Caller for LocalCaller {
-    fn enrol(
-        &mut self,
-        connection: &mut Connection,
-        signer: &Signer,
-        question: Control,
-    ) -> Result<()> {
-        Ok(connection.send(&enrolment::answer(signer, question)?.ok_or(WireError::Unexpected)?)?)
-    }
-}
+impl Caller for LocalCaller {}
 
 /// Replaces a socket that a killed attester left behind, but never a live one.
 fn listen(path: &Path) -> Result<UnixListener> {

@@ -10,35 +10,31 @@ use quoth_merkle_commit::log::{PublicKey, Registry, Trust};
 use super::Finding;
 use crate::publisher::read_key;
 
+type KeyTest<'a> = &'a dyn Fn(&PublicKey) -> bool;
+
 /// Checks the key files. Their grants are checked only if the log could be read.
 pub fn keys(config: &Config, registry: Option<&Registry>, now: u64) -> Vec<Finding> {
     let Some(files) = &config.publish else { return Vec::new() };
     let Trust { root_key, log_key, witnesses, .. } = &config.trust;
     let is_granted =
         |key: &PublicKey| registry.is_none_or(|it| it.grant(&key.label(), now).is_ok());
-    let check = |path: &Path, should_be: &str, is_so: &dyn Fn(&PublicKey) -> bool| {
-        key(&config.folder.join(path), should_be, is_so)
-    };
-    let mut findings = vec![check(&files.key, "a key with a live grant", &is_granted)];
-    findings.extend(
-        files.platform_key.iter().map(|it| check(it, "a key with a live grant", &is_granted)),
-    );
-    findings
-        .extend(files.log_key.iter().map(|it| check(it, "the log's key", &|key| key == log_key)));
-    findings.extend(
-        (files.witness_key.iter())
-            .map(|it| check(it, "a witness's key", &|key| witnesses.contains(key))),
-    );
-    if let Some(path) = files.root_key.as_ref().filter(|it| config.folder.join(it).exists()) {
-        findings.push(match check(path, "root's key", &|key| key == root_key) {
-            Finding::Ok(said) => Finding::Note(format!("{said}; keep it offline between uses")),
-            other => other,
-        });
-    }
-    findings
+    let roles: [(_, _, KeyTest); 4] = [
+        (Some(&files.key), "a key with a live grant", &is_granted),
+        (files.platform_key.as_ref(), "a key with a live grant", &is_granted),
+        (files.log_key.as_ref(), "the log's key", &|key| key == log_key),
+        (files.witness_key.as_ref(), "a witness's key", &|key| witnesses.contains(key)),
+    ];
+    let checked =
+        roles.map(|(path, role, is_so)| Some(key(&config.folder.join(path?), role, is_so)));
+    let root = files.root_key.as_ref().map(|it| config.folder.join(it)).filter(|it| it.exists());
+    let root = root.map(|path| match key(&path, "root's key", &|key| key == root_key) {
+        Finding::Ok(said) => Finding::Note(format!("{said}; keep it offline between uses")),
+        other => other,
+    });
+    checked.into_iter().flatten().chain(root).collect()
 }
 
-fn key(path: &Path, should_be: &str, is_so: &dyn Fn(&PublicKey) -> bool) -> Finding {
+fn key(path: &Path, should_be: &str, is_so: KeyTest) -> Finding {
     let is_private = fs::metadata(path).is_ok_and(|it| it.permissions().mode() & 0o077 == 0);
     match read_key(path) {
         Err(error) => Finding::Lacks(format!("{should_be}: {error:#}")),

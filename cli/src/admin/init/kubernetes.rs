@@ -11,8 +11,9 @@ use quoth_merkle_commit::io::{LogSource, now, write_secret};
 use quoth_merkle_commit::log::{Reader, Trust};
 use serde_json::{Value, json};
 
+use super::STORE_TOKEN;
 use super::witness::Witness;
-use super::{LOG, STORE_TOKEN, key_file};
+use crate::authority::{LOG, key_file};
 
 pub const FILE: &str = "kubernetes.json";
 

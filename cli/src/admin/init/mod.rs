@@ -8,23 +8,18 @@ use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
-use quoth_client::{Config, PublisherFiles, Servers};
+use quoth_client::{Config, Servers};
 use quoth_merkle_commit::Digest;
-use quoth_merkle_commit::io::{
-    FolderLog, LocalWitness, LogSource, TlsRoots, now, write_atomically, write_secret,
-};
+use quoth_merkle_commit::io::{LogSource, TlsRoots, now, write_atomically, write_secret};
 use quoth_merkle_commit::log::{Grant, KeyKind, Level, PlatformDuty, Role, SigningKey, Trust};
 
 use self::witness::Witnesses;
 use super::grant;
 use super::key::create;
 use super::options::{Lifetime, parse_word};
+use crate::authority::{Authority, KEYS, LOG, STORE, WITNESS_STATE, key_file, publisher_files};
 use crate::output;
 
-const KEYS: &str = "keys";
-const LOG: &str = "log";
-const STORE: &str = "store";
-const WITNESS_STATE: &str = "witness.state";
 const STORE_TOKEN: &str = "keys/store.token";
 const CA_FILE: &str = "ca.pem";
 
@@ -116,22 +111,8 @@ pub fn run(arguments: Arguments) -> Result<()> {
 fn start_log(dir: &Path, arguments: &Arguments) -> Result<Trust> {
     DirBuilder::new().mode(0o700).create(dir.join(KEYS))?;
     fs::create_dir(dir.join(STORE))?;
-    let key = |role: &str, name: &str, kind| create(&dir.join(key_file(role)), name, kind);
-    let note_key = |role| key(role, role, KeyKind::Note);
-    let (root, publisher, platform) =
-        (note_key("root")?, note_key("publisher")?, note_key("platform")?);
-    let origin = &arguments.origin;
-    let log = FolderLog {
-        folder: dir.join(LOG),
-        origin: origin.clone(),
-        key: key("log", origin, KeyKind::Note).context("the origin names the log's key")?,
-        root: root.public().clone(),
-        witness: LocalWitness {
-            key: key("witness", &format!("{origin}/witness"), KeyKind::Witness)?,
-            state: dir.join(WITNESS_STATE),
-        },
-    };
-
+    let Authority { log, root, publisher, platform } =
+        Authority::new(dir, &arguments.origin, create)?;
     let grant = |key: &SigningKey, role| {
         let (key, expires_at) = (key.public().clone(), arguments.lifetime.expires_at());
         grant::draft(&Grant { key, role, expires_at }, &root)
@@ -141,7 +122,8 @@ fn start_log(dir: &Path, arguments: &Arguments) -> Result<Trust> {
         vec![grant(&publisher, Role::PublisherOfAll), grant(&platform, vouch(arguments.level))];
     if arguments.gateway.is_some() {
         // Whoever administers the cluster can read this key.
-        grants.push(grant(&note_key("cluster")?, vouch(arguments.level.min(Level::Host))));
+        let cluster = create(&dir.join(key_file("cluster")), "cluster", KeyKind::Note)?;
+        grants.push(grant(&cluster, vouch(arguments.level.min(Level::Host))));
     }
     log.open()?.append_all(grants, now())?;
     Ok(log.trust())
@@ -169,26 +151,19 @@ fn write_settings(scratch: &Path, dir: &Path, arguments: &Arguments, local: &Tru
     }
     write("client.toml", "What clients trust. It holds no secret.", toml::to_string(&config)?)?;
 
-    let mut files = PublisherFiles::default();
-    [files.root_key, files.platform_key] = ["root", "platform"].map(|role| Some(key_file(role)));
-    (files.key, files.oprf) = (key_file("publisher"), Some("oprf".into()));
+    let mut files = publisher_files(Path::new(""));
     if let Some(store) = at_gateway(STORE) {
         let mut token = Digest([0; 32]);
         getrandom::fill(&mut token.0)?;
         write_secret(&scratch.join(STORE_TOKEN), token.to_string().as_bytes())?;
         kubernetes::write(scratch, &config, local, &arguments.witnesses.outside)?;
         (files.store, files.store_token) = (store.into(), Some(STORE_TOKEN.into()));
+        [files.log_key, files.witness_key, files.witness_state] = [None, None, None];
     } else {
-        [files.log_key, files.witness_key] = ["log", "witness"].map(|role| Some(key_file(role)));
-        (files.store, files.witness_state) = (STORE.into(), Some(WITNESS_STATE.into()));
         config.log = LOG.into();
     }
     config.publish = Some(files);
     Ok(write("quoth.toml", "The administrator's settings.", toml::to_string(&config)?)?)
-}
-
-fn key_file(role: &str) -> PathBuf {
-    format!("{KEYS}/{role}.key").into()
 }
 
 fn parse_url(text: &str) -> Result<String> {

@@ -7,7 +7,7 @@ use serde::de::DeserializeOwned;
 use crate::{DEFAULT_MAX_BYTES, Purpose, Reading};
 
 /// To be flattened into a command's arguments.
-#[derive(Clone, Debug, clap::Args)]
+#[derive(Clone, Debug, Default, clap::Args)]
 #[command(about = None, long_about = None)]
 pub struct FileOptions {
     /// The key's column: a header name or a number from 1 [default: the first]
@@ -40,27 +40,9 @@ pub struct FileOptions {
     /// A workbook's sheet: a name or a number from 1 [default: the only one with content]
     #[arg(long)]
     pub sheet: Option<String>,
-    /// Refuse a file that holds more than this once decompressed.
-    #[arg(long, value_name = "BYTES", default_value_t = DEFAULT_MAX_BYTES)]
-    pub max_bytes: u64,
-}
-
-impl Default for FileOptions {
-    fn default() -> Self {
-        Self {
-            key: None,
-            value: Vec::new(),
-            format: None,
-            lines: false,
-            delimiter: None,
-            no_header: false,
-            header_line: None,
-            comment: None,
-            encoding: None,
-            sheet: None,
-            max_bytes: DEFAULT_MAX_BYTES,
-        }
-    }
+    /// Refuse a file that holds more than this once decompressed [default: 16 GiB]
+    #[arg(long, value_name = "BYTES")]
+    pub max_bytes: Option<u64>,
 }
 
 impl FileOptions {
@@ -82,7 +64,7 @@ impl FileOptions {
 
     /// How to read a file with these options.
     pub fn reading(&self, purpose: Purpose, normalization: Normalization) -> Reading {
-        let (columns, max_bytes) = (self.columns(), self.max_bytes);
+        let (columns, max_bytes) = (self.columns(), self.max_bytes.unwrap_or(DEFAULT_MAX_BYTES));
         Reading { purpose, columns, normalization, max_bytes, usual_encoding: None }
     }
 }

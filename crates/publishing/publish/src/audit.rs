@@ -6,9 +6,9 @@ use std::path::Path;
 use quoth_apsi::oprf::{Input, Output, PublicKey};
 use quoth_merkle_commit::Manifest;
 
+use crate::compare::Differences;
 use crate::{
-    Build, Content, Differences, Mode, OprfFolder, Plan, Progress, PublishError, Rows, Source,
-    SourceError,
+    Build, Content, Mode, OprfFolder, Plan, Progress, PublishError, Rows, Source, SourceError,
 };
 
 const PLACES_SHOWN: usize = 10;
@@ -26,15 +26,15 @@ pub trait Deployment {
 }
 
 /// What a publisher may have allowed that a manifest does not record.
-#[derive(Clone, Copy, Debug, clap::Args)]
+#[derive(Clone, Copy, Debug, Default, clap::Args)]
 #[command(about = None, long_about = None)]
 pub struct Leeway {
     /// Leave out rows that are bad, as `publish --rejects` does.
     #[arg(long)]
     pub skip_bad_rows: bool,
-    /// Refuse a file that holds more than this once decompressed.
-    #[arg(long, value_name = "BYTES", default_value_t = quoth_ingest::DEFAULT_MAX_BYTES)]
-    pub max_bytes: u64,
+    /// Refuse a file that holds more than this once decompressed [default: 16 GiB]
+    #[arg(long, value_name = "BYTES")]
+    pub max_bytes: Option<u64>,
 }
 
 /// Compares files with one published version.
@@ -71,12 +71,6 @@ pub struct FileRecords {
     outputs: Vec<Output>,
 }
 
-impl Default for Leeway {
-    fn default() -> Self {
-        Self { skip_bad_rows: false, max_bytes: quoth_ingest::DEFAULT_MAX_BYTES }
-    }
-}
-
 impl<D: Deployment> Auditor<'_, D> {
     /// Rebuilds the version's commitment from a file.
     pub fn compare(&self, file: &Path) -> Result<Comparison, D::Error> {
@@ -86,7 +80,7 @@ impl<D: Deployment> Auditor<'_, D> {
             return Ok(self.compare_whole(build));
         }
         let mut source = Source::of(self.manifest).map_err(PublishError::from)?;
-        source.max_bytes = self.leeway.max_bytes;
+        source.max_bytes = self.leeway.max_bytes.unwrap_or(source.max_bytes);
         let first = match self.read(file, &source) {
             Ok(records) => Ok(self.compare_records(records, None)?),
             Err(error) => Err(PublishError::in_file(file)(error).into()),

@@ -10,9 +10,8 @@ use crate::{Build, Content, Plan, Sizing, SourceError, circuit};
 /// The records in which a file and a published version disagree, each by its [`Record::line`].
 ///
 /// [`Record::line`]: crate::Record::line
-#[derive(Debug, Default, PartialEq)]
-#[non_exhaustive]
-pub struct Differences {
+#[derive(Default)]
+pub(crate) struct Differences {
     /// The records that are only in the file.
     pub added: Vec<u64>,
     /// The records that were published with another value.
@@ -37,7 +36,7 @@ impl Content {
     }
 
     /// Looks each record up in the published shards, which must hash to their roots.
-    pub fn differences(
+    pub(crate) fn differences(
         &self,
         published: &Plan,
         outputs: &[Output],

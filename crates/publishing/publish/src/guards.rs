@@ -10,13 +10,16 @@ use quoth_merkle_commit::{Manifest, Name};
 use crate::standing::Standing;
 use crate::{Plan, Settings};
 
-/// Waives guards. The default waives none.
-#[derive(Clone, Copy, Debug, Default)]
+/// Waives guards. The default waives none. In a rollback, `force` allows revoked content, and a set
+/// under an OPRF key that was rotated.
+#[derive(Clone, Copy, Debug, Default, clap::Args)]
+#[command(about = None, long_about = None)]
 pub struct Overrides {
-    /// `--force`. A publication may change nothing, or lose over half of the records. A rollback
-    /// may bring back revoked content, or a set under an OPRF key that was rotated.
+    /// Publish even if nothing has changed, or over half of the records would be lost.
+    #[arg(long)]
     pub force: bool,
-    /// `--change-settings`. The mode, the rule for keys and the columns may change.
+    /// Allow another mode, rule or set of columns than the latest version has.
+    #[arg(long)]
     pub change_settings: bool,
 }
 
@@ -100,7 +103,7 @@ impl<'a> Past<'a> {
     pub(crate) fn check_settings(&self, new: &Settings) -> Result<(), GuardError> {
         let Some(latest) = self.latest() else { return Ok(()) };
         let old = Settings::of(latest);
-        let mut changes: Vec<_> = old.changes(new).iter().map(ToString::to_string).collect();
+        let mut changes = old.changes(new);
         if old.is_set() && !new.is_set() {
             changes.push(format!("it would become {}", new.readers()));
         }

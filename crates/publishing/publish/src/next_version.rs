@@ -8,19 +8,25 @@ use crate::next_set::{NextSet, SetOprf};
 use crate::publish_error::require;
 use crate::{Build, OprfFolder, Options, Overrides, Progress, PublishError, Settings};
 
-/// A file to publish.
-#[derive(Debug)]
+/// A file to publish. Options that are left out come from the dataset's latest version.
+#[derive(Debug, clap::Args)]
+#[command(about = None, long_about = None)]
 #[non_exhaustive]
 pub struct Request {
     /// The dataset.
+    #[arg(long)]
     pub name: Name,
-    /// The file, and how to read it. Options that are left out come from the latest version.
+    /// The file, and how to read it.
+    #[command(flatten)]
     pub options: Options,
-    /// Options that take their default instead, by their names in [`Options::UNSETTABLE`].
+    /// Use this option's default instead of inheriting it from the latest version.
+    #[arg(long, value_name = "OPTION", value_delimiter = ',', value_parser = Options::UNSETTABLE)]
     pub unset: Vec<String>,
     /// For a set: use a new OPRF key, which makes all outputs of the old one useless.
+    #[arg(long)]
     pub rotate_key: bool,
     /// The guards to waive.
+    #[command(flatten)]
     pub overrides: Overrides,
 }
 

@@ -33,16 +33,6 @@ pub struct Publication<'a> {
     unchanged: Option<Manifest>,
 }
 
-/// What a rollback logged.
-#[derive(Debug)]
-#[non_exhaustive]
-pub struct Rollback {
-    /// The new version.
-    pub manifest: Manifest,
-    /// The number of the version whose content it has.
-    pub restored: u64,
-}
-
 impl Publisher {
     /// Builds a file as a dataset's next version, and holds it against the earlier ones.
     pub fn prepare<'a>(
@@ -59,14 +49,15 @@ impl Publisher {
     }
 
     /// Publishes the content of version `to` again, or else that of the one before the latest.
-    /// Earlier versions stay live for `overlap_seconds`.
+    /// Returns that version's number, and the new manifest. Earlier versions stay live for
+    /// `overlap_seconds`.
     pub fn rollback(
         &self,
         name: &Name,
         to: Option<u64>,
         overrides: Overrides,
         overlap_seconds: u64,
-    ) -> Result<Rollback, PublishError> {
+    ) -> Result<(u64, Manifest), PublishError> {
         let (standing, history) = self.read_log(name)?;
         let past = Past::new(&standing, &history, overrides);
         let (latest, earlier) =
@@ -83,8 +74,7 @@ impl Publisher {
         for shard in &content.shards {
             self.store.check(content, shard).map_err(PublishError::RowsGone)?;
         }
-        let manifest = self.log_version(&standing, content.clone(), overlap_seconds)?;
-        Ok(Rollback { manifest, restored: content.version })
+        Ok((content.version, self.log_version(&standing, content.clone(), overlap_seconds)?))
     }
 
     fn read_log(&self, name: &Name) -> Result<(Standing, History), PublishError> {
@@ -114,7 +104,7 @@ impl Publisher {
 
 impl Publication<'_> {
     /// What was built.
-    pub fn version(&self) -> &NextVersion {
+    pub fn next(&self) -> &NextVersion {
         &self.next
     }
 

@@ -20,14 +20,6 @@ pub enum Settings {
     Unknown,
 }
 
-/// One respect in which two versions' settings differ.
-#[derive(Debug, PartialEq)]
-pub struct Change {
-    setting: &'static str,
-    old: String,
-    new: String,
-}
-
 /// The columns that a dataset returns.
 enum Values {
     /// One column, returned as a text.
@@ -55,12 +47,12 @@ impl Settings {
     }
 
     /// Says how `new` differs. The engine, and the way in which a file was saved, are ignored.
-    pub fn changes(&self, new: &Self) -> Vec<Change> {
+    pub(crate) fn changes(&self, new: &Self) -> Vec<String> {
         let mut changes = Vec::new();
         let mut compare =
             |setting, is_same: bool, old: &dyn fmt::Display, new: &dyn fmt::Display| {
                 if !is_same {
-                    changes.push(Change { setting, old: old.to_string(), new: new.to_string() });
+                    changes.push(format!("{setting}: was {old}, and would be {new}"));
                 }
             };
         compare("mode", self.mode() == new.mode(), &self.mode(), &new.mode());
@@ -182,11 +174,5 @@ impl fmt::Display for Values {
             Self::Fields(names) if names.is_empty() => f.write_str("none"),
             Self::Fields(names) => write!(f, "the fields {names:?}"),
         }
-    }
-}
-
-impl fmt::Display for Change {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}: was {}, and would be {}", self.setting, self.old, self.new)
     }
 }

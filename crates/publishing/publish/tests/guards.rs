@@ -70,7 +70,7 @@ impl Site {
     }
 
     fn rollback(&self, overrides: Overrides) -> Result<u64, PublishError> {
-        Ok(self.publisher.rollback(&data(), None, overrides, 0)?.restored)
+        Ok(self.publisher.rollback(&data(), None, overrides, 0)?.0)
     }
 
     fn revoked_versions(&self) -> Vec<bool> {

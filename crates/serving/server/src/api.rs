@@ -227,7 +227,7 @@ impl Admitted {
         metrics: &Metrics,
     ) -> Result<ExchangeResponse, Status> {
         let (replies, mut attestation) = (self.served.enclave)
-            .exchange_unless(cancellation, self.nonce, self.messages())
+            .exchange(cancellation, self.nonce, self.messages())
             .map_err(|error| Status::unavailable(format!("the attester failed: {error}")))?;
         attestation.timings.queue += waited.as_secs_f64();
         metrics.observe(&attestation.timings);

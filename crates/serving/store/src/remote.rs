@@ -53,42 +53,31 @@ impl Remote {
         }
         let retry = RetryConfig { max_retries: RETRIES, ..RetryConfig::default() };
         let options = ClientOptions::new().with_timeout_disabled().with_allow_http(true);
-        let (objects, prefix): (object_store::Result<Box<dyn ObjectStore>>, _) = match url
-            .split_once("://")
-        {
+        let unusable = |error: object_store::Error| bad(error.to_string());
+        let (objects, prefix): (Box<dyn ObjectStore>, _) = match url.split_once("://") {
             Some(("s3", rest)) => {
                 let (bucket, prefix) = rest.split_once('/').unwrap_or((rest, ""));
-                let mut builder =
-                    AmazonS3Builder::from_env().with_bucket_name(bucket).with_retry(retry);
+                let mut s3 = AmazonS3Builder::from_env().with_bucket_name(bucket).with_retry(retry);
                 if let Some(pem) = access.roots.pem() {
-                    builder =
-                        builder.with_http_connector(TrustedRoots::only(pem, HeaderMap::new())?);
+                    s3 = s3.with_http_connector(TrustedRoots::only(pem, HeaderMap::new())?);
                 }
-                (
-                    builder.with_client_options(options).build().map(|store| Box::new(store) as _),
-                    prefix,
-                )
+                (Box::new(s3.with_client_options(options).build().map_err(unusable)?), prefix)
             }
             Some(("http" | "https", _)) => {
                 let token = access.authorization()?.map(|value| (AUTHORIZATION, value));
                 let headers = HeaderMap::from_iter(token);
-                let mut builder = HttpBuilder::new().with_url(url).with_retry(retry);
+                let mut web = HttpBuilder::new().with_url(url).with_retry(retry);
                 if let Some(pem) = access.roots.pem() {
-                    builder =
-                        builder.with_http_connector(TrustedRoots::only(pem, headers.clone())?);
+                    web = web.with_http_connector(TrustedRoots::only(pem, headers.clone())?);
                 }
                 let options = options.with_default_headers(headers);
-                (builder.with_client_options(options).build().map(|store| Box::new(store) as _), "")
+                (Box::new(web.with_client_options(options).build().map_err(unusable)?), "")
             }
-            _ => {
-                return Err(bad(
-                    "a store is a folder, or starts with s3://, http:// or https://".into()
-                ));
-            }
+            _ => Err(bad("a store is a folder, or starts with s3://, http:// or https://".into()))?,
         };
         Ok(Self {
             url: url.trim_end_matches('/').to_owned(),
-            objects: objects.map_err(|error| bad(error.to_string()))?,
+            objects,
             prefix: Path::parse(prefix).map_err(|error| bad(error.to_string()))?,
             access,
             runtime: Builder::new_current_thread().enable_all().build()?,

@@ -157,17 +157,8 @@ impl RunningEnclave {
         (&self.lifeline).read(&mut [0]).is_err_and(|error| error.kind() == ErrorKind::WouldBlock)
     }
 
-    /// Runs one exchange, and returns once the TPM has signed it.
-    pub fn exchange<'a>(
-        &self,
-        nonce: [u8; 32],
-        request: impl IntoIterator<Item = (u8, &'a [u8])>,
-    ) -> Result<(Vec<Message>, Attestation), WireError> {
-        self.exchange_unless(&Cancellation::default(), nonce, request)
-    }
-
     /// Runs one exchange and waits for the TPM's signature, but fails at once if it is cancelled.
-    pub fn exchange_unless<'a>(
+    pub fn exchange<'a>(
         &self,
         cancellation: &Cancellation,
         nonce: [u8; 32],

@@ -19,7 +19,11 @@ impl Served {
 
     pub fn relay(enclave: &RunningEnclave, nonce: [u8; 32], request: &[(u8, Vec<u8>)]) -> Response {
         let (replies, attestation) = enclave
-            .exchange(nonce, request.iter().map(|(kind, bytes)| (*kind, &bytes[..])))
+            .exchange(
+                &Default::default(),
+                nonce,
+                request.iter().map(|(kind, bytes)| (*kind, &bytes[..])),
+            )
             .unwrap();
         Response {
             replies: replies.into_iter().map(|reply| reply.bytes).collect(),

@@ -204,7 +204,8 @@ impl Options {
         let mut source = Source::new(mode);
         source.normalization = self.normalize.unwrap_or(source.normalization);
         source.duplicates = self.duplicates.unwrap_or_default();
-        (source.columns, source.max_bytes) = (columns, self.reading.max_bytes);
+        source.max_bytes = self.reading.max_bytes.unwrap_or(source.max_bytes);
+        source.columns = columns;
         source.usual_encoding = self.inherited.encoding.clone();
         Ok(source)
     }
