@@ -10,7 +10,7 @@ use std::ops::{Add, Div, Sub};
 use super::Objection;
 use crate::log::ledger::MAX_ENTRIES;
 
-/// The most that a new TypeScript client downloads. The other clients take twice as much.
+/// The most that writers let a log hold, which is half of what a new client will download.
 const MAX_LOG_BYTES: i64 = 512 << 20;
 /// A key's revocations may overdraw its budget by the budget divided by this.
 const OVERDRAFT: i64 = 16;
