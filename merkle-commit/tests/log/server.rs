@@ -110,7 +110,7 @@ fn a_refusal_or_a_false_acknowledgement_is_never_success() {
     };
     assert_eq!(
         error(says(403, "no\x1b grant\nmore")).to_string(),
-        "the log server refused the entry (403): no? grant"
+        r"the log server refused the entry (403): no\u001b grant"
     );
     assert!(matches!(error(says(200, "0\n")), AppendError::BrokenPromise(0)));
     for reaction in [says(503, "busy"), says(409, "taken"), says(200, "1\n"), says(200, "<html>")] {
