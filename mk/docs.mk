@@ -13,7 +13,8 @@ docs-rust: setup
 	cp -r $(CARGO_TARGET_DIR)/doc $(API_DOCS)/rust
 
 docs-python: python python-sdk
-	PYTHONPATH=client-sdk/python .venv/bin/pdoc --output-directory $(API_DOCS)/python quoth
+	PYTHONPATH=$(PYTHON_SDK) .venv/bin/pdoc --template-directory $(PYTHON_SDK)/pdoc \
+		--output-directory $(API_DOCS)/python quoth
 
 docs-typescript: node wasm
 	$(JS_TOOLS)/typedoc --tsconfig $(JS)/tsconfig.json --out $(API_DOCS)/typescript --disableSources $(JS)/src/node.ts
