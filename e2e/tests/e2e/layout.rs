@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 use std::fs;
 use std::process::Command;
 
+use quoth_registry::{Engine, Engines};
 use serde_json::Value;
 
 use crate::support::{Finished, repository};
@@ -73,10 +74,19 @@ fn workspace() -> Vec<(String, String, Vec<String>)> {
     listed["packages"].as_array().unwrap().iter().map(describe).collect()
 }
 
-fn network_code_in(package: &str) -> Vec<&'static str> {
+/// Every crate that a package links, itself included.
+fn linked_by(package: &str) -> BTreeSet<String> {
     let tree = cargo(&format!("tree --package {package} --edges normal --prefix none"));
-    let linked: BTreeSet<_> = tree.lines().filter_map(|line| line.split(' ').next()).collect();
-    NETWORK.into_iter().filter(|name| linked.contains(name)).collect()
+    tree.lines().filter_map(|line| line.split(' ').next()).map(String::from).collect()
+}
+
+fn network_code_in(package: &str) -> Vec<&'static str> {
+    let linked = linked_by(package);
+    NETWORK.into_iter().filter(|name| linked.contains(*name)).collect()
+}
+
+fn crate_of(engine: &Engine) -> String {
+    format!("quoth-{}", engine.scheme)
 }
 
 #[test]
@@ -98,6 +108,29 @@ fn each_crate_uses_only_what_its_place_allows() {
                 "{name} uses {used}"
             );
         }
+    }
+}
+
+#[test]
+fn only_the_registry_and_its_own_enclave_use_a_lookup_engine() {
+    let workspace = workspace();
+    let shipped = workspace.iter().filter(|it| !FREE.iter().any(|free| it.1.starts_with(free)));
+    for engine in Engines::BUILT_IN.iter().filter(|engine| engine.lookup.is_some()) {
+        let users = shipped.clone().filter(|(.., used)| used.contains(&crate_of(engine)));
+        let users: BTreeSet<_> = users.map(|(name, ..)| name.as_str()).collect();
+        assert_eq!(users, ["quoth-registry", engine.enclave].into());
+    }
+}
+
+#[test]
+fn each_engine_has_its_programs_and_its_enclave_links_no_other_engine() {
+    let workspace = workspace();
+    for engine in Engines::BUILT_IN.iter() {
+        assert!(workspace.iter().any(|(name, ..)| name == engine.kind.server()));
+        let linked = linked_by(engine.enclave);
+        let engines = Engines::BUILT_IN.iter().map(crate_of).filter(|it| linked.contains(it));
+        assert_eq!(engines.collect::<Vec<_>>(), [crate_of(engine)]);
+        assert!(!linked.contains("quoth-registry"), "{}", engine.enclave);
     }
 }
 

@@ -30,6 +30,7 @@ mod sets;
 mod stateless;
 mod stored_formats;
 mod support;
+mod toy_engine;
 mod trust;
 mod updates;
 mod web;
