@@ -2,7 +2,7 @@
 //! enclave and one line of the registry, and the publisher, the server and the client do the rest.
 
 use std::os::unix::fs::symlink;
-use std::process::Command;
+use std::process::{Command, Stdio};
 
 use quoth_client::{Client, Error, Value, VerifyError};
 use quoth_insecure_toy_server::{ENGINES, TOY};
@@ -40,7 +40,7 @@ fn serve(dev: &Dev, node: &NodeProcess) -> Process {
     let mut command = Command::new(program("quoth-insecure-toy-server"));
     command.args(["--listen", "127.0.0.1:0", "--enclave-memory", "64"]);
     command.args(["--log", "log", "--trust", "trust.toml", "--store", "store"]);
-    command.arg("--enclave").arg(dev.path("quoth-pir-enclave"));
+    command.arg("--enclave").arg(dev.path("quoth-pir-enclave")).stderr(Stdio::null());
     Process::start(command.arg("--attester").arg(&node.attester.0).current_dir(dev.dir()))
 }
 
