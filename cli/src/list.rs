@@ -99,7 +99,7 @@ impl<'a> Line<'a> {
             mode: match (Source::of(manifest).map(|source| source.mode), kind) {
                 (Ok(Mode::Keyword), _) => "keyword",
                 (Ok(Mode::Set), _) => "set",
-                (Ok(Mode::Index | Mode::Fixed(_) | Mode::Sealpir(_)), _) => "index",
+                (Ok(Mode::Index | Mode::Fixed(_) | Mode::Microsoft(_)), _) => "index",
                 (_, Some(Kind::Circuit)) => "circuit",
                 (_, Some(Kind::Outside)) => "outside",
                 _ => "unknown",

@@ -92,7 +92,7 @@ pub fn first_record(content: &Content) -> Result<String> {
             format!("first, on line {line}: key {key:?}, value {value:?}")
         }
         (Some((line, _, value)), _) => format!("first, on line {line}: value {value:?}"),
-        (None, Mode::Fixed(size) | Mode::Sealpir(size)) => format!("each is {size} raw bytes"),
+        (None, Mode::Fixed(size) | Mode::Microsoft(size)) => format!("each is {size} raw bytes"),
         (None, _) => "the file is empty".to_owned(),
     })
 }
@@ -110,8 +110,8 @@ pub fn explanation(heading: &str, proof: &Proof) -> Result<String> {
         manifest.version,
         proof.dataset.digest()
     )?;
-    if let Ok(plan) = quoth_apsi::Plan::from_manifest(manifest) {
-        writeln!(text, "  OPRF      every output is proven to come from key {}", plan.oprf_key())?;
+    if let Some(key) = proof.dataset.plan().oprf_key() {
+        writeln!(text, "  OPRF      every output is proven to come from key {key}")?;
     }
     for attested in &proof.receipts {
         let (receipt, root) = (&attested.receipt, manifest.shards[attested.shard as usize].root);

@@ -57,9 +57,7 @@ impl Deployment for Configured<'_> {
     /// The inputs are blinded, so the server sees none of the items.
     fn oprf(&self, key: PublicKey, inputs: &[Input]) -> Result<Vec<Output>> {
         let client = client(self.config)?;
-        let has_the_key = |live: &&Dataset| {
-            quoth_apsi::Plan::from_manifest(live.manifest()).is_ok_and(|it| it.oprf_key() == key)
-        };
+        let has_the_key = |live: &&Dataset| live.plan().oprf_key() == Some(key);
         let (parts, mut outputs) = (inputs.chunks(INPUTS_AT_A_TIME), Vec::new());
         let done = Stderr.start("applying the server's OPRF", Some(parts.len()));
         block_on(async {

@@ -18,12 +18,7 @@ impl quoth_server::Scheme for Circuits {
     }
 
     fn enclave_bytes(manifest: &Manifest) -> anyhow::Result<u64> {
-        if manifest.scheme.as_str() != Self::NAME {
-            // Any enclave holds its rows. What else it takes, only its author knows.
-            let rows = manifest.shards.iter().map(|shard| shard.rows).max().unwrap_or(0);
-            return Ok(rows * u64::from(manifest.row_bytes));
-        }
-        Ok(quoth_circuit::Plan::from_manifest(manifest)?.memory_bytes())
+        Ok(quoth_registry::Plan::from_manifest(manifest)?.cost().memory_bytes)
     }
 }
 

@@ -238,7 +238,7 @@ fn checked(plan: &Plan, plain: usize, row: &[u8]) -> Result<Vec<u64>, LoadError>
     Ok(residues)
 }
 
-/// The same vector for every evaluation.
+/// A plaintext that gives every evaluation this vector.
 fn encode(plan: &Plan, residues: &[u64]) -> Plaintext {
     let mut slots = vec![0; plan.settings().degree];
     for evaluation in 0..plan.evaluations_per_query() {

@@ -119,7 +119,7 @@ impl Plan {
         &self.0.settings
     }
 
-    /// The same, with their tables.
+    /// The ring and its primes, with their precomputed tables.
     pub fn parameters(&self) -> &Parameters {
         &self.0.bfv
     }

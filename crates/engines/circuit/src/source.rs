@@ -29,7 +29,7 @@ impl Source {
         Self::from_lines((1..).zip(text.lines()))
     }
 
-    /// The same, from lines with their numbers.
+    /// Reads lines, each with its number, and chooses their parameters.
     pub fn from_lines<'a>(
         lines: impl IntoIterator<Item = (u64, &'a str)>,
     ) -> Result<Self, CircuitError> {

@@ -32,7 +32,7 @@ impl BatchEncoder {
         self.encode_with(&*self.ring.fast, slots)
     }
 
-    /// The same, in constant time.
+    /// Encodes slots as [`BatchEncoder::encode_vartime`] does, but in constant time.
     pub fn encode(&self, slots: &[u64]) -> Option<Zeroizing<Plaintext>> {
         self.encode_with(&*self.ring.constant_time, slots).map(Zeroizing::new)
     }

@@ -59,7 +59,7 @@ impl Parameters {
         poly
     }
 
-    /// The same for `N` coefficients that are not reduced modulo `t`.
+    /// Lifts `N` coefficients that are not reduced modulo `t`.
     pub fn lift_integers(&self, coefficients: &[i32]) -> Poly<Ntt> {
         assert_eq!(coefficients.len(), self.degree());
         let words: Vec<u64> = coefficients.iter().map(|&x| x.cast_unsigned().into()).collect();

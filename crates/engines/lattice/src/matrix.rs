@@ -96,7 +96,7 @@ impl PlaintextMatrix {
         self.multiply_part(vector, 0..self.rows, 0..self.columns)
     }
 
-    /// The same for some rows and columns alone. The first of the rows must be even.
+    /// Multiplies by some rows and columns alone. The first of the rows must be even.
     ///
     /// Slots do not mix, so the products overwrite the vector while it is still in the cache.
     pub fn multiply_part(

@@ -35,7 +35,7 @@ impl Multiplier {
         Self::at_level(parameters, parameters.fresh_limbs(), max_terms)
     }
 
-    /// The same, for ciphertexts that have this many primes.
+    /// A multiplier for ciphertexts that have this many primes.
     pub fn at_level(parameters: &Parameters, limbs: usize, max_terms: usize) -> Self {
         // A scaled coefficient is at most `max_terms t N Q / 2`, and must be below a quarter of the
         // extra primes' product.
@@ -57,7 +57,7 @@ impl Multiplier {
         Factor { extra: ciphertext.0.each_ref().map(extend), base: ciphertext }
     }
 
-    /// The same from the other form, which saves a transform.
+    /// Makes a factor from coefficient form, which saves a transform.
     pub(crate) fn factor_coefficients(&self, ciphertext: Ciphertext<Coefficients>) -> Factor {
         let extra = ciphertext.0.each_ref().map(|half| self.extend(half));
         Factor { base: self.parameters.to_ntt(ciphertext), extra }

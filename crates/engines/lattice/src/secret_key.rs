@@ -53,7 +53,7 @@ impl SecretKey {
         self.round(&self.scaled_phase(&ciphertext.0))
     }
 
-    /// The same, for a ciphertext that may be a product.
+    /// Decrypts a ciphertext that may be a product, under the conditions of [`SecretKey::decrypt`].
     pub fn decrypt_levelled(&self, ciphertext: &Levelled) -> Zeroizing<Plaintext> {
         self.round(&self.scaled_phase(&ciphertext.0))
     }
@@ -69,7 +69,7 @@ impl SecretKey {
         self.levelled_noise_budget_vartime(&ciphertext.clone().into())
     }
 
-    /// The same, for a ciphertext that may be a product.
+    /// The noise budget of a ciphertext that may be a product.
     pub fn levelled_noise_budget_vartime(&self, ciphertext: &Levelled) -> f64 {
         let phase = self.scaled_phase(&ciphertext.0);
         let worst = phase.iter().map(|&x| (x as i64).unsigned_abs()).max().unwrap_or(0);

@@ -24,7 +24,7 @@ impl quoth_scheme::Plan for Plan {
         Sizes { query_bytes: self.query_bytes(), reply_bytes: self.reply_bytes(), queries_per_call }
     }
 
-    /// That of a whole batch, if the dataset takes them. Microsoft's layout is priced in SEAL's
+    /// The cost is that of a whole batch, if the dataset takes them. Microsoft's layout is priced in SEAL's
     /// format, which its clients use.
     fn cost(&self) -> Cost {
         let [keys_bytes, query_bytes, reply_bytes] = match self.table.has_paths() {

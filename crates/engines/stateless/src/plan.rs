@@ -54,7 +54,7 @@ impl quoth_scheme::Plan for Plan {
         }
     }
 
-    /// That of a query which comes alone.
+    /// The cost is that of a query which shares its pass with no other.
     fn cost(&self) -> Cost {
         let (table, Sizes { query_bytes, reply_bytes, .. }) = (&self.table, self.sizes());
         let (rows, scanned) = (table.rows() as u64, scanned_bytes(table.rows(), self.blocks));

@@ -220,7 +220,7 @@ impl FileRecords {
     }
 
     fn list(&self, what: &str, places: &[u64]) -> Option<String> {
-        let is_raw = matches!(self.content.mode, Mode::Fixed(_) | Mode::Sealpir(_));
+        let is_raw = matches!(self.content.mode, Mode::Fixed(_) | Mode::Microsoft(_));
         let unit = if is_raw { "record" } else { "line" };
         let shown: Vec<String> = places.iter().take(PLACES_SHOWN).map(u64::to_string).collect();
         let more = if places.len() > shown.len() { ", …" } else { "" };

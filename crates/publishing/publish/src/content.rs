@@ -23,7 +23,7 @@ pub enum Mode {
     /// Lookups by number, in raw records of this many bytes.
     Fixed(usize),
     /// Lookups by number, in raw records of this many bytes, packed in Microsoft's layout.
-    Sealpir(usize),
+    Microsoft(usize),
 }
 
 /// How to read a file.
@@ -80,7 +80,7 @@ impl Source {
         let is_index = schema.as_ref().is_ok_and(|it| it.normalization == Normalization::Index);
         let for_lookups = |layout| match layout {
             Layout::Index { record_bytes, .. } => Mode::Fixed(record_bytes),
-            Layout::Microsoft { record_bytes, .. } => Mode::Sealpir(record_bytes),
+            Layout::Microsoft { record_bytes, .. } => Mode::Microsoft(record_bytes),
             Layout::Keyword { .. } if is_index => Mode::Index,
             Layout::Keyword { .. } => Mode::Keyword,
         };
@@ -113,7 +113,7 @@ impl Content {
             Mode::Keyword => Purpose::Keyword,
             Mode::Index => Purpose::Index,
             Mode::Set => Purpose::Set,
-            Mode::Fixed(_) | Mode::Sealpir(_) => {
+            Mode::Fixed(_) | Mode::Microsoft(_) => {
                 let sha256 = copy_raw(path, max_bytes, &mut spool)?;
                 return Self { schema: Schema::raw(), mode, sha256, spool }.unless_empty();
             }
@@ -146,7 +146,7 @@ impl Content {
     /// The number of records, or of a set's items.
     pub fn count(&self) -> u64 {
         match self.mode {
-            Mode::Fixed(size) | Mode::Sealpir(size) => self.spool.length() / size.max(1) as u64,
+            Mode::Fixed(size) | Mode::Microsoft(size) => self.spool.length() / size.max(1) as u64,
             _ => self.spool.records.len() as u64,
         }
     }
@@ -170,7 +170,7 @@ impl Content {
     /// Every record. A set's come in the order of its OPRF inputs.
     pub(crate) fn records(&self) -> impl Iterator<Item = io::Result<Record>> {
         (0..self.count()).map(|number| match self.mode {
-            Mode::Fixed(size) | Mode::Sealpir(size) => {
+            Mode::Fixed(size) | Mode::Microsoft(size) => {
                 let (key, mut value) = (Normalization::index_key(number), vec![0; size]);
                 self.spool.read(number * size as u64, &mut value).map(|()| Record {
                     line: number,

@@ -19,7 +19,7 @@ impl Content {
         sizing: Sizing,
     ) -> Result<Packed, SourceError> {
         let (records, value_bytes) = self.to_pack();
-        let microsoft_layout = matches!(self.mode, Mode::Sealpir(_));
+        let microsoft_layout = matches!(self.mode, Mode::Microsoft(_));
         let pack =
             |shards| Ok(engine.pack(records, Options { shards, microsoft_layout, ..options })?);
         let limit = match sizing {
@@ -60,7 +60,7 @@ impl Content {
     fn to_pack(&self) -> (Records<'_>, u64) {
         let (keyed, bytes) = (&self.spool.records, self.spool.length());
         match self.mode {
-            Mode::Fixed(record_bytes) | Mode::Sealpir(record_bytes) => {
+            Mode::Fixed(record_bytes) | Mode::Microsoft(record_bytes) => {
                 (Records::Fixed { bytes, record_bytes }, bytes)
             }
             Mode::Keyword | Mode::Index | Mode::Set => {

@@ -103,7 +103,7 @@ impl Settings {
             Self::Records(Mode::Index, _) => "index".into(),
             Self::Records(Mode::Set, _) => "set".into(),
             Self::Records(Mode::Fixed(size), _) => format!("index of {size}-byte records"),
-            Self::Records(Mode::Sealpir(size), _) => {
+            Self::Records(Mode::Microsoft(size), _) => {
                 format!("index of {size}-byte records in Microsoft's layout")
             }
             Self::Circuit => "circuit".into(),

@@ -136,7 +136,7 @@ impl Input {
         Self::hashed_item(Digest::of(item))
     }
 
-    /// The same, given the item's SHA-256.
+    /// An item's input, given the item's SHA-256.
     pub fn hashed_item(hash: Digest) -> Self {
         Self(Digest::tagged("item", &[&hash.0]).0)
     }

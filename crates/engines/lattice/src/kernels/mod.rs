@@ -39,7 +39,7 @@ pub(crate) trait Kernels: Send + Sync {
     /// The negacyclic NTT, with its output in bit-reversed order.
     fn forward(&self, values: &mut [u64]);
     fn inverse(&self, values: &mut [u64]);
-    /// The same, leaving the source as it is.
+    /// The inverse transform, leaving the source as it is.
     fn inverse_from(&self, target: &mut [u64], source: &[u64]) {
         target.copy_from_slice(source);
         self.inverse(target);

@@ -94,7 +94,7 @@ impl Options {
     /// Takes the options that say how the file is read.
     fn inherit_records(&mut self, filler: &mut Filler, old: &Source) {
         let is_index = self.mode == Some(DatasetMode::Index);
-        if let Mode::Fixed(size) | Mode::Sealpir(size) = old.mode
+        if let Mode::Fixed(size) | Mode::Microsoft(size) = old.mode
             && is_index
         {
             filler.take("record-size", &mut self.record_size, Some(size));

@@ -189,7 +189,7 @@ impl Options {
                 return refuse("raw records are looked up by index, not by keyword");
             }
             (_, Some(size), None) => Mode::Fixed(size),
-            (_, Some(size), Some(Layout::Sealpir)) => Mode::Sealpir(size),
+            (_, Some(size), Some(Layout::Sealpir)) => Mode::Microsoft(size),
         };
         let has_rules_for_keys =
             columns.key.is_some() || self.normalize.is_some() || self.duplicates.is_some();

@@ -18,7 +18,7 @@ pub(super) fn of_group<T: Copy>(twiddles: &[T], group: usize) -> [T; 3] {
     [twiddles[group], twiddles[2 * group], twiddles[2 * group + 1]]
 }
 
-/// The same for the last two layers, whose groups lie inside one vector: four groups to an entry.
+/// The twiddles of the last two layers, whose groups lie inside one vector: four groups to an entry.
 pub(super) fn innermost<T: Copy>(twiddles: &[T]) -> impl Iterator<Item = [[T; 4]; 3]> {
     (twiddles.len() / 4..twiddles.len() / 2).step_by(4).map(|first| {
         [0, 1, 2].map(|which| [0, 1, 2, 3].map(|lane| of_group(twiddles, first + lane)[which]))
