@@ -24,6 +24,12 @@ const strangers = (length: number) => Array.from({ length }, (_, at) => `${at}@e
 const dev = await Dev.start();
 after(() => dev.stop());
 await dev.publish("people", PEOPLE, PEOPLE_OPTIONS);
+  // One large value makes every reply large, whichever key is asked for.
+  await dev.publish(
+    "heavy",
+    `k,v\nbig,${randomBytes(150_000).toString("hex")}\n`,
+    "--key k --value v",
+  );
 
 /** A page that has a `client`, which reaches the gateway by way of `origin`. */
 async function pageWithClient(
@@ -109,12 +115,6 @@ test("a deadline also ends the wait for a token", async () => {
 });
 
 test("memory does not grow with the number of keys", async (t) => {
-  // One large value makes every reply large, whichever key is asked for.
-  await dev.publish(
-    "heavy",
-    `k,v\nbig,${randomBytes(150_000).toString("hex")}\n`,
-    "--key k --value v",
-  );
   const peaks = await runScript(`
     const client = await Client.fromConfig(${JSON.stringify(dev.path("quoth.toml"))});
     for (const length of [45, 105]) {
@@ -141,27 +141,24 @@ test("a connection that is open but silent is replaced", async () => {
   assert.ok(link.connections > pooled);
 });
 
-test("a slow link on which bytes keep moving does not time out", async () => {
-  const link = await Link.start(dev.config.servers.pir, 1_000_000);
-  const client = dev.client({ servers: { pir: link.url }, timeout_seconds: 2 });
-  const start = performance.now();
-  const { items } = await client.getMany("people", [ANN, ...strangers(49)]);
-  assert.deepEqual([items.length, items[0]?.value], [50, "Oslo"]);
-  assert.ok(performance.now() - start > 3000, "the link was too fast to show anything");
-});
-
-test("nor in a browser, which cannot see its uploads move", async (t) => {
-  const gateway = await Gateway.start(dev);
-  const link = await Link.start(gateway.url, 1_000_000);
-  const page = await pageWithClient(t, gateway, { timeout_seconds: 2 }, link.url);
-  const start = performance.now();
-  const { items } = await page.evaluate(
-    (keys) => client.getMany("people", keys),
-    [ANN, ...strangers(49)],
-  );
-  assert.deepEqual([items.length, items[0]?.value], [50, "Oslo"]);
-  assert.ok(performance.now() - start > 3000, "the link was too fast to show anything");
-});
+for (const [direction, dataset, keys] of [
+  ["an upload", "people", strangers(50)],
+  ["a download", "heavy", strangers(3)],
+] as const) {
+  test(`${direction} that keeps moving on a slow link does not time out`, async (t) => {
+    const gateway = await Gateway.start(dev);
+    const link = await Link.start(gateway.url, 1_000_000);
+    const changes = { servers: { pir: link.url }, timeout_seconds: 2 };
+    const page = await pageWithClient(t, gateway, changes, link.url);
+    const inNode = () => dev.client(changes).getMany(dataset, keys);
+    const inBrowser = () => page.evaluate((asked) => client.getMany(...asked), [dataset, keys] as const);
+    for (const ask of [inNode, inBrowser]) {
+      const start = performance.now();
+      assert.equal((await ask()).items.length, keys.length);
+      assert.ok(performance.now() - start > 3000, "the link was too fast to show anything");
+    }
+  });
+}
 
 test("beside a read-only configuration, the state goes to the user's folder or to state_dir", async (t) => {
   const root = await mkdtemp(join(tmpdir(), "quoth-js-"));

@@ -15,7 +15,8 @@ use tokio::time::Instant;
 use crate::deadline::Deadline;
 use crate::driver::Driver;
 
-const HOST: Host = Host { has_trailers: true, max_requests: 64, step_bytes: 128 << 20 };
+const HOST: Host =
+    Host { has_trailers: true, sees_uploads: true, max_requests: 64, step_bytes: 128 << 20 };
 
 type Asked<T> = Result<Outcome<T>, Error>;
 

@@ -68,7 +68,7 @@ impl Machine {
         self.0.complete(id, event);
     }
 
-    /// Reports that bytes of some request have moved.
+    /// Reports that bytes of some response have arrived.
     pub fn progress(&mut self) {
         self.0.progress();
     }

@@ -8,9 +8,14 @@ use crate::machine::{Machine, duration};
 use crate::objects::{self, array, bytes, failure, object, success};
 use crate::timeline;
 
-/// A module never gives memory back, and a phone has little, so steps are smaller than elsewhere.
-/// A batch of 64 keys still fits in one.
-const STEP_BYTES: usize = 48 << 20;
+const HOST: Host = Host {
+    has_trailers: false,
+    sees_uploads: false,
+    // A browser opens this many connections to a host. More requests would wait there, unseen.
+    max_requests: 6,
+    // A module never gives memory back, and a phone has little. A batch of 64 keys still fits.
+    step_bytes: 48 << 20,
+};
 
 /// One deployment, as one client sees it.
 #[wasm_bindgen]
@@ -34,10 +39,9 @@ extern "C" {
 impl Session {
     /// Takes the settings of a `quoth.toml` as JSON. Throws an `Outcome` if they are unusable.
     #[wasm_bindgen(constructor)]
-    pub fn new(settings: &str, max_requests: usize) -> Result<Self, JsValue> {
-        let host = Host { has_trailers: false, max_requests, step_bytes: STEP_BYTES };
+    pub fn new(settings: &str) -> Result<Self, JsValue> {
         Config::from_json(settings)
-            .and_then(|settings| quoth_client_core::Session::new(settings, host))
+            .and_then(|settings| quoth_client_core::Session::new(settings, HOST))
             .map(Self)
             .map_err(|error| failure(&error, None))
     }

@@ -54,6 +54,8 @@ pub struct Session {
 pub struct Host {
     /// Whether it speaks HTTP/2 and can read trailers. If not, gRPC is spoken as gRPC-Web.
     pub has_trailers: bool,
+    /// Whether it can report that an upload is moving. A browser cannot.
+    pub sees_uploads: bool,
     /// The most requests that an operation may have in flight.
     pub max_requests: usize,
     /// The most that a step's queries and replies may take, unless one query's take more.

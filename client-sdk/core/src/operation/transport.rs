@@ -84,13 +84,15 @@ impl Operation {
         // A connection that has worked may have died since, as when a proxy forgets it. Silence on
         // one is worth a second try on a new one.
         let tries = if lock(&self.pool).has_been_answered { 2 } else { 1 };
+        let mut patience = Duration::ZERO;
         for _ in 0..tries {
             // Responses are held until all have come, so none may be much larger than expected.
             let limit = route.response_bytes + RESPONSE_SLACK_BYTES;
             let mut request = encoding.request(server, &route.method, message, limit);
             request.headers.extend(self.headers(route).await?);
             let limit = request.limit;
-            return match self.round_trip(request, self.session.patience()).await {
+            patience = self.patience_for(&request);
+            return match self.round_trip(request, patience).await {
                 None => continue,
                 Some(Event::Response { status: 200, body, .. }) if body.len() > limit => {
                     Err(Error::unavailable("the response is larger than the manifest allows")
@@ -106,8 +108,14 @@ impl Operation {
                 ))),
             };
         }
-        let seconds = self.session.config.timeout_seconds;
+        let seconds = patience.as_secs();
         Err(Error::unavailable(format!("the server did not answer within {seconds} s")).into())
+    }
+
+    /// Where an upload looks like silence, each of its mebibytes gets the time that silence does.
+    fn patience_for(&self, request: &Request) -> Duration {
+        let unseen = request.body.as_ref().filter(|_| !self.session.host.sees_uploads);
+        self.session.patience() * unseen.map_or(1, Vec::len).div_ceil(1 << 20).max(1) as u32
     }
 
     /// Gives `None` once nothing has moved for as long as `patience`.

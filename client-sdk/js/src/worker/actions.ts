@@ -59,11 +59,9 @@ export type Event =
 
 /** All that differs between a browser and Node. */
 export interface Platform {
-  /** How many requests can be on their way at once. */
-  maxRequests: number;
   /** Gets the WebAssembly module. */
   module(): Promise<InitInput>;
-  /** Carries out an action, and calls `onProgress` whenever bytes of a request move. */
+  /** Carries out an action, and calls `onProgress` whenever bytes of a response arrive. */
   perform(action: Action, signal: AbortSignal, onProgress: () => void): Promise<Event>;
   /** Calls back once the event loop has had a turn. */
   afterOtherTasks(callback: () => void): void;

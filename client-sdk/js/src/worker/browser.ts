@@ -20,8 +20,6 @@ function platform({ settings }: Setup): Platform {
   const { ca_file, token_file } = JSON.parse(settings) as Config;
   if (ca_file ?? token_file) throw new BadInputError("a browser cannot read ca_file or token_file");
   return {
-    // A browser opens this many connections to a host. More requests would wait there, unseen.
-    maxRequests: 6,
     module: () =>
       fetch(new URL("./quoth.wasm", import.meta.url)).catch((error: unknown) => {
         throw new UnavailableError(`cannot fetch quoth.wasm: ${messageOf(error)}`);

@@ -17,9 +17,6 @@ import { type Event, type Http, type LoadState, type Platform, readUpTo } from "
 import { serve } from "./serve.js";
 import { loadState, saveState, unlessMissing } from "./state-file.js";
 
-/** An upload is written in pieces of this size, so that its progress shows. */
-const PIECE_BYTES = 64 << 10;
-
 /** The WebAssembly module, which build.js fills in. */
 declare const MODULE_BASE64: string;
 
@@ -37,7 +34,6 @@ function platform({ settings, base }: Setup): Platform {
   const statePath = ({ folder, name }: Omit<LoadState, "kind">) =>
     resolve(base, folder ?? userStateFolder(), name);
   return {
-    maxRequests: 64,
     module: () => Promise.resolve(Buffer.from(MODULE_BASE64, "base64")),
     async perform(action, signal, onProgress) {
       switch (action.kind) {
@@ -108,7 +104,7 @@ async function send(
   const response = await new Promise<http.IncomingMessage>((resolve, reject) => {
     const options = { method: body ? "POST" : "GET", headers, agent, signal };
     const client = agent instanceof https.Agent ? https : http;
-    upload(client.request(url, options, resolve).on("error", reject), body, onProgress);
+    client.request(url, options, resolve).on("error", reject).end(body);
   });
   onProgress();
   // A log's host may send gzip unasked. Any error also ends the stream that the pipeline returns.
@@ -120,17 +116,4 @@ async function send(
     headers: Object.entries(response.headers).map(([name, value]) => [name, String(value)]),
     bytes: await readUpTo(limit, stream, onProgress),
   };
-}
-
-function upload(request: http.ClientRequest, body: Uint8Array | undefined, onProgress: () => void) {
-  if (body) request.setHeader("content-length", body.length);
-  const writeOn = (rest: Uint8Array | undefined) => {
-    if (!rest?.length) return void request.end();
-    request.write(rest.subarray(0, PIECE_BYTES), (error) => {
-      if (error) return;
-      onProgress();
-      writeOn(rest.subarray(PIECE_BYTES));
-    });
-  };
-  writeOn(body);
 }

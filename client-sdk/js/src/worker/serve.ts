@@ -18,7 +18,7 @@ export function serve(
     try {
       const platform = makePlatform(setup);
       await init({ module_or_path: platform.module() });
-      const session = new Session(setup.settings, platform.maxRequests);
+      const session = new Session(setup.settings);
       post({ id, result: undefined });
       return [session, platform];
     } catch (thrown) {

@@ -10,7 +10,7 @@ use quoth_client_core::{
 use quoth_merkle_commit::io::now;
 
 /// Every query is a step of its own.
-const HOST: Host = Host { has_trailers: false, max_requests: 1, step_bytes: 1 };
+const HOST: Host = Host { has_trailers: false, sees_uploads: true, max_requests: 1, step_bytes: 1 };
 
 /// What a server sees of a request: when it came, its URL and its size.
 pub type Seen = (Duration, String, usize);
