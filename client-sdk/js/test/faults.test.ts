@@ -24,12 +24,12 @@ const strangers = (length: number) => Array.from({ length }, (_, at) => `${at}@e
 const dev = await Dev.start();
 after(() => dev.stop());
 await dev.publish("people", PEOPLE, PEOPLE_OPTIONS);
-  // One large value makes every reply large, whichever key is asked for.
-  await dev.publish(
-    "heavy",
-    `k,v\nbig,${randomBytes(150_000).toString("hex")}\n`,
-    "--key k --value v",
-  );
+// One large value makes every reply large, whichever key is asked for.
+await dev.publish(
+  "heavy",
+  `k,v\nbig,${randomBytes(150_000).toString("hex")}\n`,
+  "--key k --value v",
+);
 
 /** A page that has a `client`, which reaches the gateway by way of `origin`. */
 async function pageWithClient(
@@ -117,13 +117,14 @@ test("a deadline also ends the wait for a token", async () => {
 test("memory does not grow with the number of keys", async (t) => {
   const peaks = await runScript(`
     const client = await Client.fromConfig(${JSON.stringify(dev.path("quoth.toml"))});
-    for (const length of [45, 105]) {
+    for (const length of [60, 180]) {
       await client.getMany("heavy", Array.from({ length }, (_, at) => String(at)));
       console.log(process.resourceUsage().maxRSS >> 10);
     }`);
   const [few = NaN, many = NaN] = peaks.split("\n").map(Number);
   t.diagnostic(`${few} MiB, then ${many} MiB`);
-  assert.ok(many < few + 48);
+  // The replies to the 120 further keys alone take about 150 MiB.
+  assert.ok(many < few + 100);
 });
 
 test("a connection that is open but silent is replaced", async () => {
@@ -151,7 +152,8 @@ for (const [direction, dataset, keys] of [
     const changes = { servers: { pir: link.url }, timeout_seconds: 2 };
     const page = await pageWithClient(t, gateway, changes, link.url);
     const inNode = () => dev.client(changes).getMany(dataset, keys);
-    const inBrowser = () => page.evaluate((asked) => client.getMany(...asked), [dataset, keys] as const);
+    const inBrowser = () =>
+      page.evaluate((asked) => client.getMany(...asked), [dataset, keys] as const);
     for (const ask of [inNode, inBrowser]) {
       const start = performance.now();
       assert.equal((await ask()).items.length, keys.length);
