@@ -1,7 +1,7 @@
 //! Queries out and replies back, as opaque bytes, under one receipt for each call.
 
 use std::collections::BTreeSet;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use quoth_merkle_commit::Digest;
 use quoth_merkle_commit::log::pieces::{pause, without_pauses};
@@ -9,6 +9,7 @@ use quoth_merkle_commit::log::{Level, VerifiedLog};
 use quoth_receipt::{Direction, Transcript};
 use quoth_wire::{Outcome, kind};
 
+use crate::sync::lock;
 use crate::{Attested, Dataset, RequestError, Verifier, VerifyError};
 
 /// Half a mebibyte less than a server takes.
@@ -103,16 +104,12 @@ impl EvaluationKeys {
 
     /// Whether the digest is worth trying with this shard. Empty keys are shorter than a digest.
     pub(crate) fn are_uploaded_to(&self, shard: u32) -> bool {
-        !self.bytes.is_empty() && self.uploaded_to().contains(&shard)
+        !self.bytes.is_empty() && lock(&self.uploaded_to).contains(&shard)
     }
 
     /// Notes that a shard was sent the keys whole, and answered.
     pub(crate) fn note_upload(&self, shard: u32) {
-        self.uploaded_to().insert(shard);
-    }
-
-    fn uploaded_to(&self) -> MutexGuard<'_, BTreeSet<u32>> {
-        self.uploaded_to.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.uploaded_to).insert(shard);
     }
 }
 

@@ -1,12 +1,13 @@
 //! Which keys each lookup gets.
 
 use std::collections::BTreeMap;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use quoth_merkle_commit::Name;
 use quoth_scheme::ExternalError;
 use quoth_scheme::lookup::{ExternalKey, MakeKey};
 
+use crate::sync::lock;
 use crate::{Dataset, Keys, RequestError};
 
 /// Gives every lookup fresh keys, so that no lookup's traffic depends on an earlier one.
@@ -37,22 +38,23 @@ impl KeyHolder {
         Self { make_external: Some(Box::new(make)), ..Self::new(reuse_keys) }
     }
 
-    /// Fails if the dataset is stopped. An SDK asks before it sends anything, even to the log.
-    pub fn ensure_not_stopped(&self, dataset: &Name) -> Result<(), RequestError> {
-        unless_stopped(&self.kept(), dataset).map(drop)
+    /// Fails if the dataset is stopped. An operation asks before it sends anything, even to the log.
+    pub(crate) fn ensure_not_stopped(&self, dataset: &Name) -> Result<(), RequestError> {
+        unless_stopped(&lock(&self.kept), dataset).map(drop)
     }
 
     /// The keys for one lookup.
     pub fn keys_for(&self, dataset: &Dataset) -> Result<Arc<Keys>, RequestError> {
+        let generate = || Keys::new(dataset, self.make_external.as_deref());
         if !self.reuse_keys {
-            return Ok(Arc::new(self.generate(dataset)?));
+            return Ok(Arc::new(generate()?));
         }
         // The lock is held while keys are made, so that concurrent lookups share them.
-        let (name, mut kept) = (&dataset.manifest().name, self.kept());
+        let (name, mut kept) = (&dataset.manifest().name, lock(&self.kept));
         let keys = match unless_stopped(&kept, name)? {
             Some(keys) if keys.suit(dataset)? => return Ok(keys.clone()),
-            Some(old) => Arc::new(self.generate(dataset)?.replacing(old)),
-            None => Arc::new(self.generate(dataset)?),
+            Some(old) => Arc::new(generate()?.replacing(old)),
+            None => Arc::new(generate()?),
         };
         kept.insert(name.clone(), keys.clone());
         Ok(keys)
@@ -61,15 +63,7 @@ impl KeyHolder {
     /// Forgets the keys that are kept, and resumes every dataset. A lookup that is under way ends
     /// with the keys that it has, and its outcome does not affect the new ones.
     pub fn rotate(&self) {
-        self.kept().clear();
-    }
-
-    fn generate(&self, dataset: &Dataset) -> Result<Keys, RequestError> {
-        Keys::new(dataset, self.make_external.as_deref())
-    }
-
-    fn kept(&self) -> MutexGuard<'_, Kept> {
-        self.kept.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.kept).clear();
     }
 }
 

@@ -1,10 +1,11 @@
 //! The keys of lookups.
 
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 
 use quoth_scheme::lookup::{MakeKey, SecretKey};
 
+use crate::sync::lock;
 use crate::{Dataset, EvaluationKeys, RequestError};
 
 /// A secret key and its evaluation keys. Reusing them saves an upload, and lets the server see
@@ -52,6 +53,6 @@ impl Keys {
     }
 
     pub(crate) fn secret(&self) -> MutexGuard<'_, Option<SecretKey>> {
-        self.secret.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.secret)
     }
 }

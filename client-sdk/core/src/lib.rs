@@ -43,6 +43,7 @@ mod lookup;
 mod machine;
 mod operation;
 mod question;
+mod sync;
 mod verifier;
 
 pub use blame::{Error, Outage, QuotaSpent};

@@ -2,12 +2,13 @@
 
 use std::collections::{BTreeMap, VecDeque};
 use std::future::poll_fn;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 use std::task::Poll;
 use std::time::Duration;
 
 use super::{Action, Event};
 use crate::forgery::Forgery;
+use crate::sync::lock;
 
 /// The driver's two clocks.
 #[derive(Clone, Copy, Debug, Default)]
@@ -47,11 +48,6 @@ pub(super) enum Order {
 struct Started<'a> {
     io: &'a Io,
     id: u32,
-}
-
-/// No lock here guards a value that a panic could leave half changed.
-pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 impl Io {

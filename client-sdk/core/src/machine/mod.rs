@@ -14,9 +14,9 @@ use std::time::Duration;
 
 use crate::Error;
 pub use actions::{Action, Event, Place, Request, RequestKind};
+pub(crate) use io::Io;
 use io::Order;
 pub use io::Time;
-pub(crate) use io::{Io, lock};
 
 /// An operation under way. A driver calls [`Machine::step`] until it is done.
 ///

@@ -6,14 +6,14 @@ use quoth_apsi::oprf::{Input, Output};
 use quoth_merkle_commit::{Manifest, Name};
 
 use super::backoff::Backoff;
-use super::setback::Setback;
+use super::setback::{Remedy, Setback};
 use super::steps::{Exchanges, RecentLog};
 use super::{Operation, Outcome, Serving};
 use crate::evaluation::Inputs;
 use crate::intersection::Items;
 use crate::lookup::WantedKeys;
-use crate::machine::lock;
 use crate::question::Question;
+use crate::sync::lock;
 use crate::{
     BlindedItems, Dataset, Error, Evaluated, EvaluatedItems, Evaluation, EvaluationKeys, Exchange,
     Matches, Proof, Values, VerifiedExchange,
@@ -97,7 +97,9 @@ impl Operation {
             let exchange = Exchange::new(attempts.next_version(), keys.clone(), queries.clone())?;
             match self.send_and_verify(exchange, &mut attempts.recent, true).await {
                 Ok(verified) => return Ok(verified),
-                Err(Setback::Rejected(reason)) => return Err(Error::BadInput(reason)),
+                Err(Setback { remedy: Remedy::MendRequest, error }) => {
+                    return Err(Error::BadInput(error.to_string()));
+                }
                 Err(setback) => attempts = attempts.after(setback).await?,
             }
         }
@@ -112,7 +114,7 @@ impl Operation {
     /// A set's OPRF, proven against its manifest. With it an auditor can rebuild the set's table.
     pub async fn oprf(&self, set: Dataset, inputs: &[Input]) -> Result<Vec<Output>, Error> {
         let blinded = BlindedItems::of_inputs(set, inputs).await?;
-        Ok(self.evaluate_oprf(blinded).await?.outputs)
+        self.evaluate_oprf(blinded).await.map(|it| it.outputs).map_err(|setback| setback.error)
     }
 
     /// Asks the server whether it holds a version.
@@ -196,14 +198,14 @@ impl<'a> Attempts<'a> {
 
     /// Gets ready for the next attempt, or gives the error to end with.
     async fn after(mut self, setback: Setback) -> Result<Self, Error> {
-        match setback {
-            Setback::NotHeld(_) if self.untried.len() > 0 => Ok(self),
-            Setback::NotHeld(_) | Setback::Retired
+        match setback.remedy {
+            Remedy::NextVersion if self.untried.len() > 0 => Ok(self),
+            Remedy::NextVersion | Remedy::Restart
                 if self.backoff.pause(&self.operation.io, Duration::ZERO).await =>
             {
                 Self::begin_round(self.operation, self.name, self.choose, self.backoff).await
             }
-            _ => Err(setback.into()),
+            _ => Err(setback.error),
         }
     }
 }

@@ -16,7 +16,7 @@ use quoth_proto::v1::{
 
 use super::Operation;
 use super::encoding::Method;
-use super::setback::Setback;
+use super::setback::{Remedy, Setback};
 use super::transport::Route;
 use crate::{Call, Error, Exchange, Response};
 
@@ -72,8 +72,8 @@ impl Operation {
             }
             let listed = match self.list(manifest, shard).await {
                 // This is a gateway's answer while the dataset has no pod.
-                Err(Setback::NotServing(_)) => Vec::new(),
-                outcome => outcome?.shards,
+                Err(Setback { remedy: Remedy::AwaitServer, .. }) => Vec::new(),
+                outcome => outcome.map_err(|setback| setback.error)?.shards,
             };
             let ours = listed.iter().filter(|status| {
                 status.dataset == manifest.name.as_str() && status.version == manifest.version
@@ -94,7 +94,7 @@ impl Operation {
         if keys.are_uploaded_to(call.shard) {
             let digest = Keys::EvaluationKeysSha256(Bytes::from_owner(keys.digest()));
             match self.send_with(digest, exchange, call).await {
-                Err(Setback::KeysUnknown(_)) => {}
+                Err(Setback { remedy: Remedy::SendKeys, .. }) => {}
                 outcome => return outcome,
             }
         }

@@ -9,7 +9,7 @@ use quoth_merkle_commit::log::{LogError, Reader, VerifiedLog, tiles};
 use super::Operation;
 use super::backoff::Backoff;
 use crate::config::is_url;
-use crate::machine::lock;
+use crate::sync::lock;
 use crate::{Action, Config, Error, Event, Place, Request, RequestKind, VerifyError};
 
 /// How long to wait for the log's host while no byte moves, unless `timeout_seconds` is less.

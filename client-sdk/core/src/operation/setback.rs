@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use quoth_proto::refusal::{QUOTA_RESETS_AT, RETRY_AFTER};
 
-use crate::{Error, QuotaSpent, RequestError, VerifyError};
+use crate::{Error, QuotaSpent, VerifyError};
 
 /// Quick retries would multiply the load on a server that already has too much.
 const PAUSE_WHEN_BUSY: Duration = Duration::from_secs(1);
@@ -25,23 +25,27 @@ pub(super) mod code {
     pub const UNAUTHENTICATED: u32 = 16;
 }
 
-pub(super) enum Setback {
-    /// The server is busy or restarting: send the same again, after at least this pause.
-    Busy(String, Duration),
-    /// A server or a gateway has nothing to serve the call with: send the same again.
-    NotServing(String),
-    /// The connection failed: send the same again.
-    Unreachable(String),
+/// The error to end with, unless the remedy works.
+pub(super) struct Setback {
+    pub remedy: Remedy,
+    pub error: Error,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Remedy {
+    /// The server is busy, or the connection failed: send the same again, after at least this pause.
+    Resend(Duration),
+    /// A server or a gateway has nothing to serve the call with yet: send the same again.
+    AwaitServer,
     /// The server has forgotten the keys: send them whole.
-    KeysUnknown(String),
+    SendKeys,
     /// The server does not hold this version: ask for an earlier one.
-    NotHeld(String),
+    NextVersion,
     /// The log retired the version meanwhile: start again.
-    Retired,
-    /// The server calls the request malformed.
-    Rejected(String),
-    /// Nothing helps.
-    Final(Error),
+    Restart,
+    /// The server calls the request malformed, which only a caller who made it can mend.
+    MendRequest,
+    None,
 }
 
 impl Setback {
@@ -51,33 +55,26 @@ impl Setback {
         let reason = format!("the server said: {words}");
         let asked = header(headers, RETRY_AFTER).and_then(|seconds| seconds.parse().ok());
         let asked = asked.map(Duration::from_secs);
-        match code {
-            code::RESOURCE_EXHAUSTED => {
-                match header(headers, QUOTA_RESETS_AT).and_then(QuotaSpent::parse) {
-                    Some(spent) => Self::Final(spent.into_error(&reason)),
-                    None => Self::Busy(reason, asked.unwrap_or(PAUSE_WHEN_BUSY)),
-                }
-            }
-            code::UNAVAILABLE if asked.is_none() => Self::NotServing(reason),
+        let quota_spent = header(headers, QUOTA_RESETS_AT).and_then(QuotaSpent::parse);
+        let remedy = match code {
+            code::RESOURCE_EXHAUSTED => match quota_spent {
+                Some(spent) => return spent.into_error(&reason).into(),
+                None => Remedy::Resend(asked.unwrap_or(PAUSE_WHEN_BUSY)),
+            },
+            code::UNAVAILABLE if asked.is_none() => Remedy::AwaitServer,
             // A connection that breaks behind a gateway shows as one of the last two.
             code::UNAVAILABLE | code::CANCELLED | code::UNKNOWN => {
-                Self::Busy(reason, asked.unwrap_or_default())
+                Remedy::Resend(asked.unwrap_or_default())
             }
-            code::FAILED_PRECONDITION => Self::KeysUnknown(reason),
-            code::NOT_FOUND => Self::NotHeld(reason),
-            code::INVALID_ARGUMENT | code::OUT_OF_RANGE => Self::Rejected(reason),
-            code::UNAUTHENTICATED | code::PERMISSION_DENIED => not_authorised(&words).into(),
-            _ => Error::unavailable(reason).into(),
-        }
-    }
-
-    /// The least pause before sending the same again, if that may help.
-    pub fn retry_after(&self) -> Option<Duration> {
-        match self {
-            Self::Busy(_, pause) => Some(*pause),
-            Self::NotServing(_) | Self::Unreachable(_) => Some(Duration::ZERO),
-            _ => None,
-        }
+            code::FAILED_PRECONDITION => Remedy::SendKeys,
+            code::NOT_FOUND => Remedy::NextVersion,
+            code::INVALID_ARGUMENT | code::OUT_OF_RANGE => Remedy::MendRequest,
+            code::UNAUTHENTICATED | code::PERMISSION_DENIED => {
+                return not_authorised(&words).into();
+            }
+            _ => Remedy::None,
+        };
+        Self { remedy, error: Error::unavailable(reason) }
     }
 }
 
@@ -90,41 +87,14 @@ pub(super) fn not_authorised(cause: &str) -> Error {
     Error::BadInput(format!("not authorised: {cause}"))
 }
 
-/// The client's own requests are well formed, so even a rejection is not the caller's fault.
-impl From<Setback> for Error {
-    fn from(setback: Setback) -> Self {
-        match setback {
-            Setback::Final(error) => error,
-            Setback::Retired => {
-                Self::unavailable("the version was retired while it was being asked")
-            }
-            Setback::Busy(reason, _)
-            | Setback::NotServing(reason)
-            | Setback::Unreachable(reason)
-            | Setback::KeysUnknown(reason)
-            | Setback::NotHeld(reason)
-            | Setback::Rejected(reason) => Self::unavailable(reason),
-        }
-    }
-}
-
-impl From<Error> for Setback {
-    fn from(error: Error) -> Self {
-        Self::Final(error)
-    }
-}
-
-impl From<RequestError> for Setback {
-    fn from(error: RequestError) -> Self {
-        Self::Final(error.into())
-    }
-}
-
-impl From<VerifyError> for Setback {
-    fn from(error: VerifyError) -> Self {
-        match error {
-            VerifyError::Retired => Self::Retired,
-            other => Self::Final(other.into()),
+impl<E: Into<Error>> From<E> for Setback {
+    fn from(error: E) -> Self {
+        match error.into() {
+            Error::Unverified(VerifyError::Retired) => Self {
+                remedy: Remedy::Restart,
+                error: Error::unavailable("the version was retired while it was being asked"),
+            },
+            error => Self { remedy: Remedy::None, error },
         }
     }
 }

@@ -12,8 +12,8 @@ use serde::de::DeserializeOwned;
 use super::Operation;
 use super::backoff::Backoff;
 use super::encoding::Method;
-use super::setback::{Setback, not_authorised};
-use crate::machine::lock;
+use super::setback::{Remedy, Setback, not_authorised};
+use crate::sync::lock;
 use crate::{Action, Error, Event, Request};
 
 /// Room for a receipt, a proof and the framing, beside the bytes that are expected.
@@ -68,9 +68,13 @@ impl Operation {
         let mut backoff = Backoff::default();
         loop {
             let outcome = self.call(route, message).await;
-            match outcome.as_ref().err().and_then(Setback::retry_after) {
-                Some(least) if backoff.pause(&self.io, least).await => {}
+            let least = match outcome {
+                Err(Setback { remedy: Remedy::Resend(least), .. }) => least,
+                Err(Setback { remedy: Remedy::AwaitServer, .. }) => Duration::ZERO,
                 _ => return outcome,
+            };
+            if !backoff.pause(&self.io, least).await {
+                return outcome;
             }
         }
     }
@@ -102,10 +106,13 @@ impl Operation {
                     lock(&self.pool).has_been_answered = true;
                     encoding.response(status, headers, body)
                 }
-                Some(failure) => Err(Setback::Unreachable(format!(
-                    "cannot reach the server at {server}: {}",
-                    failure.cause()
-                ))),
+                Some(failure) => {
+                    let cause = format!("cannot reach the server at {server}: {}", failure.cause());
+                    Err(Setback {
+                        remedy: Remedy::Resend(Duration::ZERO),
+                        error: Error::unavailable(cause),
+                    })
+                }
             };
         }
         let seconds = patience.as_secs();
