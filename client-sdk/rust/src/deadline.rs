@@ -37,12 +37,10 @@ pub async fn within<T>(
     limit: Duration,
     operation: impl Future<Output = Result<T, Error>>,
 ) -> Result<T, Error> {
-    let deadline = match Deadline::current() {
-        Some(outer) if outer.limit.saturating_sub(outer.start.elapsed()) < limit => {
-            return operation.await;
-        }
-        _ => Arc::new(Deadline { start: Instant::now(), limit }),
-    };
+    if Deadline::current().is_some_and(|it| it.limit.saturating_sub(it.start.elapsed()) < limit) {
+        return operation.await;
+    }
+    let deadline = Arc::new(Deadline { start: Instant::now(), limit });
     let (mut operation, mut timer) =
         (pin!(DEADLINE.scope(deadline.clone(), operation)), pin!(sleep(limit)));
     let holders_when_idle = Arc::strong_count(&deadline);
