@@ -46,6 +46,8 @@ pub enum RequestError {
 pub enum VerifyError {
     #[error(transparent)]
     Log(#[from] LogError),
+    #[error("{0}: {cause}", cause = LogError::Forked)]
+    ForkedState(String),
 
     #[error("the dataset {0} {1}")]
     Dataset(Name, Lapse),
@@ -121,7 +123,7 @@ impl VerifyError {
     pub fn check(&self) -> &'static str {
         use VerifyError::*;
         match self {
-            Log(_) => "log",
+            Log(_) | ForkedState(_) => "log",
             Dataset(..) | Retired | NotAudited(_) | UnknownSchema => "manifest",
             Parameters(_) => "manifest",
             Oprf(_) => "oprf",

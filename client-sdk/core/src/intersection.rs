@@ -47,13 +47,13 @@ pub type VerifiedIntersection = Verified<Items>;
 pub struct Items {
     outline: Outline,
     client: Client,
-    batch: usize,
-    /// The different items.
-    members: Vec<Member>,
-    /// For each item, its place among those.
+    /// For each item, its place among the different ones.
     places: Vec<usize>,
-    /// By query: where its members are, and each shard's reply so far.
-    under_way: BTreeMap<usize, (Placement, Vec<Slots>)>,
+    /// For each query, the bins of its members. They are chosen before any step, since the time
+    /// that this takes depends on the items.
+    placements: Vec<Placement>,
+    /// By query, each shard's reply so far.
+    decrypted: BTreeMap<usize, Vec<Slots>>,
     /// What became of each member.
     found: Vec<Membership<Vec<u8>>>,
 }
@@ -160,8 +160,17 @@ impl Items {
             time_to_collect: per_item * batch as u32,
             lasting_keys: None,
         };
-        let (under_way, found) = Default::default();
-        Ok(Self { outline, client, batch, members, places, under_way, found })
+        // Repeated items leave the last queries empty, and those are sent all the same.
+        let batches = members.chunks(batch).chain(std::iter::repeat(&[][..]));
+        let placements = batches.take(outline.queries).map(|it| client.place(it)).collect();
+        Ok(Self {
+            outline,
+            client,
+            places,
+            placements,
+            decrypted: BTreeMap::new(),
+            found: Vec::new(),
+        })
     }
 }
 
@@ -172,23 +181,18 @@ impl Question for Items {
         &self.outline
     }
 
-    /// Repeated items leave the last queries empty, and those are sent all the same.
     fn encrypt(&mut self, query: usize) -> Result<Vec<u8>, RequestError> {
-        let members = self.members.chunks(self.batch).nth(query).unwrap_or_default();
-        let (bytes, placement) = self.client.query(members).or(Err(RequestError::Randomness))?;
-        self.under_way.insert(query, (placement, Vec::new()));
-        Ok(bytes)
+        self.client.encrypt(&self.placements[query]).or(Err(RequestError::Randomness))
     }
 
     fn decrypt(&mut self, reply: VerifiedReply) -> Result<(), VerifyError> {
-        let (_, shards) = self.under_way.get_mut(&reply.query).expect("the query was encrypted");
-        shards.push(self.client.decrypt(reply.bytes())?);
+        self.decrypted.entry(reply.query).or_default().push(self.client.decrypt(reply.bytes())?);
         Ok(())
     }
 
     fn collect(&mut self) {
-        for (placement, shards) in std::mem::take(&mut self.under_way).into_values() {
-            self.found.extend(self.client.look_up(&placement, &shards));
+        for (query, shards) in std::mem::take(&mut self.decrypted) {
+            self.found.extend(self.client.look_up(&self.placements[query], &shards));
         }
     }
 

@@ -32,7 +32,7 @@ export class BadInputError extends QuothError {
   readonly kind = "bad-input";
 }
 
-/** Nothing was decrypted, and trying later is safe. */
+/** No answer came, and trying later is safe. */
 export class UnavailableError extends QuothError {
   override readonly name: "UnavailableError" | "QuotaSpentError" = "UnavailableError";
   readonly kind = "unavailable";

@@ -69,8 +69,8 @@ impl Machine {
     }
 
     /// Reports that bytes of some response have arrived.
-    pub fn progress(&mut self) {
-        self.0.progress();
+    pub fn progress(&mut self, bytes: usize) {
+        self.0.progress(bytes);
     }
 }
 

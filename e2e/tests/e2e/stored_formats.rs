@@ -72,7 +72,7 @@ fn version_1_still_opens_and_its_source_still_gives_the_same_roots() {
 fn version_1_of_sets_and_bundles_still_opens_and_a_set_still_gives_the_same_root() {
     let folder = repository().join("e2e/tests/fixtures/v1-sets");
     let config = Config::load(&folder.join("quoth.toml")).unwrap();
-    let state = fs::read(config.state_path()).unwrap();
+    let state = fs::read(config.state_paths().remove(0)).unwrap();
     assert_eq!(Reader::restore(config.trust.clone(), &state).unwrap().size(), 8);
     let client = Client::new(config).unwrap();
     let open = |name| {
@@ -110,7 +110,7 @@ fn version_1_of_sets_and_bundles_still_opens_and_a_set_still_gives_the_same_root
 fn version_1_of_the_other_schemes_still_opens_and_todays_enclaves_give_the_same_replies() {
     let folder = repository().join("e2e/tests/fixtures/v1-schemes");
     let config = Config::load(&folder.join("quoth.toml")).unwrap();
-    let state = fs::read(config.state_path()).unwrap();
+    let state = fs::read(config.state_paths().remove(0)).unwrap();
     assert_eq!(Reader::restore(config.trust.clone(), &state).unwrap().size(), 12);
     let (client, dev) = (Client::new(config).unwrap(), Dev::start(&[]));
     let node = NodeProcess::start(&dev, "attester", &[]);

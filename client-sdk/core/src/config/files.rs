@@ -18,12 +18,7 @@ impl Config {
         Ok(Self { folder: path.parent().unwrap_or(path).to_owned(), ..config })
     }
 
-    /// The file that holds the log's state, unless its folder is read-only.
-    pub fn state_path(&self) -> PathBuf {
-        self.state_paths().remove(0)
-    }
-
-    /// Every file that may hold the log's state.
+    /// Every file that may hold the log's state, in order of preference.
     pub fn state_paths(&self) -> Vec<PathBuf> {
         let path = |(place, name): (Place, String)| Some(self.folder_of(&place)?.join(name));
         self.state_files().into_iter().filter_map(path).collect()

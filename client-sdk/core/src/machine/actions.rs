@@ -11,7 +11,7 @@ pub enum Action {
         /// One byte more than this is enough to read.
         limit: usize,
     },
-    /// Ends in [`Event::Unchanged`], [`Event::Bytes`] or [`Event::Missing`].
+    /// Ends in [`Event::Unchanged`], [`Event::Bytes`], [`Event::Missing`] or [`Event::ReadOnly`].
     LoadState {
         /// The folder.
         place: Place,
@@ -92,7 +92,7 @@ pub enum Event {
     Saved,
     /// Another writer got there first, and nothing was written.
     Conflict,
-    /// The folder may not be written to, in the system's words.
+    /// The folder is read-only, is closed to this user, or cannot exist, in the system's words.
     ReadOnly(String),
     /// Any action may fail. This is the cause, which the machine makes safe to print.
     Failed(String),

@@ -2,12 +2,12 @@
 
 use std::collections::{BTreeMap, VecDeque};
 use std::future::poll_fn;
+use std::pin::pin;
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::task::Poll;
 use std::time::Duration;
 
 use super::{Action, Event};
-use crate::forgery::Forgery;
 use crate::sync::lock;
 
 /// The driver's two clocks.
@@ -33,8 +33,6 @@ pub(super) struct Board {
     pub orders: VecDeque<Order>,
     /// Each action that is still wanted, and how it ended, if it has.
     pub outcomes: BTreeMap<u32, Option<Event>>,
-    /// It is kept here so that a deadline cannot hide it.
-    pub forgery: Forgery,
     last_id: u32,
 }
 
@@ -59,7 +57,21 @@ impl Io {
     /// Until the caller's deadline, if there is one.
     pub fn time_left(&self) -> Option<Duration> {
         let board = self.board();
-        Some(board.deadline.filter(|&it| it < Duration::MAX)? - board.now.monotonic)
+        Some(board.deadline.filter(|&it| it < Duration::MAX)?.saturating_sub(board.now.monotonic))
+    }
+
+    pub fn is_past_deadline(&self) -> bool {
+        self.time_left() == Some(Duration::ZERO)
+    }
+
+    /// Drops the work, and gives `None`, once the caller's deadline has passed.
+    pub async fn before_deadline<T>(&self, work: impl Future<Output = T>) -> Option<T> {
+        let mut work = pin!(work);
+        poll_fn(|context| match self.is_past_deadline() {
+            true => Poll::Ready(None),
+            false => work.as_mut().poll(context).map(Some),
+        })
+        .await
     }
 
     pub async fn perform(&self, action: Action) -> Event {
@@ -92,10 +104,6 @@ impl Io {
 
     pub fn disconnect(&self) {
         self.board().orders.push_back(Order::Disconnect);
-    }
-
-    pub fn with_forgery<T>(&self, act: impl FnOnce(&mut Forgery) -> T) -> T {
-        act(&mut self.board().forgery)
     }
 
     pub(super) fn board(&self) -> MutexGuard<'_, Board> {

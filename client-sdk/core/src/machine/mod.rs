@@ -18,6 +18,9 @@ pub(crate) use io::Io;
 use io::Order;
 pub use io::Time;
 
+/// Fewer bytes do not count as progress, or a server could hold a call for ever by trickling them.
+const MIN_PROGRESS_BYTES: usize = 16 << 10;
+
 /// An operation under way. A driver calls [`Machine::step`] until it is done.
 ///
 /// Dropping the machine cancels the operation, and the driver then aborts its actions.
@@ -25,7 +28,8 @@ pub struct Machine<T> {
     work: Option<Work<T>>,
     io: Io,
     timeout: Option<Duration>,
-    has_progressed: bool,
+    /// Since the last progress that counted.
+    bytes_moved: usize,
     must_yield: bool,
 }
 
@@ -63,7 +67,7 @@ impl<T> Machine<T> {
         timeout: Option<Duration>,
         work: impl Future<Output = Result<T, Error>> + Send + 'static,
     ) -> Self {
-        Self { work: Some(Box::pin(work)), io, timeout, has_progressed: false, must_yield: false }
+        Self { work: Some(Box::pin(work)), io, timeout, bytes_moved: 0, must_yield: false }
     }
 
     /// Has the caller's timeout run from the monotonic clock's zero, and not from the first step.
@@ -80,13 +84,15 @@ impl<T> Machine<T> {
         if let Some(order) = self.next_order() {
             return order;
         }
-        if let Some(error) = self.advance_clock(now) {
-            return self.finish(Err(error));
-        }
+        self.advance_clock(now);
         let more = Arc::new(HasMoreWork::default());
         let work = self.work.as_mut().expect("a machine that is done takes no step").as_mut();
         if let Poll::Ready(result) = work.poll(&mut Context::from_waker(&more.clone().into())) {
             return self.finish(result);
+        }
+        // Work that has something better to end with has had this poll to do so.
+        if let Some(timeout) = self.timeout.filter(|_| self.io.is_past_deadline()) {
+            return self.finish(Err(Error::deadline_passed(timeout)));
         }
         self.must_yield = more.0.load(Ordering::Relaxed);
         self.next_order().unwrap_or_else(|| {
@@ -98,13 +104,13 @@ impl<T> Machine<T> {
     pub fn complete(&mut self, action: u32, event: Event) {
         if let Some(outcome) = self.io.board().outcomes.get_mut(&action) {
             *outcome = Some(event);
-            self.has_progressed = true;
+            self.bytes_moved = MIN_PROGRESS_BYTES;
         }
     }
 
-    /// Reports that bytes of a request or a response have moved since the last step.
-    pub fn progress(&mut self) {
-        self.has_progressed = true;
+    /// Reports that this many bytes of a request or a response have moved.
+    pub fn progress(&mut self, bytes: usize) {
+        self.bytes_moved = self.bytes_moved.saturating_add(bytes);
     }
 
     fn next_order(&mut self) -> Option<Step<T>> {
@@ -116,20 +122,14 @@ impl<T> Machine<T> {
         }
     }
 
-    /// Returns the error to end with, if the deadline has passed.
-    fn advance_clock(&mut self, now: Time) -> Option<Error> {
+    fn advance_clock(&mut self, now: Time) {
         let mut board = self.io.board();
         board.now = now;
-        if std::mem::take(&mut self.has_progressed) {
-            board.last_progress = now.monotonic;
+        if self.bytes_moved >= MIN_PROGRESS_BYTES {
+            (board.last_progress, self.bytes_moved) = (now.monotonic, 0);
         }
         board.deadline = board.deadline.or_else(|| now.monotonic.checked_add(self.timeout?));
         board.wake_at = board.deadline;
-        board.deadline.filter(|&deadline| deadline <= now.monotonic)?;
-        Some(match board.forgery.conclude() {
-            Some(forgery) => Error::Unverified(forgery),
-            None => Error::deadline_passed(self.timeout?),
-        })
     }
 
     /// The work is dropped first, so that its keys are gone before the caller goes on.

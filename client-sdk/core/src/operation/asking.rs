@@ -7,7 +7,7 @@ use quoth_merkle_commit::{Manifest, Name};
 
 use super::backoff::Backoff;
 use super::setback::{Remedy, Setback};
-use super::steps::{Exchanges, RecentLog};
+use super::steps::{History, RecentLog};
 use super::{Operation, Outcome, Serving};
 use crate::evaluation::Inputs;
 use crate::intersection::Items;
@@ -136,7 +136,7 @@ impl Operation {
         prepare: impl Fn(Dataset) -> Preparing,
     ) -> Result<Outcome<Q::Output>, Error> {
         let choose = |live| Ok(choose(live));
-        let mut exchanges = Exchanges::default();
+        let mut history = History::default();
         let answering = async {
             let mut attempts = Attempts::new(self, dataset, &choose).await?;
             loop {
@@ -144,7 +144,7 @@ impl Operation {
                 self.server_for(version.manifest())?;
                 let attempt = match prepare(version).await {
                     Ok(question) => {
-                        self.ask_in_steps(question, &mut attempts.recent, &mut exchanges).await
+                        self.ask_in_steps(question, &mut attempts.recent, &mut history).await
                     }
                     Err(setback) => Err(setback),
                 };
@@ -154,8 +154,10 @@ impl Operation {
                 }
             }
         };
-        let answered = answering.await;
-        self.conclude(answered, exchanges)
+        // The deadline is met here, so that it can hide neither a forgery nor the evidence of one.
+        let late = || Err(Error::deadline_passed(self.options.timeout.unwrap_or_default()));
+        let answered = self.io.before_deadline(answering).await.unwrap_or_else(late);
+        self.conclude(answered, history)
     }
 
     async fn evaluate_oprf(&self, blinded: BlindedItems) -> Result<EvaluatedItems, Setback> {

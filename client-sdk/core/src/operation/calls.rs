@@ -18,7 +18,7 @@ use super::Operation;
 use super::encoding::Method;
 use super::setback::{Remedy, Setback};
 use super::transport::Route;
-use crate::{Call, Error, Exchange, Response};
+use crate::{Call, Error, Exchange, Response, VerifyError};
 
 /// An enclave answers one call at a time, so more would only wait in its queue.
 const CALLS_IN_FLIGHT_PER_SHARD: usize = 2;
@@ -130,6 +130,10 @@ impl Operation {
         let response_bytes = call.queries.len() * exchange.dataset().reply_bytes();
         let route = Route { manifest, method, headers, response_bytes };
         let ExchangeResponse { replies, receipt } = self.call_patiently(&route, &message).await?;
+        // A flood of empty replies is small to send and large to hold.
+        if replies.len() > call.queries.len() {
+            return Err(VerifyError::ReplyCount.into());
+        }
         let replies = replies.into_iter().map(Vec::from).collect();
         Ok(Response { replies, receipt: receipt.into() })
     }

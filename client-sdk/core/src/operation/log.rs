@@ -60,6 +60,7 @@ impl Follower {
         if !saved.starts_with(&ours) {
             seen.reader.merge(saved).map_err(|error| match error {
                 LogError::DamagedState => Error::BadInput(format!("{}: {error}", self.path(file))),
+                LogError::Forked => VerifyError::ForkedState(self.path(file)).into(),
                 other => other.into(),
             })?;
         }
@@ -75,7 +76,7 @@ impl Follower {
     }
 
     fn unusable(&self, file: usize, cause: &str) -> Error {
-        let (path, advice) = (self.path(file), "set state_dir to a folder that can be written");
+        let (path, advice) = (self.path(file), "state_dir chooses the folder");
         Error::BadInput(format!("cannot keep the log's state in {path}: {cause}; {advice}"))
     }
 }
@@ -107,7 +108,7 @@ impl Operation {
             let checkpoint = self.fetch(tiles::CHECKPOINT.to_owned()).await?;
             let update = reader.begin(&checkpoint, self.now())?;
             let has_news = update.bundles().next().is_some();
-            let turn = if has_news { Some(self.take_turn().await) } else { None };
+            let turn = if has_news { self.take_turn().await } else { None };
             if has_news && follower.reader().size() > reader.size() {
                 continue;
             }
@@ -153,8 +154,8 @@ impl Operation {
                 Event::Unchanged => {}
                 Event::Missing => lock(&follower.seen).headings[file].clear(),
                 Event::Bytes(saved) => follower.merge(file, &saved)?,
-                // A service's user often has no home, and needs none while another place will do.
-                _ if *place == Place::User => {}
+                // These places may be closed to this user, as when a service has no home.
+                Event::ReadOnly(_) if file > 0 => {}
                 failure => return Err(follower.unusable(file, &failure.cause())),
             }
         }
@@ -183,12 +184,16 @@ impl Operation {
         Err(Error::unavailable("cannot save the log's state: other processes keep replacing it"))
     }
 
-    async fn take_turn(&self) -> Turn<'_> {
+    /// Gives up after a while, since a slow host may hold another operation up for long. To go on
+    /// without the turn only repeats some work.
+    async fn take_turn(&self) -> Option<Turn<'_>> {
         let is_taken = &self.session.follower.is_turn_taken;
+        let end = self.io.now().monotonic + PATIENCE.min(self.session.patience());
         while is_taken.swap(true, Ordering::Acquire) {
+            (self.io.now().monotonic < end).then_some(())?;
             self.io.sleep(WAIT_FOR_TURN).await;
         }
-        Turn(is_taken)
+        Some(Turn(is_taken))
     }
 }
 

@@ -18,8 +18,10 @@ use crate::{Error, Exchange, RequestError, VerifiedExchange};
 /// After a call that took longer, the log is read again before the receipts are checked.
 const LOG_REUSE_LIMIT: Duration = Duration::from_secs(1);
 
-/// Timers are no finer than this.
-const TIMER_RESOLUTION: Duration = Duration::from_millis(1);
+/// Allowed for collecting a step's answers, beside the time for each query.
+const TIME_PER_STEP: Duration = Duration::from_millis(1);
+/// How late a timer may fire.
+const TIMER_SLACK: Duration = Duration::from_millis(3);
 
 /// The log as it was read lately.
 pub(super) struct RecentLog {
@@ -27,9 +29,10 @@ pub(super) struct RecentLog {
     read_at: Duration,
 }
 
-/// The steps that were verified, as one exchange.
+/// What an operation's attempts have met. Each exchange joins the steps that were verified.
 #[derive(Default)]
-pub(super) struct Exchanges {
+pub(super) struct History {
+    forgery: Forgery,
     latest_attempt: Option<VerifiedExchange>,
     /// An earlier attempt that met a forgery, which is the one that a bundle should hold.
     forged_attempt: Option<VerifiedExchange>,
@@ -62,9 +65,9 @@ impl Operation {
         &self,
         mut question: Q,
         recent: &mut RecentLog,
-        Exchanges { latest_attempt: so_far, forged_attempt }: &mut Exchanges,
+        History { forgery, latest_attempt: so_far, forged_attempt }: &mut History,
     ) -> Result<Q, Setback> {
-        let was_forged = self.io.with_forgery(|forgery| forgery.failure.is_some());
+        let was_forged = forgery.failure.is_some();
         *forged_attempt = forged_attempt.take().or(so_far.take().filter(|_| was_forged));
         let Outline { queries, time_to_collect, .. } = *question.outline();
         let mut keys = question.outline().lasting_keys.clone();
@@ -75,16 +78,16 @@ impl Operation {
             if let Some(earlier) = so_far.as_mut().filter(|_| is_last) {
                 earlier.check_again(&self.verifier(&recent.log)?).await?;
             }
-            self.io.with_forgery(|forgery| forgery.keys.extend(keys.take()));
+            forgery.keys.extend(keys.take());
             question::decrypt(&mut question, step.clone(), &verified, |error| {
-                self.io.with_forgery(|it| it.failure = it.failure.take().or(Some(error)));
+                forgery.failure.get_or_insert(error);
             })
             .await;
             *so_far = Some(verified.after(so_far.take(), self.options.save));
             if is_last {
                 question.collect();
             } else {
-                let allowance = TIMER_RESOLUTION + time_to_collect * step.len() as u32;
+                let allowance = TIME_PER_STEP + time_to_collect * step.len() as u32;
                 self.in_fixed_time(allowance, || question.collect()).await;
             }
         }
@@ -101,7 +104,12 @@ impl Operation {
         pause().await;
         let taken = self.io.now().monotonic.saturating_sub(start);
         let into_the_last = Duration::from_nanos((taken.as_nanos() % allowance.as_nanos()) as u64);
-        self.io.sleep(allowance - into_the_last).await;
+        let end = start + taken - into_the_last + allowance;
+        // A timer counts whole milliseconds from when it is set, which would show the fraction.
+        self.io.sleep((allowance - into_the_last).saturating_sub(TIMER_SLACK)).await;
+        while self.io.now().monotonic < end {
+            pause().await;
+        }
     }
 
     /// Releases the result if no step of any attempt met a forgery. If one did, that is the error,
@@ -109,13 +117,13 @@ impl Operation {
     pub(super) fn conclude<Q: Question>(
         &self,
         answered: Result<Q, Error>,
-        exchanges: Exchanges,
+        mut history: History,
     ) -> Result<Outcome<Q::Output>, Error> {
-        let answered = match self.io.with_forgery(Forgery::conclude) {
+        let answered = match history.forgery.conclude() {
             Some(failure) => Err(failure),
             None => Ok(answered?),
         };
-        let exchange = exchanges.forged_attempt.or(exchanges.latest_attempt);
+        let exchange = history.forged_attempt.or(history.latest_attempt);
         let Some(exchange) = exchange else {
             return Err(answered.map_or_else(Error::Unverified, |_| RequestError::Empty.into()));
         };

@@ -62,7 +62,7 @@ export interface Platform {
   /** Gets the WebAssembly module. */
   module(): Promise<InitInput>;
   /** Carries out an action, and calls `onProgress` whenever bytes of a response arrive. */
-  perform(action: Action, signal: AbortSignal, onProgress: () => void): Promise<Event>;
+  perform(action: Action, signal: AbortSignal, onProgress: (bytes: number) => void): Promise<Event>;
   /** Calls back once the event loop has had a turn. */
   afterOtherTasks(callback: () => void): void;
 }
@@ -77,13 +77,13 @@ export function isKnown(start: Uint8Array | undefined, known: Uint8Array): boole
 export async function readUpTo(
   limit: number,
   stream: AsyncIterable<Uint8Array>,
-  onProgress?: () => void,
+  onProgress?: (bytes: number) => void,
 ): Promise<Uint8Array> {
   const chunks = [];
   let length = 0;
   for await (const chunk of stream) {
     chunks.push(chunk);
-    onProgress?.();
+    onProgress?.(chunk.length);
     if ((length += chunk.length) > limit) break;
   }
   const joined = new Uint8Array(length);

@@ -45,14 +45,17 @@ function platform({ settings }: Setup): Platform {
   };
 }
 
-async function send(request: Http, signal: AbortSignal, onProgress: () => void): Promise<Event> {
+async function send(
+  request: Http,
+  signal: AbortSignal,
+  onProgress: (bytes: number) => void,
+): Promise<Event> {
   const { url, headers, body = null, limit, isForLog } = request;
   const response = await fetch(url, {
     method: body ? "POST" : "GET",
     redirect: isForLog ? "follow" : "error",
     ...{ headers, body, signal, ...UNMARKED },
   });
-  onProgress();
   const bytes = await readUpTo(limit, chunksOf(response), onProgress);
   return { kind: "response", status: response.status, headers: [...response.headers], bytes };
 }

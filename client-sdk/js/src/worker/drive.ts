@@ -26,7 +26,7 @@ export async function drive(
     const controller = new AbortController();
     running.set(id, controller);
     const event = await platform
-      .perform(action, controller.signal, () => report(() => machine.progress()))
+      .perform(action, controller.signal, (bytes) => report(() => machine.progress(bytes)))
       .catch((error: unknown): Event => ({ kind: "failed", cause: messageOf(error) }));
     running.delete(id);
     report(() => machine.complete(id, event));

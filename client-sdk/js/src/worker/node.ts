@@ -15,7 +15,7 @@ import type { Setup } from "../messages.js";
 import type { Config } from "../types.js";
 import { type Event, type Http, type LoadState, type Platform, readUpTo } from "./actions.js";
 import { serve } from "./serve.js";
-import { loadState, saveState, unlessMissing } from "./state-file.js";
+import { loadState, saveState, unlessClosed, unlessMissing } from "./state-file.js";
 
 /** The WebAssembly module, which build.js fills in. */
 declare const MODULE_BASE64: string;
@@ -45,9 +45,9 @@ function platform({ settings, base }: Setup): Platform {
           return bytes ? { kind: "bytes", bytes } : { kind: "missing" };
         }
         case "load-state":
-          return loadState(statePath(action), action.known);
+          return unlessClosed(() => loadState(statePath(action), action.known));
         case "save-state":
-          return saveState(statePath(action), action.known, action.state);
+          return unlessClosed(() => saveState(statePath(action), action.known, action.state));
       }
     },
     afterOtherTasks: (callback) => setImmediate(callback),
@@ -99,14 +99,13 @@ async function send(
   { url, headers, body, limit, isForLog }: Http,
   agent: http.Agent,
   signal: AbortSignal,
-  onProgress: () => void,
+  onProgress: (bytes: number) => void,
 ): Promise<Event> {
   const response = await new Promise<http.IncomingMessage>((resolve, reject) => {
     const options = { method: body ? "POST" : "GET", headers, agent, signal };
     const client = agent instanceof https.Agent ? https : http;
     client.request(url, options, resolve).on("error", reject).end(body);
   });
-  onProgress();
   // A log's host may send gzip unasked. Any error also ends the stream that the pipeline returns.
   const isGzip = isForLog && response.headers["content-encoding"] === "gzip";
   const stream = isGzip ? pipeline(response, createGunzip(), () => undefined) : response;

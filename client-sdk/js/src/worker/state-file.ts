@@ -37,11 +37,19 @@ export async function saveState(
     if (!isKnown(await readStart(path, known.length), known)) return { kind: "conflict" };
     const isSaved = await unlessMissing(rename(join(pending, ours), path).then(() => true));
     return { kind: isSaved ? "saved" : "conflict" };
-  } catch (error) {
-    if (!hasCode(error, "EROFS", "EACCES", "EPERM")) throw error;
-    return { kind: "read-only", cause: messageOf(error) };
   } finally {
     await rm(join(pending, ours)).catch(() => undefined);
+  }
+}
+
+/** Tells a folder that this user may not use, or has none of, from a failure that may pass. */
+export async function unlessClosed(work: () => Promise<Event>): Promise<Event> {
+  try {
+    return await work();
+  } catch (error) {
+    // The last is what Node throws for a user with no home.
+    if (!hasCode(error, "EROFS", "EACCES", "EPERM", "ENOTDIR", "ERR_SYSTEM_ERROR")) throw error;
+    return { kind: "read-only", cause: messageOf(error) };
   }
 }
 

@@ -1,7 +1,7 @@
 //! The files of a folder log, and the log's state. Everything here blocks.
 
 use std::fs::{self, File, Permissions};
-use std::io::ErrorKind::{NotFound, PermissionDenied, ReadOnlyFilesystem};
+use std::io::ErrorKind::{NotADirectory, NotFound, PermissionDenied, ReadOnlyFilesystem};
 use std::io::{self, Read, Write};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
@@ -16,7 +16,9 @@ pub fn read(path: &Path, limit: usize) -> io::Result<Event> {
 
 pub fn path(config: &Config, place: &Place, name: &str) -> io::Result<PathBuf> {
     let folder = config.folder_of(place);
-    Ok(folder.ok_or_else(|| io::Error::other("this user has no home folder"))?.join(name))
+    Ok(folder
+        .ok_or_else(|| io::Error::new(PermissionDenied, "this user has no home folder"))?
+        .join(name))
 }
 
 pub fn load(path: &Path, known: &[u8]) -> io::Result<Event> {
@@ -65,7 +67,7 @@ pub fn save(path: &Path, known: &[u8], state: &[u8]) -> io::Result<Event> {
 
 pub fn failure(error: io::Error) -> Event {
     match error.kind() {
-        ReadOnlyFilesystem | PermissionDenied => Event::ReadOnly(error.to_string()),
+        ReadOnlyFilesystem | PermissionDenied | NotADirectory => Event::ReadOnly(error.to_string()),
         _ => Event::Failed(error.to_string()),
     }
 }

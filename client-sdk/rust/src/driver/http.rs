@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::convert::Infallible;
 use std::io::Read;
 use std::pin::Pin;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::task::{Context, Poll};
 use std::time::Duration;
@@ -40,7 +40,7 @@ struct Needs {
 /// A body that the connection takes a chunk at a time, as it has room.
 struct Upload {
     rest: Bytes,
-    has_moved: Arc<AtomicBool>,
+    bytes_moved: Arc<AtomicUsize>,
 }
 
 pub fn check_url(url: &str) -> Result<(), Error> {
@@ -53,8 +53,8 @@ impl Connections {
         Arc::new(Self { roots, pool: Mutex::default() })
     }
 
-    pub async fn send(&self, request: Request, has_moved: Arc<AtomicBool>) -> Event {
-        self.try_send(request, has_moved).await.unwrap_or_else(|error| {
+    pub async fn send(&self, request: Request, bytes_moved: Arc<AtomicUsize>) -> Event {
+        self.try_send(request, bytes_moved).await.unwrap_or_else(|error| {
             let causes = std::iter::successors(error.source(), |&cause| cause.source());
             Event::Failed(causes.last().map_or_else(|| error.to_string(), ToString::to_string))
         })
@@ -63,14 +63,14 @@ impl Connections {
     async fn try_send(
         &self,
         request: Request,
-        has_moved: Arc<AtomicBool>,
+        bytes_moved: Arc<AtomicUsize>,
     ) -> Result<Event, Failure> {
         let Request { url, headers, body, limit, kind, pool } = request;
         let url = Url::parse(&url)?;
         let client = self.client(pool, kind, &url)?;
         let request = match body {
             Some(body) => {
-                let upload = Upload { rest: body.into(), has_moved: has_moved.clone() };
+                let upload = Upload { rest: body.into(), bytes_moved: bytes_moved.clone() };
                 client.post(url).body(Body::wrap(upload))
             }
             None => client.get(url),
@@ -86,7 +86,7 @@ impl Connections {
         while body.len() <= limit
             && let Some(frame) = frames.frame().await.transpose()?
         {
-            has_moved.store(true, Ordering::Relaxed);
+            bytes_moved.fetch_add(frame.data_ref().map_or(0, Bytes::len), Ordering::Relaxed);
             match frame.into_data() {
                 Ok(bytes) => body.extend_from_slice(&bytes),
                 Err(frame) => headers.extend(frame.into_trailers().unwrap_or_default()),
@@ -154,8 +154,8 @@ impl http_body::Body for Upload {
         mut self: Pin<&mut Self>,
         _: &mut Context<'_>,
     ) -> Poll<Option<Result<Frame<Bytes>, Infallible>>> {
-        self.has_moved.store(true, Ordering::Relaxed);
         let length = self.rest.len().min(UPLOAD_CHUNK_BYTES);
+        self.bytes_moved.fetch_add(length, Ordering::Relaxed);
         Poll::Ready((length > 0).then(|| Ok(Frame::data(self.rest.split_to(length)))))
     }
 

@@ -5,7 +5,7 @@ mod http;
 
 use std::collections::HashMap;
 use std::process;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
@@ -55,7 +55,7 @@ impl Driver {
         epoch: Instant,
     ) -> Result<T, Error> {
         let (mut actions, mut handles) = (JoinSet::new(), HashMap::<u32, AbortHandle>::new());
-        let (mut connections, has_moved) = (self.connections(), Arc::new(AtomicBool::new(false)));
+        let (mut connections, bytes_moved) = (self.connections(), Arc::new(AtomicUsize::new(0)));
         loop {
             let steps;
             (machine, steps) = self.step_on_a_thread(machine, epoch).await?;
@@ -64,7 +64,7 @@ impl Driver {
                 match step {
                     Step::Start(id, action) => {
                         let (config, pool) = (self.config.clone(), connections.clone());
-                        let performing = perform(action, config, pool, has_moved.clone());
+                        let performing = perform(action, config, pool, bytes_moved.clone());
                         handles.insert(id, actions.spawn(async move { (id, performing.await) }));
                     }
                     Step::Cancel(id) => handles.remove(&id).iter().for_each(AbortHandle::abort),
@@ -90,9 +90,7 @@ impl Driver {
                     Err(panic) => return Err(Error::unavailable(panic)),
                 }
             }
-            if has_moved.swap(false, Ordering::Relaxed) {
-                machine.progress();
-            }
+            machine.progress(bytes_moved.swap(0, Ordering::Relaxed));
         }
     }
 
@@ -137,10 +135,10 @@ async fn perform(
     action: Action,
     config: Arc<Config>,
     connections: Arc<Connections>,
-    has_moved: Arc<AtomicBool>,
+    bytes_moved: Arc<AtomicUsize>,
 ) -> Event {
     let on_files = match action {
-        Action::Http(request) => return connections.send(request, has_moved).await,
+        Action::Http(request) => return connections.send(request, bytes_moved).await,
         Action::ReadFile { path, limit } => {
             spawn_blocking(move || files::read(&config.folder.join(path), limit))
         }

@@ -46,17 +46,27 @@ impl Client {
         Ok(bytes)
     }
 
-    /// A query for different members. It has the same size for any, or for none.
+    /// [`Client::place`], and then [`Client::encrypt`].
+    pub fn query(&self, members: &[Member]) -> Result<(Vec<u8>, Placement), RandomnessUnavailable> {
+        let placement = self.place(members);
+        Ok((self.encrypt(&placement)?, placement))
+    }
+
+    /// Finds bins for different members, in a time that depends on them.
     ///
     /// # Panics
     /// If there are more than one batch, for which the bound on false positives would not hold.
-    pub fn query(&self, members: &[Member]) -> Result<(Vec<u8>, Placement), RandomnessUnavailable> {
-        let (settings, engine) = (&self.plan.settings, &self.plan.engine);
+    pub fn place(&self, members: &[Member]) -> Placement {
+        let settings = &self.plan.settings;
         assert!(members.len() <= settings.batch);
         let spreads: Vec<_> = members.iter().map(Member::spread).collect();
         let bins = cuckoo::place(&spreads, settings.hashes, settings.bins);
-        let placement = Placement(members.iter().copied().zip(bins).collect());
+        Placement(members.iter().copied().zip(bins).collect())
+    }
 
+    /// Makes a query. It has the same size for any members, or for none.
+    pub fn encrypt(&self, placement: &Placement) -> Result<Vec<u8>, RandomnessUnavailable> {
+        let (settings, engine) = (&self.plan.settings, &self.plan.engine);
         let mut strips = Zeroizing::new(vec![vec![0; settings.degree]; settings.strips()]);
         for (member, bin) in placement.0.iter().filter_map(|(member, bin)| Some((member, (*bin)?)))
         {
@@ -74,7 +84,7 @@ impl Client {
                 Ok(bytes)
             })
         });
-        Ok((powers.collect::<Result<Vec<_>, _>>()?.concat(), placement))
+        Ok(powers.collect::<Result<Vec<_>, _>>()?.concat())
     }
 
     /// [`Client::decrypt`] for each shard's reply to a query, and then [`Client::look_up`].

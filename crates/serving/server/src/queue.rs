@@ -15,6 +15,8 @@ use crate::deadline::Deadline;
 const ALWAYS_ADMITTED: usize = 2;
 /// The rest of the time is left for the estimate to be wrong.
 const SHARE_OF_DEADLINE: f64 = 0.75;
+/// How long a caller with no deadline is taken to wait. The SDKs give up on silence after that.
+const ASSUMED_PATIENCE: Duration = Duration::from_secs(120);
 const WEIGHT_OF_LATEST: f64 = 0.2;
 
 pub struct Queue {
@@ -104,7 +106,8 @@ impl Backlog {
         // If answers have stopped coming, the estimates are stale.
         let ahead = ahead.max(now.saturating_duration_since(self.progressed_at).as_secs_f64());
         let needed = ahead + seconds(self.class(units), units);
-        let is_late = time_left.is_some_and(|left| needed > SHARE_OF_DEADLINE * left.as_secs_f64());
+        let is_late =
+            needed > SHARE_OF_DEADLINE * time_left.unwrap_or(ASSUMED_PATIENCE).as_secs_f64();
         if is_late && self.calls >= ALWAYS_ADMITTED {
             return false;
         }
@@ -171,10 +174,11 @@ mod tests {
     }
 
     #[test]
-    fn no_call_is_refused_that_has_no_deadline_or_only_one_ahead() {
+    fn a_call_is_admitted_with_one_ahead_and_one_with_no_deadline_until_the_wait_is_long() {
         let (queue, passed) = (Queue::new(1), Some(Deadline(Instant::now())));
         let _tickets = [passed, passed, None].map(|deadline| queue.join(1, deadline).unwrap());
         std::thread::sleep(Duration::from_millis(1));
         assert!(queue.join(1, passed).is_err());
+        assert!(!queue.backlog().join(1, None, Instant::now() + ASSUMED_PATIENCE));
     }
 }

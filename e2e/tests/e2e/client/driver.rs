@@ -4,13 +4,16 @@ use std::fs;
 use std::time::Duration;
 
 use quoth_client_core::{
-    Action, Config, Error, Event, Host, Machine, Matches, Options, Outcome, Protocol, Request,
-    Session, Step, Time,
+    Action, Config, Error, Event, Host, Machine, Matches, Options, Outcome, Place, Protocol,
+    Request, Session, Step, Time,
 };
 use quoth_merkle_commit::io::now;
 
 /// Every query is a step of its own.
 const HOST: Host = Host { has_trailers: false, sees_uploads: true, max_requests: 1, step_bytes: 1 };
+
+pub const TICK: Duration = Duration::from_micros(10);
+const PATIENCE: Duration = Duration::from_hours(1);
 
 /// What a server sees of a request: when it came, its URL and its size.
 pub type Seen = (Duration, String, usize);
@@ -22,20 +25,28 @@ pub struct Driver<T> {
     /// How many steps were taken, and at which of them the machine first waited.
     steps: usize,
     pub first_wait: Option<usize>,
-    /// Makes the piece of work before this step take this long. All others take no time.
+    /// Makes the piece of work before this step take this long. All others take a tick.
     pub slow_piece: Option<(usize, Duration)>,
+    /// A link that brings this many bytes after each wait, which is no longer than the other.
+    pub bytes_per_wait: usize,
+    pub longest_wait: Duration,
+    /// What the next load from the user's folder ends in.
+    pub users_state: Option<Event>,
 }
 
 /// Where the driver stopped.
 pub enum Stop<T> {
     Request(u32, Request),
     Done(Result<T, Error>),
+    StillWaiting,
 }
 
 pub fn session(mut config: Config) -> Session {
     config.protocol = Protocol::Rest;
     // This driver has no folder to start from.
-    config.log = config.folder.join(&config.log).display().to_string();
+    if !config.log.starts_with("http:") {
+        config.log = config.folder.join(&config.log).display().to_string();
+    }
     Session::new(config, HOST).unwrap()
 }
 
@@ -67,7 +78,17 @@ pub fn refusal(code: u32, words: &str, headers: &[(&str, &str)]) -> Event {
 impl<T> Driver<T> {
     pub fn new(machine: Machine<T>) -> Self {
         let (clock, seen) = Default::default();
-        Self { machine, clock, seen, steps: 0, first_wait: None, slow_piece: None }
+        Self {
+            machine,
+            clock,
+            seen,
+            steps: 0,
+            first_wait: None,
+            slow_piece: None,
+            bytes_per_wait: 0,
+            longest_wait: Duration::MAX,
+            users_state: None,
+        }
     }
 
     /// Runs to the end. `server` gets each request with its number, and may leave it unanswered.
@@ -78,6 +99,7 @@ impl<T> Driver<T> {
         loop {
             match self.advance() {
                 Stop::Done(result) => return result,
+                Stop::StillWaiting => panic!("it never ended"),
                 Stop::Request(id, request) => {
                     if let Some(event) = server(self.seen.len() - 1, &request) {
                         self.machine.complete(id, event);
@@ -116,6 +138,10 @@ impl<T> Driver<T> {
                 Step::Start(id, Action::ReadFile { path, .. }) => {
                     self.complete(id, fs::read(path).map_or(Event::Missing, Event::Bytes));
                 }
+                Step::Start(id, Action::LoadState { place: Place::User, .. }) => {
+                    let event = self.users_state.take().unwrap_or(Event::Missing);
+                    self.complete(id, event);
+                }
                 Step::Start(id, Action::LoadState { known, .. }) => {
                     self.complete(
                         id,
@@ -125,9 +151,17 @@ impl<T> Driver<T> {
                 Step::Start(id, Action::SaveState { .. }) => self.complete(id, Event::Saved),
                 Step::Wait(time) => {
                     self.first_wait.get_or_insert(self.steps);
-                    self.clock += time.expect("the machine would wait for ever");
+                    // As real timers do, it counts whole milliseconds from now.
+                    let time =
+                        time.expect("the machine would wait for ever").min(self.longest_wait);
+                    self.clock += Duration::from_millis(time.as_nanos().div_ceil(1_000_000) as u64);
+                    self.machine.progress(self.bytes_per_wait);
+                    if self.clock > PATIENCE {
+                        return Stop::StillWaiting;
+                    }
                 }
-                Step::Cancel(_) | Step::Disconnect | Step::Yield => {}
+                Step::Yield => self.clock += TICK,
+                Step::Cancel(_) | Step::Disconnect => {}
                 Step::Done(result) => return Stop::Done(result),
             }
         }

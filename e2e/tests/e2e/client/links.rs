@@ -1,11 +1,12 @@
 //! Links that are slow, and links that go silent.
 
-use std::io::{BufRead, BufReader, Write};
 use std::net::TcpListener;
 use std::time::{Duration, Instant};
 
 use quoth_client::{Client, Error, Protocol, within};
+use quoth_client_core::Options;
 
+use super::driver::{Stop, lookup, session};
 use super::link::Link;
 use crate::support::Dev;
 
@@ -76,30 +77,20 @@ async fn an_upload_and_a_download_may_outlast_the_timeout_while_bytes_move() {
     }
 }
 
-#[tokio::test]
-async fn a_file_of_the_log_may_outlast_the_timeout_while_bytes_move() {
+#[test]
+fn a_server_or_a_logs_host_is_waited_for_while_bytes_move_but_not_while_they_trickle() {
     let dev = Dev::start(&[]);
-    let (listener, mut config) = (TcpListener::bind("127.0.0.1:0").unwrap(), dev.config());
-    (config.log, config.timeout_seconds) =
-        (format!("http://{}", listener.local_addr().unwrap()), 1);
-    config.state_dir = Some(dev.path("new state"));
-    config.folder = dev.path("new folder");
-    let folder = dev.dir().join("log");
-    // It serves the checkpoint and the one bundle, each over two seconds.
-    let host = std::thread::spawn(move || {
-        for stream in listener.incoming().take(2) {
-            let mut stream = stream.unwrap();
-            let lines = BufReader::new(&stream).lines().map(Result::unwrap);
-            let head: Vec<_> = lines.take_while(|line| !line.is_empty()).collect();
-            let file =
-                std::fs::read(folder.join(&head[0].split(' ').nth(1).unwrap()[1..])).unwrap();
-            write!(stream, "HTTP/1.0 200 OK\r\ncontent-length: {}\r\n\r\n", file.len()).unwrap();
-            for chunk in file.chunks(file.len().div_ceil(20)) {
-                std::thread::sleep(Duration::from_millis(100));
-                stream.write_all(chunk).unwrap();
-            }
+    dev.publish("data", "k,v\na,1\n", "--value v");
+    for log in ["log", "http://127.0.0.1:1"] {
+        for (bytes_per_second, is_waited_for) in [(1000, true), (10, false)] {
+            let mut config = dev.config();
+            config.log = log.into();
+            // This driver only pretends that the request is under way.
+            let mut driver = lookup(&session(config), Options::default(), &["a"]);
+            (driver.bytes_per_wait, driver.longest_wait) =
+                (bytes_per_second, Duration::from_secs(1));
+            assert!(matches!(driver.advance(), Stop::Request(..)));
+            assert_eq!(matches!(driver.advance(), Stop::StillWaiting), is_waited_for, "{log}");
         }
-    });
-    assert!(Client::new(config).unwrap().log().await.unwrap().checkpoint().size > 0);
-    host.join().unwrap();
+    }
 }

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use quoth_client_core::{Error, Options};
+use quoth_client_core::{Error, Event, Options, VerifyError};
 
 use super::driver::{Stop, lookup, refusal, session};
 use crate::support::Dev;
@@ -53,6 +53,18 @@ fn the_server_is_told_of_the_callers_deadline_and_of_no_other() {
         request.headers.into_iter().find(|(name, _)| *name == "grpc-timeout").map(|it| it.1)
     };
     assert_eq!(told(None), None);
-    assert_eq!(told(Some(5)).unwrap(), "5020m");
+    assert_eq!(told(Some(5)).unwrap(), "5019m");
     assert_eq!(told(Some(u32::MAX.into())).unwrap(), "71582789M");
+}
+
+#[test]
+fn a_flood_of_empty_replies_is_refused_before_anything_more_is_sent() {
+    let dev = Dev::start(&[]);
+    dev.publish("data", "k,v\na,1\n", "--value v --shards 2");
+    let body = serde_json::json!({ "replies": vec![""; 1000] }).to_string().into_bytes();
+    let mut driver = lookup(&session(dev.config()), Options::default(), &["a"]);
+    let flood =
+        |_, _: &_| Some(Event::Response { status: 200, headers: Vec::new(), body: body.clone() });
+    assert!(matches!(driver.run(flood), Err(Error::Unverified(VerifyError::ReplyCount))));
+    assert_eq!(driver.seen.len(), 1);
 }

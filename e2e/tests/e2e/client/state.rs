@@ -4,6 +4,9 @@ use std::fs;
 use std::path::Path;
 use std::process::Command;
 
+use quoth_client_core::{Error, Event, Options};
+
+use super::driver::{lookup, session};
 use crate::support::{Dev, Finished, program};
 
 /// Runs `quoth get` with the folder `mounted` bound read-only, as a ConfigMap is.
@@ -50,7 +53,7 @@ fn the_users_folder_takes_the_state_of_each_deployment_and_guards_against_a_roll
     assert_eq!(states_in(&user.join("quoth")), 2);
     configure(&dev, "", &dev.path("early"));
     get(&dev, &user).refused(4, "rolled back");
-    get(&dev, &dev.path("mounted/user")).refused(2, "set state_dir");
+    get(&dev, &dev.path("mounted/user")).refused(2, "state_dir chooses the folder");
 }
 
 #[test]
@@ -68,4 +71,34 @@ fn state_dir_is_used_as_given_and_state_beside_the_configuration_is_still_read()
         configure(&dev, settings, &dev.path("early"));
         get(&dev, &user).refused(4, "rolled back");
     }
+}
+
+#[test]
+fn a_users_folder_that_is_closed_is_passed_over_and_one_that_fails_to_read_is_not() {
+    let dev = start();
+    let outcome = |event| {
+        let mut driver = lookup(&session(dev.config()), Options::default(), &["a"]);
+        driver.users_state = Some(event);
+        driver.run_honestly().map(drop)
+    };
+    outcome(Event::ReadOnly("Permission denied".into())).unwrap();
+    let failed = outcome(Event::Failed("Too many open files".into()));
+    assert!(matches!(failed, Err(Error::BadInput(cause)) if cause.contains("Too many open files")));
+}
+
+#[test]
+fn state_dir_frees_a_client_from_an_unusable_folder_and_another_logs_state_is_named() {
+    let [dev, other] = [start(), start()];
+    let user = dev.path("user");
+    dev.write("mounted/client-state", "not a folder");
+    get(&dev, &user).refused(2, "state_dir chooses the folder");
+    configure(&dev, "state_dir = '../chosen'", &dev.dir().join("log"));
+    get(&dev, &user).expect(0, "");
+
+    fs::remove_file(dev.path("mounted/client-state")).unwrap();
+    fs::create_dir(dev.path("mounted/client-state")).unwrap();
+    let name = dev.config().trust.state_name();
+    let stray = dev.path("mounted/client-state").join(&name);
+    fs::copy(&other.config().state_paths()[0], stray).unwrap();
+    get(&dev, &user).refused(4, &format!("client-state/{name}: the log has forked"));
 }

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use quoth_client_core::{Error, Membership, Options, Request, Value, Values, VerifyError};
 
-use super::driver::{Driver, Stop, lookup, send, session};
+use super::driver::{Driver, Stop, TICK, lookup, send, session};
 use crate::support::{Dev, NodeProcess, Process, eventually, http, program};
 
 fn saving() -> Options {
@@ -48,7 +48,7 @@ fn lookups_sets_and_circuits_give_their_answers_in_order_and_one_bundle() {
 #[test]
 fn the_next_step_is_sent_at_the_same_time_however_long_a_value_took_to_extract() {
     let dev = Dev::start(&[]);
-    dev.publish("data", "k,v\na,1\n", "--value v");
+    dev.publish("data", format!("k,v\na,{}\n", "x".repeat(1_000_000)), "--value v");
     let run = |slow_piece| {
         let mut driver = lookup(&session(dev.config()), Options::default(), &["a", "x"]);
         driver.slow_piece = slow_piece;
@@ -56,9 +56,11 @@ fn the_next_step_is_sent_at_the_same_time_however_long_a_value_took_to_extract()
         (driver.seen[1].0, driver.first_wait.expect("it waits between steps"))
     };
     // The piece of work before the wait is the extraction.
-    let (allowance, wait) = run(None);
-    assert_eq!(run(Some((wait, allowance * 3 / 4))).0, allowance);
-    assert_eq!(run(Some((wait, allowance * 5 / 4))).0, allowance * 2);
+    let (sent_at, wait) = run(None);
+    for microseconds in [300, 1700] {
+        let slowed = run(Some((wait, Duration::from_micros(microseconds)))).0;
+        assert!(slowed.abs_diff(sent_at) <= TICK, "{slowed:?} and {sent_at:?}");
+    }
 }
 
 #[test]

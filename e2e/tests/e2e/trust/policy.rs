@@ -71,7 +71,7 @@ fn processes_share_one_state_while_the_log_grows() {
     let site = Site::new();
     let (config, show) = (site.config(), "log show --last 1");
     let saved_size = || {
-        let saved = fs::read(config.state_path()).unwrap();
+        let saved = fs::read(config.state_paths().remove(0)).unwrap();
         Reader::restore(config.trust.clone(), &saved).unwrap().size()
     };
     site.copy(".quoth/log", "early");
@@ -92,6 +92,6 @@ fn processes_share_one_state_while_the_log_grows() {
 
     site.copy("early", ".quoth/log");
     site.refuses(show, 4, "rolled back from 22 entries to 2");
-    fs::write(config.state_path(), "quoth/v2/log-state\nshort").unwrap();
+    fs::write(config.state_paths().remove(0), "quoth/v2/log-state\nshort").unwrap();
     site.refuses(show, 2, ".log: the saved state of the log is damaged");
 }

@@ -87,7 +87,7 @@ fn a_stale_backup_is_restored_from_the_longest_saved_state() {
     site.refuses("log restore", 2, "only a log server");
     let (_witness, flags) = adopt(&site);
     site.copy(".quoth/log", "backup");
-    let state = site.config().state_path();
+    let state = site.config().state_paths().remove(0);
     let original = serve(&site, ".quoth/log", &flags);
     for number in 1..=3 {
         site.release(number);
@@ -113,7 +113,7 @@ fn a_backup_that_was_written_to_is_sent_nothing() {
     let site = Site::new();
     let (_witness, flags) = adopt(&site);
     site.copy(".quoth/log", "backup");
-    let state = site.config().state_path();
+    let state = site.config().state_paths().remove(0);
     let original = serve(&site, ".quoth/log", &flags);
     [1, 2].into_iter().for_each(|number| site.release(number));
     site.ok("log status");
