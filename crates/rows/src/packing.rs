@@ -81,13 +81,10 @@ impl Packing {
         match records {
             Records::Fixed { bytes, record_bytes } => {
                 let records = count(bytes, record_bytes)?;
-                let priced = entry_sizes.iter().filter_map(|&entry_bytes| {
-                    let extent = fixed_extent(records, record_bytes, shards, batch, entry_bytes);
-                    Some((price(extent)?, extent))
-                });
-                let (layout, cheapest) =
-                    (Layout::Index { records, record_bytes }, priced.min_by(|a, b| a.0.cmp(&b.0)));
-                Ok(cheapest.map(|(_, extent)| Self::new(layout, extent, shards, Vec::new())))
+                let extent = |&entry| fixed_extent(records, record_bytes, shards, batch, entry);
+                let cheapest = first_cheapest(entry_sizes.iter().map(extent), price);
+                let layout = Layout::Index { records, record_bytes };
+                Ok(cheapest.map(|extent| Self::new(layout, extent, shards, Vec::new())))
             }
             Records::Keyed(records) => {
                 let salt = keyword::salt(records)?;
@@ -187,7 +184,6 @@ fn fixed_extent(
     extent_of(Grid::fitting(record_bytes, payload_bytes, |grid| extent_of(grid).rows()))
 }
 
-/// Tries from as few homes as could hold the longest stream to three times as many, in steps of 3%.
 fn cheapest_for_streams<Price: Ord>(
     streams: &[&[keyword::Record]],
     batch: Option<Batch>,
@@ -195,25 +191,50 @@ fn cheapest_for_streams<Price: Ord>(
     price: impl Fn(Extent) -> Option<Price>,
 ) -> Option<Extent> {
     let bytes = streams.iter().map(|records| keyword::stream_bytes(records)).max().unwrap_or(0);
-    let (copies, mut best) = (batch.map_or(1, |_| COPIES), None::<(Price, Extent)>);
-    for &entry_bytes in entry_sizes {
-        let row_bytes = |homes| entry_bytes - longest_path_bytes(copies * (homes + MAX_SPAN));
-        let fewest = (bytes / (row_bytes(0) - ROW_HEADER_BYTES)).max(1);
-        let steps = std::iter::successors(Some(fewest), |homes| Some(homes + 1 + homes / 32));
-        for homes in steps.take_while(|&homes| homes <= 3 * fewest) {
-            let tiling = batch.map(|batch| Tiling::holding(batch, homes, 1));
-            let homes = tiling.map_or(homes, Tiling::homes);
-            let row_bytes = row_bytes(homes);
-            let if_cheaper = |span| {
-                let extent = Extent { entry_bytes, homes, span, row_bytes, tiling };
-                let is_cheaper = |price: &_| best.as_ref().is_none_or(|(least, _)| price < least);
-                Some((price(extent).filter(is_cheaper)?, extent))
-            };
-            let shape = Shape { homes, room: row_bytes - ROW_HEADER_BYTES };
-            let span = || streams.par_iter().map(|records| shape.span(records)).max();
-            // Finding the span takes a pass over the records, so first see if the shortest would win.
-            best = if_cheaper(1).and_then(|_| if_cheaper(span()?)).or(best);
+    let with_span = |extent: Extent| {
+        let shape = Shape { homes: extent.homes, room: extent.row_bytes - ROW_HEADER_BYTES };
+        let span = streams.par_iter().map(|records| shape.span(records)).max().unwrap_or(1);
+        Extent { span, ..extent }
+    };
+    let mut untried = entry_sizes.iter().flat_map(|&entry| stream_extents(bytes, batch, entry));
+    let mut best = None;
+    loop {
+        // Finding a span takes a pass over the records. So each thread is given one extent, and only
+        // one that would win with the shortest span.
+        let least = best.and_then(&price);
+        let is_cheaper = |price| least.as_ref().is_none_or(|least| price < *least);
+        let hopeful = untried.by_ref().filter(|&extent| price(extent).is_some_and(is_cheaper));
+        let round: Vec<_> = hopeful.take(rayon::current_num_threads()).collect();
+        if round.is_empty() {
+            return best;
         }
+        let round: Vec<_> = round.into_par_iter().map(with_span).collect();
+        best = first_cheapest(best.into_iter().chain(round), &price);
     }
-    best.map(|(_, extent)| extent)
+}
+
+/// From as few homes as could hold a stream of so many bytes to three times as many, in steps of 3%.
+/// Each has the shortest span.
+fn stream_extents(
+    bytes: usize,
+    batch: Option<Batch>,
+    entry_bytes: usize,
+) -> impl Iterator<Item = Extent> {
+    let copies = batch.map_or(1, |_| COPIES);
+    let row_bytes = move |homes| entry_bytes - longest_path_bytes(copies * (homes + MAX_SPAN));
+    let fewest = (bytes / (row_bytes(0) - ROW_HEADER_BYTES)).max(1);
+    let steps = std::iter::successors(Some(fewest), |homes| Some(homes + 1 + homes / 32));
+    steps.take_while(move |&homes| homes <= 3 * fewest).map(move |homes| {
+        let tiling = batch.map(|batch| Tiling::holding(batch, homes, 1));
+        let homes = tiling.map_or(homes, Tiling::homes);
+        Extent { entry_bytes, homes, span: 1, row_bytes: row_bytes(homes), tiling }
+    })
+}
+
+fn first_cheapest<Price: Ord>(
+    extents: impl Iterator<Item = Extent>,
+    price: impl Fn(Extent) -> Option<Price>,
+) -> Option<Extent> {
+    let priced = extents.filter_map(|extent| Some((price(extent)?, extent)));
+    priced.min_by(|a, b| a.0.cmp(&b.0)).map(|(_, extent)| extent)
 }
