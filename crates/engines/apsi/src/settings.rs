@@ -21,7 +21,7 @@ const MAX_MEMORY_BYTES: u64 = 16 << 30;
 /// A ciphertext's slots are cut into bins, and the ciphertexts that hold one group of bins are a
 /// *strip*. A bin's members are split into bundles. Each bundle answers with the slots of a tag,
 /// which are zero for a member, and then of its label, in as many *layers* of ciphertexts as it takes.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 #[non_exhaustive]
 pub struct Settings {
@@ -142,7 +142,8 @@ impl Settings {
         let encoder = BatchEncoder::new(&bfv).filter(|_| self.plain_modulus < 1 << 32);
         let encoder = encoder.ok_or(SettingsError::NoSlots)?;
         self.check_shape(shards)?;
-        let is_needed = |&source: &usize| self.needed_powers().any(|power| power == source);
+        let needed = || powers::needed(self.low_degree, self.bundle_size);
+        let is_needed = |&source: &usize| needed().any(|power| power == source);
         let sources = &self.source_powers;
         let rounds = (sources.is_sorted_by(|a, b| a < b) && sources.iter().all(is_needed))
             .then(|| powers::rounds(sources, self.low_degree, self.bundle_size))
@@ -191,9 +192,8 @@ impl Settings {
         let ciphertext = packed::rounded_bytes(self.degree, self.reply_bits());
         let reply = [self.strips(), self.bundles, self.layers(), ciphertext];
         fits("a shard's reply", &reply, MAX_REPLY_BYTES as u64)?;
-        let (what, bytes) = ("a shard's memory", self.memory_bytes());
-        let limit = MAX_MEMORY_BYTES;
-        (bytes <= limit).then_some(()).ok_or(SettingsError::TooLarge { what, bytes, limit })
+        let polynomials = [self.reply_ciphertexts(), self.bundle_size + 1, self.plaintext_bytes()];
+        fits("a shard's memory", &polynomials, MAX_MEMORY_BYTES)
     }
 
     /// Any value of this many bits lies in the plaintext space.
@@ -268,9 +268,5 @@ impl Settings {
 
     pub(crate) fn multiplies(&self) -> bool {
         self.source_powers.len() < self.bundle_size || self.high_count() > 0
-    }
-
-    fn needed_powers(&self) -> impl Iterator<Item = usize> {
-        powers::needed(self.low_degree, self.bundle_size)
     }
 }

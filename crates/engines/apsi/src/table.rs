@@ -75,9 +75,9 @@ impl Table {
         let entries = Entries::new(content, options.shards);
         let mut refusal = None;
         for candidate in candidates(content.outputs.len(), content.label_bytes()?, options)? {
-            let bins = entries.bins(&candidate.settings);
+            let bins = entries.bins(&candidate);
             let load = bins.iter().map(Vec::len).max().unwrap_or(0);
-            let fewest = candidate.fitted(load, candidate.settings.bundles).bundles;
+            let fewest = candidate.fitted(load, candidate.bundles).bundles;
             // Adding bundles is the last resort, for parameters that the publisher chose.
             let extra = if options.apsi_file.is_some() { EXTRA_BUNDLES } else { 0 };
             for bundles in fewest..=fewest + extra {
@@ -101,7 +101,7 @@ impl Table {
         options: &Options,
     ) -> Result<Settings, BuildError> {
         let best = &candidates(members, sealed_bytes(longest_label)?, options)?[0];
-        let Settings { hashes, bins, bundles, .. } = best.settings;
+        let Settings { hashes, bins, bundles, .. } = *best;
         let settings = best.fitted(likely_load(members * hashes, bins * options.shards), bundles);
         settings.check(options.shards)?;
         Ok(settings)

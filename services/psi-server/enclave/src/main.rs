@@ -3,7 +3,9 @@
 use std::process::ExitCode;
 
 use quoth_apsi::{Database, Plan};
-use quoth_enclave::{CommittedShard, Error, Manifest, Message, Program, kind, parse_queries};
+use quoth_enclave::{
+    CommittedShard, Error, Manifest, Message, Program, kind, parse_queries, replies,
+};
 
 /// The system's allocator would fault a query's polynomials in afresh every time.
 #[global_allocator]
@@ -30,8 +32,7 @@ impl Program for Psi {
         let limit = database.plan().settings().queries_per_call();
         let queries = parse_queries(queries, limit, |query| database.parse_query(query))?;
         let keys = database.parse_keys(keys).map_err(|error| format!("bad keys: {error}"))?;
-        let reply = |query| Message { kind: kind::REPLY, bytes: database.answer(&keys, query) };
-        Ok(queries.into_iter().map(reply).collect())
+        Ok(replies(queries.into_iter().map(|query| database.answer(&keys, query))))
     }
 }
 

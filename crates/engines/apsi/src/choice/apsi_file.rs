@@ -3,17 +3,13 @@
 use quoth_lattice::ntt_primes;
 use serde::Deserialize;
 
-use super::built_in::{Circuit, primes_of_sizes};
+use super::built_in::primes_of_sizes;
+use crate::Settings;
 use crate::settings::MAX_BUNDLE_SIZE;
 
 /// Parameters that a publisher chose. They are checked like any others, once the set is known.
 #[derive(Clone, Debug)]
-pub struct ApsiFile {
-    pub(super) circuit: Circuit,
-    pub(super) hashes: usize,
-    pub(super) bins: usize,
-    pub(super) tag_slots: usize,
-}
+pub struct ApsiFile(pub(super) Settings);
 
 /// Why bytes are not a parameter file.
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
@@ -84,18 +80,19 @@ impl ApsiFile {
             0 => max_bundle_size,
             low => low as usize,
         };
-        Ok(Self {
-            circuit: Circuit {
-                degree,
-                primes,
-                plain_modulus,
-                max_bundle_size,
-                low_degree,
-                source_powers,
-            },
+        Ok(Self(Settings {
+            degree,
+            primes,
+            plain_modulus,
             hashes: table.hash_func_count.into(),
             bins: table.table_size as usize,
+            bin_slots: item_params.felts_per_item.into(),
             tag_slots: item_params.felts_per_item.into(),
-        })
+            bundles: 1,
+            bundle_size: max_bundle_size,
+            low_degree,
+            source_powers,
+            ..Settings::default()
+        }))
     }
 }

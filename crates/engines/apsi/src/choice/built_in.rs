@@ -2,18 +2,7 @@
 
 use quoth_lattice::ntt_primes;
 
-use crate::powers;
-
-/// Encryption parameters, and a way to evaluate polynomials up to some degree.
-#[derive(Clone, Debug)]
-pub(crate) struct Circuit {
-    pub(crate) degree: usize,
-    pub(crate) primes: Vec<u64>,
-    pub(crate) plain_modulus: u64,
-    pub(crate) max_bundle_size: usize,
-    pub(crate) low_degree: usize,
-    pub(crate) source_powers: Vec<usize>,
-}
+use crate::{Settings, powers};
 
 /// A degree, the sizes of the primes, and a plaintext modulus. No prime is over 45 bits, which the
 /// vectorised kernels need.
@@ -44,7 +33,8 @@ const CIRCUITS: [(Ring, usize, usize, &[usize]); 9] = [
     (THREE_PRODUCTS, 1304, 44, &[1, 3, 11, 18, 45, 225]),
 ];
 
-pub(crate) fn circuits() -> impl Iterator<Item = Circuit> {
+/// Each circuit's ring, powers and largest bundle. The settings of the hash table are left at 0.
+pub(crate) fn circuits() -> impl Iterator<Item = Settings> {
     CIRCUITS.into_iter().map(|(ring, max_bundle_size, low_degree, sources)| {
         let (degree, bits, plain_modulus) = ring;
         let primes = primes_of_sizes(degree, bits).expect("there are primes of these sizes");
@@ -52,7 +42,8 @@ pub(crate) fn circuits() -> impl Iterator<Item = Circuit> {
             [] => powers::needed(low_degree, max_bundle_size).collect(),
             listed => listed.to_vec(),
         };
-        Circuit { degree, primes, plain_modulus, max_bundle_size, low_degree, source_powers }
+        let ring = Settings { degree, primes, plain_modulus, ..Settings::default() };
+        Settings { bundle_size: max_bundle_size, low_degree, source_powers, ..ring }
     })
 }
 

@@ -11,7 +11,6 @@ use crate::member::MAX_HASHES;
 use crate::settings::MAX_BATCH;
 use crate::{BuildError, Settings, SettingsError};
 pub use apsi_file::{ApsiFile, ApsiFileError};
-use built_in::Circuit;
 
 const DEFAULT_BATCH: usize = 1024;
 
@@ -35,28 +34,20 @@ impl Default for Options {
     }
 }
 
-/// A layout whose bundles are not yet fitted to the members.
-pub(crate) struct Candidate {
-    pub(crate) settings: Settings,
-    max_bundle_size: usize,
-}
-
-/// Layouts to try, the cheapest first. There is at least one.
+/// Settings to try, the cheapest first. There is at least one. Their bundles are as large as their
+/// circuits allow, until they are [fitted](Settings::fitted) to the members.
 pub(crate) fn candidates(
     members: usize,
     label_bytes: usize,
     options: &Options,
-) -> Result<Vec<Candidate>, BuildError> {
+) -> Result<Vec<Settings>, BuildError> {
     if !(1..=Manifest::MAX_SHARDS).contains(&options.shards) {
         return Err(BuildError::Shards);
     }
-    if let Some(file) = &options.apsi_file {
-        let ApsiFile { circuit, hashes, bins, tag_slots } = file;
-        let too_many = |batch| *hashes != MAX_HASHES || !has_room(batch, *bins);
+    if let Some(ApsiFile(file)) = &options.apsi_file {
+        let too_many = |batch| file.hashes != MAX_HASHES || !has_room(batch, file.bins);
         let batch = options.batch.unwrap_or_else(|| least(2..MAX_BATCH, too_many) - 1);
-        let shape =
-            Shape { batch, hashes: *hashes, bins: *bins, tag_slots: *tag_slots, label_bytes };
-        let candidate = shape.with(circuit, *tag_slots);
+        let candidate = Settings { batch, label_bytes, ..file.clone() };
         // The members cannot be hashed until the table is known to be sound.
         candidate.fitted(1, 1).check(options.shards)?;
         return Ok(vec![candidate]);
@@ -78,7 +69,7 @@ fn ranked(
     label_bytes: usize,
     batch: usize,
     options: &Options,
-) -> Result<Vec<Candidate>, SettingsError> {
+) -> Result<Vec<Settings>, SettingsError> {
     let (hashes, min_bins) = match batch {
         0 | 1 => (1, 1),
         _ => (MAX_HASHES, least(0..4 * MAX_BATCH, |bins| has_room(batch, bins))),
@@ -87,22 +78,18 @@ fn ranked(
     let mut all = Vec::new();
     for circuit in built_in::circuits() {
         for tag_slots in 3..=12 {
-            let shape = Shape { batch, hashes, bins: min_bins, tag_slots, label_bytes };
-            for bin_slots in shape.bin_widths(&circuit) {
+            let tagged = Settings { batch, hashes, tag_slots, label_bytes, ..circuit.clone() };
+            for bin_slots in tagged.bin_widths() {
                 let bins = min_bins.next_multiple_of(circuit.degree / bin_slots);
-                let frame = Shape { bins, ..shape }.with(&circuit, bin_slots);
+                let frame = Settings { bins, bin_slots, ..tagged.clone() };
                 let load = likely_load(members * hashes, bins * shards);
                 let fewest = frame.fewest_bundles(load, members * hashes);
                 let counts = std::iter::successors(Some(fewest), |&n| Some(n + 1 + n / 8));
                 for bundles in counts.take_while(|&n| n <= load).take(40) {
                     let fitted = frame.fitted(load, bundles);
                     if fitted.false_positive_log2(shards) <= -40.0 {
-                        let settings = Settings { bundles, ..frame.settings.clone() };
-                        all.push((
-                            fitted.price(),
-                            fitted.check_shape(shards),
-                            Candidate { settings, ..frame },
-                        ));
+                        let candidate = Settings { bundles, ..frame.clone() };
+                        all.push((fitted.price(), fitted.check_shape(shards), candidate));
                     }
                 }
             }
@@ -123,53 +110,19 @@ fn ranked(
     }
 }
 
-#[derive(Clone, Copy)]
-struct Shape {
-    batch: usize,
-    hashes: usize,
-    bins: usize,
-    tag_slots: usize,
-    label_bytes: usize,
-}
-
-impl Shape {
-    fn with(self, circuit: &Circuit, bin_slots: usize) -> Candidate {
-        let Self { batch, hashes, bins, tag_slots, label_bytes } = self;
-        let Circuit { degree, primes, plain_modulus, max_bundle_size, low_degree, source_powers } =
-            circuit.clone();
-        let (bundles, bundle_size) = (1, max_bundle_size);
-        let settings = Settings {
-            degree,
-            primes,
-            plain_modulus,
-            batch,
-            hashes,
-            bins,
-            bin_slots,
-            tag_slots,
-            label_bytes,
-            bundles,
-            bundle_size,
-            low_degree,
-            source_powers,
-        };
-        Candidate { settings, max_bundle_size }
-    }
-
+impl Settings {
     /// Wider bins carry more of a label in each ciphertext, and leave room for fewer bins.
-    fn bin_widths(self, circuit: &Circuit) -> Vec<usize> {
-        let widest = self.with(circuit, self.tag_slots).settings.answer_slots().min(circuit.degree);
+    fn bin_widths(&self) -> impl Iterator<Item = usize> {
+        let widest = self.answer_slots().min(self.degree);
         let widths = std::iter::successors(Some(self.tag_slots), |&width| Some(width * 3 / 2));
-        widths.take_while(|&width| width < widest).chain([widest]).collect()
+        widths.take_while(move |&width| width < widest).chain([widest])
     }
-}
 
-impl Candidate {
     /// The settings with the smallest bundles that hold the fullest bin, in at least this many.
-    pub(crate) fn fitted(&self, load: usize, bundles: usize) -> Settings {
-        let bundles = bundles.max(load.div_ceil(self.max_bundle_size));
+    pub(crate) fn fitted(&self, load: usize, bundles: usize) -> Self {
+        let bundles = bundles.max(load.div_ceil(self.bundle_size));
         let bundle_size = load.div_ceil(bundles).max(1);
-        let mut settings = Settings { bundles, bundle_size, ..self.settings.clone() };
+        let mut settings = Self { bundles, bundle_size, ..self.clone() };
         settings.low_degree = settings.low_degree.min(bundle_size);
         settings.source_powers.retain(|&power| power <= bundle_size);
         settings
@@ -178,13 +131,12 @@ impl Candidate {
     /// Labels are interpolated, so two entries of a bundle cannot agree in any slot of their tags.
     /// With enough bundles, every entry is likely to find one that it can join.
     fn fewest_bundles(&self, load: usize, entries: usize) -> usize {
-        let settings = &self.settings;
         let are_enough = |&bundles: &usize| {
-            let rivals = settings.tag_slots * (load.div_ceil(bundles) - 1);
-            let clash = rivals as f64 / f64::from(settings.slot_bits()).exp2();
-            !settings.is_labeled() || entries as f64 * clash.powf(bundles as f64) < 1.0
+            let rivals = self.tag_slots * (load.div_ceil(bundles) - 1);
+            let clash = rivals as f64 / f64::from(self.slot_bits()).exp2();
+            !self.is_labeled() || entries as f64 * clash.powf(bundles as f64) < 1.0
         };
-        (load.div_ceil(self.max_bundle_size)..load).find(are_enough).unwrap_or(load)
+        (load.div_ceil(self.bundle_size)..load).find(are_enough).unwrap_or(load)
     }
 }
 

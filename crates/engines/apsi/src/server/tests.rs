@@ -3,28 +3,21 @@
 use rand::{RngExt, SeedableRng, rngs::StdRng};
 
 use super::*;
-use crate::choice::built_in::{self, Circuit};
+use crate::choice::built_in;
 use crate::oprf::{Key, Output};
 use crate::{Client, Content, Membership, Settings, Table, noise};
 
 /// One full strip with one full bundle.
-fn largest(circuit: Circuit) -> Plan {
-    let Circuit { degree, primes, plain_modulus, max_bundle_size, low_degree, source_powers } =
-        circuit;
+fn largest(circuit: Settings) -> Plan {
     let settings = Settings {
-        degree,
-        primes,
-        plain_modulus,
-        low_degree,
-        source_powers,
         batch: 50,
         hashes: 3,
-        bins: degree / 8,
+        bins: circuit.degree / 8,
         bin_slots: 8,
         tag_slots: 8,
         label_bytes: 0,
         bundles: 1,
-        bundle_size: max_bundle_size,
+        ..circuit
     };
     // The estimate must hold for the most shards too.
     settings.check(512).unwrap();
