@@ -61,5 +61,6 @@ pub fn run(config: Config, arguments: &Arguments) -> Result<()> {
 /// The numbers of the lines that are not blank, and their text. The file `-` is standard input.
 pub fn read_list(file: &Path) -> Result<(Vec<u64>, Vec<String>)> {
     let name = || if file == "-" { "standard input".into() } else { file.display().to_string() };
-    Ok(quoth_ingest::lines(file).with_context(name)?.into_iter().unzip())
+    let lines = quoth_ingest::lines(file, quoth_ingest::DEFAULT_MAX_BYTES);
+    Ok(lines.with_context(name)?.into_iter().unzip())
 }

@@ -60,16 +60,9 @@ pub struct Reading {
     pub usual_encoding: Option<String>,
 }
 
-/// The lines of a list that are not blank, as they are, each with its number from 1.
-pub fn lines(path: impl AsRef<Path>) -> Result<Vec<(u64, String)>, ReadError> {
-    lines_within(path, DEFAULT_MAX_BYTES)
-}
-
-/// Reads a list as [`lines`] does, but refuses one of over `max_bytes` once decompressed.
-pub fn lines_within(
-    path: impl AsRef<Path>,
-    max_bytes: u64,
-) -> Result<Vec<(u64, String)>, ReadError> {
+/// The lines of a list that are not blank, as they are, each with its number from 1. A list of over
+/// `max_bytes` once decompressed is refused.
+pub fn lines(path: impl AsRef<Path>, max_bytes: u64) -> Result<Vec<(u64, String)>, ReadError> {
     let mut lines = text::Lines::new(Bytes::open(path, max_bytes, true)?, None, None)?;
     let (mut line, mut kept) = (text::Line::default(), Vec::new());
     while lines.read(&mut line)? {

@@ -23,37 +23,27 @@ pub const REJECTS_START: &str = "\u{feff}line,cause,fields";
 
 /// CSV of line, cause and fields. An apostrophe before each field makes a spreadsheet take it as
 /// text, so that no formula runs and `00123` keeps its zeros.
-pub struct RejectsFile<W: Write> {
-    csv: Writer<W>,
-    has_header: bool,
-}
+pub struct RejectsFile<W: Write>(Writer<W>);
 
 impl<W: Write> RejectsFile<W> {
-    /// Wraps a writer, and writes nothing yet.
-    pub fn new(writer: W) -> Self {
-        Self { csv: WriterBuilder::new().flexible(true).from_writer(writer), has_header: false }
+    /// Starts the file with its header.
+    pub fn new(writer: W) -> io::Result<Self> {
+        let mut csv = WriterBuilder::new().flexible(true).from_writer(writer);
+        // Without the byte order mark, Excel reads UTF-8 as a local code page.
+        csv.write_record(REJECTS_START.split(','))?;
+        Ok(Self(csv))
     }
 
     /// Writes one row.
     pub fn add(&mut self, rejected: &Rejected) -> io::Result<()> {
-        self.start()?;
         let start = [rejected.line.to_string(), inert(&rejected.fault.to_string())];
         let fields = rejected.fields.iter().map(|field| format!("'{}", inert(field)));
-        Ok(self.csv.write_record(start.into_iter().chain(fields))?)
+        Ok(self.0.write_record(start.into_iter().chain(fields))?)
     }
 
-    /// Flushes the file, which has a header even if it has no rows.
-    pub fn finish(mut self) -> io::Result<W> {
-        self.start()?;
-        self.csv.into_inner().map_err(|error| error.into_error())
-    }
-
-    fn start(&mut self) -> io::Result<()> {
-        if !std::mem::replace(&mut self.has_header, true) {
-            // Without the byte order mark, Excel reads UTF-8 as a local code page.
-            self.csv.write_record(REJECTS_START.split(','))?;
-        }
-        Ok(())
+    /// Flushes the file.
+    pub fn finish(self) -> io::Result<W> {
+        self.0.into_inner().map_err(|error| error.into_error())
     }
 }
 

@@ -32,7 +32,7 @@ impl Build {
 }
 
 fn read(path: &Path) -> Result<Source, SourceError> {
-    let lines = quoth_ingest::lines_within(path, MAX_TEXT_BYTES)?;
+    let lines = quoth_ingest::lines(path, MAX_TEXT_BYTES)?;
     Ok(Source::from_lines(lines.iter().map(|(number, text)| (*number, &text[..])))?)
 }
 

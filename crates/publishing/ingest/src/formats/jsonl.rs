@@ -3,20 +3,17 @@
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::fmt;
 
-use encoding_rs::Encoding;
 use quoth_printable::excerpt;
 use serde::de::{Deserialize, Deserializer, MapAccess, Visitor};
 use serde_json::value::RawValue;
 
-use super::Text;
-use crate::cells::{Cells, Source};
+use crate::cells::Cells;
 use crate::{Fault, Purpose, ReadError, Reading};
 
 /// Putting the fields in order takes quadratic time, so their number is limited.
 const MAX_SAMPLED_FIELDS: usize = 1024;
 
 pub(super) struct Objects {
-    text: Text,
     columns: HashMap<String, usize>,
     folded: HashMap<String, usize>,
     /// Whether every field is to be published, in which case one that has no column would be lost.
@@ -82,13 +79,13 @@ fn in_order(objects: &[Object]) -> Vec<String> {
 }
 
 impl Objects {
-    pub(super) fn new(text: Text, names: &[String], reading: &Reading) -> Self {
+    pub(super) fn new(names: &[String], reading: &Reading) -> Self {
         let takes_all = reading.purpose != Purpose::Set && reading.columns.values.is_empty();
         let folded = names.iter().map(|name| name.to_lowercase()).zip(0..).collect();
-        Self { text, folded, columns: names.iter().cloned().zip(0..).collect(), takes_all }
+        Self { folded, columns: names.iter().cloned().zip(0..).collect(), takes_all }
     }
 
-    fn split(&self, line: &str) -> Result<Vec<Option<String>>, Fault> {
+    pub(super) fn split(&self, line: &str, row: &mut Cells) -> Result<(), Fault> {
         let mut cells = vec![None; self.columns.len()];
         for (name, value) in serde_json::from_str::<Object>(line).map_err(not_json)?.0 {
             let in_any_case = || self.folded.get(&name.to_lowercase());
@@ -99,29 +96,8 @@ impl Objects {
                 None => {}
             }
         }
-        Ok(cells)
-    }
-}
-
-impl Source for Objects {
-    fn read(&mut self, row: &mut Cells) -> Result<bool, ReadError> {
-        let more = self.text.advance()?;
-        let line = &self.text.line;
-        row.start(line.number);
-        if more && !line.is_blank() {
-            match self.split(&line.text) {
-                Ok(cells) => cells.iter().for_each(|cell| row.push(cell.as_deref().unwrap_or(""))),
-                Err(fault) => {
-                    row.push(&line.text);
-                    row.fault = Some(fault);
-                }
-            }
-        }
-        Ok(more)
-    }
-
-    fn encoding(&self) -> &'static Encoding {
-        self.text.lines.encoding()
+        cells.iter().for_each(|cell| row.push(cell.as_deref().unwrap_or("")));
+        Ok(())
     }
 }
 

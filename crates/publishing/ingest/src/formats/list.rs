@@ -1,48 +1,18 @@
 //! Lists with one item on each line, and lists of `HASH:count` such as Pwned Passwords.
 
-use encoding_rs::Encoding;
+use crate::Fault;
+use crate::cells::Cells;
 
-use super::Text;
-use crate::cells::{Cells, Source};
-use crate::{Fault, ReadError};
-
-pub(super) struct List(pub(super) Text);
-
-pub(super) struct HashCounts(pub(super) Text);
-
-impl Source for List {
-    fn read(&mut self, row: &mut Cells) -> Result<bool, ReadError> {
-        let more = self.0.advance()?;
-        row.start(self.0.line.number);
-        if !self.0.line.is_blank() {
-            row.push(&self.0.line.text);
-        }
-        Ok(more)
-    }
-
-    fn encoding(&self) -> &'static Encoding {
-        self.0.lines.encoding()
-    }
+pub(super) fn item(line: &str, row: &mut Cells) -> Result<(), Fault> {
+    row.push(line);
+    Ok(())
 }
 
-impl Source for HashCounts {
-    fn read(&mut self, row: &mut Cells) -> Result<bool, ReadError> {
-        let more = self.0.advance()?;
-        let line = &self.0.line;
-        row.start(line.number);
-        if let Some((hash, count)) = hash_count(&line.text) {
-            row.push(hash);
-            row.push(count);
-        } else if !line.is_blank() {
-            row.push(&line.text);
-            row.fault = Some(Fault::NotHashCount);
-        }
-        Ok(more)
-    }
-
-    fn encoding(&self) -> &'static Encoding {
-        self.0.lines.encoding()
-    }
+pub(super) fn hash_and_count(line: &str, row: &mut Cells) -> Result<(), Fault> {
+    let (hash, count) = hash_count(line).ok_or(Fault::NotHashCount)?;
+    row.push(hash);
+    row.push(count);
+    Ok(())
 }
 
 /// Whether most lines have a count after a hash of at least 128 bits.

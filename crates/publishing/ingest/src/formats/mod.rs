@@ -8,11 +8,12 @@ mod parquet;
 mod typed;
 mod xlsx;
 
+use encoding_rs::Encoding;
 use quoth_records::{Columns, Format, Normalization};
 
-use crate::cells::Source;
+use crate::cells::{Cells, Source};
 use crate::text::{Line, Lines};
-use crate::{Bytes, Purpose, ReadError, Reading};
+use crate::{Bytes, Fault, Purpose, ReadError, Reading};
 
 /// Where a format keeps the names of its columns.
 pub(crate) enum Shape {
@@ -91,18 +92,21 @@ fn open_text(mut lines: Lines, reading: &mut Reading) -> Result<Opened, ReadErro
     match format {
         Format::Lines => {
             columns.delimiter = Some(Columns::LINES);
-            Ok((Box::new(list::List(Text::new(lines, skip))), Shape::List))
+            let text = Text::new(lines, skip);
+            Ok((Box::new(ByLine { text, split: list::item }), Shape::List))
         }
         Format::HashCount => {
             columns.format = Some(format);
             let names = vec!["hash".into(), "count".into()];
-            Ok((Box::new(list::HashCounts(Text::new(lines, skip))), Shape::Named(names)))
+            let text = Text::new(lines, skip);
+            Ok((Box::new(ByLine { text, split: list::hash_and_count }), Shape::Named(names)))
         }
         Format::Jsonl => {
             columns.format = Some(format);
             let names = jsonl::names(&sample, reading)?;
-            let objects = jsonl::Objects::new(Text::new(lines, skip), &names, reading);
-            Ok((Box::new(objects), Shape::Named(names)))
+            let objects = jsonl::Objects::new(&names, reading);
+            let split = move |line: &str, row: &mut Cells| objects.split(line, row);
+            Ok((Box::new(ByLine { text: Text::new(lines, skip), split }), Shape::Named(names)))
         }
         _ => {
             let dialect = delimiter::Dialect::settle(&sample, columns.delimiter)?;
@@ -145,5 +149,31 @@ impl Text {
             }
         }
         Ok(false)
+    }
+}
+
+/// A format with one row on each line. `split` adds a line's cells, or none if it finds a fault.
+struct ByLine<Split> {
+    text: Text,
+    split: Split,
+}
+
+impl<Split: Fn(&str, &mut Cells) -> Result<(), Fault>> Source for ByLine<Split> {
+    fn read(&mut self, row: &mut Cells) -> Result<bool, ReadError> {
+        let more = self.text.advance()?;
+        let line = &self.text.line;
+        row.start(line.number);
+        if more
+            && !line.is_blank()
+            && let Err(fault) = (self.split)(&line.text, row)
+        {
+            row.push(&line.text);
+            row.fault = Some(fault);
+        }
+        Ok(more)
+    }
+
+    fn encoding(&self) -> &'static Encoding {
+        self.text.lines.encoding()
     }
 }

@@ -110,5 +110,8 @@ fn raw_records_are_decompressed_only_on_request() {
 fn a_clients_list_is_read_verbatim() {
     let mut file = tempfile::NamedTempFile::new().unwrap();
     file.write_all(&utf16("\u{feff}# a \r\n \r\n\"b,c", u16::to_le_bytes)).unwrap();
-    assert_eq!(quoth_ingest::lines(file.path()), Ok(vec![(1, "# a ".into()), (3, "\"b,c".into())]));
+    assert_eq!(
+        quoth_ingest::lines(file.path(), quoth_ingest::DEFAULT_MAX_BYTES),
+        Ok(vec![(1, "# a ".into()), (3, "\"b,c".into())])
+    );
 }

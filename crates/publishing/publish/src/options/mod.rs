@@ -159,7 +159,7 @@ impl Options {
         let unwritable =
             |error| PublishError::Options(format!("cannot write {}: {error}", path.display()));
         let file = tempfile::NamedTempFile::new_in(path.parent().unwrap_or(path));
-        let (mut rejects, mut count) = (RejectsFile::new(file.map_err(unwritable)?), 0);
+        let (mut rejects, mut count) = (file.and_then(RejectsFile::new).map_err(unwritable)?, 0);
         let content = progress.step(&doing, || {
             Content::read_with(&self.file, &source, |rejected| {
                 count += 1;
