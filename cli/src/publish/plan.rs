@@ -89,7 +89,7 @@ pub(super) fn print_plan(plan: &Plan) -> io::Result<()> {
 
 fn range(plan: &quoth_circuit::Plan) -> String {
     let numbers = format!("numbers run from -{0} to {0}", plan.circuit().largest_number());
-    if plan.circuit().is_modular() {
+    if plan.circuit().is_modular {
         return format!("{numbers}, and wrap around");
     }
     let taken = match plan.safe_magnitude() {

@@ -26,7 +26,7 @@ pub fn run(input: &[u8]) -> bool {
         ..TEMPLATE.clone()
     };
     let read_back = Plan::from_manifest(&manifest).unwrap();
-    assert_eq!(read_back.circuit().text(), plan.circuit().text());
+    assert_eq!(read_back.circuit().text, plan.circuit().text);
     Evaluator::new(read_back, &rows).unwrap();
     true
 }

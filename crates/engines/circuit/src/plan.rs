@@ -50,7 +50,7 @@ impl Plan {
         let parsed = language::parse((1..).zip(text.iter().map(String::as_str)));
         let circuit = parsed.map_err(PlanError::malformed)?.circuit;
         // Otherwise a reader of the log could be misled, by a comment for instance.
-        if circuit.text() != text {
+        if circuit.text != text {
             return Err(PlanError::malformed("the circuit is not written in the standard way"));
         }
         let is_bound = |bound: &i64| (0..=circuit.largest_number()).contains(bound);
@@ -140,7 +140,7 @@ impl Plan {
     }
 
     fn format(&self) -> u32 {
-        FORMATS[usize::from(self.circuit().is_modular() || !self.0.bounds.is_empty())]
+        FORMATS[usize::from(self.circuit().is_modular || !self.0.bounds.is_empty())]
     }
 
     pub(crate) fn encoder(&self) -> &BatchEncoder {
@@ -170,7 +170,7 @@ impl quoth_scheme::Plan for Plan {
 
     fn to_parameters(&self) -> serde_json::Value {
         let Settings { degree, primes } = self.settings().clone();
-        let (circuit, bounds) = (self.circuit().text().to_vec(), self.0.bounds.clone());
+        let (circuit, bounds) = (self.circuit().text.clone(), self.0.bounds.clone());
         let stored = Stored { format: self.format(), degree, primes, circuit, bounds };
         serde_json::to_value(stored).expect("the parameters have only string keys")
     }

@@ -37,7 +37,7 @@ impl Source {
         let (mut residues, mut bounds) = (Vec::new(), Vec::new());
         for (Plain { name, length }, (line, mut numbers)) in circuit.plains.iter().zip(numbers) {
             require!(!numbers.is_empty(), line, "{name} has no numbers; give them after `=`");
-            bounds.extend((!circuit.is_modular()).then(|| bound(&circuit, &numbers)));
+            bounds.extend((!circuit.is_modular).then(|| bound(&circuit, &numbers)));
             numbers.resize(circuit.slots, if length.is_some() { 0 } else { numbers[0] });
             residues.extend(numbers.into_iter().map(|number| circuit.residue(number)));
         }

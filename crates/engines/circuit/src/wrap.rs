@@ -37,7 +37,7 @@ impl Plan {
 
     /// Whether every input that passes the other's [`Plan::check_inputs`] is sure to pass this one's.
     pub fn takes_every_input_of(&self, other: &Self) -> bool {
-        self.circuit().text() == other.circuit().text()
+        self.circuit().text == other.circuit().text
             && (0..self.circuit().plains.len()).all(|plain| self.bound(plain) <= other.bound(plain))
     }
 
@@ -47,7 +47,7 @@ impl Plan {
         given: impl Fn(&Field, usize) -> Interval,
     ) -> Option<(&Field, Interval)> {
         let circuit = self.circuit();
-        if circuit.is_modular() {
+        if circuit.is_modular {
             return None;
         }
         let (wires, largest) = (self.intervals(given), circuit.largest_number());

@@ -26,11 +26,12 @@ const _: () = assert!(CHUNK == DEGREE);
 
 pub(crate) struct Packer {
     /// The half of the ciphertext that is the same for every query, as it is sent.
-    c1: Vec<u8>,
+    pub(crate) c1: Vec<u8>,
     weights: Matrix,
     /// The last step has a key of its own, and is a plain product of polynomials.
     last_digits: PolyMatrixNTT<'static>,
-    heaviest: u128,
+    /// The largest sum of the squared weights that the keys' errors have in one coefficient.
+    pub(crate) heaviest: u128,
 }
 
 /// One selection's packing keys.
@@ -71,15 +72,6 @@ impl Packer {
             });
         }
         Ok(Self { c1, weights, last_digits, heaviest: squares.into_iter().max().unwrap_or(0) })
-    }
-
-    pub(crate) fn c1(&self) -> &[u8] {
-        &self.c1
-    }
-
-    /// The largest sum of the squared weights that the keys' errors have in one coefficient.
-    pub(crate) fn heaviest(&self) -> u128 {
-        self.heaviest
     }
 
     /// Each selection's `c2`, as it is sent, given its products with this block's columns.

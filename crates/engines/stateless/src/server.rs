@@ -78,7 +78,7 @@ impl Database {
         }
         let words = Lines::new(&plan, rows, tree);
         let packers = packers(&plan, &words)?;
-        let heaviest = packers.iter().map(Packer::heaviest).max().unwrap_or(0);
+        let heaviest = packers.iter().map(|packer| packer.heaviest).max().unwrap_or(0);
         let failure_bits = certificate::failure_bits(table.rows(), plan.blocks, heaviest);
         if failure_bits < REQUIRED_BITS {
             return Err(LoadError::Noise(failure_bits));
@@ -134,7 +134,7 @@ impl Database {
         let reply = |query: &&Query| {
             let mut reply = Vec::with_capacity(self.plan.sizes().reply_bytes);
             reply.push(FORMAT);
-            self.packers.iter().for_each(|packer| reply.extend(packer.c1()));
+            self.packers.iter().for_each(|packer| reply.extend(&packer.c1));
             bodies.by_ref().take(query.0.len()).for_each(|body| reply.extend(body));
             reply
         };
@@ -146,7 +146,7 @@ impl Database {
         let selectors: Vec<_> = selections.iter().map(|selection| &selection.selector).collect();
         let mut products = self.lines.multiply(&selectors);
         for (product, selector) in products.iter_mut().zip(selectors) {
-            let correction = i128::from(WORD_OFFSET) * selector.sum();
+            let correction = i128::from(WORD_OFFSET) * selector.sum;
             product.iter_mut().for_each(|sum| *sum += correction);
         }
         let keys: Vec<_> = selections.iter().map(|selection| &selection.keys).collect();

@@ -49,7 +49,7 @@ impl Build {
     /// Builds a file as this version was built, if that is of a kind that has no records.
     pub fn like(path: &Path, published: &Manifest) -> Result<Option<Self>, SourceError> {
         match Plan::from_manifest(published)? {
-            Plan::Circuit(plan) => Self::circuit_with(path, &plan).map(Some),
+            Plan::Circuit(plan) => Self::circuit_like(path, Some(&plan)).map(Some),
             Plan::Outside(OutsidePlan { scheme, parameters, messages, row_bytes, .. }) => {
                 Outside { scheme, parameters, messages }.build(path, Some(row_bytes)).map(Some)
             }

@@ -13,27 +13,21 @@ const MAX_TEXT_BYTES: u64 = 64 << 20;
 impl Build {
     /// Reads a circuit from a file, or standard input for `-`, and chooses its parameters.
     pub fn circuit(path: &Path) -> Result<Self, SourceError> {
-        Self::of_circuit(read(path)?.build())
+        Self::circuit_like(path, None)
     }
 
     /// Builds a circuit with a published version's parameters, or with its own if those do not suit
     /// it.
-    pub(crate) fn circuit_with(
+    pub(crate) fn circuit_like(
         path: &Path,
-        published: &quoth_circuit::Plan,
+        published: Option<&quoth_circuit::Plan>,
     ) -> Result<Self, SourceError> {
-        let source = read(path)?;
-        Self::of_circuit(source.build_like(published).unwrap_or_else(|_| source.build()))
-    }
-
-    fn of_circuit(Built { plan, rows, .. }: Built) -> Result<Self, SourceError> {
+        let lines = quoth_ingest::lines(path, MAX_TEXT_BYTES)?;
+        let source = Source::from_lines(lines.iter().map(|(number, text)| (*number, &text[..])))?;
+        let alike = published.and_then(|published| source.build_like(published).ok());
+        let Built { plan, rows, .. } = alike.unwrap_or_else(|| source.build());
         Self::new(Plan::Circuit(plan), Schema::raw(), vec![Rows::InMemory(rows)], None)
     }
-}
-
-fn read(path: &Path) -> Result<Source, SourceError> {
-    let lines = quoth_ingest::lines(path, MAX_TEXT_BYTES)?;
-    Ok(Source::from_lines(lines.iter().map(|(number, text)| (*number, &text[..])))?)
 }
 
 /// The first statement in which two circuits differ, or else the first bound.
@@ -41,7 +35,7 @@ pub(crate) fn difference(
     ours: &quoth_circuit::Plan,
     theirs: &quoth_circuit::Plan,
 ) -> Option<String> {
-    statement_difference(ours.circuit().text(), theirs.circuit().text()).or_else(|| {
+    statement_difference(&ours.circuit().text, &theirs.circuit().text).or_else(|| {
         let ((name, ours), (_, theirs)) =
             ours.bounds().zip(theirs.bounds()).find(|(a, b)| a != b)?;
         Some(format!(

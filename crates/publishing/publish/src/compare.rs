@@ -98,15 +98,10 @@ impl Build {
         } else if theirs != Some(ours) {
             mismatches.push("the rules for keys differ".to_owned());
         }
-        let layout = |manifest: &Manifest| {
-            (
-                manifest.scheme.clone(),
-                manifest.parameters.clone(),
-                manifest.row_bytes,
-                manifest.shards.len(),
-            )
-        };
-        if layout(&built) != layout(published) {
+        if (&built.scheme, &built.parameters) != (&published.scheme, &published.parameters)
+            || (built.row_bytes, built.shards.len())
+                != (published.row_bytes, published.shards.len())
+        {
             mismatches.push("the layout of the rows differs".to_owned());
         }
         for (index, (ours, theirs)) in built.shards.iter().zip(&published.shards).enumerate() {

@@ -146,7 +146,7 @@ impl Content {
     /// The number of records, or of a set's items.
     pub fn count(&self) -> u64 {
         match self.mode {
-            Mode::Fixed(size) | Mode::Microsoft(size) => self.spool.length() / size.max(1) as u64,
+            Mode::Fixed(size) | Mode::Microsoft(size) => self.spool.length / size.max(1) as u64,
             _ => self.spool.records.len() as u64,
         }
     }
@@ -183,7 +183,7 @@ impl Content {
     }
 
     fn unless_empty(self) -> Result<Self, SourceError> {
-        if self.spool.length() == 0 && self.mode != Mode::Set {
+        if self.spool.length == 0 && self.mode != Mode::Set {
             Err(SourceError::Empty)
         } else {
             Ok(self)

@@ -58,7 +58,7 @@ impl Content {
     /// The records, and the bytes of their values. Texts vary in length, so even numbered ones go in
     /// a keyword table, under their numbers.
     fn to_pack(&self) -> (Records<'_>, u64) {
-        let (keyed, bytes) = (&self.spool.records, self.spool.length());
+        let (keyed, bytes) = (&self.spool.records, self.spool.length);
         match self.mode {
             Mode::Fixed(record_bytes) | Mode::Microsoft(record_bytes) => {
                 (Records::Fixed { bytes, record_bytes }, bytes)

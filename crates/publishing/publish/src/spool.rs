@@ -31,7 +31,7 @@ pub struct Record {
 
 pub(crate) struct Spool {
     file: BufWriter<File>,
-    length: u64,
+    pub(crate) length: u64,
     /// After [`Spool::resolve`], one for each key, in the order of their hashes.
     pub(crate) records: Vec<Keyed>,
 }
@@ -39,10 +39,6 @@ pub(crate) struct Spool {
 impl Spool {
     pub(crate) fn new() -> io::Result<Self> {
         Ok(Self { file: BufWriter::new(tempfile::tempfile()?), length: 0, records: Vec::new() })
-    }
-
-    pub(crate) fn length(&self) -> u64 {
-        self.length
     }
 
     pub(crate) fn push(&mut self, record: &Record) -> io::Result<()> {

@@ -20,9 +20,14 @@ const MAX_TEXT_BYTES: usize = 48 << 10;
 /// Arithmetic on vectors of integers, carried out modulo a prime. It holds none of the server's inputs.
 #[derive(Clone, Debug)]
 pub struct Circuit {
-    pub(crate) modulus: u64,
-    pub(crate) slots: usize,
-    is_modular: bool,
+    /// `t`. All arithmetic is modulo this.
+    pub modulus: u64,
+    /// The length of every vector, over which rotations wrap.
+    pub slots: usize,
+    /// Whether it says `arithmetic modular`, so that its results are meant to wrap around.
+    pub is_modular: bool,
+    /// One statement a line, without comments and without the server's numbers.
+    pub text: Vec<String>,
     /// The inputs, and then the result of each step.
     pub(crate) wires: Vec<Wire>,
     /// What fills each input.
@@ -31,7 +36,6 @@ pub struct Circuit {
     /// Each comes after those that it uses.
     pub(crate) steps: Vec<Step>,
     pub(crate) outputs: Vec<Output>,
-    text: Vec<String>,
 }
 
 /// Some numbers that a client gives or gets.
@@ -112,24 +116,9 @@ pub struct CircuitError {
 }
 
 impl Circuit {
-    /// `t`. All arithmetic is modulo this.
-    pub fn modulus(&self) -> u64 {
-        self.modulus
-    }
-
     /// Every number that goes in or comes out is at most this in magnitude.
     pub fn largest_number(&self) -> i64 {
         (self.modulus / 2) as i64
-    }
-
-    /// Whether it says `arithmetic modular`, so that its results are meant to wrap around.
-    pub fn is_modular(&self) -> bool {
-        self.is_modular
-    }
-
-    /// The length of every vector, over which rotations wrap.
-    pub fn slots(&self) -> usize {
-        self.slots
     }
 
     /// What a client gives for each evaluation.
@@ -150,11 +139,6 @@ impl Circuit {
     /// The number of operations.
     pub fn step_count(&self) -> usize {
         self.steps.len()
-    }
-
-    /// One statement a line, without comments and without the server's numbers.
-    pub fn text(&self) -> &[String] {
-        &self.text
     }
 
     /// Each step, with the wire that it makes.

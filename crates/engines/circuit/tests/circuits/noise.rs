@@ -44,7 +44,7 @@ fn worst_ciphertext(bfv: &Parameters) -> Vec<u8> {
 /// The numbers whose plaintext has the largest coefficients, with the error's signs.
 fn worst_plain() -> String {
     let plan = build("degree 8192; input x; output x").plan;
-    let (bfv, t) = (plan.parameters(), plan.circuit().modulus());
+    let (bfv, t) = (plan.parameters(), plan.circuit().modulus);
     let coefficient = |j: usize| [t / 2, 0, t / 2 + 1][(j.cmp(&4096) as i8 + 1) as usize];
     let slots = BatchEncoder::new(bfv)
         .unwrap()

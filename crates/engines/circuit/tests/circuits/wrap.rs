@@ -82,7 +82,7 @@ fn a_modular_circuit_wraps_and_its_manifest_bounds_nothing() {
     let built = build(&format!("{WEIGHTED}; arithmetic modular"));
     assert_eq!(evaluate(&built, &[x(&[1000])])[0]["y"], [45_000 - 65537]);
     let read = Plan::from_manifest(&manifest(&built.plan)).unwrap();
-    assert!(read.circuit().is_modular() && read.bounds().len() == 0);
+    assert!(read.circuit().is_modular && read.bounds().len() == 0);
 }
 
 /// Steps on two slots, and the same over the integers.

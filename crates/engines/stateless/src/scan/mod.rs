@@ -51,7 +51,7 @@ pub(crate) struct Matrix {
 
 pub(crate) struct Vector {
     pairs: Vec<Pair>,
-    sum: i128,
+    pub(crate) sum: i128,
 }
 
 /// The integer in `(-q/2, q/2)` that a residue stands for.
@@ -70,10 +70,6 @@ impl Vector {
             pairs: residues.as_chunks().0.iter().map(pair).collect(),
             sum: residues.iter().map(|&residue| i128::from(centred(residue))).sum(),
         }
-    }
-
-    pub(crate) fn sum(&self) -> i128 {
-        self.sum
     }
 }
 
