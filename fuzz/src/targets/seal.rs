@@ -24,7 +24,7 @@ pub fn seeds() -> Vec<Vec<u8>> {
     let fresh = key.encrypt(&BFV.plaintext(vec![1; DEGREE]).unwrap()).unwrap();
     seal::write_seeded_ciphertext(&BFV, &fresh, version, &mut seeded);
     let square = Levelled::from(BFV.zero_ciphertext()).square(&Multiplier::new(&BFV, 1));
-    seal::write_levelled(&BFV, &square, version, &mut product);
+    seal::write_ciphertext(&BFV, &square, version, &mut product);
     let zlib = |body: &[u8]| miniz_oxide::deflate::compress_to_vec_zlib(body, 6);
     let zstd = |body: &[u8]| compress_to_vec(body, CompressionLevel::Fastest);
     vec![

@@ -128,7 +128,7 @@ impl Client {
         for (Field { name, length }, ciphertext) in
             circuit.outputs().zip(plan.parse_reply(reply).map_err(ReplyError::malformed)?)
         {
-            let slots = plan.encoder().decode(&self.key.decrypt_levelled(&ciphertext));
+            let slots = plan.encoder().decode(&self.key.decrypt(&ciphertext));
             for (evaluation, values) in evaluations.iter_mut().enumerate() {
                 let number = |slot| circuit.centred(slots[plan.position(evaluation, slot)]);
                 values.insert(name.clone(), (0..*length).map(number).collect());

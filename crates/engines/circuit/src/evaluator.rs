@@ -138,14 +138,10 @@ impl Evaluator {
     }
 
     /// Reads a SEAL ciphertext for each input, laid end to end.
-    pub fn parse_query(&self, mut bytes: &[u8]) -> Result<Query, FormatError> {
-        let (bfv, mut query) = (self.plan.parameters(), Query(Vec::new(), Version::DEFAULT));
-        for _ in &self.plan.circuit().inputs {
-            let (ciphertext, version) = seal::read_ciphertext(bfv, &mut bytes, bfv.fresh_limbs())?;
-            query.0.push(ciphertext.into());
-            query.1 = version;
-        }
-        bytes.is_empty().then_some(query).ok_or(FormatError::TrailingBytes)
+    pub fn parse_query(&self, bytes: &[u8]) -> Result<Query, FormatError> {
+        let (bfv, count) = (self.plan.parameters(), self.plan.circuit().inputs.len());
+        let (inputs, version) = seal::read_ciphertexts(bfv, bytes, count, bfv.fresh_limbs())?;
+        Ok(Query(inputs.into_iter().map(Levelled::from).collect(), version))
     }
 
     /// Evaluates and writes the reply to each query, in order.
@@ -179,7 +175,7 @@ impl Evaluator {
     pub fn write(&self, Reply(outputs, version): &Reply) -> Vec<u8> {
         let mut bytes = Vec::with_capacity(self.plan.reply_bytes());
         for output in outputs {
-            seal::write_levelled(self.plan.parameters(), output, *version, &mut bytes);
+            seal::write_ciphertext(self.plan.parameters(), output, *version, &mut bytes);
         }
         bytes
     }

@@ -130,6 +130,12 @@ impl Parameters {
     }
 }
 
+impl AsRef<[Poly<Coefficients>]> for Levelled {
+    fn as_ref(&self) -> &[Poly<Coefficients>] {
+        &self.0
+    }
+}
+
 impl From<Ciphertext<Coefficients>> for Levelled {
     fn from(ciphertext: Ciphertext<Coefficients>) -> Self {
         Self(ciphertext.0.into())

@@ -92,14 +92,10 @@ impl PlaintextMatrix {
     }
 
     /// For each column, the sum over the rows of `vector[row] * entry(row, column)`.
-    pub fn multiply(&self, vector: Vec<Ciphertext<Ntt>>) -> Vec<Ciphertext<Ntt>> {
-        self.multiply_part(vector, 0..self.rows, 0..self.columns)
-    }
-
-    /// Multiplies by some rows and columns alone. The first of the rows must be even.
+    /// Only these rows and columns take part. The first of the rows must be even.
     ///
     /// Slots do not mix, so the products overwrite the vector while it is still in the cache.
-    pub fn multiply_part(
+    pub fn multiply(
         &self,
         mut vector: Vec<Ciphertext<Ntt>>,
         rows: Range<usize>,

@@ -110,6 +110,12 @@ impl<Form> Ciphertext<Form> {
     }
 }
 
+impl<Form> AsRef<[Poly<Form>]> for Ciphertext<Form> {
+    fn as_ref(&self) -> &[Poly<Form>] {
+        &self.0
+    }
+}
+
 impl<Form> Zeroize for Ciphertext<Form> {
     fn zeroize(&mut self) {
         self.0.zeroize();

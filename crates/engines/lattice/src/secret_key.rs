@@ -6,9 +6,8 @@ use zeroize::Zeroizing;
 use crate::galois::{Automorphism, SeededGaloisKey};
 use crate::kernels::{Kernels, Ring};
 use crate::key_switching::SeededRelinKey;
-use crate::levelled::Levelled;
 use crate::parameters::Parameters;
-use crate::poly::{Ciphertext, Coefficients, Ntt, Plaintext, Poly, SeededCiphertext};
+use crate::poly::{Coefficients, Ntt, Plaintext, Poly, SeededCiphertext};
 use crate::sampling::{self, RandomnessUnavailable};
 
 /// A ternary secret, wiped when dropped. It cannot be cloned or printed.
@@ -45,33 +44,20 @@ impl SecretKey {
         Ok(SeededCiphertext { c0, seed })
     }
 
-    /// Returns `round(t (c0 + c1 s) / Q)` modulo `t`.
+    /// Returns `round(t (c0 + c1 s + …) / Q)` modulo `t`, for a ciphertext that may be a product.
     ///
     /// BFV is malleable: whoever learns anything about the decryption of a ciphertext of their
     /// choosing learns about the key. Decrypt only what an honest evaluator is known to have made.
-    pub fn decrypt(&self, ciphertext: &Ciphertext<Coefficients>) -> Zeroizing<Plaintext> {
-        self.round(&self.scaled_phase(&ciphertext.0))
-    }
-
-    /// Decrypts a ciphertext that may be a product, under the conditions of [`SecretKey::decrypt`].
-    pub fn decrypt_levelled(&self, ciphertext: &Levelled) -> Zeroizing<Plaintext> {
-        self.round(&self.scaled_phase(&ciphertext.0))
-    }
-
-    fn round(&self, phase: &[u128]) -> Zeroizing<Plaintext> {
+    pub fn decrypt(&self, ciphertext: &impl AsRef<[Poly<Coefficients>]>) -> Zeroizing<Plaintext> {
+        let phase = self.scaled_phase(ciphertext.as_ref());
         let round = |x: &u128| self.parameters.plain.reduce(((x + (1 << 63)) >> 64) as u64);
         Zeroizing::new(Plaintext(phase.iter().map(round).collect()))
     }
 
     /// How many times the noise could double before decryption changes, assuming it is right now.
     /// The answer depends on the key: it is for tests and must never be shown to the evaluator.
-    pub fn noise_budget_vartime(&self, ciphertext: &Ciphertext<Coefficients>) -> f64 {
-        self.levelled_noise_budget_vartime(&ciphertext.clone().into())
-    }
-
-    /// The noise budget of a ciphertext that may be a product.
-    pub fn levelled_noise_budget_vartime(&self, ciphertext: &Levelled) -> f64 {
-        let phase = self.scaled_phase(&ciphertext.0);
+    pub fn noise_budget_vartime(&self, ciphertext: &impl AsRef<[Poly<Coefficients>]>) -> f64 {
+        let phase = self.scaled_phase(ciphertext.as_ref());
         let worst = phase.iter().map(|&x| (x as i64).unsigned_abs()).max().unwrap_or(0);
         63.0 - (worst.max(1) as f64).log2()
     }

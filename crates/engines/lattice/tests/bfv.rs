@@ -104,7 +104,8 @@ fn a_matrix_product_equals_the_sum_of_its_terms_on_both_backends() {
             bfv.plaintext(random_values(&bfv, (row * 10 + column) as u64)).unwrap()
         };
         let vector: Vec<_> = (0..5).map(|row| encrypt(&bfv, &key, &entry(row, 9))).collect();
-        let products = PlaintextMatrix::build(&bfv, 5, 3, entry).unwrap().multiply(vector.clone());
+        let products =
+            PlaintextMatrix::build(&bfv, 5, 3, entry).unwrap().multiply(vector.clone(), 0..5, 0..3);
         assert_eq!(products.len(), 3);
         for (column, product) in products.iter().enumerate() {
             let mut sum = bfv.zero_ciphertext();

@@ -1,7 +1,7 @@
 //! The client's side: makes keys and queries, and turns replies into rows.
 
 use quoth_lattice::packed;
-use quoth_lattice::seal::{self, FormatError, Version};
+use quoth_lattice::seal::{self, Version};
 use quoth_lattice::{
     BatchEncoder, Ciphertext, Coefficients, Plaintext, RandomnessUnavailable, SecretKey,
 };
@@ -30,18 +30,10 @@ impl Reply {
     }
 
     /// Parses a reply in SEAL's format, without a key.
-    pub fn parse(plan: &Plan, mut bytes: &[u8]) -> Result<Self, ReplyError> {
-        let ciphertexts = (0..plan.table.span() * plan.ciphertexts_per_row())
-            .map(|_| {
-                seal::read_ciphertext(parameters(), &mut bytes, 1).map(|(ciphertext, _)| ciphertext)
-            })
-            .collect::<Result<_, _>>()
-            .map_err(ReplyError::malformed)?;
-        if bytes.is_empty() {
-            Ok(Self(ciphertexts))
-        } else {
-            Err(ReplyError::malformed(FormatError::TrailingBytes))
-        }
+    pub fn parse(plan: &Plan, bytes: &[u8]) -> Result<Self, ReplyError> {
+        let count = plan.table.span() * plan.ciphertexts_per_row();
+        let read = seal::read_ciphertexts(parameters(), bytes, count, 1);
+        read.map(|(ciphertexts, _)| Self(ciphertexts)).map_err(ReplyError::malformed)
     }
 }
 

@@ -116,7 +116,9 @@ impl LookupEngine for Plan {
     fn decrypt(&self, key: &Key, (): &(), reply: &[u8]) -> Result<Entries, ReplyError> {
         match &key.holder {
             Holder::Own(client) => client.decrypt(self, &Reply::parse_compact(self, reply)?),
-            Holder::External(client) => client.decrypt(self, &Reply::parse(self, reply)?),
+            Holder::External(client) => {
+                Reply::parse(self, reply)?.decrypt(self, |ciphertext| client.decrypt(ciphertext))
+            }
         }
     }
 }

@@ -3,13 +3,13 @@
 
 use quoth_lattice::seal::{self, Version};
 use quoth_lattice::{Ciphertext, Coefficients};
-use quoth_scheme::lookup::{Entries, ExternalKey, Wanted};
-use quoth_scheme::{ExternalError, ReplyError};
+use quoth_scheme::ExternalError;
+use quoth_scheme::lookup::{ExternalKey, Wanted};
 use zeroize::Zeroizing;
 
 use crate::client::{Decrypted, selection_scale};
 use crate::expansion::galois_element;
-use crate::{Plan, Reply, parameters};
+use crate::{Plan, parameters};
 
 /// Where a SEAL object's header has its minor version.
 const MINOR_VERSION_OFFSET: usize = 4;
@@ -43,13 +43,8 @@ impl ExternalClient {
         Ok(query)
     }
 
-    /// See [`Client::decrypt`](crate::Client::decrypt).
-    pub(crate) fn decrypt(&self, plan: &Plan, reply: &Reply) -> Result<Entries, ReplyError> {
-        reply.decrypt(plan, |ciphertext| self.decrypt_one(ciphertext))
-    }
-
     /// The ciphertext is written afresh, so the other code never parses a server's own bytes.
-    fn decrypt_one(&self, ciphertext: &Ciphertext<Coefficients>) -> Decrypted {
+    pub(crate) fn decrypt(&self, ciphertext: &Ciphertext<Coefficients>) -> Decrypted {
         let mut bytes = Zeroizing::new(Vec::new());
         seal::write_ciphertext(parameters(), ciphertext, self.version, &mut bytes);
         let plaintext = parameters().plaintext(self.key.decrypt(&bytes)?);

@@ -104,21 +104,18 @@ impl Database {
     }
 
     /// Parses a compact query, or fresh SEAL ciphertexts laid end to end.
-    pub fn parse_query(&self, mut bytes: &[u8]) -> Result<Query, FormatError> {
-        let bfv = parameters();
-        if compact::is_compact(bytes) {
+    pub fn parse_query(&self, bytes: &[u8]) -> Result<Query, FormatError> {
+        let (bfv, sides) = (parameters(), self.plan.sides.len());
+        let (format, bucket, ciphertexts) = if compact::is_compact(bytes) {
             let (bucket, ciphertexts) = compact::read_query(&self.plan, bytes)?;
-            let ciphertexts = ciphertexts.into_iter().map(|it| bfv.to_ntt(it)).collect();
-            return Ok(Query { ciphertexts, format: Format::Compact, bucket });
-        }
-        let (mut ciphertexts, mut version) = (Vec::new(), Version::DEFAULT);
-        for _ in &self.plan.sides {
-            let ciphertext;
-            (ciphertext, version) = seal::read_ciphertext(bfv, &mut bytes, bfv.fresh_limbs())?;
-            ciphertexts.push(bfv.to_ntt(ciphertext));
-        }
-        let query = Query { ciphertexts, format: Format::Seal(version), bucket: None };
-        if bytes.is_empty() { Ok(query) } else { Err(FormatError::TrailingBytes) }
+            (Format::Compact, bucket, ciphertexts)
+        } else {
+            let (ciphertexts, version) =
+                seal::read_ciphertexts(bfv, bytes, sides, bfv.fresh_limbs())?;
+            (Format::Seal(version), None, ciphertexts)
+        };
+        let ciphertexts = ciphertexts.into_iter().map(|it| bfv.to_ntt(it)).collect();
+        Ok(Query { ciphertexts, format, bucket })
     }
 
     /// The most of these queries that one call may hold.
@@ -142,7 +139,7 @@ impl Database {
         let holds =
             |band: &&Band| band.copy == window.copy && band.lines.contains(&window.lines.start);
         let band = self.bands.iter().find(holds).expect("every window lies in a band");
-        let mut ciphertexts = band.matrix.multiply_part(
+        let mut ciphertexts = band.matrix.multiply(
             expand(first, window.lines.len(), &keys.0, selection.digits),
             window.lines.start - band.lines.start..window.lines.end - band.lines.start,
             window.columns.start..window.columns.end + span - 1,

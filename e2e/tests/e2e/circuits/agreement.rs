@@ -41,7 +41,7 @@ fn random_circuits_agree_with_plain_arithmetic_and_stay_within_the_noise_bound()
         for (output, promised) in plan.parse_reply(&reply).unwrap().iter().zip(plan.noise_budgets())
         {
             // Decryption cannot measure a larger budget.
-            assert!(key.levelled_noise_budget_vartime(output) >= promised.min(58.0), "seed {seed}");
+            assert!(key.noise_budget_vartime(output) >= promised.min(58.0), "seed {seed}");
         }
     }
 }

@@ -70,11 +70,8 @@ fn slack(
         .remove(0);
 
     let output = &plan.parse_reply(&reply).unwrap()[0];
-    assert!(
-        secret.decrypt_levelled(output).coefficients().iter().all(|&m| m == 0),
-        "it decrypts wrongly"
-    );
-    secret.levelled_noise_budget_vartime(output) - plan.noise_budgets().next().unwrap()
+    assert!(secret.decrypt(output).coefficients().iter().all(|&m| m == 0), "it decrypts wrongly");
+    secret.noise_budget_vartime(output) - plan.noise_budgets().next().unwrap()
 }
 
 #[test]

@@ -9,11 +9,12 @@ mod write;
 
 pub use envelope::{Version, split_object};
 pub use read::{
-    read_ciphertext, read_galois_keys, read_levelled, read_product, read_relin_key, read_secret_key,
+    read_ciphertext, read_ciphertexts, read_galois_keys, read_levelled, read_product,
+    read_relin_key, read_secret_key,
 };
 pub use write::{
-    ciphertext_bytes, seeded_bytes, write_ciphertext, write_galois_keys, write_levelled,
-    write_relin_key, write_secret_key, write_seeded_ciphertext,
+    ciphertext_bytes, seeded_bytes, write_ciphertext, write_galois_keys, write_relin_key,
+    write_secret_key, write_seeded_ciphertext,
 };
 
 use crate::parameters::Parameters;

@@ -27,6 +27,18 @@ pub fn read_ciphertext(
     Ok((ciphertext_body(parameters, &body, limbs, false)?, version))
 }
 
+/// Reads exactly `count` such ciphertexts, laid end to end. The version is that of the last.
+pub fn read_ciphertexts(
+    parameters: &Parameters,
+    mut input: &[u8],
+    count: usize,
+    limbs: usize,
+) -> Result<(Vec<Ciphertext<Coefficients>>, Version), FormatError> {
+    let read = (0..count).map(|_| read_ciphertext(parameters, &mut input, limbs));
+    let (ciphertexts, mut versions): (_, Vec<_>) = read.collect::<Result<_, _>>()?;
+    finish(input).map(|()| (ciphertexts, versions.pop().unwrap_or(Version::DEFAULT)))
+}
+
 /// Reads a whole ciphertext of three polynomials, at the fresh level.
 pub fn read_product(parameters: &Parameters, mut input: &[u8]) -> Result<Product, FormatError> {
     let product = product(parameters, &mut input, parameters.fresh_limbs())?;

@@ -6,9 +6,8 @@ use super::envelope::{Version, wrap};
 use super::{GENERATOR_BLAKE2XB, level_id};
 use crate::galois::SeededGaloisKey;
 use crate::key_switching::SeededRelinKey;
-use crate::levelled::Levelled;
 use crate::parameters::Parameters;
-use crate::poly::{Ciphertext, Coefficients, Ntt, Poly, SeededCiphertext};
+use crate::poly::{Coefficients, Ntt, Poly, SeededCiphertext};
 use crate::secret_key::SecretKey;
 
 /// The size of an uncompressed ciphertext.
@@ -23,24 +22,18 @@ pub const fn seeded_bytes(degree: usize, limbs: usize) -> usize {
     ciphertext_bytes(degree, limbs, 1) + GENERATOR
 }
 
-/// Appends a ciphertext.
+/// Appends a ciphertext, which may be a product.
 pub fn write_ciphertext(
     parameters: &Parameters,
-    ciphertext: &Ciphertext<Coefficients>,
+    ciphertext: &impl AsRef<[Poly<Coefficients>]>,
     version: Version,
     output: &mut Vec<u8>,
 ) {
-    unseeded(parameters, &ciphertext.0, version, output);
-}
-
-/// Appends a ciphertext that may be a product.
-pub fn write_levelled(
-    parameters: &Parameters,
-    ciphertext: &Levelled,
-    version: Version,
-    output: &mut Vec<u8>,
-) {
-    unseeded(parameters, &ciphertext.0, version, output);
+    let parts = ciphertext.as_ref();
+    wrap(output, version, |output| {
+        ciphertext_fields(parameters, parts[0].limb_count(), parts.len(), false, output);
+        word_array(parts, version, output);
+    });
 }
 
 /// Appends a fresh ciphertext with its seed in place of `c1`.
@@ -102,18 +95,6 @@ pub fn write_secret_key(key: &SecretKey, version: Version) -> Zeroizing<Vec<u8>>
         word_array(std::slice::from_ref(&*key.poly), version, output);
     });
     output
-}
-
-fn unseeded(
-    parameters: &Parameters,
-    parts: &[Poly<Coefficients>],
-    version: Version,
-    output: &mut Vec<u8>,
-) {
-    wrap(output, version, |output| {
-        ciphertext_fields(parameters, parts[0].limb_count(), parts.len(), false, output);
-        word_array(parts, version, output);
-    });
 }
 
 fn seeded<Form>(

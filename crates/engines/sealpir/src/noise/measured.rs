@@ -88,7 +88,7 @@ fn inner_budgets(side: usize, digits: Digits, sent: Sent, trials: usize) -> [Vec
     let mut budgets: [Vec<Option<f64>>; 4] = Default::default();
     for trial in 0..trials {
         let (client, position) = (Client::generate().unwrap(), (side - 1) * trial / (trials - 1));
-        let products = matrix.multiply(selector(&client, position, side, digits));
+        let products = matrix.multiply(selector(&client, position, side, digits), 0..side, 0..4);
         for ((budgets, product), column) in budgets.iter_mut().zip(products).zip(&columns) {
             budgets.push(budget(&client, sent(product), &column[position]));
         }
