@@ -133,38 +133,43 @@ impl Window {
     }
 }
 
-/// By Hall's theorem a key is left out only if some `k` keys have just `k - 1` buckets between
-/// them, and in a smallest such group each bucket is named at least twice. This sums the chance of
-/// that over all groups.
 #[cfg(test)]
-fn chance_of_no_room(batch: Batch) -> f64 {
-    let (keys, tiles) = (batch.keys, batch.tiles());
-    // The chance that k keys name exactly n tiles of one copy, each at least twice.
-    let mut twice = vec![vec![0.0; tiles + 1]; keys + 1];
-    twice[0][0] = 1.0;
-    let (mut groups, mut chance) = (keys as f64, 0.0);
-    for k in 2..=keys {
-        for n in 1..=tiles {
-            let as_a_pair = ((k - 1) * (tiles + 1 - n)) as f64 / tiles as f64 * twice[k - 2][n - 1];
-            twice[k][n] = (n as f64 * twice[k - 1][n] + as_a_pair) / tiles as f64;
-        }
-        groups *= (keys + 1 - k) as f64 / k as f64;
-        let most = tiles.min(k / 2);
-        for (a, b) in (1..=most).flat_map(|a| (1..=most).map(move |b| (a, b))) {
-            let third = (k - 1).checked_sub(a + b).and_then(|c| twice[k].get(c));
-            chance += groups * twice[k][a] * twice[k][b] * third.unwrap_or(&0.0);
-        }
-    }
-    chance
-}
+mod tests {
+    use super::*;
 
-#[test]
-fn a_full_batch_leaves_a_key_out_less_often_than_once_in_a_million() {
-    let chance = |keys| chance_of_no_room(Batch::new(keys).unwrap()).log2();
-    let worst = (2..=MAX_BATCH_KEYS).map(chance).fold(f64::MIN, f64::max);
-    println!("at most 2^{worst:.1}, and 2^{:.1} for 64 keys", chance(64));
-    assert!(worst < -20.0);
-    // Four keys are left out just when all have the same three buckets.
-    let tiles = Batch::new(4).unwrap().tiles() as f64;
-    assert!((chance(4) + 9.0 * tiles.log2()).abs() < 1e-9);
+    /// By Hall's theorem a key is left out only if some `k` keys have just `k - 1` buckets between
+    /// them, and in a smallest such group each bucket is named at least twice. This sums the chance of
+    /// that over all groups.
+    fn chance_of_no_room(batch: Batch) -> f64 {
+        let (keys, tiles) = (batch.keys, batch.tiles());
+        // The chance that k keys name exactly n tiles of one copy, each at least twice.
+        let mut twice = vec![vec![0.0; tiles + 1]; keys + 1];
+        twice[0][0] = 1.0;
+        let (mut groups, mut chance) = (keys as f64, 0.0);
+        for k in 2..=keys {
+            for n in 1..=tiles {
+                let as_a_pair =
+                    ((k - 1) * (tiles + 1 - n)) as f64 / tiles as f64 * twice[k - 2][n - 1];
+                twice[k][n] = (n as f64 * twice[k - 1][n] + as_a_pair) / tiles as f64;
+            }
+            groups *= (keys + 1 - k) as f64 / k as f64;
+            let most = tiles.min(k / 2);
+            for (a, b) in (1..=most).flat_map(|a| (1..=most).map(move |b| (a, b))) {
+                let third = (k - 1).checked_sub(a + b).and_then(|c| twice[k].get(c));
+                chance += groups * twice[k][a] * twice[k][b] * third.unwrap_or(&0.0);
+            }
+        }
+        chance
+    }
+
+    #[test]
+    fn a_full_batch_leaves_a_key_out_less_often_than_once_in_a_million() {
+        let chance = |keys| chance_of_no_room(Batch::new(keys).unwrap()).log2();
+        let worst = (2..=MAX_BATCH_KEYS).map(chance).fold(f64::MIN, f64::max);
+        println!("at most 2^{worst:.1}, and 2^{:.1} for 64 keys", chance(64));
+        assert!(worst < -20.0);
+        // Four keys are left out just when all have the same three buckets.
+        let tiles = Batch::new(4).unwrap().tiles() as f64;
+        assert!((chance(4) + 9.0 * tiles.log2()).abs() < 1e-9);
+    }
 }

@@ -181,18 +181,24 @@ fn restore(word: impl Fn(usize) -> u64) -> Ciphertext<Coefficients> {
     parameters().last_level_ciphertext(halves)
 }
 
-#[test]
-fn trimming_moves_a_coefficient_by_half_a_step_at_most() {
-    let q = PRIMES[0];
-    let spread = (0..DEGREE as u64 - 3).map(|i| i.wrapping_mul(0x9e37_79b9_7f4a_7c15) % q);
-    let residues: Vec<u64> = spread.chain([1, q / 2, q - 1]).collect();
-    let digits = decompose(&parameters().last_level_ciphertext([(); 2].map(|()| residues.clone())));
-    let restored = compose([&digits[0], &digits[1], &digits[2]]);
-    for (half, bits) in restored.halves().iter().zip(KEPT_BITS) {
-        let moves = half.limb(0).iter().zip(&residues).map(|(&a, &b)| a.abs_diff(b));
-        assert_eq!(
-            moves.map(|by| by.min(q - by)).max().map(|by| by.div_ceil(2)),
-            Some(1 << (34 - bits))
-        );
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn trimming_moves_a_coefficient_by_half_a_step_at_most() {
+        let q = PRIMES[0];
+        let spread = (0..DEGREE as u64 - 3).map(|i| i.wrapping_mul(0x9e37_79b9_7f4a_7c15) % q);
+        let residues: Vec<u64> = spread.chain([1, q / 2, q - 1]).collect();
+        let digits =
+            decompose(&parameters().last_level_ciphertext([(); 2].map(|()| residues.clone())));
+        let restored = compose([&digits[0], &digits[1], &digits[2]]);
+        for (half, bits) in restored.halves().iter().zip(KEPT_BITS) {
+            let moves = half.limb(0).iter().zip(&residues).map(|(&a, &b)| a.abs_diff(b));
+            assert_eq!(
+                moves.map(|by| by.min(q - by)).max().map(|by| by.div_ceil(2)),
+                Some(1 << (34 - bits))
+            );
+        }
     }
 }
