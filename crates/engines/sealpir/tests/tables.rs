@@ -79,6 +79,18 @@ fn the_order_of_records_does_not_change_the_commitment() {
 }
 
 #[test]
+fn the_number_of_threads_does_not_change_the_commitment() {
+    // Values of mixed lengths give many shapes a chance of being the cheapest.
+    let record = |i: usize| (i.to_be_bytes().to_vec(), vec![7; i * i % 6000]);
+    let records = (0..3000).map(record).collect();
+    let [alone, a_few, many] = [1, 3, 40].map(|threads| {
+        let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap();
+        pool.install(|| keyword_table(&records, 1).plan)
+    });
+    assert!(alone == a_few && alone == many);
+}
+
+#[test]
 fn a_large_keyword_table_is_at_least_four_fifths_values() {
     let records = (0..500_000u32).map(|i| (i.to_be_bytes().to_vec(), vec![7; 128])).collect();
     let table = keyword_table(&records, 1);
