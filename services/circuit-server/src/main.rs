@@ -1,6 +1,8 @@
 //! Serves BFV circuits, or any scheme that was written with the enclave kit. All the cryptography
 //! is in the enclave, and none of this is trusted.
 
+use std::path::{Path, PathBuf};
+
 use quoth_merkle_commit::{Manifest, Name};
 
 #[derive(clap::Args)]
@@ -11,10 +13,8 @@ struct Circuits {
 }
 
 impl quoth_server::Scheme for Circuits {
-    const NAME: &str = quoth_circuit::SCHEME;
-
-    fn name(&self) -> &str {
-        self.scheme.as_str()
+    fn enclaves(&self, given: &Path) -> Vec<(&str, PathBuf)> {
+        vec![(self.scheme.as_str(), given.to_owned())]
     }
 
     fn enclave_bytes(manifest: &Manifest) -> anyhow::Result<u64> {

@@ -15,18 +15,18 @@ pub struct Lookups {
 }
 
 impl quoth_server::Scheme for Lookups {
-    const NAME: &str = DEFAULT_LOOKUP_ENGINE.scheme;
-
     /// `--enclave` is the default engine's. Each other engine is served if its own lies beside that.
-    fn other_enclaves(&self, default: &Path) -> Vec<(&'static str, PathBuf)> {
+    fn enclaves(&self, default: &Path) -> Vec<(&str, PathBuf)> {
         let find = |&Engine { scheme, enclave, .. }| {
-            let given = self.stateless_enclave.clone().filter(|_| scheme == "stateless");
+            let given = match scheme {
+                _ if scheme == DEFAULT_LOOKUP_ENGINE.scheme => Some(default.to_owned()),
+                "stateless" => self.stateless_enclave.clone(),
+                _ => None,
+            };
             let beside = Some(default.with_file_name(enclave)).filter(|path| path.exists());
             Some((scheme, given.or(beside)?))
         };
-        let is_other =
-            |engine: &&Engine| engine.kind == Kind::Lookup && engine.scheme != Self::NAME;
-        ENGINES.iter().filter(is_other).filter_map(find).collect()
+        ENGINES.iter().filter(|engine| engine.kind == Kind::Lookup).filter_map(find).collect()
     }
 
     fn enclave_bytes(manifest: &Manifest) -> anyhow::Result<u64> {

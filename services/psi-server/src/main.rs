@@ -1,7 +1,7 @@
 //! Serves private set intersection. It holds the OPRF keys, which keep the sets private. Clients
 //! trust none of it: they check its proofs, and the enclave's receipts.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use quoth_apsi::oprf::{Key, PublicKey};
@@ -21,7 +21,9 @@ struct Psi {
 }
 
 impl Scheme for Psi {
-    const NAME: &str = quoth_apsi::SCHEME;
+    fn enclaves(&self, given: &Path) -> Vec<(&str, PathBuf)> {
+        vec![(quoth_apsi::SCHEME, given.to_owned())]
+    }
 
     fn enclave_bytes(manifest: &Manifest) -> Result<u64> {
         Ok(Plan::from_manifest(manifest)?.settings().enclave_bytes())

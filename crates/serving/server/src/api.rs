@@ -18,15 +18,16 @@ use tonic::{Code, Request, Response, Status};
 use crate::catalog::{Catalog, Served, ShardId};
 use crate::deadline::Deadline;
 use crate::key_cache::KeyCache;
-use crate::metrics::Metrics;
+use crate::metrics::{Calls, Metrics};
 use crate::queue::Queue;
 use crate::quota::Quota;
 
-/// Above any scheme's own limit, and below the attester's.
+/// The most queries in a request. This is above any scheme's own limit, and below the attester's.
 pub const MAX_QUERIES: usize = 1000;
 
 const OPRF_ELEMENT_BYTES: usize = 32;
-/// How many bytes of OPRF elements are evaluated at a time. Until its turn a request can be cancelled.
+/// How many bytes of OPRF elements are evaluated at a time. A request can still be
+/// cancelled while it waits for its turn.
 const OPRF_WINDOW_BYTES_PER_CORE: usize = 512 << 10;
 
 pub struct Api {
@@ -54,14 +55,14 @@ impl Quoth for Api {
         &self,
         request: Request<ExchangeRequest>,
     ) -> Result<Response<ExchangeResponse>, Status> {
-        counted(self.relay(request), |code| self.metrics.count_exchange(code)).await
+        counted(self.relay(request), &self.metrics.exchanges).await
     }
 
     async fn evaluate_oprf(
         &self,
         request: Request<EvaluateOprfRequest>,
     ) -> Result<Response<EvaluateOprfResponse>, Status> {
-        counted(self.oprf(request), |code| self.metrics.count_oprf(code)).await
+        counted(self.oprf(request), &self.metrics.oprf_requests).await
     }
 
     async fn list_datasets(
@@ -125,7 +126,7 @@ impl Api {
                 quota.charge(&identity, &oprf.public_key, items as u64)
             });
             let charged = charging.await;
-            self.metrics.count_quota_check(code(&charged));
+            self.metrics.quota_checks.count(code(&charged));
             charged?;
         }
         ticket.await_turn(blinded.len()).await;
@@ -148,37 +149,33 @@ impl Api {
 
     fn admit(&self, request: ExchangeRequest) -> Result<Admitted, Status> {
         let ExchangeRequest { dataset, version, shard, nonce, keys, queries, context } = request;
-        let thirty_two = |bytes: &[u8], what| {
-            <[u8; 32]>::try_from(bytes)
-                .map_err(|_| Status::invalid_argument(format!("{what} must be 32 bytes")))
-        };
-        let nonce = thirty_two(&nonce, "the nonce")?;
+        let nonce = exactly_32_bytes(&nonce, "the nonce")?;
         if !(1..=MAX_QUERIES).contains(&queries.len()) {
-            return Err(Status::invalid_argument(format!(
-                "a request holds 1 to {MAX_QUERIES} queries"
-            )));
+            return Err(bad_query_count());
         }
         let served = self.catalog.shard(&ShardId { dataset: name(&dataset)?, version, shard })?;
-        let (keys, keys_are_new) = match keys {
-            None => {
-                return Err(Status::invalid_argument(
-                    "a request needs evaluation keys, or their digest",
-                ));
-            }
-            Some(Keys::EvaluationKeys(keys)) => (keys, true),
-            Some(Keys::EvaluationKeysSha256(digest)) => {
-                let cached = self.keys.get(Digest(thirty_two(&digest, "the digest of the keys")?));
-                self.metrics.count_key_lookup(cached.is_some());
-                (
-                    cached.ok_or_else(|| {
-                        Status::failed_precondition("this replica does not have those keys")
-                    })?,
-                    false,
-                )
-            }
+        let no_keys =
+            || Status::invalid_argument("a request needs evaluation keys, or their digest");
+        let (keys, keys_are_new) = match keys.ok_or_else(no_keys)? {
+            Keys::EvaluationKeys(keys) => (keys, true),
+            Keys::EvaluationKeysSha256(digest) => (self.cached_keys(&digest)?, false),
         };
         Ok(Admitted { served, nonce, keys, keys_are_new, context, queries })
     }
+
+    fn cached_keys(&self, digest: &[u8]) -> Result<Bytes, Status> {
+        let cached = self.keys.get(Digest(exactly_32_bytes(digest, "the digest of the keys")?));
+        self.metrics.count_key_lookup(cached.is_some());
+        cached.ok_or_else(|| Status::failed_precondition("this replica does not have those keys"))
+    }
+}
+
+pub fn bad_query_count() -> Status {
+    Status::invalid_argument(format!("a request holds 1 to {MAX_QUERIES} queries"))
+}
+
+fn exactly_32_bytes(bytes: &[u8], what: &str) -> Result<[u8; 32], Status> {
+    bytes.try_into().map_err(|_| Status::invalid_argument(format!("{what} must be 32 bytes")))
 }
 
 fn name(dataset: &str) -> Result<Name, Status> {
@@ -196,9 +193,9 @@ fn code<T>(outcome: &Result<T, Status>) -> Code {
 /// A call that is dropped counts as cancelled.
 async fn counted<T>(
     call: impl Future<Output = Result<T, Status>>,
-    count: impl FnOnce(Code),
+    calls: &Calls,
 ) -> Result<Response<T>, Status> {
-    let mut ending = scopeguard::guard(Code::Cancelled, count);
+    let mut ending = scopeguard::guard(Code::Cancelled, |code| calls.count(code));
     let outcome = call.await;
     *ending = code(&outcome);
     outcome.map(Response::new)
@@ -212,7 +209,7 @@ async fn blocking<T: Send + 'static>(
 }
 
 impl Admitted {
-    /// Cached or not, the keys come first, so the receipt covers them.
+    /// The keys are sent first even if they came from the cache, so that the receipt covers them.
     fn messages(&self) -> impl Iterator<Item = (u8, &[u8])> {
         let queries = self.queries.iter().map(|query| (kind::QUERY, &query[..]));
         let context = (!self.context.is_empty()).then_some((kind::CONTEXT, &self.context[..]));

@@ -22,7 +22,7 @@ pub fn admit(router: Router, origins: Vec<HeaderValue>) -> Router {
     if origins.is_empty() { router } else { router.layer(cors(origins)) }
 }
 
-/// The translating layer refuses all else that comes over HTTP/1, so REST must go around it.
+/// The gRPC-Web layer refuses every other HTTP/1 request, so REST requests must bypass it.
 async fn divert_grpc_web(
     State(mut translating): State<Router>,
     request: Request,

@@ -2,9 +2,10 @@
 
 use std::collections::BTreeMap;
 use std::fmt;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 use std::time::Instant;
 
+use parking_lot::Mutex;
 use quoth_merkle_commit::Name;
 use quoth_proto::v1::ShardStatus;
 use quoth_proto::v1::shard_status::State;
@@ -26,7 +27,7 @@ pub enum Slot {
     Loading,
     /// It would not fit in memory beside the others.
     Waiting,
-    /// Exchanges share the enclave, so one that is retired finishes those under way.
+    /// Each exchange holds a reference, so a retired enclave still finishes those under way.
     Ready(Arc<Served>),
     Failed {
         reason: String,
@@ -43,22 +44,18 @@ pub struct Served {
 
 #[derive(Default)]
 pub struct Catalog {
-    slots: Mutex<BTreeMap<ShardId, Slot>>,
-    /// The log has been read, every shard in it has been tried, and the attester is there.
-    /// A replica of one dataset must also be serving it.
+    pub slots: Mutex<BTreeMap<ShardId, Slot>>,
+    /// True once the log has been read, every shard in it has been tried, and the attester is
+    /// reachable. A replica of one dataset must also be serving it.
     pub ready: watch::Sender<bool>,
 }
 
 impl Catalog {
-    pub fn slots(&self) -> MutexGuard<'_, BTreeMap<ShardId, Slot>> {
-        self.slots.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
-    /// Any shard of the version that is ready, or else why the first is not.
+    /// Finds any ready shard of the version. If there is none, the error says why shard 0 is not ready.
     pub fn any_shard(&self, dataset: Name, version: u64) -> Result<Arc<Served>, Status> {
         let first = ShardId { dataset, version, shard: 0 };
         let shards = first.clone()..=ShardId { shard: u32::MAX, ..first.clone() };
-        let ready = self.slots().range(shards).find_map(|(_, slot)| match slot {
+        let ready = self.slots.lock().range(shards).find_map(|(_, slot)| match slot {
             Slot::Ready(served) => Some(served.clone()),
             _ => None,
         });
@@ -66,7 +63,7 @@ impl Catalog {
     }
 
     pub fn shard(&self, id: &ShardId) -> Result<Arc<Served>, Status> {
-        match self.slots().get(id) {
+        match self.slots.lock().get(id) {
             Some(Slot::Ready(served)) => Ok(served.clone()),
             Some(Slot::Loading) => Err(Status::not_found(format!("{id} is still loading"))),
             Some(Slot::Waiting) => Err(Status::not_found(format!("{id} is waiting for memory"))),
@@ -80,7 +77,7 @@ impl Catalog {
     pub fn memory_bytes(&self) -> u64 {
         let held =
             |slot: &Slot| if let Slot::Ready(served) = slot { served.memory_bytes } else { 0 };
-        self.slots().values().map(held).sum()
+        self.slots.lock().values().map(held).sum()
     }
 
     pub fn statuses(&self) -> Vec<ShardStatus> {
@@ -98,7 +95,7 @@ impl Catalog {
                 error,
             }
         };
-        self.slots().iter().map(status).collect()
+        self.slots.lock().iter().map(status).collect()
     }
 }
 

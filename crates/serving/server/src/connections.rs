@@ -1,16 +1,17 @@
 //! The open connections, and the memory that their requests and replies hold.
 //!
-//! When either runs out, whoever is idle or slow makes room, so that they cannot keep others out.
+//! When either runs out, idle or slow connections are closed, so that they cannot keep others out.
 
 use std::collections::{BTreeMap, HashSet};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use lru::LruCache;
+use parking_lot::Mutex;
 use tokio::sync::oneshot;
 use tonic::Status;
 
-/// A transfer that has taken longer is given up when its memory is needed.
+/// A transfer that has taken longer than this loses its connection when its memory is needed.
 const SLOW: Duration = Duration::from_secs(1);
 
 /// What a call is charged for its headers and its task, so that small calls are bounded too.
@@ -57,9 +58,10 @@ impl Connections {
         Self(Arc::new(Mutex::new(table)))
     }
 
-    /// The receiver wakes when the connection must close. Fails if all others await answers.
+    /// The receiver wakes when the connection must close. Returns `None` if the table is full and
+    /// every connection in it awaits an answer.
     pub fn admit(&self) -> Option<(Connection, oneshot::Receiver<()>)> {
-        let mut table = self.table();
+        let mut table = self.0.lock();
         if table.open.len() >= table.max_connections && !table.close_idlest() {
             return None;
         }
@@ -70,18 +72,14 @@ impl Connections {
 
     /// Frees a file descriptor, when the system runs out of them before the limit is reached.
     pub fn close_idlest(&self) {
-        self.table().close_idlest();
-    }
-
-    fn table(&self) -> MutexGuard<'_, Table> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        self.0.lock().close_idlest();
     }
 }
 
 impl Connection {
     /// Starts to count a transfer in either direction.
     pub fn transfer(&self) -> Charge {
-        let mut table = self.all.table();
+        let mut table = self.all.0.lock();
         let id = table.next_id();
         if table.open.get(&self.id).is_some() {
             let held =
@@ -92,14 +90,14 @@ impl Connection {
     }
 
     pub fn forget(&self) {
-        self.all.table().close(self.id);
+        self.all.0.lock().close(self.id);
     }
 }
 
 impl Charge {
     /// The bytes count even if they do not fit, since the caller has them already.
     pub fn add(&self, bytes: usize) -> Result<(), Status> {
-        let mut table = self.connection.all.table();
+        let mut table = self.connection.all.0.lock();
         let held = table.held.get_mut(&self.id);
         held.ok_or_else(|| Status::cancelled("the connection was closed"))?.bytes += bytes;
         table.bytes += bytes;
@@ -112,9 +110,9 @@ impl Charge {
         Ok(())
     }
 
-    /// The request is whole, and any further wait is not its sender's doing.
+    /// Marks the request as complete. From now on the peer is waiting for the server, and is not slow.
     pub fn arrived(&self) {
-        if let Some(held) = self.connection.all.table().held.get_mut(&self.id) {
+        if let Some(held) = self.connection.all.0.lock().held.get_mut(&self.id) {
             held.in_transit_since = None;
         }
     }
@@ -122,7 +120,7 @@ impl Charge {
 
 impl Drop for Charge {
     fn drop(&mut self) {
-        let mut table = self.connection.all.table();
+        let mut table = self.connection.all.0.lock();
         table.bytes -= table.held.remove(&self.id).map_or(0, |held| held.bytes);
     }
 }
@@ -133,7 +131,8 @@ impl Table {
         self.last_id
     }
 
-    /// A gateway's connection carries the calls of many, so one that awaits an answer goes last.
+    /// A gateway's connection carries many clients' calls, so a connection that also awaits an
+    /// answer is chosen last.
     fn slowest_other_than(&self, own: u64) -> Option<u64> {
         let is_slow = |held: &&Held| held.in_transit_since.is_some_and(|it| it.elapsed() >= SLOW);
         let slow = self.held.values().filter(is_slow).map(|held| held.connection);
@@ -193,12 +192,12 @@ mod tests {
         let refusal = |bytes| newcomer.transfer().add(bytes).err().map(|status| status.code());
         assert_eq!(refusal(1), Some(tonic::Code::ResourceExhausted));
 
-        all.table().held.get_mut(&uploading.id).unwrap().in_transit_since =
+        all.0.lock().held.get_mut(&uploading.id).unwrap().in_transit_since =
             Some(Instant::now() - SLOW);
         assert_eq!(refusal(50), None);
         assert!(closed.try_recv() == Err(Closed) && uploading.add(1).is_err());
         assert_eq!(refusal(51), Some(tonic::Code::ResourceExhausted));
         drop((answering, uploading));
-        assert_eq!(all.table().bytes, 0);
+        assert_eq!(all.0.lock().bytes, 0);
     }
 }

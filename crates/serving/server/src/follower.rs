@@ -6,9 +6,9 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
-use quoth_merkle_commit::Name;
 use quoth_merkle_commit::io::{LogSource, now};
 use quoth_merkle_commit::log::{Reader, SignedManifest, VerifiedLog};
+use quoth_merkle_commit::{Manifest, Name};
 use quoth_store::Store;
 use quoth_wire::{Attester, Launch};
 
@@ -24,11 +24,18 @@ const WINDOW_BYTES: usize = 48 << 20;
 
 type Wanted = BTreeMap<ShardId, Arc<SignedManifest>>;
 
-/// The part of a deployment that falls to this replica. What is not set is not limited.
+/// The part of a deployment that this replica serves.
+#[derive(clap::Args)]
 pub struct Share {
-    pub dataset: Option<Name>,
-    pub shard: Option<u32>,
-    pub memory_bytes: Option<u64>,
+    /// Serve this dataset only [default: all of the scheme]
+    #[arg(long, value_name = "NAME")]
+    dataset: Option<Name>,
+    /// Serve this shard of it only.
+    #[arg(long, requires = "dataset")]
+    shard: Option<u32>,
+    /// Memory for all the enclaves. A version that does not fit waits [default: no limit]
+    #[arg(long, value_name = "MIB")]
+    enclave_memory: Option<u32>,
 }
 
 pub struct Follower<S> {
@@ -49,7 +56,8 @@ impl<S: Scheme> Follower<S> {
     pub fn run(mut self, interval: Duration) -> ! {
         let (mut wanted, mut log_is_down) = (None, false);
         loop {
-            // While the log cannot be read, keep serving what it said last. Clients decide.
+            // While the log cannot be read, keep serving what it said last. Clients check for
+            // themselves whether that is still live.
             let reading = self.read_log();
             if let (Err(error), false) = (&reading, log_is_down) {
                 tracing::warn!("cannot follow the log: {error:#}");
@@ -65,7 +73,8 @@ impl<S: Scheme> Follower<S> {
     }
 
     fn is_ready(&self) -> bool {
-        let is_serving = self.catalog.slots().values().any(|slot| matches!(slot, Slot::Ready(_)));
+        let is_serving =
+            self.catalog.slots.lock().values().any(|slot| matches!(slot, Slot::Ready(_)));
         is_serving || (self.share.dataset.is_none() && self.attester.is_reachable())
     }
 
@@ -73,22 +82,18 @@ impl<S: Scheme> Follower<S> {
         let now = now();
         let log = self.log.sync(&mut self.reader, now)?;
         let registry = log.registry(now)?;
+        let Share { dataset: only_dataset, shard: only_shard, .. } = &self.share;
         let live = registry
             .dataset_names()
-            .filter(|&name| self.share.dataset.as_ref().is_none_or(|ours| ours == name))
-            .flat_map(|name| registry.live_versions(name, now).unwrap_or_default());
+            .filter(|&name| only_dataset.as_ref().is_none_or(|only| only == name))
+            .flat_map(|name| registry.live_versions(name, now).unwrap_or_default())
+            .filter(|signed| self.executables.contains_key(signed.manifest.scheme.as_str()));
         let mut wanted = Wanted::new();
-        for signed in
-            live.filter(|signed| self.executables.contains_key(signed.manifest.scheme.as_str()))
-        {
-            let shards = 0..signed.manifest.shards.len() as u32;
-            for shard in shards.filter(|&shard| self.share.shard.is_none_or(|ours| ours == shard)) {
-                let id = ShardId {
-                    dataset: signed.manifest.name.clone(),
-                    version: signed.manifest.version,
-                    shard,
-                };
-                wanted.insert(id, signed.clone());
+        for signed in live {
+            let Manifest { ref name, version, ref shards, .. } = signed.manifest;
+            let shards = 0..shards.len() as u32;
+            for shard in shards.filter(|&shard| only_shard.is_none_or(|only| only == shard)) {
+                wanted.insert(ShardId { dataset: name.clone(), version, shard }, signed.clone());
             }
         }
         Ok((wanted, log))
@@ -96,7 +101,7 @@ impl<S: Scheme> Follower<S> {
 
     fn reconcile(&self, wanted: &Wanted, log: &VerifiedLog) {
         let due = self.due(wanted);
-        // Loading may take minutes, in which another replica should get the calls.
+        // Loading may take minutes, and another replica should get the calls meanwhile.
         if !self.is_ready() {
             self.catalog.ready.send_replace(false);
         }
@@ -117,7 +122,7 @@ impl<S: Scheme> Follower<S> {
                 }
             };
             let is_waiting = matches!(slot, Slot::Waiting);
-            let before = self.catalog.slots().insert(id.clone(), slot);
+            let before = self.catalog.slots.lock().insert(id.clone(), slot);
             if is_waiting && !matches!(before, Some(Slot::Waiting)) {
                 tracing::warn!("{id} waits until it fits in --enclave-memory");
             }
@@ -126,7 +131,7 @@ impl<S: Scheme> Follower<S> {
 
     /// Drops what is retired or dead, and lists what should be launched now.
     fn due(&self, wanted: &Wanted) -> Vec<ShardId> {
-        let mut slots = self.catalog.slots();
+        let mut slots = self.catalog.slots.lock();
         slots.retain(|id, slot| {
             wanted.contains_key(id)
                 && !matches!(slot, Slot::Ready(served) if !served.enclave.is_alive())
@@ -139,7 +144,7 @@ impl<S: Scheme> Follower<S> {
         wanted.keys().filter(is_due).cloned().collect()
     }
 
-    /// Gives nothing if it would not fit: running out of memory would end the other versions too.
+    /// Returns `None` if the enclave would not fit, since running out of memory would end the others too.
     fn launch(
         &self,
         id: &ShardId,
@@ -147,9 +152,9 @@ impl<S: Scheme> Follower<S> {
         log: &VerifiedLog,
     ) -> Result<Option<Served>> {
         let mut memory_bytes = 0;
-        if let Some(limit) = self.share.memory_bytes {
+        if let Some(mebibytes) = self.share.enclave_memory {
             memory_bytes = S::enclave_bytes(&signed.manifest)?;
-            if self.catalog.memory_bytes() + memory_bytes > limit {
+            if self.catalog.memory_bytes() + memory_bytes > u64::from(mebibytes) << 20 {
                 return Ok(None);
             }
         }

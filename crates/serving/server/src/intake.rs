@@ -15,13 +15,13 @@ use quoth_proto::MAX_REQUEST_BYTES;
 use tokio::time::{Instant, timeout, timeout_at};
 use tonic::Status;
 
-use crate::api::MAX_QUERIES;
+use crate::api::{MAX_QUERIES, bad_query_count};
 use crate::connections::{Charge, Connection, OVERHEAD_BYTES_PER_CALL};
 use crate::deadline::Deadline;
 use crate::refusal::Refusal;
 
-/// A body may take any time, so long as it brings this many bytes in each such period. One that
-/// trickles in more slowly would hold its memory for next to nothing.
+/// A body may take any time, as long as this many bytes arrive in each `PROGRESS_PERIOD`. Without
+/// that, a caller could hold memory while sending almost nothing.
 const MIN_PROGRESS_BYTES: usize = 16 << 10;
 const PROGRESS_PERIOD: Duration = Duration::from_secs(60);
 const DISCARD_TIMEOUT: Duration = Duration::from_secs(10);
@@ -81,7 +81,7 @@ async fn read(
     charge: &Charge,
     period: Duration,
 ) -> Result<Vec<u8>, Status> {
-    // A probe is answered even when the memory is taken.
+    // A request with no body, such as a health probe, is answered even when no memory is left.
     if body.is_end_stream() {
         return Ok(Vec::new());
     }
@@ -113,9 +113,7 @@ async fn read(
         bytes.iter().filter(|&&byte| byte == b',').count()
     };
     if fields > MAX_FIELDS {
-        return Err(Status::invalid_argument(format!(
-            "a request holds 1 to {MAX_QUERIES} queries"
-        )));
+        return Err(bad_query_count());
     }
     Ok(bytes)
 }

@@ -1,14 +1,14 @@
-//! Evaluation keys by digest, so that a client who reuses its megabyte sends it once. Bounded in
-//! bytes.
+//! Keeps evaluation keys by their digest, so that a client that reuses its keys uploads them only
+//! once. The cache is bounded in bytes.
 //!
 //! Most keys are never used again. The cache is a segmented LRU, so that those cannot push out the
 //! keys that are.
 
 use std::num::NonZeroUsize;
-use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use bytes::Bytes;
 use lru::LruCache;
+use parking_lot::Mutex;
 use prometheus_client::metrics::gauge::Gauge;
 use quoth_merkle_commit::Digest;
 
@@ -24,7 +24,7 @@ struct Contents {
     /// Keys that nobody has asked for by their digest. They may always have a quarter of the room.
     new: Segment,
     reused: Segment,
-    /// Digests that were asked for in vain. Their keys count as reused when they come.
+    /// Digests that were asked for and not found. Their keys count as reused once they are uploaded.
     missed: LruCache<Digest, ()>,
 }
 
@@ -41,7 +41,7 @@ impl KeyCache {
     }
 
     pub fn get(&self, digest: Digest) -> Option<Bytes> {
-        let Contents { new, reused, missed } = &mut *self.contents();
+        let Contents { new, reused, missed } = &mut *self.contents.lock();
         let found = new.take(digest).or_else(|| reused.take(digest));
         match &found {
             Some(keys) => reused.put(digest, keys.clone()),
@@ -56,7 +56,7 @@ impl KeyCache {
             return;
         }
         let (digest, copy) = (Digest::of(keys), Bytes::copy_from_slice(keys));
-        let Contents { new, reused, missed } = &mut *self.contents();
+        let Contents { new, reused, missed } = &mut *self.contents.lock();
         match missed.pop(&digest).is_some() || reused.keys.contains(&digest) {
             true => reused.put(digest, copy),
             false => new.put(digest, copy),
@@ -68,10 +68,6 @@ impl KeyCache {
             }
         }
         self.gauge.set((new.bytes + reused.bytes) as i64);
-    }
-
-    fn contents(&self) -> MutexGuard<'_, Contents> {
-        self.contents.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 

@@ -28,9 +28,9 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 use clap::Parser;
+use quoth_merkle_commit::Manifest;
 use quoth_merkle_commit::io::{LogSource, TlsRoots};
 use quoth_merkle_commit::log::{Reader, VerifiedLog};
-use quoth_merkle_commit::{Manifest, Name};
 use quoth_store::{Access, Store};
 use quoth_wire::Attester;
 
@@ -42,18 +42,8 @@ pub use crate::quota::QuotaOptions;
 
 /// The part of a server that is particular to a scheme. Its fields are extra command-line options.
 pub trait Scheme: clap::Args + Send + 'static {
-    /// The scheme, as manifests name it.
-    const NAME: &'static str;
-
-    /// The scheme that is served, for a server that can be told another.
-    fn name(&self) -> &str {
-        Self::NAME
-    }
-
-    /// Further schemes to serve, each with its enclave, given the path of `--enclave`.
-    fn other_enclaves(&self, _: &Path) -> Vec<(&'static str, PathBuf)> {
-        Vec::new()
-    }
+    /// The schemes to serve, as manifests name them, each with its enclave. `given` is `--enclave`.
+    fn enclaves(&self, given: &Path) -> Vec<(&str, PathBuf)>;
 
     /// About the most memory that one shard's enclave takes. A scheme that cannot tell says 0.
     fn enclave_bytes(_: &Manifest) -> Result<u64> {
@@ -73,9 +63,9 @@ pub trait Scheme: clap::Args + Send + 'static {
 
 /// An OPRF under one key.
 pub struct Oprf {
-    /// What quotas are counted by.
+    /// The public key, by which quotas are counted.
     pub public_key: String,
-    /// From a request to its response, or to why it is malformed.
+    /// Answers a request, or says why it is malformed.
     pub evaluate: Box<Evaluate>,
 }
 
@@ -108,15 +98,8 @@ struct Arguments<S: Scheme> {
     /// A PEM file of the authorities to trust for the log and the store [default: the system's]
     #[arg(long, env = "QUOTH_CA_FILE", value_name = "FILE")]
     ca_file: Option<PathBuf>,
-    /// Serve this dataset only [default: all of the scheme]
-    #[arg(long, value_name = "NAME")]
-    dataset: Option<Name>,
-    /// Serve this shard of it only.
-    #[arg(long, requires = "dataset")]
-    shard: Option<u32>,
-    /// Memory for all the enclaves. A version that does not fit waits [default: no limit]
-    #[arg(long, value_name = "MIB")]
-    enclave_memory: Option<u32>,
+    #[command(flatten)]
+    share: Share,
     /// Threads in each enclave [default: one for each core]
     #[arg(long, env = "QUOTH_THREADS")]
     threads: Option<NonZeroU16>,
@@ -145,29 +128,19 @@ pub fn main<S: Scheme>() -> Result<()> {
     };
     let trust = toml::from_slice(&read(&arguments.trust)?);
     let mut executables = BTreeMap::new();
-    let own = (arguments.scheme.name(), arguments.enclave.clone());
-    for (scheme, path) in
-        [own].into_iter().chain(arguments.scheme.other_enclaves(&arguments.enclave))
-    {
+    for (scheme, path) in arguments.scheme.enclaves(&arguments.enclave) {
         executables.insert(scheme.to_owned(), read(&path)?);
     }
     let roots = arguments.ca_file.as_deref().map(TlsRoots::load).transpose()?.unwrap_or_default();
+    let trust =
+        trust.with_context(|| format!("{} is not a trust file", arguments.trust.display()))?;
+    let access = Access { roots: roots.clone(), token_file: arguments.store_token };
     let follower = Follower {
         scheme: arguments.scheme,
-        share: Share {
-            dataset: arguments.dataset,
-            shard: arguments.shard,
-            memory_bytes: arguments.enclave_memory.map(|mebibytes| u64::from(mebibytes) << 20),
-        },
+        share: arguments.share,
         log: LogSource::with_roots(&arguments.log, Path::new(""), &roots),
-        reader: Reader::new(
-            trust.with_context(|| format!("{} is not a trust file", arguments.trust.display()))?,
-        ),
-        store: Store::new(
-            &arguments.store,
-            Path::new(""),
-            Access { roots, token_file: arguments.store_token },
-        )?,
+        reader: Reader::new(trust),
+        store: Store::new(&arguments.store, Path::new(""), access)?,
         attester: Attester(arguments.attester),
         executables,
         threads: arguments.threads.map_or(cores().try_into().unwrap_or(u16::MAX), NonZeroU16::get),

@@ -16,11 +16,12 @@ use crate::connections::{Charge, Connection, OVERHEAD_BYTES_PER_CALL};
 
 type Polled = Option<Result<Frame<Bytes>, axum::Error>>;
 
-/// A reply is one frame, perhaps with trailers after it.
+/// A body whose first frame has been read and charged for. That frame is the whole of a reply,
+/// except for any trailers.
 struct Started {
     first: Polled,
     rest: Body,
-    /// A stream, as of the health service, may stay open.
+    /// The call itself is charged too, since a stream such as the health service's may stay open.
     _call: Charge,
 }
 
@@ -43,10 +44,8 @@ pub async fn charge(
     };
     let charged = |bytes: Bytes| Bytes::from_owner(Charged { _charge: hold(bytes.len()), bytes });
     let first = rest.frame().await.map(|frame| Ok(frame?.map_data(charged)));
-    Response::from_parts(
-        head,
-        Body::new(Started { first, rest, _call: hold(OVERHEAD_BYTES_PER_CALL) }),
-    )
+    let body = Started { first, rest, _call: hold(OVERHEAD_BYTES_PER_CALL) };
+    Response::from_parts(head, Body::new(body))
 }
 
 impl AsRef<[u8]> for Charged {

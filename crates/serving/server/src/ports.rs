@@ -59,7 +59,7 @@ impl Ports {
             .max_decoding_message_size(quoth_proto::MAX_REQUEST_BYTES);
         let grpc = Routes::new(grpc).add_service(health_service).into_axum_router();
         let router = browsers::admit(rest::router(grpc, api.clone()), self.allow_origin);
-        // Outermost, since gRPC-Web copies a reply.
+        // This layer is outermost, since gRPC-Web copies a reply and the copy is what stays in memory.
         let router = router.layer(from_fn(outflow::charge));
 
         if let Some(address) = self.metrics_listen {

@@ -3,20 +3,22 @@
 //! In a full queue every call reaches the front just as its caller gives up, and none is answered.
 //! So a call that is not expected to make its deadline is refused at once.
 
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use parking_lot::Mutex;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tonic::Status;
 
 use crate::deadline::Deadline;
 
-/// A lone client has one call being answered and one behind it, so that many are never refused.
+/// This many calls are never refused, since a single client has one running and one waiting.
 const ALWAYS_ADMITTED: usize = 2;
-/// The rest of the time is left for the estimate to be wrong.
+/// A call is admitted if it should end within this share of its time. The rest is a margin for error.
 const SHARE_OF_DEADLINE: f64 = 0.75;
 /// How long a caller with no deadline is taken to wait. The SDKs give up on silence after that.
 const ASSUMED_PATIENCE: Duration = Duration::from_secs(120);
+/// The weight of the latest answer in the moving average of the time that answers take.
 const WEIGHT_OF_LATEST: f64 = 0.2;
 
 pub struct Queue {
@@ -34,7 +36,7 @@ pub struct Ticket {
 
 struct Backlog {
     calls: usize,
-    /// The last answer, or the end of the last idle spell.
+    /// When the last call was answered, or when the queue last stopped being empty.
     progressed_at: Instant,
     /// Calls are grouped by the logarithm of their size, since a batch's queries cost less than single ones.
     classes: [Class; usize::BITS as usize],
@@ -43,8 +45,9 @@ struct Backlog {
 #[derive(Clone, Copy, Default)]
 struct Class {
     units: usize,
-    /// The time from one answer to the next, so calls that share a pass or a quote share its time too.
-    seconds_a_unit: Option<f64>,
+    /// Measured from one answer to the next, so that calls that share a pass over the data, or a
+    /// quote, share its time too.
+    seconds_per_unit: Option<f64>,
 }
 
 impl Queue {
@@ -66,16 +69,12 @@ impl Queue {
     ) -> Result<Ticket, Status> {
         let (units, now) = (units.max(1), Instant::now());
         let left = deadline.map(|Deadline(at)| at.saturating_duration_since(now));
-        if !self.backlog().join(units, left, now) {
+        if !self.backlog.lock().join(units, left, now) {
             return Err(Status::resource_exhausted(
                 "the calls that are waiting would outlast this one's deadline",
             ));
         }
         Ok(Ticket { queue: self.clone(), units, room: None })
-    }
-
-    fn backlog(&self) -> MutexGuard<'_, Backlog> {
-        self.backlog.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
@@ -86,13 +85,13 @@ impl Ticket {
     }
 
     pub fn answered(self) {
-        self.queue.backlog().learn(self.units, Instant::now());
+        self.queue.backlog.lock().learn(self.units, Instant::now());
     }
 }
 
 impl Drop for Ticket {
     fn drop(&mut self) {
-        self.queue.backlog().leave(self.units);
+        self.queue.backlog.lock().leave(self.units);
     }
 }
 
@@ -101,7 +100,7 @@ impl Backlog {
         if self.calls == 0 {
             self.progressed_at = now;
         }
-        let seconds = |class: &Class, units| units as f64 * class.seconds_a_unit.unwrap_or(0.0);
+        let seconds = |class: &Class, units| units as f64 * class.seconds_per_unit.unwrap_or(0.0);
         let ahead: f64 = self.classes.iter().map(|class| seconds(class, class.units)).sum();
         // If answers have stopped coming, the estimates are stale.
         let ahead = ahead.max(now.saturating_duration_since(self.progressed_at).as_secs_f64());
@@ -118,7 +117,7 @@ impl Backlog {
 
     fn learn(&mut self, units: usize, now: Instant) {
         let latest = now.saturating_duration_since(self.progressed_at).as_secs_f64() / units as f64;
-        let average = self.class(units).seconds_a_unit.get_or_insert(latest);
+        let average = self.class(units).seconds_per_unit.get_or_insert(latest);
         *average += WEIGHT_OF_LATEST * (latest - *average);
         self.progressed_at = now;
     }
@@ -144,7 +143,7 @@ mod tests {
     fn answers_under_overload(cost: impl Fn(u64) -> u64) -> u64 {
         const DEADLINE: u64 = 2000;
         let (queue, start) = (Queue::new(1), Instant::now());
-        let (mut backlog, at) = (queue.backlog(), |ms| start + Duration::from_millis(ms));
+        let (mut backlog, at) = (queue.backlog.lock(), |ms| start + Duration::from_millis(ms));
         let (mut arrivals, mut running, mut answers) = (VecDeque::new(), None, 0);
         for now in 0..60_000 {
             if let Some((arrival, _)) = running.take_if(|&mut (_, end)| end == now)
@@ -179,6 +178,6 @@ mod tests {
         let _tickets = [passed, passed, None].map(|deadline| queue.join(1, deadline).unwrap());
         std::thread::sleep(Duration::from_millis(1));
         assert!(queue.join(1, passed).is_err());
-        assert!(!queue.backlog().join(1, None, Instant::now() + ASSUMED_PATIENCE));
+        assert!(!queue.backlog.lock().join(1, None, Instant::now() + ASSUMED_PATIENCE));
     }
 }

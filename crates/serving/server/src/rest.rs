@@ -78,11 +78,9 @@ fn parse<Segments, Message: DeserializeOwned>(
 ) -> Result<(Segments, Message), Status> {
     let Path(parts) = path.map_err(|rejection| Status::invalid_argument(rejection.body_text()))?;
     let message = serde_json::from_slice(&body).map_err(|error| {
-        // The error may quote the body.
-        Status::invalid_argument(format!(
-            "the body is not an {expected}: {:.200}",
-            error.to_string()
-        ))
+        // The error is cut short, since it may quote the body.
+        let cause = error.to_string();
+        Status::invalid_argument(format!("the body is not an {expected}: {cause:.200}"))
     })?;
     Ok((parts, message))
 }

@@ -5,7 +5,6 @@ mod endorsement;
 mod key;
 
 use std::collections::BTreeMap;
-use std::fmt;
 use std::ops::RangeInclusive;
 use std::time::Duration;
 
@@ -56,14 +55,9 @@ fn parse_handle(text: &str) -> Result<u32, std::num::ParseIntError> {
 }
 
 /// Marks a failure that the request caused, so that trying again would only waste the TPM's time.
-#[derive(Debug)]
+#[derive(Debug, thiserror::Error)]
+#[error("{}", quoth_wire::REFUSED_BY_TPM)]
 pub struct BadRequest;
-
-impl fmt::Display for BadRequest {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(quoth_wire::REFUSED_BY_TPM)
-    }
-}
 
 /// An open TPM. Dropping it flushes whatever a failed command left loaded.
 pub struct Tpm {
@@ -190,7 +184,8 @@ fn read_pcrs(context: &mut Context, indices: &[u8]) -> Result<BTreeMap<u8, Diges
 }
 
 fn selection(indices: &[u8]) -> Result<PcrSelectionList> {
-    let slots = indices.iter().map(|&index| slot(index)).collect::<Result<Vec<_>, _>>()?;
+    let slots = indices.iter().map(|&index| PcrSlot::try_from(1 << index));
+    let slots = slots.collect::<Result<Vec<_>, _>>()?;
     Ok(PcrSelectionList::builder().with_selection(SHA256, &slots).build()?)
 }
 
@@ -200,10 +195,6 @@ fn handles(context: &mut Context, range: RangeInclusive<u32>) -> Result<Vec<u32>
     let (listed, _) = context.get_capability(CapabilityType::Handles, *range.start(), count)?;
     let CapabilityData::Handles(listed) = listed else { bail!("the TPM did not list its handles") };
     Ok(listed.iter().map(|&handle| handle.into()).filter(|it| range.contains(it)).collect())
-}
-
-fn slot(index: u8) -> tss_esapi::Result<PcrSlot> {
-    PcrSlot::try_from(1 << index)
 }
 
 fn connect(tcti: &str) -> Result<Context> {

@@ -1,6 +1,6 @@
 //! Counts in a folder, for the servers of one machine.
 //!
-//! The first digits of an account's ID choose its file, so a charge rewrites one or two small ones.
+//! The first digits of an account's ID choose its file, so a charge rewrites only one or two small files.
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;

@@ -1,17 +1,17 @@
 //! Counts in Valkey or Redis, for replicas on many machines.
 
-use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use anyhow::{Context, Result};
+use parking_lot::Mutex;
 use redis::{Client, Connection, RedisResult};
 
 use super::{Account, Ledger, Spent};
 
 const TIMEOUT: Duration = Duration::from_secs(2);
 
-/// Takes the accounts; then the items, the window and each account's limit. If an account has no
-/// room, it gives that one's index and the milliseconds to wait.
+/// The script's keys are the accounts. Its arguments are the items, the window and each account's
+/// limit. If an account has no room, it returns that account's index and the milliseconds to wait.
 const CHARGE_SCRIPT: &str = "
     local items, window = ARGV[1], ARGV[2]
     for i, account in ipairs(KEYS) do
@@ -37,10 +37,6 @@ impl SharedLedger {
         Ok(Self { client, idle: Mutex::default() })
     }
 
-    fn idle(&self) -> MutexGuard<'_, Vec<Connection>> {
-        self.idle.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
     fn connect(&self) -> RedisResult<Connection> {
         let connection = self.client.get_connection_with_timeout(TIMEOUT)?;
         connection.set_read_timeout(Some(TIMEOUT))?;
@@ -51,7 +47,7 @@ impl SharedLedger {
 
 impl Ledger for SharedLedger {
     fn charge(&self, accounts: &[Account], items: u64, window: Duration) -> Result<Option<Spent>> {
-        let reused = self.idle().pop();
+        let reused = self.idle.lock().pop();
         let mut connection = reused.map_or_else(|| self.connect(), Ok)?;
         let (keys, limits): (Vec<_>, Vec<_>) =
             accounts.iter().map(|it| (format!("quoth/v1/quota/{}", it.id), it.limit)).unzip();
@@ -60,8 +56,8 @@ impl Ledger for SharedLedger {
         command.arg(items).arg(window.as_millis() as u64).arg(limits);
         // If the store has restarted, the other connections are dead too.
         let spent: Option<(usize, u64)> =
-            command.query(&mut connection).inspect_err(|_| self.idle().clear())?;
-        self.idle().push(connection);
+            command.query(&mut connection).inspect_err(|_| self.idle.lock().clear())?;
+        self.idle.lock().push(connection);
         Ok(spent.map(|(index, wait)| Spent { index, wait: Duration::from_millis(wait) }))
     }
 }
