@@ -148,6 +148,11 @@ impl StoreError {
     }
 }
 
+/// An error for which [`StoreError::is_bad_location`] is true.
+fn bad_setting(cause: impl ToString) -> io::Error {
+    io::Error::new(io::ErrorKind::InvalidInput, cause.to_string())
+}
+
 fn file_name(root: Digest) -> String {
     format!("{root}.shard")
 }

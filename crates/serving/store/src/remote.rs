@@ -1,7 +1,8 @@
 //! S3 and HTTP, through `object_store`.
 
 use std::error::Error as _;
-use std::io::{self, ErrorKind, Read};
+use std::fmt::Display;
+use std::io::{self, Read};
 use std::time::Duration;
 
 use bytes::{Buf, Bytes};
@@ -16,7 +17,7 @@ use ureq::http::header::AUTHORIZATION;
 use ureq::http::{HeaderMap, HeaderValue};
 
 use crate::authorities::TrustedRoots;
-use crate::{Access, upload};
+use crate::{Access, bad_setting, upload};
 
 /// The size of an upload's parts. S3 takes 10,000 parts, which then cover the largest shard.
 const PART_BYTES: usize = 16 << 20;
@@ -47,13 +48,11 @@ struct Download<'a> {
 
 impl Remote {
     pub(crate) fn new(url: &str, access: Access) -> io::Result<Self> {
-        let bad = |cause: String| io::Error::new(ErrorKind::InvalidInput, cause);
         if without_credentials(url) != url {
-            return Err(bad("a store's URL cannot hold a password or a query".into()));
+            return Err(bad_setting("a store's URL cannot hold a password or a query"));
         }
         let retry = RetryConfig { max_retries: RETRIES, ..RetryConfig::default() };
         let options = ClientOptions::new().with_timeout_disabled().with_allow_http(true);
-        let unusable = |error: object_store::Error| bad(error.to_string());
         let (objects, prefix): (Box<dyn ObjectStore>, _) = match url.split_once("://") {
             Some(("s3", rest)) => {
                 let (bucket, prefix) = rest.split_once('/').unwrap_or((rest, ""));
@@ -61,7 +60,7 @@ impl Remote {
                 if let Some(pem) = access.roots.pem() {
                     s3 = s3.with_http_connector(TrustedRoots::only(pem, HeaderMap::new())?);
                 }
-                (Box::new(s3.with_client_options(options).build().map_err(unusable)?), prefix)
+                (Box::new(s3.with_client_options(options).build().map_err(bad_setting)?), prefix)
             }
             Some(("http" | "https", _)) => {
                 let token = access.authorization()?.map(|value| (AUTHORIZATION, value));
@@ -71,14 +70,16 @@ impl Remote {
                     web = web.with_http_connector(TrustedRoots::only(pem, headers.clone())?);
                 }
                 let options = options.with_default_headers(headers);
-                (Box::new(web.with_client_options(options).build().map_err(unusable)?), "")
+                (Box::new(web.with_client_options(options).build().map_err(bad_setting)?), "")
             }
-            _ => Err(bad("a store is a folder, or starts with s3://, http:// or https://".into()))?,
+            _ => {
+                Err(bad_setting("a store is a folder, or starts with s3://, http:// or https://"))?
+            }
         };
         Ok(Self {
             url: url.trim_end_matches('/').to_owned(),
             objects,
-            prefix: Path::parse(prefix).map_err(|error| bad(error.to_string()))?,
+            prefix: Path::parse(prefix).map_err(bad_setting)?,
             access,
             runtime: Builder::new_current_thread().enable_all().build()?,
         })
@@ -126,9 +127,7 @@ impl Remote {
 impl Access {
     pub(crate) fn authorization(&self) -> io::Result<Option<HeaderValue>> {
         let Some(file) = &self.token_file else { return Ok(None) };
-        let bad = |cause: &dyn std::fmt::Display| {
-            io::Error::new(ErrorKind::InvalidInput, format!("{}: {cause}", file.display()))
-        };
+        let bad = |cause: &dyn Display| bad_setting(format!("{}: {cause}", file.display()));
         let token = std::fs::read_to_string(file).map_err(|error| bad(&error))?;
         let mut value = HeaderValue::try_from(format!("Bearer {}", token.trim()))
             .map_err(|error| bad(&error))?;

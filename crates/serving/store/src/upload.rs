@@ -1,13 +1,13 @@
 //! Streams a shard to a web server. `object_store` would hold all of it in memory.
 
-use std::io::{self, ErrorKind, Read};
+use std::io::{self, Read};
 use std::time::Duration;
 
-use ureq::SendBody;
 use ureq::http::header::AUTHORIZATION;
 use ureq::http::{Response, StatusCode};
+use ureq::{Body, SendBody};
 
-use crate::Access;
+use crate::{Access, bad_setting};
 
 /// Makes `quoth-store` check the token of a read too.
 const PRIVATE_HEADER: &str = "quoth-private";
@@ -16,9 +16,8 @@ const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 const UPLOAD_TIMEOUT: Duration = Duration::from_secs(3600);
 
 pub(crate) fn put(url: &str, access: &Access, mut content: impl Read) -> io::Result<()> {
-    let bad = |cause: &str| io::Error::new(ErrorKind::InvalidInput, cause);
     let Some(authorization) = access.authorization()? else {
-        return Err(bad(
+        return Err(bad_setting(
             "a web server is read-only without publish.store_token; set that, or publish to the folder or bucket behind it",
         ));
     };
@@ -26,15 +25,6 @@ pub(crate) fn put(url: &str, access: &Access, mut content: impl Read) -> io::Res
         .timeout_connect(Some(CONNECT_TIMEOUT))
         .timeout_global(Some(UPLOAD_TIMEOUT));
     let agent = settings.build().new_agent();
-    let status = |response: Result<Response<_>, ureq::Error>| match response
-        .map_err(ureq::Error::into_io)?
-        .status()
-    {
-        StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN => {
-            Err(bad("the store refuses the token in publish.store_token"))
-        }
-        status => Ok(status),
-    };
     // A refusal in the middle of the upload would only show as a broken pipe, so the token is tried first.
     let trial = agent.head(url).header(PRIVATE_HEADER, "1");
     status(trial.header(AUTHORIZATION, authorization.clone()).call())?;
@@ -43,4 +33,12 @@ pub(crate) fn put(url: &str, access: &Access, mut content: impl Read) -> io::Res
         status if status.is_success() => Ok(()),
         status => Err(io::Error::other(format!("the store answered {status}"))),
     }
+}
+
+fn status(response: Result<Response<Body>, ureq::Error>) -> io::Result<StatusCode> {
+    let status = response.map_err(ureq::Error::into_io)?.status();
+    if matches!(status, StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN) {
+        return Err(bad_setting("the store refuses the token in publish.store_token"));
+    }
+    Ok(status)
 }
