@@ -59,8 +59,8 @@ impl Client {
     ) -> PyResult<Py<PyAny>> {
         let (runtime, client) = self.session(py)?;
         let work = async move {
-            let outcome: Outcome<_> = match save {
-                true => client.get_batch_and_save(&dataset, &keys).await?.into(),
+            let outcome = match save {
+                true => Outcome::saved(client.get_batch_and_save(&dataset, &keys).await?),
                 false => Outcome::unsaved(client.get_batch(&dataset, &keys).await?),
             };
             Ok((keys, outcome))
@@ -78,8 +78,8 @@ impl Client {
     ) -> PyResult<Py<PyAny>> {
         let (runtime, client) = self.session(py)?;
         let work = async move {
-            let outcome: Outcome<_> = match save {
-                true => client.intersect_and_save(&dataset, &items).await?.into(),
+            let outcome = match save {
+                true => Outcome::saved(client.intersect_and_save(&dataset, &items).await?),
                 false => Outcome::unsaved(client.intersect(&dataset, &items).await?),
             };
             Ok((items, outcome))
@@ -98,7 +98,7 @@ impl Client {
         let (runtime, client) = self.session(py)?;
         let work = async move {
             Ok(match save {
-                true => client.eval_and_save(&dataset, &inputs).await?.into(),
+                true => Outcome::saved(client.eval_and_save(&dataset, &inputs).await?),
                 false => Outcome::unsaved(client.eval(&dataset, &inputs).await?),
             })
         };

@@ -1,7 +1,6 @@
 //! The SDK's results as the classes of `quoth.results`.
 
 use pyo3::IntoPyObjectExt;
-use pyo3::call::PyCallArgs;
 use pyo3::prelude::*;
 use pyo3::types::{IntoPyDict, PyBytes, PyDict, PyTuple};
 use quoth_client::{
@@ -16,13 +15,11 @@ pub struct Outcome<T> {
     bundle: Option<Vec<u8>>,
 }
 
-impl<T> From<Saved<T>> for Outcome<T> {
-    fn from(saved: Saved<T>) -> Self {
+impl<T> Outcome<T> {
+    pub fn saved(saved: Saved<T>) -> Self {
         Self { result: saved.outcome, bundle: Some(saved.bundle.to_bytes()) }
     }
-}
 
-impl<T> Outcome<T> {
     pub fn unsaved(result: T) -> Self {
         Self { result: Ok(result), bundle: None }
     }
@@ -60,7 +57,8 @@ pub fn evaluations(py: Python, outcome: Outcome<Evaluated>) -> PyResult<Py<PyAny
 pub fn verified_bundle(py: Python, bundle: VerifiedBundle) -> PyResult<Py<PyAny>> {
     let proof = proof(py, bundle.proof(), None)?;
     let claims = bundle.answers.into_iter().map(|(key, value)| (key, membership(value)));
-    Ok(make(py, "VerifiedBundle", (bundle.saved_at, list(&proof, claims)?, &proof))?.unbind())
+    let fields = (bundle.saved_at, list(&proof, claims)?, &proof);
+    Ok(class(py, "VerifiedBundle")?.call1(fields)?.unbind())
 }
 
 fn membership(value: Option<Value>) -> Membership<Value> {
@@ -102,11 +100,8 @@ fn proof<'py>(
 ) -> PyResult<Bound<'py, PyAny>> {
     let receipt = |Attested { shard, node, platform, level, receipt, .. }: &Attested| {
         let (enclave, raw) = (receipt.enclave.to_string(), receipt.to_bytes());
-        make(
-            py,
-            "Receipt",
-            (*shard, node.as_str(), platform.as_str(), level.to_string(), enclave, raw),
-        )
+        let fields = (*shard, node.as_str(), platform.as_str(), level.to_string(), enclave, raw);
+        class(py, "Receipt")?.call1(fields)
     };
     let receipts = proof.receipts.iter().map(receipt).collect::<PyResult<Vec<_>>>()?;
     let fields = (
@@ -118,15 +113,7 @@ fn proof<'py>(
         PyTuple::new(py, receipts)?,
         bundle,
     );
-    make(py, "Proof", fields)
-}
-
-fn make<'py>(
-    py: Python<'py>,
-    name: &str,
-    fields: impl PyCallArgs<'py>,
-) -> PyResult<Bound<'py, PyAny>> {
-    class(py, name)?.call1(fields)
+    class(py, "Proof")?.call1(fields)
 }
 
 fn class<'py>(py: Python<'py>, name: &str) -> PyResult<Bound<'py, PyAny>> {
