@@ -48,12 +48,12 @@ pub fn run(config: Config, arguments: &Arguments) -> Result<()> {
     if path.symlink_metadata().is_ok_and(|existing| !existing.is_file()) {
         std::fs::write(path, reply).with_context(|| format!("cannot write {}", path.display()))?;
     } else {
-        write_atomically(path, [&reply[..]])?;
+        write_atomically(path, reply)?;
     }
     let Proof { dataset, level, .. } = verified.proof();
     eprintln!("verified: version {}, level {level}", dataset.manifest().version);
     if arguments.explain {
-        eprint!("{}", output::explanation(output::BEFORE_DECRYPTING, verified.proof())?);
+        output::explain(output::BEFORE_DECRYPTING, verified.proof());
     }
     Ok(())
 }

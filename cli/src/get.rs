@@ -36,16 +36,14 @@ pub fn run(config: Config, arguments: &Arguments) -> Result<Exit> {
         Some(path) => evidence::save(path, client.get_batch_and_save(name, keys)),
         None => block_on(client.get_batch(name, keys)),
     };
-    let answers = match keys.len() {
-        count @ KEYS_WORTH_PROGRESS.. => progress::step(&format!("looking up {count} keys"), ask)?,
-        _ => ask()?,
-    };
+    let doing = format!("looking up {} keys", keys.len());
+    let answers = progress::step_if(keys.len() >= KEYS_WORTH_PROGRESS, &doing, ask)?;
 
     for (key, outcome) in keys.iter().zip(&answers.items) {
         output::answer(key, outcome, &answers.proof, *json)?;
     }
     if *explain {
-        eprint!("{}", output::explanation(output::BEFORE_DECRYPTING, &answers.proof)?);
+        output::explain(output::BEFORE_DECRYPTING, &answers.proof);
         if answers.proof.dataset.has_paths() {
             eprintln!(
                 "Verified after decrypting: every row's Merkle path leads to its shard's root."

@@ -35,25 +35,18 @@ pub fn run(config: Config, arguments: &Arguments) -> Result<()> {
         Some(path) => evidence::save(path, client.intersect_and_save(name, &items)),
         None => block_on(client.intersect(name, &items)),
     };
-    let matches = match items.len() {
-        count @ ITEMS_WORTH_PROGRESS.. => {
-            progress::step(&format!("intersecting {count} items"), ask)?
-        }
-        _ => ask()?,
-    };
+    let doing = format!("intersecting {} items", items.len());
+    let matches = progress::step_if(items.len() >= ITEMS_WORTH_PROGRESS, &doing, ask)?;
 
     for ((item, outcome), line) in items.iter().zip(&matches.items).zip(lines) {
-        match outcome {
-            _ if *json => output::print(&output::json_line(item, outcome, &matches.proof))?,
-            Membership::Found(_) => output::print(&output::text_line(item, outcome))?,
-            Membership::Unresolved => {
-                eprintln!("line {line} is unresolved: the query had no room for it")
-            }
-            Membership::Absent => {}
+        if *json || matches!(outcome, Membership::Found(_)) {
+            output::answer(item, outcome, &matches.proof, *json)?;
+        } else if *outcome == Membership::Unresolved {
+            eprintln!("line {line} is unresolved: the query had no room for it");
         }
     }
     if *explain {
-        eprint!("{}", output::explanation(output::BEFORE_DECRYPTING, &matches.proof)?);
+        output::explain(output::BEFORE_DECRYPTING, &matches.proof);
     }
     Ok(())
 }

@@ -20,7 +20,7 @@ mod web;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use clap::{CommandFactory, Parser, Subcommand};
 use quoth_client::Config;
 
@@ -141,5 +141,9 @@ fn completions(shell: clap_complete::Shell) -> Result<()> {
 
 /// The SDK is asynchronous, and a command does one thing at a time.
 fn block_on<T>(future: impl Future<Output = Result<T, quoth_client::Error>>) -> Result<T> {
-    Ok(tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(future)?)
+    Ok(runtime()?.block_on(future)?)
+}
+
+fn runtime() -> Result<tokio::runtime::Runtime> {
+    tokio::runtime::Builder::new_current_thread().enable_all().build().context("cannot start")
 }

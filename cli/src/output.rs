@@ -1,11 +1,11 @@
 //! Answers and proofs as people and scripts read them. Data never reaches a terminal raw.
 
-use std::fmt::Write;
-use std::io;
+use std::io::{self, Write};
 
 use anyhow::Result;
 use base64::prelude::*;
-use quoth_client::{Level, Membership, Proof, Value};
+use quoth_client::{Attested, Level, Membership, Proof, Receipt, Value};
+use quoth_merkle_commit::Manifest;
 use quoth_printable::escape;
 use quoth_publish::{Content, Mode};
 use serde::{Serialize, Serializer};
@@ -40,13 +40,13 @@ impl Serialize for Json<'_> {
 
 /// Ignores a closed pipe, since a reader such as `head` may simply have had enough.
 pub fn print(line: &str) -> io::Result<()> {
-    match io::Write::write_all(&mut io::stdout(), format!("{line}\n").as_bytes()) {
+    match io::stdout().write_all(format!("{line}\n").as_bytes()) {
         Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
         outcome => outcome,
     }
 }
 
-/// Prints what a lookup found.
+/// Prints what became of one key or item.
 pub fn answer(
     key: &str,
     outcome: &Membership<Value>,
@@ -56,7 +56,7 @@ pub fn answer(
     print(&if as_json { json_line(key, outcome, proof) } else { text_line(key, outcome) })
 }
 
-pub fn json_line(key: &str, outcome: &Membership<Value>, proof: &Proof) -> String {
+fn json_line(key: &str, outcome: &Membership<Value>, proof: &Proof) -> String {
     let is_raw = |value: &&Value| matches!(value, Value::Raw(_));
     let (status, value) = match outcome {
         Membership::Found(value) => ("found", value.as_ref()),
@@ -73,7 +73,7 @@ pub fn json_line(key: &str, outcome: &Membership<Value>, proof: &Proof) -> Strin
     })
 }
 
-pub fn text_line(key: &str, outcome: &Membership<Value>) -> String {
+fn text_line(key: &str, outcome: &Membership<Value>) -> String {
     let text = match outcome {
         Membership::Absent => "(absent)".to_owned(),
         Membership::Unresolved => "(unresolved)".to_owned(),
@@ -99,43 +99,30 @@ pub fn first_record(content: &Content) -> Result<String> {
 
 pub const BEFORE_DECRYPTING: &str = "Verified before decrypting:";
 
-pub fn explanation(heading: &str, proof: &Proof) -> Result<String> {
-    let (manifest, mut text) = (proof.dataset.manifest(), String::new());
-    writeln!(text, "{heading}")?;
-    writeln!(text, "  log       {} entries under a fresh, witnessed checkpoint", proof.log_size)?;
-    writeln!(
-        text,
-        "  dataset   {} version {}, manifest {}",
-        manifest.name,
-        manifest.version,
-        proof.dataset.digest()
-    )?;
-    if let Some(key) = proof.dataset.plan().oprf_key() {
-        writeln!(text, "  OPRF      every output is proven to come from key {key}")?;
+/// Says what the receipts proved, on standard error.
+pub fn explain(heading: &str, proof: &Proof) {
+    let Proof { dataset, level, log_size, receipts, .. } = proof;
+    let Manifest { name, version, shards, .. } = dataset.manifest();
+    eprintln!("{heading}");
+    eprintln!("  log       {log_size} entries under a fresh, witnessed checkpoint");
+    eprintln!("  dataset   {name} version {version}, manifest {}", dataset.digest());
+    if let Some(key) = dataset.plan().oprf_key() {
+        eprintln!("  OPRF      every output is proven to come from key {key}");
     }
-    for attested in &proof.receipts {
-        let (receipt, root) = (&attested.receipt, manifest.shards[attested.shard as usize].root);
-        writeln!(text, "  shard {:<3} Merkle root {root}", attested.shard)?;
-        writeln!(text, "    code    released enclave {}", receipt.enclave)?;
-        writeln!(
-            text,
-            "    node    {}, enrolled, booted as platform {}",
-            attested.node, attested.platform
-        )?;
-        writeln!(
-            text,
-            "    quote   covers these keys, queries and replies (exchange {} of {})",
-            receipt.index + 1,
-            receipt.count
-        )?;
+    for Attested { shard, node, platform, receipt, .. } in receipts {
+        let Receipt { enclave, index, count, .. } = receipt;
+        let place = format!("exchange {} of {count}", index + 1);
+        eprintln!("  shard {shard:<3} Merkle root {}", shards[*shard as usize].root);
+        eprintln!("    code    released enclave {enclave}");
+        eprintln!("    node    {node}, enrolled, booted as platform {platform}");
+        eprintln!("    quote   covers these keys, queries and replies ({place})");
     }
-    let meaning = match proof.level {
+    let meaning = match level {
         Level::Dev => "a software TPM, which holds against nobody who can reach it",
         Level::Host => "still trusts root on the node, and whoever can reach its TPM",
         Level::Sealed => "holds against root too",
     };
-    writeln!(text, "  level     {}: {meaning}", proof.level)?;
-    Ok(text)
+    eprintln!("  level     {level}: {meaning}");
 }
 
 /// Also escapes the control characters that JSON lets through, which keeps the meaning.

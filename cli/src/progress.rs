@@ -14,6 +14,11 @@ pub fn step<T>(doing: &str, work: impl FnOnce() -> T) -> T {
     work()
 }
 
+/// Runs a step that is shown only if it `is_long`.
+pub fn step_if<T>(is_long: bool, doing: &str, work: impl FnOnce() -> T) -> T {
+    if is_long { step(doing, work) } else { work() }
+}
+
 impl Progress for Stderr {
     fn start(&self, doing: &str, total: Option<usize>) -> Box<dyn Fn() + Sync> {
         if !std::io::stderr().is_terminal() {

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
-use anyhow::{Result, anyhow};
+use anyhow::{Result, anyhow, ensure};
 use quoth_boot::{EventLog, Image, Pcr, SEALED_PCRS, predict};
 use quoth_client::Config;
 use quoth_merkle_commit::Name;
@@ -57,11 +57,8 @@ fn check(config: &Config, name: &Name, predicted: &BTreeMap<u8, Pcr>) -> Result<
     let listed = log.registry(now())?.platform(name, now());
     let listed = listed.map_err(|lapse| anyhow!("the platform {name} {lapse}"))?;
     let predicted = predicted.iter().filter_map(|(&index, pcr)| Some((index, pcr.value?)));
-    match differing(&listed.entry.sha256_pcrs, &predicted.collect()) {
-        same if same.is_empty() => Ok(()),
-        indices => Err(Mismatch(format!(
-            "the platform {name} differs from this image in PCRs {indices:?}"
-        ))
-        .into()),
-    }
+    let wrong = differing(&listed.entry.sha256_pcrs, &predicted.collect());
+    let mismatch = format!("the platform {name} differs from this image in PCRs {wrong:?}");
+    ensure!(wrong.is_empty(), Mismatch(mismatch));
+    Ok(())
 }

@@ -81,7 +81,7 @@ pub fn run(mut arguments: Arguments) -> Result<()> {
     let path = dir.join("quoth.toml");
     let text =
         format!("# Written by `quoth dev` each time it starts.\n{}", toml::to_string(&config)?);
-    write_atomically(&path, [text.as_bytes()]).map_err(|error| unavailable(error.to_string()))?;
+    write_atomically(&path, text).map_err(|error| unavailable(error.to_string()))?;
     let page = page.serve(&config, &arguments.allow_origin)?;
 
     let (mut announced, mut refreshed_at) = (false, now());
@@ -141,7 +141,7 @@ fn start(
     authority::vouch_for(authority, enrolment, &releases)?;
 
     let trust = dir.join("trust.toml");
-    write_atomically(&trust, [toml::to_string(&authority.log.trust())?.as_bytes()])?;
+    write_atomically(&trust, toml::to_string(&authority.log.trust())?)?;
     let server = |kind: Kind, enclave: &PathBuf| -> Result<_> {
         let mut command = child::sibling(kind.server())?;
         command.args(["--listen", "127.0.0.1:0", "--poll-interval", "100"]);

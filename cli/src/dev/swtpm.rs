@@ -16,6 +16,14 @@ const PORT_ATTEMPTS: usize = 20;
 const START_POLLS: usize = 1000;
 const PID_FILE: &str = "pid";
 
+/// The settings with which `swtpm_setup` makes a certificate authority and has it certify the TPM.
+const SETUP: &str = "create_certs_tool=swtpm_localca\ncreate_certs_tool_config=localca.conf\n\
+    create_certs_tool_options=localca.options\n";
+const LOCAL_CA: &str =
+    "statedir=ca\nsigningkey=ca/signkey.pem\nissuercert=ca/issuercert.pem\ncertserial=ca/serial\n";
+const LOCAL_CA_OPTIONS: &str =
+    "--platform-manufacturer Quoth\n--platform-version 1\n--platform-model dev\n";
+
 pub struct SoftwareTpm {
     pub tcti: String,
     pub authorities: Authorities,
@@ -49,23 +57,9 @@ pub fn start(children: &mut Children, dir: &Path) -> Result<SoftwareTpm> {
 /// relative, since swtpm's options cannot hold a comma or a space.
 fn manufacture(dir: &Path) -> Result<()> {
     let scratch = tempfile::tempdir_in(dir.parent().unwrap_or(dir))?;
-    let files = [
-        (
-            "localca.conf",
-            "statedir=ca\nsigningkey=ca/signkey.pem\nissuercert=ca/issuercert.pem\ncertserial=ca/serial\n",
-        ),
-        (
-            "localca.options",
-            "--platform-manufacturer Quoth\n--platform-version 1\n--platform-model dev\n",
-        ),
-        (
-            "setup.conf",
-            "create_certs_tool=swtpm_localca\ncreate_certs_tool_config=localca.conf\ncreate_certs_tool_options=localca.options\n",
-        ),
-    ];
-    for (name, content) in files {
-        fs::write(scratch.path().join(name), content)?;
-    }
+    fs::write(scratch.path().join("localca.conf"), LOCAL_CA)?;
+    fs::write(scratch.path().join("localca.options"), LOCAL_CA_OPTIONS)?;
+    fs::write(scratch.path().join("setup.conf"), SETUP)?;
     for folder in ["ca", "state"] {
         fs::create_dir(scratch.path().join(folder))?;
     }

@@ -41,17 +41,14 @@ pub fn read(file: &Path, plan: &Plan, options: &TableOptions) -> Result<Vec<Valu
         sheet: sheet.clone(),
         ..Columns::default()
     };
-    let (purpose, normalization) = (Purpose::Index, Normalization::Index);
-    let rows = Records::open(
-        file,
-        Reading {
-            purpose,
-            columns,
-            normalization,
-            max_bytes: MAX_FILE_BYTES,
-            usual_encoding: None,
-        },
-    )?;
+    let reading = Reading {
+        purpose: Purpose::Index,
+        columns,
+        normalization: Normalization::Index,
+        max_bytes: MAX_FILE_BYTES,
+        usual_encoding: None,
+    };
+    let rows = Records::open(file, reading)?;
     let schema = Schema { values: rows.values().clone(), ..Schema::raw() };
 
     let evaluation = |stored: &[u8]| {
@@ -65,11 +62,8 @@ pub fn read(file: &Path, plan: &Plan, options: &TableOptions) -> Result<Vec<Valu
             found == expected,
             "there are {found} columns, and the circuit has {expected} inputs"
         );
-        let values = names
-            .iter()
-            .zip(&cells)
-            .map(|(name, cell)| input(name, cell))
-            .collect::<Result<_>>()?;
+        let inputs = names.iter().zip(&cells).map(|(name, cell)| input(name, cell));
+        let values = inputs.collect::<Result<_>>()?;
         plan.check_inputs(&values)?;
         Ok(values)
     };
@@ -104,10 +98,6 @@ fn input(name: &str, cell: &str) -> Result<(String, Vec<i64>)> {
     let words = list.split(|c: char| c == ',' || c.is_whitespace()).filter(|word| !word.is_empty());
     // Tools that keep numbers as floats write 41.0. But 41.000 could be thousands.
     let numbers = words.map(|word| word.strip_suffix(".0").unwrap_or(word).parse().ok());
-    let numbers = numbers.collect::<Option<_>>();
-    Ok((
-        name.to_owned(),
-        numbers
-            .with_context(|| format!("the input {name} is not whole numbers in plain digits"))?,
-    ))
+    let not_numbers = || format!("the input {name} is not whole numbers in plain digits");
+    Ok((name.to_owned(), numbers.collect::<Option<_>>().with_context(not_numbers)?))
 }

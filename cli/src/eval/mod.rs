@@ -87,7 +87,7 @@ pub fn run(config: Config, arguments: &Arguments) -> Result<()> {
         })?;
     }
     if arguments.explain {
-        eprint!("{}", output::explanation(output::BEFORE_DECRYPTING, &proof)?);
+        output::explain(output::BEFORE_DECRYPTING, &proof);
     }
     Ok(())
 }

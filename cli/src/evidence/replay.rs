@@ -118,12 +118,10 @@ impl Enclave {
         let (input, output) =
             process.stdout.take().zip(process.stdin.take()).expect("both are piped");
         let mut enclave = Self { process, pipes: Channel { input, output } };
-        let (pipes, threads) = (&mut enclave.pipes, std::thread::available_parallelism()?.get());
+        let threads = std::thread::available_parallelism()?.get().try_into().unwrap_or(u16::MAX);
+        let pipes = &mut enclave.pipes;
         let upload = || {
-            pipes.send(&Control::Launch(Launch {
-                shard,
-                threads: threads.try_into().unwrap_or(u16::MAX),
-            }))?;
+            pipes.send(&Control::Launch(Launch { shard, threads }))?;
             pipes.send_data(dataset.manifest_json().as_bytes())?;
             pipes.send_rows(rows)
         };
@@ -137,12 +135,10 @@ impl Enclave {
     /// `None` if it rejects the request.
     fn answer(&mut self, request: &[(u8, &[u8])]) -> Result<Option<Vec<Message>>> {
         self.pipes.send_messages(request.iter().copied(), &Control::End)?;
-        match self.pipes.receive_messages()? {
-            (replies, Control::Done(outcome)) => {
-                Ok((outcome == Outcome::Answered).then_some(replies))
-            }
-            _ => bail!(WireError::Unexpected),
-        }
+        let (replies, Control::Done(outcome)) = self.pipes.receive_messages()? else {
+            bail!(WireError::Unexpected)
+        };
+        Ok((outcome == Outcome::Answered).then_some(replies))
     }
 }
 

@@ -24,13 +24,11 @@ pub fn run(config: Config, arguments: &Arguments) -> Result<()> {
         output::answer(key, &outcome, bundle.proof(), arguments.json)?;
     }
     let heading = format!("Verified as of {}:", date(bundle.saved_at));
-    eprint!("{}", output::explanation(&heading, bundle.proof())?);
-    eprintln!(
-        "{}",
-        match bundle.answers.len() {
-            0 => "The bundle proves the exchange, and says nothing of what was asked or found.",
-            _ => "Each answer's rows lead to their shard's root.",
-        }
-    );
+    output::explain(&heading, bundle.proof());
+    if bundle.answers.is_empty() {
+        eprintln!("The bundle proves the exchange, and says nothing of what was asked or found.");
+    } else {
+        eprintln!("Each answer's rows lead to their shard's root.");
+    }
     Ok(())
 }

@@ -5,12 +5,13 @@ mod site;
 use std::net::{SocketAddr, TcpListener};
 use std::time::Duration;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use axum::Router;
 use quoth_client::Config;
 use tokio::signal::unix::{SignalKind, signal};
 
 use crate::exit::unavailable;
+use crate::runtime;
 pub use site::Site;
 
 const DRAIN_TIMEOUT: Duration = Duration::from_secs(5);
@@ -67,8 +68,4 @@ async fn serve(
     let listener = tokio::net::TcpListener::from_std(listener)?;
     let listener = axum::serve::ListenerExt::tap_io(listener, |it| drop(it.set_nodelay(true)));
     axum::serve(listener, router).with_graceful_shutdown(stopped).await
-}
-
-fn runtime() -> Result<tokio::runtime::Runtime> {
-    tokio::runtime::Builder::new_current_thread().enable_all().build().context("cannot start")
 }

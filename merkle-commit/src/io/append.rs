@@ -3,11 +3,11 @@
 use std::path::PathBuf;
 
 use super::{FileError, FolderLog, LogServer, SyncError, now};
-use crate::log::{History, LogError, Objection, Refusal, Registry, SigningKey, Statement, Subject};
+use crate::log::{History, LogError, Objection, Registry, SigningKey, Statement, Subject};
 
 /// A log that can be appended to.
 pub enum Log {
-    /// A folder, whose keys are at hand.
+    /// A folder. The writer holds the log's key and its witness's.
     Folder(Box<FolderLog>),
     /// A log server.
     Server(Box<LogServer>),
@@ -31,12 +31,8 @@ pub enum AppendError {
     File(#[from] FileError),
     #[error(transparent)]
     Damaged(#[from] LogError),
-    #[error(transparent)]
-    Refused(#[from] Refusal),
     #[error("the entry is over 64 KiB, or has a control character in it")]
     Unsignable,
-    #[error("{}", Objection::GrantExpired)]
-    GrantExpired,
     #[error(transparent)]
     Inadmissible(Objection),
     #[error(
@@ -79,7 +75,7 @@ impl Log {
 
     /// Signs and appends what `compose` makes of the log's state and the time, and returns once
     /// that is durable and under a witnessed checkpoint. If the log would not admit any of it, none
-    /// is sent. A statement that stands already, on the word of the same key, is left out.
+    /// is sent. A statement that the same key has made already, and that still stands, is left out.
     ///
     /// A folder takes all the drafts or none. A server takes them one by one, and if another writer
     /// gets in between, `compose` is asked again for whatever is still to do.
@@ -133,8 +129,6 @@ impl Draft<'_> {
         match registry.admit(&signed, now) {
             Ok(()) => Ok(Some(signed)),
             Err(Objection::Repeated) => Ok(None),
-            Err(Objection::Refused(refusal)) => Err(refusal.into()),
-            Err(Objection::GrantExpired) => Err(AppendError::GrantExpired),
             Err(objection) => Err(AppendError::Inadmissible(objection)),
         }
     }

@@ -1,7 +1,7 @@
 //! Writes that a crash leaves either whole or undone.
 
 use std::fs::{self, File, Permissions};
-use std::io::{self, BufWriter, Read, Write};
+use std::io::{self, Read};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
@@ -16,19 +16,15 @@ pub struct FileError {
 }
 
 impl FileError {
-    /// For `map_err`.
+    /// Adds the path to an I/O error, in the form that `map_err` takes.
     pub fn at(path: &Path) -> impl FnOnce(io::Error) -> Self {
         move |cause| Self { path: path.to_owned(), cause }
     }
 }
 
-/// Replaces a file with the parts laid end to end, making its folder if need be.
-pub fn write_atomically<'a>(
-    path: &Path,
-    parts: impl IntoIterator<Item = &'a [u8]>,
-) -> Result<(), FileError> {
-    replace(path, 0o666, |file| parts.into_iter().try_for_each(|part| file.write_all(part)))
-        .map_err(FileError::at(path))
+/// Replaces a file, making its folder if need be.
+pub fn write_atomically(path: &Path, content: impl AsRef<[u8]>) -> Result<(), FileError> {
+    copy_atomically(path, content.as_ref())
 }
 
 /// Refuses a path that holds anything but an empty file or one that begins with `start`, so that
@@ -47,13 +43,13 @@ pub fn ensure_replaceable(path: &Path, start: &[u8]) -> io::Result<()> {
 }
 
 /// Like [`write_atomically`], for content of any size.
-pub fn copy_atomically(path: &Path, mut content: impl Read) -> Result<(), FileError> {
-    replace(path, 0o666, |file| io::copy(&mut content, file).map(drop)).map_err(FileError::at(path))
+pub fn copy_atomically(path: &Path, content: impl Read) -> Result<(), FileError> {
+    replace(path, 0o666, content).map_err(FileError::at(path))
 }
 
 /// Like [`write_atomically`], but only the owner can ever read the file.
 pub fn write_secret(path: &Path, content: &[u8]) -> Result<(), FileError> {
-    replace(path, 0o600, |file| file.write_all(content)).map_err(FileError::at(path))
+    replace(path, 0o600, content).map_err(FileError::at(path))
 }
 
 /// Waits for an exclusive lock, which lasts until the file is dropped or the process dies.
@@ -74,18 +70,12 @@ pub(super) fn read_optional(path: &Path) -> Result<Option<Vec<u8>>, FileError> {
     }
 }
 
-fn replace(
-    path: &Path,
-    mode: u32,
-    fill: impl FnOnce(&mut dyn Write) -> io::Result<()>,
-) -> io::Result<()> {
+fn replace(path: &Path, mode: u32, mut content: impl Read) -> io::Result<()> {
     let folder = folder_of(path);
     make_folder(folder)?;
-    let file =
+    let mut file =
         tempfile::Builder::new().permissions(Permissions::from_mode(mode)).tempfile_in(folder)?;
-    let mut writer = BufWriter::new(file);
-    fill(&mut writer)?;
-    let file = writer.into_inner()?;
+    io::copy(&mut content, &mut file)?;
     file.as_file().sync_all()?;
     file.persist(path)?;
     File::open(folder)?.sync_all()

@@ -5,7 +5,6 @@ use std::path::PathBuf;
 
 use super::files::{FileError, lock, read_optional, write_atomically};
 use super::{AppendError, Draft, LocalWitness, partials};
-use crate::log::catch_up::blame;
 use crate::log::tiles::{self, Tile};
 use crate::log::{
     Checkpoint, Entry, History, LogError, PublicKey, Refusal, Registry, SigningKey, Statement,
@@ -17,14 +16,14 @@ use crate::tree::{Tree, leaf_hash};
 /// never leaves the witness knowing of entries that the log has forgotten.
 const HEAD: &str = ".head";
 const LOCK: &str = ".lock";
-/// Tessera keeps its own idea of the tree here, so a second writer would fork the log.
+/// A log server keeps its own record of the tree here. Writing beside one would fork the log.
 const SERVER_STATE: &str = ".state";
 
 /// A log in a folder, with the keys that it takes to grow it.
 pub struct FolderLog {
-    /// Where it lies.
+    /// The folder.
     pub folder: PathBuf,
-    /// Its name.
+    /// The log's name.
     pub origin: String,
     /// Signs its checkpoints.
     pub key: SigningKey,
@@ -75,7 +74,8 @@ impl FolderLog {
             head => head,
         };
         let entries = head.map(|head| self.load(&head)).transpose()?.unwrap_or_default();
-        // Asked now, as appending to a log that has lost entries would write over what is left of them.
+        // The witness is asked before anything is written. If the log has lost entries, an append
+        // would overwrite what is left of them.
         self.witness.check(&tree(&entries))?;
         let mut registry = Registry::new(self.origin.clone(), self.root.clone());
         for (index, entry) in (0..).zip(&entries) {
@@ -101,10 +101,13 @@ impl FolderLog {
             entries.extend(decoded.into_iter().map(<[u8]>::to_vec));
         }
         if tree(&entries).root() != checkpoint.root {
-            let hashes = |tile: Tile| fs::read(self.folder.join(tile.hash_path(0))).ok();
-            let bundles = Tile::covering(0, checkpoint.size)
-                .map(|tile| (tile, entries[tile.range()].iter().map(Vec::as_slice).collect()));
-            return Err(blame(bundles, hashes).into());
+            let is_damaged = |tile: &Tile| {
+                let hashes = fs::read(self.folder.join(tile.hash_path(0)));
+                hashes.is_ok_and(|hashes| !tile.matches(&entries[tile.range()], &hashes))
+            };
+            let damaged =
+                Tile::covering(0, checkpoint.size).find(is_damaged).map(Tile::bundle_path);
+            return Err(damaged.map_or(LogError::ForgedEntries, LogError::ForgedBundle).into());
         }
         Ok(entries)
     }
@@ -128,7 +131,7 @@ impl Writer<'_> {
         self.append_all([Draft { signer, subject, statement: statement.clone() }], now)
     }
 
-    /// The same for several statements, which are published together or not at all.
+    /// Signs several statements, and publishes all of them or none.
     pub fn append_all<'a>(
         mut self,
         drafts: impl IntoIterator<Item = Draft<'a>>,
@@ -156,21 +159,21 @@ impl Writer<'_> {
         let tree = tree(&self.entries);
         for tile in Tile::covering(old_size, tree.size()) {
             let bundle = tiles::encode_bundle(&self.entries[tile.range()]);
-            write_atomically(&folder.join(tile.bundle_path()), [&bundle[..]])?;
+            write_atomically(&folder.join(tile.bundle_path()), bundle)?;
         }
-        // Hashes follow from entries, so an old tile that is missing or damaged is mended too.
+        // Every tile of hashes is checked, so that an old one that is missing or damaged is rewritten.
         for (tile, level, hashes) in tiles::hash_tiles(&tree) {
             let path = folder.join(tile.hash_path(level));
             if read_optional(&path)?.as_ref() != Some(&hashes) {
-                write_atomically(&path, [&hashes[..]])?;
+                write_atomically(&path, hashes)?;
             }
         }
         let checkpoint =
             Checkpoint { origin: origin.clone(), size: tree.size(), root: tree.root() };
         let signed = key.sign_note(&checkpoint.text()).ok_or(AppendError::Unsignable)?;
-        write_atomically(&folder.join(HEAD), [&signed[..]])?;
+        write_atomically(&folder.join(HEAD), &signed)?;
         let cosignature = witness.cosign(&checkpoint, &tree, now)?;
-        write_atomically(&folder.join(tiles::CHECKPOINT), [&signed[..], &cosignature])?;
+        write_atomically(&folder.join(tiles::CHECKPOINT), [signed, cosignature].concat())?;
         Ok(partials::prune(folder, tree.size())?)
     }
 }

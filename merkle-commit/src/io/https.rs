@@ -30,7 +30,7 @@ impl TlsRoots {
         self.0.as_deref()
     }
 
-    /// The start of an HTTP client's settings.
+    /// The settings of an HTTP client that trusts these authorities, for the caller to add to.
     pub fn agent(&self) -> ConfigBuilder<AgentScope> {
         let roots = self.pem().map_or(RootCerts::PlatformVerifier, |pem| certificates(pem).into());
         // The provider that gRPC and the object store use, so that a program links only one.

@@ -14,7 +14,7 @@ use crate::log::tiles::{self, Tile};
 /// size in all. With entries of under 2 KiB, that is all of them.
 const KEPT_BYTES: u64 = 64 << 20;
 
-/// For a folder that has published a checkpoint of this size.
+/// Deletes what readers no longer need, once the folder has published a checkpoint of this size.
 pub(super) fn prune(folder: &Path, size: u64) -> Result<(), FileError> {
     for tile in Tile::covering(0, size) {
         if tile == tile.full() {

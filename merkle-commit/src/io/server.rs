@@ -1,4 +1,4 @@
-//! Submits entries to a log server, and takes nothing that it answers on trust.
+//! Submits entries to a log server, and checks each of its answers against the log itself.
 
 use std::io::Read;
 use std::path::Path;
@@ -29,6 +29,7 @@ pub struct LogServer {
 
 enum Answer {
     Logged(u64),
+    /// Another writer's entry took its place in the subject's history.
     Overtaken(String),
 }
 
@@ -56,8 +57,8 @@ impl LogServer {
         }
     }
 
-    /// Sends again what the reader has seen and the server has lost, as to a stale backup.
-    /// Returns how many entries that was, once the reader accepts the log again.
+    /// Resends the entries that the reader has seen and the server has lost, for instance by being
+    /// restored from an old backup. Returns their number, once the reader accepts the log again.
     pub fn restore(&self) -> Result<usize, AppendError> {
         let lost = self.reader().entries_after(&self.source.checkpoint()?)?.to_vec();
         let seen = self.reader().size();
@@ -101,7 +102,7 @@ impl LogServer {
         }
     }
 
-    /// The same bytes are logged once however often they are sent, so any doubt is a reason to resend.
+    /// The server logs the same bytes only once, so it is safe to resend whenever the outcome is unclear.
     fn submit(&self, entry: &[u8]) -> Result<Answer, AppendError> {
         let mut backoff = self.backoff();
         loop {
@@ -132,7 +133,7 @@ impl LogServer {
         Ok((head.status.as_u16(), quoth_printable::escape(line)))
     }
 
-    /// A cache in front of the server may lag behind its acknowledgement.
+    /// Waits until the log shows the entry, since a cache in front of the server may lag behind.
     fn confirm(&self, index: u64, entry: &[u8]) -> Result<(), AppendError> {
         let mut backoff = self.backoff();
         loop {
@@ -165,7 +166,7 @@ impl Backoff {
         if Instant::now() >= self.deadline {
             return Err(AppendError::Unconfirmed(cause));
         }
-        // Writers that collided once should not collide again.
+        // The pause is randomised, so that writers that collided once do not collide again.
         let share = f64::from(getrandom::u32().unwrap_or(0)) / f64::from(u32::MAX);
         sleep(self.pause.mul_f64(0.5 + share));
         self.pause = LONGEST_PAUSE.min(self.pause * 2);

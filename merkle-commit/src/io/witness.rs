@@ -27,7 +27,7 @@ impl LocalWitness {
     ) -> Result<Vec<u8>, AppendError> {
         let text = checkpoint.text();
         if self.check(tree)?.as_ref() != Some(checkpoint) {
-            write_atomically(&self.state, [text.as_bytes()])?;
+            write_atomically(&self.state, &text)?;
         }
         Ok(self.key.cosign(text.as_bytes(), now))
     }

@@ -30,12 +30,12 @@ impl Reader {
             Err(LogError::ForgedEntries) => {}
             outcome => return Ok(outcome?),
         }
+        // The log's own tiles of hashes may show which bundle is at fault.
         for (&tile, bundle) in wanted.iter().zip(&bundles) {
-            let hashes = tile.fetch(|tile| fetch(tile.hash_path(0))).await.ok();
-            let entries = tiles::decode_bundle(bundle, tiles::WIDTH).map(|it| (tile, it));
-            match blame(entries.into_iter(), |_| hashes.clone()) {
-                LogError::ForgedEntries => {}
-                damaged => return Err(damaged.into()),
+            let entries = tiles::decode_bundle(bundle, tiles::WIDTH).unwrap_or_default();
+            let hashes = tile.fetch(|tile| fetch(tile.hash_path(0))).await;
+            if hashes.is_ok_and(|hashes| !tile.matches(&entries, &hashes)) {
+                return Err(LogError::ForgedBundle(tile.bundle_path()).into());
             }
         }
         Err(LogError::ForgedEntries.into())
@@ -53,17 +53,10 @@ impl Tile {
             outcome => outcome,
         }
     }
-}
 
-/// Given entries that do not hash to their checkpoint, names the first bundle that does not match
-/// its tile of hashes either.
-pub(crate) fn blame<'a>(
-    mut bundles: impl Iterator<Item = (Tile, Vec<&'a [u8]>)>,
-    hashes_of: impl Fn(Tile) -> Option<Vec<u8>>,
-) -> LogError {
-    let damaged = bundles.find(|(tile, entries)| {
-        let leaves = entries.iter().take(tile.width as usize).flat_map(|entry| leaf_hash(entry).0);
-        hashes_of(*tile).is_some_and(|hashes| !hashes.starts_with(&leaves.collect::<Vec<_>>()))
-    });
-    damaged.map_or(LogError::ForgedEntries, |(tile, _)| LogError::ForgedBundle(tile.bundle_path()))
+    /// Whether the tile's entries have the leaf hashes that the log lists for them.
+    pub(crate) fn matches(self, entries: &[impl AsRef<[u8]>], hashes: &[u8]) -> bool {
+        let leaves = entries.iter().take(self.width as usize).map(|it| leaf_hash(it.as_ref()).0);
+        hashes.starts_with(&leaves.flatten().collect::<Vec<_>>())
+    }
 }

@@ -3,7 +3,7 @@
 //! Inclusion does not prove that an entry is the latest, so a [`Reader`] replays the whole log
 //! into a [`Registry`]. Nothing here does I/O or reads a clock.
 
-pub(crate) mod catch_up;
+mod catch_up;
 mod checkpoint;
 mod entry;
 mod error;

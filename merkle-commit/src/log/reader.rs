@@ -7,15 +7,15 @@ use super::pieces::without_pauses;
 use super::tiles::{self, Tile};
 use super::{Checkpoint, LogError, Trust, VerifiedLog};
 
-/// Holds every entry seen so far. A new checkpoint is consistent with the last exactly if those
-/// entries and the new ones hash to its root, so no proof and no tile of hashes is needed.
+/// Holds every entry seen so far. A new checkpoint extends the last one if and only if those
+/// entries and the new ones hash to its root, so a reader needs no consistency proof.
 #[derive(Clone)]
 pub struct Reader {
     pub(super) trust: Trust,
     pub(super) ledger: Arc<Ledger>,
 }
 
-/// A checkpoint that is signed, witnessed and fresh, but not yet tied to entries.
+/// A checkpoint that is signed, witnessed and fresh, but whose entries have not been checked yet.
 #[derive(Clone)]
 pub struct Update {
     pub(super) signed: Arc<[u8]>,
@@ -35,7 +35,7 @@ impl Reader {
         Self { trust, ledger: log.ledger.clone() }
     }
 
-    /// Takes in what a clone of this reader has seen since. On failure nothing changes.
+    /// Adds the entries that a clone of this reader has read. On failure nothing changes.
     pub fn absorb(&mut self, clone: &Self) -> Result<(), LogError> {
         let (ours, theirs) = (&self.ledger.leaves, &clone.ledger.leaves);
         if !ours.starts_with(theirs) {
@@ -55,7 +55,7 @@ impl Reader {
         &self.trust
     }
 
-    /// The entries seen that came after a checkpoint, however old.
+    /// The entries that this reader has beyond a checkpoint. The checkpoint need not be fresh.
     pub fn entries_after(&self, signed_checkpoint: &[u8]) -> Result<&[Arc<[u8]>], LogError> {
         let checkpoint = self.trust.open(signed_checkpoint)?;
         if checkpoint.size <= self.size() && !self.ledger.starts_with(&checkpoint) {
@@ -75,7 +75,7 @@ impl Reader {
         }
     }
 
-    /// Ties the bundles to the checkpoint and replays what is new. On failure nothing changes.
+    /// Checks the bundles against the checkpoint, and replays what is new. On failure nothing changes.
     pub fn finish(&mut self, update: Update, bundles: &[Vec<u8>]) -> Result<VerifiedLog, LogError> {
         without_pauses(self.finish_in_pieces(update, bundles))
     }

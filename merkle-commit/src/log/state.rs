@@ -33,7 +33,7 @@ impl Reader {
         reader.merge(saved).map(|()| reader)
     }
 
-    /// Takes in what another reader of the same log saved. On failure nothing changes.
+    /// Adds the entries that another reader of the same log saved. On failure nothing changes.
     pub fn merge(&mut self, saved: &[u8]) -> Result<(), LogError> {
         let Saved { root, verdicts, entries } =
             Saved::parse(saved, &self.trust).ok_or(LogError::DamagedState)?;
@@ -54,8 +54,8 @@ impl Reader {
         Ok(())
     }
 
-    /// How [`Reader::save`] starts. It stands for the whole, so a file need not be read any further
-    /// to see that it holds nothing new.
+    /// The first bytes that [`Reader::save`] gives. They commit to the whole state, so a file that
+    /// starts with them holds nothing new, and need not be read further.
     pub fn state_heading(&self) -> Vec<u8> {
         let root = self.ledger.root;
         let scope = scope(&self.trust, root, &self.verdicts());
@@ -88,7 +88,7 @@ impl<'a> Saved<'a> {
     }
 }
 
-/// Verdicts hold for one list of entries under one root key, and for nothing else.
+/// Binds the verdicts to these entries and this root key. Verdicts saved for any others are ignored.
 fn scope(trust: &Trust, root: Digest, verdicts: &[u8]) -> Digest {
     Digest::tagged("log-state", &[trust.root_key.to_string().as_bytes(), &root.0, verdicts])
 }

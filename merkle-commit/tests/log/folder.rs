@@ -5,6 +5,7 @@ use std::net::TcpListener;
 use std::path::Path;
 
 use quoth_merkle_commit::io::{AppendError, Draft, FolderLog, LocalWitness, LogSource, SyncError};
+use quoth_merkle_commit::log::Objection;
 use quoth_merkle_commit::log::tiles::{Tile, decode_bundle};
 use quoth_merkle_commit::tree::{Tree, leaf_hash};
 use tempfile::TempDir;
@@ -161,7 +162,10 @@ fn concurrent_writers_lose_nothing() {
 fn a_refresh_makes_a_stale_log_fresh_but_an_expired_key_cannot_append() {
     let (fixture, later) = (Fixture::new(), NOW + 4000);
     assert_eq!(fixture.latest_version(later), None);
-    assert!(matches!(fixture.publish(1, later), Err(AppendError::GrantExpired)));
+    assert!(matches!(
+        fixture.publish(1, later),
+        Err(AppendError::Inadmissible(Objection::GrantExpired))
+    ));
     fixture.log.open().unwrap().refresh(later).unwrap();
     assert_eq!(fixture.latest_version(later), Some(0));
 }

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use quoth_client::{Config, Servers};
+use quoth_client::Config;
 use quoth_merkle_commit::io::{LogSource, TlsRoots, now};
 use quoth_merkle_commit::log::{
     Lapse, Level, Limits, Listing, Reader, Registry, Statement, Subject,
@@ -42,10 +42,8 @@ pub fn findings(config: &Config) -> Vec<Finding> {
         findings.extend(listings.iter().filter_map(|listing| expiry(listing, now)));
         findings.extend(listings.iter().filter_map(|listing| budget(registry, listing)));
     }
-    let Servers { pir, psi, circuit, schemes, .. } = &config.servers;
-    let urls: Vec<_> = [pir, psi, circuit].into_iter().flatten().chain(schemes.values()).collect();
-    findings.extend(urls.iter().map(|url| server(url, &roots)));
-    if urls.is_empty() {
+    findings.extend(config.servers.urls().map(|url| server(url, &roots)));
+    if config.servers.urls().next().is_none() {
         findings.push(Finding::Note("[servers] names no server".into()));
     }
     findings
@@ -68,13 +66,10 @@ fn nodes(min_level: Level, registry: &Registry, listings: &[Listing], now: u64) 
 
 fn datasets(config: &Config, registry: &Registry, listings: &[Listing], now: u64) -> Vec<Finding> {
     let is_released = |scheme| {
-        listings.iter().any(|listing| match (listing.subject, listing.statement) {
-            (&Subject::Enclave(digest), Statement::Release(release))
-                if release.scheme == scheme =>
-            {
-                registry.release(digest, now).is_ok_and(|it| it.max_level >= config.min_level)
-            }
-            _ => false,
+        listings.iter().any(|listing| {
+            let &Subject::Enclave(digest) = listing.subject else { return false };
+            let release = registry.release(digest, now);
+            release.is_ok_and(|it| it.entry.scheme == scheme && it.max_level >= config.min_level)
         })
     };
     let finding = |name| {

@@ -133,7 +133,7 @@ fn start_log(dir: &Path, arguments: &Arguments) -> Result<Trust> {
 fn write_settings(scratch: &Path, dir: &Path, arguments: &Arguments, local: &Trust) -> Result<()> {
     let trust = arguments.witnesses.add_to(local);
     let write = |name, comment, text: String| {
-        write_atomically(&scratch.join(name), [format!("# {comment}\n{text}").as_bytes()])
+        write_atomically(&scratch.join(name), format!("# {comment}\n{text}"))
     };
     write("trust.toml", "The log's identity, for servers.", toml::to_string(&trust)?)?;
 
@@ -146,7 +146,7 @@ fn write_settings(scratch: &Path, dir: &Path, arguments: &Arguments, local: &Tru
     let mut config = Config::new(dir.to_owned(), log, servers, trust);
     config.min_level = arguments.level;
     if let Some(file) = &arguments.ca_file {
-        write_atomically(&scratch.join(CA_FILE), TlsRoots::load(file)?.pem())?;
+        write_atomically(&scratch.join(CA_FILE), TlsRoots::load(file)?.pem().unwrap_or_default())?;
         config.ca_file = Some(CA_FILE.into());
     }
     write("client.toml", "What clients trust. It holds no secret.", toml::to_string(&config)?)?;

@@ -62,17 +62,12 @@ pub fn summary(statement: &Statement) -> String {
         Statement::Grant(it) => {
             format!("{} until {}", text::role(&it.role), text::date(it.expires_at))
         }
-        Statement::Manifest(json) => Manifest::parse(json.as_bytes()).map_or_else(
-            |error| error.to_string(),
-            |it| {
-                format!(
-                    "version {} for {}, manifest {}",
-                    it.version,
-                    it.scheme,
-                    Digest::of(json.as_bytes())
-                )
-            },
-        ),
+        Statement::Manifest(json) => match Manifest::parse(json.as_bytes()) {
+            Ok(Manifest { version, scheme, .. }) => {
+                format!("version {version} for {scheme}, manifest {}", Digest::of(json.as_bytes()))
+            }
+            Err(error) => error.to_string(),
+        },
         Statement::Audit(it) => format!("audited at {}", text::date(it.audited_at)),
         Statement::Release(it) => format!("serves {}", it.scheme),
         Statement::Platform(it) => format!("level {}, PCRs {:?}", it.level, it.sha256_pcrs.keys()),

@@ -119,7 +119,7 @@ impl Monitor {
         }
         let signed = log.signed_checkpoint();
         if self.last.as_ref().is_none_or(|last| last.signed != signed) {
-            write_atomically(state, [signed])?;
+            write_atomically(state, signed)?;
             self.last =
                 Some(Seen { signed: signed.to_vec(), checkpoint: log.checkpoint().clone() });
         }
@@ -160,7 +160,7 @@ fn report(dir: &Path, fault: LogError, mut evidence: Evidence) -> anyhow::Error 
         let folder =
             tempfile::Builder::new().prefix(&format!("evidence-{now}-")).tempdir_in(dir)?;
         for (name, content) in &evidence {
-            write_atomically(&folder.path().join(name), [&content[..]])?;
+            write_atomically(&folder.path().join(name), content)?;
         }
         Ok(folder.keep())
     };
