@@ -1,9 +1,8 @@
-//! Other people's test data, which is not part of this repository. It is read from the folder in
-//! `QUOTH_VECTORS`, by default `../shared/vectors`, and these tests say so when that is missing.
+//! Other people's test data, which is not part of this repository. `make test` runs these tests if
+//! the folder `QUOTH_VECTORS` exists, and otherwise they show as ignored.
 
 use std::collections::BTreeMap;
-use std::io::Write;
-use std::path::PathBuf;
+use std::path::Path;
 
 use base64::prelude::*;
 use quoth_enrol::{Authorities, EndorsementCertificate, EnrolError};
@@ -13,18 +12,8 @@ use serde_json::Value;
 use x509_parser::prelude::{FromDer, SubjectPublicKeyInfo, parse_x509_pem};
 use x509_parser::public_key::PublicKey;
 
-use crate::support::repository;
-
-fn vector(name: &str) -> Option<Vec<u8>> {
-    let folder = std::env::var_os("QUOTH_VECTORS")
-        .map_or(repository().join("../shared/vectors"), PathBuf::from);
-    if !folder.exists() {
-        // Not `eprintln!`, which the test runner hides.
-        let notice = format!("SKIPPED: {name} needs the folder {}\n", folder.display());
-        std::io::stderr().write_all(notice.as_bytes()).unwrap();
-        return None;
-    }
-    Some(std::fs::read(folder.join(name)).unwrap())
+fn vector(name: &str) -> Vec<u8> {
+    std::fs::read(Path::new(env!("QUOTH_VECTORS")).join(name)).unwrap()
 }
 
 /// A hash of the wrong length is no `Digest`, so it is refused before any proof is tried.
@@ -33,7 +22,7 @@ fn digest(value: &Value) -> Option<Digest> {
 }
 
 fn assert_verdicts(file: &str, holds: impl Fn(&Value, &[Digest]) -> Option<bool>) {
-    let Some(lines) = vector(file) else { return };
+    let lines = vector(file);
     let cases: Vec<Value> =
         serde_json::Deserializer::from_slice(&lines).into_iter().map(Result::unwrap).collect();
     assert!(cases.len() > 50);
@@ -46,6 +35,7 @@ fn assert_verdicts(file: &str, holds: impl Fn(&Value, &[Digest]) -> Option<bool>
 }
 
 #[test]
+#[ignore = "needs the folder QUOTH_VECTORS"]
 fn rfc6962_inclusion_proofs() {
     assert_verdicts("rfc6962/inclusion.jsonl", |case, path| {
         let root = tree::root_from_path(
@@ -59,6 +49,7 @@ fn rfc6962_inclusion_proofs() {
 }
 
 #[test]
+#[ignore = "needs the folder QUOTH_VECTORS"]
 fn rfc6962_consistency_proofs() {
     // Some cases have a short text for a root. Its hash stands in, so that equal roots stay equal.
     let root = |value: &Value| digest(value).unwrap_or(Digest::of(value.to_string().as_bytes()));
@@ -72,10 +63,11 @@ fn rfc6962_consistency_proofs() {
 }
 
 #[test]
+#[ignore = "needs the folder QUOTH_VECTORS"]
 fn a_cloud_tpms_quote() {
-    let Some(pem) = vector("tpm/azure-ak.pem") else { return };
-    let [attest, signature, values] = ["attest", "signature", "pcrs"]
-        .map(|part| vector(&format!("tpm/azure-quote.{part}")).unwrap());
+    let pem = vector("tpm/azure-ak.pem");
+    let [attest, signature, values] =
+        ["attest", "signature", "pcrs"].map(|part| vector(&format!("tpm/azure-quote.{part}")));
     let der = parse_x509_pem(&pem).unwrap().1.contents;
     let info = SubjectPublicKeyInfo::from_der(&der).unwrap().1;
     let Ok(PublicKey::RSA(rsa)) = info.parsed() else { panic!("expected an RSA key") };
@@ -104,13 +96,14 @@ fn a_cloud_tpms_quote() {
 }
 
 #[test]
+#[ignore = "needs the folder QUOTH_VECTORS"]
 fn real_endorsement_certificates_parse_and_sts_chain_verifies_as_of_2020() {
     const IN_2020: u64 = 1_590_000_000;
     const IN_2025: u64 = 1_750_000_000;
-    let Some(padded) = vector("tpm/nuvoton-ek-padded.cer") else { return };
+    let padded = vector("tpm/nuvoton-ek-padded.cer");
     let [headed, root, st_root, intermediate] =
         ["ek-with-nv-header.cer", "ca-globalsign-root.crt", "ca-root.crt", "ca-intermediate.crt"]
-            .map(|name| vector(&format!("tpm/st-{name}")).unwrap());
+            .map(|name| vector(&format!("tpm/st-{name}")));
     let [nuvoton, st] = [&padded, &headed].map(|it| EndorsementCertificate::parse(it).unwrap());
     assert_eq!(nuvoton.sha256(), Digest::of(&padded[..4 + 0x388]));
     assert_eq!(st.sha256(), Digest::of(&headed[7..]));

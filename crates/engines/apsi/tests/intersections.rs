@@ -216,14 +216,12 @@ fn malformed_keys_queries_and_rows_are_refused() {
 }
 
 #[test]
+#[ignore = "needs the folder QUOTH_VECTORS"]
 fn apsis_own_files_work_or_are_refused_for_a_stated_risk() {
-    let folder = std::env::var("QUOTH_VECTORS")
-        .unwrap_or(concat!(env!("CARGO_MANIFEST_DIR"), "/../../../../shared/vectors").into());
-    let Ok(files) = std::fs::read_dir(format!("{folder}/apsi-parameters")) else {
-        return eprintln!("SKIPPED: APSI's parameter files are not in {folder}");
-    };
+    let folder = concat!(env!("QUOTH_VECTORS"), "/apsi-parameters");
+    let files = std::fs::read_dir(folder).unwrap();
     let read = |name: &str| {
-        let json = std::fs::read(format!("{folder}/apsi-parameters/{name}")).unwrap();
+        let json = std::fs::read(format!("{folder}/{name}")).unwrap();
         Options { apsi_file: Some(ApsiFile::parse(&json).unwrap()), ..Options::default() }
     };
     let rng = &mut StdRng::seed_from_u64(8);

@@ -56,12 +56,10 @@ fn malformed_requests_and_keys_are_refused() {
 }
 
 #[test]
+#[ignore = "needs the folder QUOTH_VECTORS"]
 fn the_rfcs_vectors_pass() {
-    let folder = std::env::var("QUOTH_VECTORS")
-        .unwrap_or(concat!(env!("CARGO_MANIFEST_DIR"), "/../../../../shared/vectors").into());
-    let Ok(file) = std::fs::read(format!("{folder}/voprf/ristretto255-sha512.json")) else {
-        return eprintln!("SKIPPED: the VOPRF vectors are not in {folder}");
-    };
+    let file = concat!(env!("QUOTH_VECTORS"), "/voprf/ristretto255-sha512.json");
+    let file = std::fs::read(file).unwrap();
     let suite: serde_json::Value = serde_json::from_slice(&file).unwrap();
     let list = |field: &serde_json::Value| -> Vec<Vec<u8>> {
         field.as_str().unwrap().split(',').map(|digits| hex::decode(digits).unwrap()).collect()
