@@ -22,11 +22,10 @@ const MAY_USE: &[(&str, &str)] = &[
     ("proto", ""),
     ("crates/rows", "merkle-commit values"),
     ("crates/scheme", "merkle-commit rows"),
-    ("crates/engines/sealpir", "lattice merkle-commit rows scheme"),
     ("crates/engines/apsi", "lattice merkle-commit scheme"),
     ("crates/engines/circuit", "lattice merkle-commit scheme"),
-    ("crates/engines/stateless", "lattice merkle-commit rows scheme"),
-    ("crates/registry", "apsi circuit merkle-commit records scheme sealpir stateless"),
+    ("crates/engines", "lattice merkle-commit rows scheme"),
+    ("crates/registry", "apsi circuit merkle-commit records scheme"),
     ("crates/attestation/boot", "merkle-commit"),
     ("crates/attestation/receipt", "merkle-commit"),
     ("crates/serving/store", "merkle-commit"),
@@ -37,9 +36,7 @@ const MAY_USE: &[(&str, &str)] = &[
     ("crates/serving/server", "merkle-commit proto store wire"),
     ("crates/publishing/publish", "* ingest merkle-commit records store"),
     ("services/attester", "merkle-commit receipt wire"),
-    ("services/pir-server/enclave", "enclave scheme sealpir"),
-    ("services/pir-server/stateless-enclave", "enclave scheme stateless"),
-    ("services/pir-server", "merkle-commit registry server"),
+    ("services/pir-server", "enclave merkle-commit registry scheme server"),
     ("services/psi-server", "enclave server merkle-commit apsi"),
     ("services/circuit-server/enclave", "circuit enclave"),
     ("services/circuit-server", "circuit merkle-commit registry server"),
@@ -95,6 +92,9 @@ fn each_crate_uses_only_what_its_place_allows() {
     let workspace = workspace();
     let is_service =
         |name: &String| workspace.iter().any(|it| it.0 == *name && it.1.starts_with("services/"));
+    // The next test says who may use a lookup engine.
+    let lookup_engines = Engines::BUILT_IN.iter().filter(|engine| engine.lookup.is_some());
+    let unlisted: Vec<_> = lookup_engines.map(crate_of).chain(["quoth-printable".into()]).collect();
     for (name, folder, used) in &workspace {
         assert!(!used.iter().any(is_service), "{name} imports a service");
         let holds = |place: &str| folder.starts_with(&format!("{place}/"));
@@ -103,7 +103,7 @@ fn each_crate_uses_only_what_its_place_allows() {
         }
         let rule = MAY_USE.iter().find(|(place, _)| holds(place));
         let allowed = rule.unwrap_or_else(|| panic!("{folder} has no rule")).1.replace('*', SEAM);
-        for used in used.iter().filter(|used| *used != "quoth-printable") {
+        for used in used.iter().filter(|used| !unlisted.contains(used)) {
             assert!(
                 allowed.split(' ').any(|it| format!("quoth-{it}") == *used),
                 "{name} uses {used}"
