@@ -1,8 +1,6 @@
 # The chart's three images. Build each with --target:
 #   podman build --target quoth -t REGISTRY/quoth:0.1.0 .
 FROM rust:1.95-bookworm AS build
-# The web page needs a newer Node than Debian 12's.
-COPY --from=node:22-bookworm /usr/local /usr/local
 WORKDIR /src
 COPY . .
 RUN make build && scripts/setup.sh images

@@ -2,18 +2,13 @@
 
 COMPARE := examples/compare
 
-.PHONY: examples kit-enclave lint-compare circuit-stages
+.PHONY: examples lint-compare circuit-stages
 
-test: kit-enclave
 lint: lint-compare
 bench: circuit-stages
 
-kit-enclave: setup
-	scripts/build-enclave.sh quoth-xor-rows-enclave
-	install -D -t bin/support $(CARGO_TARGET_DIR)/enclave/quoth-xor-rows-enclave
-
-circuit-stages: setup
-	cargo build --locked --release --workspace --example circuit_stages
+circuit-stages: setup fresh-bin
+	cargo build $(WORKSPACE) --example circuit_stages
 	install -D -t bin/support $(CARGO_TARGET_DIR)/release/examples/circuit_stages
 
 # Clippy would have to compile `tfhe`, so the example is built with warnings shown and no more.

@@ -7,15 +7,14 @@ GO_LICENCES := --allowed_licenses Apache-2.0,BSD-2-Clause,BSD-3-Clause,ISC,MIT -
 
 .PHONY: test-faults fuzz mutate timing lint-promises
 
-test-faults: build ## Kill, stall and overload each part, on loopback
+test-faults: test-programs compile-tests ## Kill, stall and overload each part, on loopback
 	@scripts/setup.sh faults
-	cargo test --locked --release --workspace --test e2e --no-run
 	$(ISOLATED) timeout 15m cargo test --frozen --release --workspace --test e2e faults:: -- --test-threads 1 --nocapture
 
 fuzz: go ## Fuzz every parser for ten minutes, or some with FUZZ="seal tiles" FUZZ_SECONDS=60
 	@scripts/fuzz.sh $(FUZZ)
 
-mutate: build python ## Turn off each of the client's checks in a scratch copy, and see a test fail
+mutate: test-programs ## Turn off each of the client's checks in a scratch copy, and see a test fail
 	$(PYTHON) e2e/mutation/run.py $(CHECKS)
 
 timing: setup ## Look for secrets in the time that operations take; needs an idle machine

@@ -10,7 +10,7 @@ SCRIPTS += $(wildcard images/*.sh e2e/cluster/lab/*.sh)
 .PHONY: build-cluster-programs helm chart images generate lab-images test-operator test-cluster lint-chart
 
 build-go: build-cluster-programs
-build-cluster-programs: go
+build-cluster-programs: go fresh-bin
 	$(GO) build -ldflags=-w -o bin/quoth-witness ./merkle-commit/server/cmd/quoth-witness
 	$(GO) build -ldflags=-w -o bin/quoth-store ./services/shard-store
 	$(GO) build -ldflags=-w -o bin/quoth-node-agent ./services/node-agent

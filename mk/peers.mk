@@ -10,10 +10,10 @@ INSTALL_PEER := RUSTFLAGS="-C target-cpu=native" cargo install --quiet --locked 
 bench: peers
 lint: lint-peers
 
-peers: setup
+peers: setup fresh-bin
 	$(INSTALL_PEER) fhe --version =0.1.1 --example sealpir
 	$(INSTALL_PEER) --path $(BENCH_PROGRAMS)
-	cargo build --locked --release --workspace --example bench_stateless --features quoth-client/bench
+	cargo build $(WORKSPACE) --example bench_stateless --features quoth-client/bench
 	install -D -t bin/support $(CARGO_TARGET_DIR)/release/examples/bench_stateless
 
 lint-peers: setup

@@ -10,9 +10,9 @@ test: test-python
 bench: export PYTHONPATH := $(CURDIR)/$(PYTHON_SDK)
 
 # From the workspace's build, since maturin would compile the dependencies again with fewer features.
-python-sdk: build-rust ## Make client-sdk/python importable where it lies
+python-sdk: setup fresh-bin ## Make client-sdk/python importable where it lies
+	cargo build $(WORKSPACE) --lib
 	install $(CARGO_TARGET_DIR)/release/libquoth_python.so $(PYTHON_SDK)/quoth/_native.abi3.so
 
-test-python: python-sdk python ## Test the Python SDK, and the Rust and Python examples
-	install -D -t bin/support $(CARGO_TARGET_DIR)/release/quoth-example
+test-python: test-programs ## Test the Python SDK, and the Rust and Python examples
 	$(PYTHON) -m pytest --quiet $(PYTHON_SDK)

@@ -3,7 +3,7 @@
 APPLIANCE := dist/quoth-appliance.efi
 SEALED_ATTESTER := $(CARGO_TARGET_DIR)/enclave/quoth-sealed-attester
 # Add the last release's to let its servers use the image too.
-SEALED_ENCLAVES ?= $(ENCLAVES:%=bin/quoth-%-enclave)
+SEALED_ENCLAVES ?= $(ENCLAVES:%=bin/%)
 SCRIPTS += $(wildcard appliance/*.sh e2e/sealed/*.sh)
 
 .PHONY: appliance reproducible-appliance qemu test-sealed trusted-code
@@ -20,8 +20,8 @@ reproducible-appliance: setup ## Check that two clones of the last commit build 
 qemu:
 	@scripts/setup.sh qemu
 
-test-sealed: build-rust appliance qemu ## Boot the sealed image, and what might be booted in its place, in QEMU
-	cargo test --locked --release --workspace --test e2e sealed::boots::
+test-sealed: test-programs appliance qemu ## Boot the sealed image, and what might be booted in its place, in QEMU
+	cargo test $(WORKSPACE) --test e2e sealed::boots::
 
 trusted-code: appliance ## Count the lines that each level trusts
 	@scripts/setup.sh cloc

@@ -7,12 +7,12 @@ WASM := --locked --release --package quoth-wasm --lib --target wasm32-unknown-un
 WASM_SMALL := $(addprefix --config profile.release.,lto=true codegen-units=1 \
 	$(patsubst %,package.%.opt-level=\"s\",quoth-client-core quoth-wasm))
 JS_SOURCES := $(addprefix $(JS)/,src page test bench build.js eslint.config.js) examples/js
-export PATH := $(CURDIR)/.tools/node/bin:$(PATH)
 
 .PHONY: node chromium wasm web npm-package lint-web test-web bench-client
 
 build: web
 lint: lint-web
+test-programs: npm-package
 test: test-web
 bench: chromium bench-client
 
@@ -28,7 +28,7 @@ wasm: setup
 	CARGO_PROFILE_DEV_DEBUG=false cargo run --locked --package quoth-wasm --features glue -- \
 		$(CARGO_TARGET_DIR)/wasm32-unknown-unknown/release/quoth_wasm.wasm $(JS)/build/wasm
 
-web: node wasm ## Build the TypeScript SDK, and the web page into bin/web
+web: node wasm fresh-bin ## Build the TypeScript SDK, and the web page into bin/web
 	cd $(JS) && node build.js
 	rm -rf bin/web && install -D -m 644 -t bin/web $(JS)/build/web/*
 
@@ -42,9 +42,9 @@ lint-web: node wasm
 	$(JS_TOOLS)/tsc --project $(JS)
 	$(JS_TOOLS)/eslint --config $(JS)/eslint.config.js $(JS_SOURCES)
 
-test-web: build-rust npm-package chromium ## Test the TypeScript SDK, the OpenAPI document and the page
+test-web: test-programs chromium ## Test the TypeScript SDK, the OpenAPI document and the page
 	node --test --test-reporter=spec $(JS)/build/test/*.test.js
 
-bench-client: setup
-	cargo build --locked --release --workspace --example bench_client
+bench-client: setup fresh-bin
+	cargo build $(WORKSPACE) --example bench_client
 	install -D -t bin/support $(CARGO_TARGET_DIR)/release/examples/bench_client

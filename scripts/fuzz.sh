@@ -24,7 +24,6 @@ for target in "$@" "${targets[@]}"; do
     continue
   fi
   if [ "$target" = parity ]; then
-    go build -o bin/support/ ./merkle-commit/server/internal/rules/rules-oracle
     for features in log "log,$json_features"; do
       PARITY_SECONDS=$((seconds / 2)) cargo test --locked --release --target-dir "$build" \
         --package quoth-merkle-commit --features "$features" --test vectors --test parity -- --nocapture

@@ -30,7 +30,7 @@ add() {
     ln -sf "../$PROGRAMS/${program#bin/}" "$prefix/$program"
   done
   cp -r --no-preserve=mode bin/web "$prefix/$PROGRAMS"
-  cp -r LICENSE README.md CHANGELOG.md docs "$prefix/$DOCUMENTS"
+  cp -r LICENSE {CHANGELOG,CONTRIBUTING,README,SECURITY}.md docs "$prefix/$DOCUMENTS"
   for shell in "${!COMPLETIONS[@]}"; do
     bin/quoth completions "$shell" | install -D -m 644 /dev/stdin "$prefix/${COMPLETIONS[$shell]}"
   done

@@ -15,7 +15,7 @@
 #   setup.sh audit           .tools/{cargo-deny,go-licenses,buf}, which check licences and the API
 #   setup.sh cloc            a counter of lines
 #   setup.sh wasm            Rust's WebAssembly target
-#   setup.sh node            client-sdk/js/node_modules, and .tools/node unless the machine's Node is recent enough
+#   setup.sh node            client-sdk/js/node_modules, and Debian's Node unless the machine has one
 #   setup.sh chromium        a browser for the tests
 set -euo pipefail
 cd "$(dirname "$0")/.."
@@ -26,7 +26,7 @@ RUST_VERSION=$(sed -n 's/^rust-version = "\(.*\)"/\1/p' Cargo.toml)
 GO_VERSION=$(sed -n 's/^go //p' go.mod)
 GO_TOOLCHAIN=$(sed -n 's/^toolchain //p' go.mod)
 GOLANGCI_LINT_VERSION=2.12.2
-NODE_VERSION=20.19.0
+NODE_VERSION=18.19.0
 BUF_VERSION=1.66.0
 CARGO_DENY_VERSION=0.19.0
 GO_LICENSES_VERSION=2.0.1
@@ -169,10 +169,9 @@ has_node() {
   command -v npm >/dev/null && is_at_least "$(node --version 2>/dev/null | tr -d v)" "$NODE_VERSION"
 }
 
-# Debian's own Node is recent enough from Debian 13 on.
 install_node() {
-  has_node || install_from_conda_forge node "nodejs>=$NODE_VERSION" || install_packages nodejs npm
-  has_node || { echo "The web page needs Node $NODE_VERSION or later; install it, or micromamba" >&2; return 1; }
+  has_node || install_packages nodejs npm
+  has_node || { echo "The web page needs Node $NODE_VERSION or later" >&2; return 1; }
   local folder=client-sdk/js
   cmp -s $folder/package-lock.json $folder/node_modules/installed.json && return
   echo "Installing the TypeScript tools into $folder"
@@ -181,7 +180,7 @@ install_node() {
 }
 
 # What this script installs comes first, ahead of a distribution's older compilers.
-PATH=$PWD/.tools/go/bin:$PWD/.tools/node/bin:${CARGO_HOME:-$HOME/.cargo}/bin:$PATH
+PATH=$PWD/.tools/go/bin:${CARGO_HOME:-$HOME/.cargo}/bin:$PATH
 case ${1:-} in
   python) install_python ;;
   go) install_go ;;

@@ -130,6 +130,9 @@ def main() -> int:
         copy_repository(copy)
         for file, source in sources.items():
             (copy / file).write_text(source)
+        # Only the client's checks are switched, so the servers in bin/ stay as they are.
+        digest = subprocess.check_output([copy / "scripts/fresh-bin.sh", "digest"])
+        (copy / "bin/.sources").write_bytes(digest)
         suites = compile_tests(copy, {test.split()[0] for test in tests})
         # Tests that are cut short leave their folders behind.
         os.environ["TMPDIR"] = scratch

@@ -12,6 +12,11 @@ from gateway import Gateway, Identity
 from stack import running
 
 
+def pytest_sessionstart() -> None:
+    if subprocess.call([REPOSITORY / "scripts/fresh-bin.sh", "check"]) != 0:
+        pytest.exit("the programs are stale")
+
+
 @pytest.fixture(scope="session")
 def deployment(tmp_path_factory: pytest.TempPathFactory) -> Iterator[Deployment]:
     folder = tmp_path_factory.mktemp("deployment")

@@ -1,4 +1,4 @@
-//! Tests of the programs in `bin/`. Run them with `make test`, which builds those first.
+//! Tests of the programs in `bin/`. `make test-programs` builds those, and `make test` runs these too.
 
 mod attester;
 mod authorities;
@@ -27,6 +27,7 @@ mod sandbox;
 mod sealed;
 mod server;
 mod sets;
+mod stale_programs;
 mod stateless;
 mod stored_formats;
 mod support;

@@ -7,7 +7,7 @@ use quoth_merkle_commit::log::Limits;
 
 use crate::history::{NOW, ORIGIN, root};
 
-const PROGRAM: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../bin/support/rules-oracle");
+const SOURCE: &str = "./server/internal/rules/rules-oracle";
 
 pub struct Oracle {
     process: Child,
@@ -16,8 +16,11 @@ pub struct Oracle {
 
 impl Oracle {
     pub fn start() -> Self {
-        let process = Command::new(PROGRAM).stdin(Stdio::piped()).stdout(Stdio::piped()).spawn();
-        let mut process = process.expect("`make test` builds bin/support/rules-oracle");
+        // Built as the Makefile builds Go, so that its compiled packages are used.
+        let mut go = Command::new("go");
+        go.args(["run", "-trimpath", SOURCE]).env("CGO_ENABLED", "0");
+        let process = go.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn();
+        let mut process = process.expect("Go must be on the PATH");
         Self { answers: BufReader::new(process.stdout.take().unwrap()), process }
     }
 

@@ -53,6 +53,9 @@ func TestMain(m *testing.M) {
 	if err := errors.Join(os.Chdir("../../.."), quothv1.AddToScheme(scheme.Scheme)); err != nil {
 		log.Fatal(err)
 	}
+	if said, err := exec.CommandContext(context.Background(), "scripts/fresh-bin.sh", "check").CombinedOutput(); err != nil {
+		log.Fatalf("%v: %s", err, said)
+	}
 	m.Run()
 }
 

@@ -1,7 +1,7 @@
 // A running `quoth dev`, and the commands that a user would run against it.
 
 import assert from "node:assert/strict";
-import { type ChildProcess, execFile, spawn } from "node:child_process";
+import { type ChildProcess, execFile, execFileSync, spawn } from "node:child_process";
 import { once } from "node:events";
 import { mkdtemp, readFile, rm, writeFile } from "node:fs/promises";
 import { tmpdir } from "node:os";
@@ -17,6 +17,8 @@ import { parse } from "smol-toml";
 /** Tests are bundled into client-sdk/js/build/test. */
 export const REPOSITORY = fileURLToPath(new URL("../../../..", import.meta.url));
 const QUOTH = join(REPOSITORY, "bin/quoth");
+// It throws unless the programs and the package were built from the sources as they are now.
+execFileSync(join(REPOSITORY, "scripts/fresh-bin.sh"), ["check"]);
 
 export const run = promisify(execFile);
 

@@ -8,6 +8,8 @@ mod sets;
 mod table;
 
 use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::sync::LazyLock;
 use std::time::{Duration, Instant};
 
 pub use dev::{Dev, Finished};
@@ -24,11 +26,16 @@ pub fn repository() -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).parent().unwrap().to_owned()
 }
 
+/// Panics unless the program was built from the sources as they are now.
 pub fn program(name: &str) -> PathBuf {
+    static FRESHNESS: LazyLock<Finished> = LazyLock::new(|| {
+        Finished::of(Command::new(repository().join("scripts/fresh-bin.sh")).arg("check"))
+    });
+    assert_eq!(FRESHNESS.code, 0, "{}", FRESHNESS.stderr);
     let path = ["bin", "bin/support"].map(|folder| repository().join(folder).join(name));
     path.into_iter()
         .find(|path| path.exists())
-        .unwrap_or_else(|| panic!("{name} is not built; run `make test`"))
+        .unwrap_or_else(|| panic!("{name} is not built; run `make test-programs`"))
 }
 
 pub fn eventually(what: &str, mut holds: impl FnMut() -> bool) {
