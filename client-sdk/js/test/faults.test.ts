@@ -2,7 +2,10 @@
 
 import assert from "node:assert/strict";
 import { randomBytes } from "node:crypto";
+import { once } from "node:events";
 import { chmod, mkdir, mkdtemp, readdir, readFile, rm, writeFile } from "node:fs/promises";
+import { createServer } from "node:http";
+import type { AddressInfo } from "node:net";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { after, test, type TestContext } from "node:test";
@@ -142,6 +145,17 @@ test("a connection that is open but silent is replaced", async () => {
   assert.ok(link.connections > pooled);
 });
 
+test("a server cannot keep a call alive by trickling bytes", async () => {
+  const server = createServer((_, response) => {
+    const timer = setInterval(() => response.write("."), 50);
+    response.on("close", () => clearInterval(timer));
+  });
+  await once(server.listen(0, "127.0.0.1").unref(), "listening");
+  const pir = `http://127.0.0.1:${(server.address() as AddressInfo).port}`;
+  const client = dev.client({ servers: { pir }, timeout_seconds: 1 });
+  await assert.rejects(client.get("people", ANN, { timeoutMs: 30_000 }), /within 1 s/);
+});
+
 for (const [direction, dataset, keys] of [
   ["an upload", "people", strangers(50)],
   ["a download", "heavy", strangers(3)],
@@ -195,4 +209,16 @@ test("beside a read-only configuration, the state goes to the user's folder or t
     assert.match(await readFile(join(writable, folder, state), "latin1"), /^quoth\/v2\/log-state/);
   }
   assert.match(await ask("refused"), /^BadInputError: .*state/);
+
+  // A state that is there and cannot be read might have shown a rollback, so it is not passed over.
+  const [name = ""] = (await readdir(join(writable, "xdg/quoth"))).sort();
+  await mkdir(join(writable, "broken/quoth", name), { recursive: true });
+  assert.match(await ask("default", join(writable, "broken")), /^BadInputError: .*EISDIR/);
+
+  // Another user's folder is no obstacle to a client that has a state_dir.
+  await chmod(mounted, 0o755);
+  await mkdir(join(mounted, "client-state"), { mode: 0 });
+  assert.equal(await ask("chosen"), "Oslo");
+  assert.match(await ask("default"), /^BadInputError: .*EACCES/);
+  await chmod(join(mounted, "client-state"), 0o755);
 });
