@@ -1,7 +1,7 @@
 """Quoth's engines beside their peers, from 2^16 to 2^23 records of 128 bytes.
 
-Rewrites the table, the plot and the sizing guide of docs/design/performance.md, unless it is given the
-exponents of other sizes to run. Exits 1 if a target is missed.
+Rewrites the table, the plot and the sizing guide of docs/design/performance.md, unless it is
+given the exponents of other sizes to run. Exits 1 if a target is missed.
 """
 
 import contextlib

@@ -4,7 +4,7 @@ JS := client-sdk/js
 JS_TOOLS := $(JS)/node_modules/.bin
 WASM := --locked --release --package quoth-wasm --lib --target wasm32-unknown-unknown
 # Browsers download the module, so it is linked whole, and the code that does no arithmetic is kept short.
-WASM_SMALL := $(addprefix --config profile.release.,lto=true codegen-units=1 \
+WASM_SMALL := $(addprefix --config profile.release.,lto=true \
 	$(patsubst %,package.%.opt-level=\"s\",quoth-client-core quoth-wasm))
 JS_SOURCES := $(addprefix $(JS)/,src page test bench build.js eslint.config.js) examples/js
 
