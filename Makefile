@@ -3,6 +3,8 @@
 CARGO_HOME ?= $(HOME)/.cargo
 export PATH := $(CURDIR)/.tools/go/bin:$(CARGO_HOME)/bin:$(PATH)
 CARGO_TARGET_DIR ?= target
+# Cargo counts its own jobs, and would warn that it cannot join those of a parallel make.
+export CARGO_MAKEFLAGS :=
 PYTHON := .venv/bin/python
 # Static programs with no path of this machine in them. Tests and lints share the compiled packages.
 GO_ENV := CGO_ENABLED=0 GOFLAGS="-trimpath $$(go env GOFLAGS)"
