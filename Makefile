@@ -62,7 +62,7 @@ build-go: go fresh-bin
 
 enclaves: setup fresh-bin ## Build only the enclaves into bin/
 	for enclave in $(ENCLAVES); do scripts/build-enclave.sh "$$enclave" || exit; done
-	install -D -t bin $(ENCLAVES:%=$(CARGO_TARGET_DIR)/enclave/%)
+	install --compare -D -t bin $(ENCLAVES:%=$(CARGO_TARGET_DIR)/enclave/%)
 
 reproducible: setup ## Check that two clones of the last commit build the same enclaves
 	@scripts/check-reproducible.sh
