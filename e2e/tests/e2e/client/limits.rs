@@ -52,19 +52,16 @@ fn a_deadline_or_a_cancellation_stops_a_large_request_within_a_second() {
 fn memory_does_not_grow_with_the_number_of_keys() {
     let dev = Dev::start(&[]);
     dev.publish("data", format!("k,v\nlarge,{}\n", "x".repeat(1_000_000)), "--value v");
-    let peak_mebibytes = |count| {
-        let mut command = dev.command(&["get", "data"]);
-        let mut child = command.args(numbers(count)).stdout(Stdio::null()).spawn().unwrap();
-        let mut peak = 0;
-        while let Some(text) = Process::status(child.id(), "VmHWM") {
-            peak = text.trim_end_matches(" kB").parse::<u64>().unwrap() >> 10;
-            std::thread::sleep(Duration::from_millis(10));
-        }
-        assert_eq!(child.wait().unwrap().code(), Some(1), "every key is absent");
-        peak
-    };
-    // Each key's reply takes about 10 MiB.
-    let (few, many) = (peak_mebibytes(15), peak_mebibytes(45));
-    println!("{few} MiB for 15 keys, and {many} MiB for 45");
-    assert!(many < few + 100);
+    let mut command = dev.command(&["get", "data"]);
+    // Otherwise each thread keeps what it has freed, and the peak depends on which threads ran.
+    command.env("MALLOC_ARENA_MAX", "1");
+    let mut child = command.args(numbers(60)).stdout(Stdio::null()).spawn().unwrap();
+    let mut peak_mebibytes = 0;
+    while let Some(text) = Process::status(child.id(), "VmHWM") {
+        peak_mebibytes = text.trim_end_matches(" kB").parse::<u64>().unwrap() >> 10;
+        std::thread::sleep(Duration::from_millis(10));
+    }
+    assert_eq!(child.wait().unwrap().code(), Some(1), "every key is absent");
+    // Each key's reply takes about 10 MiB, so to hold them all would take 600.
+    assert!((10..350).contains(&peak_mebibytes), "{peak_mebibytes} MiB");
 }
