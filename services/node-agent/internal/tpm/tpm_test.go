@@ -3,6 +3,7 @@ package tpm
 import (
 	"bytes"
 	"errors"
+	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -23,8 +24,10 @@ func startSoftwareTPM(t *testing.T, dir string) (string, func()) {
 	}
 	stop := func() { _, _ = swtpm.Process.Kill(), swtpm.Wait() }
 	t.Cleanup(stop)
+	// The socket's file appears a moment before swtpm listens on it.
 	for range 3000 {
-		if _, err := os.Stat(socket); err == nil {
+		if connection, err := new(net.Dialer).DialContext(t.Context(), "unix", socket); err == nil {
+			_ = connection.Close()
 			break
 		}
 		time.Sleep(10 * time.Millisecond)
