@@ -74,7 +74,8 @@ demo: build-rust ## Look up and intersect privately with real data, and see a ta
 check: export CARGO_PROFILE_RELEASE_INCREMENTAL := true
 check: export CARGO_PROFILE_RELEASE_CODEGEN_UNITS := 256
 check: python go node ## After an edit: run the lints, and the tests that need no deployment
-	@$(MAKE) --no-print-directory --jobs=2 --output-sync WASM_SMALL= test-libraries lint test-go
+	@$(MAKE) --no-print-directory --jobs=2 --output-sync $(addprefix --old-file=,setup $^) \
+		WASM_SMALL= test-libraries lint test-go
 
 test: test-rust test-go ## Run every test but those of S3, faults, the operator, the cluster and the sealed image
 
