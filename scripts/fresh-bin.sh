@@ -8,7 +8,7 @@ set -euo pipefail
 cd "$(dirname "$0")/.."
 
 digest() {
-  find appliance cli client-sdk crates e2e examples merkle-commit operator proto services \
+  find appliance cli client-sdk crates e2e examples internal merkle-commit operator proto services \
     Cargo.{toml,lock} go.{mod,sum} scripts/build-enclave.sh \
     \( -name target -o -name node_modules -o -path 'client-sdk/js/build' -o -path 'client-sdk/js/dist' \) -prune -o \
     -type f ! -name '*_test.go' ! -name '*.md' ! -name '.*' \

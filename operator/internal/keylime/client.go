@@ -2,19 +2,15 @@
 package keylime
 
 import (
-	"bytes"
 	"context"
 	"crypto/tls"
-	"crypto/x509"
-	"encoding/json"
 	"errors"
-	"fmt"
-	"io"
 	"net/http"
 	"net/url"
-	"os"
 	"path/filepath"
 	"time"
+
+	"quoth.invalid/quoth/internal/keylimehttp"
 )
 
 // The values of an agent's attestation_status. Its operational_state is no use, since a failure does not change it.
@@ -26,9 +22,8 @@ const (
 
 const (
 	// The prefix avoids a clash with any other agent that the node runs for the same Keylime.
-	idPrefix         = "quoth-"
-	requestTimeout   = 10 * time.Second
-	maxResponseBytes = 1 << 20
+	idPrefix       = "quoth-"
+	requestTimeout = 10 * time.Second
 )
 
 // ErrUnknown means that the service does not list the agent.
@@ -36,7 +31,7 @@ var ErrUnknown = errors.New("no such agent")
 
 // Client calls the registrar and the verifier.
 type Client struct {
-	http                *http.Client
+	http                keylimehttp.Client
 	verifier, registrar string
 }
 
@@ -55,21 +50,13 @@ type Agent struct {
 
 // New takes a folder with ca.crt, and an administrator's tls.crt and tls.key.
 func New(verifier, registrar, folder string) (*Client, error) {
-	authority, err := os.ReadFile(filepath.Join(folder, "ca.crt"))
-	if err != nil {
-		return nil, err
-	}
-	roots := x509.NewCertPool()
-	if !roots.AppendCertsFromPEM(authority) {
-		return nil, errors.New("the ca.crt for Keylime holds no certificate")
-	}
 	// The files are read for each connection, so that a renewed certificate needs no restart.
 	own := func(*tls.CertificateRequestInfo) (*tls.Certificate, error) {
 		certificate, err := tls.LoadX509KeyPair(filepath.Join(folder, "tls.crt"), filepath.Join(folder, "tls.key"))
 		return &certificate, err
 	}
-	transport := &http.Transport{TLSClientConfig: &tls.Config{RootCAs: roots, GetClientCertificate: own}, IdleConnTimeout: time.Minute}
-	return &Client{&http.Client{Transport: transport, Timeout: requestTimeout}, verifier, registrar}, nil
+	client, err := keylimehttp.New(filepath.Join(folder, "ca.crt"), own, requestTimeout)
+	return &Client{client, verifier, registrar}, err
 }
 
 // Registration returns ErrUnknown until the agent has registered and shown that it holds its keys.
@@ -117,34 +104,17 @@ func (c *Client) remove(ctx context.Context, service, id string) error {
 }
 
 func (c *Client) call(ctx context.Context, method, service, id string, body map[string]any, results any) error {
-	var content []byte
-	if body != nil {
-		content, _ = json.Marshal(body)
+	address := service + "/v2.5/agents/" + idPrefix + url.PathEscape(id)
+	request := keylimehttp.Request{Method: method, URL: address, Body: body, ContentType: "application/json"}
+	var answer any
+	if results != nil {
+		answer = &struct {
+			Results any `json:"results"`
+		}{results}
 	}
-	request, err := http.NewRequestWithContext(ctx, method, service+"/v2.5/agents/"+idPrefix+url.PathEscape(id), bytes.NewReader(content))
-	if err != nil {
-		return err
-	}
-	if body != nil {
-		request.Header.Set("Content-Type", "application/json")
-	}
-	response, err := c.http.Do(request)
-	if err != nil {
-		return err
-	}
-	defer response.Body.Close() //nolint:errcheck // The body was only read.
-	answer, err := io.ReadAll(io.LimitReader(response.Body, maxResponseBytes))
-	switch {
-	case err != nil:
-		return err
-	case response.StatusCode == http.StatusNotFound:
+	err := c.http.Do(ctx, request, answer)
+	if refused, isRefusal := errors.AsType[*keylimehttp.RefusalError](err); isRefusal && refused.Status == http.StatusNotFound {
 		return ErrUnknown
-	case response.StatusCode >= http.StatusMultipleChoices:
-		return fmt.Errorf("%s %s: %s: %.200q", method, request.URL, response.Status, answer)
-	case results == nil:
-		return nil
 	}
-	return json.Unmarshal(answer, &struct {
-		Results any `json:"results"`
-	}{results})
+	return err
 }

@@ -11,10 +11,13 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promauto"
 
+	"quoth.invalid/quoth/internal/keylimehttp"
 	"quoth.invalid/quoth/services/node-agent/internal/tpm"
 )
 
 const (
+	requestTimeout = 20 * time.Second
+
 	// The verifier allows 15 new sessions a minute to an agent, and 50 to an address that many may share.
 	retryPause     = 5 * time.Second
 	quickRetries   = 24
@@ -34,7 +37,7 @@ var (
 type Agent struct {
 	id                  string
 	tpm                 *tpm.TPM
-	http                *http.Client
+	http                keylimehttp.Client
 	verifier, registrar string
 
 	token           string
@@ -44,7 +47,7 @@ type Agent struct {
 
 // NewAgent prepares an agent. It sends nothing until Run is called.
 func NewAgent(id string, chip *tpm.TPM, verifier, registrar, authorityFile string) (*Agent, error) {
-	client, err := newClient(authorityFile)
+	client, err := keylimehttp.New(authorityFile, nil, requestTimeout)
 	return &Agent{id: id, tpm: chip, http: client, verifier: verifier, registrar: registrar}, err
 }
 
@@ -54,14 +57,14 @@ func (a *Agent) Run(ctx context.Context) error {
 	var failures int
 	for {
 		pause, err := a.round(ctx)
-		refused, isRefusal := errors.AsType[*refusalError](err)
+		refused, isRefusal := errors.AsType[*keylimehttp.RefusalError](err)
 		switch {
 		case err == nil:
 			rounds.WithLabelValues("sent").Inc()
 			lastQuote.SetToCurrentTime()
 			a.registrationGap, lastError, failures = 0, "", 0
-		case isRefusal && refused.retryAfter > 0:
-			pause = refused.retryAfter
+		case isRefusal && refused.RetryAfter > 0:
+			pause = refused.RetryAfter
 		default:
 			rounds.WithLabelValues("failed").Inc()
 			a.token, pause = "", retryPause
@@ -97,7 +100,7 @@ func (a *Agent) registerIfDue(ctx context.Context) error {
 		return nil
 	}
 	// Check that the registrar is up before giving the TPM slow work.
-	if err := a.send(ctx, http.MethodGet, a.registrar+"/version", plainJSON, nil, nil); err != nil {
+	if err := a.send(ctx, http.MethodGet, a.registrar+"/version", nil, nil); err != nil {
 		return err
 	}
 	a.registeredAt = time.Now()

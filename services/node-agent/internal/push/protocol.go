@@ -15,6 +15,8 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"quoth.invalid/quoth/internal/keylimehttp"
 )
 
 const pcrCount = 24
@@ -54,7 +56,7 @@ func (a *Agent) register(ctx context.Context) error {
 			} `json:"results"`
 		}
 		keys := object{"ek_tpm": endorsementKey, "aik_tpm": a.tpm.AttestationKey}
-		if err := a.send(ctx, http.MethodPost, agent, plainJSON, keys, &answer); err != nil {
+		if err := a.send(ctx, http.MethodPost, agent, keys, &answer); err != nil {
 			return nil, nil, err
 		}
 		return parseCredentialFile(answer.Results.Blob)
@@ -64,7 +66,7 @@ func (a *Agent) register(ctx context.Context) error {
 	}
 	tag := hmac.New(sha512.New384, base64.StdEncoding.AppendEncode(nil, secret))
 	tag.Write([]byte(a.id))
-	return a.send(ctx, http.MethodPost, agent+"/activate", plainJSON, object{"auth_tag": hex.EncodeToString(tag.Sum(nil))}, nil)
+	return a.send(ctx, http.MethodPost, agent+"/activate", object{"auth_tag": hex.EncodeToString(tag.Sum(nil))}, nil)
 }
 
 func (a *Agent) authenticate(ctx context.Context) error {
@@ -83,7 +85,7 @@ func (a *Agent) authenticate(ctx context.Context) error {
 	method["data"] = object{"message": proof.Message, "signature": proof.Signature}
 	path := "/sessions/" + url.PathEscape(fmt.Sprint(session.Data.ID))
 	if err := a.sendResource(ctx, http.MethodPatch, path, "session", object{"agent_id": a.id, "authentication_provided": []object{method}}, &session); err != nil {
-		if refused, isRefusal := errors.AsType[*refusalError](err); isRefusal && refused.retryAfter == 0 {
+		if refused, isRefusal := errors.AsType[*keylimehttp.RefusalError](err); isRefusal && refused.RetryAfter == 0 {
 			// The verifier's message has a new session ID each time, so it would be logged on every retry.
 			return errUnlisted
 		}
