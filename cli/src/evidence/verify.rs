@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use anyhow::Result;
-use quoth_client::{Client, Config, Membership};
+use quoth_client::{Client, Config};
 
 use crate::admin::date;
 use crate::output;
@@ -20,8 +20,7 @@ pub struct Arguments {
 pub fn run(config: Config, arguments: &Arguments) -> Result<()> {
     let bundle = super::open(&Client::new(config)?, &arguments.file)?;
     for (key, value) in &bundle.answers {
-        let outcome = value.clone().map_or(Membership::Absent, |it| Membership::Found(Some(it)));
-        output::answer(key, &outcome, bundle.proof(), arguments.json)?;
+        output::answer(key, &value.clone().into(), bundle.proof(), arguments.json)?;
     }
     let heading = format!("Verified as of {}:", date(bundle.saved_at));
     output::explain(&heading, bundle.proof());

@@ -58,11 +58,11 @@ pub struct Items {
     found: Vec<Membership<Vec<u8>>>,
 }
 
-/// The result of an intersection.
+/// The result of a lookup or an intersection.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Matches {
-    /// For each item, in order, what became of it.
+    /// For each key or item, in order, what became of it.
     pub items: Vec<Membership<Value>>,
     /// What the receipts proved.
     pub proof: Proof,
@@ -198,10 +198,7 @@ impl Question for Items {
 
     fn finish(self, proof: Proof, _: Option<&mut Bundle>) -> Matches {
         let item = |&place: &usize| match &self.found[place] {
-            Membership::Found(Some(label)) => proof
-                .dataset
-                .value(label)
-                .map_or(Membership::Absent, |it| Membership::Found(Some(it))),
+            Membership::Found(Some(label)) => proof.dataset.value(label).into(),
             Membership::Found(None) => Membership::Found(None),
             Membership::Absent => Membership::Absent,
             Membership::Unresolved => Membership::Unresolved,

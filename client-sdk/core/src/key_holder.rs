@@ -29,8 +29,8 @@ impl KeyHolder {
         Self { reuse_keys, make_external: None, kept: Mutex::default() }
     }
 
-    /// A holder whose secret keys other code makes and keeps. That code is asked to decrypt only by
-    /// a [`VerifiedLookup`](crate::VerifiedLookup), and is dropped where a secret would be destroyed.
+    /// A holder whose secret keys other code makes and keeps. That code is asked to decrypt only
+    /// verified replies, and is dropped where a secret would be destroyed.
     pub fn external(
         reuse_keys: bool,
         make: impl Fn() -> Result<Box<dyn ExternalKey>, ExternalError> + Send + Sync + 'static,

@@ -10,10 +10,12 @@
 //! | 1: the log | [`VerifiedLog`] | [`Reader::finish`](quoth_merkle_commit::log::Reader::finish) |
 //! | 2: the manifest | [`Dataset`] | [`Verifier::live_versions`] |
 //! | For a set, the OPRF's proofs | [`EvaluatedItems`] | [`BlindedItems::verify`] |
-//! | 3 to 9: every receipt | [`VerifiedLookup`], [`VerifiedIntersection`], [`VerifiedEvaluation`] | [`Lookup::verify`], [`Intersection::verify`], [`Evaluation::verify`] |
+//! | 3 to 9: every receipt | [`VerifiedExchange`] | [`Exchange::verify`] |
 //!
-//! Their `decrypt` methods are the only use of a secret key on bytes from outside. A lookup that has
-//! not been verified has no such method:
+//! A secret key meets bytes from outside in one function, which demands a [`VerifiedExchange`].
+//! A machine calls it for each step of a request. [`Lookup`], [`Intersection`] and [`Evaluation`]
+//! take the same path in a single step, for a caller that carries the messages itself, as the
+//! tests of dishonest servers do. A lookup that has not been verified cannot be decrypted:
 //!
 //! ```compile_fail,E0599
 //! fn skip_the_checks(lookup: quoth_client_core::Lookup) {
@@ -55,7 +57,7 @@ pub use exchange::{Call, EvaluationKeys, Exchange, Proof, Response, VerifiedExch
 pub use intersection::{BlindedItems, EvaluatedItems, Intersection, Matches, VerifiedIntersection};
 pub use key_holder::KeyHolder;
 pub use keys::Keys;
-pub use lookup::{Answers, Lookup, VerifiedLookup};
+pub use lookup::{Lookup, VerifiedLookup};
 pub use machine::{Action, Event, Machine, Place, Request, RequestKind, Step, Time};
 pub use operation::{Host, Operation, Options, Outcome, Serving, Session};
 pub use question::{Encrypted, Verified};

@@ -4,12 +4,11 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use quoth_records::Value;
 use quoth_rows::Opening;
 use quoth_scheme::lookup::{LookupPlan, Pending, Schedule};
 
 use crate::question::{Encrypted, Outline, Question, Verified, VerifiedReply};
-use crate::{Bundle, Dataset, Error, Keys, Matches, Membership, Proof, RequestError, VerifyError};
+use crate::{Bundle, Dataset, Keys, Matches, Membership, Proof, RequestError, VerifyError};
 
 /// Allowed for finding a record and copying it out, for each byte of the reply that held its rows.
 const NANOSECONDS_PER_REPLY_BYTE: u64 = 2;
@@ -34,47 +33,6 @@ pub struct WantedKeys {
     found: Vec<Option<Vec<u8>>>,
     /// For a bundle, each wanted key and the rows that prove its answer.
     claims: Option<Vec<(String, Option<Opening>)>>,
-}
-
-/// The result of a lookup.
-#[derive(Clone, Debug)]
-#[non_exhaustive]
-pub struct Answers {
-    /// For each key, its value, or `None` if it is proven absent or is unresolved.
-    pub values: Vec<Option<Value>>,
-    /// The indices of the keys that a batch had no room for. Nothing is known of those.
-    /// `quoth_client` returns no `Answers` that have any.
-    pub unresolved: Vec<usize>,
-    /// What the receipts proved.
-    pub proof: Proof,
-}
-
-impl From<Answers> for Matches {
-    fn from(Answers { values, unresolved, proof }: Answers) -> Self {
-        let status = |(index, value)| match value {
-            Some(value) => Membership::Found(Some(value)),
-            None if unresolved.contains(&index) => Membership::Unresolved,
-            None => Membership::Absent,
-        };
-        Self { items: values.into_iter().enumerate().map(status).collect(), proof }
-    }
-}
-
-/// An unresolved key is an error, so that it cannot be taken for an absent one.
-impl TryFrom<Matches> for Answers {
-    type Error = Error;
-
-    fn try_from(Matches { items, proof }: Matches) -> Result<Self, Error> {
-        let value = |(position, item)| match item {
-            Membership::Found(value) => Ok(value),
-            Membership::Absent => Ok(None),
-            Membership::Unresolved => Err(Error::BadInput(format!(
-                "key {position} is unresolved: the batch had no room for it; `get_batch` gives the others"
-            ))),
-        };
-        let values = (1_usize..).zip(items).map(value).collect::<Result<_, _>>()?;
-        Ok(Self { values, unresolved: Vec::new(), proof })
-    }
 }
 
 impl Lookup {
@@ -122,7 +80,7 @@ impl WantedKeys {
 }
 
 impl Question for WantedKeys {
-    type Output = Answers;
+    type Output = Matches;
 
     fn outline(&self) -> &Outline {
         &self.outline
@@ -158,13 +116,14 @@ impl Question for WantedKeys {
         }
     }
 
-    fn finish(self, proof: Proof, bundle: Option<&mut Bundle>) -> Answers {
+    fn finish(self, proof: Proof, bundle: Option<&mut Bundle>) -> Matches {
         if let Some((bundle, claims)) = bundle.zip(self.claims) {
             bundle.claim(claims.iter().filter_map(|(key, opening)| Some((key, opening.as_ref()?))));
         }
-        let places = &self.schedule.keys;
-        let unresolved = (0..places.len()).filter(|&key| places[key].is_none()).collect();
-        let values = self.found.into_iter().map(|stored| proof.dataset.value(&stored?)).collect();
-        Answers { values, unresolved, proof }
+        let item = |(place, stored): (&Option<_>, Option<Vec<u8>>)| match place {
+            Some(_) => stored.and_then(|stored| proof.dataset.value(&stored)).into(),
+            None => Membership::Unresolved,
+        };
+        Matches { items: self.schedule.keys.iter().zip(self.found).map(item).collect(), proof }
     }
 }

@@ -56,13 +56,9 @@ pub fn evaluations(py: Python, outcome: Outcome<Evaluated>) -> PyResult<Py<PyAny
 
 pub fn verified_bundle(py: Python, bundle: VerifiedBundle) -> PyResult<Py<PyAny>> {
     let proof = proof(py, bundle.proof(), None)?;
-    let claims = bundle.answers.into_iter().map(|(key, value)| (key, membership(value)));
+    let claims = bundle.answers.into_iter().map(|(key, value)| (key, value.into()));
     let fields = (bundle.saved_at, list(&proof, claims)?, &proof);
     Ok(class(py, "VerifiedBundle")?.call1(fields)?.unbind())
-}
-
-fn membership(value: Option<Value>) -> Membership<Value> {
-    value.map_or(Membership::Absent, |value| Membership::Found(Some(value)))
 }
 
 fn list(

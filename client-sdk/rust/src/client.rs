@@ -5,9 +5,9 @@ use std::sync::{Mutex, PoisonError};
 
 use quoth_apsi::oprf::{Input, Output};
 use quoth_client_core::{
-    Answers, Bundle, Config, Dataset, Engines, Error, Evaluated, ExternalError, ExternalKey, Host,
-    KeyHolder, Matches, Operation, Options, Outcome, Proof, Serving, Session, Value, Values,
-    VerifiedBundle, VerifiedExchange, VerifiedLog,
+    Bundle, Config, Dataset, Engines, Error, Evaluated, ExternalError, ExternalKey, Host,
+    KeyHolder, Matches, Membership, Operation, Options, Outcome, Proof, Serving, Session, Value,
+    Values, VerifiedBundle, VerifiedExchange, VerifiedLog,
 };
 use quoth_merkle_commit::Manifest;
 use tokio::time::Instant;
@@ -34,6 +34,16 @@ pub struct Client {
 pub struct Answer {
     /// `None` if the key is proven absent.
     pub value: Option<Value>,
+    /// What the receipts proved.
+    pub proof: Proof,
+}
+
+/// The result of looking up several keys.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Answers {
+    /// For each key, its value, or `None` if it is proven absent.
+    pub values: Vec<Option<Value>>,
     /// What the receipts proved.
     pub proof: Proof,
 }
@@ -76,7 +86,7 @@ impl Client {
 
     /// Looks up one key. The keys of an index dataset are decimal numbers from 0.
     pub async fn get(&self, dataset: &str, key: &str) -> Result<Answer, Error> {
-        let Answers { mut values, proof, .. } = self.get_many(dataset, &[key]).await?;
+        let Answers { mut values, proof } = self.get_many(dataset, &[key]).await?;
         Ok(Answer { value: values.pop().flatten(), proof })
     }
 
@@ -88,7 +98,7 @@ impl Client {
         dataset: &str,
         keys: &[impl AsRef<str>],
     ) -> Result<Answers, Error> {
-        self.get_batch(dataset, keys).await?.try_into()
+        self.get_batch(dataset, keys).await.and_then(Answers::new)
     }
 
     /// [`Client::get_many`], with a bundle that proves the answers to anyone who trusts the log.
@@ -98,11 +108,11 @@ impl Client {
         keys: &[impl AsRef<str>],
     ) -> Result<Saved<Answers>, Error> {
         let Saved { outcome, bundle } = self.get_batch_and_save(dataset, keys).await?;
-        Ok(Saved { outcome: outcome.and_then(Answers::try_from), bundle })
+        Ok(Saved { outcome: outcome.and_then(Answers::new), bundle })
     }
 
     /// Sends what [`Client::get_many`] does, and gives each key a status. If the dataset was
-    /// published for batches, a key is on rare occasions [`Unresolved`](crate::Membership::Unresolved).
+    /// published for batches, a key is on rare occasions [`Unresolved`](Membership::Unresolved).
     pub async fn get_batch(
         &self,
         dataset: &str,
@@ -270,6 +280,20 @@ impl Client {
 
 fn owned(texts: &[impl AsRef<str>]) -> Vec<String> {
     texts.iter().map(|text| text.as_ref().to_owned()).collect()
+}
+
+impl Answers {
+    /// An unresolved key is an error, so that it cannot be taken for an absent one.
+    fn new(Matches { items, proof, .. }: Matches) -> Result<Self, Error> {
+        let value = |(position, item)| match item {
+            Membership::Found(value) => Ok(value),
+            Membership::Absent => Ok(None),
+            Membership::Unresolved => Err(Error::BadInput(format!(
+                "key {position} is unresolved: the batch had no room for it; `get_batch` gives the others"
+            ))),
+        };
+        Ok(Self { values: (1_usize..).zip(items).map(value).collect::<Result<_, _>>()?, proof })
+    }
 }
 
 impl<T> Saved<T> {

@@ -16,11 +16,11 @@ mod client;
 mod deadline;
 mod driver;
 
-pub use client::{Answer, Client, Saved};
+pub use client::{Answer, Answers, Client, Saved};
 pub use deadline::within;
 pub use quoth_client_core::{
-    Answers, Attested, Bundle, BundleError, Config, Dataset, Engines, Error, Evaluated,
-    ExternalError, ExternalKey, Level, Matches, Membership, Outage, Proof, Protocol,
-    PublisherFiles, QuotaSpent, Receipt, Servers, Serving, Value, Values, VerifiedBundle,
-    VerifiedExchange, VerifyError,
+    Attested, Bundle, BundleError, Config, Dataset, Engines, Error, Evaluated, ExternalError,
+    ExternalKey, Kind, Level, Matches, Membership, Outage, Proof, Protocol, PublisherFiles,
+    QuotaSpent, Receipt, Servers, Serving, Value, Values, VerifiedBundle, VerifiedExchange,
+    VerifyError,
 };

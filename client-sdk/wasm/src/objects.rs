@@ -75,11 +75,10 @@ pub fn evaluations(Outcome { result, bundle }: Outcome<Evaluated>) -> JsValue {
 }
 
 pub fn verified_bundle(verified: VerifiedBundle) -> JsValue {
-    let found = |value| Membership::Found(Some(value));
     object! {
         savedAt: verified.saved_at as f64,
         proof: proof(verified.proof()),
-        items: array(verified.answers, |(key, it)| item(&key, it.map_or(Membership::Absent, found))),
+        items: array(verified.answers, |(key, it)| item(&key, it.into())),
     }
 }
 

@@ -121,7 +121,7 @@ fn a_query_and_its_reply_take_under_200_kb() {
     let lookup = lab.lookup("data", &["9999"]);
     let responses = served.answer(lookup.exchange());
     let bytes = lookup.exchange().calls()[0].queries[0].len() + responses[0].replies[0].len();
-    let values = lab.verify(lookup, responses).unwrap().decrypt().unwrap().values;
-    assert_eq!(values, [Some(quoth_client::Value::Raw(data[999_900..].to_vec()))]);
+    let items = lab.verify(lookup, responses).unwrap().decrypt().unwrap().items;
+    assert_eq!(items, [Some(quoth_client::Value::Raw(data[999_900..].to_vec())).into()]);
     assert_eq!(bytes, 166_024);
 }

@@ -168,7 +168,7 @@ fn a_malformed_record_that_reaches_a_client_is_absent_there_and_in_its_bundle() 
         let response = lab.forge(exchange, &exchange.calls()[0], replies, Vec::new());
         let (answers, bundle) = lab.verify(lookup, vec![response]).unwrap().decrypt_and_save();
         let whole = Value::Fields(vec![("city".into(), people[0].1.into())]);
-        assert_eq!(answers.unwrap().values, [Some(whole), None, None]);
+        assert_eq!(answers.unwrap().items, [Some(whole), None, None].map(Into::into));
 
         lab.dev.write("bundle", bundle.to_bytes());
         let lines = lab.dev.quoth("verify bundle --json --config lab.toml").expect(0, "").json();

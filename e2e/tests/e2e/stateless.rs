@@ -90,7 +90,7 @@ fn an_altered_c1_reply_or_seed_is_refused_before_decrypting() {
         lab.verify(lookup, responses)
     };
     let (honest, bundle) = verified_after(&|_, _| {}).unwrap().decrypt_and_save();
-    assert_eq!(honest.unwrap().values, [Some(Value::Raw(vec![7; 100]))]);
+    assert_eq!(honest.unwrap().items, [Some(Value::Raw(vec![7; 100])).into()]);
 
     // A saved row that says something else, in a bundle whose own hash is put right.
     let mut body = bundle.to_bytes().split_off(Bundle::START.len() + size_of::<Digest>());
@@ -158,7 +158,7 @@ fn exchanges_that_wait_together_get_what_each_would_alone() {
     });
     for (key, (lookup, responses)) in (1..).zip(lookups.into_iter().zip(responses)) {
         assert!(responses[0].replies == served.answer(lookup.exchange())[0].replies);
-        let values = lab.verify(lookup, responses).unwrap().decrypt().unwrap().values;
-        assert_eq!(values, vec![Some(Value::Raw(vec![key; 100])); 1 + usize::from(key) % 2]);
+        let items = lab.verify(lookup, responses).unwrap().decrypt().unwrap().items;
+        assert_eq!(items, vec![Some(Value::Raw(vec![key; 100])).into(); 1 + usize::from(key) % 2]);
     }
 }

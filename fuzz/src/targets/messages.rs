@@ -119,7 +119,7 @@ fn set() -> Vec<Sample> {
     let plan = quoth_apsi::Plan::from_manifest(&saved.manifest).unwrap();
     let database = Arc::new(quoth_apsi::Database::new(plan.clone(), &saved.rows).unwrap());
     let (a, client) = (database.clone(), quoth_apsi::Client::generate(plan.clone()).unwrap());
-    let (_, placement) = client.query(&[plan.member(&Output([1; 32]))]).unwrap();
+    let placement = client.place(&[plan.member(&Output([1; 32]))]);
     let keys = database.parse_keys(&saved.keys).unwrap();
     let reply = database.answer(&keys, database.parse_query(&saved.query).unwrap());
     vec![
@@ -127,7 +127,9 @@ fn set() -> Vec<Sample> {
         sample(saved.query, move |bytes| {
             database.parse_query(bytes).map(|query| database.answer(&keys, query)).is_ok()
         }),
-        sample(reply, move |bytes| client.open(&placement, &[bytes]).is_ok()),
+        sample(reply, move |bytes| {
+            client.decrypt(bytes).map(|slots| client.look_up(&placement, &[slots])).is_ok()
+        }),
         sample(saved.rows, move |bytes| quoth_apsi::Database::new(plan.clone(), bytes).is_ok()),
     ]
 }

@@ -39,9 +39,7 @@ impl Operation {
             let secret = self.session.keys.keys_for(&version)?;
             Ok(WantedKeys::new(version, secret, keys, self.options.save)?)
         };
-        let Outcome { result, bundle } =
-            self.ask(dataset, Dataset::of_the_latest_kind, prepare).await?;
-        Ok(Outcome { result: result.map(Matches::from), bundle })
+        self.ask(dataset, Dataset::of_the_latest_kind, prepare).await
     }
 
     /// Finds which items are in a set, and their labels. The server sees how many there are.

@@ -31,6 +31,13 @@ pub enum Membership<Label> {
     Unresolved,
 }
 
+/// A value that was found, or `None` for one that is proven absent.
+impl<Label> From<Option<Label>> for Membership<Label> {
+    fn from(value: Option<Label>) -> Self {
+        value.map_or(Self::Absent, |value| Self::Found(Some(value)))
+    }
+}
+
 impl Client {
     /// Draws a fresh key.
     pub fn generate(plan: Plan) -> Result<Self, RandomnessUnavailable> {
@@ -44,12 +51,6 @@ impl Client {
             packed::write_relin_key(&self.plan.engine.bfv, &self.key.relin_key()?, &mut bytes);
         }
         Ok(bytes)
-    }
-
-    /// [`Client::place`], and then [`Client::encrypt`].
-    pub fn query(&self, members: &[Member]) -> Result<(Vec<u8>, Placement), RandomnessUnavailable> {
-        let placement = self.place(members);
-        Ok((self.encrypt(&placement)?, placement))
     }
 
     /// Finds bins for different members, in a time that depends on them.
@@ -85,16 +86,6 @@ impl Client {
             })
         });
         Ok(powers.collect::<Result<Vec<_>, _>>()?.concat())
-    }
-
-    /// [`Client::decrypt`] for each shard's reply to a query, and then [`Client::look_up`].
-    pub fn open(
-        &self,
-        placement: &Placement,
-        replies: &[&[u8]],
-    ) -> Result<Vec<Membership<Vec<u8>>>, ReplyError> {
-        let shards: Result<Vec<_>, _> = replies.iter().map(|reply| self.decrypt(reply)).collect();
-        Ok(self.look_up(placement, &shards?))
     }
 
     /// Decrypts all of one shard's reply, in a time that does not depend on its content. Call this

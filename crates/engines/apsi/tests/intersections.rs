@@ -54,12 +54,13 @@ impl Set {
 
         let client = Client::generate(plan.clone()).unwrap();
         let members: Vec<_> = asked.iter().map(|(output, _)| plan.member(output)).collect();
-        let (query, placement) = client.query(&members).unwrap();
+        let placement = client.place(&members);
+        let query = client.encrypt(&placement).unwrap();
         let keys = client.evaluation_keys().unwrap();
         let replies: Vec<_> =
             table.shards.iter().map(|rows| answer(plan, rows, &keys, &query)).collect();
-        let replies: Vec<&[u8]> = replies.iter().map(Vec::as_slice).collect();
-        let opened = client.open(&placement, &replies).unwrap();
+        let shards: Vec<_> = replies.iter().map(|reply| client.decrypt(reply).unwrap()).collect();
+        let opened = client.look_up(&placement, &shards);
         assert!(opened.iter().eq(asked.iter().map(|(_, expected)| expected)), "{plan:?}");
     }
 }
@@ -138,7 +139,8 @@ fn replies_are_the_same_bytes_on_one_thread_and_on_two() {
     let options = apsi_file(3, 1500, 20, 5, query, PRODUCTS);
     let Table { plan, shards } = Set::random(12_000, Some(5), rng).build(&options).unwrap();
     let client = Client::generate(plan.clone()).unwrap();
-    let (keys, (query, _)) = (client.evaluation_keys().unwrap(), client.query(&[]).unwrap());
+    let keys = client.evaluation_keys().unwrap();
+    let query = client.encrypt(&client.place(&[])).unwrap();
     let [one, two] = [1, 2].map(|threads| {
         let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap();
         pool.install(|| answer(&plan, &shards[0], &keys, &query))
@@ -153,12 +155,13 @@ fn a_member_without_a_bin_is_unresolved() {
     let Table { plan, shards } = set.build(&options).unwrap();
     let client = Client::generate(plan.clone()).unwrap();
     let members: Vec<_> = set.outputs.iter().map(|output| plan.member(output)).collect();
-    let (query, placement) = client.query(&members).unwrap();
+    let placement = client.place(&members);
+    let query = client.encrypt(&placement).unwrap();
     let reply = answer(&plan, &shards[0], &client.evaluation_keys().unwrap(), &query);
-    let opened = client.open(&placement, &[&reply]).unwrap();
+    let opened = client.look_up(&placement, &[client.decrypt(&reply).unwrap()]);
     assert!(opened.contains(&Membership::Unresolved) && opened.contains(&Membership::Found(None)));
     assert!(!opened.contains(&Membership::Absent));
-    assert!(client.open(&placement, &[&reply[1..]]).is_err());
+    assert!(client.decrypt(&reply[1..]).is_err());
 }
 
 #[test]
@@ -209,7 +212,7 @@ fn malformed_keys_queries_and_rows_are_refused() {
     assert_eq!(database.parse_keys(&[&[2], &keys[1..]].concat()).err(), Some(RequestError::Format));
     assert!(damaged(keys).iter().all(|keys| database.parse_keys(keys).is_err()));
     assert!(
-        damaged(client.query(&[]).unwrap().0)
+        damaged(client.encrypt(&client.place(&[])).unwrap())
             .iter()
             .all(|query| database.parse_query(query).is_err())
     );

@@ -90,8 +90,8 @@ fn traffic_has_the_same_shape_for_a_hit_a_long_value_and_a_miss() {
     assert!(shapes[0].len() == 2 && shapes[0] == shapes[1] && shapes[0] == shapes[2]);
     let values = lookups.map(|lookup| {
         let responses = served.answer(lookup.exchange());
-        lab.verify(lookup, responses).unwrap().decrypt().unwrap().values.remove(0)
+        lab.verify(lookup, responses).unwrap().decrypt().unwrap().items.remove(0)
     });
     let field = |text: String| Some(Value::Fields(vec![("value".into(), text)]));
-    assert_eq!(values, [field("1".into()), field("x".repeat(30_000)), None]);
+    assert_eq!(values, [field("1".into()), field("x".repeat(30_000)), None].map(Into::into));
 }

@@ -40,11 +40,16 @@ fn every_circuit_answers_rightly_at_its_largest_bundle() {
 
         let client = Client::generate(plan.clone()).unwrap();
         let members: Vec<_> = outputs[..50].iter().map(|output| plan.member(output)).collect();
-        let (query, placement) = client.query(&members).unwrap();
+        let placement = client.place(&members);
+        let query = client.encrypt(&placement).unwrap();
         let keys = database.parse_keys(&client.evaluation_keys().unwrap()).unwrap();
         let reply = database.answer(&keys, database.parse_query(&query).unwrap());
         let expected = [vec![Membership::Absent; 25], vec![Membership::Found(None); 25]].concat();
-        assert_eq!(client.open(&placement, &[&reply]).unwrap(), expected, "{settings:?}");
+        assert_eq!(
+            client.look_up(&placement, &[client.decrypt(&reply).unwrap()]),
+            expected,
+            "{settings:?}"
+        );
 
         // No table gives these: every coefficient at ±t/2, in a random pattern or all alike.
         let t = settings.plain_modulus;
