@@ -4,7 +4,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
-use quoth_client::{Client, Config, PublisherFiles};
+use quoth_client::{Client, Config, PublisherFiles, Servers};
 use quoth_merkle_commit::io::{Draft, FolderLog, LocalWitness, Log, LogServer, LogSource};
 use quoth_merkle_commit::log::{KeyKind, Reader, SigningKey, Statement, Subject, VerifiedLog};
 use quoth_publish::{OprfFolder, Publisher};
@@ -86,7 +86,10 @@ pub fn folder_log(config: &Config) -> Result<FolderLog> {
 
 /// The log as a client with this configuration sees it.
 pub fn verified_log(config: &Config) -> Result<VerifiedLog> {
-    crate::block_on(Client::new(config.clone())?.log())
+    // A typo in a server's URL must not hold up a revocation.
+    let mut config = config.clone();
+    config.servers = Servers::default();
+    crate::block_on(Client::new(config)?.log())
 }
 
 /// Resolves one of the paths in `[publish]`.

@@ -8,7 +8,7 @@ use quoth_merkle_commit::io::now;
 use quoth_merkle_commit::log::{Audit, Statement, Subject};
 use quoth_publish::{FileRecords, Leeway};
 
-use super::deployment::{auditor, client};
+use super::deployment::{auditor, client, store};
 use crate::exit::Exit;
 use crate::{block_on, output, publisher};
 
@@ -69,6 +69,10 @@ pub fn run(config: &Config, Arguments { compared, sign }: &Arguments) -> Result<
 
 pub fn diff(config: &Config, compared: &Compared) -> Result<()> {
     let dataset = compared.dataset(config)?;
+    if dataset.is_set() {
+        // Comparing may spend the server's quota, so a missing store is reported first.
+        store(config, compared.store.as_deref())?;
+    }
     let auditor = auditor(config, &dataset, compared.store.as_deref(), compared.leeway);
     let mut lines = auditor.diff(&compared.file)?;
     if lines.is_empty() {

@@ -97,6 +97,28 @@ fn unchanged_input_does_nothing_and_a_large_loss_needs_force() {
 }
 
 #[test]
+fn a_typo_in_a_servers_url_stops_only_the_commands_that_call_servers() {
+    let dev = Dev::start(&[]);
+    dev.write_config("typo.toml", "psi = \"http://", "psi = \"");
+    dev.write("table", "k,v\na,1\n");
+    dev.quoth("publish table --name table --config typo.toml").expect(0, "");
+    dev.quoth("get table a --config typo.toml").refused(2, "is unusable");
+    dev.quoth("revoke dataset table --config typo.toml").expect(0, "");
+    assert!(dev.quoth("list --config typo.toml").expect(0, "").stdout.contains("revoked"));
+}
+
+#[test]
+fn a_diff_of_a_set_asks_for_the_store_before_it_spends_any_quota() {
+    let dev = Dev::start(&[]);
+    dev.publish("set", "a\nb\n", "--mode set --batch 2");
+    let config = fs::read_to_string(dev.dir().join("quoth.toml")).unwrap();
+    dev.write("auditor.toml", config.split_once("[publish]").unwrap().0);
+    dev.write("set", "a\nc\n");
+    let refusal = dev.quoth("diff set set --config auditor.toml").expect(2, "--store");
+    assert!(!refusal.stderr.contains("OPRF"), "{refusal:?}");
+}
+
+#[test]
 fn a_diff_shows_what_would_change_and_a_rollback_undoes_it() {
     let dev = Dev::start(&[]);
     dev.write("items", "a\nc\n");
