@@ -53,7 +53,7 @@ run 0 quoth publish "$scratch/breached.txt" --name breached --mode set --normali
 
 say "Check three passwords. The server learns neither them nor the result"
 printf '%s\n' trustno1 'correct horse battery staple' letmein >"$scratch/mine.txt"
-run 0 quoth intersect breached "$scratch/mine.txt" --json --explain | tee "$scratch/matches"
+run 0 quoth intersect breached "$scratch/mine.txt" --json --explain 2>&1 | tee "$scratch/matches"
 [ "$(grep -c '"status":"found"' "$scratch/matches")" = 2 ]
 
 say "Ask for the vendor again, through a proxy that flips one bit of the reply (exit code 4)"
