@@ -118,7 +118,7 @@ pub fn explain(heading: &str, proof: &Proof) {
         eprintln!("    quote   covers these keys, queries and replies ({place})");
     }
     let meaning = match level {
-        Level::Dev => "a software TPM, which holds against nobody who can reach it",
+        Level::Dev => "a software TPM, so anyone who can reach it can forge receipts",
         Level::Host => "still trusts root on the node, and whoever can reach its TPM",
         Level::Sealed => "holds against root too",
     };

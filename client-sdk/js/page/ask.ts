@@ -21,7 +21,7 @@ const SET = { kind: "set", label: "Items", action: "Intersect", method: "interse
 const SCHEMES = new Map(Object.entries({ sealpir: LOOKUPS, stateless: LOOKUPS, apsi: SET }));
 
 const LEVELS: Record<Level, string> = {
-  dev: "A software TPM signed, which holds against nobody.",
+  dev: "A software TPM signed, so anyone who can reach it can forge receipts.",
   host: "That still trusts root on the node, and whoever can reach its TPM.",
   sealed: "That holds against root on the node too.",
 };

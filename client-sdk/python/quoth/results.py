@@ -108,5 +108,5 @@ class VerifiedBundle(_Proven):
     saved_at: int
     """In Unix seconds."""
     answers: list[Answer]
-    """Only Merkle paths prove these, so a set and the `sealpir` layout have none."""
+    """Only Merkle paths prove these, so a set and Microsoft's layout have none."""
     proof: Proof
