@@ -13,7 +13,7 @@ lint: lint-peers
 peers: setup fresh-bin
 	$(INSTALL_PEER) fhe --version =0.1.1 --example sealpir
 	$(INSTALL_PEER) --path $(BENCH_PROGRAMS)
-	cargo build $(WORKSPACE) --example bench_stateless --features quoth-client/bench
+	cargo build $(WORKSPACE) --example bench_stateless
 	install -D -t bin/support $(CARGO_TARGET_DIR)/release/examples/bench_stateless
 
 lint-peers: setup
