@@ -26,7 +26,9 @@ wheel: python-sdk python ## Build the Python SDK's wheel into dist/
 dist: archive wheel npm-package chart ## Build the release archive, the wheel, the npm package and the chart into dist/
 	cd dist && sha256sum quoth*-$(RELEASE)[-.]* >SHA256SUMS
 
+# Users compile the SDKs alone, without the features that the rest of the workspace turns on.
 test-dist: dist ## Make a verified lookup with each of those, outside the checkout
+	cargo check --locked --package quoth-python
 	@scripts/test-packages.sh archive wheel npm
 
 test-install: build python ## The same for installs from the last commit's git URL, which compile afresh

@@ -60,6 +60,7 @@ impl Deadline {
     }
 }
 
+#[cfg(test)]
 #[tokio::test]
 async fn the_earliest_limit_holds_even_for_work_that_is_not_a_clients() {
     let (short, long) = (Duration::from_millis(10), Duration::MAX);
