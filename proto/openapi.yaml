@@ -63,6 +63,7 @@ paths:
     post:
       operationId: evaluateOprf
       summary: Applies a set's OPRF (RFC 9497, ristretto255-SHA512, verifiable mode) to blinded items.
+      description: The proof's weights are hashed from the whole batch, as docs/design/sets.md describes.
       parameters:
         - $ref: "#/components/parameters/Dataset"
         - $ref: "#/components/parameters/DatasetHeader"

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Looks a network vendor up privately, checks passwords against a breach list, and shows a lie being
+# Looks a network vendor up privately, checks passwords against a breach list, and shows two lies being
 # caught.
 set -euo pipefail
 PATH=$(cd "$(dirname "$0")/../bin" && pwd -P):$PATH
@@ -56,9 +56,24 @@ printf '%s\n' trustno1 'correct horse battery staple' letmein >"$scratch/mine.tx
 run 0 quoth intersect breached "$scratch/mine.txt" --json --explain 2>&1 | tee "$scratch/matches"
 [ "$(grep -c '"status":"found"' "$scratch/matches")" = 2 ]
 
+# Writes tampered.toml, in which a server's URL is that of a dishonest proxy.
+tamper_with() {
+  local server
+  server=$(sed -n "s/^$1 = \"\(.*\)\"/\1/p" "$QUOTH_CONFIG")
+  start "$(dirname "$0")/../bin/support/quoth-tamper-proxy" "$server" "${@:2}"
+  sed "s|$server|http://${greeting##* }|" "$QUOTH_CONFIG" >"$scratch/tampered.toml"
+}
+
 say "Ask for the vendor again, through a proxy that flips one bit of the reply (exit code 4)"
-server=$(sed -n 's/^pir = "\(.*\)"/\1/p' "$QUOTH_CONFIG")
-start "$(dirname "$0")/../bin/support/quoth-tamper-proxy" "$server"
-sed "s|$server|http://${greeting##* }|" "$QUOTH_CONFIG" >"$scratch/tampered.toml"
+tamper_with pir
 run 4 quoth get vendors B827EB --config "$scratch/tampered.toml"
 echo "The reply was refused, and nothing was decrypted."
+
+say "Check the passwords again. Root on the node says that none was breached, and has the TPM sign (exit code 4)"
+tamper_with psi --as-root "$scratch"
+run 4 quoth intersect breached "$scratch/mine.txt" --config "$scratch/tampered.toml" --save "$scratch/forged.bundle"
+
+say "The TPM's signature is valid. The Merkle paths gave the forgery away, and a replay proves it (exit code 4)"
+run 0 quoth verify "$scratch/forged.bundle"
+run 4 quoth replay "$scratch/forged.bundle" | tee "$scratch/replayed"
+grep -q '^WRONG ANSWER' "$scratch/replayed"

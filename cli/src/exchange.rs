@@ -51,7 +51,7 @@ pub fn run(config: Config, arguments: &Arguments) -> Result<()> {
         write_atomically(path, reply)?;
     }
     let Proof { dataset, level, .. } = verified.proof();
-    eprintln!("verified: version {}, level {level}", dataset.manifest().version);
+    eprintln!("verified: version {}, level {level}; not proven", dataset.manifest().version);
     if arguments.explain {
         output::explain(output::BEFORE_DECRYPTING, verified.proof());
     }

@@ -44,11 +44,6 @@ pub fn run(config: Config, arguments: &Arguments) -> Result<Exit> {
     }
     if *explain {
         output::explain(output::BEFORE_DECRYPTING, &answers.proof);
-        if answers.proof.dataset.has_paths() {
-            eprintln!(
-                "Verified after decrypting: every row's Merkle path leads to its shard's root."
-            );
-        }
     }
     if let Some(index) = answers.items.iter().position(|it| *it == Membership::Unresolved) {
         let warning = "the server would see a second lookup";

@@ -22,7 +22,7 @@ pub struct Arguments {
     /// Say what the proofs and receipts proved, on standard error.
     #[arg(long)]
     explain: bool,
-    /// Write a bundle of the exchange, for `quoth replay`. It holds no item and no result.
+    /// Write a bundle that proves the answers offline. It names the items.
     #[arg(long, value_name = "FILE")]
     save: Option<PathBuf>,
 }

@@ -1,13 +1,13 @@
 //! `quoth list`
 
 use anyhow::{Result, bail};
-use quoth_apsi::KeyOwners;
 use quoth_client::Config;
 use quoth_merkle_commit::io::now;
 use quoth_merkle_commit::log::LoggedVersion;
 use quoth_merkle_commit::{Digest, Name};
 use quoth_publish::{Mode, Plan, Source};
 use quoth_registry::{Engines, Kind};
+use quoth_sets::KeyOwners;
 use serde::Serialize;
 
 use crate::admin::date;
@@ -110,9 +110,9 @@ impl<'a> Line<'a> {
             manifest: version.digest,
             scheme: &manifest.scheme,
             kind,
-            server: engine.map(|it| it.kind.server()),
+            server: engine.and(kind).map(Kind::server),
             enclave: engine.map(|it| it.enclave),
-            default_enclave: engines.iter().find(|it| Some(it.kind) == kind).map(|it| it.enclave),
+            default_enclave: kind.and_then(|kind| Some(engines.serving(kind).first()?.enclave)),
             enclave_bytes: plan.map(|it| it.cost().memory_bytes),
             oprf_key_file: own_key.map(|key| key.file_name()),
         }

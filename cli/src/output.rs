@@ -20,6 +20,7 @@ struct Line<'a> {
     value_base64: Option<Json<'a>>,
     version: u64,
     level: Level,
+    proven: bool,
 }
 
 /// Keeps fields in the publisher's order.
@@ -70,6 +71,7 @@ fn json_line(key: &str, outcome: &Membership<Value>, proof: &Proof) -> String {
         value_base64: value.filter(is_raw).map(Json),
         version: proof.version(),
         level: proof.level,
+        proven: proof.proven,
     })
 }
 
@@ -101,7 +103,7 @@ pub const BEFORE_DECRYPTING: &str = "Verified before decrypting:";
 
 /// Says what the receipts proved, on standard error.
 pub fn explain(heading: &str, proof: &Proof) {
-    let Proof { dataset, level, log_size, receipts, .. } = proof;
+    let Proof { dataset, level, proven, log_size, receipts, .. } = proof;
     let Manifest { name, version, shards, .. } = dataset.manifest();
     eprintln!("{heading}");
     eprintln!("  log       {log_size} entries under a fresh, witnessed checkpoint");
@@ -119,10 +121,15 @@ pub fn explain(heading: &str, proof: &Proof) {
     }
     let meaning = match level {
         Level::Dev => "a software TPM, so anyone who can reach it can forge receipts",
-        Level::Host => "still trusts root on the node, and whoever can reach its TPM",
-        Level::Sealed => "holds against root too",
+        Level::Host => "root on the node, and whoever can reach its TPM, can forge receipts",
+        Level::Sealed => "the receipts hold against root too",
     };
     eprintln!("  level     {level}: {meaning}");
+    let basis = match proven {
+        true => "yes: once decrypted, every row's Merkle path leads to its shard's root",
+        false => "no: no Merkle path has held, so there is only the word of the receipts",
+    };
+    eprintln!("  proven    {basis}");
 }
 
 /// Also escapes the control characters that JSON lets through, which keeps the meaning.

@@ -25,6 +25,8 @@ pub fn run(mut config: Config, arguments: &Arguments) -> Result<()> {
     if let Some(file) = &arguments.token_file {
         config.token_file = Some(std::path::absolute(file)?);
     }
+    // A probe shows that a dataset is served, and uses no answer.
+    config.trust_node_root = true;
     for name in &arguments.names {
         let report = probe(&config, name).with_context(|| name.clone())?;
         output::print(&report)?;

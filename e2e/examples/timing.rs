@@ -8,12 +8,14 @@ use std::hint::black_box;
 use std::process::ExitCode;
 use std::time::{Duration, Instant};
 
-use quoth_apsi::oprf::{Blinded, Input, Key};
+use quoth_apsi::buckets;
 use quoth_lattice::seal::{self, Version};
 use quoth_lattice::{BatchEncoder, SecretKey};
+use quoth_merkle_commit::tree::Tree;
 use quoth_rows::Records;
 use quoth_scheme::lookup::{LookupEngine, Options, Wanted};
 use quoth_sealpir::{Client, Plan, parameters};
+use quoth_sets::oprf::{Blinded, Input, Key, Weights};
 use rand::RngExt;
 
 const TIME_EACH: Duration = Duration::from_secs(20);
@@ -68,8 +70,9 @@ fn main() -> ExitCode {
         measure(
             "answer the OPRF, by key",
             |it| (scalar(it), request()),
-            |(key, request)| key.answer(request),
+            |(key, request)| key.answer(request, Weights::WholeBatch),
         ),
+        opening_by_verdict(),
     ];
     // The test must notice 4,000 more multiplications, for every other secret, beside a decryption.
     let is_sharp = measure(
@@ -83,6 +86,27 @@ fn main() -> ExitCode {
         },
     );
     if is_sharp && !leaks.contains(&true) { ExitCode::SUCCESS } else { ExitCode::FAILURE }
+}
+
+/// The secret is whether root's spoilt bucket was among those that came back.
+fn opening_by_verdict() -> bool {
+    let size = quoth_sets::Size::new(20_000, None).unwrap();
+    let (settings, _) = buckets::choose(size, Some(100), 1).unwrap();
+    let rows: Vec<u8> = rand::random_iter().take(settings.rows() * settings.row_bytes).collect();
+    let tree = Tree::of_rows(&rows, settings.row_bytes);
+    let plan = buckets::Plan::new(settings, &[tree.root()]);
+    let client = buckets::Client::generate(plan.clone()).unwrap();
+    let placement = client.place(&[0]).unwrap();
+    let query = client.encrypt(&placement).unwrap();
+    let replies = [false, true].map(|is_spoilt| {
+        let rows = [&[rows[0] ^ u8::from(is_spoilt)], &rows[1..]].concat();
+        let database = buckets::Database::new(plan.clone(), &rows, &tree).unwrap();
+        let reply = database.answer(database.parse_query(&query).unwrap());
+        assert_eq!(client.open(&placement, 0, &reply).verdict().is_err(), is_spoilt);
+        reply
+    });
+    let reply = |is_spoilt: bool| replies[usize::from(is_spoilt)].clone();
+    measure("open a set's reply, by its verdict", reply, |it| client.open(&placement, 0, it))
 }
 
 /// The fixed key is zero, which is as far from a random one as a key can be.

@@ -65,6 +65,12 @@ impl Tree {
         self.levels.get(height).map_or(&[], |level| &level[..self.levels[0].len() >> height])
     }
 
+    /// The nodes at this height, which is at most the tree's depth. They are the leaves of a tree
+    /// with the same root.
+    pub fn level(&self, height: usize) -> &[Digest] {
+        &self.levels[height]
+    }
+
     /// A leaf's siblings, from the leaf up.
     pub fn inclusion_path(&self, index: u64) -> impl Iterator<Item = Digest> {
         self.path_from(0, index as usize)

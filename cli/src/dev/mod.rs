@@ -160,8 +160,7 @@ fn start(
     };
     // A server is given the enclave of its kind's first engine, and finds any others beside it.
     let built_in = |kind: Kind| {
-        let first = Engines::BUILT_IN.iter().find(|engine| engine.kind == kind);
-        server(kind, &child::sibling_path(first.expect("each kind has an engine").enclave)?)
+        server(kind, &child::sibling_path(Engines::BUILT_IN.serving(kind)[0].enclave)?)
     };
     let mut for_sets = built_in(Kind::Set)?;
     for_sets.args(["--quota", "unlimited", "--oprf-keys"]).arg(oprf_folder(config).keys());

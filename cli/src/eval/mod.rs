@@ -44,6 +44,7 @@ struct Line<'a> {
     outputs: Outputs<'a>,
     version: u64,
     level: Level,
+    proven: bool,
 }
 
 /// In the circuit's order. An output of length 1 is a number, and any other a list.
@@ -70,7 +71,7 @@ pub fn run(config: Config, arguments: &Arguments) -> Result<()> {
 
     // An earlier version may have answered.
     let plan = proof.dataset.circuit().context("the version that answered is not a circuit")?;
-    let (version, level) = (proof.version(), proof.level);
+    let (version, level, proven) = (proof.version(), proof.level, proof.proven);
     let row = |cell: &dyn Fn(&Field) -> String| {
         plan.circuit().outputs().map(cell).collect::<Vec<_>>().join("\t")
     };
@@ -82,7 +83,7 @@ pub fn run(config: Config, arguments: &Arguments) -> Result<()> {
             values[&field.name].iter().map(i64::to_string).collect::<Vec<_>>().join(" ")
         };
         output::print(&match arguments.json {
-            true => output::json(&Line { outputs: Outputs(plan, values), version, level }),
+            true => output::json(&Line { outputs: Outputs(plan, values), version, level, proven }),
             false => row(&cell),
         })?;
     }

@@ -3,10 +3,10 @@
 use std::path::Path;
 
 use anyhow::{Result, bail};
-use quoth_apsi::oprf::{Input, Output, PublicKey};
 use quoth_client::{Client, Config, Dataset};
 use quoth_merkle_commit::Manifest;
 use quoth_publish::{Auditor, Deployment, Leeway, Progress};
+use quoth_sets::oprf::{Input, Output, PublicKey};
 use quoth_store::Store;
 
 use crate::progress::Stderr;

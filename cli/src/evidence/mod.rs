@@ -16,7 +16,7 @@ use crate::block_on;
 
 /// Writes the bundle even if the outcome is a failure, since it is then the evidence.
 pub fn save<T>(path: &Path, ask: impl Future<Output = Result<Saved<T>, Error>>) -> Result<T> {
-    ensure_replaceable(path, Bundle::START)?;
+    ensure_replaceable(path, &Bundle::STARTS)?;
     let saved = block_on(ask)?;
     write_secret(path, &saved.bundle.to_bytes())?;
     saved

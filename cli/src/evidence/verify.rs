@@ -12,22 +12,20 @@ use crate::output;
 pub struct Arguments {
     /// A bundle that `--save` wrote.
     file: PathBuf,
-    /// Print one JSON object for each key.
+    /// Print one JSON object for each key or item.
     #[arg(long)]
     json: bool,
 }
 
 pub fn run(config: Config, arguments: &Arguments) -> Result<()> {
     let bundle = super::open(&Client::new(config)?, &arguments.file)?;
-    for (key, value) in &bundle.answers {
-        output::answer(key, &value.clone().into(), bundle.proof(), arguments.json)?;
+    for (key, outcome) in &bundle.answers {
+        output::answer(key, outcome, bundle.proof(), arguments.json)?;
     }
     let heading = format!("Verified as of {}:", date(bundle.saved_at));
     output::explain(&heading, bundle.proof());
     if bundle.answers.is_empty() {
         eprintln!("The bundle proves the exchange, and says nothing of what was asked or found.");
-    } else {
-        eprintln!("Each answer's rows lead to their shard's root.");
     }
     Ok(())
 }

@@ -1,4 +1,4 @@
-//! What `quoth plan` says of the choice between the engines for lookups.
+//! What `quoth plan` says of the choice between engines.
 
 use std::io;
 
@@ -13,20 +13,26 @@ use crate::output;
 pub struct Offer {
     engine: &'static str,
     #[serde(skip)]
-    advice: &'static str,
+    advice: String,
     #[serde(flatten)]
     cost: Cost,
 }
 
 /// The engines that suit the options and can hold the file, or nothing if that leaves no choice.
 pub fn offers(source: &Options, content: &Content, chosen: &Cost) -> Vec<Offer> {
-    let suitable = Engines::BUILT_IN.lookups().filter(|&it| !source.is_set() && source.suit(it));
-    let offers = suitable.filter_map(|engine| {
+    let offers = Engines::BUILT_IN.iter().filter(|it| source.suit(it)).filter_map(|engine| {
         let cost = match engine.scheme == source.engine().scheme {
             true => chosen.clone(),
-            false => source.lookup_cost(engine, content).ok()?,
+            false => source.cost(engine, content).ok()?,
         };
-        Some(Offer { engine: engine.scheme, advice: engine.advice, cost })
+        let advice = match engine.lookup {
+            Some(engine) => engine.advice.to_owned(),
+            None => format!(
+                "{} asks up to {} items in a query, for the same cost as one.",
+                engine.scheme, cost.batch
+            ),
+        };
+        Some(Offer { engine: engine.scheme, advice, cost })
     });
     Some(offers.collect::<Vec<_>>()).filter(|offers| offers.len() > 1).unwrap_or_default()
 }
@@ -52,5 +58,5 @@ pub fn print_trade(offers: &[Offer]) -> io::Result<()> {
             format!("{:.0} ms", (cost.shards as f64 * cost.seconds * 1000.0).ceil()),
         ])?;
     }
-    offers.iter().try_for_each(|offer| output::print(offer.advice))
+    offers.iter().try_for_each(|offer| output::print(&offer.advice))
 }

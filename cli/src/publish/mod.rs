@@ -17,6 +17,8 @@ use going_live::GoingLive;
 const FORCE_ROLLBACK: &str =
     "Bring back content from before a revocation, or a set under an OPRF key that was rotated";
 
+const UNPROVEN: &str = "its answers carry no proof, so clients take them only from sealed nodes, unless they set trust_node_root";
+
 #[derive(clap::Args)]
 pub struct Arguments {
     #[command(flatten)]
@@ -54,6 +56,9 @@ pub fn run(config: Config, Arguments { request, dry_run, going_live }: Arguments
         print_version(if dry_run { "would publish" } else { "published" }, next, &manifest)?;
     }
     output::print(&format!("{}\n{}", next.settings, next.settings.readers()))?;
+    if !next.build.plan.has_paths() {
+        eprintln!("{UNPROVEN}");
+    }
     if !dry_run {
         going_live.wait_for(config, &manifest)?;
     }

@@ -51,6 +51,7 @@ impl Site {
         let settings = json!({
             "format": config.format,
             "min_level": config.min_level,
+            "trust_node_root": config.trust_node_root,
             "required_auditors": config.required_auditors,
             "timeout_seconds": config.timeout_seconds,
             "protocol": config.protocol,

@@ -1,12 +1,12 @@
 //! What was wrong with a request, and which check an answer failed. No message here holds a key or a result.
 
-use quoth_apsi::oprf::OprfError;
 use quoth_merkle_commit::Name;
 use quoth_merkle_commit::log::{Lapse, Level, LogError};
 use quoth_receipt::ReceiptError;
 use quoth_receipt::tpm::{KeyError, QuoteError};
 use quoth_records::BadKey;
 use quoth_scheme::{ExternalError, PlanError, QueryError, ReplyError};
+use quoth_sets::oprf::OprfError;
 
 /// The caller asked for something that cannot be sent.
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
@@ -99,6 +99,10 @@ pub enum VerifyError {
     Incomplete { answered: usize, expected: usize },
     #[error("the enclave did not give one reply to each query")]
     ReplyCount,
+    #[error(
+        "these answers carry no proof, so root on a node of level {0} could forge them; serve the dataset from sealed nodes, or set trust_node_root = true in the client's configuration"
+    )]
+    Unproven(Level),
 
     #[error(transparent)]
     Reply(#[from] ReplyError),
@@ -131,7 +135,7 @@ impl VerifyError {
             Node(_) | AttestationKey(_) | KeyName => "node",
             Quote(_) => "quote",
             NoPcrs | UnknownBoot => "boot",
-            Enclave(_) | EnclaveScheme | Level { .. } => "enclave",
+            Enclave(_) | EnclaveScheme | Level { .. } | Unproven(_) => "enclave",
             BatchPath | Transcript => "transcript",
             Incomplete { .. } | ReplyCount => "complete",
             Reply(_) | KeysDestroyed => "contents",

@@ -32,6 +32,25 @@ pub struct Exchange {
     pub(crate) keys: EvaluationKeys,
     pub(crate) context: Option<Digest>,
     pub(crate) calls: Vec<Call>,
+    pub(crate) answers: Answers,
+}
+
+/// What the caller will get out of an exchange's replies.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Answers {
+    /// Answers whose Merkle paths are checked.
+    Proven,
+    /// Answers, or the replies themselves, for which there is only the node's word.
+    Unproven,
+    /// Nothing. The exchange is only evidence of what the node signed.
+    None,
+}
+
+impl Answers {
+    /// For replies that the client decrypts itself.
+    pub(crate) fn of(dataset: &Dataset) -> Self {
+        if dataset.has_paths() { Self::Proven } else { Self::Unproven }
+    }
 }
 
 /// One request to send.
@@ -65,7 +84,7 @@ pub struct VerifiedExchange {
     pub(crate) verified_at: u64,
 }
 
-/// What the receipts of a lookup proved.
+/// What the receipts of an operation proved.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Proof {
@@ -73,6 +92,9 @@ pub struct Proof {
     pub dataset: Dataset,
     /// The lowest level among the receipts.
     pub level: Level,
+    /// Whether Merkle paths prove the answers against the publisher's root. If so, they hold even
+    /// against root on a node. If not, they are as good as the level.
+    pub proven: bool,
     /// The number of log entries that they were checked against.
     pub log_size: u64,
     /// One for each call.
@@ -120,7 +142,7 @@ impl Exchange {
         keys: EvaluationKeys,
         queries: Vec<Vec<u8>>,
     ) -> Result<Self, RequestError> {
-        Self::in_calls_of(dataset.queries_per_call()?, dataset, keys, None, queries)
+        Self::in_calls_of(dataset.queries_per_call()?, dataset, keys, queries)
     }
 
     /// A call has fewer than `per_call` queries if those would be too large for a server.
@@ -128,7 +150,6 @@ impl Exchange {
         per_call: usize,
         dataset: Dataset,
         keys: EvaluationKeys,
-        context: Option<Digest>,
         queries: Vec<Vec<u8>>,
     ) -> Result<Self, RequestError> {
         if queries.is_empty() {
@@ -145,7 +166,7 @@ impl Exchange {
                 calls.push(Call { shard, nonce, queries: queries.to_vec() });
             }
         }
-        Ok(Self { dataset, keys, context, calls })
+        Ok(Self { dataset, keys, context: None, calls, answers: Answers::Unproven })
     }
 
     /// The version to ask.
@@ -158,7 +179,7 @@ impl Exchange {
         &self.keys
     }
 
-    /// What goes with every call to a set: the digest of the OPRF round.
+    /// What goes with every call to APSI: the digest of the OPRF round.
     pub fn context(&self) -> Option<Digest> {
         self.context
     }
@@ -211,10 +232,12 @@ impl Exchange {
         let lowest =
             receipts.iter().map(|attested| attested.level).min().filter(|_| answered == expected);
         let level = lowest.ok_or(VerifyError::Incomplete { answered, expected })?;
+        verifier.check_basis(self.answers, level)?;
         let (log, verified_at) = (verifier.log.clone(), verifier.now);
         let proof = Proof {
             dataset: self.dataset.clone(),
             level,
+            proven: self.answers == Answers::Proven,
             log_size: log.checkpoint().size,
             receipts,
         };
@@ -273,6 +296,6 @@ impl VerifiedExchange {
             *attested = verifier.check_receipt(dataset, attested.shard, &receipt, |_| leaf)?;
             *level = attested.level.min(*level);
         }
-        Ok(())
+        verifier.check_basis(self.request.answers, *level)
     }
 }

@@ -45,7 +45,7 @@ impl KeyHolder {
 
     /// The keys for one lookup.
     pub fn keys_for(&self, dataset: &Dataset) -> Result<Arc<Keys>, RequestError> {
-        let generate = || Keys::new(dataset, self.make_external.as_deref());
+        let generate = || Keys::new(&**dataset.lookup_plan()?, self.make_external.as_deref());
         if !self.reuse_keys {
             return Ok(Arc::new(generate()?));
         }

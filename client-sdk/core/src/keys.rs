@@ -3,7 +3,7 @@
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard};
 
-use quoth_scheme::lookup::{MakeKey, SecretKey};
+use quoth_scheme::lookup::{LookupPlan, MakeKey, SecretKey};
 
 use crate::sync::lock;
 use crate::{Dataset, EvaluationKeys, RequestError};
@@ -21,12 +21,15 @@ pub struct Keys {
 impl Keys {
     /// Fresh keys for this dataset. Its engine says which other versions they suit.
     pub fn generate(dataset: &Dataset) -> Result<Self, RequestError> {
-        Self::new(dataset, None)
+        Self::new(&**dataset.lookup_plan()?, None)
     }
 
     /// Fresh keys, whose secret other code makes and keeps if `external` is given.
-    pub(crate) fn new(dataset: &Dataset, external: Option<&MakeKey>) -> Result<Self, RequestError> {
-        let (secret, public) = dataset.lookup_plan()?.generate_key(external)?;
+    pub(crate) fn new(
+        plan: &dyn LookupPlan,
+        external: Option<&MakeKey>,
+    ) -> Result<Self, RequestError> {
+        let (secret, public) = plan.generate_key(external)?;
         let (secret, public) = (Mutex::new(Some(secret)), EvaluationKeys::new(public));
         Ok(Self { secret, public, is_stopped: Arc::default() })
     }

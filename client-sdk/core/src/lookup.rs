@@ -1,4 +1,4 @@
-//! A private lookup, from the keys asked to their values.
+//! A private lookup, from the keys asked to their rows.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -7,19 +7,20 @@ use std::time::Duration;
 use quoth_rows::Opening;
 use quoth_scheme::lookup::{LookupPlan, Pending, Schedule};
 
-use crate::question::{Encrypted, Outline, Question, Verified, VerifiedReply};
-use crate::{Bundle, Dataset, Keys, Matches, Membership, Proof, RequestError, VerifyError};
+use crate::question::{Encrypted, Outline, Verified, VerifiedReply};
+use crate::search::{Fetch, Findings, Search};
+use crate::{Dataset, Keys, RequestError, VerifyError};
 
 /// Allowed for finding a record and copying it out, for each byte of the reply that held its rows.
 const NANOSECONDS_PER_REPLY_BYTE: u64 = 2;
 
 /// A lookup's queries, in a single step.
-pub type Lookup = Encrypted<WantedKeys>;
+pub type Lookup = Encrypted<Search<WantedKeys>>;
 
 /// A lookup whose replies passed every check.
-pub type VerifiedLookup = Verified<WantedKeys>;
+pub type VerifiedLookup = Verified<Search<WantedKeys>>;
 
-/// The secret side of a lookup.
+/// Fetches the rows of some keys with a lookup engine.
 pub struct WantedKeys {
     outline: Outline,
     plan: Arc<dyn LookupPlan>,
@@ -29,10 +30,6 @@ pub struct WantedKeys {
     keys_by_query: Vec<Vec<usize>>,
     /// By query: its secrets, and each shard's rows so far.
     under_way: BTreeMap<usize, (Pending, BTreeMap<usize, Opening>)>,
-    /// For each wanted key, its value as it is stored. Decoding waits until nothing more is sent.
-    found: Vec<Option<Vec<u8>>>,
-    /// For a bundle, each wanted key and the rows that prove its answer.
-    claims: Option<Vec<(String, Option<Opening>)>>,
 }
 
 impl Lookup {
@@ -43,12 +40,12 @@ impl Lookup {
         keys: Arc<Keys>,
         wanted: &[impl AsRef<str>],
     ) -> Result<Self, RequestError> {
-        Self::whole(WantedKeys::new(dataset, keys, wanted, true)?)
+        Self::whole(Search::of_keys(dataset, keys, wanted, true)?)
     }
 }
 
-impl WantedKeys {
-    pub(crate) fn new(
+impl Search<WantedKeys> {
+    pub(crate) fn of_keys(
         dataset: Dataset,
         keys: Arc<Keys>,
         wanted: &[impl AsRef<str>],
@@ -56,8 +53,23 @@ impl WantedKeys {
     ) -> Result<Self, RequestError> {
         keys.suit(&dataset)?.then_some(()).ok_or(RequestError::UnusableKeys)?;
         let (plan, normalized) = (dataset.lookup_plan()?.clone(), dataset.normalize(wanted)?);
+        let mut findings = Findings::new(wanted.len());
+        if for_a_bundle && dataset.has_paths() {
+            findings.claim(wanted);
+        }
+        Ok(Self { fetch: Box::new(WantedKeys::new(dataset, plan, keys, &normalized)?), findings })
+    }
+}
+
+impl WantedKeys {
+    pub(crate) fn new(
+        dataset: Dataset,
+        plan: Arc<dyn LookupPlan>,
+        keys: Arc<Keys>,
+        normalized: &[Vec<u8>],
+    ) -> Result<Self, RequestError> {
         let schedule =
-            plan.schedule(keys.secret().as_ref().ok_or(RequestError::Stopped)?, &normalized);
+            plan.schedule(keys.secret().as_ref().ok_or(RequestError::Stopped)?, normalized);
         let mut keys_by_query = vec![Vec::new(); schedule.queries.len()];
         for (key, place) in schedule.keys.iter().enumerate() {
             place.iter().for_each(|&(query, _)| keys_by_query[query].push(key));
@@ -72,16 +84,11 @@ impl WantedKeys {
             lasting_keys: Some(keys.clone()),
             dataset,
         };
-        let unproven = || wanted.iter().map(|key| (key.as_ref().to_owned(), None)).collect();
-        let claims = (for_a_bundle && plan.table().has_paths()).then(unproven);
-        let (under_way, found) = (BTreeMap::new(), vec![None; wanted.len()]);
-        Ok(Self { outline, plan, keys, schedule, keys_by_query, under_way, found, claims })
+        Ok(Self { outline, plan, keys, schedule, keys_by_query, under_way: BTreeMap::new() })
     }
 }
 
-impl Question for WantedKeys {
-    type Output = Matches;
-
+impl Fetch for WantedKeys {
     fn outline(&self) -> &Outline {
         &self.outline
     }
@@ -102,28 +109,16 @@ impl Question for WantedKeys {
         Ok(())
     }
 
-    fn collect(&mut self) {
+    fn collect(&mut self, findings: &mut Findings) {
         for (query, (_, shards)) in std::mem::take(&mut self.under_way) {
-            for &key in &self.keys_by_query[query] {
+            // A set that is asked no items still gets one query, whose rows nobody wants.
+            let wanted = findings.count();
+            for &key in self.keys_by_query[query].iter().filter(|&&key| key < wanted) {
                 let (_, location) = self.schedule.keys[key].as_ref().expect("a query fetches it");
                 // A forged reply gave no rows, and then no answer is released.
                 let Some(opening) = shards.get(&location.shard) else { continue };
-                self.found[key] = self.plan.table().extract(location, &opening.rows);
-                if let Some(claims) = &mut self.claims {
-                    claims[key].1 = Some(opening.clone());
-                }
+                findings.read(key, self.plan.table(), location, opening);
             }
         }
-    }
-
-    fn finish(self, proof: Proof, bundle: Option<&mut Bundle>) -> Matches {
-        if let Some((bundle, claims)) = bundle.zip(self.claims) {
-            bundle.claim(claims.iter().filter_map(|(key, opening)| Some((key, opening.as_ref()?))));
-        }
-        let item = |(place, stored): (&Option<_>, Option<Vec<u8>>)| match place {
-            Some(_) => stored.and_then(|stored| proof.dataset.value(&stored)).into(),
-            None => Membership::Unresolved,
-        };
-        Matches { items: self.schedule.keys.iter().zip(self.found).map(item).collect(), proof }
     }
 }

@@ -8,6 +8,7 @@ use std::time::Duration;
 use quoth_merkle_commit::Digest;
 use quoth_merkle_commit::log::pieces::{pause, without_pauses};
 
+use crate::exchange::Answers;
 use crate::forgery::Forgery;
 use crate::{
     Bundle, Dataset, EvaluationKeys, Exchange, Keys, Proof, RequestError, Response,
@@ -85,7 +86,9 @@ pub(crate) async fn encrypt(
         pause().await;
     }
     let Outline { dataset, keys, context, queries_per_call, .. } = question.outline();
-    Exchange::in_calls_of(*queries_per_call, dataset.clone(), keys.clone(), *context, queries)
+    let exchange =
+        Exchange::in_calls_of(*queries_per_call, dataset.clone(), keys.clone(), queries)?;
+    Ok(Exchange { context: *context, answers: Answers::of(dataset), ..exchange })
 }
 
 /// Decrypts one step's replies. Every reply is opened, wanted or not, and none is skipped after a
@@ -130,7 +133,7 @@ impl<Q: Question> Encrypted<Q> {
 }
 
 impl<Q: Question> Verified<Q> {
-    /// Decrypts, and for a lookup checks each row's Merkle path.
+    /// Decrypts, and checks each row's Merkle path.
     ///
     /// A failure means that someone who controls the node's TPM forged a reply, perhaps to learn
     /// the secret key from how the client reacts. The key is then destroyed, and a

@@ -7,10 +7,11 @@ use quoth_merkle_commit::log::{Level, Node, PublicKey, Registry, SignedManifest,
 use quoth_merkle_commit::{Digest, Manifest, Name};
 use quoth_receipt::Receipt;
 use quoth_receipt::tpm::{AttestationKey, Quote};
-use quoth_records::{Schema, Value};
-use quoth_registry::{Engines, Kind, Plan};
+use quoth_records::Schema;
+use quoth_registry::{Engines, Kind, Plan, SetPlan};
 use quoth_scheme::lookup::LookupPlan;
 
+use crate::exchange::Answers;
 use crate::{RequestError, VerifyError};
 
 /// What a client demands beyond soundness. No setting turns a check off.
@@ -18,10 +19,21 @@ use crate::{RequestError, VerifyError};
 pub struct Policy {
     /// The lowest level to accept.
     pub min_level: Level,
+    /// Whether to accept answers that carry no proof at level `host`, where root could forge them.
+    pub trust_node_root: bool,
     /// Each of these must have audited the version that is used.
     pub required_auditors: Vec<PublicKey>,
     /// The engines that read manifests. By default they are the built-in ones.
     pub engines: Engines,
+}
+
+impl Policy {
+    /// The lowest level at which to accept answers that carry no proof. Whoever accepts `dev`
+    /// already trusts everyone who can reach the TPM.
+    pub fn min_level_without_proof(&self) -> Level {
+        let trusts_root = self.trust_node_root || self.min_level == Level::Dev;
+        if trusts_root { self.min_level } else { Level::Sealed }
+    }
 }
 
 /// A verified log, a policy and the time.
@@ -123,6 +135,15 @@ impl<'a> Verifier<'a> {
         Ok(Attested { shard, node: node.name.clone(), platform: platform.clone(), level, receipt })
     }
 
+    /// The end of check 9. Root can sign any reply, unless its node is sealed.
+    pub(crate) fn check_basis(&self, answers: Answers, level: Level) -> Result<(), VerifyError> {
+        let required = self.policy.min_level_without_proof();
+        if answers == Answers::Unproven && level < required {
+            return Err(VerifyError::Unproven(level));
+        }
+        Ok(())
+    }
+
     fn check_key(&self, name: &[u8]) -> Result<(&'a Node, AttestationKey, Level), VerifyError> {
         let node = self.registry.node(name, self.now).map_err(VerifyError::Node)?;
         let key = AttestationKey::parse(&node.entry.attestation_key)?;
@@ -191,9 +212,11 @@ impl Dataset {
     }
 
     /// Those of the `live` versions that take the same requests as the first. A name may have gone
-    /// from one scheme to another, but all engines for lookups are of one kind.
+    /// from one scheme to another, but a lookup or an intersection suits any engine.
     pub fn of_the_latest_kind(mut live: Vec<Self>) -> Vec<Self> {
-        let kind = |it: &Self| (it.kind() != Kind::Lookup).then(|| it.manifest().scheme.clone());
+        let outside =
+            |it: &Self| (it.kind() == Kind::Outside).then(|| it.manifest().scheme.clone());
+        let kind = |it: &Self| (it.kind(), outside(it));
         let latest = live.first().map(kind);
         live.retain(|version| Some(kind(version)) == latest);
         live
@@ -221,7 +244,7 @@ impl Dataset {
         if let Plan::Lookup(plan) = &self.plan { Ok(plan) } else { Err(self.misuse()) }
     }
 
-    pub(crate) fn set_plan(&self) -> Result<&quoth_apsi::Plan, RequestError> {
+    pub(crate) fn set_plan(&self) -> Result<&SetPlan, RequestError> {
         if let Plan::Set(plan) = &self.plan { Ok(plan) } else { Err(self.misuse()) }
     }
 
@@ -235,10 +258,8 @@ impl Dataset {
         }
     }
 
-    /// Reads a stored value or label. One that is malformed counts as absent, since an error would
-    /// tell its publisher who asked for it.
-    pub(crate) fn value(&self, stored: &[u8]) -> Option<Value> {
-        self.schema.decode(stored).ok()
+    pub(crate) fn schema(&self) -> &Schema {
+        &self.schema
     }
 
     /// Applies the dataset's rule to each key.

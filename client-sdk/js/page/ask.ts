@@ -18,12 +18,15 @@ import { banner, byId, type Child, count, element, facts, fill, sentence } from 
 
 const LOOKUPS = { kind: "lookups", label: "Keys", action: "Look up", method: "getMany" } as const;
 const SET = { kind: "set", label: "Items", action: "Intersect", method: "intersect" } as const;
-const SCHEMES = new Map(Object.entries({ sealpir: LOOKUPS, stateless: LOOKUPS, apsi: SET }));
+const LOOKUP_ENGINES = ["sealpir", "stateless"];
+
+const UNPROVEN = "The answers are not proven: they rest on the receipts alone.";
+const PROVEN = "The answers are proven against the publisher's root, so no node could forge them.";
 
 const LEVELS: Record<Level, string> = {
   dev: "A software TPM signed, so anyone who can reach it can forge receipts.",
-  host: "That still trusts root on the node, and whoever can reach its TPM.",
-  sealed: "That holds against root on the node too.",
+  host: "Root on the node, and whoever can reach its TPM, can forge receipts.",
+  sealed: "The receipts hold against root on the node too.",
 };
 
 export class AskForm {
@@ -55,7 +58,7 @@ export class AskForm {
   offer(datasets: Dataset[]): void {
     const chosen = this.#select.value || datasets.find(({ versions }) => versions[0])?.name;
     const option = ({ name, versions: [latest] }: Dataset) => {
-      const kind = latest ? (SCHEMES.get(latest.scheme)?.kind ?? latest.scheme) : "not usable";
+      const kind = latest ? (wayToAsk(latest)?.kind ?? latest.scheme) : "not usable";
       return new Option(`${name} (${kind})`, name, false, name === chosen);
     };
     this.#datasets = datasets;
@@ -66,7 +69,7 @@ export class AskForm {
   get #chosen() {
     const dataset = this.#datasets.find(({ name }) => name === this.#select.value);
     const version = dataset?.versions[0];
-    return { dataset, version, scheme: version && SCHEMES.get(version.scheme) };
+    return { dataset, version, scheme: version && wayToAsk(version) };
   }
 
   #describe(): void {
@@ -90,9 +93,11 @@ export class AskForm {
     this.#show(element("p", "banner busy", "Encrypting, asking and checking…"));
     try {
       const results = await this.client[scheme.method](version.name, keys, { signal, save: true });
-      const { level } = results.proof;
+      const { level, proven } = results.proof;
+      const meaning = `${proven ? PROVEN : UNPROVEN} ${LEVELS[level]}`;
+      const tone = level === "dev" || (level === "host" && !proven) ? "warn" : "good";
       this.#show(
-        banner(level === "dev" ? "warn" : "good", `Verified at level ${level}.`, LEVELS[level]),
+        banner(tone, `Verified at level ${level}.`, meaning),
         element("ul", "answers", ...results.items.map(answer)),
         passedChecks(version, results.proof),
         download(results),
@@ -129,6 +134,11 @@ export class AskForm {
   }
 }
 
+function wayToAsk({ isSet, scheme }: Version) {
+  if (isSet) return SET;
+  return LOOKUP_ENGINES.includes(scheme) ? LOOKUPS : undefined;
+}
+
 function summary({ version, shards, normalization = "" }: Version): string {
   const rule = normalization.startsWith("index/") ? "numbers from 0" : normalization.split("/")[0];
   return `Version ${version}, ${count(shards, "shard")}, keys read as ${rule ?? "text"}`;
@@ -162,5 +172,5 @@ function download({ bundle }: Pick<Results, "bundle">): Child {
   const link = element("a", "", "Save the evidence");
   link.href = URL.createObjectURL(new Blob([bundle.slice()], { type: "application/octet-stream" }));
   link.download = "quoth.bundle";
-  return element("p", "hint", link, " for quoth verify. A lookup's evidence names its keys.");
+  return element("p", "hint", link, " for quoth verify. It names the keys or items that it proves.");
 }

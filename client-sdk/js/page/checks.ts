@@ -36,6 +36,7 @@ export function passedChecks(version: Version, proof: Proof): HTMLElement {
     boot: all("platform").join(", "),
     enclave: all("enclave").map(short).join(", "),
     complete: count(proof.receipts.length, "receipt"),
+    contents: proof.proven ? "proven" : "not proven",
   };
   return list(version, (check) => ["passed", details[check]]);
 }
@@ -53,7 +54,7 @@ function list(
   version: Version,
   judge: (check: Check) => [keyof typeof STATES, (string | undefined)?],
 ): HTMLElement {
-  const made = CHECKS.filter((check) => check !== "oprf" || version.scheme === "apsi");
+  const made = CHECKS.filter((check) => check !== "oprf" || version.isSet);
   const rows = made.map((check) => {
     const [state, detail] = judge(check);
     const isUnproven = check === "contents" && !version.hasPaths;

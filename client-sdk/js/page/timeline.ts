@@ -76,6 +76,7 @@ export class Timeline {
       ...trust.witnesses.map((key): Fact => ["Witness", key]),
       ...required_auditors.map((key): Fact => ["Required auditor", key]),
       ["Lowest level", min_level],
+      ...(this.config.trust_node_root ? [["Root on a node", "is trusted"] satisfies Fact] : []),
     ]);
     fill(byId("checkpoint-facts", HTMLElement), checkpoint);
     byId("checkpoint", HTMLElement).hidden = false;

@@ -6,6 +6,8 @@ export interface Config {
   format?: 1;
   /** The lowest level to accept; `host` by default. */
   min_level?: Level;
+  /** Accepts answers that carry no proof at level `host`, where root on the node could forge them. */
+  trust_node_root?: boolean;
   /** Each of these keys must have audited a version before it is used. */
   required_auditors?: string[];
   /** How long a server may stay silent before a request is given up; 120 by default. */
@@ -84,6 +86,8 @@ export interface Proof {
   manifest: string;
   /** The lowest among the receipts. */
   level: Level;
+  /** Whether Merkle paths prove the answers, which then hold even against root on a node. */
+  proven: boolean;
   /** The number of log entries that they were checked against. */
   logSize: number;
   receipts: Receipt[];
@@ -128,7 +132,7 @@ export interface Evaluation extends Omit<Results, "items"> {
 export interface VerifiedBundle {
   /** In Unix seconds. What was revoked later does not show. */
   savedAt: number;
-  /** Only Merkle paths prove these, so a set, a circuit and Microsoft's layout have none. */
+  /** There are none unless Merkle paths prove them. */
   items: Item[];
   proof: Proof;
 }
@@ -144,8 +148,10 @@ export interface Dataset {
 export interface Version {
   name: string;
   version: number;
-  /** `sealpir` and `stateless` answer lookups, `apsi` intersections, and `circuit` evaluations. */
+  /** Its engine, such as `sealpir`, `stateless`, `apsi` or `circuit`. */
   scheme: string;
+  /** Whether it answers intersections. */
+  isSet: boolean;
   manifest: string;
   publishedAt: number;
   shards: number;

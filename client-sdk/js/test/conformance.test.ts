@@ -31,7 +31,8 @@ test("the recorded exchanges get their verdicts", async (t) => {
     );
     const client = (clients[config] ??= await Client.fromConfig(join(FOLDER, config)));
     const found = await client.verify(Buffer.concat(bytes)).then(
-      ({ proof: { dataset, version, level, receipts }, items }) => {
+      ({ proof: { dataset, version, level, proven, receipts }, items }) => {
+        assert.equal(proven, items.length > 0, name);
         const answers = items.map(({ key, value }) => [key, value ?? null]);
         return { dataset, version, level, nodes: receipts.map(({ node }) => node), answers };
       },

@@ -36,6 +36,8 @@ class Proof:
     """The digest of that version's manifest, in hexadecimal."""
     level: Level
     """The lowest among the receipts."""
+    proven: bool
+    """Whether Merkle paths prove the answers, which then hold even against root on a node."""
     log_size: int
     receipts: tuple[Receipt, ...]
     """One for each call, and every shard gets at least one call."""
@@ -43,7 +45,7 @@ class Proof:
     """With `save=True`, what `Client.verify` and `quoth verify` check offline."""
 
 
-class _Proven:
+class _WithProof:
     """The parts of a proof that most callers want."""
 
     __slots__ = ()
@@ -60,6 +62,11 @@ class _Proven:
         return self.proof.level
 
     @property
+    def proven(self) -> bool:
+        """Whether the result is proven against the publisher's root."""
+        return self.proof.proven
+
+    @property
     def receipt(self) -> Receipt:
         """The first of `proof.receipts`."""
         return self.proof.receipts[0]
@@ -71,7 +78,7 @@ class _Proven:
 
 
 @dataclass(frozen=True, slots=True)
-class Answer(_Proven):
+class Answer(_WithProof):
     """What became of one key or item. It is true if that was found."""
 
     key: str
@@ -93,7 +100,7 @@ class Answer(_Proven):
 
 
 @dataclass(frozen=True, slots=True)
-class Evaluation(_Proven):
+class Evaluation(_WithProof):
     """What a circuit made of one set of inputs."""
 
     outputs: dict[str, int | list[int]]
@@ -102,11 +109,11 @@ class Evaluation(_Proven):
 
 
 @dataclass(frozen=True, slots=True)
-class VerifiedBundle(_Proven):
+class VerifiedBundle(_WithProof):
     """A bundle that passed every check, as of the time that it was saved."""
 
     saved_at: int
     """In Unix seconds."""
     answers: list[Answer]
-    """Only Merkle paths prove these, so a set and Microsoft's layout have none."""
+    """There are none unless Merkle paths prove them."""
     proof: Proof

@@ -56,8 +56,7 @@ pub fn evaluations(py: Python, outcome: Outcome<Evaluated>) -> PyResult<Py<PyAny
 
 pub fn verified_bundle(py: Python, bundle: VerifiedBundle) -> PyResult<Py<PyAny>> {
     let proof = proof(py, bundle.proof(), None)?;
-    let claims = bundle.answers.into_iter().map(|(key, value)| (key, value.into()));
-    let fields = (bundle.saved_at, list(&proof, claims)?, &proof);
+    let fields = (bundle.saved_at, list(&proof, bundle.answers.into_iter())?, &proof);
     Ok(class(py, "VerifiedBundle")?.call1(fields)?.unbind())
 }
 
@@ -105,6 +104,7 @@ fn proof<'py>(
         proof.version(),
         proof.dataset.digest().to_string(),
         proof.level.to_string(),
+        proof.proven,
         proof.log_size,
         PyTuple::new(py, receipts)?,
         bundle,

@@ -47,6 +47,7 @@ def test_a_recorded_exchange_gets_its_verdict(case: dict[str, Any]) -> None:
             client.verify(bundle)
         return
     verified = client.verify(bundle)
+    assert verified.proof.proven == bool(verified.answers)
     assert verdict == {
         "dataset": verified.proof.dataset,
         "version": verified.version,

@@ -3,13 +3,13 @@
 use std::path::Path;
 use std::sync::{Mutex, PoisonError};
 
-use quoth_apsi::oprf::{Input, Output};
 use quoth_client_core::{
     Bundle, Config, Dataset, Engines, Error, Evaluated, ExternalError, ExternalKey, Host,
     KeyHolder, Matches, Membership, Operation, Options, Outcome, Proof, Serving, Session, Value,
     Values, VerifiedBundle, VerifiedExchange, VerifiedLog,
 };
 use quoth_merkle_commit::Manifest;
+use quoth_sets::oprf::{Input, Output};
 use tokio::time::Instant;
 
 use crate::deadline::Deadline;
@@ -140,7 +140,8 @@ impl Client {
         self.intersection(dataset, items, false).await?.result
     }
 
-    /// [`Client::intersect`], with a bundle that holds the exchange but no item and no result.
+    /// [`Client::intersect`], with a bundle that names the items and proves their answers. If
+    /// those are not [proven](Proof::proven), it holds the exchange alone.
     pub async fn intersect_and_save(
         &self,
         dataset: &str,

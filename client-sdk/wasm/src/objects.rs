@@ -78,7 +78,7 @@ pub fn verified_bundle(verified: VerifiedBundle) -> JsValue {
     object! {
         savedAt: verified.saved_at as f64,
         proof: proof(verified.proof()),
-        items: array(verified.answers, |(key, it)| item(&key, it.into())),
+        items: array(verified.answers, |(key, it)| item(&key, it)),
     }
 }
 
@@ -88,6 +88,7 @@ pub fn dataset(dataset: &Dataset) -> JsValue {
         name: manifest.name.as_str(),
         version: manifest.version as f64,
         scheme: manifest.scheme.as_str(),
+        isSet: dataset.is_set(),
         manifest: dataset.digest().to_string(),
         publishedAt: manifest.published_at as f64,
         shards: manifest.shards.len(),
@@ -113,6 +114,7 @@ fn proof(proof: &Proof) -> JsValue {
         version: manifest.version as f64,
         manifest: proof.dataset.digest().to_string(),
         level: proof.level.to_string(),
+        proven: proof.proven,
         logSize: proof.log_size as f64,
         receipts: array(&proof.receipts, receipt),
     }

@@ -35,8 +35,10 @@ impl Schema {
         Self { normalization: Normalization::Index, values: ValueFormat::Raw, duplicates, columns }
     }
 
-    /// Reads a manifest's `records`.
+    /// Reads a manifest's `records`, apart from the buckets of a set.
     pub fn from_json(records: &serde_json::Value) -> Result<Self, serde_json::Error> {
+        let mut records = records.clone();
+        records.as_object_mut().map(|fields| fields.remove("set"));
         Self::deserialize(records)
     }
 

@@ -2,22 +2,25 @@
 //! servers and clients all go through it. An enclave links its own engine and no other.
 
 mod plan;
+mod set;
 
 use std::borrow::Cow;
 
 use quoth_merkle_commit::Manifest;
 use quoth_scheme::PlanError;
 use quoth_scheme::lookup::{DynEngine, LookupEngine};
+use quoth_sets::Buckets;
 
 pub use plan::{OutsidePlan, Plan};
 pub use quoth_scheme::Kind;
+pub use set::{BucketEngine, SetPlan};
 
 /// Each engine, with the name of its enclave's program.
 const TABLE: &[Engine] = &[
     Engine::lookup::<quoth_sealpir::Plan>("quoth-pir-enclave"),
     Engine::lookup::<quoth_stateless::Plan>("quoth-stateless-enclave"),
-    Engine::only_one_of(Kind::Set, quoth_apsi::SCHEME, "quoth-psi-enclave"),
-    Engine::only_one_of(Kind::Circuit, quoth_circuit::SCHEME, "quoth-circuit-enclave"),
+    Engine::of_its_own(Kind::Set, quoth_apsi::SCHEME, "quoth-psi-enclave"),
+    Engine::of_its_own(Kind::Circuit, quoth_circuit::SCHEME, "quoth-circuit-enclave"),
 ];
 
 /// The engine for lookups, unless a publisher chooses another.
@@ -33,7 +36,7 @@ pub struct Engines(Cow<'static, [Engine]>);
 pub struct Engine {
     /// Its name in manifests and releases.
     pub scheme: &'static str,
-    /// How its datasets are asked. That settles their [server](Kind::server).
+    /// How its datasets are asked, unless they are sets that a lookup engine [serves](Engine::serves).
     pub kind: Kind,
     /// The name of its enclave's program.
     pub enclave: &'static str,
@@ -47,8 +50,13 @@ impl Engine {
         Self { scheme: E::SCHEME, kind: Kind::Lookup, enclave, lookup: Some(DynEngine::of::<E>()) }
     }
 
-    /// Sets and circuits have one engine each, so their plans need no trait of their own.
-    const fn only_one_of(kind: Kind, scheme: &'static str, enclave: &'static str) -> Self {
+    /// Whether it takes datasets of this kind.
+    pub fn serves(&self, kind: Kind) -> bool {
+        self.kind == kind || (kind == Kind::Set && self.lookup.is_some_and(|it| it.serves_sets))
+    }
+
+    /// An engine whose plan is known by its type, and not through a trait.
+    const fn of_its_own(kind: Kind, scheme: &'static str, enclave: &'static str) -> Self {
         Self { scheme, kind, enclave, lookup: None }
     }
 }
@@ -76,6 +84,21 @@ impl Engines {
         self.iter().filter_map(|engine| engine.lookup)
     }
 
+    /// The engines that take datasets of this kind. The first is the default.
+    pub fn serving(&self, kind: Kind) -> Vec<&Engine> {
+        let mut engines: Vec<_> = self.iter().filter(|engine| engine.serves(kind)).collect();
+        engines.sort_by_key(|engine| engine.kind != kind);
+        engines
+    }
+
+    /// How a dataset is asked, which settles its [server](Kind::server). Its parameters are not checked.
+    pub fn kind_of(&self, manifest: &Manifest) -> Kind {
+        match self.get(manifest.scheme.as_str()).map_or(Kind::Outside, |engine| engine.kind) {
+            Kind::Lookup if Buckets::are_in(manifest) => Kind::Set,
+            kind => kind,
+        }
+    }
+
     /// The engine of this name. An outside scheme has none.
     pub fn get(&self, scheme: &str) -> Option<&Engine> {
         self.iter().find(|engine| engine.scheme == scheme)
@@ -86,13 +109,12 @@ impl Engines {
     /// One that names an engine is judged by that engine, whatever its `records` say. If it could
     /// pass for an outside scheme's, a publisher could give that engine's users unchecked parameters.
     pub fn plan(&self, manifest: &Manifest) -> Result<Plan, PlanError> {
-        Ok(match self.get(manifest.scheme.as_str()) {
-            Some(Engine { lookup: Some(engine), .. }) => Plan::Lookup(engine.read(manifest)?),
-            Some(Engine { kind: Kind::Set, .. }) => {
-                Plan::Set(quoth_apsi::Plan::from_manifest(manifest)?)
-            }
-            Some(_) => Plan::Circuit(quoth_circuit::Plan::from_manifest(manifest)?),
-            None => Plan::Outside(OutsidePlan::from_manifest(manifest)?),
+        let lookup = self.get(manifest.scheme.as_str()).and_then(|engine| engine.lookup);
+        Ok(match (self.kind_of(manifest), lookup) {
+            (Kind::Set, _) => Plan::Set(SetPlan::from_manifest(manifest, lookup)?),
+            (_, Some(engine)) => Plan::Lookup(engine.read(manifest)?),
+            (Kind::Circuit, _) => Plan::Circuit(quoth_circuit::Plan::from_manifest(manifest)?),
+            _ => Plan::Outside(OutsidePlan::from_manifest(manifest)?),
         })
     }
 }

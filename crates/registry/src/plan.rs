@@ -7,6 +7,9 @@ use quoth_merkle_commit::{Manifest, Name, Shard};
 use quoth_records::Opaque;
 use quoth_scheme::lookup::LookupPlan;
 use quoth_scheme::{Cost, Kind, PlanError, Sizes};
+use quoth_sets::oprf::PublicKey;
+
+use crate::SetPlan;
 
 /// One version of a dataset. It dereferences to [`quoth_scheme::Plan`], for its sizes and costs.
 #[derive(Clone, Debug)]
@@ -14,7 +17,7 @@ pub enum Plan {
     /// A dataset for lookups, with any engine.
     Lookup(Arc<dyn LookupPlan>),
     /// A set.
-    Set(quoth_apsi::Plan),
+    Set(SetPlan),
     /// A circuit.
     Circuit(quoth_circuit::Plan),
     /// A dataset of a scheme that was written with the enclave kit.
@@ -52,7 +55,7 @@ impl Plan {
     pub fn scheme_and_shards(&self) -> (&str, Vec<Shard>) {
         match self {
             Self::Lookup(plan) => (plan.engine().scheme, plan.table().shards()),
-            Self::Set(plan) => (quoth_apsi::SCHEME, plan.shards()),
+            Self::Set(plan) => plan.scheme_and_shards(),
             Self::Circuit(plan) => (quoth_circuit::SCHEME, vec![plan.shard()]),
             Self::Outside(plan) => (plan.scheme.as_str(), plan.shards.clone()),
         }
@@ -60,7 +63,11 @@ impl Plan {
 
     /// Whether answers carry proofs of their own, which hold even against root on a node.
     pub fn has_paths(&self) -> bool {
-        matches!(self, Self::Lookup(plan) if plan.table().has_paths())
+        match self {
+            Self::Lookup(plan) => plan.table().has_paths(),
+            Self::Set(plan) => matches!(plan, SetPlan::Buckets(..)),
+            Self::Circuit(_) | Self::Outside(_) => false,
+        }
     }
 
     /// The number of records, if it is a dataset for lookups.
@@ -69,7 +76,7 @@ impl Plan {
     }
 
     /// The public half of its OPRF key, if it is a set.
-    pub fn oprf_key(&self) -> Option<quoth_apsi::oprf::PublicKey> {
+    pub fn oprf_key(&self) -> Option<PublicKey> {
         if let Self::Set(plan) = self { Some(plan.oprf_key()) } else { None }
     }
 }
@@ -80,7 +87,7 @@ impl Deref for Plan {
     fn deref(&self) -> &Self::Target {
         match self {
             Self::Lookup(plan) => &**plan,
-            Self::Set(plan) => plan,
+            Self::Set(plan) => &**plan,
             Self::Circuit(plan) => plan,
             Self::Outside(plan) => plan,
         }

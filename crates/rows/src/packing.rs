@@ -100,6 +100,14 @@ impl Packing {
         }
     }
 
+    /// So many records of one size in each shard, with one to a row.
+    pub fn one_to_a_row(rows: usize, row_bytes: usize, shards: usize) -> Self {
+        let (grid, records) =
+            (Grid { record_bytes: row_bytes, row_bytes }, rows as u64 * shards as u64);
+        let extent = Extent::of_grid(grid, rows, None, row_bytes + longest_path_bytes(rows));
+        Self::new(Layout::Index { records, record_bytes: row_bytes }, extent, shards, Vec::new())
+    }
+
     /// Microsoft's layout: one shard, whose rows hold so many whole records and have no paths.
     pub fn microsoft(
         bytes: u64,

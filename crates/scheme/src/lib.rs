@@ -87,8 +87,7 @@ impl Kind {
     }
 }
 
-/// Parses the `parameters` of a manifest, which must be of this scheme. If they have a `format`,
-/// it must be one of the `formats`.
+/// Parses the `parameters` of a manifest, which must be of this scheme, as [`of_format`] does.
 pub fn parameters<'a, Stored: Deserialize<'a>>(
     manifest: &'a Manifest,
     scheme: &'static str,
@@ -97,10 +96,18 @@ pub fn parameters<'a, Stored: Deserialize<'a>>(
     if manifest.scheme.as_str() != scheme {
         return Err(PlanError::OtherScheme(scheme));
     }
-    match manifest.parameters.get("format") {
+    of_format(&manifest.parameters, formats)
+}
+
+/// Parses a part of a manifest. If it has a `format`, that must be one of the `formats`.
+pub fn of_format<'a, Stored: Deserialize<'a>>(
+    part: &'a serde_json::Value,
+    formats: &[u32],
+) -> Result<Stored, PlanError> {
+    match part.get("format") {
         Some(format) if formats.iter().all(|&known| format != known) => {
             Err(PlanError::malformed(format!("this release does not know their format, {format}")))
         }
-        _ => Stored::deserialize(&manifest.parameters).map_err(PlanError::malformed),
+        _ => Stored::deserialize(part).map_err(PlanError::malformed),
     }
 }

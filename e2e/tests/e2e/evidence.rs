@@ -4,7 +4,7 @@ use std::fs;
 use std::os::unix::fs::PermissionsExt;
 use std::sync::Arc;
 
-use quoth_client_core::{Bundle, Keys, Lookup, Membership, VerifyError};
+use quoth_client_core::{Bundle, Keys, Lookup, VerifyError};
 use quoth_merkle_commit::Digest;
 use quoth_merkle_commit::tree::Tree;
 use quoth_scheme::ReplyError;
@@ -12,7 +12,7 @@ use quoth_scheme::lookup::LookupEngine;
 use quoth_store::Store;
 use rustix::process::Signal;
 
-use crate::support::{Dev, Lab, Served, ServedSet};
+use crate::support::{Dev, Lab, Lie, Served, ServedSet};
 
 const PEOPLE: &str = "name,city,age\nann,Rome,30\nbo,Lund,41\ncy,Oslo,52\n";
 
@@ -48,9 +48,14 @@ fn an_audit_accepts_the_same_records_and_says_which_differ() {
         let said = audit(altered, 4);
         let records =
             "1 in the file but not published: line 4\n  1 published with another value: line 3";
+        let removed = match name {
+            "table" => "1 published but not in the file",
+            _ => {
+                "other items may be published but not in the file; counting them takes the OPRF key"
+            }
+        };
         assert!(
-            said.starts_with("MISMATCH")
-                && said.ends_with(&format!("{records}\n  1 published but not in the file\n")),
+            said.starts_with("MISMATCH") && said.ends_with(&format!("{records}\n  {removed}\n")),
             "{said}"
         );
         assert!(audit("name,city,age\nann,Rome,30\n", 4).contains("has the root"));
@@ -111,9 +116,10 @@ fn a_bundle_proves_its_answers_offline_after_the_log_has_moved_on() {
     dev.publish("set", "secret-item\n", "--mode set --batch 1");
     let answers = dev.quoth("get people bo nobody --save saved --json").expect(1, "").stdout;
     dev.quoth("intersect set set --save set").refused(2, "would be overwritten");
+    dev.write("asked", "secret-item\nstranger\n");
     dev.quoth("intersect set set --save matched").expect(0, "");
+    let matches = dev.quoth("intersect set asked --save matched --json").expect(0, "").stdout;
     assert_eq!(dev.path("saved").metadata().unwrap().permissions().mode() & 0o777, 0o600);
-    assert!(!String::from_utf8_lossy(&dev.read("matched")).contains("secret-item"));
     dev.quoth("replay matched --source set").expect(0, "");
 
     dev.publish("people", "name,city\nbo,Moved\n", "--overlap 0 --force");
@@ -124,7 +130,11 @@ fn a_bundle_proves_its_answers_offline_after_the_log_has_moved_on() {
     fs::remove_dir_all(dev.dir().join("log")).unwrap();
 
     assert_eq!(dev.quoth("verify saved --json").expect(0, "people version 1").stdout, answers);
-    assert_eq!(dev.quoth("verify matched").expect(0, "says nothing of what was asked").stdout, "");
+    assert_eq!(dev.quoth("verify matched --json").expect(0, "proven    yes").stdout, matches);
+    assert_eq!(
+        dev.quoth("verify matched").expect(0, "").stdout,
+        "secret-item\nstranger\t(absent)\n"
+    );
     dev.write("source", PEOPLE);
     for replay in ["saved", "matched", "saved --source source"] {
         let said = dev.quoth(&format!("replay {replay}")).expect(0, "").stdout;
@@ -203,21 +213,15 @@ fn a_row_forged_by_root_fails_its_path_and_a_replay_proves_the_forgery() {
 }
 
 #[test]
-fn an_intersection_forged_by_root_is_accepted_at_host_and_a_replay_exposes_it() {
+fn an_intersection_forged_by_root_fails_its_path_and_a_replay_proves_the_forgery() {
     let lab = Lab::new();
-    let options = quoth_apsi::Options { batch: Some(1), ..Default::default() };
-    let set = ServedSet::new(&lab, "apple\n", &options);
-    let intersection = set.intersection(&["apple"]);
-    let (exchange, other) =
-        (intersection.exchange(), ServedSet::build(&set.key, "pear\n", &options).1);
-    let (call, forged) =
-        (&exchange.calls()[0], quoth_apsi::Database::new(other.plan, &other.shards[0]).unwrap());
-    let keys = forged.parse_keys(exchange.keys().bytes()).unwrap();
-    let reply = forged.answer(&keys, forged.parse_query(&call.queries[0]).unwrap());
-    let response = lab.forge(exchange, call, vec![reply], vec![]);
+    let set = ServedSet::new(&lab, "apple\n", &ServedSet::apsi(1));
+    let (intersection, altered) = (set.intersection(&["apple"]), set.alter("apple", Lie::Absent));
+    let responses = set.answer_as_root(intersection.exchange(), &altered, &set.served.rows[0]);
 
-    let (outcome, bundle) = set.verify(intersection, vec![response]).unwrap().decrypt_and_save();
-    assert_eq!(outcome.unwrap().items, [Membership::Absent]);
+    let (outcome, bundle) = set.verify(intersection, responses).unwrap().decrypt_and_save();
+    assert_eq!(outcome.err(), Some(VerifyError::Reply(ReplyError::Path)));
+    assert!(!String::from_utf8_lossy(&bundle.to_bytes()).contains("apple"));
     hand_over(&lab, &set.served, &bundle);
     let replay = || lab.dev.quoth("replay bundle --store shards --config lab.toml");
     assert!(replay().expect(4, "").stdout.starts_with("WRONG ANSWER"));

@@ -10,7 +10,7 @@ use serde_json::Value;
 use crate::support::{Finished, repository};
 
 /// What the code above the engines uses of them. It reaches lookup engines through the registry alone.
-const SEAM: &str = "registry scheme rows apsi circuit";
+const SEAM: &str = "registry scheme rows sets apsi circuit";
 
 /// Each folder, and the crates that it may use beside `printable`. `*` stands for [`SEAM`].
 const MAY_USE: &[(&str, &str)] = &[
@@ -22,10 +22,11 @@ const MAY_USE: &[(&str, &str)] = &[
     ("proto", ""),
     ("crates/rows", "merkle-commit values"),
     ("crates/scheme", "merkle-commit rows"),
-    ("crates/engines/apsi", "lattice merkle-commit scheme"),
+    ("crates/sets", "merkle-commit scheme"),
+    ("crates/engines/apsi", "lattice merkle-commit rows scheme sets"),
     ("crates/engines/circuit", "lattice merkle-commit scheme"),
     ("crates/engines", "lattice merkle-commit rows scheme"),
-    ("crates/registry", "apsi circuit merkle-commit records scheme"),
+    ("crates/registry", "apsi circuit merkle-commit records rows scheme sets"),
     ("crates/attestation/boot", "merkle-commit"),
     ("crates/attestation/receipt", "merkle-commit"),
     ("crates/serving/store", "merkle-commit"),
@@ -37,7 +38,8 @@ const MAY_USE: &[(&str, &str)] = &[
     ("crates/publishing/publish", "* ingest merkle-commit records store"),
     ("services/attester", "merkle-commit receipt wire"),
     ("services/pir-server", "enclave merkle-commit registry scheme server"),
-    ("services/psi-server", "enclave server merkle-commit apsi"),
+    ("services/psi-server/enclave", "apsi enclave sets"),
+    ("services/psi-server", "merkle-commit registry server sets"),
     ("services/circuit-server/enclave", "circuit enclave"),
     ("services/circuit-server", "circuit merkle-commit registry server"),
     ("client-sdk/core", "* merkle-commit proto receipt records wire"),

@@ -183,7 +183,7 @@ fn shards_follow_from_a_memory_limit() {
     dev.write("items", "7\nnobody\n2999\n");
     for (name, count, options, limit, ask) in [
         ("table", 30_000, "--value v", 110 << 20, "get table 7 2999"),
-        ("set", 12_000, "--mode set --value v --batch 3", 170 << 20, "intersect set items"),
+        ("set", 12_000, "--mode set --value v --batch 3", 120 << 20, "intersect set items"),
     ] {
         dev.write(name, numbered(count, &value));
         let planned = dev
@@ -304,6 +304,10 @@ fn the_listing_names_each_versions_kind_and_programs() {
             json!(["lookup", "quoth-pir-server", "quoth-stateless-enclave", pir]),
         ),
         ("file --name c --mode set --batch 1", json!(["set", "quoth-psi-server", psi, psi])),
+        (
+            "file --name cc --mode set --engine stateless",
+            json!(["set", "quoth-psi-server", "quoth-stateless-enclave", psi]),
+        ),
         ("file.circuit --name d", json!(["circuit", "quoth-circuit-server", circuit, circuit])),
         ("file --name e --scheme mine --reply-size 1", json!(["outside", null, null, null])),
     ] {

@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use base64::prelude::*;
 use quoth_client::{Client, Membership, Value};
+use quoth_sets::oprf::{Blinded, Input};
 use rustix::process::Signal;
 use serde_json::{Value as Json, json};
 
@@ -49,8 +50,9 @@ fn json_has_a_line_for_each_item_and_labels_keep_their_length() {
         "--mode set --value v",
     );
     dev.write("items", "long\nmissing\nnone\nspaces\n");
-    let found = |key, value| json!({"key": key, "status": "found", "value": value, "version": 1, "level": "dev"});
-    let absent = json!({"key": "missing", "status": "absent", "version": 1, "level": "dev"});
+    let found = |key, value| json!({"key": key, "status": "found", "value": value, "version": 1, "level": "dev", "proven": true});
+    let absent =
+        json!({"key": "missing", "status": "absent", "version": 1, "level": "dev", "proven": true});
     assert_eq!(
         dev.quoth("intersect set items --json --explain").expect(0, "OPRF").json(),
         [found("long", &long[..]), absent, found("none", ""), found("spaces", " \n ")]
@@ -58,11 +60,16 @@ fn json_has_a_line_for_each_item_and_labels_keep_their_length() {
 
     dev.write("cramped.json", CRAMPED_TABLE);
     let members: String = (0..60).map(|number| format!("{number}\n")).collect();
-    dev.publish("cramped", &members, "--mode set --params cramped.json --batch 4");
+    dev.publish("cramped", &members, "--mode set --params cramped.json --batch 4")
+        .expect(0, "carry no proof");
     let lines = dev.quoth("intersect cramped cramped --json").expect(0, "").json();
     let count = |status: &str| lines.iter().filter(|line| line["status"] == status).count();
     assert!(count("unresolved") > 0 && count("unresolved") + count("found") == 60);
-    dev.quoth("intersect cramped cramped").expect(0, "is unresolved");
+    assert!(lines.iter().all(|line| line["proven"] == false));
+    dev.quoth("intersect cramped cramped --explain --save b")
+        .expect(0, "is unresolved")
+        .expect(0, "proven    no");
+    assert_eq!(dev.quoth("verify b").expect(0, "says nothing of what was asked").stdout, "");
 }
 
 #[test]
@@ -82,6 +89,9 @@ fn bad_sets_and_options_are_refused_with_their_cause() {
         (b"a\n", "--mode set --params file", "not an APSI parameter file"),
         (b"a\n", "--mode set --batch 0", "--batch"),
         (b"a\n", "--mode set --shards 0", "shards"),
+        (b"a\n", "--mode set --engine sealpir", "--engine sealpir is for lookups"),
+        (b"a\n", "--mode set --engine stateless --params weak.json", "takes no"),
+        (b"k,v\na,1\n", "--engine apsi", "--engine apsi is for --mode set"),
         (b"a\n", "--mode set --record-size 1", "not for sets"),
         (b"k,v\na,1\n", "--batch 500", "a batch is from 2 to 256 keys"),
     ] {
@@ -144,6 +154,64 @@ fn outputs_are_cached_in_private_until_the_key_is_rotated() {
     }
 }
 
+#[test]
+fn each_engine_is_published_audited_replayed_rolled_back_and_rekeyed() {
+    let dev = Dev::start(&[]);
+    let (first, second) =
+        ("apple,red\npear,green\nplum,blue\n", "apple,red\npear,brown\nfig,black\n");
+    dev.write_config("keyless.toml", "/oprf\"", "/nowhere\"");
+    for engine in ["apsi", "stateless"] {
+        let quoth = |command: &str| dev.quoth(&command.replace("SET", engine));
+        let ask = || intersect(&dev, engine, "pear\nplum\nfig\npear\n");
+        dev.publish(engine, first, &format!("--mode set --engine {engine} --shards 2"));
+        assert_eq!(ask(), "pear\tgreen\nplum\tblue\npear\tgreen\n");
+        assert_eq!(intersect(&dev, engine, ""), "");
+        assert!(dev.publish(engine, first, "").stdout.starts_with("unchanged"));
+
+        dev.write("next", second);
+        for config in ["", " --config keyless.toml"] {
+            quoth(&format!("audit SET SET{config}")).expect(0, "");
+            let said = quoth(&format!("audit SET next{config}")).expect(4, "").stdout;
+            assert!(
+                said.contains("not published: line 3") && said.contains("another value: line 2"),
+                "{said}"
+            );
+            assert_eq!(
+                said.contains("1 published but not in the file"),
+                config.is_empty(),
+                "{said}"
+            );
+            assert_eq!(said.contains("takes the OPRF key"), !config.is_empty(), "{said}");
+        }
+        dev.write("short", "apple,red\n");
+        quoth("publish short --name SET").refused(2, "and the live version 3");
+        assert_eq!(
+            quoth("diff SET short").expect(0, "").stdout,
+            "2 published but not in the file\n"
+        );
+
+        let said = dev.publish(engine, second, "--overlap 0").stdout;
+        assert!(said.contains("2 outputs came from the cache"), "{said}");
+        assert_eq!(ask(), "pear\tbrown\nfig\tblack\npear\tbrown\n");
+        let answers = quoth("intersect SET items --json --save bundle").expect(0, "").stdout;
+        assert_eq!(quoth("verify bundle --json").expect(0, "").stdout, answers);
+        for replay in ["replay bundle", "replay bundle --source next"] {
+            assert!(quoth(replay).expect(0, "").stdout.contains("is the right one"));
+        }
+
+        quoth("rollback SET --overlap 0 --wait").expect(0, "");
+        assert_eq!(ask(), "pear\tgreen\nplum\tblue\npear\tgreen\n");
+        dev.publish(engine, second, "--rotate-key --overlap 0");
+        assert_eq!(ask(), "pear\tbrown\nfig\tblack\npear\tbrown\n");
+        assert_eq!(dev.latest_manifest(engine).scheme.as_str(), engine);
+        quoth("get SET pear").refused(2, "is a set");
+    }
+    // The server for lookups has the stateless enclave too, and must not load a set.
+    assert!(!http(&format!("{}/v1/datasets", dev.url()), None).1.contains("stateless"));
+    dev.publish("stateless", first, "--engine apsi --overlap 0");
+    assert_eq!(intersect(&dev, "stateless", "plum"), "plum\tblue\n");
+}
+
 #[tokio::test(flavor = "multi_thread")]
 async fn the_sdk_splits_a_large_set_and_sends_it_under_one_receipt() {
     let dev = Dev::start(&[]);
@@ -173,10 +241,10 @@ fn rest_evaluates_the_oprf_and_refuses_malformed_requests() {
         let body = json!({"version": version, "blinded": BASE64_STANDARD.encode(blinded)});
         post(format!("{server}/v1/datasets/{name}/oprf"), body)
     };
-    let blinded = quoth_apsi::oprf::Blinded::new(vec![quoth_apsi::oprf::Input::item(b"a")]);
+    let blinded = Blinded::new(vec![Input::item(b"a")]);
     let element = &blinded.requests()[0];
     let exchange = |context: &str, queries: Json| {
-        let body = json!({"version": 1, "nonce": BASE64_STANDARD.encode([0; 32]), "evaluationKeys": "AQ==", "context": context, "queries": queries});
+        let body = json!({"version": 1, "nonce": BASE64_STANDARD.encode([0; 32]), "evaluationKeys": "Ag==", "context": context, "queries": queries});
         post(format!("{server}/v1/datasets/set/shards/0/exchange"), body)
     };
     for ((status, text), expected, cause) in [

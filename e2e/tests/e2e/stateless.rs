@@ -1,7 +1,6 @@
 //! The stateless engine, through the real programs. A shard takes seconds to load, so each test
 //! asks much of few.
 
-use std::fs;
 use std::thread;
 
 use quoth_client_core::{Bundle, Lookup, Response, Value, VerifyError};
@@ -9,9 +8,9 @@ use quoth_merkle_commit::{Digest, Manifest};
 use quoth_publish::{Content, Mode, Plan, Source, SourceError};
 use quoth_records::Opaque;
 use quoth_scheme::{PlanError, ReplyError};
-use quoth_wire::{Launch, Outcome, kind};
+use quoth_wire::{Outcome, kind};
 
-use crate::support::{Dev, Lab, Served, program};
+use crate::support::{Dev, Lab, Served};
 
 const PEOPLE: &str = "email,city\nann@example.org,Oslo\nbob@example.org,Zürich\n";
 const OPTIONS: &str = "--key email --value city --normalize email";
@@ -56,9 +55,8 @@ fn every_command_works_after_a_change_of_engine() {
     assert_eq!(stateless["reply_bytes"], trade["reply_bytes"]);
     assert!(sealpir["reply_bytes"].as_u64() > stateless["reply_bytes"].as_u64());
     assert!(plan("--shards 1").expect(0, "").stdout.contains("conditional estimate"));
-    for options in ["--mode set", "--dimensions 1", "--batch 8"] {
-        plan(&format!("--engine stateless {options}"))
-            .refused(2, "--engine stateless is for lookups");
+    for options in ["--mode set --batch 8", "--dimensions 1", "--batch 8"] {
+        plan(&format!("--engine stateless {options}")).refused(2, "--engine stateless takes no");
     }
     plan("--engine stateless --memory 100MiB").refused(2, "no number of shards");
 }
@@ -69,15 +67,9 @@ fn serve() -> (Lab, Served) {
     lab.dev.write("data", (0..=255).flat_map(|byte| [byte; 100]).collect::<Vec<u8>>());
     let content = Content::read(&lab.dev.path("data"), &Source::new(Mode::Fixed(100))).unwrap();
     let build = Lab::build_with("stateless", &content, Default::default());
-    let (manifest, rows) =
-        (build.manifest(Lab::name("data"), 1), build.shards[0].reader().unwrap());
-    let executable = fs::read(program("quoth-stateless-enclave")).unwrap();
-    lab.release(&lab.platform, &executable, quoth_stateless::SCHEME);
-    lab.list(&manifest);
-    let launch = Launch { shard: 0, threads: 2 };
-    let enclave =
-        lab.node.attester.launch(launch, &executable, manifest.to_json().as_bytes(), rows);
-    (lab, Served { manifest, rows: Vec::new(), enclaves: vec![enclave.unwrap()] })
+    lab.release(&lab.platform, &lab.stateless_executable, quoth_stateless::SCHEME);
+    let served = lab.serve_build("data", &build);
+    (lab, served)
 }
 
 #[test]
@@ -93,10 +85,11 @@ fn an_altered_c1_reply_or_seed_is_refused_before_decrypting() {
     assert_eq!(honest.unwrap().items, [Some(Value::Raw(vec![7; 100])).into()]);
 
     // A saved row that says something else, in a bundle whose own hash is put right.
-    let mut body = bundle.to_bytes().split_off(Bundle::START.len() + size_of::<Digest>());
+    let mut body = bundle.to_bytes().split_off(Bundle::STARTS[0].len() + size_of::<Digest>());
     let record = body.windows(100).rposition(|bytes| bytes == [7; 100]).unwrap();
     body[record] = 8;
-    let doctored = Bundle::parse(&[Bundle::START, &Digest::of(&body).0, &body].concat()).unwrap();
+    let doctored =
+        Bundle::parse(&[Bundle::STARTS[0], &Digest::of(&body).0, &body].concat()).unwrap();
     assert_eq!(doctored.verify(lab.trust(), &lab.policy).err(), Some(ReplyError::Path.into()));
 
     // The lowest bits of c1 and of c2. Either reply would decrypt to the right row.

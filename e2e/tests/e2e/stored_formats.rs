@@ -2,8 +2,9 @@
 
 use std::fs;
 use std::path::Path;
+use std::process::Command;
 
-use quoth_client::{Bundle, Client, Config};
+use quoth_client::{Bundle, Client, Config, Membership};
 use quoth_client_core::{Evaluation, Policy, Values, Verifier};
 use quoth_merkle_commit::io::{LogSource, now};
 use quoth_merkle_commit::log::Reader;
@@ -14,12 +15,17 @@ use quoth_scheme::lookup::LookupEngine;
 use quoth_sealpir::Plan;
 use quoth_store::Store;
 use quoth_wire::{Channel, Frame, Launch, Message};
+use serde_json::json;
 
 use crate::circuits::lab_for_circuits;
-use crate::support::{Dev, Lab, NodeProcess, Served, program, repository};
+use crate::support::{Dev, Lab, NodeProcess, Served, eventually, program, repository};
 
 /// When the fixture's checkpoint was cosigned.
 const THEN: u64 = 1_798_197_747;
+
+fn pear_and_fig() -> [(String, Membership<Value>); 2] {
+    [("pear".into(), Some(Value::Text("grün".into())).into()), ("fig".into(), Membership::Absent)]
+}
 
 /// How a version differs from what its source gives.
 fn audit(source: &Path, manifest: &Manifest) -> Vec<String> {
@@ -78,32 +84,93 @@ fn version_1_of_sets_and_bundles_still_opens_and_a_set_still_gives_the_same_root
     let open = |name| {
         client.verify(Bundle::parse(&fs::read(folder.join(name)).unwrap()).unwrap()).unwrap()
     };
-    let answers = [("pear".to_owned(), Some(Value::Text("grün".into()))), ("fig".to_owned(), None)];
+    let answers = pear_and_fig();
     assert_eq!(open("lookup.bundle").answers, answers);
 
     let bundle = open("intersection.bundle");
     let manifest = bundle.proof().dataset.manifest();
     let (plan, oprf) =
-        (quoth_apsi::Plan::from_manifest(manifest).unwrap(), OprfFolder(folder.join("oprf")));
+        (quoth_apsi::tags::Plan::from_manifest(manifest).unwrap(), OprfFolder(folder.join("oprf")));
     let content = Content::read(&folder.join("fruit.csv"), &Source::of(manifest).unwrap()).unwrap();
     let (key, inputs) = (oprf.key(plan.oprf_key()).unwrap(), content.inputs());
     let evaluated = oprf.evaluate(&key, &inputs, || {});
     assert_eq!(evaluated.cached, 3);
     assert!(inputs.iter().map(|input| key.evaluate(input)).eq(evaluated.outputs.iter().copied()));
-    let rebuilt =
-        content.rebuild(&quoth_publish::Plan::Set(plan.clone()), &evaluated.outputs).unwrap();
+    let rebuilt = content.rebuild(bundle.proof().dataset.plan(), &evaluated.outputs).unwrap();
     assert_eq!(rebuilt.mismatches(manifest), [""; 0]);
 
     // Today's enclave code gives the very replies that were signed then.
     let rows = Store::folder(folder.join("store")).read(manifest).unwrap();
     let (database, call) =
-        (quoth_apsi::Database::new(plan, &rows[0]).unwrap(), bundle.calls().next().unwrap());
+        (quoth_apsi::tags::Database::new(plan, &rows[0]).unwrap(), bundle.calls().next().unwrap());
     let keys = database.parse_keys(call.request[0].1).unwrap();
     let reply = |&(_, query): &(u8, &[u8])| {
         let bytes = database.answer(&keys, database.parse_query(query).unwrap());
         Message { kind: quoth_wire::kind::REPLY, bytes }
     };
     assert!(call.signed(&call.request[2..].iter().map(reply).collect::<Vec<_>>()));
+}
+
+#[test]
+fn a_set_of_version_1_is_served_and_publishing_its_file_again_gives_it_proofs() {
+    let (folder, dev) = (repository().join("e2e/tests/fixtures/v1-sets"), Dev::start(&[]));
+    let client = Client::new(Config::load(&folder.join("quoth.toml")).unwrap()).unwrap();
+    let bundle = Bundle::parse(&fs::read(folder.join("intersection.bundle")).unwrap()).unwrap();
+    let old = client.verify(bundle).unwrap().proof().dataset.manifest().clone();
+    let copied = Command::new("cp")
+        .arg("-r")
+        .args(["oprf", "store"].map(|it| folder.join(it)))
+        .arg(dev.dir())
+        .status();
+    assert!(copied.unwrap().success());
+    dev.log_manifest(&old);
+    dev.write("items", "pear\nfig\n");
+    let ask = || dev.quoth(&format!("intersect {} items --json", old.name));
+    eventually("the old set is served", || ask().code == 0);
+    let answers =
+        || ask().expect(0, "").json().into_iter().map(|it| json!([it["value"], it["proven"]]));
+    assert!(answers().eq([json!(["grün", false]), json!([null, false])]));
+
+    let file = fs::read(folder.join("fruit.csv")).unwrap();
+    let said = dev.publish(old.name.as_str(), file, "--overlap 0").stdout;
+    assert!(said.contains("version 2") && said.contains("2 outputs came from the cache"), "{said}");
+    assert!(answers().eq([json!(["grün", true]), json!([null, true])]));
+}
+
+#[test]
+fn version_2_of_sets_and_bundles_still_opens_and_todays_enclaves_give_the_same_replies() {
+    let folder = repository().join("e2e/tests/fixtures/v2-sets");
+    let client = Client::new(Config::load(&folder.join("quoth.toml")).unwrap()).unwrap();
+    let (lab, oprf) = (Lab::new(), OprfFolder(folder.join("oprf")));
+    for engine in ["apsi", "stateless"] {
+        let bundle = Bundle::parse(&fs::read(folder.join(format!("{engine}.bundle"))).unwrap());
+        let bundle = client.verify(bundle.unwrap()).unwrap();
+        assert_eq!(bundle.answers, pear_and_fig()[..bundle.answers.len().max(1)]);
+
+        let (dataset, call) = (&bundle.proof().dataset, bundle.calls().next().unwrap());
+        let (manifest, key) =
+            (dataset.manifest(), oprf.key(dataset.plan().oprf_key().unwrap()).unwrap());
+        let content =
+            Content::read(&folder.join("fruit.csv"), &Source::of(manifest).unwrap()).unwrap();
+        let rebuilt = content
+            .rebuild(dataset.plan(), &oprf.evaluate(&key, &content.inputs(), || {}).outputs)
+            .unwrap();
+        assert_eq!(rebuilt.mismatches(manifest), [""; 0], "{engine}");
+        assert_eq!(
+            quoth_sets::Buckets::from_manifest(manifest, 1).unwrap().size(&key),
+            content.count()
+        );
+
+        // The right rows under another salt would have every item absent.
+        let mut resalted = manifest.clone();
+        resalted.records["set"]["salt"] = json!(Digest::of(b"another"));
+        assert_eq!(rebuilt.mismatches(&resalted).len(), 1);
+
+        let enclave = lab.launch(manifest, 0, &Lab::rows_of(&rebuilt)[0]).unwrap();
+        let (replies, _) =
+            enclave.exchange(&Default::default(), [0; 32], call.request.clone()).unwrap();
+        assert!(call.signed(&replies), "{engine}");
+    }
 }
 
 #[test]
@@ -123,8 +190,7 @@ fn version_1_of_the_other_schemes_still_opens_and_todays_enclaves_give_the_same_
     ] {
         let file = folder.join(format!("{name}.bundle"));
         let bundle = client.verify(Bundle::parse(&fs::read(&file).unwrap()).unwrap()).unwrap();
-        let truth = [("pear".to_owned(), Some(Value::Text("grün".into()))), ("fig".into(), None)];
-        assert_eq!(bundle.answers, truth[..answers]);
+        assert_eq!(bundle.answers, pear_and_fig()[..answers]);
 
         let dataset = &bundle.proof().dataset;
         let rows = Store::folder(folder.join("store")).read(dataset.manifest()).unwrap();

@@ -26,7 +26,7 @@ fn publish(dev: &Dev) -> Manifest {
     };
     dev.write("people", cities());
     let mut options = Options::new(dev.path("people"));
-    (options.engine, options.shards) = (TOY.lookup, Some(2));
+    (options.engine, options.shards) = (Some(TOY), Some(2));
     let request = Request::new("people".parse().unwrap(), options);
     publisher.prepare(request, &Silent).unwrap().commit(0).unwrap()
 }
@@ -61,7 +61,7 @@ async fn a_toy_engine_needs_only_its_crate_its_enclave_and_one_line_of_the_regis
     // The engine takes two queries in a call, so each shard signed two.
     assert_eq!(answers.proof.receipts.len(), 4);
     let proven = client.verify(saved.bundle).unwrap().answers;
-    assert!(proven.into_iter().map(|(_, value)| value).eq(expected));
+    assert!(proven.into_iter().map(|(_, value)| value).eq(expected.map(Into::into)));
 
     // An auditor's file gives the same commitment, and any other gives another.
     let plan = answers.proof.dataset.plan();

@@ -38,7 +38,7 @@ fn behind_a_gateway_it_publishes_the_page_and_the_trust_and_nothing_else() {
     assert_eq!(get("/"), (200, "the page".into()));
     assert_eq!(get("/healthz").0, 200);
     let expected = json!({
-        "format": 1, "min_level": "dev", "required_auditors": [], "timeout_seconds": 120, "protocol": "grpc",
+        "format": 1, "min_level": "dev", "trust_node_root": false, "required_auditors": [], "timeout_seconds": 120, "protocol": "grpc",
         "log": "/log", "servers": {"pir": "/", "psi": "/"}, "trust": dev.config().trust,
     });
     assert_eq!(settings(&url), expected);

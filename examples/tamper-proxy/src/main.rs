@@ -35,7 +35,7 @@ struct Arguments {
     /// The honest server's URL.
     server: String,
     /// Act instead as root on the node of the `quoth dev` in this folder: forge the first row of
-    /// each shard, and have the TPM sign. Also serve the log at /log, and all requests at /recording.
+    /// each shard, or all of a set, and have the TPM sign. Also serve the log at /log, and all requests at /recording.
     #[arg(long, value_name = "DIR")]
     as_root: Option<PathBuf>,
     /// Hold each exchange for this long.

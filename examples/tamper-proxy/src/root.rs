@@ -1,7 +1,8 @@
-//! Root on the node, who answers lookups from a copy of the shard with its first row altered.
+//! Root on the node, who answers from an altered copy of the shard. The receipts hold.
 //!
-//! The receipts hold. A client that asks for that row meets a failed Merkle path, and any other gets
-//! its answer. So whatever a client does differently after a failure tells root what it asked.
+//! For lookups the first row is altered. A client that asks for it meets a failed Merkle path, and any
+//! other gets its answer. So whatever a client does differently after a failure tells root what it
+//! asked. A set's buckets are all emptied, so that they say every item is absent.
 
 use std::collections::HashMap;
 use std::fs;
@@ -10,14 +11,14 @@ use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
 use axum::body::Bytes;
-use quoth_client::Client;
+use quoth_apsi::buckets;
+use quoth_client::{Client, Dataset};
+use quoth_merkle_commit::Digest;
 use quoth_merkle_commit::tree::Tree;
-use quoth_merkle_commit::{Digest, Manifest};
 use quoth_proto::v1::exchange_request::Keys;
 use quoth_proto::v1::{ExchangeRequest, ExchangeResponse};
 use quoth_receipt::{Direction, Receipt, Transcript};
 use quoth_scheme::lookup::LookupEngine;
-use quoth_sealpir::{Database, Plan};
 use quoth_store::Store;
 use quoth_wire::{Outcome, kind};
 use tokio::sync::Mutex;
@@ -47,12 +48,8 @@ impl Root {
         let live = self.client.versions(&request.dataset).await?;
         let dataset = live.iter().find(|live| live.manifest().version == request.version);
         let dataset = dataset.context("that version is not live")?;
-        let database = self.altered(dataset.manifest(), request.shard)?;
         let keys = self.keys_of(request).await?;
-        let parsed = database.parse_keys(&keys)?;
-        let answer =
-            |query: &Bytes| Ok(database.answer(&parsed, database.parse_query(query)?).into());
-        let replies: Vec<Bytes> = request.queries.iter().map(answer).collect::<Result<_>>()?;
+        let replies = self.forged_replies(dataset, request, &keys)?;
 
         let alone =
             Receipt { index: 0, count: 1, path: Vec::new(), ..Receipt::parse(&honest.receipt)? };
@@ -60,6 +57,9 @@ impl Root {
         let mut transcript =
             Transcript::open(alone.enclave, dataset.digest(), request.shard, nonce);
         transcript.record(Direction::ToEnclave, kind::KEYS, Digest::of(&keys));
+        if !request.context.is_empty() {
+            transcript.record(Direction::ToEnclave, kind::CONTEXT, Digest::of(&request.context));
+        }
         for query in &request.queries {
             transcript.record(Direction::ToEnclave, kind::QUERY, Digest::of(query));
         }
@@ -70,14 +70,32 @@ impl Root {
         Ok(ExchangeResponse { replies, receipt: receipt.to_bytes().into() })
     }
 
-    /// Every row keeps its genuine path, so only the first one fails.
-    fn altered(&self, manifest: &Manifest, shard: u32) -> Result<Database> {
-        let plan = Plan::from_manifest(manifest)?;
+    /// Every row keeps its genuine path, so only the altered ones fail.
+    fn forged_replies(
+        &self,
+        dataset: &Dataset,
+        request: &ExchangeRequest,
+        keys: &[u8],
+    ) -> Result<Vec<Bytes>> {
+        let (manifest, queries) = (dataset.manifest(), request.queries.iter());
         let mut rows =
-            Store::folder(self.folder.join("store")).read(manifest)?.remove(shard as usize);
-        let tree = Tree::of_rows(&rows, plan.table().row_bytes());
+            Store::folder(self.folder.join("store")).read(manifest)?.remove(request.shard as usize);
+        let tree = Tree::of_rows(&rows, manifest.row_bytes as usize);
+        if dataset.is_set() {
+            rows.fill(0);
+            let database =
+                buckets::Database::new(buckets::Plan::from_manifest(manifest)?, &rows, &tree)?;
+            return queries
+                .map(|query| Ok(database.answer(database.parse_query(query)?).into()))
+                .collect();
+        }
         rows[0] ^= 1;
-        Ok(Database::new(plan, &rows, &tree)?)
+        let plan = quoth_sealpir::Plan::from_manifest(manifest)?;
+        let database = quoth_sealpir::Database::new(plan, &rows, &tree)?;
+        let keys = database.parse_keys(keys)?;
+        queries
+            .map(|query| Ok(database.answer(&keys, database.parse_query(query)?).into()))
+            .collect()
     }
 
     async fn keys_of(&self, request: &ExchangeRequest) -> Result<Bytes> {

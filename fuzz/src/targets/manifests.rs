@@ -7,12 +7,13 @@ use quoth_records::Schema;
 use quoth_registry::Plan;
 use quoth_scheme::lookup::LookupEngine;
 
-use crate::fixtures::{self, SCHEMES, SETS};
+use crate::fixtures::{self, BUCKETS, SCHEMES, SETS};
 
 pub fn seeds() -> Vec<Vec<u8>> {
     let logged = fixtures::entries().into_iter().filter(|entry| entry.kind == "manifest");
     let bundles = ["batch", "stateless", "circuit"].map(|name| SCHEMES.bundle(name));
-    let saved = bundles.into_iter().chain([SETS.bundle("intersection")]);
+    let sets = [SETS.bundle("intersection"), BUCKETS.bundle("apsi"), BUCKETS.bundle("stateless")];
+    let saved = bundles.into_iter().chain(sets);
     let saved = saved.map(|bundle| bundle.proof().dataset.manifest_json().to_owned());
     logged.map(|entry| entry.body).chain(saved).map(String::into_bytes).collect()
 }

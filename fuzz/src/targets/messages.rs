@@ -5,14 +5,15 @@
 
 use std::sync::{Arc, LazyLock, Mutex};
 
-use quoth_apsi::oprf::{Blinded, Input, Key, Output};
+use quoth_apsi::{buckets, tags};
 use quoth_merkle_commit::Manifest;
 use quoth_merkle_commit::tree::Tree;
 use quoth_records::Schema;
 use quoth_scheme::lookup::{self, LookupEngine, Wanted};
 use quoth_sealpir::Reply;
+use quoth_sets::oprf::{Blinded, Input, Key, OprfError, Output, Weights};
 
-use crate::fixtures::{Fixture, SCHEMES, SETS};
+use crate::fixtures::{BUCKETS, Fixture, SCHEMES, SETS};
 
 type Read = dyn Fn(&[u8]) -> bool + Send + Sync;
 
@@ -30,10 +31,18 @@ struct Saved {
 }
 
 static SAMPLES: LazyLock<Vec<Sample>> = LazyLock::new(|| {
-    [lookups("compact"), lookups("batch"), stateless(), set(), oprf(), circuit()]
-        .into_iter()
-        .flatten()
-        .collect()
+    [
+        lookups("compact"),
+        lookups("batch"),
+        stateless(),
+        set_of_tags(),
+        set_of_buckets(),
+        oprf(),
+        circuit(),
+    ]
+    .into_iter()
+    .flatten()
+    .collect()
 });
 
 pub fn seeds() -> Vec<Vec<u8>> {
@@ -114,11 +123,27 @@ fn stateless() -> Vec<Sample> {
     ]
 }
 
-fn set() -> Vec<Sample> {
+fn set_of_buckets() -> Vec<Sample> {
+    let saved = Saved::new(&BUCKETS, "apsi");
+    let plan = buckets::Plan::from_manifest(&saved.manifest).unwrap();
+    let database = buckets::Database::new(plan.clone(), &saved.rows, &saved.tree()).unwrap();
+    let client = buckets::Client::generate(plan).unwrap();
+    let placement = client.place(&[0]).unwrap();
+    let query = client.encrypt(&placement).unwrap();
+    let reply = database.answer(database.parse_query(&query).unwrap());
+    vec![
+        sample(query, move |bytes| {
+            database.parse_query(bytes).map(|it| database.answer(it)).is_ok()
+        }),
+        sample(reply, move |bytes| client.open(&placement, 0, bytes).verdict().is_ok()),
+    ]
+}
+
+fn set_of_tags() -> Vec<Sample> {
     let saved = Saved::new(&SETS, "intersection");
-    let plan = quoth_apsi::Plan::from_manifest(&saved.manifest).unwrap();
-    let database = Arc::new(quoth_apsi::Database::new(plan.clone(), &saved.rows).unwrap());
-    let (a, client) = (database.clone(), quoth_apsi::Client::generate(plan.clone()).unwrap());
+    let plan = tags::Plan::from_manifest(&saved.manifest).unwrap();
+    let database = Arc::new(tags::Database::new(plan.clone(), &saved.rows).unwrap());
+    let (a, client) = (database.clone(), tags::Client::generate(plan.clone()).unwrap());
     let placement = client.place(&[plan.member(&Output([1; 32]))]);
     let keys = database.parse_keys(&saved.keys).unwrap();
     let reply = database.answer(&keys, database.parse_query(&saved.query).unwrap());
@@ -130,19 +155,22 @@ fn set() -> Vec<Sample> {
         sample(reply, move |bytes| {
             client.decrypt(bytes).map(|slots| client.look_up(&placement, &[slots])).is_ok()
         }),
-        sample(saved.rows, move |bytes| quoth_apsi::Database::new(plan.clone(), bytes).is_ok()),
+        sample(saved.rows, move |bytes| tags::Database::new(plan.clone(), bytes).is_ok()),
     ]
 }
 
 fn oprf() -> Vec<Sample> {
     let (key, blind) = (Key::generate(), || Blinded::new(vec![Input::item(b"pear")]));
     let (public, request) = (key.public(), blind().requests()[0].clone());
-    let response = key.answer(&request).unwrap();
+    let response = key.answer(&request, Weights::WholeBatch).unwrap();
     vec![
-        sample(request, move |bytes| key.answer(bytes).is_ok()),
+        sample(request, move |bytes| key.answer(bytes, Weights::WholeBatch).is_ok()),
         sample(response, move |bytes| {
-            let refusal = blind().finish(&[bytes.to_vec()], public).err().expect("another request");
-            refusal == quoth_apsi::oprf::OprfError::Proof
+            let refusal = blind()
+                .finish(&[bytes.to_vec()], public, Weights::WholeBatch)
+                .err()
+                .expect("another request");
+            refusal == OprfError::Proof
         }),
     ]
 }

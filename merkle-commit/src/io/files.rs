@@ -27,14 +27,15 @@ pub fn write_atomically(path: &Path, content: impl AsRef<[u8]>) -> Result<(), Fi
     copy_atomically(path, content.as_ref())
 }
 
-/// Refuses a path that holds anything but an empty file or one that begins with `start`, so that
-/// an output can replace only an earlier output of its own kind.
-pub fn ensure_replaceable(path: &Path, start: &[u8]) -> io::Result<()> {
+/// Refuses a path that holds anything but an empty file or one that has one of these starts, so
+/// that an output can replace only an earlier output of its own kind.
+pub fn ensure_replaceable(path: &Path, starts: &[&[u8]]) -> io::Result<()> {
     let Ok(existing) = path.symlink_metadata() else { return Ok(()) };
     let mut found = Vec::new();
     if existing.is_file() {
-        File::open(path)?.take(start.len() as u64).read_to_end(&mut found)?;
-        if found.is_empty() || found == start {
+        let longest = starts.iter().map(|start| start.len()).max().unwrap_or(0);
+        File::open(path)?.take(longest as u64).read_to_end(&mut found)?;
+        if found.is_empty() || starts.iter().any(|start| found.starts_with(start)) {
             return Ok(());
         }
     }

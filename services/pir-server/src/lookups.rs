@@ -3,7 +3,8 @@
 use std::path::{Path, PathBuf};
 
 use quoth_merkle_commit::Manifest;
-use quoth_registry::{DEFAULT_LOOKUP_ENGINE, Engine, Kind};
+use quoth_registry::Kind;
+use quoth_server::enclaves_beside;
 
 use crate::ENGINES;
 
@@ -15,18 +16,15 @@ pub struct Lookups {
 }
 
 impl quoth_server::Scheme for Lookups {
-    /// `--enclave` is the default engine's. Each other engine is served if its own lies beside that.
-    fn enclaves(&self, default: &Path) -> Vec<(&str, PathBuf)> {
-        let find = |&Engine { scheme, enclave, .. }| {
-            let given = match scheme {
-                _ if scheme == DEFAULT_LOOKUP_ENGINE.scheme => Some(default.to_owned()),
-                "stateless" => self.stateless_enclave.clone(),
-                _ => None,
-            };
-            let beside = Some(default.with_file_name(enclave)).filter(|path| path.exists());
-            Some((scheme, given.or(beside)?))
-        };
-        ENGINES.iter().filter(|engine| engine.kind == Kind::Lookup).filter_map(find).collect()
+    fn enclaves(&self, given: &Path) -> Vec<(&str, PathBuf)> {
+        let engines = ENGINES.serving(Kind::Lookup).into_iter().map(|it| (it.scheme, it.enclave));
+        let mut enclaves = enclaves_beside(given, engines);
+        enclaves.extend(self.stateless_enclave.clone().map(|path| ("stateless", path)));
+        enclaves
+    }
+
+    fn serves(manifest: &Manifest) -> bool {
+        ENGINES.kind_of(manifest) == Kind::Lookup
     }
 
     fn enclave_bytes(manifest: &Manifest) -> anyhow::Result<u64> {

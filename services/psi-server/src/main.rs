@@ -3,12 +3,13 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, ensure};
-use quoth_apsi::oprf::{Key, PublicKey};
-use quoth_apsi::{KeyOwners, Plan};
+use anyhow::{Context, Result, bail, ensure};
 use quoth_merkle_commit::Manifest;
 use quoth_merkle_commit::log::VerifiedLog;
-use quoth_server::{Oprf, QuotaOptions, Scheme};
+use quoth_registry::{Engines, Kind, Plan};
+use quoth_server::{Oprf, QuotaOptions, Scheme, enclaves_beside};
+use quoth_sets::KeyOwners;
+use quoth_sets::oprf::{Key, PublicKey};
 use zeroize::Zeroizing;
 
 #[derive(clap::Args)]
@@ -22,11 +23,16 @@ struct Psi {
 
 impl Scheme for Psi {
     fn enclaves(&self, given: &Path) -> Vec<(&str, PathBuf)> {
-        vec![(quoth_apsi::SCHEME, given.to_owned())]
+        let engines = Engines::BUILT_IN.serving(Kind::Set);
+        enclaves_beside(given, engines.into_iter().map(|engine| (engine.scheme, engine.enclave)))
+    }
+
+    fn serves(manifest: &Manifest) -> bool {
+        Engines::BUILT_IN.kind_of(manifest) == Kind::Set
     }
 
     fn enclave_bytes(manifest: &Manifest) -> Result<u64> {
-        Ok(Plan::from_manifest(manifest)?.settings().enclave_bytes())
+        Ok(Plan::from_manifest(manifest)?.cost().memory_bytes)
     }
 
     fn quota(&self) -> Option<QuotaOptions> {
@@ -34,13 +40,14 @@ impl Scheme for Psi {
     }
 
     fn oprf(&self, manifest: &Manifest, log: &VerifiedLog) -> Result<Option<Oprf>> {
-        let public = Plan::from_manifest(manifest)?.oprf_key();
+        let Plan::Set(plan) = Plan::from_manifest(manifest)? else { bail!("it is not a set") };
+        let (public, weights) = (plan.oprf_key(), plan.oprf_weights());
         ensure!(
             KeyOwners::new(log.manifests()).belongs_to(public, &manifest.name),
             "its OPRF key belongs to another dataset"
         );
         let key = self.key(public).with_context(|| format!("cannot read the OPRF key {public}"))?;
-        let evaluate = Box::new(move |request: &[u8]| Ok(key.answer(request)?));
+        let evaluate = Box::new(move |request: &[u8]| Ok(key.answer(request, weights)?));
         Ok(Some(Oprf { public_key: public.to_string(), evaluate }))
     }
 }

@@ -7,6 +7,7 @@ use quoth_merkle_commit::io::{LogSource, TlsRoots, now};
 use quoth_merkle_commit::log::{
     Lapse, Level, Limits, Listing, Reader, Registry, Statement, Subject,
 };
+use quoth_registry::Plan;
 
 use super::{Finding, files};
 use crate::admin::text;
@@ -36,8 +37,10 @@ pub fn findings(config: &Config) -> Vec<Finding> {
     findings.extend(files::keys(config, registry, now));
     if let Some(registry) = registry {
         let listings: Vec<_> = registry.listings(now).collect();
-        findings.push(nodes(config.min_level, registry, &listings, now));
+        let levels = node_levels(registry, &listings, now);
+        findings.push(nodes(config.min_level, &levels));
         findings.extend(datasets(config, registry, &listings, now));
+        findings.extend(unproven(config, registry, &levels, now));
         findings.extend(files::shards(config, registry, now));
         findings.extend(listings.iter().filter_map(|listing| expiry(listing, now)));
         findings.extend(listings.iter().filter_map(|listing| budget(registry, listing)));
@@ -49,14 +52,19 @@ pub fn findings(config: &Config) -> Vec<Finding> {
     findings
 }
 
-fn nodes(min_level: Level, registry: &Registry, listings: &[Listing], now: u64) -> Finding {
+/// The highest level of each enrolled node.
+fn node_levels(registry: &Registry, listings: &[Listing], now: u64) -> Vec<Level> {
     let level = |listing: &Listing| {
         let Subject::Node(key_name) = listing.subject else { return None };
         let node = registry.node(key_name, now).ok()?;
         let boots = node.entry.platforms.iter().filter_map(|it| registry.platform(it, now).ok());
         boots.map(|it| it.entry.level.min(it.max_level).min(node.max_level)).max()
     };
-    let count = listings.iter().filter(|listing| level(listing) >= Some(min_level)).count();
+    listings.iter().filter_map(level).collect()
+}
+
+fn nodes(min_level: Level, levels: &[Level]) -> Finding {
+    let count = levels.iter().filter(|&&level| level >= min_level).count();
     let what = format!("enrolled nodes with a live platform, at level {min_level} or above");
     match count {
         0 => Finding::Lacks(format!("{what}; see `quoth node enroll`")),
@@ -90,6 +98,23 @@ fn datasets(config: &Config, registry: &Registry, listings: &[Listing], now: u64
                 is_released(scheme.clone()),
                 format!("a released {scheme} enclave for {name} version {version}"),
             ),
+        })
+    };
+    registry.dataset_names().filter_map(finding).collect()
+}
+
+/// Finds the datasets whose answers carry no proof, if no node could have those accepted.
+fn unproven(config: &Config, registry: &Registry, levels: &[Level], now: u64) -> Vec<Finding> {
+    let required = config.policy().min_level_without_proof();
+    if required == config.min_level || levels.contains(&required) {
+        return Vec::new();
+    }
+    let finding = |name| {
+        let latest = registry.live_versions(name, now).ok()?.into_iter().next()?;
+        (!Plan::from_manifest(&latest.manifest).ok()?.has_paths()).then(|| {
+            Finding::Lacks(format!(
+                "a sealed node for {name}, whose answers carry no proof; or set trust_node_root = true"
+            ))
         })
     };
     registry.dataset_names().filter_map(finding).collect()

@@ -4,7 +4,7 @@ use anyhow::Result;
 use quoth_client::Config;
 use quoth_merkle_commit::log::{Entry, Record, Statement};
 use quoth_merkle_commit::{Digest, Manifest, json};
-use quoth_registry::{Engines, Kind};
+use quoth_registry::Engines;
 use serde_json::json;
 
 use crate::admin::text;
@@ -87,9 +87,8 @@ fn json_line(record: &Record) -> String {
         line["sequence"] = json!(sequence);
         line["signer"] = json!(signer);
         line["body"] = json::parse(body).unwrap_or_else(|_| json!(body));
-        if let ("manifest", Some(scheme)) = (kind.as_str(), line["body"]["scheme"].as_str()) {
-            let engine = Engines::BUILT_IN.get(scheme);
-            line["dataset_kind"] = json!(engine.map_or(Kind::Outside, |engine| engine.kind));
+        if let ("manifest", Ok(manifest)) = (kind.as_str(), Manifest::parse(body.as_bytes())) {
+            line["dataset_kind"] = json!(Engines::BUILT_IN.kind_of(&manifest));
         }
     }
     if let Err(refusal) = record.outcome {

@@ -5,7 +5,8 @@
 use prost::Message;
 use quoth_merkle_commit::Digest;
 
-pub(super) const HEADER: &[u8] = b"quoth/v1/bundle\n";
+/// Version 2 is for the bundles that hold a set's OPRF round. All others are still version 1.
+pub(super) const HEADERS: [&[u8]; 2] = [b"quoth/v1/bundle\n", b"quoth/v2/bundle\n"];
 
 /// Why bytes are not a bundle.
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
@@ -35,6 +36,8 @@ pub(super) struct Stored {
     pub calls: Vec<StoredCall>,
     #[prost(message, repeated, tag = "8")]
     pub claims: Vec<Claim>,
+    #[prost(message, repeated, tag = "9")]
+    pub oprf: Vec<StoredOprf>,
 }
 
 #[derive(Message)]
@@ -51,7 +54,7 @@ pub(super) struct StoredCall {
     pub receipt: Vec<u8>,
 }
 
-/// A key, and the rows that hold it or prove it absent.
+/// A key or an item, and the rows that hold it or prove it absent.
 #[derive(Message)]
 pub(super) struct Claim {
     #[prost(string, tag = "1")]
@@ -62,15 +65,31 @@ pub(super) struct Claim {
     pub paths: Vec<u8>,
 }
 
+/// One request's [`Evidence`](quoth_sets::oprf::Evidence).
+#[derive(Message)]
+pub(super) struct StoredOprf {
+    #[prost(bytes, tag = "1")]
+    pub blinded_inputs: Vec<u8>,
+    #[prost(bytes, tag = "2")]
+    pub response: Vec<u8>,
+}
+
 impl Stored {
     pub(super) fn parse(bytes: &[u8]) -> Result<Self, BundleError> {
-        let rest = bytes.strip_prefix(HEADER).ok_or(BundleError::NotABundle)?;
+        let rest = HEADERS.iter().find_map(|header| bytes.strip_prefix(*header));
+        let rest = rest.ok_or(BundleError::NotABundle)?;
         let body = rest.split_first_chunk().filter(|(hash, body)| **hash == Digest::of(body).0);
-        body.and_then(|(_, body)| Self::decode(body).ok()).ok_or(BundleError::Damaged)
+        let stored =
+            body.and_then(|(_, body)| Self::decode(body).ok()).ok_or(BundleError::Damaged)?;
+        bytes.starts_with(stored.header()).then_some(stored).ok_or(BundleError::NotABundle)
     }
 
     pub(super) fn to_bytes(&self) -> Vec<u8> {
         let body = self.encode_to_vec();
-        [HEADER, &Digest::of(&body).0, &body].concat()
+        [self.header(), &Digest::of(&body).0, &body].concat()
+    }
+
+    fn header(&self) -> &'static [u8] {
+        HEADERS[usize::from(!self.oprf.is_empty())]
     }
 }

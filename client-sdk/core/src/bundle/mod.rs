@@ -1,22 +1,25 @@
-//! Evidence that outlives a lookup: the log as it was, the exchange, and the rows that were opened.
+//! Evidence that outlives an operation: the log as it was, the exchange, and the rows that were opened.
 
+mod claims;
 mod format;
 
 use quoth_merkle_commit::Digest;
 use quoth_merkle_commit::log::{Trust, VerifiedLog};
 use quoth_records::Value;
 use quoth_rows::Opening;
-use quoth_scheme::ReplyError;
+use quoth_sets::Membership;
+use quoth_sets::oprf::Evidence;
 use quoth_wire::{Message, kind};
 
+use crate::exchange::Answers;
 use crate::{
-    Call, Dataset, EvaluationKeys, Exchange, Policy, Proof, Response, VerifiedExchange, Verifier,
+    Call, EvaluationKeys, Exchange, Policy, Proof, Response, VerifiedExchange, Verifier,
     VerifyError,
 };
 pub use format::BundleError;
-use format::{Claim, Stored, StoredCall};
+use format::{Claim, Stored, StoredCall, StoredOprf};
 
-/// A saved exchange, not yet checked. It holds no secret key, but it names the keys of a lookup.
+/// A saved exchange, not yet checked. It holds no secret key, but it names the keys or items that were asked.
 pub struct Bundle(Stored);
 
 /// A bundle that passed the client's checks, as of the time that it was saved.
@@ -24,9 +27,8 @@ pub struct Bundle(Stored);
 pub struct VerifiedBundle {
     /// That time, in Unix seconds. The witnesses' own times keep it within the log's maximum age.
     pub saved_at: u64,
-    /// Each key, and its value or `None` if it is proven absent. Only Merkle paths prove these, so
-    /// a set and Microsoft's layout have none.
-    pub answers: Vec<(String, Option<Value>)>,
+    /// Each key or item, and what became of it. There are none unless Merkle paths prove them.
+    pub answers: Vec<(String, Membership<Value>)>,
     exchange: VerifiedExchange,
 }
 
@@ -64,6 +66,7 @@ impl VerifiedExchange {
             context: request.context.map(|context| context.0.to_vec()),
             calls: calls.collect(),
             claims: Vec::new(),
+            oprf: Vec::new(),
         })
     }
 
@@ -77,8 +80,8 @@ impl VerifiedExchange {
 }
 
 impl Bundle {
-    /// How a bundle's file starts.
-    pub const START: &[u8] = format::HEADER;
+    /// How a bundle's file starts, in each version of the format.
+    pub const STARTS: [&[u8]; 2] = format::HEADERS;
 
     /// Reads a file's bytes.
     pub fn parse(bytes: &[u8]) -> Result<Self, BundleError> {
@@ -90,17 +93,24 @@ impl Bundle {
         self.0.to_bytes()
     }
 
-    pub(crate) fn claim<'a>(&mut self, opened: impl Iterator<Item = (&'a String, &'a Opening)>) {
-        self.0.claims.extend(opened.map(|(key, opening)| Claim {
-            key: key.clone(),
-            rows: opening.rows.to_vec(),
-            paths: opening.paths.to_vec(),
-        }));
+    pub(crate) fn claim(
+        &mut self,
+        opened: impl Iterator<Item = (String, Opening)>,
+        oprf: Vec<Evidence>,
+    ) {
+        let claim = |(key, Opening { rows, paths })| Claim {
+            key,
+            rows: rows.to_vec(),
+            paths: paths.to_vec(),
+        };
+        let store = |Evidence { blinded_inputs, response }| StoredOprf { blinded_inputs, response };
+        self.0.claims.extend(opened.map(claim));
+        self.0.oprf.extend(oprf.into_iter().map(store));
     }
 
     /// Makes every check again, with no network. What was revoked later does not show here.
     pub fn verify(self, trust: Trust, policy: &Policy) -> Result<VerifiedBundle, VerifyError> {
-        let Stored { saved_at, log, dataset, version, keys, context, calls, claims } = self.0;
+        let Stored { saved_at, log, dataset, version, keys, context, calls, claims, oprf } = self.0;
         let log = VerifiedLog::import(trust, &log, saved_at)?;
         let verifier = Verifier::new(&log, policy, saved_at)?;
         let live = verifier.live_versions(&dataset.parse().or(Err(VerifyError::DamagedBundle))?)?;
@@ -117,9 +127,12 @@ impl Bundle {
             calls.into_iter().map(restore).collect::<Result<_, VerifyError>>()?;
         let (keys, context) =
             (EvaluationKeys::new(keys), context.map(thirty_two).transpose()?.map(Digest));
-        let exchange = Exchange { dataset, keys, context, calls }.verify(responses, &verifier)?;
-        let answers = claims.into_iter().map(|claim| check(&exchange.proof().dataset, claim));
-        Ok(VerifiedBundle { saved_at, answers: answers.collect::<Result<_, _>>()?, exchange })
+        // A bundle gives no answer that it cannot prove, so it needs no trust in the node's root.
+        let answers = if claims.is_empty() { Answers::None } else { Answers::Proven };
+        let exchange =
+            Exchange { dataset, keys, context, calls, answers }.verify(responses, &verifier)?;
+        let answers = claims::check(&exchange.proof().dataset, claims, oprf)?;
+        Ok(VerifiedBundle { saved_at, answers, exchange })
     }
 }
 
@@ -137,19 +150,6 @@ fn check_coverage(calls: &[StoredCall], shards: usize) -> Result<(), VerifyError
         .all(is_round)
         .then_some(())
         .ok_or(VerifyError::Incomplete { answered, expected })
-}
-
-fn check(dataset: &Dataset, claim: Claim) -> Result<(String, Option<Value>), VerifyError> {
-    let opening = Opening { rows: claim.rows.into(), paths: claim.paths.into() };
-    let table = dataset.lookup_plan().or(Err(VerifyError::DamagedBundle))?.table();
-    let key = dataset.normalize(&[&claim.key]).or(Err(VerifyError::DamagedBundle))?;
-    let locations = table.locate_all(&key[0]);
-    // A batch may have fetched the key from any copy of the records.
-    let location =
-        locations.into_iter().find(|at| table.check(at.shard, at.home, &opening).is_ok());
-    let location = location.ok_or(ReplyError::Path)?;
-    let stored = table.extract(&location, &opening.rows);
-    Ok((claim.key, stored.and_then(|stored| dataset.value(&stored))))
 }
 
 impl VerifiedBundle {

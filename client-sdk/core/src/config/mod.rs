@@ -10,7 +10,7 @@ use quoth_merkle_commit::log::{Level, PublicKey, Trust};
 use quoth_merkle_commit::{Digest, Name};
 use serde::{Deserialize, Deserializer, Serialize, de};
 
-use crate::{Error, Place};
+use crate::{Error, Place, Policy};
 
 /// Where the log's state is kept, beside the configuration, unless `state_dir` is set.
 const STATE_FOLDER: &str = "client-state";
@@ -26,6 +26,9 @@ pub struct Config {
     /// The lowest level to accept; `host` by default.
     #[serde(default)]
     pub min_level: Level,
+    /// Accepts answers that carry no proof at level `host`, where root on the node could forge them.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub trust_node_root: bool,
     /// Each of these must have audited a version before it is used.
     #[serde(default)]
     pub required_auditors: Vec<PublicKey>,
@@ -124,6 +127,7 @@ impl Config {
         Self {
             format: Self::current_format(),
             min_level: Level::default(),
+            trust_node_root: false,
             required_auditors: Vec::new(),
             timeout_seconds: Self::default_timeout(),
             protocol: Protocol::default(),
@@ -136,6 +140,16 @@ impl Config {
             trust,
             publish: None,
             folder,
+        }
+    }
+
+    /// What the settings demand of an answer.
+    pub fn policy(&self) -> Policy {
+        Policy {
+            min_level: self.min_level,
+            trust_node_root: self.trust_node_root,
+            required_auditors: self.required_auditors.clone(),
+            ..Policy::default()
         }
     }
 

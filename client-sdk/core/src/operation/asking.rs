@@ -2,17 +2,16 @@
 
 use std::time::Duration;
 
-use quoth_apsi::oprf::{Input, Output};
 use quoth_merkle_commit::{Manifest, Name};
+use quoth_sets::oprf::{Input, Output};
 
 use super::backoff::Backoff;
 use super::setback::{Remedy, Setback};
 use super::steps::{History, RecentLog};
 use super::{Operation, Outcome, Serving};
 use crate::evaluation::Inputs;
-use crate::intersection::Items;
-use crate::lookup::WantedKeys;
 use crate::question::Question;
+use crate::search::Search;
 use crate::sync::lock;
 use crate::{
     BlindedItems, Dataset, Error, Evaluated, EvaluatedItems, Evaluation, EvaluationKeys, Exchange,
@@ -37,7 +36,7 @@ impl Operation {
     pub async fn lookup(&self, dataset: &str, keys: &[String]) -> Result<Outcome<Matches>, Error> {
         let prepare = |version: Dataset| async move {
             let secret = self.session.keys.keys_for(&version)?;
-            Ok(WantedKeys::new(version, secret, keys, self.options.save)?)
+            Ok(Search::of_keys(version, secret, keys, self.options.save)?)
         };
         self.ask(dataset, Dataset::of_the_latest_kind, prepare).await
     }
@@ -49,8 +48,8 @@ impl Operation {
         items: &[String],
     ) -> Result<Outcome<Matches>, Error> {
         let prepare = |version| async move {
-            let blinded = BlindedItems::of_items(version, items).await?;
-            Ok(Items::new(self.evaluate_oprf(blinded).await?)?)
+            let blinded = BlindedItems::of_items(version, items, self.options.save).await?;
+            Ok(self.evaluate_oprf(blinded).await?.into_search()?)
         };
         self.ask(dataset, Dataset::of_the_latest_kind, prepare).await
     }

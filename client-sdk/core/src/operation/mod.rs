@@ -98,11 +98,7 @@ impl Session {
             )));
         }
         Ok(Self {
-            policy: Policy {
-                min_level: config.min_level,
-                required_auditors: config.required_auditors.clone(),
-                ..Policy::default()
-            },
+            policy: config.policy(),
             host,
             follower: Arc::new(Follower::new(&config)),
             keys: Arc::new(KeyHolder::new(config.reuse_keys)),

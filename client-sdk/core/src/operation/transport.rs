@@ -14,7 +14,7 @@ use super::backoff::Backoff;
 use super::encoding::Method;
 use super::setback::{Remedy, Setback, not_authorised};
 use crate::sync::lock;
-use crate::{Action, Error, Event, Request};
+use crate::{Action, Error, Event, Kind, Request};
 
 /// Room for a receipt, a proof and the framing, beside the bytes that are expected.
 const RESPONSE_SLACK_BYTES: usize = 16 << 10;
@@ -51,10 +51,10 @@ impl Operation {
     pub(super) fn server_for(&self, manifest: &Manifest) -> Result<&str, Error> {
         let servers = &self.session.config.servers;
         let own_or_pir = servers.schemes.get(&manifest.scheme).or(servers.pir.as_ref());
-        let (url, setting) = match manifest.scheme.as_str() {
-            quoth_apsi::SCHEME => (servers.psi.as_ref(), "psi"),
-            quoth_circuit::SCHEME => (servers.circuit.as_ref().or(own_or_pir), "circuit"),
-            _ => (own_or_pir, "pir"),
+        let (url, setting) = match self.session.policy.engines.kind_of(manifest) {
+            Kind::Set => (servers.psi.as_ref(), "psi"),
+            Kind::Circuit => (servers.circuit.as_ref().or(own_or_pir), "circuit"),
+            Kind::Lookup | Kind::Outside => (own_or_pir, "pir"),
         };
         let missing = || Error::BadInput(format!("the configuration has no servers.{setting}"));
         url.map(String::as_str).ok_or_else(missing)

@@ -1,38 +1,19 @@
 //! APSI (Cong et al., CCS 2021), both sides, with no I/O.
 //!
-//! Both sides first turn items into pseudorandom [`Member`]s with the verifiable [`oprf`]. The
-//! publisher hashes its members into the bins of a [`Table`], and a [`Plan`], read from the manifest,
-//! says how. A [`Client`] puts at most one member in each bin and encrypts some of their powers. A
-//! [`Database`] evaluates, for each bundle of a bin, polynomials that vanish on its members and
-//! spell out their labels.
+//! A client puts at most one thing that it asks in each *bin* of a cuckoo hash table, and each bin
+//! has some of the slots of a BFV ciphertext. The server evaluates every bin's polynomials at once.
+//! There are two layouts:
+//!
+//! | Module | A client asks for | Answers |
+//! |---|---|---|
+//! | [`buckets`] | the bucket that would hold its item | carry Merkle paths |
+//! | [`tags`] | its item's tag, as in Microsoft's APSI | carry no proof |
 
-mod choice;
-mod client;
-mod cuckoo;
-mod filler;
-mod inspection;
-mod member;
-mod noise;
-pub mod oprf;
-mod owners;
-mod plan;
-mod polynomials;
-mod powers;
-mod server;
-mod settings;
-mod table;
+pub mod buckets;
+mod messages;
+pub mod tags;
 
-pub use choice::{ApsiFile, ApsiFileError, Options};
-pub use client::{Client, Membership, Placement, Slots};
-pub use member::{MAX_LABEL_BYTES, Member};
-pub use owners::KeyOwners;
-pub use plan::Plan;
-pub use server::{Database, EvaluationKeys, LoadError, Query, RequestError};
-pub use settings::{Settings, SettingsError};
-pub use table::{BuildError, Content, Table};
+pub use messages::{RequestError, SettingsError};
 
 /// This scheme's name in manifests and releases.
 pub const SCHEME: &str = "apsi";
-
-/// The version of queries and replies. It opens a request's evaluation keys.
-const WIRE_FORMAT: u8 = 1;

@@ -25,16 +25,26 @@ impl Parameters {
 
     /// `round(Q m / t)` for the product `Q` of the first primes, in constant time.
     pub(crate) fn scale_message(&self, message: &Plaintext, limbs: usize) -> Poly<Coefficients> {
+        self.scale_with_offsets(message, limbs, &vec![self.plain.value() / 2; self.degree()])
+    }
+
+    /// `floor((Q m + offset) / t)`, in constant time. Each coefficient has an offset below `t`.
+    pub(crate) fn scale_with_offsets(
+        &self,
+        message: &Plaintext,
+        limbs: usize,
+        offsets: &[u64],
+    ) -> Poly<Coefficients> {
         let (t, rings) = (self.plain, &self.rings[..limbs]);
         let q_mod_t = t.product(rings.iter().map(|ring| ring.modulus.value()));
         let mut scaled = Poly::zero(self.degree(), rings.len());
         for (limb, ring) in scaled.limbs_mut().zip(rings) {
             let q = ring.modulus;
             let t_inverse = q.invert_vartime(t.value());
-            for (word, &m) in limb.iter_mut().zip(&message.0) {
-                // round(Q m / t) is (Q m - r) / t for the centred remainder r, and q divides Q.
-                let shifted_remainder = t.add(t.mul(m, q_mod_t), t.value() / 2);
-                *word = q.mul(q.sub(t.value() / 2, shifted_remainder), t_inverse);
+            for ((word, &m), &offset) in limb.iter_mut().zip(&message.0).zip(offsets) {
+                // The floor is (Q m + offset - remainder) / t, and q divides Q.
+                let remainder = t.add(t.mul(m, q_mod_t), offset);
+                *word = q.mul(q.sub(offset, remainder), t_inverse);
             }
         }
         scaled

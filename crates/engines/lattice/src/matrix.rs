@@ -61,11 +61,7 @@ impl PlaintextMatrix {
             .try_fold(size_of::<Cell>(), usize::checked_mul)
             .filter(|&bytes| bytes > 0)
             .ok_or(MatrixError::Shape { rows, columns })?;
-        let mut cells =
-            MmapMut::map_anon(bytes).map_err(|cause| MatrixError::Memory { bytes, cause })?;
-        // Huge pages speed up the scan by a fifth, but it works without them.
-        #[cfg(target_os = "linux")]
-        let _ = cells.advise(memmap2::Advice::HugePage);
+        let mut cells = huge_pages(bytes).map_err(|cause| MatrixError::Memory { bytes, cause })?;
 
         let runs = bytemuck::cast_slice_mut::<u8, Cell>(&mut cells).chunks_exact_mut(pairs);
         deal(runs, columns).into_par_iter().enumerate().for_each(|(column, mut runs)| {
@@ -165,4 +161,12 @@ fn deal<T>(items: impl Iterator<Item = T>, hands: usize) -> Vec<Vec<T>> {
         dealt[index % hands].push(item);
     }
     dealt
+}
+
+/// Zeroed memory. Huge pages are quicker to fault in and to scan, but it works without them.
+pub(crate) fn huge_pages(bytes: usize) -> std::io::Result<MmapMut> {
+    let memory = MmapMut::map_anon(bytes)?;
+    #[cfg(target_os = "linux")]
+    let _ = memory.advise(memmap2::Advice::HugePage);
+    Ok(memory)
 }

@@ -181,6 +181,7 @@ fn limb_bytes(degree: usize, bits: u32) -> usize {
     degree / 8 * bits as usize
 }
 
+#[inline]
 fn mask(bits: u32) -> u64 {
     u64::MAX >> (64 - bits)
 }

@@ -20,7 +20,16 @@ pub(crate) fn seed() -> Result<Seed, RandomnessUnavailable> {
 
 /// Uniform over -1, 0 and 1, to within `2^-64`. Rejection would be exact but not constant time.
 pub(crate) fn ternary(count: usize) -> Result<Zeroizing<Vec<i64>>, RandomnessUnavailable> {
-    from_random_words(count, |word| ((u128::from(word) * 3) >> 64) as i64 - 1)
+    from_random_words(count, |word| scale(word, 3) - 1)
+}
+
+/// Uniform from 0 to `bound - 1`, each to within `2^-64`.
+pub fn below(bound: u64, count: usize) -> Result<Zeroizing<Vec<i64>>, RandomnessUnavailable> {
+    from_random_words(count, |word| scale(word, bound))
+}
+
+fn scale(word: u64, bound: u64) -> i64 {
+    ((u128::from(word) * u128::from(bound)) >> 64) as i64
 }
 
 /// SEAL's error: 21 coin flips minus 21 more, with variance 10.5.

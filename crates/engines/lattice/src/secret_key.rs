@@ -28,11 +28,28 @@ impl SecretKey {
         &self,
         message: &Plaintext,
     ) -> Result<SeededCiphertext<Coefficients>, RandomnessUnavailable> {
+        self.mask(self.parameters.scale_message(message, self.parameters.fresh_limbs()))
+    }
+
+    /// As [`SecretKey::encrypt`], but rounds `Q m / t` up or down at random, so that the rounding
+    /// has mean zero. The roundings of a dense message then cannot add up in a product.
+    pub fn encrypt_unbiased(
+        &self,
+        message: &Plaintext,
+    ) -> Result<SeededCiphertext<Coefficients>, RandomnessUnavailable> {
         let parameters = &self.parameters;
-        let degree = parameters.degree();
-        let rings = &parameters.rings[..parameters.fresh_limbs()];
+        let offsets = sampling::below(parameters.plain_modulus(), parameters.degree())?;
+        let offsets = bytemuck::cast_slice(&offsets);
+        self.mask(parameters.scale_with_offsets(message, parameters.fresh_limbs(), offsets))
+    }
+
+    fn mask(
+        &self,
+        scaled: Poly<Coefficients>,
+    ) -> Result<SeededCiphertext<Coefficients>, RandomnessUnavailable> {
+        let (scaled, degree) = (Zeroizing::new(scaled), self.parameters.degree());
+        let rings = &self.parameters.rings[..scaled.limb_count()];
         let (seed, error) = (sampling::seed()?, sampling::error(degree)?);
-        let scaled = Zeroizing::new(parameters.scale_message(message, rings.len()));
         let mut c0 = sampling::uniform_vartime::<Coefficients>(&seed, degree, rings);
         for (index, (limb, ring)) in c0.limbs_mut().zip(rings).enumerate() {
             let q = ring.modulus;

@@ -17,6 +17,7 @@ impl LookupEngine for Plan {
     const ADVICE: &str = "stateless rests on its authors' conditional estimate: 131 bits in one cost model, 103 in another.\n\
         Its bound on failed decryption depends on the data, so a server checks it when it loads a shard.";
     const LEAST_EXPANSION: u64 = 2;
+    const SERVES_SETS: bool = true;
 
     /// Only a version's public masks. Every query has secrets of its own.
     type Key = Client;

@@ -3,8 +3,8 @@
 use std::fmt::Display;
 use std::path::Path;
 
-use quoth_apsi::oprf::{Input, Output, PublicKey};
 use quoth_merkle_commit::Manifest;
+use quoth_sets::oprf::{Input, Output, PublicKey};
 
 use crate::compare::Differences;
 use crate::{
@@ -12,6 +12,7 @@ use crate::{
 };
 
 const PLACES_SHOWN: usize = 10;
+const NEEDS_THE_KEY: &str = "counting them takes the OPRF key";
 
 /// What an auditor may have to ask of a deployment.
 pub trait Deployment {
@@ -187,17 +188,21 @@ impl<D: Deployment> Auditor<'_, D> {
 
     fn changed_records(&self, records: &FileRecords) -> Result<Vec<String>, D::Error> {
         let shards = self.deployment.shards(self.manifest)?;
-        let differences = records.content.differences(&self.plan()?, &records.outputs, &shards);
+        let plan = self.plan()?;
+        let key = plan.oprf_key().and_then(|key| self.oprf.key(key).ok());
+        let differences =
+            records.content.differences(&plan, &records.outputs, key.as_ref(), &shards);
         let Differences { added, changed, removed } = differences.map_err(PublishError::from)?;
         let mut lines = Vec::new();
         lines.extend(records.list("in the file but not published", &added));
         lines.extend(records.list("published with another value", &changed));
-        lines.extend((removed > 0).then(|| format!("{removed} published but not in the file")));
-        if lines.is_empty() {
-            lines.push(
-                "all of the file is published, but the rows were built by other rules".into(),
-            );
-        }
+        lines.extend(match removed {
+            None if lines.is_empty() => Some(format!("all of the file is published, so the set holds more items, or its rows were built by other rules; {NEEDS_THE_KEY}")),
+            None => Some(format!("other items may be published but not in the file; {NEEDS_THE_KEY}")),
+            Some(0) if lines.is_empty() => Some("all of the file is published, but the rows were built by other rules".into()),
+            Some(0) => None,
+            Some(removed) => Some(format!("{removed} published but not in the file")),
+        });
         Ok(lines)
     }
 

@@ -6,8 +6,9 @@ use std::path::Path;
 
 use quoth_merkle_commit::{Digest, Manifest, Name};
 use quoth_records::Schema;
+use quoth_sets::Buckets;
 
-use crate::{Outside, OutsidePlan, Plan, SourceError};
+use crate::{Outside, OutsidePlan, Plan, SetPlan, SourceError};
 
 /// Rows and their commitment.
 pub struct Build {
@@ -61,6 +62,11 @@ impl Build {
     pub fn manifest(&self, name: Name, version: u64) -> Manifest {
         let (scheme, shards) = self.plan.scheme_and_shards();
         let records = match &self.plan {
+            Plan::Set(SetPlan::Buckets(buckets, _)) => {
+                let mut records = self.schema.to_json();
+                records[Buckets::FIELD] = buckets.to_json();
+                records
+            }
             Plan::Lookup(_) | Plan::Set(_) => self.schema.to_json(),
             Plan::Circuit(_) => serde_json::json!({}),
             Plan::Outside(plan) => plan.messages.to_json(),

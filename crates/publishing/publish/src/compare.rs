@@ -1,10 +1,11 @@
 //! Compares a file's records and commitment with a published version's.
 
-use quoth_apsi::oprf::Output;
-use quoth_apsi::{Membership, Table};
 use quoth_merkle_commit::Manifest;
 use quoth_records::Schema;
+use quoth_sets::Buckets;
+use quoth_sets::oprf::{Key, Output};
 
+use crate::set::Published;
 use crate::{Build, Content, Plan, Sizing, SourceError, circuit};
 
 /// The records in which a file and a published version disagree, each by its [`Record::line`].
@@ -16,17 +17,15 @@ pub(crate) struct Differences {
     pub added: Vec<u64>,
     /// The records that were published with another value.
     pub changed: Vec<u64>,
-    /// How many published records are not in the file.
-    pub removed: u64,
+    /// How many published records are not in the file. For a set, counting them takes its OPRF key.
+    pub removed: Option<u64>,
 }
 
 impl Content {
     /// Builds in the shape of a published version. A set needs its OPRF's outputs.
     pub fn rebuild(&self, published: &Plan, outputs: &[Output]) -> Result<Build, SourceError> {
         match published {
-            Plan::Set(plan) => self.commit(plan.oprf_key(), outputs, plan.version(), |content| {
-                Table::rebuild(content, plan)
-            }),
+            Plan::Set(plan) => self.rebuild_set(plan, outputs),
             Plan::Lookup(plan) => {
                 let (options, sizing) = (plan.options(), Sizing::Shards(plan.options().shards));
                 self.build(self.pack(plan.engine(), options, sizing)?)
@@ -40,6 +39,7 @@ impl Content {
         &self,
         published: &Plan,
         outputs: &[Output],
+        oprf_key: Option<&Key>,
         shards: &[Vec<u8>],
     ) -> Result<Differences, SourceError> {
         let mut differences = Differences::default();
@@ -47,10 +47,7 @@ impl Content {
             let record = record?;
             let value = match published {
                 Plan::Lookup(plan) => plan.table().read(&plan.table().locate(&record.key), shards),
-                Plan::Set(plan) => match plan.find_in_rows(shards, &plan.member(&outputs[index])) {
-                    Membership::Found(label) => Some(label.unwrap_or_default()),
-                    Membership::Absent | Membership::Unresolved => None,
-                },
+                Plan::Set(plan) => Published { plan, shards }.label(&outputs[index]),
                 Plan::Circuit(_) | Plan::Outside(_) => return Err(SourceError::NoRecords),
             };
             match value {
@@ -60,11 +57,14 @@ impl Content {
             }
         }
         let before = match published {
-            Plan::Lookup(plan) => plan.table().records(),
-            Plan::Set(plan) => plan.count_members(shards, &outputs[outputs.len() - 1]),
+            Plan::Lookup(plan) => Some(plan.table().records()),
+            Plan::Set(plan) => {
+                Published { plan, shards }.size(oprf_key, &outputs[outputs.len() - 1])
+            }
             Plan::Circuit(_) | Plan::Outside(_) => return Err(SourceError::NoRecords),
         };
-        differences.removed = before.saturating_sub(self.count() - differences.added.len() as u64);
+        let kept = self.count() - differences.added.len() as u64;
+        differences.removed = before.map(|before| before.saturating_sub(kept));
         differences.added.sort_unstable();
         differences.changed.sort_unstable();
         Ok(differences)
@@ -111,6 +111,12 @@ impl Build {
                     ours.root, theirs.root
                 ));
             }
+        }
+        // With the right rows under another salt, clients would find none of the items.
+        if mismatches.is_empty()
+            && built.records[Buckets::FIELD] != published.records[Buckets::FIELD]
+        {
+            mismatches.push("the items are hashed to their buckets in another way".to_owned());
         }
         mismatches
     }

@@ -26,7 +26,13 @@ pub enum SourceError {
     #[error(transparent)]
     Table(#[from] quoth_rows::BuildError),
     #[error(transparent)]
-    Set(#[from] quoth_apsi::BuildError),
+    Label(#[from] quoth_sets::label::TooLong),
+    #[error("no parameters fit this set, so use more shards or shorter labels: {0}")]
+    NoParameters(quoth_apsi::SettingsError),
+    #[error(transparent)]
+    NoRoom(#[from] quoth_sets::NoRoom),
+    #[error(transparent)]
+    Tags(#[from] quoth_apsi::tags::BuildError),
     #[error(transparent)]
     Circuit(#[from] quoth_circuit::CircuitError),
     #[error("{0} is one of Quoth's own schemes; give yours another name")]

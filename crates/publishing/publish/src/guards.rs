@@ -2,10 +2,11 @@
 
 use std::path::{Path, PathBuf};
 
-use quoth_apsi::KeyOwners;
-use quoth_apsi::oprf::PublicKey;
 use quoth_merkle_commit::log::{History, LoggedVersion};
 use quoth_merkle_commit::{Manifest, Name};
+use quoth_registry::{Engines, Kind};
+use quoth_sets::KeyOwners;
+use quoth_sets::oprf::PublicKey;
 
 use crate::standing::Standing;
 use crate::{Plan, Settings};
@@ -93,7 +94,7 @@ impl<'a> Past<'a> {
             return Err(GuardError::UnknownSettings(name, manifest.version));
         }
         // Making a set public may be the very slip, or the theft, that was revoked.
-        let is_set = |it: &&LoggedVersion| it.manifest.scheme.as_str() == quoth_apsi::SCHEME;
+        let is_set = |it: &&LoggedVersion| Engines::BUILT_IN.kind_of(&it.manifest) == Kind::Set;
         if *was_revoked && !settings.is_set() && self.versions.iter().any(is_set) {
             return Err(GuardError::OncePrivate(name, manifest.version));
         }

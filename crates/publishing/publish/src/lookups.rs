@@ -2,8 +2,8 @@
 
 use std::io::{self, BufWriter, Write};
 
-use quoth_merkle_commit::Manifest;
-use quoth_rows::{BuildError, Records};
+use quoth_merkle_commit::Digest;
+use quoth_rows::{Packing, Records};
 use quoth_scheme::lookup::{DynEngine, Options, Packed};
 use rayon::prelude::*;
 
@@ -22,35 +22,16 @@ impl Content {
         let microsoft_layout = matches!(self.mode, Mode::Microsoft(_));
         let pack =
             |shards| Ok(engine.pack(records, Options { shards, microsoft_layout, ..options })?);
-        let limit = match sizing {
-            Sizing::Shards(shards) => return pack(shards),
-            Sizing::Memory { .. } if microsoft_layout => return pack(1),
-            Sizing::Memory { limit, .. } => limit,
-        };
-        let mut fewest = (engine.least_expansion * value_bytes).div_ceil(limit.max(1)) as usize;
-        loop {
-            // However much memory there is, an engine may hold only so many rows in a shard.
-            match sizing.fit(fewest, pack, |packed| packed.plan.cost().memory_bytes) {
-                Err(SourceError::Table(BuildError::TooLarge(_)))
-                    if fewest < Manifest::MAX_SHARDS =>
-                {
-                    fewest += 1 + fewest / 8;
-                }
-                outcome => return outcome,
-            }
+        if microsoft_layout && matches!(sizing, Sizing::Memory { .. }) {
+            return pack(1);
         }
+        let least_bytes = engine.least_expansion * value_bytes;
+        sizing.fit(least_bytes, pack, |packed| packed.plan.cost().memory_bytes)
     }
 
     /// Writes the rows to temporary files, and commits to them.
     pub fn build(&self, Packed { mut plan, rows }: Packed) -> Result<Build, SourceError> {
-        let write = |shard| -> io::Result<_> {
-            let mut file = BufWriter::with_capacity(1 << 20, tempfile::tempfile()?);
-            let read = |start, buffer: &mut [u8]| self.spool.read(start, buffer);
-            let root = rows.write_shard(shard, read, |row| file.write_all(row))?;
-            Ok((root, Rows::OnDisk(file.into_inner()?)))
-        };
-        let shards = (0..plan.table().roots().len()).into_par_iter().map(write);
-        let (roots, shards): (Vec<_>, _) = shards.collect::<io::Result<_>>()?;
+        let (roots, shards) = write_shards(&rows, |start, buffer| self.spool.read(start, buffer))?;
         plan.commit(&roots);
         Build::new(Plan::Lookup(plan.into()), self.schema.clone(), shards, Some(self.sha256))
     }
@@ -68,4 +49,18 @@ impl Content {
             }
         }
     }
+}
+
+/// Writes each shard to a temporary file, and returns the roots too. `read` fills a buffer with the
+/// records' bytes from an offset on.
+pub(crate) fn write_shards(
+    packing: &Packing,
+    read: impl Fn(u64, &mut [u8]) -> io::Result<()> + Sync,
+) -> io::Result<(Vec<Digest>, Vec<Rows>)> {
+    let write = |shard| {
+        let mut file = BufWriter::with_capacity(1 << 20, tempfile::tempfile()?);
+        let root = packing.write_shard(shard, &read, |row| file.write_all(row))?;
+        Ok((root, Rows::OnDisk(file.into_inner()?)))
+    };
+    (0..packing.table().roots().len()).into_par_iter().map(write).collect()
 }

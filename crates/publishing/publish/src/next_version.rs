@@ -4,8 +4,8 @@ use quoth_merkle_commit::Name;
 use quoth_store::Store;
 
 use crate::guards::Past;
-use crate::next_set::{NextSet, SetOprf};
 use crate::publish_error::require;
+use crate::set::{NextSet, SetOprf};
 use crate::{Build, OprfFolder, Options, Overrides, Progress, PublishError, Settings};
 
 /// A file to publish. Options that are left out come from the dataset's latest version.
@@ -84,7 +84,7 @@ impl NextVersion {
             return Ok(Self { build, settings, contents: None, oprf: None });
         }
 
-        let (table, content) = (options.set_options()?, options.read(progress)?);
+        let (table, content) = (options.set_options(&options.engine())?, options.read(progress)?);
         let (settings, contents) = (content.settings(), Some(content.summary()));
         past.check_settings(&settings)?;
         if options.is_set() {

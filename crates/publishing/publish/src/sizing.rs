@@ -1,6 +1,7 @@
 //! How many shards a dataset takes.
 
 use quoth_merkle_commit::Manifest;
+use quoth_rows::BuildError;
 
 use crate::SourceError;
 
@@ -22,25 +23,34 @@ impl Sizing {
     /// The default limit on an enclave's memory.
     pub const DEFAULT_MEMORY_BYTES: u64 = 4 << 30;
 
-    /// Tries more shards, from `fewest` on, until what `shape` makes of them fits.
+    /// Tries more shards until what `shape` makes of them fits. The enclaves will take at least
+    /// `least_bytes` between them.
     pub(crate) fn fit<T>(
         self,
-        fewest: usize,
+        least_bytes: u64,
         shape: impl Fn(usize) -> Result<T, SourceError>,
         memory_bytes: impl Fn(&T) -> u64,
     ) -> Result<T, SourceError> {
-        let (limit, mut shards) = match self {
+        let (limit, fewest_shards) = match self {
             Self::Shards(shards) => return shape(shards),
-            Self::Memory { limit, fewest_shards } => (limit, fewest.max(fewest_shards).max(1)),
+            Self::Memory { limit, fewest_shards } => (limit, fewest_shards.max(1)),
         };
+        let mut shards = fewest_shards.max(least_bytes.div_ceil(limit.max(1)) as usize);
         while shards <= Manifest::MAX_SHARDS {
-            let shaped = shape(shards)?;
-            let needed = memory_bytes(&shaped);
-            if needed <= limit {
-                return Ok(shaped);
-            }
-            let in_proportion = needed.saturating_mul(shards as u64) / limit.max(1);
-            shards = (shards + 1).max(in_proportion.try_into().unwrap_or(usize::MAX));
+            shards = match shape(shards) {
+                // However much memory there is, an engine may hold only so many rows in a shard.
+                Err(SourceError::Table(BuildError::TooLarge(_)))
+                    if shards < Manifest::MAX_SHARDS =>
+                {
+                    (shards + 1 + shards / 8).min(Manifest::MAX_SHARDS)
+                }
+                Ok(shaped) if memory_bytes(&shaped) > limit => {
+                    let in_proportion =
+                        memory_bytes(&shaped).saturating_mul(shards as u64) / limit.max(1);
+                    (shards + 1).max(in_proportion.try_into().unwrap_or(usize::MAX))
+                }
+                outcome => return outcome,
+            };
         }
         Err(SourceError::TooLittleMemory(limit))
     }

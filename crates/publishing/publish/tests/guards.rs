@@ -2,7 +2,6 @@
 
 use std::fs;
 
-use quoth_apsi::oprf::{Input, Output, PublicKey};
 use quoth_merkle_commit::io::{Draft, FolderLog, LocalWitness, Log, now};
 use quoth_merkle_commit::log::{Grant, KeyKind, Revocation, Role, SigningKey, Statement, Subject};
 use quoth_merkle_commit::{Manifest, Name};
@@ -11,6 +10,7 @@ use quoth_publish::{
     PublishError, Publisher, Request, Silent,
 };
 use quoth_records::Normalization;
+use quoth_sets::oprf::{Input, Output, PublicKey};
 use quoth_store::Store;
 use tempfile::TempDir;
 
@@ -232,6 +232,11 @@ fn an_auditor_without_the_oprf_key_learns_which_items_differ() {
     assert!(auditor.compare(&file).unwrap().outcome.is_err());
     assert_eq!(
         auditor.diff(&file).unwrap(),
-        ["1 in the file but not published: line 2", "1 published but not in the file"]
+        [
+            "1 in the file but not published: line 2",
+            "other items may be published but not in the file; counting them takes the OPRF key"
+        ]
     );
+    fs::write(&file, "a\nc\n").unwrap();
+    assert!(auditor.diff(&file).unwrap()[0].contains("so the set holds more items"));
 }

@@ -9,6 +9,7 @@ mod tags;
 use quoth_merkle_commit::Manifest;
 use quoth_values::{BadValue, Duplicates, ValueFormat};
 use serde::Deserialize;
+use serde::de::IgnoredAny;
 
 use crate::plan::{Layout, RowPlan};
 use crate::{MAX_VALUE_BYTES, dealt};
@@ -52,6 +53,8 @@ pub enum RowFault {
 struct Encoding {
     values: ValueFormat,
     duplicates: Duplicates,
+    /// In a set the records are buckets, and `values` describes the labels that are encrypted there.
+    set: Option<IgnoredAny>,
 }
 
 impl RowPlan {
@@ -65,7 +68,9 @@ impl RowPlan {
             Encoding::deserialize(&manifest.records).or(Err(ShardError::UnknownFormat))?;
         match self.layout {
             Layout::Keyword { .. } => self.check_keyword_rows(&encoding, rows),
-            _ if encoding.values != ValueFormat::Raw => Err(ShardError::NotRaw),
+            _ if encoding.values != ValueFormat::Raw && encoding.set.is_none() => {
+                Err(ShardError::NotRaw)
+            }
             Layout::Index { record_bytes, .. } | Layout::Microsoft { record_bytes, .. } => {
                 self.check_fixed_rows(self.plain_rows(record_bytes) as usize, rows)
             }

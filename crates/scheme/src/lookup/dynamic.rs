@@ -20,6 +20,7 @@ pub struct DynEngine {
     pub advice: &'static str,
     pub least_expansion: u64,
     pub takes_layout_options: bool,
+    pub serves_sets: bool,
     read: fn(&Manifest) -> Result<Arc<dyn LookupPlan>, PlanError>,
     #[cfg(feature = "publish")]
     pack: fn(Records, Options) -> Result<Packed, BuildError>,
@@ -76,6 +77,7 @@ impl DynEngine {
             advice: E::ADVICE,
             least_expansion: E::LEAST_EXPANSION,
             takes_layout_options: E::TAKES_LAYOUT_OPTIONS,
+            serves_sets: E::SERVES_SETS,
             read: |manifest| Ok(Arc::new(E::from_manifest(manifest)?)),
             #[cfg(feature = "publish")]
             pack: |records, options| {

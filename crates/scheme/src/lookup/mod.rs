@@ -25,6 +25,8 @@ pub trait LookupEngine: Plan + Sized + 'static {
     const LEAST_EXPANSION: u64 = 1;
     /// Whether it takes [`Options::microsoft_layout`], [`Options::dimensions`] and [`Options::batch`].
     const TAKES_LAYOUT_OPTIONS: bool = false;
+    /// Whether it may also fetch the buckets of a set. A set's client keeps no keys between calls.
+    const SERVES_SETS: bool = false;
 
     /// What a client keeps for any number of queries.
     type Key: Send + 'static;

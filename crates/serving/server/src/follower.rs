@@ -87,7 +87,8 @@ impl<S: Scheme> Follower<S> {
             .dataset_names()
             .filter(|&name| only_dataset.as_ref().is_none_or(|only| only == name))
             .flat_map(|name| registry.live_versions(name, now).unwrap_or_default())
-            .filter(|signed| self.executables.contains_key(signed.manifest.scheme.as_str()));
+            .filter(|signed| self.executables.contains_key(signed.manifest.scheme.as_str()))
+            .filter(|signed| S::serves(&signed.manifest));
         let mut wanted = Wanted::new();
         for signed in live {
             let Manifest { ref name, version, ref shards, .. } = signed.manifest;

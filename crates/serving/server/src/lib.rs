@@ -43,7 +43,13 @@ pub use crate::quota::QuotaOptions;
 /// The part of a server that is particular to a scheme. Its fields are extra command-line options.
 pub trait Scheme: clap::Args + Send + 'static {
     /// The schemes to serve, as manifests name them, each with its enclave. `given` is `--enclave`.
+    /// If a scheme is listed twice, its last enclave counts.
     fn enclaves(&self, given: &Path) -> Vec<(&str, PathBuf)>;
+
+    /// Whether a dataset of one of those schemes is for this server, since two may share a scheme.
+    fn serves(_: &Manifest) -> bool {
+        true
+    }
 
     /// About the most memory that one shard's enclave takes. A scheme that cannot tell says 0.
     fn enclave_bytes(_: &Manifest) -> Result<u64> {
@@ -59,6 +65,17 @@ pub trait Scheme: clap::Args + Send + 'static {
     fn oprf(&self, _: &Manifest, _: &VerifiedLog) -> Result<Option<Oprf>> {
         Ok(None)
     }
+}
+
+/// Takes schemes with the names of their enclaves. The first one's enclave is the `given` file, and
+/// each other scheme is served if its own lies beside that.
+pub fn enclaves_beside<'a>(
+    given: &Path,
+    mut schemes: impl Iterator<Item = (&'a str, &'a str)>,
+) -> Vec<(&'a str, PathBuf)> {
+    let first = schemes.next().map(|(scheme, _)| (scheme, given.to_owned()));
+    let others = schemes.map(|(scheme, enclave)| (scheme, given.with_file_name(enclave)));
+    first.into_iter().chain(others.filter(|(_, path)| path.exists())).collect()
 }
 
 /// An OPRF under one key.

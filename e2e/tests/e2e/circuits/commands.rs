@@ -26,7 +26,10 @@ fn the_scoring_example_is_published_evaluated_audited_and_replayed() {
 
     let saved = dev.quoth("eval scoring applicants.csv --json --explain --save bundle");
     let first = saved.expect(0, "Verified before decrypting").json().remove(0);
-    assert_eq!(first, json!({ "outputs": { "score": 658 }, "version": 1, "level": "dev" }));
+    assert_eq!(
+        first,
+        json!({ "outputs": { "score": 658 }, "version": 1, "level": "dev", "proven": false })
+    );
     dev.quoth("verify bundle").expect(0, "proves the exchange");
     dev.quoth("replay bundle").expect(0, "");
     dev.quoth("replay bundle --source scoring.circuit").expect(0, "");

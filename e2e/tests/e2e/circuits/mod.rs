@@ -13,6 +13,7 @@ const SCORING: &str = include_str!("../../../../examples/circuits/scoring.circui
 
 pub fn lab_for_circuits() -> Lab {
     let mut lab = Lab::new();
+    lab.policy.trust_node_root = true;
     lab.executable = std::fs::read(program("quoth-circuit-enclave")).unwrap();
     lab.release(&lab.platform, &lab.executable, quoth_circuit::SCHEME);
     lab

@@ -2,12 +2,13 @@
 
 mod patch;
 mod record;
+mod sets;
 
 use std::fs;
 use std::path::{Path, PathBuf};
 
 use quoth_client::{Client, Error};
-use quoth_client_core::{Bundle, BundleError, Value, VerifiedBundle, VerifyError};
+use quoth_client_core::{Bundle, BundleError, Membership, Value, VerifiedBundle, VerifyError};
 use serde_json::{Value as Json, json};
 
 use crate::support::repository;
@@ -58,11 +59,12 @@ fn verdict(client: &Client, bytes: &[u8]) -> Json {
 
 fn accepted(verified: &VerifiedBundle) -> Json {
     let answers = verified.answers.iter().map(|(key, value)| match value {
-        Some(Value::Text(text)) => json!([key, text]),
-        None => json!([key, null]),
-        Some(other) => panic!("the recorded values are texts, unlike {other:?}"),
+        Membership::Found(Some(Value::Text(text))) => json!([key, text]),
+        Membership::Absent => json!([key, null]),
+        other => panic!("the recorded values are texts, unlike {other:?}"),
     });
     let proof = verified.proof();
+    assert_eq!(proof.proven, !verified.answers.is_empty());
     json!({
         "dataset": proof.dataset.manifest().name,
         "version": proof.dataset.manifest().version,

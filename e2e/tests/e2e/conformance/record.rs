@@ -5,25 +5,25 @@ use std::fs;
 use std::path::Path;
 
 use prost::Message;
-use quoth_apsi::ApsiFile;
 use quoth_client_core::{Bundle, Level, VerifyError};
 use quoth_merkle_commit::Digest;
 use quoth_merkle_commit::io::now;
 use quoth_merkle_commit::log::{Audit, Lapse, LogError, Role, Statement, Subject};
+use quoth_publish::SetOptions;
 use quoth_receipt::tpm::{AttestationKey, Quote, QuoteError};
 use quoth_receipt::{Malformed, Receipt, ReceiptError};
 use quoth_records::{Normalization, Schema, ValueFormat};
 use quoth_scheme::ReplyError;
 use serde_json::{Value as Json, json};
 
-use super::{not_a_bundle, patch, unverified};
-use crate::support::{Built, CRAMPED_TABLE, Lab, ServedSet, Table};
+use super::{not_a_bundle, patch, sets, unverified};
+use crate::support::{Built, Lab, ServedSet, Table};
 
 const CITY: &str = "Zürich <b>";
 
 /// A bundle's fields, open to change.
 #[derive(Clone, Message)]
-struct Saved {
+pub struct Saved {
     #[prost(uint64, tag = "1")]
     saved_at: u64,
     #[prost(bytes, tag = "2")]
@@ -37,13 +37,15 @@ struct Saved {
     #[prost(bytes, optional, tag = "6")]
     context: Option<Vec<u8>>,
     #[prost(message, repeated, tag = "7")]
-    calls: Vec<SavedCall>,
+    pub calls: Vec<SavedCall>,
     #[prost(bytes, repeated, tag = "8")]
-    claims: Vec<Vec<u8>>,
+    pub claims: Vec<Vec<u8>>,
+    #[prost(bytes, repeated, tag = "9")]
+    pub oprf: Vec<Vec<u8>>,
 }
 
 #[derive(Clone, Message)]
-struct SavedCall {
+pub struct SavedCall {
     #[prost(uint32, tag = "1")]
     shard: u32,
     #[prost(bytes, tag = "2")]
@@ -51,22 +53,24 @@ struct SavedCall {
     #[prost(bytes, repeated, tag = "3")]
     queries: Vec<Vec<u8>>,
     #[prost(bytes, repeated, tag = "4")]
-    replies: Vec<Vec<u8>>,
+    pub replies: Vec<Vec<u8>>,
     #[prost(bytes, tag = "5")]
-    receipt: Vec<u8>,
+    pub receipt: Vec<u8>,
 }
 
 type Lie = fn(&mut Saved);
 
 /// The cases that are made from one bundle.
-struct Recording {
+pub struct Recording {
     file: &'static str,
+    config: &'static str,
     base: Vec<u8>,
     cases: Vec<Json>,
 }
 
 pub fn into(folder: &Path) {
-    let lab = Lab::new();
+    let mut lab = Lab::new();
+    lab.policy.trust_node_root = true;
     let auditor = Lab::key("auditor");
     lab.grant(&auditor, Role::Auditor);
     lab.list(&build_people().manifest(Lab::name("twin"), 1));
@@ -97,8 +101,10 @@ pub fn into(folder: &Path) {
     ] {
         write(name, (policy + &lab.config_text()).as_bytes());
     }
+    let (with_proofs, config) = sets::record();
+    write(with_proofs.config, config.as_bytes());
     let mut lines = Vec::new();
-    for Recording { file, base, cases } in [lookup, set] {
+    for Recording { file, base, cases, .. } in [lookup, set, with_proofs] {
         write(file, &base);
         lines.extend(cases.iter().map(Json::to_string));
     }
@@ -123,18 +129,17 @@ fn record_lookup(lab: &Lab) -> Recording {
     let lookup = lab.lookup("people", &[" ANN@example.org", "eve@example.org"]);
     let responses = served.answer(lookup.exchange());
     let (_, bundle) = lab.verify(lookup, responses).unwrap().decrypt_and_save();
-    Recording::of("lookup.bundle", &bundle, "an honest lookup", people())
+    Recording::of("lookup.bundle", "host.toml", &bundle, "an honest lookup", people())
 }
 
 fn record_intersection(lab: &Lab) -> Recording {
-    let apsi_file = Some(ApsiFile::parse(CRAMPED_TABLE.as_bytes()).unwrap());
-    let options = quoth_apsi::Options { shards: 2, apsi_file, batch: Some(1) };
+    let options = SetOptions { shards: 2, ..ServedSet::cramped(1) };
     let set = ServedSet::new(lab, "apple\npear\n", &options);
     let intersection = set.intersection(&["apple"]);
     let responses = set.served.answer(intersection.exchange());
     let (_, bundle) = set.verify(intersection, responses).unwrap().decrypt_and_save();
     let verdict = json!({"dataset": "set", "version": 1, "level": "host", "nodes": ["node", "node"], "answers": []});
-    Recording::of("intersection.bundle", &bundle, "an honest intersection", verdict)
+    Recording::of("intersection.bundle", "host.toml", &bundle, "an honest intersection", verdict)
 }
 
 fn lies_about_the_exchange(lookup: &mut Recording, set: &mut Recording) {
@@ -245,23 +250,35 @@ impl Saved {
 }
 
 impl Recording {
-    fn of(file: &'static str, bundle: &Bundle, name: &str, verdict: Json) -> Self {
-        let mut recording = Self { file, base: bundle.to_bytes(), cases: Vec::new() };
-        recording.add(name, "host.toml", &bundle.to_bytes(), verdict);
+    pub fn of(
+        file: &'static str,
+        config: &'static str,
+        bundle: &Bundle,
+        name: &str,
+        verdict: Json,
+    ) -> Self {
+        let mut recording = Self { file, config, base: bundle.to_bytes(), cases: Vec::new() };
+        recording.add(name, config, &bundle.to_bytes(), verdict);
         recording
     }
 
-    fn refuse(&mut self, name: &str, cause: impl Into<VerifyError>, lie: impl FnOnce(&mut Saved)) {
-        self.add(name, "host.toml", &self.changed(lie), unverified(cause));
+    pub fn refuse(
+        &mut self,
+        name: &str,
+        cause: impl Into<VerifyError>,
+        lie: impl FnOnce(&mut Saved),
+    ) {
+        self.add(name, self.config, &self.changed(lie), unverified(cause));
     }
 
     /// The file's own hash is made to fit, as a forger would.
     fn changed(&self, change: impl FnOnce(&mut Saved)) -> Vec<u8> {
-        let body = &self.base[Bundle::START.len() + size_of::<Digest>()..];
+        let (start, rest) = self.base.split_at(Bundle::STARTS[0].len());
+        let body = &rest[size_of::<Digest>()..];
         let mut saved = Saved::decode(body).unwrap();
         change(&mut saved);
         let body = saved.encode_to_vec();
-        [Bundle::START, &Digest::of(&body).0, &body].concat()
+        [start, &Digest::of(&body).0, &body].concat()
     }
 
     fn add(&mut self, name: &str, config: &str, bytes: &[u8], verdict: Json) {

@@ -7,6 +7,8 @@ mod pcrs;
 mod quotes;
 mod reused_keys;
 mod root;
+mod set_proofs;
 mod sets;
 mod traffic;
 mod transcripts;
+mod unproven;

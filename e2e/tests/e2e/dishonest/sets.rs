@@ -1,21 +1,37 @@
 //! Lies about a set: in the OPRF round, in the transcript, and in the manifest.
 
-use quoth_apsi::oprf::{Input, Key, OprfError};
-use quoth_apsi::{ApsiFile, Content, Options, Table};
 use quoth_client_core::{Intersection, Membership, Value, VerifyError};
 use quoth_merkle_commit::Manifest;
-use quoth_scheme::Plan as _;
+use quoth_merkle_commit::tree::Tree;
+use quoth_publish::SetOptions;
+use quoth_sets::oprf::{Input, Key, OprfError, Weights};
+use quoth_sets::{Content, Table};
 use quoth_wire::kind;
 use serde_json::json;
 
-use crate::support::{CRAMPED_TABLE, Lab, Served, ServedSet};
+use crate::support::{Lab, Served, ServedSet};
 
 const FRUIT: &str = "apple\npear\nplum\n";
 
 type Request = Vec<(u8, Vec<u8>)>;
 
-fn batch(batch: usize) -> Options {
-    Options { batch: Some(batch), ..Options::default() }
+fn batch(batch: usize) -> SetOptions {
+    ServedSet::apsi(batch)
+}
+
+/// The size of every message of an intersection, and its answers.
+pub fn traffic(set: &ServedSet, items: &[&str]) -> (Vec<usize>, Vec<Membership<Value>>) {
+    let blinded = set.blind(items);
+    let evaluated = set.oprf(&blinded);
+    let mut shape: Vec<usize> = blinded.requests().iter().chain(&evaluated).map(Vec::len).collect();
+    let intersection = Intersection::new(blinded.verify(&evaluated).unwrap()).unwrap();
+    let (exchange, responses) =
+        (intersection.exchange(), set.served.answer(intersection.exchange()));
+    for (call, response) in exchange.calls().iter().zip(&responses) {
+        shape.extend(Served::request(exchange, call).iter().map(|(_, bytes)| bytes.len()));
+        shape.extend(response.replies.iter().chain([&response.receipt]).map(Vec::len));
+    }
+    (shape, set.verify(intersection, responses).unwrap().decrypt().unwrap().items)
 }
 
 #[test]
@@ -29,7 +45,7 @@ fn a_dishonest_oprf_is_caught_before_any_query_exists() {
         blinded.verify(&responses).err()
     };
     let (other_key, refused) = (Key::generate(), |error: OprfError| Some(VerifyError::Oprf(error)));
-    let with_other_key = |request: &[u8]| other_key.answer(request).unwrap();
+    let with_other_key = |request: &[u8]| other_key.answer(request, Weights::WholeBatch).unwrap();
 
     assert_eq!(verdict(&|_, _| {}), None);
     assert_eq!(verdict(&|asked, said| *said = with_other_key(asked)), refused(OprfError::Proof));
@@ -38,14 +54,19 @@ fn a_dishonest_oprf_is_caught_before_any_query_exists() {
         said[32..64].copy_from_slice(&with_other_key(asked)[32..64])
     };
     assert_eq!(verdict(&spoil_one), refused(OprfError::Proof));
-    let drop_one = |asked: &[u8], said: &mut Vec<u8>| *said = set.key.answer(&asked[32..]).unwrap();
+    let weaker =
+        |asked: &[u8], said: &mut Vec<u8>| *said = set.key.answer(asked, Weights::Rfc9497).unwrap();
+    assert_eq!(verdict(&weaker), refused(OprfError::Proof));
+    let drop_one = |asked: &[u8], said: &mut Vec<u8>| {
+        *said = set.key.answer(&asked[32..], Weights::WholeBatch).unwrap()
+    };
     assert_eq!(verdict(&drop_one), refused(OprfError::ResponseSize));
 }
 
 #[test]
 fn the_receipt_covers_the_oprf_round_and_every_part_of_a_split_set() {
     let lab = Lab::new();
-    let set = ServedSet::new(&lab, FRUIT, &Options { shards: 2, ..batch(2) });
+    let set = ServedSet::new(&lab, FRUIT, &SetOptions { shards: 2, ..batch(2) });
     let items = ["fig", "apple", "kiwi", "lime", "plum"];
     let verdict = |lie: fn(&mut Request)| {
         let intersection = set.intersection(&items);
@@ -71,25 +92,12 @@ fn the_receipt_covers_the_oprf_round_and_every_part_of_a_split_set() {
 }
 
 #[test]
-fn traffic_has_the_same_shape_for_hits_misses_repeats_and_failed_insertions() {
-    let lab = Lab::new();
+fn apsis_own_layout_has_one_shape_for_hits_misses_repeats_and_failed_insertions() {
+    let mut lab = Lab::new();
+    lab.policy.trust_node_root = true;
     let members: Vec<String> = (0..60).map(|number| format!("member {number}")).collect();
-    let apsi_file = Some(ApsiFile::parse(CRAMPED_TABLE.as_bytes()).unwrap());
-    let set = ServedSet::new(&lab, &members.join("\n"), &Options { apsi_file, ..batch(4) });
-    let run = |items: &[&str]| {
-        let blinded = set.blind(items);
-        let evaluated = set.oprf(&blinded);
-        let mut shape: Vec<usize> =
-            blinded.requests().iter().chain(&evaluated).map(Vec::len).collect();
-        let intersection = Intersection::new(blinded.verify(&evaluated).unwrap()).unwrap();
-        let (exchange, responses) =
-            (intersection.exchange(), set.served.answer(intersection.exchange()));
-        for (call, response) in exchange.calls().iter().zip(&responses) {
-            shape.extend(Served::request(exchange, call).iter().map(|(_, bytes)| bytes.len()));
-            shape.extend(response.replies.iter().chain([&response.receipt]).map(Vec::len));
-        }
-        (shape, set.verify(intersection, responses).unwrap().decrypt().unwrap().items)
-    };
+    let set = ServedSet::new(&lab, &members.join("\n"), &ServedSet::cramped(4));
+    let run = |items: &[&str]| traffic(&set, items);
 
     let (hit, found) = run(&["member 7"; 60]);
     let (miss, absent) = run(&["stranger"; 60]);
@@ -107,23 +115,28 @@ fn a_publishers_malformed_label_cannot_make_its_holder_fail() {
     let output = |item: &str| set.key.evaluate(&Input::item(item.as_bytes()));
     let (outputs, labels) =
         (&[output("apple"), output("target")], Some(&[&b"red"[..], b"\xff"][..]));
-    let content =
-        Content { oprf_key: set.key.public(), version: 2, padding: output(""), outputs, labels };
-    let Table { plan, shards: rows } = Table::build(&content, &batch(4)).unwrap();
-    let (parameters, row_bytes, shards) =
-        (plan.to_parameters(), plan.row_bytes() as u32, plan.shards());
-    let manifest =
-        Manifest { version: 2, parameters, row_bytes, shards, ..set.served.manifest.clone() };
-    let set = ServedSet { served: lab.serve_rows(manifest, rows), ..set };
+    let (buckets, mut manifest) = (set.buckets().0, set.served.manifest.clone());
+    let table = Table::build(Content { outputs, labels }, buckets.shape(), &set.key, 2).unwrap();
+    (manifest.version, manifest.records["set"]) = (2, table.buckets.to_json());
+    manifest.shards[0].root = Tree::of_rows(&table.bytes, manifest.row_bytes as usize).root();
+    let set = ServedSet { served: lab.serve_rows(manifest, vec![table.bytes]), ..set };
     let red = Membership::Found(Some(Value::Text("red".into())));
     assert_eq!(set.answer(set.intersection(&["apple", "target"])).items, [red, Membership::Absent]);
 }
 
 #[test]
 fn unsafe_parameters_in_a_manifest_are_refused_by_client_and_enclave() {
-    let lab = Lab::new();
-    let set = ServedSet::new(&lab, FRUIT, &batch(4));
-    let changes = [
+    let for_buckets = vec![
+        ("/format", json!(3), "does not know their format"),
+        ("/plain_modulus", json!(786_433), "plaintext modulus is out of range"),
+        ("/positions", json!(30), "noise budget"),
+        ("/positions", json!(u64::MAX), "a query would take"),
+        ("/positions", json!(2), "does not agree with its rows"),
+        ("/bin_slots", json!(0), "out of range"),
+        ("/path_levels", json!(64), "out of range"),
+        ("/row_bytes", json!(u64::MAX), "a bucket would take"),
+    ];
+    let for_tags = vec![
         ("/settings/degree", json!(1024), "not 128-bit secure"),
         ("/settings/primes", json!([12_289 + (1u64 << 40)]), "not a prime"),
         ("/settings/primes", json!([1_073_479_681]), "noise budget"),
@@ -133,15 +146,53 @@ fn unsafe_parameters_in_a_manifest_are_refused_by_client_and_enclave() {
         ("/settings/bins", json!(50), "does not agree with its rows"),
         ("/oprf_key", json!("00".repeat(32)), "identity"),
     ];
+    for (options, changes) in [(batch(4), for_buckets), (ServedSet::cramped(4), for_tags)] {
+        let lab = Lab::new();
+        let set = ServedSet::new(&lab, FRUIT, &options);
+        for (version, (field, value, cause)) in (2..).zip(changes) {
+            let mut manifest = Manifest { version, ..set.served.manifest.clone() };
+            // The largest modulus leaves the least room for noise.
+            manifest
+                .parameters
+                .get_mut("plain_modulus")
+                .into_iter()
+                .for_each(|it| *it = json!(65_537));
+            *manifest.parameters.pointer_mut(field).unwrap() = value;
+            lab.list(&manifest);
+            let by_client = lab.dataset("set").unwrap_err().to_string();
+            let by_enclave =
+                lab.launch(&manifest, 0, &set.served.rows[0]).err().unwrap().to_string();
+            assert!(
+                by_client.contains(cause) && by_enclave.contains(cause),
+                "{by_client}; {by_enclave}"
+            );
+        }
+    }
+}
+
+#[test]
+fn buckets_that_do_not_fit_their_rows_or_their_engine_are_refused() {
+    let lab = Lab::new();
+    let set = ServedSet::new(&lab, FRUIT, &batch(4));
+    let changes = [
+        ("/format", json!(3), "does not know their format"),
+        ("/oprf_key", json!("00".repeat(32)), "identity"),
+        ("/shape/buckets", json!(0), "out of range"),
+        ("/shape/buckets", json!(1000), "does not agree with its rows"),
+        ("/shape/label_bytes", json!(1), "does not agree with its rows"),
+        ("/shape/capacity", json!(1 << 23), "false positive with probability 2^-39.0"),
+    ];
+    let refusal = |manifest: Manifest| {
+        lab.list(&manifest);
+        lab.dataset("set").unwrap_err().to_string()
+    };
     for (version, (field, value, cause)) in (2..).zip(changes) {
         let mut manifest = Manifest { version, ..set.served.manifest.clone() };
-        *manifest.parameters.pointer_mut(field).unwrap() = value;
-        lab.list(&manifest);
-        let by_client = lab.dataset("set").unwrap_err().to_string();
-        let by_enclave = lab.launch(&manifest, 0, &set.served.rows[0]).err().unwrap().to_string();
-        assert!(
-            by_client.contains(cause) && by_enclave.contains(cause),
-            "{by_client}; {by_enclave}"
-        );
+        *manifest.records["set"].pointer_mut(field).unwrap() = value;
+        let said = refusal(manifest);
+        assert!(said.contains(cause), "{said}");
     }
+    let records = set.served.manifest.records.clone();
+    let said = refusal(Manifest { records, ..Lab::build(7, 1).manifest(Lab::name("set"), 8) });
+    assert!(said.contains("the sealpir engine serves no sets"), "{said}");
 }

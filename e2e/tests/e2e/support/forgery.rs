@@ -1,13 +1,11 @@
 //! What root on a node can do with its TPM.
 
-use std::fs;
-
 use quoth_client_core::{Call, Exchange, Response};
 use quoth_merkle_commit::Digest;
 use quoth_receipt::{Direction, Receipt, Transcript};
 use quoth_wire::kind;
 
-use super::{Lab, Served, program};
+use super::{Lab, Served};
 
 impl Lab {
     /// Has the TPM sign with the attestation key, bypassing the attester. `command` is a tpm2-tools
@@ -25,12 +23,7 @@ impl Lab {
         replies: Vec<Vec<u8>>,
         path: Vec<Digest>,
     ) -> Response {
-        let enclave = match exchange.dataset().manifest() {
-            manifest if manifest.scheme.as_str() == quoth_stateless::SCHEME => {
-                Digest::of(&fs::read(program("quoth-stateless-enclave")).unwrap())
-            }
-            manifest => Digest::of(self.executable_for(manifest)),
-        };
+        let enclave = Digest::of(self.executable_for(exchange.dataset().manifest()));
         let mut transcript =
             Transcript::open(enclave, exchange.dataset().digest(), call.shard, &call.nonce);
         for (kind, bytes) in Served::request(exchange, call) {

@@ -2,6 +2,7 @@
 //! and a client in front of it that it can tell anything.
 
 use std::fs;
+use std::io::Read;
 use std::path::Path;
 use std::process::{Command, Stdio};
 use std::sync::Arc;
@@ -13,7 +14,7 @@ use quoth_enrol::{Authorities, Enrolment};
 use quoth_merkle_commit::io::{FolderLog, LocalWitness, LogSource, now};
 use quoth_merkle_commit::log::*;
 use quoth_merkle_commit::{Digest, Manifest, Name};
-use quoth_publish::{Build, Content, Plan, Sizing};
+use quoth_publish::{Build, Content, Plan, Rows, Sizing};
 use quoth_receipt::Receipt;
 use quoth_records::Schema;
 use quoth_registry::Engines;
@@ -33,6 +34,7 @@ pub struct Lab {
     pub enrolment: Enrolment,
     pub executable: Vec<u8>,
     pub set_executable: Vec<u8>,
+    pub stateless_executable: Vec<u8>,
     pub policy: Policy,
     pub root: SigningKey,
     pub publisher: SigningKey,
@@ -109,6 +111,7 @@ impl Lab {
             },
             executable: fs::read(program("quoth-pir-enclave")).unwrap(),
             set_executable: fs::read(program("quoth-psi-enclave")).unwrap(),
+            stateless_executable: fs::read(program("quoth-stateless-enclave")).unwrap(),
             policy: Policy::default(),
             node,
             dev,
@@ -215,6 +218,19 @@ impl Lab {
         self.serve_rows(build.manifest(Self::name(name), version), build.table.shards)
     }
 
+    pub fn serve_build(&self, name: &str, build: &Build) -> Served {
+        self.serve_rows(build.manifest(Self::name(name), 1), Self::rows_of(build))
+    }
+
+    pub fn rows_of(build: &Build) -> Vec<Vec<u8>> {
+        let read = |rows: &Rows| {
+            let mut bytes = Vec::new();
+            rows.reader().unwrap().read_to_end(&mut bytes).unwrap();
+            bytes
+        };
+        build.shards.iter().map(read).collect()
+    }
+
     pub fn serve_rows(&self, manifest: Manifest, rows: Vec<Vec<u8>>) -> Served {
         self.list(&manifest);
         let enclaves = (0..)
@@ -244,10 +260,10 @@ impl Lab {
     }
 
     pub(super) fn executable_for(&self, manifest: &Manifest) -> &[u8] {
-        if manifest.scheme.as_str() == quoth_apsi::SCHEME {
-            &self.set_executable
-        } else {
-            &self.executable
+        match manifest.scheme.as_str() {
+            quoth_apsi::SCHEME => &self.set_executable,
+            quoth_stateless::SCHEME => &self.stateless_executable,
+            _ => &self.executable,
         }
     }
 

@@ -16,7 +16,7 @@ pub use dev::{Dev, Finished};
 pub use lab::{Built, Lab, NodeProcess};
 pub use process::Process;
 pub use served::Served;
-pub use sets::{CRAMPED_TABLE, ServedSet};
+pub use sets::{CRAMPED_TABLE, Lie, ServedSet};
 pub use table::Table;
 
 /// Generous, since it only turns a hang into a failure.

@@ -1,57 +1,89 @@
-//! The choice of an engine for lookups.
+//! The choice of an engine, for lookups or for a set.
+
+use std::num::NonZeroUsize;
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
-use quoth_registry::{DEFAULT_LOOKUP_ENGINE, Engines};
+use quoth_apsi::tags::ApsiFile;
+use quoth_registry::{Engine, Engines, Kind};
 use quoth_rows::Batch;
-use quoth_scheme::lookup::{self, DynEngine, Packed};
+use quoth_scheme::lookup::{self, Packed};
 
-use super::Options;
+use super::{Options, parse_file};
 use crate::publish_error::{refuse, require};
-use crate::{Build, Content, Cost, PublishError};
+use crate::{Build, Content, Cost, PublishError, SetEngine, SetOptions};
 
-/// `--engine` takes the name of any lookup engine in the registry.
-pub(super) fn parser() -> impl TypedValueParser<Value = DynEngine> {
-    let names = Engines::BUILT_IN.lookups().map(|engine| engine.scheme);
-    PossibleValuesParser::new(names).map(|name| {
-        Engines::BUILT_IN.lookups().find(|it| it.scheme == name).expect("the name is a listed one")
-    })
+/// `--engine` takes the name of any engine in the registry that serves lookups or sets.
+pub(super) fn parser() -> impl TypedValueParser<Value = Engine> {
+    let engines =
+        Engines::BUILT_IN.iter().filter(|it| it.serves(Kind::Lookup) || it.serves(Kind::Set));
+    PossibleValuesParser::new(engines.map(|engine| engine.scheme))
+        .map(|name| *Engines::BUILT_IN.get(&name).expect("the name is a listed one"))
 }
 
 impl Options {
     /// The engine that was chosen, or else the default.
-    pub fn engine(&self) -> DynEngine {
-        self.engine.unwrap_or(DEFAULT_LOOKUP_ENGINE)
+    pub fn engine(&self) -> Engine {
+        self.engine.unwrap_or(*self.default_engine())
     }
 
-    /// Whether an engine could take these options: only some take a layout, dimensions or a batch.
-    pub fn suit(&self, engine: DynEngine) -> bool {
-        let has_layout_options =
-            self.layout.is_some() || self.dimensions.is_some() || self.batch.is_some();
-        engine.takes_layout_options || !has_layout_options
+    /// Whether an engine could take these options. Only some take a layout, dimensions, a batch
+    /// or a parameter file.
+    pub fn suit(&self, engine: &Engine) -> bool {
+        let has_layout_options = self.layout.is_some()
+            || self.dimensions.is_some()
+            || self.batch.is_some()
+            || (self.is_set() && self.params.is_some());
+        engine.serves(self.kind())
+            && (engine.lookup.is_none_or(|it| it.takes_layout_options) || !has_layout_options)
     }
 
-    /// What lookups in these records would cost with this engine.
-    pub fn lookup_cost(&self, engine: DynEngine, content: &Content) -> Result<Cost, PublishError> {
+    /// What these records would cost with an engine that suits the options.
+    pub fn cost(&self, engine: &Engine, content: &Content) -> Result<Cost, PublishError> {
+        if self.is_set() {
+            return Ok(self
+                .in_file(content.size_set(self.sizing(), &self.set_options(engine)?))?
+                .1);
+        }
         Ok(self.pack(engine, content)?.plan.cost())
     }
 
     pub(crate) fn build_lookups(&self, content: &Content) -> Result<Build, PublishError> {
-        self.in_file(content.build(self.pack(self.engine(), content)?))
+        self.in_file(content.build(self.pack(&self.engine(), content)?))
+    }
+
+    pub(crate) fn set_options(&self, engine: &Engine) -> Result<SetOptions, PublishError> {
+        let engine = match (engine.lookup, &self.params) {
+            (_, Some(path)) => SetEngine::File(parse_file(path, ApsiFile::parse)?),
+            (Some(engine), None) => SetEngine::Lookup(engine),
+            (None, None) => SetEngine::Apsi,
+        };
+        Ok(SetOptions { engine, batch: self.batch.map(NonZeroUsize::get), ..Default::default() })
     }
 
     pub(super) fn has_default_engine(&self) -> bool {
-        self.engine().scheme == DEFAULT_LOOKUP_ENGINE.scheme
+        self.engine().scheme == self.default_engine().scheme
+    }
+
+    pub(super) fn default_engine(&self) -> &'static Engine {
+        Engines::BUILT_IN.serving(self.kind())[0]
     }
 
     pub(super) fn check_engine(&self) -> Result<(), PublishError> {
-        let name = self.engine().scheme;
+        let (engine, other) = (self.engine(), if self.is_set() { "lookups" } else { "--mode set" });
+        let name = engine.scheme;
+        require(engine.serves(self.kind()), format!("--engine {name} is for {other}"))?;
         require(
-            self.suit(self.engine()) && (self.has_default_engine() || !self.is_set()),
-            format!("--engine {name} is for lookups, without --layout, --dimensions or --batch"),
+            self.suit(&engine),
+            format!("--engine {name} takes no --layout, --dimensions, --batch or --params"),
         )
     }
 
-    fn pack(&self, engine: DynEngine, content: &Content) -> Result<Packed, PublishError> {
+    fn kind(&self) -> Kind {
+        if self.is_set() { Kind::Set } else { Kind::Lookup }
+    }
+
+    fn pack(&self, engine: &Engine, content: &Content) -> Result<Packed, PublishError> {
+        let engine = engine.lookup.expect("the engine suits lookups");
         let batch = self.batch.map(|keys| Batch::new(keys.get())).transpose();
         let batch = batch.or_else(|error| refuse(format!("--batch: {error}")))?;
         let options = lookup::Options { batch, dimensions: self.dimensions, ..Default::default() };

@@ -6,7 +6,7 @@ use std::num::NonZeroUsize;
 use quoth_ingest::FileOptions;
 use quoth_merkle_commit::Manifest;
 use quoth_records::{Columns, Duplicates, Format, Normalization, Opaque};
-use quoth_registry::DEFAULT_LOOKUP_ENGINE;
+use quoth_registry::Engines;
 use quoth_scheme::lookup::LookupPlan;
 
 use super::{DatasetMode, Layout, Options};
@@ -121,10 +121,16 @@ impl Options {
     fn inherit_shape(&mut self, filler: &mut Filler, plan: &Plan) {
         match plan {
             Plan::Set(plan) if self.is_set() => {
-                let batch = NonZeroUsize::new(plan.settings().batch);
-                filler.take("batch", &mut self.batch, batch.filter(|_| self.params.is_none()));
+                self.inherit_engine(filler, plan.scheme_and_shards().0);
+                let is_for_apsi = plan.scheme_and_shards().0 == quoth_apsi::SCHEME;
+                if is_for_apsi && self.has_default_engine() && self.params.is_none() {
+                    filler.take("batch", &mut self.batch, NonZeroUsize::new(plan.cost().batch));
+                }
             }
-            Plan::Lookup(plan) if !self.is_set() => self.inherit_engine(filler, &**plan),
+            Plan::Lookup(plan) if !self.is_set() => {
+                self.inherit_engine(filler, plan.engine().scheme);
+                self.inherit_layout(filler, &**plan);
+            }
             _ => return,
         }
         if self.shards.is_none() && self.memory.is_none() {
@@ -133,12 +139,16 @@ impl Options {
         }
     }
 
-    /// The engine for lookups, and those of its options that the chosen engine takes.
-    fn inherit_engine(&mut self, filler: &mut Filler, plan: &dyn LookupPlan) {
-        let is_named = plan.engine().scheme != DEFAULT_LOOKUP_ENGINE.scheme;
-        let engine = Some(plan.engine()).filter(|&engine| is_named && self.suit(engine));
+    /// Takes an engine other than the default, unless the options that were given rule it out.
+    fn inherit_engine(&mut self, filler: &mut Filler, scheme: &str) {
+        let engine = Engines::BUILT_IN.get(scheme).copied();
+        let engine = engine.filter(|it| scheme != self.default_engine().scheme && self.suit(it));
         filler.take_with("engine", &mut self.engine, engine, |it| it.scheme.to_owned());
-        if !self.engine().takes_layout_options {
+    }
+
+    /// Takes those of a lookup engine's options that the chosen engine takes.
+    fn inherit_layout(&mut self, filler: &mut Filler, plan: &dyn LookupPlan) {
+        if !self.engine().lookup.is_some_and(|engine| engine.takes_layout_options) {
             return;
         }
         let old = plan.options();

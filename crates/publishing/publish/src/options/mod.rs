@@ -11,12 +11,11 @@ use std::path::{Path, PathBuf};
 
 use bytesize::ByteSize;
 use clap::ValueEnum;
-use quoth_apsi::ApsiFile;
 use quoth_ingest::{FileOptions, REJECTS_START, RejectsFile, one_of};
 use quoth_merkle_commit::Name;
 use quoth_merkle_commit::io::ensure_replaceable;
 use quoth_records::{Columns, Duplicates, Normalization};
-use quoth_scheme::lookup::DynEngine;
+use quoth_registry::Engine;
 
 use crate::publish_error::{refuse, require};
 use crate::{Content, Cost, Mode, Progress, PublishError, Sizing, Source, SourceError};
@@ -57,13 +56,13 @@ pub struct Options {
     /// About the most memory that one enclave may take [default: 4 GiB]
     #[arg(long, value_name = "SIZE", conflicts_with = "shards")]
     pub memory: Option<ByteSize>,
-    /// The scheme that answers lookups. `quoth plan` compares them [default: sealpir]
+    /// The scheme that answers queries. `quoth plan` compares them [default: sealpir; apsi for a set]
     #[arg(long, value_parser = engine::parser())]
-    pub engine: Option<DynEngine>,
+    pub engine: Option<Engine>,
     /// For lookups: also answer this many keys at once, for three times the memory. For a set: the number of client items that one query is sized for [default: up to 1024]. With --scheme: the most queries in a call [default: 1]
     #[arg(long, value_name = "N")]
     pub batch: Option<NonZeroUsize>,
-    /// For a set: use this parameter file of Microsoft's APSI. With --scheme: a JSON file, for the manifest's parameters.
+    /// For a set: use this parameter file of Microsoft's APSI; answers then carry no proof. With --scheme: a JSON file, for the manifest's parameters.
     #[arg(long, value_name = "FILE")]
     pub params: Option<PathBuf>,
     /// Publish the file's bytes as they are, for a scheme that was written with the enclave kit.
@@ -117,11 +116,8 @@ impl Options {
 
     /// Reads the file's records and says what they would cost, without building anything.
     pub fn estimate(&self, progress: &dyn Progress) -> Result<(Content, Cost), PublishError> {
-        let (table, content) = (self.set_options()?, self.read(progress)?);
-        let cost = match self.is_set() {
-            true => self.in_file(content.size_set(self.sizing(), &table))?.1,
-            false => self.lookup_cost(self.engine(), &content)?,
-        };
+        let content = self.read(progress)?;
+        let cost = self.cost(&self.engine(), &content)?;
         Ok((content, cost))
     }
 
@@ -132,12 +128,6 @@ impl Options {
 
     fn memory(&self) -> u64 {
         self.memory.map_or(Sizing::DEFAULT_MEMORY_BYTES, |memory| memory.0)
-    }
-
-    pub(crate) fn set_options(&self) -> Result<quoth_apsi::Options, PublishError> {
-        let apsi_file = self.params.as_deref().map(|path| parse_file(path, ApsiFile::parse));
-        let (batch, apsi_file) = (self.batch.map(NonZeroUsize::get), apsi_file.transpose()?);
-        Ok(quoth_apsi::Options { batch, apsi_file, ..Default::default() })
     }
 
     /// Names the file in an error.
@@ -154,7 +144,8 @@ impl Options {
             .canonicalize()
             .is_ok_and(|path| self.file.canonicalize().is_ok_and(|file| file == path));
         require(!is_the_source, "--rejects names the file that is being read")?;
-        ensure_replaceable(path, REJECTS_START.as_bytes()).or_else(|it| refuse(it.to_string()))?;
+        ensure_replaceable(path, &[REJECTS_START.as_bytes()])
+            .or_else(|it| refuse(it.to_string()))?;
         // Only its owner can read it, and it takes an earlier one's place only at the end.
         let unwritable =
             |error| PublishError::Options(format!("cannot write {}: {error}", path.display()));

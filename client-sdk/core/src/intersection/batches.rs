@@ -1,0 +1,69 @@
+//! Cuts an intersection's items into APSI's queries. Their number follows from the number of items.
+
+use std::collections::HashMap;
+use std::hash::Hash;
+use std::time::Duration;
+
+use quoth_merkle_commit::Digest;
+
+use crate::question::Outline;
+use crate::{Dataset, EvaluationKeys, RequestError};
+
+/// Allowed for finding one item in a reply, beside what its bytes take.
+const TIME_PER_ITEM: Duration = Duration::from_micros(20);
+
+pub(super) struct Batches<Placement> {
+    batch: usize,
+    /// For each item, its place among the different things that its query asks.
+    places: Vec<usize>,
+    /// For each query, the bins of those things. They are chosen before any step, since the time
+    /// that this takes depends on the items.
+    pub(super) placements: Vec<Placement>,
+}
+
+impl<Placement> Batches<Placement> {
+    /// Takes what each item asks for. Items of one query that ask for the same thing ask once.
+    pub(super) fn new<Asked: Copy + Eq + Hash>(
+        asked: impl Iterator<Item = Asked>,
+        batch: usize,
+        place: impl Fn(&[Asked]) -> Result<Placement, RequestError>,
+    ) -> Result<Self, RequestError> {
+        let (asked, mut places, mut placements) = (Vec::from_iter(asked), Vec::new(), Vec::new());
+        // Even no items make one query.
+        for of_one_query in asked.chunks(batch).chain(asked.is_empty().then_some(&[][..])) {
+            let (mut different, mut seen) = (Vec::new(), HashMap::new());
+            for &thing in of_one_query {
+                places.push(*seen.entry(thing).or_insert_with(|| {
+                    different.push(thing);
+                    different.len() - 1
+                }));
+            }
+            placements.push(place(&different)?);
+        }
+        Ok(Self { batch, places, placements })
+    }
+
+    /// Each item of a query, with its place among the things that the query asks.
+    pub(super) fn items_of(&self, query: usize) -> impl Iterator<Item = (usize, usize)> {
+        self.places.iter().copied().enumerate().skip(query * self.batch).take(self.batch)
+    }
+
+    /// `per_item` is the time to allow for an item's bytes.
+    pub(super) fn outline(
+        &self,
+        dataset: Dataset,
+        keys: Vec<u8>,
+        round: Digest,
+        per_item: Duration,
+    ) -> Outline {
+        Outline {
+            keys: EvaluationKeys::new(keys),
+            context: Some(round),
+            queries: self.placements.len(),
+            queries_per_call: dataset.plan().sizes().queries_per_call,
+            time_to_collect: (TIME_PER_ITEM + per_item) * self.batch as u32,
+            lasting_keys: None,
+            dataset,
+        }
+    }
+}
