@@ -172,5 +172,10 @@ function download({ bundle }: Pick<Results, "bundle">): Child {
   const link = element("a", "", "Save the evidence");
   link.href = URL.createObjectURL(new Blob([bundle.slice()], { type: "application/octet-stream" }));
   link.download = "quoth.bundle";
-  return element("p", "hint", link, " for quoth verify. It names the keys or items that it proves.");
+  return element(
+    "p",
+    "hint",
+    link,
+    " for quoth verify. It names the keys or items that it proves.",
+  );
 }

@@ -31,6 +31,7 @@ for (const protocol of ["grpc", "rest"] as const) {
     const { outputs, proof, bundle } = await client.eval("shapes", inputs, { save: true });
     assert.deepEqual(outputs, { first: -15, negated: [5, -7] });
     assert.deepEqual((await client.verify(bundle ?? assert.fail())).proof, proof);
+    assert.equal(proof.proven, false);
     await writeFile(dev.path("shapes.bundle"), bundle ?? "");
     await assert.doesNotReject(dev.quoth("verify shapes.bundle"));
   });

@@ -37,6 +37,19 @@ for (const protocol of ["grpc", "rest"] as const) {
   });
 }
 
+test("a set's answers are proven with either engine, and so are those of its bundle", async () => {
+  await dev.publish("singly", "apple\nplum\n", "--mode set --engine stateless");
+  const client = dev.client({ trust_node_root: true });
+  for (const set of ["fruit", "singly"]) {
+    const { items, proof, bundle } = await client.intersect(set, ["plum", "fig"], { save: true });
+    assert.deepEqual(
+      [items.map(({ status }) => status), proof.proven],
+      [["found", "absent"], true],
+    );
+    assert.deepEqual((await client.verify(bundle ?? assert.fail())).items, items);
+  }
+});
+
 test("values keep their form, across shards and calls", async () => {
   const records = Buffer.from(Array.from({ length: 30_000 }, (_, index) => index % 251));
   await dev.publish("raw", records, "--record-size 100 --shards 2");

@@ -63,6 +63,7 @@ test("a lookup and an intersection pass every check, and the evidence verifies",
   assert.equal(await ask(page, "fruit", "pear\n\nfig\n"), "Verified at level dev.");
   assert.deepEqual(await answers(page), ["pear", "found", "fig", "absent"]);
   assert.equal((await checks(page, "Passed")).length, 11);
+  assert.ok(await page.getByText("The answers are proven against").isVisible());
   await keep(page, "intersection");
 
   assert.equal(await ask(page, "people", "Bob@example.org"), "Verified at level dev.");
@@ -75,6 +76,17 @@ test("a lookup and an intersection pass every check, and the evidence verifies",
   assert.match(await dev.quoth("verify", await download.path()), /Zürich/);
   await keep(page, "lookup");
   assert.deepEqual([complaints, page.workers().length], [[], 1]);
+});
+
+test("the page asks a set of the stateless engine, and says when answers are not proven", async () => {
+  await dev.publish("singly", "pear\n", "--mode set --engine stateless");
+  await dev.publish("unproven", "abcd", "--record-size 2 --layout sealpir");
+  const { page } = await open(dev.page);
+  assert.equal(await ask(page, "singly", "pear\nfig"), "Verified at level dev.");
+  assert.deepEqual(await answers(page), ["pear", "found", "fig", "absent"]);
+  assert.equal((await checks(page, "Passed")).length, 11);
+  assert.equal(await ask(page, "unproven", "1"), "Verified at level dev.");
+  assert.ok(await page.getByText("The answers are not proven").isVisible());
 });
 
 test("behind a gateway, a token is asked for and a tampered reply is shown as refused", async () => {

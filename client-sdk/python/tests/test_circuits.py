@@ -29,6 +29,7 @@ def test_a_circuit_is_evaluated_and_its_exchange_saved(client: quoth.Client) -> 
     evaluation = client.eval("shapes", {"x": 3, "pair": numpy.array([-5, 7])}, save=True)
     assert evaluation.outputs == {"first": -15, "negated": [5, -7]}
     assert evaluation.proof.bundle
+    assert not evaluation.proven
     assert client.verify(evaluation.proof.bundle).receipt == evaluation.receipt
 
 

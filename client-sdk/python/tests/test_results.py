@@ -104,9 +104,14 @@ def test_bundles_pass_between_python_and_the_command_line(
     with pytest.raises(quoth.UnverifiedError, match="damaged"):
         client.verify(answer.proof.bundle[:-1])
 
-    exchange = client.intersect("breached", ["qwerty"], save=True)[0].proof.bundle
-    assert exchange
-    assert client.verify(exchange).answers == []
+    match = client.intersect("breached", ["qwerty", "QWERTY"], save=True)[0]
+    assert match.proof.bundle
+    saved = client.verify(match.proof.bundle)
+    assert [(it.key, it.status) for it in saved.answers] == [
+        ("qwerty", "found"),
+        ("QWERTY", "absent"),
+    ]
+    assert answer.proven and match.proven and saved.proven
 
 
 @pytest.mark.parametrize(

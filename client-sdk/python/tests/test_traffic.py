@@ -144,3 +144,12 @@ def test_with_reused_keys_a_forgery_stops_its_dataset_until_they_are_rotated(
 
     client.rotate_keys()
     assert keys(forger.watch(client, MISS)) != ours
+
+
+def test_an_intersection_that_root_forged_is_refused(deployment: Deployment) -> None:
+    stack = deployment.stack
+    options = [stack.url("psi"), f"--as-root={stack.config.parent}"]
+    with listening(BIN / "support/quoth-tamper-proxy", *options) as address:
+        client = quoth.Client.from_config(deployment.config(psi=f"http://{address}"))
+        with pytest.raises(quoth.UnverifiedError, match="not the one that the dataset"):
+            client.intersect("breached", ["qwerty"])

@@ -24,7 +24,7 @@ pub enum SetPlan {
 #[derive(Clone, Debug)]
 pub enum BucketEngine {
     /// Many in a query.
-    Apsi(buckets::Plan),
+    Apsi(Box<buckets::Plan>),
     /// One in a query, as a record of one size.
     Lookup(Arc<dyn LookupPlan>),
 }
@@ -39,7 +39,7 @@ impl SetPlan {
             None if !Buckets::are_in(manifest) => {
                 return tags::Plan::from_manifest(manifest).map(Self::Tags);
             }
-            None => BucketEngine::Apsi(buckets::Plan::from_manifest(manifest)?),
+            None => BucketEngine::Apsi(buckets::Plan::from_manifest(manifest)?.into()),
             Some(engine) if engine.serves_sets => BucketEngine::Lookup(engine.read(manifest)?),
             Some(DynEngine { scheme, .. }) => {
                 return Err(PlanError::malformed(format!("the {scheme} engine serves no sets")));
@@ -117,7 +117,7 @@ impl Deref for BucketEngine {
 
     fn deref(&self) -> &Self::Target {
         match self {
-            Self::Apsi(plan) => plan,
+            Self::Apsi(plan) => &**plan,
             Self::Lookup(plan) => &**plan,
         }
     }

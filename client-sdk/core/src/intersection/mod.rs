@@ -135,7 +135,7 @@ impl EvaluatedItems {
         };
         let mut keys: Vec<_> = outputs.iter().map(|it| buckets.key_of(it).to_vec()).collect();
         let fetch: Box<dyn Fetch> = match engine {
-            BucketEngine::Apsi(plan) => Box::new(WantedBuckets::new(dataset, plan, round, &keys)?),
+            BucketEngine::Apsi(plan) => Box::new(WantedBuckets::new(dataset, *plan, round, &keys)?),
             BucketEngine::Lookup(plan) => {
                 // Even no items make one query, so that the result has a receipt.
                 keys.resize(keys.len().max(1), Vec::new());

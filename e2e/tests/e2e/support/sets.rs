@@ -178,7 +178,7 @@ impl<'a> ServedSet<'a> {
         let queries = call.queries.iter();
         let replies = match self.buckets().1 {
             BucketEngine::Apsi(plan) => {
-                let database = quoth_apsi::buckets::Database::new(plan, rows, &tree).unwrap();
+                let database = quoth_apsi::buckets::Database::new(*plan, rows, &tree).unwrap();
                 queries.map(|it| database.answer(database.parse_query(it).unwrap())).collect()
             }
             BucketEngine::Lookup(_) => {

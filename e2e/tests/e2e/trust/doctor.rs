@@ -3,7 +3,7 @@
 use std::fs::{self, Permissions};
 use std::os::unix::fs::PermissionsExt;
 
-use super::site::{ADMIN, Site};
+use super::site::{ADMIN, CLIENT, MAKER, Site};
 use crate::support::Dev;
 
 #[track_caller]
@@ -63,4 +63,34 @@ fn it_names_what_a_tpm_lacks() {
     assert_says(&unsound, "LACKS", "empty passwords");
     let missing = site.path("no-such-device");
     assert_says(&doctor(missing.to_str().unwrap(), 3), "LACKS", "give the container the device");
+}
+
+#[test]
+fn it_names_a_dataset_whose_answers_a_default_client_refuses_from_a_host_node() {
+    let (site, dev) = (Site::new(), Dev::start(&[]));
+    let (node, _server) = (site.boot_node(&dev), site.serve());
+    let told = site.exits("doctor --attester attester", 3, "lacking");
+    let fingerprint = &told.split_once("--ek-sha256 ").unwrap().1[..64];
+    site.ok(&format!(
+        "node enroll {} --name n1 --platform rack {MAKER} --ek-sha256 {fingerprint}",
+        node.address
+    ));
+    site.ok("release enclave --scheme sealpir");
+    site.write("raw", "abcd");
+    site.exits(
+        "publish raw --name raw --record-size 2 --layout sealpir --wait",
+        0,
+        "carry no proof",
+    );
+
+    let get = format!("--config {CLIENT} get raw 1");
+    site.refuses(&get, 4, "from sealed nodes, or set trust_node_root = true");
+    assert_says(&site.exits("doctor", 3, "lacking"), "LACKS", "a sealed node for raw");
+    assert!(site.ok("probe raw").contains("verified at level host"));
+
+    for file in [CLIENT, ADMIN] {
+        site.edit(file, "min_level", "trust_node_root = true\nmin_level");
+    }
+    assert_eq!(site.json(&get)[0]["proven"], false);
+    site.ok("doctor");
 }

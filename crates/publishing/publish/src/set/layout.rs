@@ -109,7 +109,7 @@ impl Layout {
         let (engine, rows) = match self {
             Self::Apsi { settings, shards } => {
                 let (roots, rows) = write_shards(&settings.packing(shards), read)?;
-                (BucketEngine::Apsi(buckets::Plan::new(settings, &roots)), rows)
+                (BucketEngine::Apsi(buckets::Plan::new(settings, &roots).into()), rows)
             }
             Self::Lookup(Packed { mut plan, rows }) => {
                 let (roots, rows) = write_shards(&rows, read)?;
