@@ -82,7 +82,7 @@ class Workload:
             return first - (up - first), traffic.up - up, traffic.down - down
 
 
-def spent(clock: Callable[[], float], work: Callable[[], None]) -> float:
+def spent(clock: Callable[[], float], work: Callable[[], object]) -> float:
     before = clock()
     work()
     return clock() - before

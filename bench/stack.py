@@ -1,7 +1,9 @@
 """A running `quoth dev`, and what the kernel and its metrics say about it."""
 
 import contextlib
+import os
 import re
+import signal
 import subprocess
 import time
 import urllib.request
@@ -45,6 +47,19 @@ class Stack:
     def cpu_seconds(self) -> float:
         """User and system time of the servers, the attester, the enclaves and the TPM."""
         return cpu_seconds(descendants(self.pid))
+
+    def restart_enclave(self, server: str) -> float:
+        """Ends the one enclave, and returns the seconds that the server took to load another."""
+        loads, seconds = (
+            self.metric(f"quoth_load_seconds_{it}", server) for it in ("count", "sum")
+        )
+        (enclave,), deadline = enclaves(self.pid), time.monotonic() + 300
+        os.kill(enclave, signal.SIGKILL)
+        while self.metric("quoth_load_seconds_count", server) == loads:
+            if time.monotonic() > deadline:
+                raise RuntimeError("the enclave was not started again")
+            time.sleep(0.2)
+        return self.metric("quoth_load_seconds_sum", server) - seconds
 
     def enclave_peak_bytes(self) -> int:
         return max(map(peak_bytes, enclaves(self.pid)))

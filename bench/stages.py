@@ -7,12 +7,10 @@ import json
 import os
 import random
 import re
-import signal
 import struct
 import subprocess
 import sys
 import tempfile
-import time
 from collections.abc import Callable
 from pathlib import Path
 
@@ -57,21 +55,10 @@ def hashing_seconds(stack: Stack, server: str) -> float:
     return sum(os.times()[2:4]) - sum(before[2:4])
 
 
-def restart(stack: Stack, server: str) -> None:
-    """Ends the one enclave, and returns once the server has loaded another."""
-    loads, deadline = stack.metric("quoth_load_seconds_count", server), time.monotonic() + 300
-    (enclave,) = enclaves(stack.pid)
-    os.kill(enclave, signal.SIGKILL)
-    while stack.metric("quoth_load_seconds_count", server) == loads:
-        if time.monotonic() > deadline:
-            raise RuntimeError("the enclave was not started again")
-        time.sleep(0.2)
-
-
-def measure(stack: Stack, server: str, query: Callable[[], None]) -> list[float]:
+def measure(stack: Stack, server: str, query: Callable[[], object]) -> list[float]:
     """The CPU seconds of each stage. The last is the TPM's time."""
     attester, host = stack.process("attester"), stack.process(f"{server}-server")
-    set_up = pir.spent(lambda: cpu_seconds([attester]), lambda: restart(stack, server))
+    set_up = pir.spent(lambda: cpu_seconds([attester]), lambda: stack.restart_enclave(server))
     enclave = enclaves(stack.pid)
     load = cpu_seconds(enclave)
 

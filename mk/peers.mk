@@ -5,9 +5,9 @@ BENCH_PROGRAMS := bench/programs
 INSTALL_PEER := RUSTFLAGS="-C target-cpu=native" cargo install --quiet --locked --root .tools/peers \
 	--target-dir $(CARGO_TARGET_DIR)/peers
 
-.PHONY: peers lint-peers
+.PHONY: peers apsi-peer lint-peers
 
-bench: peers
+bench: peers apsi-peer
 lint: lint-peers
 
 peers: setup fresh-bin
@@ -15,6 +15,9 @@ peers: setup fresh-bin
 	$(INSTALL_PEER) --path $(BENCH_PROGRAMS)
 	cargo build $(WORKSPACE) --example bench_stateless
 	install -D -t bin/support $(CARGO_TARGET_DIR)/release/examples/bench_stateless
+
+apsi-peer: setup
+	@scripts/setup.sh apsi
 
 lint-peers: setup
 	cargo fmt --manifest-path $(BENCH_PROGRAMS)/Cargo.toml --check

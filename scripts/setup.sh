@@ -2,6 +2,7 @@
 # Installs what the build lacks on Debian or Ubuntu, and does nothing if it lacks nothing.
 #   setup.sh                 system packages and Rust
 #   setup.sh python          .venv, with real SEAL and the Python linters
+#   setup.sh apsi            .tools/apsi, with Microsoft's APSI from SecretFlow's wheel, for Python 3.11
 #   setup.sh go              .tools/go, unless the machine's Go is recent enough
 #   setup.sh golangci-lint   .tools/golangci-lint
 #   setup.sh seaweedfs       .tools/seaweedfs, an S3 server, with micromamba
@@ -74,12 +75,13 @@ install_rust() {
   rustup override set "$RUST_VERSION"
 }
 
+# Takes a folder for a virtual environment, and its requirements.
 install_python() {
-  cmp -s requirements-dev.txt .venv/installed.txt && return
-  echo "Installing real SEAL and the Python linters into .venv"
-  python3 -m venv .venv
-  .venv/bin/pip install --quiet -r requirements-dev.txt
-  cp requirements-dev.txt .venv/installed.txt
+  cmp -s "$2" "$1/installed.txt" && return
+  echo "Installing $2 into $1"
+  python3 -m venv "$1"
+  "$1/bin/pip" install --quiet -r "$2"
+  cp "$2" "$1/installed.txt"
 }
 
 # Go's releases are modules, which any Go can download and check, even one too old to switch by itself.
@@ -182,7 +184,11 @@ install_node() {
 # What this script installs comes first, ahead of a distribution's older compilers.
 PATH=$PWD/.tools/go/bin:${CARGO_HOME:-$HOME/.cargo}/bin:$PATH
 case ${1:-} in
-  python) install_python ;;
+  python) install_python .venv requirements-dev.txt ;;
+  apsi)
+    install_packages iproute2
+    install_python .tools/apsi bench/programs/apsi-requirements.txt
+    ;;
   go) install_go ;;
   appliance) install_appliance_parts ;;
   qemu) install_packages busybox-static ovmf qemu-system-x86 socat ;;
