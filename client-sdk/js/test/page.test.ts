@@ -78,10 +78,13 @@ test("a lookup and an intersection pass every check, and the evidence verifies",
   assert.deepEqual([complaints, page.workers().length], [[], 1]);
 });
 
-test("the page asks a set of the stateless engine, and says when answers are not proven", async () => {
-  await dev.publish("singly", "pear\n", "--mode set --engine stateless");
-  await dev.publish("unproven", "abcd", "--record-size 2 --layout sealpir");
-  const { page } = await open(dev.page);
+test("the page asks a set of the stateless engine, and says when answers are not proven", async (t) => {
+  // The other tests count the shared deployment's datasets.
+  const own = await Dev.start();
+  t.after(() => own.stop());
+  await own.publish("singly", "pear\n", "--mode set --engine stateless");
+  await own.publish("unproven", "abcd", "--record-size 2 --layout sealpir");
+  const { page } = await open(own.page);
   assert.equal(await ask(page, "singly", "pear\nfig"), "Verified at level dev.");
   assert.deepEqual(await answers(page), ["pear", "found", "fig", "absent"]);
   assert.equal((await checks(page, "Passed")).length, 11);
