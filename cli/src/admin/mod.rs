@@ -5,6 +5,7 @@ mod challenge;
 mod doctor;
 mod grant;
 mod init;
+mod inspect;
 mod key;
 mod log;
 mod node;

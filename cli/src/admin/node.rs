@@ -1,12 +1,10 @@
 //! `quoth node`
 
 use std::fs;
-use std::io::Write;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use anyhow::{Context, Result, anyhow, ensure};
 use base64::prelude::*;
-use quoth_boot::EventLog;
 use quoth_client::Config;
 use quoth_enrol::{EnrolError, Enrolment};
 use quoth_merkle_commit::io::now;
@@ -16,22 +14,14 @@ use serde_json::json;
 
 use super::challenge::Challenge;
 use super::options::{Lifetime, Signer, SignerRole};
-use super::platform::differing;
-use super::text;
-use crate::exit::Mismatch;
+use super::{inspect, platform, text};
 use crate::output;
 use crate::publisher::{append, writable_log};
 
 #[derive(clap::Subcommand)]
 pub enum Command {
-    /// Challenge a node and print its PCRs, in the form that `quoth platform add` reads.
-    Inspect {
-        #[command(flatten)]
-        challenge: Challenge,
-        /// Write a sealed node's event log to this new file, if it replays to the quoted PCRs.
-        #[arg(long, value_name = "FILE")]
-        event_log: Option<PathBuf>,
-    },
+    /// Challenge a node, explain its boot, and print the PCRs to pin for `quoth platform add`.
+    Inspect(inspect::Arguments),
     /// Challenge a node and log its attestation key. Run it again to renew.
     #[command(alias = "enrol")]
     Enroll(Enroll),
@@ -62,29 +52,9 @@ pub struct Enroll {
 
 pub fn run(config: impl Fn() -> Result<Config>, command: Command) -> Result<()> {
     match command {
-        Command::Inspect { challenge, event_log } => inspect(&challenge, event_log.as_deref()),
+        Command::Inspect(arguments) => inspect::run(arguments),
         Command::Enroll(arguments) => enroll(&config()?, arguments),
     }
-}
-
-fn inspect(challenge: &Challenge, event_log: Option<&Path>) -> Result<()> {
-    let Enrolment { key_name, ek_certificate, sha256_pcrs, .. } = challenge.run(None)?;
-    if let Some(path) = event_log {
-        let bytes = challenge.address.event_log().map_err(EnrolError::from)?;
-        let bytes = bytes.context("only a sealed node gives its event log")?;
-        let log = EventLog::parse(&bytes).map_err(|error| Mismatch(error.to_string()))?;
-        let replayed = sha256_pcrs.keys().map(|&index| (index, log.replay(index))).collect();
-        let wrong = differing(&sha256_pcrs, &replayed);
-        ensure!(wrong.is_empty(), Mismatch(format!("the event log does not give PCRs {wrong:?}")));
-        let written = fs::File::create_new(path).and_then(|mut file| file.write_all(&bytes));
-        written.with_context(|| format!("cannot write {}", path.display()))?;
-    }
-    output::print(&format!("# {}", Subject::Node(key_name)))?;
-    output::print(&format!("# endorsement certificate {}", ek_certificate.sha256()))?;
-    for (index, value) in sha256_pcrs {
-        output::print(&format!("{index}={value}"))?;
-    }
-    Ok(())
 }
 
 fn enroll(config: &Config, arguments: Enroll) -> Result<()> {
@@ -96,7 +66,7 @@ fn enroll(config: &Config, arguments: Enroll) -> Result<()> {
         Ok(listed) if any_tpm && listed.entry.level > Level::Dev => {
             Err(anyhow!("--any-tpm is for level dev, and the platform {name} is above it"))
         }
-        Ok(listed) => Ok((name, &listed.entry.sha256_pcrs)),
+        Ok(listed) => Ok((name, listed.entry)),
         Err(lapse) => Err(anyhow!("the platform {name} {lapse}")),
     });
     let boots = boots.collect::<Result<Vec<_>>>()?;
@@ -109,12 +79,7 @@ fn enroll(config: &Config, arguments: Enroll) -> Result<()> {
 
     let Enrolment { key_name, attestation_key, ek_certificate, sha256_pcrs } =
         challenge.run(known.filter(|_| !challenge.names_its_tpm()))?;
-    let Some((booted, _)) = boots.iter().find(|(_, pcrs)| **pcrs == sha256_pcrs) else {
-        let differences = boots.iter().map(|(name, pcrs)| {
-            format!("{name} differs in PCRs {:?}", differing(pcrs, &sha256_pcrs))
-        });
-        return Err(EnrolError::UnknownBoot(differences.collect::<Vec<_>>().join("; ")).into());
-    };
+    let booted = platform::booted(&boots, &sha256_pcrs)?;
     let (subject, expires_at) = (Subject::Node(key_name), lifetime.expires_at());
     let ek_certificate_sha256 = ek_certificate.sha256();
     let facts = json!({

@@ -29,7 +29,8 @@ fn garbage_is_refused_and_disturbs_nobody() {
             .contains("size limit")
     );
     assert!(refusal(&|c| c.send(&Control::Ready).unwrap()).contains("out of turn"));
-    let unknown_enclave = Control::Open { handle: Handle([0; 16]), nonce: Nonce([0; 32]) };
+    let unknown_enclave =
+        Control::Open { handle: Handle([0; 16]), nonce: Nonce([0; 32]), pcrs: [].into() };
     assert!(refusal(&|c| c.send(&unknown_enclave).unwrap()).contains("no such enclave"));
     assert!(lab.node.attester.activate(vec![1; 68], vec![2; 256]).is_err());
 

@@ -3,6 +3,7 @@
 //! They reveal only what enrolment puts in the log or shows to anyone: the certificates, the public
 //! key, the PCRs and the event log. They do occupy the TPM, so callers from the network take turns.
 
+use std::io::{Read, Write};
 use std::net::TcpListener;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Mutex, PoisonError};
@@ -10,7 +11,7 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, bail, ensure};
-use quoth_wire::{Channel, Control};
+use quoth_wire::{Channel, Control, WireError};
 use socket2::Socket;
 
 use crate::deadline::DeadlineReader;
@@ -42,8 +43,22 @@ pub fn answer(signer: &Signer, question: Control) -> Result<Option<Control>> {
         Control::Enrol { nonce } => {
             Control::Quoted(signer.with_tpm(move |tpm| tpm.quote_enrolment(&nonce.0))?)
         }
+        Control::ReadBoot => Control::Boot(signer.with_tpm(|tpm| tpm.boot())?),
         _ => return Ok(None),
     }))
+}
+
+/// Sends an answer, and after an identity the event log, unless that is empty.
+pub fn send(
+    channel: &mut Channel<impl Read, impl Write>,
+    answer: &Control,
+    event_log: &[u8],
+) -> Result<(), WireError> {
+    channel.send(answer)?;
+    if matches!(answer, Control::Identity(_)) && !event_log.is_empty() {
+        channel.send_data(event_log)?;
+    }
+    Ok(())
 }
 
 impl EnrolmentQueue {
@@ -72,12 +87,12 @@ impl Drop for Place<'_> {
     }
 }
 
-pub fn accept_forever(signer: &Signer, listener: &TcpListener) {
+pub fn accept_forever(signer: &Signer, listener: &TcpListener, event_log: &[u8]) {
     let turns = EnrolmentQueue::default();
     let accept = || {
         for stream in listener.incoming() {
             match stream {
-                Ok(stream) => serve(signer, &stream.into(), &turns),
+                Ok(stream) => serve(signer, &stream.into(), &turns, event_log),
                 Err(error) => {
                     tracing::warn!("cannot take an enroller's connection: {error}");
                     thread::sleep(Duration::from_millis(100));
@@ -88,7 +103,7 @@ pub fn accept_forever(signer: &Signer, listener: &TcpListener) {
     thread::scope(|scope| (0..MAX_WAITING).for_each(|_| drop(scope.spawn(accept))));
 }
 
-fn serve(signer: &Signer, stream: &Socket, turns: &EnrolmentQueue) {
+fn serve(signer: &Signer, stream: &Socket, turns: &EnrolmentQueue, event_log: &[u8]) {
     let mut channel =
         Channel { input: DeadlineReader::new(stream, QUESTION_TIMEOUT), output: stream };
     let mut converse = || {
@@ -101,5 +116,5 @@ fn serve(signer: &Signer, stream: &Socket, turns: &EnrolmentQueue) {
     };
     let answer = converse().unwrap_or_else(|error| Control::Refused(format!("{error:#}")));
     // The peer may be gone already.
-    let _ = channel.send(&answer);
+    let _ = send(&mut channel, &answer, event_log);
 }

@@ -1,6 +1,6 @@
 //! One conversation with a server or an enroller. Neither is trusted.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
@@ -16,7 +16,6 @@ use socket2::Socket;
 use crate::accept::Connection;
 use crate::deadline::DeadlineReader;
 use crate::enclave::{self, Enclave};
-use crate::enrolment;
 use crate::memory::Memory;
 use crate::programs::Programs;
 use crate::signer::Signer;
@@ -37,15 +36,19 @@ pub trait Caller {
     /// The caller has named a running enclave, or the one that it launched is ready.
     fn recognise(&mut self) {}
 
+    /// Whether an exchange may ask for a quote of only some of the attester's PCRs. Each selection
+    /// costs a quote of its own, so strangers could hold the TPM up by naming many.
+    fn may_select_pcrs(&self) -> bool {
+        false
+    }
+
     /// Answers any other opening frame as an enroller's question.
     fn enrol(
         &mut self,
         connection: &mut Connection,
         signer: &Signer,
         question: Control,
-    ) -> Result<()> {
-        Ok(connection.send(&enrolment::answer(signer, question)?.ok_or(WireError::Unexpected)?)?)
-    }
+    ) -> Result<()>;
 }
 
 /// What all conversations share.
@@ -88,11 +91,11 @@ impl Node {
         connection.output.set_write_timeout(Some(IO_TIMEOUT))?;
         match connection.receive_control()? {
             Control::Launch(launch) => self.launch(connection, launch, caller),
-            Control::Open { handle, nonce } => {
+            Control::Open { handle, nonce, pcrs } => {
                 let enclave =
                     self.enclaves().get(&handle).cloned().context("no such enclave is running")?;
                 caller.recognise();
-                self.exchange(connection, &enclave, nonce)
+                self.exchange(connection, &enclave, nonce, self.selection(pcrs, caller)?)
             }
             other => caller.enrol(connection, &self.signer, other),
         }
@@ -120,7 +123,23 @@ impl Node {
         })
     }
 
-    fn exchange(&self, connection: &mut Connection, enclave: &Enclave, nonce: Nonce) -> Result<()> {
+    fn selection(&self, named: BTreeSet<u8>, caller: &impl Caller) -> Result<BTreeSet<u8>> {
+        let all = &self.signer.pcrs;
+        if named.is_empty() || named == *all {
+            return Ok(all.clone());
+        }
+        ensure!(caller.may_select_pcrs(), "this node's platform must pin exactly PCRs {all:?}");
+        ensure!(named.is_subset(all), "PCRs {named:?} are not among the attester's --pcrs {all:?}");
+        Ok(named)
+    }
+
+    fn exchange(
+        &self,
+        connection: &mut Connection,
+        enclave: &Enclave,
+        nonce: Nonce,
+        pcrs: BTreeSet<u8>,
+    ) -> Result<()> {
         let caller = connection.input;
         let mut connection = Channel {
             input: self.memory.meter(DeadlineReader::new(caller, IO_TIMEOUT)),
@@ -138,8 +157,8 @@ impl Node {
         record(&mut transcript, Direction::FromEnclave, &evaluated.replies);
 
         let started = Instant::now();
-        let signed =
-            self.signer.sign(enclave.code, transcript.close(evaluated.outcome.status()), caller)?;
+        let leaf = transcript.close(evaluated.outcome.status());
+        let signed = self.signer.sign(enclave.code, leaf, pcrs, caller)?;
         let timings = Timings {
             queue: evaluated.queued.as_secs_f64(),
             evaluate: evaluated.took.as_secs_f64(),

@@ -1,5 +1,6 @@
 //! The attester beside a server, on a Unix socket.
 
+use std::io::Read;
 use std::net::{SocketAddr, TcpListener};
 use std::os::unix::fs::FileTypeExt;
 use std::os::unix::net::{UnixListener, UnixStream};
@@ -10,12 +11,14 @@ use std::{fs, thread};
 
 use anyhow::{Context, Result, ensure};
 use clap::Parser;
+use quoth_wire::{Control, MAX_EVENT_LOG_BYTES, WireError};
 use rustix::process::{
     DumpableBehavior, Resource, Rlimit, getrlimit, set_dumpable_behavior, setrlimit,
 };
 use signal_hook::consts::{SIGINT, SIGTERM};
 use signal_hook::iterator::Signals;
 
+use crate::accept::Connection;
 use crate::programs::Programs;
 use crate::session::{Caller, Node};
 use crate::signer::Signer;
@@ -34,6 +37,11 @@ struct Arguments {
     /// Also answer `quoth node enroll`, and nothing else, on this TCP address.
     #[arg(long, env = "QUOTH_ENROLL_LISTEN", value_name = "ADDRESS")]
     enroll_listen: Option<SocketAddr>,
+    /// The firmware's event log, from which `quoth node inspect` explains the boot. Enrollers can
+    /// read it. The attester also runs without one.
+    #[arg(long, value_name = "PATH")]
+    #[arg(default_value = "/sys/kernel/security/tpm0/binary_bios_measurements")]
+    event_log: PathBuf,
     /// Say what the TPM lacks, change nothing in it, and exit.
     #[arg(long)]
     check: bool,
@@ -60,19 +68,26 @@ pub fn main() -> Result<()> {
     let mut signals = Signals::new([SIGTERM, SIGINT])?;
 
     let signer = Signer::start(arguments.tpm)?;
+    let event_log: Arc<[u8]> = read_event_log(&arguments.event_log)
+        .inspect_err(|error| {
+            tracing::info!("enrollers get no event log: {}: {error}", arguments.event_log.display())
+        })
+        .unwrap_or_default()
+        .into();
     if let Some(address) = arguments.enroll_listen {
         let listener =
             TcpListener::bind(address).with_context(|| format!("cannot listen on {address}"))?;
         tracing::info!("answering enrollers on {}", listener.local_addr()?);
-        let signer = signer.clone();
-        thread::spawn(move || enrolment::accept_forever(&signer, &listener));
+        let (signer, event_log) = (signer.clone(), event_log.clone());
+        thread::spawn(move || enrolment::accept_forever(&signer, &listener, &event_log));
     }
     let node = Arc::new(Node::new(signer, Programs::Any));
     let listener =
         listen(socket).with_context(|| format!("cannot listen on {}", socket.display()))?;
     let accepting = node.clone();
-    let serve =
-        move |(stream, _): (UnixStream, _)| accepting.serve(&stream.into(), &mut LocalCaller);
+    let serve = move |(stream, _): (UnixStream, _)| {
+        accepting.serve(&stream.into(), &mut LocalCaller { event_log: &event_log })
+    };
     thread::spawn(move || accept::forever(|| listener.accept(), serve));
     println!("listening on {}", socket.display());
 
@@ -86,9 +101,32 @@ pub fn main() -> Result<()> {
 }
 
 /// A caller on the Unix socket. Whoever can open that was let in by the pod's owner.
-struct LocalCaller;
+struct LocalCaller<'a> {
+    event_log: &'a [u8],
+}
 
-impl Caller for LocalCaller {}
+impl Caller for LocalCaller<'_> {
+    fn may_select_pcrs(&self) -> bool {
+        true
+    }
+
+    fn enrol(
+        &mut self,
+        connection: &mut Connection,
+        signer: &Signer,
+        question: Control,
+    ) -> Result<()> {
+        let answer = enrolment::answer(signer, question)?.ok_or(WireError::Unexpected)?;
+        Ok(enrolment::send(connection, &answer, self.event_log)?)
+    }
+}
+
+fn read_event_log(path: &Path) -> Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    fs::File::open(path)?.take(MAX_EVENT_LOG_BYTES as u64 + 1).read_to_end(&mut bytes)?;
+    ensure!(bytes.len() <= MAX_EVENT_LOG_BYTES, "it is too long to be one");
+    Ok(bytes)
+}
 
 /// Replaces a socket that a killed attester left behind, but never a live one.
 fn listen(path: &Path) -> Result<UnixListener> {

@@ -1,5 +1,6 @@
 //! Keeps one quote in flight, and batches every exchange that finishes meanwhile.
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::mpsc::{self, Receiver, Sender};
 use std::thread;
 use std::time::{Duration, Instant};
@@ -24,7 +25,11 @@ const STOPPED: &str = "the TPM's thread has stopped";
 
 /// A handle to the one thread that talks to the TPM.
 #[derive(Clone)]
-pub struct Signer(Sender<Job>);
+pub struct Signer {
+    jobs: Sender<Job>,
+    /// The PCRs that it can quote.
+    pub pcrs: BTreeSet<u8>,
+}
 
 pub struct Signed {
     pub receipt: Receipt,
@@ -33,7 +38,7 @@ pub struct Signed {
 }
 
 enum Job {
-    Sign(Pending),
+    Sign(BTreeSet<u8>, Pending),
     Other(Box<dyn FnOnce(&mut Link) + Send>),
 }
 
@@ -54,8 +59,8 @@ impl Signer {
     /// launch starts all the same and refuses every request, so that the enroller is told why.
     pub fn start(settings: Settings) -> Result<Self> {
         let (jobs, queue) = mpsc::channel();
+        let signer = Self { jobs, pcrs: settings.pcrs() };
         thread::spawn(move || Link { settings, tpm: None }.work(&queue));
-        let signer = Self(jobs);
         match signer.with_tpm(|_| Ok(())) {
             Err(error) if error.is::<LaunchError>() => tracing::warn!("{error:#}"),
             opened => opened?,
@@ -63,8 +68,14 @@ impl Signer {
         Ok(signer)
     }
 
-    pub fn sign(&self, enclave: Digest, leaf: Digest, caller: &Socket) -> Result<Signed> {
-        let outcome = self.submit(|done| Job::Sign(Pending { enclave, leaf, done }));
+    pub fn sign(
+        &self,
+        enclave: Digest,
+        leaf: Digest,
+        pcrs: BTreeSet<u8>,
+        caller: &Socket,
+    ) -> Result<Signed> {
+        let outcome = self.submit(|done| Job::Sign(pcrs, Pending { enclave, leaf, done }));
         receive_for(caller, &outcome)?.context(STOPPED)?
     }
 
@@ -79,7 +90,7 @@ impl Signer {
 
     fn submit<T>(&self, job: impl FnOnce(Sender<T>) -> Job) -> Receiver<T> {
         let (done, outcome) = mpsc::channel();
-        self.0.send(job(done)).ok();
+        self.jobs.send(job(done)).ok();
         outcome
     }
 }
@@ -87,25 +98,26 @@ impl Signer {
 impl Link {
     fn work(mut self, queue: &Receiver<Job>) {
         while let Ok(first) = queue.recv() {
-            let mut batch = Vec::new();
+            // A quote has one selection, so exchanges that name different PCRs cannot share it.
+            let mut batches = BTreeMap::<_, Vec<_>>::new();
             // The jobs are collected first, so that a stream of other jobs cannot hold a batch
             // back.
             for job in std::iter::once(first).chain(queue.try_iter()).collect::<Vec<_>>() {
                 match job {
-                    Job::Sign(pending) => batch.push(pending),
+                    Job::Sign(pcrs, pending) => batches.entry(pcrs).or_default().push(pending),
                     Job::Other(job) => job(&mut self),
                 }
             }
-            if !batch.is_empty() {
-                self.sign(batch);
+            for (pcrs, batch) in batches {
+                self.sign(batch, &Vec::from_iter(pcrs));
             }
         }
     }
 
-    fn sign(&mut self, batch: Vec<Pending>) {
+    fn sign(&mut self, batch: Vec<Pending>, pcrs: &[u8]) {
         let tree = Tree::new(batch.iter().map(|pending| leaf_hash(&pending.leaf.0)).collect());
         let started = Instant::now();
-        let quoted = self.run(|tpm| Ok((tpm.key_name().to_vec(), tpm.quote_batch(&tree)?)));
+        let quoted = self.run(|tpm| Ok((tpm.key_name().to_vec(), tpm.quote_batch(&tree, pcrs)?)));
         let took = started.elapsed();
         for (index, Pending { enclave, done, .. }) in (0..).zip(batch) {
             let signed = quoted.as_ref().cloned().map(|(key_name, (attest, signature))| {

@@ -8,12 +8,19 @@ mod image;
 mod log;
 mod prediction;
 
+use std::collections::BTreeMap;
+
 use quoth_merkle_commit::Digest;
 
 pub use event::Event;
 pub use image::Image;
 pub use log::EventLog;
 pub use prediction::{Pcr, SEALED_PCRS, predict};
+
+/// What to tell an administrator whose node has booted as none of its platforms.
+pub const HOW_TO_LIST: &str = "If the boot is a good one, list it: `quoth node inspect ADDRESS > \
+    boot.pcrs`, then `quoth platform add NAME --level LEVEL --pcrs boot.pcrs`, and if NAME is new \
+    to the node, `quoth node enroll ADDRESS --name NODE --platform NAME`";
 
 /// Why no prediction can be made.
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
@@ -30,6 +37,11 @@ pub enum BootError {
     Log(&'static str),
     #[error("in the reference boot, the firmware did not start an image directly: {0}")]
     Reference(String),
+}
+
+/// The PCRs that a platform pins, and that a node lacks or has with another value.
+pub fn unmet(pinned: &BTreeMap<u8, Digest>, found: &BTreeMap<u8, Digest>) -> Vec<u8> {
+    pinned.keys().copied().filter(|index| pinned.get(index) != found.get(index)).collect()
 }
 
 /// The value of a PCR after these measurements.

@@ -1,5 +1,6 @@
 //! The caller's side of each conversation with an attester. Every call blocks.
 
+use std::collections::BTreeSet;
 use std::io::{ErrorKind, Read};
 use std::net::Shutdown;
 use std::path::PathBuf;
@@ -10,14 +11,15 @@ use quoth_merkle_commit::Digest;
 use socket2::Socket;
 
 use crate::{
-    Attestation, Channel, Control, Handle, Identity, Launch, Message, Nonce, PcrQuote, WireError,
-    stream,
+    Attestation, Boot, Channel, Control, Handle, Identity, Launch, MAX_EVENT_LOG_BYTES, Message,
+    Nonce, PcrQuote, WireError, stream,
 };
 
 /// Longer than the largest shard takes to load.
 const TIMEOUT: Duration = Duration::from_secs(600);
 
-const MAX_EVENT_LOG_BYTES: usize = 4 << 20;
+/// Longer than a busy chip takes to get to a question.
+const BOOT_TIMEOUT: Duration = Duration::from_secs(10);
 
 type Connection = Channel<Socket, Socket>;
 
@@ -31,6 +33,7 @@ pub struct RunningEnclave {
     handle: Handle,
     digest: Digest,
     lifeline: Socket,
+    pcrs: Mutex<BTreeSet<u8>>,
 }
 
 /// Lets another thread end one exchange.
@@ -71,6 +74,7 @@ impl Attester {
             handle,
             digest: enclave,
             lifeline: connection.input,
+            pcrs: Mutex::default(),
         })
     }
 
@@ -87,7 +91,17 @@ impl Attester {
         }
     }
 
-    /// Asks a sealed node for its firmware's event log. Other attesters have none.
+    /// Asks for the name of the node's key, and the present values of its PCRs.
+    pub fn boot(&self) -> Result<Boot, WireError> {
+        let mut connection = self.open(&Control::ReadBoot)?;
+        connection.input.set_read_timeout(Some(BOOT_TIMEOUT))?;
+        match connection.receive_control()? {
+            Control::Boot(boot) => Ok(boot),
+            _ => Err(WireError::Unexpected),
+        }
+    }
+
+    /// Asks for the firmware's event log, which not every attester can read.
     pub fn event_log(&self) -> Result<Option<Vec<u8>>, WireError> {
         let mut connection = self.open(&Control::Identify)?;
         connection.receive_control()?;
@@ -157,6 +171,11 @@ impl RunningEnclave {
         (&self.lifeline).read(&mut [0]).is_err_and(|error| error.kind() == ErrorKind::WouldBlock)
     }
 
+    /// Has the receipts of later exchanges quote these PCRs, or all the attester's if there are none.
+    pub fn select_pcrs(&self, pcrs: BTreeSet<u8>) {
+        *self.pcrs.lock().unwrap_or_else(PoisonError::into_inner) = pcrs;
+    }
+
     /// Runs one exchange and waits for the TPM's signature, but fails at once if it is cancelled.
     pub fn exchange<'a>(
         &self,
@@ -170,8 +189,9 @@ impl RunningEnclave {
         {
             return Err(WireError::Closed);
         }
+        let pcrs = self.pcrs.lock().unwrap_or_else(PoisonError::into_inner).clone();
         connection
-            .send(&Control::Open { handle: self.handle, nonce: Nonce(nonce) })
+            .send(&Control::Open { handle: self.handle, nonce: Nonce(nonce), pcrs })
             .and_then(|()| connection.send_messages(request, &Control::End))
             .map_err(|error| connection.explain(error))?;
         match connection.receive_messages()? {

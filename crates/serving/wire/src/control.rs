@@ -1,5 +1,7 @@
 //! The frames that steer a conversation. They travel as JSON.
 
+use std::collections::{BTreeMap, BTreeSet};
+
 use quoth_merkle_commit::Digest;
 use serde::{Deserialize, Serialize};
 
@@ -22,6 +24,9 @@ pub enum Control {
     Open {
         handle: Handle,
         nonce: Nonce,
+        /// The PCRs that the receipt is to quote. If there are none, it quotes all the attester's.
+        #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+        pcrs: BTreeSet<u8>,
     },
     End,
     Done(Outcome),
@@ -40,6 +45,8 @@ pub enum Control {
         nonce: Nonce,
     },
     Quoted(PcrQuote),
+    ReadBoot,
+    Boot(Boot),
     Refused(String),
 }
 
@@ -120,7 +127,18 @@ pub struct PcrQuote {
     #[serde(with = "hex")]
     pub signature: Vec<u8>,
     /// The PCRs' values in the SHA-256 bank, by index.
-    pub pcrs: std::collections::BTreeMap<u8, Digest>,
+    pub pcrs: BTreeMap<u8, Digest>,
+}
+
+/// What a node's receipts would show now. It is not signed, so it costs the TPM little and proves
+/// nothing.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Boot {
+    /// The attestation key's TPM name.
+    #[serde(with = "hex")]
+    pub key_name: Vec<u8>,
+    /// The values of the PCRs that the attester can quote.
+    pub pcrs: BTreeMap<u8, Digest>,
 }
 
 impl Outcome {

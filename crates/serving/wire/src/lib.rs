@@ -6,13 +6,14 @@
 //! launch    Launch, executable, manifest, rows…, End  →  Launched    the enclave lives until either side closes
 //! exchange  Open, messages…, End                      →  messages…, Attested
 //! enrol     Identify → Identity      Activate → Activated      Enrol → Quoted
+//! watch     ReadBoot → Boot
 //! ```
 //!
 //! The attester speaks the first two to an enclave as well, over its standard input and output:
 //! without the executable and `Open`, and answered by `Ready` and `Done`. Any step may be answered
 //! by `Refused` instead. An enclave that says `ReadyForGroups` may also be sent a `Group`.
 //! A server that hangs up cancels its exchange, unless the enclave has begun it.
-//! A sealed node follows `Identity` with its boot's event log, as data.
+//! A node that has its boot's event log sends that after `Identity`, as data.
 
 #[cfg(unix)]
 mod client;
@@ -24,7 +25,7 @@ mod stream;
 #[cfg(unix)]
 pub use client::{Attester, Cancellation, RunningEnclave};
 pub use control::{
-    Attestation, Control, Handle, Identity, Launch, Nonce, Outcome, PcrQuote, Timings,
+    Attestation, Boot, Control, Handle, Identity, Launch, Nonce, Outcome, PcrQuote, Timings,
 };
 pub use frame::{Channel, Frame, MAX_EXCHANGE_BYTES, Message, WireError};
 #[cfg(unix)]
@@ -32,6 +33,9 @@ pub use stream::tune_tcp;
 
 /// How a refusal starts if the TPM found fault with the request, and was not merely busy or away.
 pub const REFUSED_BY_TPM: &str = "the TPM refuses the request";
+
+/// The most bytes in an event log. Real ones have some tens of thousands.
+pub const MAX_EVENT_LOG_BYTES: usize = 4 << 20;
 
 /// What a message is. The attester hashes the number and gives it no meaning.
 pub mod kind {

@@ -52,7 +52,7 @@ fn the_port_serves_nothing_but_enrolment() {
     let _silent = TcpStream::connect(&node.address).unwrap();
     for question in [
         Control::Launch(Launch { shard: 0, threads: 1 }),
-        Control::Open { handle: Handle([0; 16]), nonce: Nonce([0; 32]) },
+        Control::Open { handle: Handle([0; 16]), nonce: Nonce([0; 32]), pcrs: [].into() },
     ] {
         assert_eq!(
             remote.ask(&question).unwrap_err().to_string(),

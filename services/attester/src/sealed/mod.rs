@@ -20,6 +20,8 @@ use crate::signer::Signer;
 use crate::{memory, tpm};
 
 const PORT: u16 = 7879;
+/// The PCRs that `quoth appliance predict` works out.
+const PCRS: &str = "0,2,4,7,9,11,12,13";
 
 /// Returns only if the node cannot go on, with the reason.
 pub fn main() -> Result<()> {
@@ -35,7 +37,8 @@ pub fn main() -> Result<()> {
     machine::seal()?;
 
     // The defaults are part of the measured image, like everything else here.
-    let signer = Signer::start(tpm::Settings::parse_from(["/init", "--tcti", machine::TPM]))?;
+    let settings = tpm::Settings::parse_from(["/init", "--tcti", machine::TPM, "--pcrs", PCRS]);
+    let signer = Signer::start(settings)?;
     let programs = Programs::in_folder("/enclaves").context("cannot read the enclaves")?;
     let node = Node::new(signer, programs);
     let listener = TcpListener::bind((Ipv4Addr::UNSPECIFIED, PORT))?;

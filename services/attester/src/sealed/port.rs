@@ -13,7 +13,7 @@ use socket2::Socket;
 use super::pending::{PendingConnection, PendingConnections};
 use crate::accept::{self, Connection};
 use crate::deadline::DeadlineReader;
-use crate::enrolment::EnrolmentQueue;
+use crate::enrolment::{self, EnrolmentQueue};
 use crate::session::{Caller, Node};
 use crate::signer::Signer;
 
@@ -89,10 +89,6 @@ impl Caller for RemoteCaller<'_> {
         self.recognise();
         connection.output.set_write_timeout(Some(LINGER))?;
         let answer = place.answer(signer, question)?.ok_or(WireError::Unexpected)?;
-        connection.send(&answer)?;
-        if matches!(answer, Control::Identity(_)) {
-            connection.send_data(self.port.event_log)?;
-        }
-        Ok(())
+        Ok(enrolment::send(connection, &answer, self.port.event_log)?)
     }
 }

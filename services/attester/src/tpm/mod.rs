@@ -4,7 +4,7 @@ pub mod check;
 mod endorsement;
 mod key;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::RangeInclusive;
 use std::time::Duration;
 
@@ -13,7 +13,7 @@ use quoth_merkle_commit::Digest;
 use quoth_merkle_commit::tree::Tree;
 use quoth_receipt::tpm::{AttestationKey, DynamicLaunch, Quote};
 use quoth_receipt::{batch_digest, enrolment_digest};
-use quoth_wire::{Identity, PcrQuote};
+use quoth_wire::{Boot, Identity, PcrQuote};
 use tss_esapi::attributes::SessionAttributesBuilder;
 use tss_esapi::constants::{CapabilityType, SessionType};
 use tss_esapi::handles::{KeyHandle, SessionHandle};
@@ -37,9 +37,9 @@ pub struct Settings {
     /// The defaults of the next two options are then 17,18,19 and 0x81018053.
     #[arg(long)]
     dynamic_launch: bool,
-    /// The PCRs to quote, in the SHA-256 bank. They must be those of the node's platform entry.
+    /// The PCRs that a platform may pin, in the SHA-256 bank. Receipts quote those that it does pin.
     #[arg(default_values_if("dynamic_launch", "true", ["17", "18", "19"]))]
-    #[arg(long, value_delimiter = ',', default_value = "0,2,4,7,9,11,12,13", value_parser = clap::value_parser!(u8).range(..24))]
+    #[arg(long, value_delimiter = ',', default_value = "0,2,4,7,8,9,11,12,13,14", value_parser = clap::value_parser!(u8).range(..24))]
     pcrs: Vec<u8>,
     /// The persistent handle of the attestation key, made on first use. Another handle gives another key.
     #[arg(default_value_if("dynamic_launch", "true", "0x81018053"))]
@@ -48,6 +48,12 @@ pub struct Settings {
     /// Wait this many milliseconds in every batch's quote, to make a software TPM as slow as a chip.
     #[arg(long, value_name = "MS", default_value_t = 0)]
     tpm_delay: u64,
+}
+
+impl Settings {
+    pub fn pcrs(&self) -> BTreeSet<u8> {
+        self.pcrs.iter().copied().collect()
+    }
 }
 
 fn parse_handle(text: &str) -> Result<u32, std::num::ParseIntError> {
@@ -90,14 +96,20 @@ impl Tpm {
     }
 
     /// Returns `TPMS_ATTEST` and `TPMT_SIGNATURE`.
-    pub fn quote_batch(&mut self, leaves: &Tree) -> Result<(Vec<u8>, Vec<u8>)> {
+    pub fn quote_batch(&mut self, leaves: &Tree, pcrs: &[u8]) -> Result<(Vec<u8>, Vec<u8>)> {
         std::thread::sleep(Duration::from_millis(self.settings.tpm_delay));
-        self.quote(batch_digest(leaves.size(), leaves.root()))
+        self.quote(batch_digest(leaves.size(), leaves.root()), pcrs)
+    }
+
+    pub fn boot(&mut self) -> Result<Boot> {
+        let pcrs = read_pcrs(&mut self.context, &self.settings.pcrs)?;
+        Ok(Boot { key_name: self.key_name().to_vec(), pcrs })
     }
 
     pub fn quote_enrolment(&mut self, nonce: &[u8; 32]) -> Result<PcrQuote> {
         let pcrs = read_pcrs(&mut self.context, &self.settings.pcrs)?;
-        let (attest, signature) = self.quote(enrolment_digest(nonce))?;
+        let (attest, signature) =
+            self.quote(enrolment_digest(nonce), &self.settings.pcrs.clone())?;
         ensure!(
             Quote::verify(&self.key, &attest, &signature)?.attests(&pcrs),
             "a PCR changed while it was being quoted"
@@ -117,9 +129,8 @@ impl Tpm {
         endorsement::activate(&mut self.context, self.key_handle, credential, encrypted_seed)
     }
 
-    fn quote(&mut self, qualifying_data: Digest) -> Result<(Vec<u8>, Vec<u8>)> {
-        let (data, selection) =
-            (qualifying_data.0.to_vec().try_into()?, selection(&self.settings.pcrs)?);
+    fn quote(&mut self, qualifying_data: Digest, pcrs: &[u8]) -> Result<(Vec<u8>, Vec<u8>)> {
+        let (data, selection) = (qualifying_data.0.to_vec().try_into()?, selection(pcrs)?);
         let key = self.key_handle;
         let quote = |context: &mut Context, session| {
             context.execute_with_session(session, |it| {

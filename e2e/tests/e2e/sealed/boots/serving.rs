@@ -87,7 +87,7 @@ fn lookups_and_intersections_verify_as_sealed_whatever_else_arrives_at_the_port(
         b"GET / HTTP/1.1\r\n\r\n".to_vec(),
         vec![1, 1, 0, 0xff, 0xff, 0xff, 0xff],
         frame(&Control::Ready),
-        frame(&Control::Open { handle: Handle([0; 16]), nonce: Nonce([0; 32]) }),
+        frame(&Control::Open { handle: Handle([0; 16]), nonce: Nonce([0; 32]), pcrs: [].into() }),
         frame(&Control::Identify),
         frame(&Control::Enrol { nonce: Nonce([0; 32]) }),
         frame(&Control::Activate { credential: vec![1; 64], encrypted_seed: vec![2; 256] }),
