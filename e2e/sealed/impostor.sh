@@ -38,7 +38,7 @@ ip link set eth0 up
 ip address add 10.0.2.15/24 dev eth0
 tpm2_pcrextend --tcti device:/dev/tpmrm0 $(for measurement in "$@"; do printf '%s ' "${measurement/=/:sha256=}"; done)
 socat TCP-LISTEN:7879,fork,nodelay UNIX-CONNECT:/attester &
-exec quoth-attester --socket /attester
+exec quoth-attester --socket /attester --pcrs 0,2,4,7,9,11,12,13
 INIT
   archive "$root" >"$output.initrd"
   cp "$KERNEL" "$output"

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use anyhow::{Context, Result, anyhow, ensure};
 use base64::prelude::*;
 use quoth_client::Config;
-use quoth_enrol::{EnrolError, Enrolment};
+use quoth_enrol::Enrolment;
 use quoth_merkle_commit::io::now;
 use quoth_merkle_commit::log::{Lapse, Level, Node, PublicKey, Registry, Statement, Subject};
 use quoth_merkle_commit::{Digest, Name};

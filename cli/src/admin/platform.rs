@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::fs;
+use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
@@ -25,6 +26,7 @@ pub enum Command {
         /// What nodes will call the platform.
         name: Name,
         /// A file with one INDEX=SHA256 on each line, as `quoth node inspect` prints them.
+        /// `-` is standard input.
         #[arg(long, value_name = "FILE")]
         pcrs: PathBuf,
         /// The level of a node that boots this way: dev, host or sealed.
@@ -36,7 +38,8 @@ pub enum Command {
 }
 
 pub fn run(config: &Config, Command::Add { name, pcrs, level, signer }: Command) -> Result<()> {
-    let sha256_pcrs = read_pcrs(&pcrs).with_context(|| pcrs.display().to_string())?;
+    let sha256_pcrs = read_text(&pcrs).and_then(|text| parse_pcrs(&text));
+    let sha256_pcrs = sha256_pcrs.with_context(|| format!("--pcrs {}", pcrs.display()))?;
     ensure!(
         level == Level::Dev || sha256_pcrs.values().any(is_measured),
         "nothing was measured into these PCRs, so they earn no level above dev"
@@ -82,9 +85,19 @@ fn is_measured(value: &Digest) -> bool {
     ![[0; 32], [0xff; 32]].contains(&value.0)
 }
 
-fn read_pcrs(path: &Path) -> Result<BTreeMap<u8, Digest>> {
+/// Editors add a byte order mark, and PowerShell redirects into UTF-16.
+fn read_text(path: &Path) -> Result<String> {
+    let mut bytes = Vec::new();
+    match path.as_os_str() == "-" {
+        true => io::stdin().read_to_end(&mut bytes)?,
+        false => fs::File::open(path)?.read_to_end(&mut bytes)?,
+    };
+    Ok(encoding_rs::UTF_8.decode(&bytes).0.into_owned())
+}
+
+fn parse_pcrs(text: &str) -> Result<BTreeMap<u8, Digest>> {
     let mut pcrs = BTreeMap::new();
-    for (number, line) in (1..).zip(fs::read_to_string(path)?.lines().map(str::trim)) {
+    for (number, line) in (1..).zip(text.lines().map(str::trim)) {
         if line.is_empty() || line.starts_with('#') {
             continue;
         }

@@ -6,6 +6,8 @@ use std::process::Command;
 
 use quoth_client_core::Level;
 use quoth_merkle_commit::io::now;
+use quoth_receipt::Receipt;
+use quoth_receipt::tpm::{AttestationKey, Quote};
 use quoth_wire::{Channel, Control, Handle, Nonce};
 use rustix::process::Signal;
 
@@ -36,6 +38,29 @@ fn garbage_is_refused_and_disturbs_nobody() {
 
     let _silent = UnixStream::connect(&lab.node.attester.0).unwrap();
     assert_eq!(lab.verdict(|exchange| served.answer(exchange)), Ok(Level::Host));
+}
+
+#[test]
+fn exchanges_that_finish_together_each_quote_the_pcrs_that_they_named() {
+    let mut lab = Lab::new();
+    lab.node = NodeProcess::start(&lab.dev, "slow", &["--tpm-delay", "200"]);
+    let served = lab.serve_data();
+    let key = AttestationKey::parse(&lab.enrolment.attestation_key).unwrap();
+    let exchange = |named: &[u8]| {
+        let enclave = lab.launch(&served.manifest, 0, &served.rows[0]).unwrap();
+        enclave.select_pcrs(named.iter().copied().collect());
+        move || enclave.exchange(&Default::default(), [0; 32], [])
+    };
+    let selections = [&[][..], &[0, 4], &[7], &[0, 4]];
+    let running = selections.map(exchange).map(std::thread::spawn);
+    for (named, running) in selections.into_iter().zip(running) {
+        let receipt = Receipt::parse(&running.join().unwrap().unwrap().1.receipt).unwrap();
+        let mut pcrs = lab.enrolment.sha256_pcrs.clone();
+        pcrs.retain(|index, _| named.is_empty() || named.contains(index));
+        assert!(Quote::verify(&key, &receipt.attest, &receipt.signature).unwrap().attests(&pcrs));
+    }
+    let refusal = exchange(&[0, 16])().unwrap_err().to_string();
+    assert!(refusal.contains("not among the attester's --pcrs"), "{refusal}");
 }
 
 #[test]

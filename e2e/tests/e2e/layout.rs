@@ -34,7 +34,7 @@ const MAY_USE: &[(&str, &str)] = &[
     ("crates/publishing/ingest", "merkle-commit records"),
     ("crates/serving/enclave", "merkle-commit wire"),
     ("crates/attestation/enrol", "merkle-commit receipt wire"),
-    ("crates/serving/server", "merkle-commit proto store wire"),
+    ("crates/serving/server", "boot merkle-commit proto store wire"),
     ("crates/publishing/publish", "* ingest merkle-commit records store"),
     ("services/attester", "merkle-commit receipt wire"),
     ("services/pir-server", "enclave merkle-commit registry scheme server"),

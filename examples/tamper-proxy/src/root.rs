@@ -23,8 +23,9 @@ use quoth_store::Store;
 use quoth_wire::{Outcome, kind};
 use tokio::sync::Mutex;
 
-/// With the attester's key, and the PCRs that it selects.
-const QUOTE: &str = "quote -c 0x81018051 -l sha256:0,2,4,7,9,11,12,13 -m attest -s signature -q";
+/// With the attester's key, and the PCRs that the platform of `quoth dev` pins.
+const QUOTE: &str =
+    "quote -c 0x81018051 -l sha256:0,2,4,7,8,9,11,12,13,14 -m attest -s signature -q";
 
 pub struct Root {
     folder: PathBuf,

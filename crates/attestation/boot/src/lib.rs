@@ -1,18 +1,29 @@
-//! What a sealed image leaves in the TPM, worked out without booting it.
+//! What a boot leaves in the TPM.
 //!
-//! The image's own PCRs follow from its file. The firmware's come from the event log of a reference
-//! boot on the same kind of machine, which need not have been of the same image.
+//! [`explain`] reads a node's event log, and chooses the PCRs that its platform should pin.
+//!
+//! [`predict`] works a sealed image's PCRs out without booting it. The image's own follow from its
+//! file. The firmware's come from the event log of a reference boot on the same kind of machine,
+//! which need not have been of the same image.
 
+mod command_line;
+mod comparison;
 mod event;
+mod evidence;
+mod explanation;
 mod image;
+mod loader;
 mod log;
 mod prediction;
+mod variation;
 
 use std::collections::BTreeMap;
 
 use quoth_merkle_commit::Digest;
 
 pub use event::Event;
+pub use evidence::Evidence;
+pub use explanation::{Explanation, Finding, explain};
 pub use image::Image;
 pub use log::EventLog;
 pub use prediction::{Pcr, SEALED_PCRS, predict};
@@ -22,7 +33,7 @@ pub const HOW_TO_LIST: &str = "If the boot is a good one, list it: `quoth node i
     boot.pcrs`, then `quoth platform add NAME --level LEVEL --pcrs boot.pcrs`, and if NAME is new \
     to the node, `quoth node enroll ADDRESS --name NODE --platform NAME`";
 
-/// Why no prediction can be made.
+/// Why an image or an event log cannot be used.
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
 #[allow(missing_docs)]
 #[non_exhaustive]

@@ -49,6 +49,11 @@ impl<'a> EventLog<'a> {
         self.events.iter().filter(move |event| event.pcr == u32::from(pcr))
     }
 
+    /// Every event, in the log's order. A quote vouches only for the order within each PCR.
+    pub(crate) fn all(&self) -> &[Event<'a>] {
+        &self.events
+    }
+
     /// The value that a PCR has if the log is true and complete.
     pub fn replay(&self, pcr: u8) -> Digest {
         let mut start = Digest([0; 32]);

@@ -46,8 +46,11 @@ pub struct Served {
 pub struct Catalog {
     pub slots: Mutex<BTreeMap<ShardId, Slot>>,
     /// True once the log has been read, every shard in it has been tried, and the attester is
-    /// reachable. A replica of one dataset must also be serving it.
+    /// reachable. A replica of one dataset must also be serving it, and an enrolled node must have
+    /// booted as one of its platforms.
     pub ready: watch::Sender<bool>,
+    /// Why the node's boot keeps it from being ready, if it does.
+    pub unlisted_boot: Mutex<Option<String>>,
 }
 
 impl Catalog {
@@ -71,6 +74,14 @@ impl Catalog {
                 Err(Status::not_found(format!("{id} failed to load: {reason}")))
             }
             None => Err(Status::not_found(format!("{id} is not served here"))),
+        }
+    }
+
+    /// What `/readyz` says while it fails.
+    pub fn why_not_ready(&self) -> String {
+        match &*self.unlisted_boot.lock() {
+            Some(cause) => format!("not ready: {cause}\n"),
+            None => "not ready\n".into(),
         }
     }
 

@@ -13,6 +13,7 @@ use quoth_store::Store;
 use quoth_wire::{Attester, Launch};
 
 use crate::Scheme;
+use crate::boot::BootWatch;
 use crate::catalog::{Catalog, Served, ShardId, Slot};
 use crate::metrics::Metrics;
 use crate::queue::Queue;
@@ -45,6 +46,7 @@ pub struct Follower<S> {
     pub reader: Reader,
     pub store: Store,
     pub attester: Attester,
+    pub boot: BootWatch,
     /// The enclave of each scheme that is served.
     pub executables: BTreeMap<String, Vec<u8>>,
     pub threads: u16,
@@ -75,7 +77,19 @@ impl<S: Scheme> Follower<S> {
     fn is_ready(&self) -> bool {
         let is_serving =
             self.catalog.slots.lock().values().any(|slot| matches!(slot, Slot::Ready(_)));
-        is_serving || (self.share.dataset.is_none() && self.attester.is_reachable())
+        self.boot.complaint().is_none()
+            && (is_serving || (self.share.dataset.is_none() && self.attester.is_reachable()))
+    }
+
+    /// Has every enclave's receipts quote the PCRs of the platform that the node has booted.
+    fn follow_boot(&mut self, log: &VerifiedLog) {
+        self.boot.look(&self.attester, log);
+        *self.catalog.unlisted_boot.lock() = self.boot.complaint().map(str::to_owned);
+        for slot in self.catalog.slots.lock().values() {
+            if let Slot::Ready(served) = slot {
+                served.enclave.select_pcrs(self.boot.pcrs());
+            }
+        }
     }
 
     fn read_log(&mut self) -> Result<(Wanted, VerifiedLog)> {
@@ -100,8 +114,9 @@ impl<S: Scheme> Follower<S> {
         Ok((wanted, log))
     }
 
-    fn reconcile(&self, wanted: &Wanted, log: &VerifiedLog) {
+    fn reconcile(&mut self, wanted: &Wanted, log: &VerifiedLog) {
         let due = self.due(wanted);
+        self.follow_boot(log);
         // Loading may take minutes, and another replica should get the calls meanwhile.
         if !self.is_ready() {
             self.catalog.ready.send_replace(false);
@@ -114,6 +129,10 @@ impl<S: Scheme> Follower<S> {
                 Ok(Some(served)) => {
                     tracing::info!("serving {id}");
                     self.metrics.load_seconds.observe(started.elapsed().as_secs_f64());
+                    // Enclaves end with their attester, so this is where a new one is first met.
+                    self.boot.expire();
+                    self.follow_boot(log);
+                    served.enclave.select_pcrs(self.boot.pcrs());
                     Slot::Ready(Arc::new(served))
                 }
                 Err(error) => {

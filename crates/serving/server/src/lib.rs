@@ -4,6 +4,7 @@
 //! None of it is trusted: a mistake here makes a receipt fail, and never makes a wrong answer pass.
 
 mod api;
+mod boot;
 mod browsers;
 mod catalog;
 mod connections;
@@ -159,6 +160,7 @@ pub fn main<S: Scheme>() -> Result<()> {
         reader: Reader::new(trust),
         store: Store::new(&arguments.store, Path::new(""), access)?,
         attester: Attester(arguments.attester),
+        boot: Default::default(),
         executables,
         threads: arguments.threads.map_or(cores().try_into().unwrap_or(u16::MAX), NonZeroU16::get),
         catalog: api.catalog.clone(),

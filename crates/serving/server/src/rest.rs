@@ -89,11 +89,11 @@ async fn list_datasets(State(api): State<Arc<Api>>) -> Result<Json<ListDatasetsR
     Ok(Json(api.list_datasets(tonic::Request::new(Default::default())).await?.into_inner()))
 }
 
-async fn readiness(State(api): State<Arc<Api>>) -> (StatusCode, &'static str) {
+async fn readiness(State(api): State<Arc<Api>>) -> (StatusCode, String) {
     if *api.catalog.ready.borrow() {
-        (StatusCode::OK, "ready\n")
+        (StatusCode::OK, "ready\n".into())
     } else {
-        (StatusCode::SERVICE_UNAVAILABLE, "not ready\n")
+        (StatusCode::SERVICE_UNAVAILABLE, api.catalog.why_not_ready())
     }
 }
 

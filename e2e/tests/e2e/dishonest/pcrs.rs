@@ -30,7 +30,7 @@ fn the_selection_must_be_exactly_the_platforms() {
     assert_eq!(quoting(&lab, &served, "sha256:none").0, Err(VerifyError::NoPcrs));
     assert_eq!(quoting(&lab, &served, "sha256:0,2,4,7").0, Err(VerifyError::UnknownBoot));
     // Other PCRs that hold the same bytes give the same digest, so only the selection tells.
-    for relabelled in ["sha256:0,2,4,7,9,11,16,23", "sha512:0,2,4,7"] {
+    for relabelled in ["sha256:0,2,4,7,8,9,11,12,16,23", "sha512:0,2,4,7,8"] {
         assert_eq!(
             quoting(&lab, &served, relabelled),
             (Err(VerifyError::UnknownBoot), good_digest.clone())

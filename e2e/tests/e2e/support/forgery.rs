@@ -48,7 +48,7 @@ impl Lab {
     }
 
     pub const KEY: &str = "0x81018051";
-    pub const PCRS: &str = "sha256:0,2,4,7,9,11,12,13";
+    pub const PCRS: &str = "sha256:0,2,4,7,8,9,11,12,13,14";
 
     pub fn quote_command(key: &str, pcrs: &str, qualifying_data: &[u8]) -> String {
         format!(

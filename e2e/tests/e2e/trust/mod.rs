@@ -1,5 +1,6 @@
 //! The administrator's and the monitor's commands.
 
+mod boots;
 mod budgets;
 mod crashes;
 mod doctor;

@@ -83,9 +83,10 @@ fn set_up() -> Vec<u8> {
     archive.stdout
 }
 
-/// The lines of a file of PCRs that are not comments.
+/// Each `PCR=SHA256` of a file of PCRs, pinned or not.
 pub fn values(pcrs: &str) -> Vec<&str> {
-    pcrs.lines().filter(|line| !line.starts_with('#')).collect()
+    let is_value = |line: &&str| line.split_once('=').is_some_and(|it| it.0.parse::<u8>().is_ok());
+    pcrs.lines().map(|line| line.trim_start_matches("# ")).filter(is_value).collect()
 }
 
 /// The measurements that a prediction explains, each as `PCR=SHA256`.

@@ -35,7 +35,7 @@ fn the_clusters_keys_make_no_sealed_receipt_even_from_the_very_same_pcrs() {
     for measurement in measurements(&site.text("image.pcrs")) {
         dev.tpm2(&format!("pcrextend {}", measurement.replace('=', ":sha256=")));
     }
-    let _node = site.start_node(&dev, &dev.tcti());
+    let _node = site.start_node(&dev, &format!("{} --pcrs 0,2,4,7,9,11,12,13", dev.tcti()));
     let forged = site.ok(&format!("node inspect attester {MAKER}"));
     assert_eq!(values(&forged), values(&site.text("measured.pcrs")));
 
