@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 
 use p256::ecdsa::signature::Signer;
 use p256::ecdsa::{Signature, SigningKey};
-use quoth_boot::EventLog;
+use quoth_boot::{EventLog, Evidence, explain};
 use quoth_merkle_commit::Digest;
 use quoth_merkle_commit::log::Statement;
 use quoth_receipt::tpm::{AttestationKey, Quote};
@@ -63,7 +63,9 @@ pub fn run(input: &[u8]) -> bool {
             .is_ok(),
         [3, log @ ..] => EventLog::parse(log).is_ok_and(|log| {
             let is_one_line = |event: &quoth_boot::Event| !event.to_string().contains('\n');
-            assert!((0..8).flat_map(|pcr| log.events(pcr)).all(is_one_line));
+            assert!((0..24).flat_map(|pcr| log.events(pcr)).all(is_one_line));
+            let pinned = explain(&Evidence::unverified(&log), Some(&log)).pinned;
+            assert!(pinned.is_superset(&[0, 2, 4, 7, 11, 13].into()));
             log.replay(7) != Digest([0; 32])
         }),
         _ => false,
