@@ -1,5 +1,6 @@
 //! Tests of the programs in `bin/`. `make test-programs` builds those, and `make test` runs these too.
 
+mod access;
 mod attester;
 mod authorities;
 mod batches;

@@ -10,7 +10,7 @@ use serde_json::json;
 use crate::support::{Dev, NodeProcess, Process, eventually, http};
 
 /// The generator of ristretto255.
-const ELEMENT: &str = "e2f2ae0a6abc4e71a884a961c500515f58e30b6aa582dd8db6a65945e08d2d76";
+pub const ELEMENT: &str = "e2f2ae0a6abc4e71a884a961c500515f58e30b6aa582dd8db6a65945e08d2d76";
 
 /// The sets `a` and `b`, and a node to serve them from.
 struct Sets {

@@ -1,10 +1,12 @@
 //! Reads request bodies under limits of size, progress and total memory, before anything decodes them.
+//! The body of a call that the gate refuses is never held.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use axum::Extension;
 use axum::body::{BodyDataStream, HttpBody};
-use axum::extract::Request;
+use axum::extract::{Request, State};
 use axum::http::Version;
 use axum::http::header::CONTENT_TYPE;
 use axum::middleware::Next;
@@ -15,6 +17,7 @@ use quoth_proto::MAX_REQUEST_BYTES;
 use tokio::time::{Instant, timeout, timeout_at};
 use tonic::Status;
 
+use crate::access::Gate;
 use crate::api::{MAX_QUERIES, bad_query_count};
 use crate::connections::{Charge, Connection, OVERHEAD_BYTES_PER_CALL};
 use crate::deadline::Deadline;
@@ -34,6 +37,7 @@ const MAX_FIELDS: usize = MAX_QUERIES + 16;
 
 /// Dropping the handler, as a deadline or a closed connection does, cancels its work.
 pub async fn buffer(
+    State(gate): State<Option<Arc<Gate>>>,
     Extension(connection): Extension<Connection>,
     request: Request,
     next: Next,
@@ -47,6 +51,9 @@ pub async fn buffer(
     let deadline = Deadline::of(&head.headers);
     head.extensions.insert(deadline);
     let answer = async {
+        if let Some(gate) = gate {
+            gate.admit(&mut head).await?;
+        }
         let charge = connection.transfer();
         let bytes = read(&mut body, is_grpc, &charge, PROGRESS_PERIOD).await?;
         charge.arrived();

@@ -3,6 +3,7 @@
 //!
 //! None of it is trusted: a mistake here makes a receipt fail, and never makes a wrong answer pass.
 
+mod access;
 mod api;
 mod boot;
 mod browsers;
@@ -35,6 +36,7 @@ use quoth_merkle_commit::log::{Reader, VerifiedLog};
 use quoth_store::{Access, Store};
 use quoth_wire::Attester;
 
+use crate::access::{AccessOptions, Gate};
 use crate::api::Api;
 use crate::follower::{Follower, Share};
 use crate::ports::Ports;
@@ -95,6 +97,8 @@ type Evaluate = dyn Fn(&[u8]) -> Result<Vec<u8>> + Send + Sync;
 struct Arguments<S: Scheme> {
     #[command(flatten)]
     ports: Ports,
+    #[command(flatten)]
+    access: AccessOptions,
     /// The attester's socket, or the HOST:PORT of a sealed node.
     #[arg(long, env = "QUOTH_ATTESTER_SOCKET")]
     attester: PathBuf,
@@ -113,7 +117,7 @@ struct Arguments<S: Scheme> {
     /// A file with the bearer token that the store's web server asks for.
     #[arg(long, env = "QUOTH_STORE_TOKEN_FILE", value_name = "FILE")]
     store_token: Option<PathBuf>,
-    /// A PEM file of the authorities to trust for the log and the store [default: the system's]
+    /// A PEM file of the authorities to trust for the log, the store and --jwks [default: the system's]
     #[arg(long, env = "QUOTH_CA_FILE", value_name = "FILE")]
     ca_file: Option<PathBuf>,
     #[command(flatten)]
@@ -152,6 +156,8 @@ pub fn main<S: Scheme>() -> Result<()> {
     let roots = arguments.ca_file.as_deref().map(TlsRoots::load).transpose()?.unwrap_or_default();
     let trust =
         trust.with_context(|| format!("{} is not a trust file", arguments.trust.display()))?;
+    let checks = api.metrics.token_checks.clone();
+    let gate = Gate::new(arguments.access, &roots, checks)?.map(Arc::new);
     let access = Access { roots: roots.clone(), token_file: arguments.store_token };
     let follower = Follower {
         scheme: arguments.scheme,
@@ -166,10 +172,17 @@ pub fn main<S: Scheme>() -> Result<()> {
         catalog: api.catalog.clone(),
         metrics: api.metrics.clone(),
     };
-    std::thread::spawn(move || follower.run(Duration::from_millis(arguments.poll_interval)));
+    let awaited = gate.clone();
+    std::thread::spawn(move || {
+        // A replica that could admit nobody must not turn ready, and so replace one that can.
+        if let Some(gate) = awaited {
+            gate.await_keys();
+        }
+        follower.run(Duration::from_millis(arguments.poll_interval))
+    });
 
     let runtime = tokio::runtime::Runtime::new()?;
-    let outcome = runtime.block_on(arguments.ports.serve(Arc::new(api)));
+    let outcome = runtime.block_on(arguments.ports.serve(Arc::new(api), gate));
     runtime.shutdown_background();
     outcome
 }

@@ -18,6 +18,7 @@ pub struct Metrics {
     pub oprf_requests: Calls,
     oprf_bytes: Counter,
     pub quota_checks: Calls,
+    pub token_checks: Calls,
     stage_seconds: Family<Labels<1>, Histogram, fn() -> Histogram>,
     batch_size: Histogram,
     quote_seconds: Histogram,
@@ -31,6 +32,7 @@ pub struct Metrics {
 }
 
 /// Counts calls by the gRPC status that they ended with.
+#[derive(Clone)]
 pub struct Calls(Family<Labels<1>, Counter>);
 
 impl Calls {
@@ -68,6 +70,7 @@ impl Metrics {
             exchanges: calls("exchanges", "Exchanges"),
             oprf_requests: calls("oprf_requests", "OPRF requests"),
             quota_checks: calls("quota_checks", "OPRF requests held against a quota"),
+            token_checks: calls("token_checks", "Calls that needed a bearer token"),
             exchanges_in_flight: add(r, "exchanges_in_flight", "Exchanges under way or waiting"),
             oprf_bytes: add(r, "oprf_bytes", "Blinded elements evaluated, at 32 bytes each"),
             key_lookups: add(r, "key_cache_lookups", "Evaluation keys named by digest"),

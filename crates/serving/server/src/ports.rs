@@ -17,6 +17,7 @@ use tonic::service::Routes;
 use tonic_health::ServingStatus;
 use tonic_health::server::HealthReporter;
 
+use crate::access::Gate;
 use crate::api::Api;
 use crate::connections::Connections;
 use crate::{browsers, listener, outflow, rest};
@@ -32,7 +33,7 @@ pub struct Ports {
     /// The address to listen on.
     #[arg(long, env = "QUOTH_LISTEN", default_value = "127.0.0.1:7878")]
     listen: SocketAddr,
-    /// Also serve /metrics, the probes and the list of shards, and nothing else, on this address.
+    /// Also serve /metrics, the probes and the list of shards, and nothing else, on this address. It asks for no token.
     #[arg(long, value_name = "ADDRESS")]
     metrics_listen: Option<SocketAddr>,
     /// A web origin whose pages may call this server, or * for any.
@@ -47,7 +48,7 @@ pub struct Ports {
 }
 
 impl Ports {
-    pub async fn serve(self, api: Arc<Api>) -> Result<()> {
+    pub async fn serve(self, api: Arc<Api>, gate: Option<Arc<Gate>>) -> Result<()> {
         // The usual soft limit is only 1024.
         let descriptors = getrlimit(Resource::Nofile);
         setrlimit(Resource::Nofile, Rlimit { current: descriptors.maximum, ..descriptors }).ok();
@@ -58,7 +59,7 @@ impl Ports {
         let grpc = QuothServer::from_arc(api.clone())
             .max_decoding_message_size(quoth_proto::MAX_REQUEST_BYTES);
         let grpc = Routes::new(grpc).add_service(health_service).into_axum_router();
-        let router = browsers::admit(rest::router(grpc, api.clone()), self.allow_origin);
+        let router = browsers::admit(rest::router(grpc, api.clone(), gate), self.allow_origin);
         // This layer is outermost, since gRPC-Web copies a reply and the copy is what stays in memory.
         let router = router.layer(from_fn(outflow::charge));
 

@@ -21,7 +21,11 @@ impl IntoResponse for Refusal {
             Json(serde_json::json!({ "code": status.code() as i32, "message": status.message() }));
         let http = match status.code() {
             Code::InvalidArgument | Code::FailedPrecondition => StatusCode::BAD_REQUEST,
-            Code::Unauthenticated => StatusCode::UNAUTHORIZED,
+            Code::Unauthenticated => {
+                let challenge = [(header::WWW_AUTHENTICATE, "Bearer")];
+                return (StatusCode::UNAUTHORIZED, challenge, body).into_response();
+            }
+            Code::PermissionDenied => StatusCode::FORBIDDEN,
             Code::NotFound => StatusCode::NOT_FOUND,
             Code::OutOfRange => StatusCode::PAYLOAD_TOO_LARGE,
             Code::ResourceExhausted => {

@@ -6,7 +6,7 @@ use axum::extract::rejection::PathRejection;
 use axum::extract::{DefaultBodyLimit, Path, State};
 use axum::http::request::Parts;
 use axum::http::{StatusCode, header};
-use axum::middleware::from_fn;
+use axum::middleware::from_fn_with_state;
 use axum::response::IntoResponse;
 use axum::routing::{get, post};
 use axum::{Json, Router};
@@ -20,12 +20,13 @@ use serde::de::DeserializeOwned;
 use tonic::Status;
 use tonic::metadata::MetadataMap;
 
+use crate::access::Gate;
 use crate::api::Api;
 use crate::intake;
 use crate::refusal::Refusal;
 
 /// Adds the REST routes to the gRPC ones.
-pub fn router(grpc: Router, api: Arc<Api>) -> Router {
+pub fn router(grpc: Router, api: Arc<Api>, gate: Option<Arc<Gate>>) -> Router {
     let rest = Router::new()
         .route("/v1/datasets/{dataset}/shards/{shard}/exchange", post(exchange))
         .route("/v1/datasets/{dataset}/oprf", post(evaluate_oprf))
@@ -33,7 +34,7 @@ pub fn router(grpc: Router, api: Arc<Api>) -> Router {
     grpc.merge(rest.with_state(api.clone()))
         .merge(monitoring(api))
         .fallback(unknown_route)
-        .layer(from_fn(intake::buffer))
+        .layer(from_fn_with_state(gate, intake::buffer))
 }
 
 pub fn monitoring(api: Arc<Api>) -> Router {

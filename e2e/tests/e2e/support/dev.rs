@@ -128,13 +128,17 @@ impl Dev {
 
     /// A second server for the same datasets, such as `pir` or `psi`, with its own options.
     pub fn replica(&self, scheme: &str, node: &NodeProcess, options: &[&str]) -> Process {
+        Process::start(self.replica_command(scheme, node, options).stderr(Stdio::null()))
+    }
+
+    pub fn replica_command(&self, scheme: &str, node: &NodeProcess, options: &[&str]) -> Command {
         let mut command = Command::new(program(&format!("quoth-{scheme}-server")));
         command.args(["--listen", "127.0.0.1:0", "--poll-interval", "50"]).args(options);
         command.arg("--attester").arg(&node.attester.0);
         command.arg("--enclave").arg(program(&format!("quoth-{scheme}-enclave")));
         command.args(["--log", "log", "--trust", "trust.toml", "--store", "store"]);
-        command.env("XDG_STATE_HOME", self.path("state"));
-        Process::start(command.current_dir(self.dir()).stderr(Stdio::null()))
+        command.env("XDG_STATE_HOME", self.path("state")).current_dir(self.dir());
+        command
     }
 
     /// Runs one of tpm2-tools against the TPM, as root on the node could.

@@ -18,6 +18,7 @@ use quoth_merkle_commit::Digest;
 use quoth_proto::refusal::{QUOTA_RESETS_AT, RETRY_AFTER};
 use tonic::{Request, Status};
 
+use crate::access::Bearer;
 use folder::FolderLedger;
 use shared::SharedLedger;
 
@@ -49,7 +50,7 @@ pub struct QuotaOptions {
     /// The redis:// or rediss:// URL at which replicas share their counts, in place of that folder.
     #[arg(long, env = "QUOTH_QUOTA_STORE", hide_env_values = true, value_name = "URL")]
     quota_store: Option<String>,
-    /// The header in which a gateway names the caller [default: none, and the caller is its address]
+    /// The header in which a gateway names the caller [default: none, and the caller is its token's `sub`, or without --jwt-issuer its address]
     #[arg(long, value_name = "NAME")]
     identity_header: Option<HeaderName>,
 }
@@ -111,10 +112,11 @@ impl Quota {
     }
 
     pub fn identity<T>(&self, request: &Request<T>) -> Result<String, Status> {
-        let identity = match &self.identity_header {
-            Some(name) => (request.metadata().get(name.as_str()))
+        let identity = match (&self.identity_header, request.extensions().get::<Bearer>()) {
+            (Some(name), _) => (request.metadata().get(name.as_str()))
                 .map(|value| String::from_utf8_lossy(value.as_encoded_bytes()).into_owned()),
-            None => (request.extensions().get::<ConnectInfo<SocketAddr>>())
+            (None, Some(bearer)) => bearer.subject.clone(),
+            (None, None) => (request.extensions().get::<ConnectInfo<SocketAddr>>())
                 .map(|peer| peer.ip().to_string()),
         };
         let identity = identity.filter(|identity| !identity.is_empty()).ok_or_else(|| {
