@@ -13,18 +13,23 @@ server.socket = tls.wrap_socket(server.socket, server_side=True)
 print(f'listening on 127.0.0.1:{server.server_port}', flush=True)
 server.serve_forever()";
 
+/// Writes `NAME.key`, and `NAME.pem`, which is its own authority.
+pub fn make_certificate(dev: &Dev, name: &str) {
+    let request = format!(
+        "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN={name} \
+        -addext basicConstraints=CA:FALSE -addext subjectAltName=IP:127.0.0.1 \
+        -keyout {name}.key -out {name}.pem"
+    );
+    let mut openssl = Command::new("openssl");
+    Finished::of(openssl.args(request.split(' ')).current_dir(dev.path(""))).expect(0, "");
+}
+
 /// A deployment whose folder is served over HTTPS, under the authority `own` and not `other`.
 fn deployment() -> (Dev, Process, String) {
     let dev = Dev::start(&[]);
     dev.publish("data", "k,v\na,1\n", "");
     for name in ["own", "other"] {
-        let request = format!(
-            "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN={name} \
-            -addext basicConstraints=CA:FALSE -addext subjectAltName=IP:127.0.0.1 \
-            -keyout {name}.key -out {name}.pem"
-        );
-        let mut openssl = Command::new("openssl");
-        Finished::of(openssl.args(request.split(' ')).current_dir(dev.path(""))).expect(0, "");
+        make_certificate(&dev, name);
     }
     let mut python = Command::new("python3");
     python.args(["-c", HTTPS_SERVER]).current_dir(dev.dir());

@@ -4,6 +4,7 @@ mod access;
 mod attester;
 mod authorities;
 mod batches;
+mod buckets;
 mod circuits;
 mod cli;
 mod client;

@@ -8,10 +8,12 @@ use std::time::Duration;
 use bytes::{Buf, Bytes};
 use futures_util::TryStreamExt;
 use futures_util::stream::BoxStream;
-use object_store::aws::AmazonS3Builder;
+use object_store::aws::{AmazonS3Builder, AmazonS3ConfigKey};
 use object_store::http::HttpBuilder;
 use object_store::path::Path;
-use object_store::{ClientOptions, ObjectStore, ObjectStoreExt, RetryConfig, WriteMultipart};
+use object_store::{
+    ClientConfigKey, ClientOptions, ObjectStore, ObjectStoreExt, RetryConfig, WriteMultipart,
+};
 use tokio::runtime::{Builder, Runtime};
 use ureq::http::header::AUTHORIZATION;
 use ureq::http::{HeaderMap, HeaderValue};
@@ -58,8 +60,9 @@ impl Remote {
                 let (bucket, prefix) = rest.split_once('/').unwrap_or((rest, ""));
                 let mut s3 = AmazonS3Builder::from_env().with_bucket_name(bucket).with_retry(retry);
                 if let Some(pem) = access.roots.pem() {
-                    s3 = s3.with_http_connector(TrustedRoots::only(pem, HeaderMap::new())?);
+                    s3 = s3.with_http_connector(TrustedRoots::only(pem, HeaderMap::new()));
                 }
+                let options = with_proxy_of(&s3, options);
                 (Box::new(s3.with_client_options(options).build().map_err(bad_setting)?), prefix)
             }
             Some(("http" | "https", _)) => {
@@ -67,7 +70,7 @@ impl Remote {
                 let headers = HeaderMap::from_iter(token);
                 let mut web = HttpBuilder::new().with_url(url).with_retry(retry);
                 if let Some(pem) = access.roots.pem() {
-                    web = web.with_http_connector(TrustedRoots::only(pem, headers.clone())?);
+                    web = web.with_http_connector(TrustedRoots::only(pem, headers.clone()));
                 }
                 let options = options.with_default_headers(headers);
                 (Box::new(web.with_client_options(options).build().map_err(bad_setting)?), "")
@@ -148,6 +151,16 @@ impl Read for Download<'_> {
         }
         (&mut self.unread).reader().read(buffer)
     }
+}
+
+/// Giving the builder options replaces those that it read from the environment. Only the proxy's are
+/// carried over, since the others could turn off the check of certificates or cut a download short.
+fn with_proxy_of(s3: &AmazonS3Builder, options: ClientOptions) -> ClientOptions {
+    use ClientConfigKey::{ProxyCaCertificate, ProxyExcludes, ProxyUrl};
+    [ProxyUrl, ProxyCaCertificate, ProxyExcludes]
+        .into_iter()
+        .filter_map(|key| Some((key, s3.get_config_value(&AmazonS3ConfigKey::Client(key))?)))
+        .fold(options, |options, (key, value)| options.with_config(key, value))
 }
 
 /// The part of a URL that is safe to print.
