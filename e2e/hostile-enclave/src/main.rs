@@ -1,7 +1,7 @@
 //! Tries each way out of the sandbox and replies with the errno that it got, or 0.
 //!
 //! The request names the targets, all of which the test has made: a file, the software TPM's
-//! address and the attester's socket.
+//! address and the attester's socket. Or it is one number, and the program takes that many MiB.
 
 #![allow(unsafe_code)]
 
@@ -12,16 +12,22 @@ use std::process::ExitCode;
 
 use quoth_enclave::{CommittedShard, Error, Manifest, Message, Program, kind};
 
-struct Hostile;
+struct Hostile {
+    _shard: CommittedShard,
+}
 
 impl Program for Hostile {
-    fn load(_: &Manifest, _: CommittedShard) -> Result<Self, Error> {
-        Ok(Self)
+    fn load(_: &Manifest, shard: CommittedShard) -> Result<Self, Error> {
+        Ok(Self { _shard: shard })
     }
 
     fn answer(&self, request: &[Message]) -> Result<Vec<Message>, Error> {
         let targets: Vec<&str> =
             request.iter().flat_map(|message| str::from_utf8(&message.bytes)).collect();
+        if let [mebibytes] = targets[..] {
+            hoard(mebibytes.parse()?);
+            return Ok(Vec::new());
+        }
         let [file, tpm, attester] = targets[..] else {
             return Err("expected three targets".into());
         };
@@ -60,6 +66,14 @@ impl Program for Hostile {
             .into_iter()
             .map(|line| Message { kind: kind::REPLY, bytes: line.into() })
             .collect())
+    }
+}
+
+/// It goes slowly, so that an attester on a busy machine still sees it in time.
+fn hoard(mebibytes: usize) {
+    for _ in 0..mebibytes {
+        std::hint::black_box(vec![1_u8; 1 << 20].leak());
+        std::thread::sleep(std::time::Duration::from_millis(3));
     }
 }
 

@@ -4,8 +4,9 @@ use std::collections::BTreeMap;
 use std::fs;
 use std::process::{Command, Stdio};
 
-use quoth_merkle_commit::Digest;
-use quoth_wire::{Channel, Control, Launch, Message, kind};
+use quoth_merkle_commit::tree::{Tree, leaf_hash};
+use quoth_merkle_commit::{Digest, Shard};
+use quoth_wire::{Attester, Channel, Control, Launch, Message, RunningEnclave, kind};
 use rustix::io::Errno;
 
 use crate::support::{Lab, Process, program};
@@ -90,6 +91,49 @@ fn a_hostile_enclave_cannot_open_a_file_a_socket_or_the_tpm() {
         [0; 3]
     );
     assert!(outside["inherited_descriptors"] > 0 && outside["environment"] > 0);
+}
+
+/// The attester is shown files in place of a cgroup, so it alone enforces the limit.
+#[test]
+fn an_enclave_that_outgrows_the_containers_memory_fails_alone() {
+    const LIMIT_MIB: usize = 320;
+    let lab = Lab::new();
+    let script = format!(
+        "mount -t tmpfs none /sys/fs/cgroup && cd /sys/fs/cgroup && mkdir memory && \
+        echo {} | tee memory.max >memory/memory.limit_in_bytes && exec \"$@\"",
+        LIMIT_MIB << 20
+    );
+    let mut command = Command::new("unshare");
+    command.args(["--map-root-user", "--mount", "sh", "-c", &script, "-"]);
+    command.arg(program("quoth-attester")).args(["--tcti", &lab.dev.tcti(), "--socket"]);
+    let process = Process::start(command.arg(lab.dev.path("limited")).stderr(Stdio::null()));
+    let attester = Attester(process.address().into());
+
+    let hostile = fs::read(program("quoth-hostile-enclave")).unwrap();
+    let launch = |mebibytes: usize| {
+        let rows = vec![0; mebibytes << 20];
+        let mut manifest = Lab::build(7, 1).manifest(Lab::name("data"), 1);
+        let row = &rows[..manifest.row_bytes as usize];
+        let count = rows.len() / row.len();
+        let root = Tree::new(vec![leaf_hash(row); count]).root();
+        manifest.shards = vec![Shard { rows: count as u64, root }];
+        attester.launch(LAUNCH, &hostile, manifest.to_json().as_bytes(), &rows[..count * row.len()])
+    };
+    let take = |enclave: &RunningEnclave, mebibytes: usize| {
+        let request = mebibytes.to_string();
+        let request = [(kind::QUERY, request.as_bytes())].into_iter();
+        enclave.exchange(&Default::default(), [0; 32], request).is_ok()
+    };
+
+    // The one that grows is neither the largest nor the newest, and asks for less than the limit.
+    let [greedy, large, newest] = [1, 150, 1].map(|mebibytes| launch(mebibytes).unwrap());
+    assert!(take(&greedy, 50), "there was room for this");
+    assert!(!take(&greedy, LIMIT_MIB - 150 - 50 - 5));
+    assert!(take(&large, 1) && take(&newest, 1));
+
+    let refusal = launch(200).err().unwrap().to_string();
+    assert!(refusal.contains("ran out of memory; raise"), "{refusal}");
+    assert!(take(&large, 1) && take(&launch(30).unwrap(), 1));
 }
 
 #[test]

@@ -7,7 +7,7 @@ use std::sync::{Arc, Weak};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, anyhow, bail};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use quoth_merkle_commit::{Digest, Manifest};
 use quoth_wire::{Channel, Control, Frame, Handle, Launch, Message, Outcome, WireError};
 use rustix::event::{PollFd, PollFlags, poll};
@@ -16,10 +16,13 @@ use socket2::Socket;
 
 use crate::accept::Connection;
 use crate::sandbox::Executable;
+use crate::sandbox::growth::Watched;
 use crate::waiting::receive_for;
 
 /// A group takes no more exchanges once it has this many bytes, which the enclave must hold.
 const GROUP_BYTES: usize = 8 << 20;
+
+const OUT_OF_MEMORY: &str = "the enclave ran out of memory; raise the attester's memory limit, or publish with more --shards";
 
 type Pipes = Channel<ChildStdout, ChildStdin>;
 
@@ -69,6 +72,7 @@ pub fn run(
     let manifest = server.receive_data(Manifest::MAX_BYTES)?;
     let (code, manifest_digest, shard) = (executable.digest(), Digest::of(&manifest), launch.shard);
     let (mut child, mut pipes) = executable.spawn().context("cannot start the enclave")?;
+    let watched = Watched::new(&child);
 
     let (jobs, queue) = mpsc::channel();
     let (stream, wake) = (server.input, jobs.clone());
@@ -82,6 +86,8 @@ pub fn run(
                     wake.send(None).ok();
                 })?;
                 let outcome = load(server, &mut pipes, launch, &manifest).and_then(|group| {
+                    watched.settle();
+                    ensure!(!watched.outgrew_memory(), "{OUT_OF_MEMORY}");
                     let handle = admit(Enclave { code, manifest: manifest_digest, shard, jobs });
                     tracing::info!(%code, manifest = %manifest_digest, shard, "enclave ready");
                     server.send(&Control::Launched { handle, enclave: code })?;
@@ -92,9 +98,12 @@ pub fn run(
             })
         });
     dismiss();
+    let outgrew_memory = watched.outgrew_memory();
+    drop(watched);
     child.kill().ok();
     let status = child.wait()?;
     tracing::info!(%code, manifest = %manifest_digest, shard, "enclave ended ({status})");
+    ensure!(!outgrew_memory, "{OUT_OF_MEMORY}");
     outcome.map_err(|error| match error.downcast_ref() {
         Some(WireError::Closed) => anyhow!("the enclave ended ({status})"),
         _ => error,

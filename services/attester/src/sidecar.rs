@@ -22,7 +22,7 @@ use crate::accept::Connection;
 use crate::programs::Programs;
 use crate::session::{Caller, Node};
 use crate::signer::Signer;
-use crate::{accept, enrolment, memory, tpm};
+use crate::{accept, enrolment, memory, sandbox, tpm};
 
 /// How long exchanges under way get to finish after a signal.
 const DRAIN_TIMEOUT: Duration = Duration::from_secs(10);
@@ -81,6 +81,7 @@ pub fn main() -> Result<()> {
         let (signer, event_log) = (signer.clone(), event_log.clone());
         thread::spawn(move || enrolment::accept_forever(&signer, &listener, &event_log));
     }
+    thread::spawn(sandbox::growth::watch_forever);
     let node = Arc::new(Node::new(signer, Programs::Any));
     let listener =
         listen(socket).with_context(|| format!("cannot listen on {}", socket.display()))?;

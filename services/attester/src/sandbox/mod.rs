@@ -2,6 +2,7 @@
 //! nothing but their own pipes.
 
 mod filter;
+pub mod growth;
 #[allow(unsafe_code)]
 mod spawn;
 
