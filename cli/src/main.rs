@@ -15,6 +15,7 @@ mod probe;
 mod progress;
 mod publish;
 mod publisher;
+mod remedy;
 mod web;
 
 use std::path::{Path, PathBuf};
@@ -95,6 +96,9 @@ fn main() -> ExitCode {
         // A message may quote a file, a manifest or a server.
         let lines: Vec<_> = format!("{error:#}").lines().map(quoth_printable::escape).collect();
         eprintln!("quoth: {}", lines.join("\n"));
+        if let Some(remedy) = remedy::for_error(&error) {
+            eprintln!("quoth: {remedy}");
+        }
         Exit::for_error(&error)
     });
     ExitCode::from(exit as u8)

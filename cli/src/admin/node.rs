@@ -67,6 +67,9 @@ fn enroll(config: &Config, arguments: Enroll) -> Result<()> {
             Err(anyhow!("--any-tpm is for level dev, and the platform {name} is above it"))
         }
         Ok(listed) => Ok((name, listed.entry)),
+        Err(Lapse::Unlisted) => Err(anyhow!(
+            "the platform {name} is not in the log; add it with `quoth platform add {name}`"
+        )),
         Err(lapse) => Err(anyhow!("the platform {name} {lapse}")),
     });
     let boots = boots.collect::<Result<Vec<_>>>()?;

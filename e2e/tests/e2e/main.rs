@@ -23,6 +23,7 @@ mod outside_vectors;
 mod publishing;
 mod quotas;
 mod real_seal;
+mod remedies;
 mod replicas;
 mod republishing;
 mod sandbox;

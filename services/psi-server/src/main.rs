@@ -3,7 +3,7 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Result, anyhow, bail, ensure};
 use quoth_merkle_commit::Manifest;
 use quoth_merkle_commit::log::VerifiedLog;
 use quoth_registry::{Engines, Kind, Plan};
@@ -46,7 +46,13 @@ impl Scheme for Psi {
             KeyOwners::new(log.manifests()).belongs_to(public, &manifest.name),
             "its OPRF key belongs to another dataset"
         );
-        let key = self.key(public).with_context(|| format!("cannot read the OPRF key {public}"))?;
+        let key = self.key(public).map_err(|error| {
+            let (name, folder) = (&manifest.name, self.oprf_keys.display());
+            anyhow!(
+                "cannot read the OPRF key ({error}); copy it from the publisher's oprf/keys to {folder}. \
+                 `quoth list {name} --json` names its file"
+            )
+        })?;
         let evaluate = Box::new(move |request: &[u8]| Ok(key.answer(request, weights)?));
         Ok(Some(Oprf { public_key: public.to_string(), evaluate }))
     }

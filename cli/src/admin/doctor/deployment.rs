@@ -11,6 +11,7 @@ use quoth_registry::Plan;
 
 use super::{Finding, files};
 use crate::admin::text;
+use crate::remedy;
 
 const EXPIRY_WARNING_SECONDS: u64 = 30 * 24 * 3600;
 const SERVER_TIMEOUT: Duration = Duration::from_secs(5);
@@ -23,7 +24,10 @@ pub fn findings(config: &Config) -> Vec<Finding> {
     let (source, now) = (LogSource::with_roots(&config.log, &config.folder, &roots), now());
     let log = source.sync(&mut Reader::new(config.trust.clone()), now);
     let mut findings = vec![match &log {
-        Err(error) => Finding::Lacks(format!("a log that verifies: {error}")),
+        Err(error) => {
+            let remedy = remedy::for_sync(error).map(|it| format!("; {it}")).unwrap_or_default();
+            Finding::Lacks(format!("a log that verifies: {error}{remedy}"))
+        }
         Ok(log) => match source.check_tiles(log) {
             Err(error) => Finding::Lacks(format!("sound tiles: {error}")),
             Ok(()) => Finding::Ok(format!(
@@ -67,7 +71,7 @@ fn nodes(min_level: Level, levels: &[Level]) -> Finding {
     let count = levels.iter().filter(|&&level| level >= min_level).count();
     let what = format!("enrolled nodes with a live platform, at level {min_level} or above");
     match count {
-        0 => Finding::Lacks(format!("{what}; see `quoth node enroll`")),
+        0 => Finding::Lacks(format!("{what}; see `quoth node enroll` and `quoth platform add`")),
         _ => Finding::Ok(format!("{what}: {count}")),
     }
 }
@@ -94,10 +98,13 @@ fn datasets(config: &Config, registry: &Registry, listings: &[Listing], now: u64
             Some(it) => {
                 Finding::Lacks(format!("an audit of {name} version {version} by {}", it.label()))
             }
-            None => Finding::require(
-                is_released(scheme.clone()),
-                format!("a released {scheme} enclave for {name} version {version}"),
-            ),
+            None => {
+                let what = format!("a released {scheme} enclave for {name} version {version}");
+                match is_released(scheme.clone()) {
+                    true => Finding::Ok(what),
+                    false => Finding::Lacks(format!("{what}; see `quoth release`")),
+                }
+            }
         })
     };
     registry.dataset_names().filter_map(finding).collect()

@@ -152,11 +152,23 @@ impl Attester {
     fn connect(&self) -> Result<Connection, WireError> {
         let stream = match self.tcp_address() {
             Some(address) => stream::connect_tcp(address).map_err(WireError::Io)?,
-            None => std::os::unix::net::UnixStream::connect(&self.0)?.into(),
+            None => std::os::unix::net::UnixStream::connect(&self.0)
+                .map_err(|error| self.unreachable(&error))?
+                .into(),
         };
         stream.set_read_timeout(Some(TIMEOUT))?;
         stream.set_write_timeout(Some(TIMEOUT))?;
         Ok(Channel { input: stream.try_clone()?, output: stream })
+    }
+
+    fn unreachable(&self, error: &std::io::Error) -> WireError {
+        let remedy = match error.kind() {
+            ErrorKind::PermissionDenied => "join the group that owns its socket",
+            _ => "start it, as with `systemctl start quoth-attester`",
+        };
+        let message =
+            format!("cannot reach the attester at {}: {error}; {remedy}", self.0.display());
+        WireError::Io(std::io::Error::new(error.kind(), message))
     }
 }
 
