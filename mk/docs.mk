@@ -2,6 +2,8 @@
 
 API_DOCS := dist/docs
 
+SCRIPTS += e2e/machine/run.sh
+
 .PHONY: docs docs-rust docs-python docs-typescript lint-docs
 
 docs: docs-rust docs-python docs-typescript ## Generate the API references into dist/docs

@@ -8,6 +8,7 @@ cd "$(dirname "$0")/.."
 # The programs find each other and the web page side by side, so bin/ gets only links.
 PROGRAMS=libexec/quoth
 DOCUMENTS=share/doc/quoth
+DATA=share/quoth
 declare -A COMPLETIONS=(
   [bash]=share/bash-completion/completions/quoth
   [fish]=share/fish/vendor_completions.d/quoth.fish
@@ -17,19 +18,20 @@ declare -A COMPLETIONS=(
 remove() {
   local file
   [ ! -d "$prefix/bin" ] || find "$prefix/bin/" -maxdepth 1 -lname "../$PROGRAMS/*" -delete
-  for file in "$PROGRAMS" "$DOCUMENTS" "${COMPLETIONS[@]}"; do
+  for file in "$PROGRAMS" "$DOCUMENTS" "$DATA" "${COMPLETIONS[@]}"; do
     rm -rf "${prefix:?}/$file"
   done
 }
 
 add() {
   local program shell
-  mkdir -p "$prefix"/{bin,"$PROGRAMS","$DOCUMENTS"}
+  mkdir -p "$prefix"/{bin,"$PROGRAMS","$DOCUMENTS","$DATA"}
   for program in bin/quoth*; do
     install -t "$prefix/$PROGRAMS" "$program"
     ln -sf "../$PROGRAMS/${program#bin/}" "$prefix/$program"
   done
   cp -r --no-preserve=mode bin/web "$prefix/$PROGRAMS"
+  cp -r --no-preserve=mode systemd "$prefix/$DATA"
   cp -r LICENSE {CHANGELOG,CONTRIBUTING,README,SECURITY}.md docs "$prefix/$DOCUMENTS"
   for shell in "${!COMPLETIONS[@]}"; do
     bin/quoth completions "$shell" | install -D -m 644 /dev/stdin "$prefix/${COMPLETIONS[$shell]}"

@@ -116,6 +116,48 @@ fn the_three_jobs_of_the_publishers_guide_work() {
 }
 
 #[test]
+fn the_guide_for_machines_leads_to_a_lookup_and_an_intersection() {
+    // These go beyond the page: REST and circuits pass the proxy, a caller cannot choose whose quota
+    // it spends, and what is private stays so.
+    const CHECKS: &str = r#"
+        quoth publish quoth/examples/circuits/scoring.circuit --name scoring --wait
+        quoth --config .quoth/client.toml probe scoring
+        sed -i "1a protocol = 'rest'" .quoth/client.toml
+        quoth --config .quoth/client.toml probe vendors members
+        status() { curl --silent --output /dev/null --write-out '%{http_code}' "$@"; }
+        test "$(status "https://$HOST/store/$(ls /var/lib/quoth-store | grep -m 1 shard)")" = 401
+        test "$(status "https://$HOST/sets/metrics")" = 404
+        for caller in a b; do
+            test "$(status -H "quoth-identity: $caller" "https://$HOST/sets/v1/datasets/members/oprf" \
+                --data '{"version": 1, "blinded": "AAAA"}')" = 400
+        done
+        test "$(ls /var/lib/quoth-psi/v1/*.json | wc -l)" = 1
+        as_user() { setpriv --reuid "$1" --regid "$1" --clear-groups "${@:2}"; }
+        as_user quoth-proxy test ! -w /run/quoth/attester
+        as_user quoth-pir test ! -r /etc/quoth/oprf -a ! -r /etc/quoth/secrets"#;
+    let page = fs::read_to_string(repository().join("docs/platform/machines.md")).unwrap();
+    let steps = steps(&page);
+    let mut script: String = steps.iter().map(|(commands, _)| *commands).collect();
+    for (written, run) in [
+        ("apt-get install", ":"),
+        ("make -C quoth install PREFIX=", "quoth/scripts/install.sh "),
+        ("/dev/tpmrm0", "$TPM"),
+        (" /run/quoth/attester", " /run/quoth/attester --ek-roots makers.pem"),
+    ] {
+        assert!(script.contains(written), "{written}");
+        script = script.replace(written, run);
+    }
+    let file = tempfile::NamedTempFile::new().unwrap();
+    fs::write(&file, format!("{script}{{ {CHECKS}\n}} >&2")).unwrap();
+    // It installs all of bin/, which this shows to be fresh.
+    program("quoth");
+    let mut machine = Command::new(repository().join("e2e/machine/run.sh"));
+    let Finished { code, stdout, stderr } = Finished::of(machine.arg(file.path()));
+    let shown = steps.last().unwrap().1;
+    assert!(code == 0 && !shown.is_empty() && stdout.ends_with(shown), "{stdout}\n{stderr}");
+}
+
+#[test]
 fn every_command_in_a_guide_has_the_options_that_it_is_given() {
     let mut checked = 0;
     for line in pages().iter().flat_map(|page| commands(page)) {
