@@ -55,6 +55,7 @@ paths:
           description: This replica does not hold that version and shard.
         "413": { $ref: "#/components/responses/TooLarge" }
         "401": { $ref: "#/components/responses/Unauthenticated" }
+        "403": { $ref: "#/components/responses/Forbidden" }
         "429": { $ref: "#/components/responses/Busy" }
         "503": { $ref: "#/components/responses/Unavailable" }
         default: { $ref: "#/components/responses/Failure" }
@@ -87,6 +88,7 @@ paths:
           description: This replica does not hold that version.
         "413": { $ref: "#/components/responses/TooLarge" }
         "401": { $ref: "#/components/responses/Unauthenticated" }
+        "403": { $ref: "#/components/responses/Forbidden" }
         "429": { $ref: "#/components/responses/Busy" }
         "503": { $ref: "#/components/responses/Unavailable" }
         default: { $ref: "#/components/responses/Failure" }
@@ -105,6 +107,7 @@ paths:
             application/json:
               schema: { $ref: "#/components/schemas/ListDatasetsResponse" }
         "401": { $ref: "#/components/responses/Unauthenticated" }
+        "403": { $ref: "#/components/responses/Forbidden" }
         "429": { $ref: "#/components/responses/Busy" }
         "503": { $ref: "#/components/responses/Unavailable" }
         default: { $ref: "#/components/responses/Failure" }
@@ -114,7 +117,7 @@ components:
     bearer:
       type: http
       scheme: bearer
-      description: A gateway may ask for one. A server ignores it.
+      description: A JWT, which a server asks for if it was given --jwt-issuer. A gateway may ask for one too.
 
   parameters:
     Dataset:
@@ -150,12 +153,17 @@ components:
         application/json:
           schema: { $ref: "#/components/schemas/Status" }
     Unauthenticated:
-      description: A gateway finds the token missing or refused, or a server with a quota cannot tell who is calling.
+      description: The token is missing or not valid, or a server with a quota cannot tell who is calling.
       content:
         application/json:
           schema: { $ref: "#/components/schemas/Status" }
         text/plain:
           schema: { type: string }
+    Forbidden:
+      description: The token is valid, but none of the server's rules admits it.
+      content:
+        application/json:
+          schema: { $ref: "#/components/schemas/Status" }
     Busy:
       description: Too many requests are waiting, or the caller's quota is spent. A gateway's body may be text, or empty.
       headers:

@@ -109,11 +109,11 @@ test("real requests and responses fit it, and each answer that a server gives is
     assert.equal(await statusOf(" ".repeat(Math.floor(2 ** 25 / 3) * 4 + 1)), 413);
   }
 
-  const needsAGatewayOrAFault = ["401", "429", "503", "default"];
+  const needsATokenOrAFault = ["401", "403", "429", "503", "default"];
   const documented = Object.entries(document.paths).flatMap(([path, methods]) =>
     Object.values(methods)
       .flatMap(({ responses }) => Object.keys(responses))
-      .filter((status) => !needsAGatewayOrAFault.includes(status))
+      .filter((status) => !needsATokenOrAFault.includes(status))
       .map((status) => `${path} ${status}`),
   );
   assert.deepEqual(seen, new Set(documented));
