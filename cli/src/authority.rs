@@ -25,11 +25,10 @@ impl Authority {
     pub fn new(
         dir: &Path,
         origin: &str,
-        key: impl Fn(&Path, &str, KeyKind) -> Result<SigningKey>,
+        mut key: impl FnMut(&Path, &str, KeyKind) -> Result<SigningKey>,
     ) -> Result<Self> {
-        let key = |role: &str, name: &str, kind| key(&dir.join(key_file(role)), name, kind);
-        let note_key = |role| key(role, role, KeyKind::Note);
-        let root = note_key("root")?;
+        let mut key = |role: &str, name: &str, kind| key(&dir.join(key_file(role)), name, kind);
+        let root = key("root", "root", KeyKind::Note)?;
         let log = FolderLog {
             folder: dir.join(LOG),
             origin: origin.to_owned(),
@@ -40,6 +39,7 @@ impl Authority {
                 state: dir.join(WITNESS_STATE),
             },
         };
+        let mut note_key = |role| key(role, role, KeyKind::Note);
         Ok(Self { log, root, publisher: note_key("publisher")?, platform: note_key("platform")? })
     }
 }

@@ -3,7 +3,8 @@
 use quoth_client::Error;
 use quoth_enrol::EnrolError;
 use quoth_merkle_commit::io::{AppendError, SyncError};
-use quoth_merkle_commit::log::LogError;
+use quoth_merkle_commit::log::{LogError, SignError};
+use quoth_pkcs11::TokenError;
 use quoth_publish::PublishError;
 use quoth_receipt::tpm::LaunchError;
 use quoth_store::StoreError;
@@ -31,6 +32,7 @@ impl Exit {
             .or(error.downcast_ref().map(Self::for_sync))
             .or(error.downcast_ref().map(Self::for_publishing))
             .or(error.downcast_ref().map(Self::for_store))
+            .or(error.downcast_ref().map(Self::for_token))
             .or(error.is::<LogError>().then_some(Self::Unverified))
             .or((error.is::<LaunchError>() || error.is::<Mismatch>()).then_some(Self::Unverified))
             .unwrap_or(Self::BadInput)
@@ -55,6 +57,9 @@ impl Exit {
     fn for_append(error: &AppendError) -> Self {
         match error {
             AppendError::Unreadable(error) => Self::for_sync(error),
+            AppendError::Unsigned(SignError::External(error)) => {
+                error.downcast_ref().map_or(Self::Unavailable, Self::for_token)
+            }
             AppendError::File(_) | AppendError::Unconfirmed(_) => Self::Unavailable,
             AppendError::Damaged(_)
             | AppendError::WitnessRefused
@@ -74,6 +79,10 @@ impl Exit {
 
     fn for_store(error: &StoreError) -> Self {
         if error.is_bad_location() { Self::BadInput } else { Self::Unavailable }
+    }
+
+    fn for_token(error: &TokenError) -> Self {
+        if error.is_unavailable() { Self::Unavailable } else { Self::BadInput }
     }
 
     fn for_sync(error: &SyncError) -> Self {

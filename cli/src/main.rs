@@ -9,6 +9,7 @@ mod exchange;
 mod exit;
 mod get;
 mod intersect;
+mod keys;
 mod list;
 mod output;
 mod probe;

@@ -1,6 +1,5 @@
 //! The log, the publisher and the keys that a configuration describes.
 
-use std::fs;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
@@ -9,6 +8,8 @@ use quoth_merkle_commit::io::{Draft, FolderLog, LocalWitness, Log, LogServer, Lo
 use quoth_merkle_commit::log::{KeyKind, Reader, SigningKey, Statement, Subject, VerifiedLog};
 use quoth_publish::{OprfFolder, Publisher};
 use quoth_store::{Access, Store};
+
+use crate::keys::KeyFile;
 
 pub fn publisher(config: &Config) -> Result<Publisher> {
     let settings = config.publish.as_ref().context("the configuration has no [publish] table")?;
@@ -97,12 +98,7 @@ fn configured(config: &Config, pick: fn(&PublisherFiles) -> Option<&PathBuf>) ->
     config.publish.as_ref().and_then(pick).map(|path| config.folder.join(path))
 }
 
+/// The key in a file, ready to sign.
 pub fn read_key(path: &Path) -> Result<SigningKey> {
-    let bytes =
-        fs::read(path).with_context(|| format!("cannot read the key {}", path.display()))?;
-    let bytes = zeroize::Zeroizing::new(bytes);
-    let key = str::from_utf8(&bytes).unwrap_or_default().parse();
-    key.with_context(|| {
-        format!("the key file {} is damaged, or is not a private key", path.display())
-    })
+    KeyFile::read(path)?.open()
 }

@@ -7,6 +7,7 @@ use anyhow::{Context, Result};
 use quoth_client::Config;
 use quoth_merkle_commit::io::now;
 use quoth_merkle_commit::log::SigningKey;
+use quoth_pkcs11::Uri;
 use serde::de::{DeserializeOwned, IntoDeserializer, value};
 
 use crate::publisher::read_key;
@@ -33,6 +34,14 @@ pub struct Lifetime {
     valid_for: Duration,
 }
 
+#[derive(clap::Args)]
+pub struct Token {
+    /// Keep new private keys in an HSM or a KMS: pkcs11:token=LABEL?module-path=FILE. The PIN is
+    /// in the URI's pin-source=FILE, or in QUOTH_PKCS11_PIN.
+    #[arg(long, value_name = "URI")]
+    pkcs11: Option<String>,
+}
+
 impl Signer {
     pub fn key(&self, config: &Config, role: SignerRole) -> Result<SigningKey> {
         let files = config.publish.as_ref();
@@ -49,6 +58,13 @@ impl Signer {
 impl Lifetime {
     pub fn expires_at(&self) -> u64 {
         now().saturating_add(self.valid_for.as_secs())
+    }
+}
+
+impl Token {
+    /// The URI is parsed here because clap's error would repeat it, with any PIN that it holds.
+    pub fn uri(&self) -> Result<Option<Uri>> {
+        self.pkcs11.as_deref().map(str::parse).transpose().context("--pkcs11 is not usable")
     }
 }
 

@@ -20,6 +20,7 @@ const MAY_USE: &[(&str, &str)] = &[
     ("crates/records", "values"),
     ("merkle-commit", ""),
     ("proto", ""),
+    ("crates/pkcs11", "merkle-commit"),
     ("crates/rows", "merkle-commit values"),
     ("crates/scheme", "merkle-commit rows"),
     ("crates/sets", "merkle-commit scheme"),
@@ -44,7 +45,7 @@ const MAY_USE: &[(&str, &str)] = &[
     ("services/circuit-server", "circuit merkle-commit registry server"),
     ("client-sdk/core", "* merkle-commit proto receipt records wire"),
     ("client-sdk", "* client client-core merkle-commit proto records"),
-    ("cli", "* boot client enrol ingest merkle-commit publish receipt records store wire"),
+    ("cli", "* boot client enrol ingest merkle-commit pkcs11 publish receipt records store wire"),
 ];
 
 /// These may use any library, but no service.
@@ -145,6 +146,13 @@ fn no_enclave_nor_the_attester_nor_the_clients_core_links_a_network_library() {
         assert_eq!(network_code_in(&package), [""; 0], "{package}");
     }
     assert!(network_code_in("quoth-pir-server").contains(&"tokio"));
+}
+
+#[test]
+fn only_the_command_line_can_load_a_pkcs11_module() {
+    let users = cargo("tree --workspace --invert cryptoki --edges normal --prefix none");
+    let users: BTreeSet<_> = users.lines().filter_map(|line| line.split(' ').next()).collect();
+    assert_eq!(users, ["cryptoki", "quoth-cli", "quoth-pkcs11"].into());
 }
 
 #[test]

@@ -16,6 +16,7 @@ mod evidence;
 mod faults;
 mod gateway_setup;
 mod guides;
+mod hsm;
 mod layout;
 mod log_server;
 mod malformed_rows;

@@ -64,7 +64,7 @@ pub fn run(input: &[u8]) -> bool {
     for part in input.split(|&byte| byte == 0).take(8) {
         let signed = part.split_first().and_then(|(letter, text)| {
             let signer = LETTERS.iter().position(|known| known == letter)?;
-            Some((signer, SITE.keys[signer].sign_note(str::from_utf8(text).ok()?)?))
+            Some((signer, SITE.keys[signer].sign_note(str::from_utf8(text).ok()?).ok()?))
         });
         let (signer, note) = signed.unwrap_or_else(|| (STRANGER, part.to_vec()));
         let outcome = registry.apply(&note);

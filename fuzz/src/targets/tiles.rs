@@ -55,7 +55,9 @@ fn reader() -> Reader {
 /// The paths that a reader would fetch, if log and witness signed this text.
 fn signed_by_the_log(text: &[u8]) -> Option<Vec<String>> {
     let [log, witness] = &*KEYS;
-    let signed = [log.sign_note(str::from_utf8(text).ok()?)?, witness.cosign(text, THEN)].concat();
+    let signed =
+        [log.sign_note(str::from_utf8(text).ok()?).ok()?, witness.cosign(text, THEN).ok()?]
+            .concat();
     let (log_key, witnesses) = (log.public().clone(), vec![witness.public().clone()]);
     let reader = Reader::new(Trust { log_key, witnesses, ..LOOKUPS.trust.clone() });
     Some(reader.begin(&signed, THEN).ok()?.bundles().map(tiles::Tile::bundle_path).collect())

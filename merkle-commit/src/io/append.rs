@@ -3,7 +3,9 @@
 use std::path::PathBuf;
 
 use super::{FileError, FolderLog, LogServer, SyncError, now};
-use crate::log::{History, LogError, Objection, Registry, SigningKey, Statement, Subject};
+use crate::log::{
+    History, LogError, Objection, Registry, SignError, SigningKey, Statement, Subject,
+};
 
 /// A log that can be appended to.
 pub enum Log {
@@ -31,8 +33,8 @@ pub enum AppendError {
     File(#[from] FileError),
     #[error(transparent)]
     Damaged(#[from] LogError),
-    #[error("the entry is over 64 KiB, or has a control character in it")]
-    Unsignable,
+    #[error(transparent)]
+    Unsigned(#[from] SignError),
     #[error(transparent)]
     Inadmissible(Objection),
     #[error(
@@ -124,8 +126,7 @@ impl Draft<'_> {
         now: u64,
     ) -> Result<Option<Vec<u8>>, AppendError> {
         let Self { signer, subject, statement } = self;
-        let signed =
-            registry.draft(subject, &statement).sign(signer).ok_or(AppendError::Unsignable)?;
+        let signed = registry.draft(subject, &statement).sign(signer)?;
         match registry.admit(&signed, now) {
             Ok(()) => Ok(Some(signed)),
             Err(Objection::Repeated) => Ok(None),

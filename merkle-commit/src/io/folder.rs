@@ -170,7 +170,7 @@ impl Writer<'_> {
         }
         let checkpoint =
             Checkpoint { origin: origin.clone(), size: tree.size(), root: tree.root() };
-        let signed = key.sign_note(&checkpoint.text()).ok_or(AppendError::Unsignable)?;
+        let signed = key.sign_note(&checkpoint.text())?;
         write_atomically(&folder.join(HEAD), &signed)?;
         let cosignature = witness.cosign(&checkpoint, &tree, now)?;
         write_atomically(&folder.join(tiles::CHECKPOINT), [signed, cosignature].concat())?;

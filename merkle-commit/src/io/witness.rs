@@ -29,7 +29,7 @@ impl LocalWitness {
         if self.check(tree)?.as_ref() != Some(checkpoint) {
             write_atomically(&self.state, &text)?;
         }
-        Ok(self.key.cosign(text.as_bytes(), now))
+        Ok(self.key.cosign(text.as_bytes(), now)?)
     }
 
     /// Fails unless the tree extends the last checkpoint that was cosigned, which it returns.

@@ -2,7 +2,7 @@
 
 use signed_note::Signature;
 
-use super::{SigningKey, Statement, Subject, keys};
+use super::{SignError, SigningKey, Statement, Subject, keys};
 use crate::Digest;
 
 const HEADER: &str = "quoth/v1/entry";
@@ -29,11 +29,12 @@ impl Entry {
     /// The largest signed entry. A bundle stores an entry's length in two bytes.
     pub const MAX_BYTES: usize = u16::MAX as usize;
 
-    /// The signed note, or `None` if a field is not one line or the whole is too long.
-    pub fn sign(&self, key: &SigningKey) -> Option<Vec<u8>> {
+    /// The signed note. Each field must be one line, and the whole must fit in a bundle.
+    pub fn sign(&self, key: &SigningKey) -> Result<Vec<u8>, SignError> {
         let text = self.text();
-        Self::parse(text.as_bytes())?;
-        key.sign_note(&text).filter(|note| note.len() <= Self::MAX_BYTES)
+        Self::parse(text.as_bytes()).ok_or(SignError::Malformed)?;
+        let note = key.sign_note(&text)?;
+        if note.len() <= Self::MAX_BYTES { Ok(note) } else { Err(SignError::Malformed) }
     }
 
     /// The seven lines that are signed.

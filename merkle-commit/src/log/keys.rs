@@ -1,5 +1,6 @@
 //! Ed25519 keys in the encodings of C2SP `signed-note` and `tlog-cosignature`.
 
+use std::error::Error;
 use std::fmt;
 use std::str::FromStr;
 
@@ -30,10 +31,37 @@ pub struct PublicKey {
     key: ed25519_dalek::VerifyingKey,
 }
 
-/// A private key, written `PRIVATE+KEY+name+id+base64`. Wiped when dropped.
+/// A private key, or the means to sign with one that is kept elsewhere.
 pub struct SigningKey {
     public: PublicKey,
-    key: ed25519_dalek::SigningKey,
+    secret: Secret,
+}
+
+enum Secret {
+    /// Written `PRIVATE+KEY+name+id+base64`. Wiped when dropped.
+    InMemory(Box<ed25519_dalek::SigningKey>),
+    External(Box<dyn ExternalKey>),
+}
+
+/// A private key that this process cannot read, such as one in an HSM.
+pub trait ExternalKey: Send + Sync {
+    /// The Ed25519 signature of the whole message, with no prehash and no context.
+    fn sign(&self, message: &[u8]) -> Result<Vec<u8>, Box<dyn Error + Send + Sync>>;
+
+    /// The text of a key file that says where the key is.
+    fn file_text(&self) -> String;
+}
+
+/// Why nothing was signed.
+#[derive(Debug, thiserror::Error)]
+#[allow(missing_docs)]
+pub enum SignError {
+    #[error("the entry is over 64 KiB, or has a control character in it")]
+    Malformed,
+    #[error(transparent)]
+    External(Box<dyn Error + Send + Sync>),
+    #[error("the token's signature is not by {0}; the token is faulty, or holds another key")]
+    WrongSignature(String),
 }
 
 /// Why a key could not be made or read.
@@ -59,6 +87,12 @@ impl PublicKey {
         Ok(Self { name: name.to_owned(), id, kind, key })
     }
 
+    /// The key that has this encoding in RFC 8032.
+    pub fn from_bytes(name: &str, kind: KeyKind, bytes: &[u8; 32]) -> Result<Self, KeyError> {
+        let key = ed25519_dalek::VerifyingKey::from_bytes(bytes);
+        Self::new(name, kind, key.map_err(|_| KeyError::Encoding)?)
+    }
+
     /// The name that the key's owner gave it.
     pub fn name(&self) -> &str {
         &self.name
@@ -72,6 +106,12 @@ impl PublicKey {
     /// What the key signs.
     pub fn kind(&self) -> KeyKind {
         self.kind
+    }
+
+    /// Whether this is the key's Ed25519 signature of exactly these bytes.
+    pub fn has_signed(&self, message: &[u8], signature: &[u8]) -> bool {
+        ed25519_dalek::Signature::from_slice(signature)
+            .is_ok_and(|signature| self.key.verify_strict(message, &signature).is_ok())
     }
 
     /// The key's bytes, which do not depend on its name.
@@ -105,14 +145,10 @@ impl Verifier for PublicKey {
     }
 
     fn verify(&self, text: &[u8], signature: &[u8]) -> bool {
-        let holds = |message: &[u8], signature| {
-            ed25519_dalek::Signature::from_slice(signature)
-                .is_ok_and(|signature| self.key.verify_strict(message, &signature).is_ok())
-        };
         match self.kind {
-            KeyKind::Note => holds(text, signature),
+            KeyKind::Note => self.has_signed(text, signature),
             KeyKind::Witness => signature.split_first_chunk().is_some_and(|(time, signature)| {
-                holds(&cosigned_message(u64::from_be_bytes(*time), text), signature)
+                self.has_signed(&cosigned_message(u64::from_be_bytes(*time), text), signature)
             }),
         }
     }
@@ -138,7 +174,13 @@ impl SigningKey {
 
     fn from_seed(name: &str, kind: KeyKind, seed: &[u8; 32]) -> Result<Self, KeyError> {
         let key = ed25519_dalek::SigningKey::from_bytes(seed);
-        Ok(Self { public: PublicKey::new(name, kind, key.verifying_key())?, key })
+        let public = PublicKey::new(name, kind, key.verifying_key())?;
+        Ok(Self { public, secret: Secret::InMemory(key.into()) })
+    }
+
+    /// Signs through `key`, and checks each of its signatures against `public`.
+    pub fn external(public: PublicKey, key: impl ExternalKey + 'static) -> Self {
+        Self { public, secret: Secret::External(Box::new(key)) }
     }
 
     /// The verifier key.
@@ -148,20 +190,34 @@ impl SigningKey {
 
     /// The text of a key file.
     pub fn to_secret_text(&self) -> Zeroizing<String> {
-        let encoded = encode(self.public.kind, self.key.as_bytes());
-        Zeroizing::new([PRIVATE_PREFIX, &self.public.label(), "+", &encoded].concat())
+        Zeroizing::new(match &self.secret {
+            Secret::InMemory(key) => {
+                let encoded = encode(self.public.kind, key.as_bytes());
+                [PRIVATE_PREFIX, &self.public.label(), "+", &encoded].concat()
+            }
+            Secret::External(key) => key.file_text(),
+        })
     }
 
     /// A note with this text, which must end in a newline and hold no other control character.
-    pub fn sign_note(&self, text: &str) -> Option<Vec<u8>> {
-        let signature = self.line(self.key.sign(text.as_bytes()).to_vec());
-        Note::new(text.as_bytes(), &[signature]).ok().map(|note| note.to_bytes())
+    pub fn sign_note(&self, text: &str) -> Result<Vec<u8>, SignError> {
+        let signature = self.line(self.sign(text.as_bytes())?);
+        Ok(Note::new(text.as_bytes(), &[signature]).map_err(|_| SignError::Malformed)?.to_bytes())
     }
 
     /// The signature line that a witness adds to a checkpoint with this text.
-    pub fn cosign(&self, text: &[u8], now: u64) -> Vec<u8> {
-        let signature = self.key.sign(&cosigned_message(now, text));
-        self.line([&now.to_be_bytes()[..], &signature.to_bytes()].concat()).to_bytes()
+    pub fn cosign(&self, text: &[u8], now: u64) -> Result<Vec<u8>, SignError> {
+        let signature = self.sign(&cosigned_message(now, text))?;
+        Ok(self.line([&now.to_be_bytes()[..], &signature].concat()).to_bytes())
+    }
+
+    fn sign(&self, message: &[u8]) -> Result<Vec<u8>, SignError> {
+        match &self.secret {
+            Secret::InMemory(key) => Ok(key.sign(message).to_vec()),
+            Secret::External(key) => Some(key.sign(message).map_err(SignError::External)?)
+                .filter(|signature| self.public.has_signed(message, signature))
+                .ok_or_else(|| SignError::WrongSignature(self.public.label())),
+        }
     }
 
     fn line(&self, signature: Vec<u8>) -> Signature {
@@ -210,11 +266,7 @@ impl FromStr for PublicKey {
     type Err = KeyError;
 
     fn from_str(text: &str) -> Result<Self, KeyError> {
-        let build = |name: &str, kind, bytes: &_| {
-            let key = ed25519_dalek::VerifyingKey::from_bytes(bytes);
-            Self::new(name, kind, key.map_err(|_| KeyError::Encoding)?)
-        };
-        decode(text, build, |key| key)
+        decode(text, Self::from_bytes, |key| key)
     }
 }
 

@@ -22,7 +22,7 @@ pub use checkpoint::{Checkpoint, Trust};
 pub use entry::Entry;
 pub use error::LogError;
 pub use history::{History, LoggedVersion};
-pub use keys::{KeyError, KeyKind, PublicKey, SigningKey};
+pub use keys::{ExternalKey, KeyError, KeyKind, PublicKey, SignError, SigningKey};
 pub use reader::{Reader, Update};
 pub use registry::{
     Lapse, Limits, Listed, Listing, Objection, Refusal, Registry, Room, SignedManifest,

@@ -34,9 +34,9 @@ impl Log {
     }
 
     pub fn sign(&self, text: &str, cosigned: &[(usize, u64)]) -> Vec<u8> {
-        let lines = cosigned
-            .iter()
-            .flat_map(|&(witness, time)| self.witnesses[witness].cosign(text.as_bytes(), time));
+        let lines = cosigned.iter().flat_map(|&(witness, time)| {
+            self.witnesses[witness].cosign(text.as_bytes(), time).unwrap()
+        });
         self.key.sign_note(text).unwrap().into_iter().chain(lines).collect()
     }
 
@@ -87,7 +87,7 @@ fn a_checkpoint_must_be_signed_witnessed_and_fresh() {
     assert_eq!(cosigned(&[(0, NOW)]), one_witness);
     assert_eq!(cosigned(&[(0, NOW), (0, NOW - 1)]), one_witness);
     let for_another_tree =
-        log.witnesses[1].cosign(Log::text(ORIGIN, &entries(0..1)).as_bytes(), NOW);
+        log.witnesses[1].cosign(Log::text(ORIGIN, &entries(0..1)).as_bytes(), NOW).unwrap();
     assert_eq!(refusal(&[log.sign(&text, &[(0, NOW)]), for_another_tree].concat()), one_witness);
     assert_eq!(refusal(&Log::new().sign(&text, &both)), Some(LogError::UnsignedCheckpoint));
     assert_eq!(refusal(&log.sign(&Log::text("other", &[]), &both)), Some(LogError::OtherLog));

@@ -48,7 +48,7 @@ pub fn sign(mut entry: Entry, signer: &SigningKey, rng: &mut StdRng) -> Option<V
     if place == 7 || place == 8 {
         text = damage_line(&text, rng);
     }
-    let mut note = signer.sign_note(&text)?;
+    let mut note = signer.sign_note(&text).ok()?;
     if place == 9 {
         damage_note(&mut note, &text, rng);
     }

@@ -59,7 +59,8 @@ fn run_case(case: u64, oracle: &mut Oracle, counts: &mut BTreeMap<String, u64>) 
         let (signer, entry) = author.next(step, &registry, rng);
         // Without the first grants, little else would get past the check of its signer.
         let is_spared = step < history::KEYS.len() && rng.random_bool(0.9);
-        let signed = if is_spared { entry.sign(signer) } else { damage::sign(entry, signer, rng) };
+        let signed =
+            if is_spared { entry.sign(signer).ok() } else { damage::sign(entry, signer, rng) };
         let Some(signed) = signed else { continue };
         let mut next = registry.clone();
         let is_new = rng.random_bool(0.8);

@@ -6,9 +6,10 @@ use std::path::Path;
 
 use quoth_client::Config;
 use quoth_merkle_commit::log::{PublicKey, Registry, Trust};
+use quoth_pkcs11::TokenKey;
 
 use super::Finding;
-use crate::publisher::read_key;
+use crate::keys::KeyFile;
 
 type KeyTest<'a> = &'a dyn Fn(&PublicKey) -> bool;
 
@@ -24,24 +25,41 @@ pub fn keys(config: &Config, registry: Option<&Registry>, now: u64) -> Vec<Findi
         (files.log_key.as_ref(), "the log's key", &|key| key == log_key),
         (files.witness_key.as_ref(), "a witness's key", &|key| witnesses.contains(key)),
     ];
-    let checked =
-        roles.map(|(path, role, is_so)| Some(key(&config.folder.join(path?), role, is_so)));
+    let checked = roles.map(|(path, role, is_so)| {
+        Some(match key(&config.folder.join(path?), role, is_so) {
+            Ok((KeyFile::Private(_), said)) => Finding::Ok(said),
+            Ok((KeyFile::OnToken(key), said)) => token(&key, said, Finding::Lacks),
+            Err(lacking) => Finding::Lacks(lacking),
+        })
+    });
     let root = files.root_key.as_ref().map(|it| config.folder.join(it)).filter(|it| it.exists());
     let root = root.map(|path| match key(&path, "root's key", &|key| key == root_key) {
-        Finding::Ok(said) => Finding::Note(format!("{said}; keep it offline between uses")),
-        other => other,
+        Ok((KeyFile::Private(_), said)) => {
+            Finding::Note(format!("{said}; keep it offline between uses"))
+        }
+        // Root's token may well be in a safe.
+        Ok((KeyFile::OnToken(key), said)) => token(&key, said, Finding::Note),
+        Err(lacking) => Finding::Lacks(lacking),
     });
     checked.into_iter().flatten().chain(root).collect()
 }
 
-fn key(path: &Path, should_be: &str, is_so: KeyTest) -> Finding {
-    let is_private = fs::metadata(path).is_ok_and(|it| it.permissions().mode() & 0o077 == 0);
-    match read_key(path) {
-        Err(error) => Finding::Lacks(format!("{should_be}: {error:#}")),
-        Ok(_) if !is_private => Finding::Lacks(format!("mode 0600 on {}", path.display())),
-        Ok(key) => {
-            Finding::require(is_so(key.public()), format!("{should_be} in {}", path.display()))
-        }
+/// The key and what to say of it, or else what is lacking.
+fn key(path: &Path, should_be: &str, is_so: KeyTest) -> Result<(KeyFile, String), String> {
+    let key = KeyFile::read(path).map_err(|error| format!("{should_be}: {error:#}"))?;
+    // A token's key file has no secret, but whoever can change it chooses the module that is loaded.
+    if !fs::metadata(path).is_ok_and(|it| it.permissions().mode() & 0o077 == 0) {
+        return Err(format!("mode 0600 on {}", path.display()));
+    }
+    let said = format!("{should_be} in {}", path.display());
+    if is_so(key.public()) { Ok((key, said)) } else { Err(said) }
+}
+
+/// It never logs in, since a wrong PIN in a scheduled check would lock the token.
+fn token(key: &TokenKey, said: String, if_absent: fn(String) -> Finding) -> Finding {
+    match key.find_token() {
+        Ok(()) => Finding::Ok(format!("{said}, whose token is present")),
+        Err(error) => if_absent(format!("the token for {said}: {error}")),
     }
 }
 

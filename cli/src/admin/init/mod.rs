@@ -12,16 +12,18 @@ use quoth_client::{Config, Servers};
 use quoth_merkle_commit::Digest;
 use quoth_merkle_commit::io::{LogSource, TlsRoots, now, write_atomically, write_secret};
 use quoth_merkle_commit::log::{Grant, KeyKind, Level, PlatformDuty, Role, SigningKey, Trust};
+use quoth_pkcs11::NewKeys;
 
 use self::witness::Witnesses;
-use super::grant;
-use super::key::create;
-use super::options::{Lifetime, parse_word};
+use super::options::{Lifetime, Token, parse_word};
+use super::{grant, key};
 use crate::authority::{Authority, KEYS, LOG, STORE, WITNESS_STATE, key_file, publisher_files};
 use crate::output;
 
 const STORE_TOKEN: &str = "keys/store.token";
 const CA_FILE: &str = "ca.pem";
+/// The keys that `--pkcs11` covers. Servers read the others from files.
+const TOKEN_ROLES: [&str; 3] = ["root", "publisher", "platform"];
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -53,6 +55,8 @@ pub struct Arguments {
     level: Level,
     #[command(flatten)]
     lifetime: Lifetime,
+    #[command(flatten)]
+    token: Token,
 }
 
 /// Works in a scratch folder, so that a run that fails leaves no half-made deployment.
@@ -63,10 +67,17 @@ pub fn run(arguments: Arguments) -> Result<()> {
     let dir = std::path::absolute(&arguments.dir)?;
     let is_free = fs::read_dir(&dir).map_or(!dir.exists(), |mut it| it.next().is_none());
     ensure!(is_free, "{} is not an empty folder; nothing was changed", dir.display());
+    let (is_new, has_token) = (!dir.exists(), arguments.token.uri()?.is_some());
     let fill = || -> Result<Trust> {
         fs::create_dir_all(&dir)?;
+        let folder = fs::File::open(&dir)?;
+        if has_token {
+            // Otherwise one run could adopt the keys that another generates, and then destroys.
+            folder.lock()?;
+        }
         let scratch = tempfile::tempdir_in(&dir)?;
-        let trust = start_log(scratch.path(), &arguments)?;
+        let mut new_keys = NewKeys::default();
+        let trust = start_log(scratch.path(), &arguments, &mut new_keys)?;
         write_settings(scratch.path(), &dir, &arguments, &trust)?;
         // Files are moved one by one, as the folder may be a mount point. If another run has got
         // there first, the first move fails.
@@ -78,17 +89,27 @@ pub fn run(arguments: Arguments) -> Result<()> {
         for name in names.into_iter().chain(["trust.toml", "client.toml", "quoth.toml"]) {
             fs::rename(scratch.path().join(name), dir.join(name))?;
         }
-        fs::File::open(&dir)?.sync_all()?;
+        key::keep(new_keys);
+        folder.sync_all()?;
         Ok(trust)
     };
-    let trust = fill().with_context(|| format!("cannot set up {}", dir.display()))?;
+    let filled = fill();
+    if filled.is_err() && is_new {
+        // This fails, as it should, if another run has filled the folder.
+        fs::remove_dir(&dir).ok();
+    }
+    let trust = filled.with_context(|| format!("cannot set up {}", dir.display()))?;
 
     output::print(&format!("started the log {} in {}", arguments.origin, dir.display()))?;
+    let root_advice = match has_token {
+        true => "names a key that cannot be replaced: back up the token",
+        false => "cannot be replaced: back it up, and keep it offline",
+    };
     for (file, purpose) in [
         ("quoth.toml", "for these commands"),
         ("client.toml", "to ship inside apps; it holds no secret"),
         ("trust.toml", "for servers"),
-        ("keys/root.key", "cannot be replaced: back it up, and keep it offline"),
+        ("keys/root.key", root_advice),
     ] {
         output::print(&format!("  {file:<15}{purpose}"))?;
     }
@@ -108,11 +129,19 @@ pub fn run(arguments: Arguments) -> Result<()> {
     Ok(())
 }
 
-fn start_log(dir: &Path, arguments: &Arguments) -> Result<Trust> {
+fn start_log(dir: &Path, arguments: &Arguments, new_keys: &mut NewKeys) -> Result<Trust> {
     DirBuilder::new().mode(0o700).create(dir.join(KEYS))?;
     fs::create_dir(dir.join(STORE))?;
+    let token = arguments.token.uri()?;
+    let mut create = |path: &Path, name: &str, kind| {
+        let role = TOKEN_ROLES.into_iter().find(|role| path.ends_with(key_file(role)));
+        let uri = token.as_ref().zip(role).map(|(token, role)| {
+            token.for_role(role).context("--pkcs11 is for three keys here, so it cannot have id=")
+        });
+        key::create(path, || key::make(name, kind, uri.transpose()?.as_ref(), new_keys))
+    };
     let Authority { log, root, publisher, platform } =
-        Authority::new(dir, &arguments.origin, create)?;
+        Authority::new(dir, &arguments.origin, &mut create)?;
     let grant = |key: &SigningKey, role| {
         let (key, expires_at) = (key.public().clone(), arguments.lifetime.expires_at());
         grant::draft(&Grant { key, role, expires_at }, &root)

@@ -14,7 +14,7 @@ fn cosign(site: &Site, witnesses: &[(&str, u64)]) {
     let mut signed = site.read(".quoth/log/.head");
     let text = site.config().trust.open(&signed).unwrap().text();
     for (witness, age) in witnesses {
-        signed.write_all(&site.key(witness).cosign(text.as_bytes(), now() - age)).unwrap();
+        signed.write_all(&site.key(witness).cosign(text.as_bytes(), now() - age).unwrap()).unwrap();
     }
     site.write(".quoth/log/checkpoint", signed);
 }
