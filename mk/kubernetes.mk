@@ -3,7 +3,7 @@
 CHART_VERSION := $(shell sed -n 's/^version: //p' Chart.yaml)
 CONTROLLER_GEN := sigs.k8s.io/controller-tools/cmd/controller-gen@v0.23.0
 LAB_IMAGES := .tools/lab-images
-WITH_CLUSTER_TOOLS := PATH="$(CURDIR)/bin:$(CURDIR)/.tools/helm/bin:$(CURDIR)/.tools/cluster/bin:$(CURDIR)/.tools/coredns/bin:$(CURDIR)/.tools/prometheus/usr/bin:$$PATH"
+WITH_CLUSTER_TOOLS := PATH="$(CURDIR)/bin:$(CURDIR)/.tools/helm/bin:$(CURDIR)/.tools/cluster/bin:$(CURDIR)/.tools/coredns/bin:$(CURDIR)/.tools/firewall/bin:$(CURDIR)/.tools/prometheus/usr/bin:$$PATH"
 HELM := .tools/helm/bin/helm
 SCRIPTS += $(wildcard images/*.sh e2e/cluster/lab/*.sh)
 
@@ -47,7 +47,7 @@ $(LAB_IMAGES)/envoy.tar: e2e/cluster/lab/outside-images.sh images/lib.sh
 $(LAB_IMAGES)/quoth-keylime.tar: $(wildcard images/*) Chart.yaml
 	images/build.sh quoth-keylime $@ $(CHART_VERSION) next
 
-test-cluster: lab-images helm appliance qemu ## Test the chart on a real two-node cluster; needs root and micromamba
+test-cluster: lab-images helm appliance qemu ## Test the chart on a real three-node cluster; needs root and micromamba
 	$(GO) test -c -tags cluster -o bin/support/cluster.test ./e2e/cluster
 	$(WITH_CLUSTER_TOOLS) e2e/cluster/lab/with-cluster.sh $(LAB_IMAGES) bin/support/cluster.test -test.v -test.timeout 35m
 

@@ -9,7 +9,7 @@
 #   setup.sh helm            .tools/helm
 #   setup.sh envtest         .tools/envtest, a Kubernetes API server and etcd, with micromamba
 #   setup.sh images          what the container images are made from
-#   setup.sh cluster         that, a container runtime, and Kubernetes in .tools/cluster, with micromamba
+#   setup.sh cluster         that, a container runtime, .tools/firewall, and Kubernetes in .tools/cluster, with micromamba
 #   setup.sh appliance       .tools/appliance, with Debian's kernel and systemd's boot stub, unpacked
 #   setup.sh qemu            an emulated UEFI machine, and the tools of another system to boot on it
 #   setup.sh faults          a clock that can be set, and the tools for a network namespace
@@ -33,6 +33,7 @@ CARGO_DENY_VERSION=0.19.0
 GO_LICENSES_VERSION=2.0.1
 HELM_VERSION=4.2.0
 KUBERNETES_VERSION=1.34.3
+KUBE_ROUTER_VERSION=2.1.0
 
 as_root() {
   if [ "$(id -u)" = 0 ]; then "$@"; else sudo "$@"; fi
@@ -126,8 +127,21 @@ install_audit_tools() {
   echo "cargo-deny=$CARGO_DENY_VERSION" >.tools/cargo-deny/installed.txt
 }
 
+# A copy of go.mod and the Makefile's flags let it share the operator's compiled Kubernetes client.
+install_firewall() {
+  local folder=.tools/firewall source=e2e/cluster/lab/firewall.go wanted
+  wanted="$KUBE_ROUTER_VERSION $(sha256sum <$source)"
+  [ "$(cat $folder/installed.txt 2>/dev/null)" != "$wanted" ] || return 0
+  echo "Building kube-router $KUBE_ROUTER_VERSION's firewall into $folder"
+  install -D -m 644 -t $folder go.mod go.sum
+  go mod edit -require "github.com/cloudnativelabs/kube-router/v2@v$KUBE_ROUTER_VERSION" $folder/go.mod
+  CGO_ENABLED=0 go build -trimpath -ldflags=-w -mod=mod -modfile $folder/go.mod -o $folder/bin/firewall $source
+  echo "$wanted" >$folder/installed.txt
+}
+
 install_cluster() {
-  install_packages conntrack containerd containernetworking-plugins iproute2 iptables openssl runc
+  install_packages conntrack containerd containernetworking-plugins iproute2 ipset iptables openssl runc
+  install_firewall
   install_from_conda_forge cluster kubernetes-{client,node,server}="$KUBERNETES_VERSION" etcd prometheus valkey-server
   install_from_conda_forge coredns coredns
   # Only Debian's package has promtool, and only conda-forge's server knows Kubernetes. Installing it would start a service.

@@ -32,14 +32,11 @@ start() { "$@" &>"$LAB/$1.log" & }
 lay_network() {
   mount -t tmpfs run /run
   ip link set lo up
-  ip link add hub up type bridge
+  # Without an address of its own, a bridge takes another whenever a node is switched off or on.
+  ip link add hub address 02:00:00:00:00:01 up type bridge
   ip address add "$HUB/24" dev hub
   [ ! -e /proc/sys/net/bridge ] || echo 0 >/proc/sys/net/bridge/bridge-nf-call-iptables
-  for node in "${NODES[@]}"; do
-    ip netns add "node$node"
-    ip link add "to-node$node" master hub up type veth peer name eth0 netns "node$node"
-    ip route add "$(node_pods "$node")" via "$(node_address "$node")"
-  done
+  for node in "${NODES[@]}"; do ip route add "$(node_pods "$node")" via "$(node_address "$node")"; done
   # The command reaches Services by their names, through the first node's kube-proxy.
   ip route add "$SERVICE_RANGE" via "$(node_address 1)"
   echo "nameserver $HUB" >"$LAB/resolv.conf"
@@ -75,20 +72,49 @@ COREFILE
   start coredns -conf "$LAB/Corefile"
 }
 
-start_node() {
+# Imports and unpacks the images once, for all nodes.
+unpack_images() {
+  local archive containerd imports=()
+  cat >"$LAB/containerd.toml" <<TOML
+version = 2
+root = "$LAB/containerd"
+disabled_plugins = ["io.containerd.internal.v1.opt", "io.containerd.grpc.v1.cri"]
+TOML
+  start containerd --config "$LAB/containerd.toml"
+  containerd=$!
+  await ctr version
+  for archive in "$IMAGES"/*.tar; do
+    ctr --namespace k8s.io images import "$archive" >/dev/null &
+    imports+=($!)
+  done
+  wait_for_all "${imports[@]}"
+  kill "$containerd"
+  wait "$containerd"
+}
+
+make_node() {
+  local folder=$LAB/node$1
   new_identity "node$1" "/O=system:nodes/CN=system:node:node$1" "IP:$(node_address "$1")"
-  (
-    descend_into_cgroup "node$1"
-    exec nsenter --net="/run/netns/node$1" unshare --mount --uts --cgroup --pid --fork --mount-proc "$here/node.sh" "$1"
-  ) &>"$LAB/node$1.log" &
+  # Those in lib/ are for volumes.yaml.
+  mkdir -p "$folder"/{cni,lib/{log,store,valkey,witness},log,security,tpm}
+  # Layers never change, so the nodes share their files. Each needs its own copy of containerd's databases.
+  cp --archive --link "$LAB/containerd" "$folder/lib"
+  env --chdir "$LAB" cp --parents --remove-destination containerd/io.containerd.metadata.v1.bolt/meta.db \
+    containerd/io.containerd.snapshotter.v1.overlayfs/metadata.db "$folder/lib"
 }
 
 lay_network
+unpack_images &
+unpacking=$!
 start_control_plane
-for node in "${NODES[@]}"; do start_node "$node"; done
+wait "$unpacking"
+boots=()
 for node in "${NODES[@]}"; do
-  await kubectl wait "node/node$node" --for condition=Ready --timeout 1s || { tail -n 20 "$LAB/node$node.log" "$LAB/node$node"/*.log >&2; exit 1; }
+  make_node "$node"
+  "$here/power.sh" on "$node" &
+  boots+=($!)
 done
+wait_for_all "${boots[@]}"
 await kubectl get serviceaccount default
 echo "the cluster is ready after $SECONDS s"
 "$@"

@@ -1,26 +1,29 @@
 #!/usr/bin/env bash
-# One node, as the first process of its namespaces: containerd, a kubelet and kube-proxy.
+# One node, as the first process of its namespaces: containerd, a kubelet, kube-proxy and the firewall.
+# power.sh starts it in the node's folder.
 set -euo pipefail
 # shellcheck source=e2e/cluster/lab/common.sh
 . "$(dirname "$0")/common.sh"
+# shellcheck source=e2e/cluster/lab/cgroups.sh
+. "$(dirname "$0")/cgroups.sh"
 number=$1 name=node$1 address=$(node_address "$1")
-# Those in lib/ are for volumes.yaml.
-mkdir -p "$LAB/$name"/{cni,lib/{log,store,valkey,witness},log,run}
-cd "$LAB/$name"
+
+# A cgroup namespace has its root where its first process is, so the script moves there and starts again.
+if [ "${2:-}" != moved ]; then
+  enter_cgroup "$name"
+  exec unshare --cgroup "$0" "$number" moved
+fi
 hostname "$name"
 
 isolate_files() {
-  local controller setting
-  # The tests reach the node's TPM through run/.
+  local setting
   mount --bind run /run
   mount --bind lib /var/lib
   mount --bind log /var/log
-  umount --recursive /sys
-  mount -t sysfs -o ro sysfs /sys
-  mount -t tmpfs cgroups /sys/fs/cgroup
-  for controller in "${CONTROLLERS[@]}"; do
-    mount --mkdir -t cgroup -o "${controller/systemd/none,name=systemd}" cgroup "/sys/fs/cgroup/$controller"
-  done
+  mount_sys
+  # The tests play the node's firmware and its TPM, through these two.
+  mount --bind security /sys/kernel/security
+  mount --bind --mkdir tpm /run/tpm
   # A kubelet wants these of the whole machine. It is shown files that agree, and can change nothing.
   mount --bind -o ro /proc/sys/vm /proc/sys/vm
   mount --bind -o ro /proc/sys/kernel /proc/sys/kernel
@@ -28,6 +31,7 @@ isolate_files() {
     echo "${setting#*:}" >"$(basename "$setting")"
     mount --bind "$(basename "$setting")" "/proc/sys/${setting%:*}"
   done
+  mount --bind boot_id /proc/sys/kernel/random/boot_id
   mount --make-rshared /
 }
 
@@ -50,7 +54,6 @@ JSON
 }
 
 start_containerd() {
-  local archive
   cat >containerd.toml <<TOML
 version = 2
 disabled_plugins = ["io.containerd.internal.v1.opt"]
@@ -61,9 +64,8 @@ disable_apparmor = true
 restrict_oom_score_adj = true
 cni = { bin_dir = "/usr/lib/cni", conf_dir = "$PWD/cni" }
 TOML
-  containerd --config containerd.toml &>containerd.log &
+  containerd --config containerd.toml &>>containerd.log &
   await ctr version
-  for archive in "$IMAGES"/*.tar; do ctr --namespace k8s.io images import "$archive"; done
 }
 
 start_kubelet() {
@@ -86,14 +88,20 @@ maxOpenFiles: $(ulimit -Hn)
 imageGCHighThresholdPercent: 100
 evictionHard: {memory.available: 100Mi}
 YAML
-  kubelet --config kubelet.yaml --kubeconfig "$LAB/$name.yaml" --node-ip "$address" &>kubelet.log &
+  kubelet --config kubelet.yaml --kubeconfig "$LAB/$name.yaml" --node-ip "$address" &>>kubelet.log &
   # The zeros keep it from changing the machine's own settings.
   kube-proxy --kubeconfig "$LAB/admin.yaml" --cluster-cidr "$POD_RANGE" --oom-score-adj 0 --conntrack-max-per-core 0 \
-    --conntrack-tcp-timeout-close-wait 0 --conntrack-tcp-timeout-established 0 &>kube-proxy.log &
+    --conntrack-tcp-timeout-close-wait 0 --conntrack-tcp-timeout-established 0 &>>kube-proxy.log &
+}
+
+# If the firewall ends, so does the node. Otherwise tests would pass with no policy enforced.
+run_firewall() {
+  await kubectl get "node/$name"
+  firewall "$LAB/admin.yaml" "$SERVICE_RANGE" &>>firewall.log
 }
 
 isolate_files
 join_network
 start_containerd
 start_kubelet
-wait
+run_firewall
