@@ -24,7 +24,7 @@ WORKSPACE := --locked --release --workspace
 # The tests of other people's vectors are ignored unless that folder exists, or its name is given.
 WITH_VECTORS := $(if $(QUOTH_VECTORS)$(wildcard ../shared/vectors),--include-ignored)
 
-.PHONY: help setup python go fresh-bin build build-rust build-go programs enclaves reproducible demo bench clean
+.PHONY: help setup python go fresh-bin build build-rust build-go programs enclaves makers reproducible demo bench clean
 .PHONY: check test test-programs compile-tests test-rust test-go test-libraries test-s3
 .PHONY: lint lint-rust lint-go lint-python lint-scripts
 
@@ -49,13 +49,16 @@ fresh-bin:
 build: build-rust build-go ## Build every program into bin/
 
 # Side by side, since each build has stretches that use one core.
-build-rust: setup fresh-bin
+build-rust: setup fresh-bin makers
 	@$(MAKE) --no-print-directory --jobs=2 enclaves programs
 
 programs: setup fresh-bin
 	cargo build $(WORKSPACE) $(PROGRAMS:%=--bin %) --bin quoth-tamper-proxy
 	install -D -t bin $(PROGRAMS:%=$(CARGO_TARGET_DIR)/release/%)
 	install -D -t bin/support $(CARGO_TARGET_DIR)/release/quoth-tamper-proxy
+
+makers: setup fresh-bin
+	scripts/tpm-makers.py bin/tpm-makers.pem
 
 build-go: go fresh-bin
 	$(GO) build -o bin/quoth-log ./merkle-commit/server

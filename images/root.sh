@@ -14,6 +14,7 @@ PYTHON=/usr/bin/python3
 add_quoth() {
   add_programs "$root" bin/quoth bin/quoth-*
   cp -r bin/web "$root/usr/bin/web"
+  install -m 644 -t "$root/usr/bin" bin/tpm-makers.pem
   add_files "$root" /etc/ssl/certs/ca-certificates.crt
   install -D "$LIBRARIES/libtss2-tcti-$1.so.0" "$root$LIBRARIES/libtss2-tcti-device.so.0"
   add_libraries_of "$root" "$LIBRARIES/libtss2-tcti-$1.so.0"

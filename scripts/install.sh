@@ -5,7 +5,7 @@ set -euo pipefail
 prefix=$(realpath --canonicalize-missing "${1:?usage: install.sh PREFIX [--remove]}")
 cd "$(dirname "$0")/.."
 
-# The programs find each other and the web page side by side, so bin/ gets only links.
+# The programs find each other, the web page and the TPM makers side by side, so bin/ gets only links.
 PROGRAMS=libexec/quoth
 DOCUMENTS=share/doc/quoth
 DATA=share/quoth
@@ -30,7 +30,7 @@ add() {
     install -t "$prefix/$PROGRAMS" "$program"
     ln -sf "../$PROGRAMS/${program#bin/}" "$prefix/$program"
   done
-  cp -r --no-preserve=mode bin/web "$prefix/$PROGRAMS"
+  cp -r --no-preserve=mode bin/web bin/tpm-makers.pem "$prefix/$PROGRAMS"
   cp -r --no-preserve=mode systemd "$prefix/$DATA"
   cp -r LICENSE {CHANGELOG,CONTRIBUTING,README,SECURITY}.md docs "$prefix/$DOCUMENTS"
   for shell in "${!COMPLETIONS[@]}"; do

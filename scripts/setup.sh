@@ -21,7 +21,7 @@
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
-PACKAGES=(build-essential ca-certificates curl haproxy ieee-data iproute2 john-data libtss2-dev opensc openssh-client
+PACKAGES=(build-essential ca-certificates curl haproxy ieee-data iproute2 john-data libtss2-dev opensc openssh-client openssl
   pkg-config python3-venv shellcheck softhsm2 swtpm swtpm-tools systemd tpm2-tools util-linux)
 RUST_VERSION=$(sed -n 's/^rust-version = "\(.*\)"/\1/p' Cargo.toml)
 GO_VERSION=$(sed -n 's/^go //p' go.mod)

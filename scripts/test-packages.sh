@@ -34,6 +34,7 @@ check_programs() {
     test -x "$1/bin/${program##*/}"
   done
   test -s "$1/libexec/quoth/web/index.html"
+  test -s "$1/libexec/quoth/tpm-makers.pem"
   # shellcheck disable=SC2016
   expect intersect bash -c 'source "$0"; COMP_WORDS=(quoth inter) COMP_CWORD=1; _quoth quoth inter quoth; echo "${COMPREPLY[@]}"' \
     "$1/share/bash-completion/completions/quoth"
