@@ -49,7 +49,7 @@ impl Exit {
     fn for_enrolment(error: &EnrolError) -> Self {
         match error {
             EnrolError::Attester(_) | EnrolError::Randomness => Self::Unavailable,
-            EnrolError::NoCertificate => Self::BadInput,
+            EnrolError::NoCertificate(_) => Self::BadInput,
             _ => Self::Unverified,
         }
     }

@@ -6,6 +6,7 @@ use std::io::{self, IsTerminal, Write};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
+use base64::prelude::*;
 use quoth_boot::{EventLog, Evidence, Explanation, Finding, explain};
 use quoth_enrol::EnrolError;
 use quoth_merkle_commit::Digest;
@@ -18,7 +19,7 @@ use super::read_file;
 use crate::exit::Mismatch;
 use crate::output;
 
-/// A report becomes a pod's termination message, which holds 4,096 bytes and must take another field.
+/// A report becomes a pod's termination message, which holds 4,096 bytes. The rest is for Keylime's key.
 const MAX_REPORT_BYTES: usize = 3399;
 const MAX_REPORTED_DETAILS: usize = 4;
 const FIRMWARE_PCRS: std::ops::Range<u8> = 0..8;
@@ -28,7 +29,6 @@ const UNVERIFIED: &str = "UNVERIFIED: this is a saved event log, which no TPM ha
 
 #[derive(clap::Args)]
 #[command(after_help = "ADDRESS may also be a saved event log, which is then explained offline.")]
-#[command(mut_arg("ek_roots", |roots| roots.required(false)))]
 pub struct Arguments {
     #[command(flatten)]
     challenge: Challenge,
@@ -82,7 +82,7 @@ fn inspect_file(arguments: &Arguments, other: Option<&EventLog>) -> Result<Listi
 
 fn inspect_node(arguments: &Arguments, other: Option<&EventLog>) -> Result<Listing> {
     let node = arguments.challenge.run(None)?;
-    let (subject, certificate) = (Subject::Node(node.key_name), node.ek_certificate.sha256());
+    let (subject, certificate) = (Subject::Node(node.key_name), node.endorsement.sha256());
     let bytes = arguments.challenge.address.event_log().map_err(EnrolError::from)?;
     let log = match &bytes {
         Some(bytes) => EventLog::parse(bytes).map_err(|error| Mismatch(error.to_string()).into()),
@@ -108,7 +108,7 @@ fn inspect_node(arguments: &Arguments, other: Option<&EventLog>) -> Result<Listi
     }
     let listing = Listing::new(heading, &boot, other);
     if let Some(path) = &arguments.report {
-        fs::write(path, report(&subject, certificate, boot.pcrs(), &listing)?)
+        fs::write(path, report(&subject, certificate, node.keylime_key, boot.pcrs(), &listing)?)
             .with_context(|| format!("cannot write {}", path.display()))?;
     }
     Ok(listing)
@@ -131,6 +131,7 @@ fn save(path: &Path, bytes: &[u8], boot: &Evidence) -> Result<()> {
 fn report(
     subject: &Subject,
     certificate: Digest,
+    keylime_key: Option<Vec<u8>>,
     pcrs: &BTreeMap<u8, Digest>,
     full: &Listing,
 ) -> Result<String> {
@@ -138,15 +139,18 @@ fn report(
     let mut short = Listing { findings: full.findings.clone(), values };
     short.findings.iter_mut().for_each(|it| it.details.truncate(MAX_REPORTED_DETAILS));
     loop {
-        let report = output::json(&json!({
+        let mut report = json!({
             "format": 1,
             "subject": subject.to_string(),
             "ek_certificate_sha256": certificate,
             "sha256_pcrs": pcrs,
             "boot": short.text() + "\n",
-        }));
-        if report.len() <= MAX_REPORT_BYTES {
-            return Ok(report);
+        });
+        if output::json(&report).len() <= MAX_REPORT_BYTES {
+            if let Some(key) = keylime_key {
+                report["keylime_key"] = BASE64_STANDARD.encode(key).into();
+            }
+            return Ok(output::json(&report));
         }
         let details =
             short.findings.iter_mut().map(|it| &mut it.details).filter(|it| !it.is_empty());

@@ -7,8 +7,10 @@ use anyhow::{Context, Result, anyhow, ensure};
 use base64::prelude::*;
 use quoth_client::Config;
 use quoth_enrol::Enrolment;
-use quoth_merkle_commit::io::now;
-use quoth_merkle_commit::log::{Lapse, Level, Node, PublicKey, Registry, Statement, Subject};
+use quoth_merkle_commit::io::{Draft, now};
+use quoth_merkle_commit::log::{
+    Lapse, Level, Listing, Node, PublicKey, Registry, Statement, Subject,
+};
 use quoth_merkle_commit::{Digest, Name};
 use serde_json::json;
 
@@ -18,6 +20,9 @@ use super::{inspect, platform, text};
 use crate::output;
 use crate::publisher::{append, writable_log};
 
+/// Stands for the hash of a TPM in an entry whose signer does not vouch for any.
+const NO_TPM: Digest = Digest([0; 32]);
+
 #[derive(clap::Subcommand)]
 pub enum Command {
     /// Challenge a node, explain its boot, and print the PCRs to pin for `quoth platform add`.
@@ -25,6 +30,13 @@ pub enum Command {
     /// Challenge a node and log its attestation key. Run it again to renew.
     #[command(alias = "enrol")]
     Enroll(Enroll),
+    /// End a node's enrolment now. Unlike after `quoth revoke`, it can be enrolled again without root's key.
+    Retire {
+        /// The node's name.
+        name: Name,
+        #[command(flatten)]
+        signer: Signer,
+    },
 }
 
 #[derive(clap::Args)]
@@ -37,10 +49,6 @@ pub struct Enroll {
     /// A platform that the node may boot. It must be running one of them now.
     #[arg(long, value_name = "NAME", required = true)]
     platform: Vec<Name>,
-    /// Accept whichever TPM answers, if the log has none for a node of this name. Only for
-    /// platforms of level dev.
-    #[arg(long)]
-    any_tpm: bool,
     /// Write what was enrolled to this file, as JSON.
     #[arg(long, value_name = "FILE")]
     report: Option<PathBuf>,
@@ -54,16 +62,16 @@ pub fn run(config: impl Fn() -> Result<Config>, command: Command) -> Result<()> 
     match command {
         Command::Inspect(arguments) => inspect::run(arguments),
         Command::Enroll(arguments) => enroll(&config()?, arguments),
+        Command::Retire { name, signer } => retire(&config()?, &name, &signer),
     }
 }
 
 fn enroll(config: &Config, arguments: Enroll) -> Result<()> {
-    let Enroll { challenge, name, platform: platforms, any_tpm, report, lifetime, signer } =
-        arguments;
+    let Enroll { challenge, name, platform: platforms, report, lifetime, signer } = arguments;
     let (key, registry) =
         (signer.key(config, SignerRole::Platform)?, writable_log(config)?.registry()?);
     let boots = platforms.iter().map(|name| match registry.platform(name, now()) {
-        Ok(listed) if any_tpm && listed.entry.level > Level::Dev => {
+        Ok(listed) if challenge.any_tpm && listed.entry.level > Level::Dev => {
             Err(anyhow!("--any-tpm is for level dev, and the platform {name} is above it"))
         }
         Ok(listed) => Ok((name, listed.entry)),
@@ -73,27 +81,28 @@ fn enroll(config: &Config, arguments: Enroll) -> Result<()> {
         Err(lapse) => Err(anyhow!("the platform {name} {lapse}")),
     });
     let boots = boots.collect::<Result<Vec<_>>>()?;
-    let known = certificate_of(&registry, &name, key.public());
+    let (known, is_named) = (tpm_of(&registry, &name, key.public()), challenge.names_its_tpm()?);
     // Whoever can redirect the connection could otherwise have a genuine TPM of their own enrolled.
     ensure!(
-        challenge.names_its_tpm() || known.is_some() || any_tpm,
+        is_named || known.is_some() || challenge.any_tpm,
         "say which TPM is meant with --ek-sha256; `quoth doctor --attester SOCKET` prints it on the node"
     );
 
-    let Enrolment { key_name, attestation_key, ek_certificate, sha256_pcrs } =
-        challenge.run(known.filter(|_| !challenge.names_its_tpm()))?;
+    let Enrolment { key_name, attestation_key, endorsement, sha256_pcrs, .. } =
+        challenge.run(known.filter(|_| !is_named))?;
     let booted = platform::booted(&boots, &sha256_pcrs)?;
     let (subject, expires_at) = (Subject::Node(key_name), lifetime.expires_at());
-    let ek_certificate_sha256 = ek_certificate.sha256();
+    let (ek_certificate_sha256, cloud) = (endorsement.sha256(), endorsement.cloud);
     let facts = json!({
-        "format": 1,
+        "format": 2,
         "subject": subject.to_string(),
         "ek_certificate_sha256": ek_certificate_sha256,
-        "ek_modulus": BASE64_STANDARD.encode(ek_certificate.modulus()),
+        "ek_public": BASE64_STANDARD.encode(endorsement.public_key),
+        "cloud": cloud,
     });
     let summary =
         format!("enrolled {name}, booted as {booted}, until {}: {subject}", text::date(expires_at));
-    let node = Node { name, attestation_key, ek_certificate_sha256, platforms, expires_at };
+    let node = Node { name, attestation_key, ek_certificate_sha256, platforms, expires_at, cloud };
     append(config, &key, subject, &Statement::Node(node))?;
     if let Some(path) = report {
         fs::write(&path, facts.to_string())
@@ -102,19 +111,60 @@ fn enroll(config: &Config, arguments: Enroll) -> Result<()> {
     Ok(output::print(&summary)?)
 }
 
-/// The certificate of the node with this name, if the log has vouched for exactly one such TPM and
-/// has not revoked it. Entries by a key of a lower level are ignored, or that key could choose the
-/// TPM.
-fn certificate_of(registry: &Registry, name: &Name, enroller: &PublicKey) -> Option<Digest> {
-    let level =
-        |key: &PublicKey, subject| registry.standing_grant(&key.label())?.authority_over(subject);
-    let trusted = registry
-        .listings(now())
-        .filter(|it| matches!(it.live_until, Ok(_) | Err(Lapse::Expired | Lapse::SignerExpired)))
-        .filter(|it| level(it.signer, it.subject) >= level(enroller, it.subject));
-    let mut found = trusted.filter_map(|listing| match listing.statement {
-        Statement::Node(node) if node.name == *name => Some(node.ek_certificate_sha256),
-        _ => None,
+fn retire(config: &Config, name: &Name, signer: &Signer) -> Result<()> {
+    let (signer, mut retired) = (&signer.key(config, SignerRole::Platform)?, Vec::new());
+    let outcome = writable_log(config)?.append(|registry, now| {
+        // An entry whose signer's grant has expired would come back with that grant.
+        let due = entries_of(registry, name, now).filter(|(_, node)| now < node.expires_at);
+        let drafts = due.map(|(listing, node)| {
+            let mut node = Node { expires_at: now, ..node.clone() };
+            // Or a renewal would take this key's word for a TPM that a weaker key chose.
+            if is_weaker(registry, &listing, signer.public()) {
+                node.ek_certificate_sha256 = NO_TPM;
+            }
+            Draft { signer, subject: listing.subject.clone(), statement: Statement::Node(node) }
+        });
+        let drafts: Vec<_> = drafts.collect();
+        retired = drafts.iter().map(|draft| draft.subject.to_string()).collect();
+        anyhow::Ok(drafts)
     });
+    outcome.with_context(|| {
+        format!("cannot retire {name} with the key {}", signer.public().label())
+    })?;
+    Ok(output::print(&match retired.is_empty() {
+        true => format!("{name} has no enrolment to end"),
+        false => format!("retired {name}: {}", retired.join(", ")),
+    })?)
+}
+
+/// The hash of the TPM of the node with this name, if the log has vouched for exactly one. Entries by
+/// a key of a lower level are ignored, or that key could choose the TPM.
+fn tpm_of(registry: &Registry, name: &Name, enroller: &PublicKey) -> Option<Digest> {
+    let mut found = entries_of(registry, name, now())
+        .filter(|(listing, _)| !is_weaker(registry, listing, enroller))
+        .map(|(_, node)| node.ek_certificate_sha256)
+        .filter(|&hash| hash != NO_TPM);
     found.next().filter(|&first| found.all(|other| other == first))
+}
+
+/// The entries of the node with this name that are live or have only expired.
+fn entries_of<'a>(
+    registry: &'a Registry,
+    name: &Name,
+    now: u64,
+) -> impl Iterator<Item = (Listing<'a>, &'a Node)> {
+    let standing = registry
+        .listings(now)
+        .filter(|it| matches!(it.live_until, Ok(_) | Err(Lapse::Expired | Lapse::SignerExpired)));
+    standing.filter_map(move |listing| match listing.statement {
+        Statement::Node(node) if node.name == *name => Some((listing, node)),
+        _ => None,
+    })
+}
+
+/// Whether the entry's signer has a lower level than this key.
+fn is_weaker(registry: &Registry, listing: &Listing, than: &PublicKey) -> bool {
+    let level =
+        |key: &PublicKey| registry.standing_grant(&key.label())?.authority_over(listing.subject);
+    level(listing.signer) < level(than)
 }

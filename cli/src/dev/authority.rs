@@ -43,7 +43,7 @@ pub fn open(dir: &Path) -> Result<Authority> {
 /// Logs the grants, the enclaves of these schemes, the platform and the node, unless the log has
 /// them already.
 pub fn vouch_for(keys: &Authority, node: Enrolment, enclaves: &[(&str, Digest)]) -> Result<()> {
-    let Enrolment { key_name, attestation_key, ek_certificate, sha256_pcrs } = node;
+    let Enrolment { key_name, attestation_key, endorsement, sha256_pcrs, .. } = node;
     let (now, name): (u64, Name) = (now(), "dev".parse()?);
     let (soon, expires_at) = (now + RENEW_WITHIN, now + LIFETIME);
     let mut log = keys.log.open()?;
@@ -67,8 +67,15 @@ pub fn vouch_for(keys: &Authority, node: Enrolment, enclaves: &[(&str, Digest)])
         entries.push((Subject::Platform(name.clone()), Statement::Platform(platform)));
     }
     if registry.node(&key_name, soon).is_err() {
-        let (ek_certificate_sha256, platforms) = (ek_certificate.sha256(), vec![name.clone()]);
-        let node = Node { name, attestation_key, ek_certificate_sha256, platforms, expires_at };
+        let (ek_certificate_sha256, platforms) = (endorsement.sha256(), vec![name.clone()]);
+        let node = Node {
+            name,
+            attestation_key,
+            ek_certificate_sha256,
+            platforms,
+            expires_at,
+            cloud: None,
+        };
         entries.push((Subject::Node(key_name), Statement::Node(node)));
     }
 

@@ -129,7 +129,7 @@ fn start(
     children.start_listener("the attester", command)?;
 
     let enrolment = progress::step("enrolling it", || {
-        quoth_enrol::enrol(attester, &tpm.authorities, None, now())
+        quoth_enrol::enrol(attester, &tpm.authorities, &[], now())
     })?;
     let mut releases = Vec::new();
     for Engine { scheme, enclave, .. } in Engines::BUILT_IN.iter() {

@@ -34,7 +34,7 @@ fn garbage_is_refused_and_disturbs_nobody() {
     let unknown_enclave =
         Control::Open { handle: Handle([0; 16]), nonce: Nonce([0; 32]), pcrs: [].into() };
     assert!(refusal(&|c| c.send(&unknown_enclave).unwrap()).contains("no such enclave"));
-    assert!(lab.node.attester.activate(vec![1; 68], vec![2; 256]).is_err());
+    assert!(lab.node.attester.activate(Default::default(), vec![1; 68], vec![2; 256]).is_err());
 
     let _silent = UnixStream::connect(&lab.node.attester.0).unwrap();
     assert_eq!(lab.verdict(|exchange| served.answer(exchange)), Ok(Level::Host));
@@ -87,9 +87,9 @@ fn restarts_keep_the_key_and_leak_nothing_in_the_tpm() {
     for _ in 0..6 {
         let mut node = NodeProcess::start(&lab.dev, "restarted", &[]);
         let enrolment =
-            quoth_enrol::enrol(&node.attester, &lab.dev.authorities(), None, now()).unwrap();
+            quoth_enrol::enrol(&node.attester, &lab.dev.authorities(), &[], now()).unwrap();
         assert_eq!(enrolment.key_name, lab.enrolment.key_name);
-        assert!(node.attester.activate(vec![1; 68], vec![2; 256]).is_err());
+        assert!(node.attester.activate(Default::default(), vec![1; 68], vec![2; 256]).is_err());
         node.process.stop(Signal::KILL);
     }
     for kind in ["transient", "loaded-session"] {

@@ -10,9 +10,9 @@ use quoth_wire::{Attester, Channel, Control, Identity};
 
 use crate::support::{Dev, Lab, NodeProcess};
 
-/// Enrols the lab's node, with `alter` changing each of its answers.
-fn enrol_through(
-    lab: &Lab,
+/// Enrols a node, with `alter` changing each of its answers.
+pub fn enrol_through(
+    attester: &Attester,
     authorities: &Authorities,
     alter: impl Fn(Control) -> Control + Sync,
 ) -> Result<Enrolment, EnrolError> {
@@ -24,7 +24,7 @@ fn enrol_through(
             for stream in
                 listener.incoming().flatten().take_while(|_| !finished.load(Ordering::SeqCst))
             {
-                let upstream = UnixStream::connect(&lab.node.attester.0).unwrap();
+                let upstream = UnixStream::connect(&attester.0).unwrap();
                 let [mut enroller, mut node] =
                     [&stream, &upstream].map(|end| Channel { input: end, output: end });
                 node.send(&enroller.receive_control().unwrap()).unwrap();
@@ -34,7 +34,7 @@ fn enrol_through(
                 enroller.send(&alter(answer)).unwrap();
             }
         });
-        let outcome = enrol(&Attester(path.clone()), authorities, None, now());
+        let outcome = enrol(&Attester(path.clone()), authorities, &[], now());
         finished.store(true, Ordering::SeqCst);
         UnixStream::connect(&path).unwrap();
         outcome
@@ -47,7 +47,7 @@ fn a_node_must_prove_its_certificate_its_key_and_its_pcrs() {
     let others = NodeProcess::start(&other, "attester", &[]).attester.identify().unwrap();
     let (ours, theirs) = (lab.dev.authorities(), other.authorities());
     let with_identity = |authorities, change: &(dyn Fn(&mut Identity) + Sync)| {
-        enrol_through(&lab, authorities, |mut answer| {
+        enrol_through(&lab.node.attester, authorities, |mut answer| {
             if let Control::Identity(identity) = &mut answer {
                 change(identity);
             }
@@ -57,16 +57,16 @@ fn a_node_must_prove_its_certificate_its_key_and_its_pcrs() {
 
     let padded =
         with_identity(&ours, &|identity| identity.ek_certificate.extend([0xff; 100])).unwrap();
-    assert_eq!(padded.ek_certificate.sha256(), lab.enrolment.ek_certificate.sha256());
+    assert_eq!(padded.endorsement.sha256(), lab.enrolment.endorsement.sha256());
 
     // Both makers have the same names, so only the signatures tell them apart.
     let unrooted =
         Authorities { roots: theirs.roots.clone(), intermediates: ours.intermediates.clone() };
-    assert!(matches!(with_identity(&theirs, &|_| {}), Err(EnrolError::UntrustedChain)));
-    assert!(matches!(with_identity(&unrooted, &|_| {}), Err(EnrolError::UntrustedChain)));
+    assert!(matches!(with_identity(&theirs, &|_| {}), Err(EnrolError::UntrustedChain(_))));
+    assert!(matches!(with_identity(&unrooted, &|_| {}), Err(EnrolError::UntrustedChain(_))));
     assert!(matches!(
-        enrol(&lab.node.attester, &ours, None, 1_000_000),
-        Err(EnrolError::UntrustedChain)
+        enrol(&lab.node.attester, &ours, &[], 1_000_000),
+        Err(EnrolError::UntrustedChain(_))
     ));
     assert!(matches!(
         with_identity(&ours, &|id| id.ek_certificate.truncate(99)),
@@ -84,13 +84,13 @@ fn a_node_must_prove_its_certificate_its_key_and_its_pcrs() {
         with_identity(&ours, &|id| id.attestation_key = others.attestation_key.clone());
     assert!(matches!(anothers_key, Err(EnrolError::Activation)));
 
-    let skipped = enrol_through(&lab, &ours, |answer| match answer {
+    let skipped = enrol_through(&lab.node.attester, &ours, |answer| match answer {
         Control::Activated(_) => Control::Activated(vec![0; 32]),
         other => other,
     });
     assert!(matches!(skipped, Err(EnrolError::Activation)));
 
-    let busy = enrol_through(&lab, &ours, |answer| match answer {
+    let busy = enrol_through(&lab.node.attester, &ours, |answer| match answer {
         Control::Activated(_) => Control::Refused("too many enrollers are waiting".into()),
         other => other,
     });
@@ -98,7 +98,7 @@ fn a_node_must_prove_its_certificate_its_key_and_its_pcrs() {
 
     let old_quote = lab.node.attester.enrolment_quote([0; 32]).unwrap();
     for replay in [true, false] {
-        let outcome = enrol_through(&lab, &ours, |answer| match answer {
+        let outcome = enrol_through(&lab.node.attester, &ours, |answer| match answer {
             Control::Quoted(_) if replay => Control::Quoted(old_quote.clone()),
             Control::Quoted(mut quote) => {
                 quote.pcrs.insert(4, Digest([1; 32]));

@@ -5,12 +5,14 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 use base64::prelude::*;
-use quoth_enrol::{Authorities, EndorsementCertificate, EnrolError};
+use quoth_enrol::{Authorities, Endorsement, certificates};
 use quoth_merkle_commit::{Digest, tree};
 use quoth_receipt::tpm::{AttestationKey, Quote, QuoteError};
 use serde_json::Value;
-use x509_parser::prelude::{FromDer, SubjectPublicKeyInfo, parse_x509_pem};
+use x509_parser::prelude::{FromDer, SubjectPublicKeyInfo, X509Certificate, parse_x509_pem};
 use x509_parser::public_key::PublicKey;
+
+use crate::support::program;
 
 fn vector(name: &str) -> Vec<u8> {
     std::fs::read(Path::new(env!("QUOTH_VECTORS")).join(name)).unwrap()
@@ -104,20 +106,64 @@ fn real_endorsement_certificates_parse_and_sts_chain_verifies_as_of_2020() {
     let [headed, root, st_root, intermediate] =
         ["ek-with-nv-header.cer", "ca-globalsign-root.crt", "ca-root.crt", "ca-intermediate.crt"]
             .map(|name| vector(&format!("tpm/st-{name}")));
-    let [nuvoton, st] = [&padded, &headed].map(|it| EndorsementCertificate::parse(it).unwrap());
+    let [nuvoton, st] =
+        [&padded, &headed].map(|it| Endorsement::from_certificates(it).unwrap().remove(0));
     assert_eq!(nuvoton.sha256(), Digest::of(&padded[..4 + 0x388]));
     assert_eq!(st.sha256(), Digest::of(&headed[7..]));
-    assert!(nuvoton.issuer().contains("Nuvoton TPM Root CA 2010"));
+    assert!(nuvoton.issuer().unwrap().contains("Nuvoton TPM Root CA 2010"));
+    assert_eq!([&nuvoton.cloud, &st.cloud], [&None; 2]);
 
+    let [nuvoton, st] = [&nuvoton, &st].map(|it| it.certificate().unwrap());
     let mut makers = Authorities { roots: vec![root], intermediates: vec![st_root, intermediate] };
-    makers.verify(&st, IN_2020).unwrap();
-    let mut altered = headed.clone();
+    makers.verify(st, IN_2020).unwrap();
+    let mut altered = st.to_vec();
     altered[400] ^= 1;
-    let altered = EndorsementCertificate::parse(&altered).unwrap();
-    let mut refusals = [(&st, IN_2025), (&altered, IN_2020), (&nuvoton, IN_2020)]
-        .map(|(certificate, now)| makers.verify(certificate, now))
-        .into_iter();
-    assert!(refusals.all(|it| matches!(it, Err(EnrolError::UntrustedChain))));
+    assert_refusal(&makers, st, IN_2025, "it expired on");
+    assert_refusal(&makers, &altered, IN_2020, "the signature does not hold");
+    assert_refusal(&makers, nuvoton, IN_2020, "Nuvoton TPM Root CA 2010");
     makers.intermediates.remove(0);
-    assert!(matches!(makers.verify(&st, IN_2020), Err(EnrolError::UntrustedChain)));
+    assert_refusal(&makers, st, IN_2020, "STM TPM EK Root CA\" is missing");
+
+    for certificate in [nuvoton, st] {
+        default_makers().verify(certificate, IN_2020).unwrap();
+    }
+}
+
+#[test]
+#[ignore = "needs the folder QUOTH_VECTORS"]
+fn nuvotons_root_on_p521_has_signed_its_authority_with_sha384() {
+    const IN_2026: u64 = 1_780_000_000;
+    let authority = &certificates(&vector("tpm/nuvoton-ca.pem")).unwrap()[0];
+    let nuvoton = Authorities::from_pem(&vector("tpm/nuvoton-root.pem"), &[]).unwrap();
+    nuvoton.verify(authority, IN_2026).unwrap();
+    default_makers().verify(authority, IN_2026).unwrap();
+    let mut altered = authority.clone();
+    *altered.last_mut().unwrap() ^= 1;
+    assert_refusal(&nuvoton, &altered, IN_2026, "the signature does not hold");
+    let url = "https://www.nuvoton.com/security/NTC-TPM-EK-Cert/NPCTxxxECC521RootCA.cer";
+    assert_refusal(&Authorities::default(), authority, IN_2026, url);
+}
+
+#[test]
+fn the_default_makers_all_load_when_joined_without_newlines_and_none_is_for_tests() {
+    let file = std::fs::read_to_string(program("tpm-makers.pem")).unwrap();
+    let (names, lines): (Vec<_>, Vec<_>) = file.lines().partition(|line| line.starts_with('#'));
+    let joined = lines.join("\n").replace("-\n-", "--");
+    let loaded = certificates(joined.as_bytes()).unwrap();
+    assert_eq!([names.len(), loaded.len(), joined.matches("-----\n").count()], [279; 3]);
+    for der in loaded {
+        let subject = X509Certificate::from_der(&der).unwrap().1.subject().to_string();
+        let words = ["test", "debug", "pre_prod", "simul", "swtpm", "virtual", "vtpm"];
+        assert!(!words.iter().any(|word| subject.to_lowercase().contains(word)), "{subject}");
+    }
+}
+
+fn default_makers() -> Authorities {
+    Authorities::from_pem(&std::fs::read(program("tpm-makers.pem")).unwrap(), &[]).unwrap()
+}
+
+#[track_caller]
+fn assert_refusal(makers: &Authorities, certificate: &[u8], now: u64, cause: &str) {
+    let said = makers.verify(certificate, now).unwrap_err().to_string();
+    assert!(said.contains(cause), "{said}");
 }

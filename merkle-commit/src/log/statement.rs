@@ -135,12 +135,16 @@ pub struct Node {
     /// The key's `TPMT_PUBLIC`.
     #[serde(with = "hex")]
     pub attestation_key: Vec<u8>,
-    /// The hash of the endorsement key's certificate.
+    /// Names the TPM: the hash of its endorsement certificate, or of the key that stands for one.
     pub ek_certificate_sha256: Digest,
     /// The platforms that the node may boot.
     pub platforms: Vec<Name>,
     /// From this Unix time on, the enrolment does not count.
     pub expires_at: u64,
+    /// The provider that runs the TPM and so is trusted, unless the TPM is a chip. Any name is
+    /// understood, so that a new cloud needs no new clients.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cloud: Option<Name>,
 }
 
 /// The subject no longer counts. A dataset can come back as a new version, and anything else

@@ -147,6 +147,7 @@ fn node(rng: &mut StdRng) -> (Subject, Statement) {
         ek_certificate_sha256: digest(rng),
         platforms: vec![name(rng); size(rng, 32)],
         expires_at: pick(rng, &[0, u64::MAX]),
+        cloud: rng.random_bool(0.5).then(|| name(rng)),
     };
     (Subject::Node(vec![0xcd; size(rng, 66)]), Statement::Node(node))
 }

@@ -1,7 +1,7 @@
 //! The conversations of an enroller, and the TCP listener that serves those and nothing else.
 //!
 //! They reveal only what enrolment puts in the log or shows to anyone: the certificates, the public
-//! key, the PCRs and the event log. They do occupy the TPM, so callers from the network take turns.
+//! keys, the PCRs and the event log. They do occupy the TPM, so callers from the network take turns.
 
 use std::io::{Read, Write};
 use std::net::TcpListener;
@@ -37,9 +37,15 @@ pub struct Place<'a>(&'a EnrolmentQueue);
 pub fn answer(signer: &Signer, question: Control) -> Result<Option<Control>> {
     Ok(Some(match question {
         Control::Identify => Control::Identity(signer.with_tpm(|tpm| tpm.identity())?),
-        Control::Activate { credential, encrypted_seed } => Control::Activated(
-            signer.with_tpm(move |tpm| tpm.activate(&credential, &encrypted_seed))?,
+        Control::ReadEk(template) => {
+            Control::Ek(signer.with_tpm(move |tpm| tpm.read_ek(template))?)
+        }
+        Control::Activate { template, credential, encrypted_seed } => Control::Activated(
+            signer.with_tpm(move |tpm| tpm.activate(template, &credential, &encrypted_seed))?,
         ),
+        Control::Certify { key, nonce } => {
+            Control::Certified(signer.with_tpm(move |tpm| tpm.certify(key, &nonce.0))?)
+        }
         Control::Enrol { nonce } => {
             Control::Quoted(signer.with_tpm(move |tpm| tpm.quote_enrolment(&nonce.0))?)
         }

@@ -132,7 +132,8 @@ fn unproven(config: &Config, registry: &Registry, levels: &[Level], now: u64) ->
 fn expiry(Listing { subject, statement, live_until, .. }: &Listing, now: u64) -> Option<Finding> {
     let (expires_at, remedy) = match statement {
         Statement::Grant(grant) => (grant.expires_at, "quoth key renew"),
-        Statement::Node(node) => (node.expires_at, "quoth node enroll"),
+        // A node that has expired may have been retired, and then needs no remedy.
+        Statement::Node(node) if now < node.expires_at => (node.expires_at, "quoth node enroll"),
         _ => return None,
     };
     let is_due = matches!(live_until, Ok(_) | Err(Lapse::Expired))

@@ -5,11 +5,12 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use quoth_enrol::{EndorsementCertificate, certificates};
+use quoth_enrol::{Endorsement, certificates};
 use quoth_wire::{Attester, WireError};
 use rustix::fs::{Access, access};
 
 use super::Finding;
+use crate::admin::challenge::MAKERS;
 
 const OLDEST_KERNEL: (u32, u32) = (5, 11);
 const ATTESTER: &str = "quoth-attester";
@@ -31,6 +32,10 @@ pub fn machine(is_node: bool) -> Vec<Finding> {
     let path = env::var_os("PATH").unwrap_or_default();
     let is_installed = |name| env::split_paths(&path).any(|folder| folder.join(name).is_file());
     let wishes = [
+        (
+            sibling(MAKERS).is_file(),
+            "tpm-makers.pem beside this program, to enrol without --ek-roots",
+        ),
         (has_fast_kernels(), "AVX2 and FMA, without which enclaves are slower"),
         (
             ["swtpm", "swtpm_setup", "setpriv"].into_iter().all(is_installed),
@@ -84,19 +89,22 @@ pub fn attester(attester: &Attester) -> Vec<Finding> {
         }
         Err(error) => return vec![Finding::Lacks(format!("an attester that answers: {error}"))],
     };
-    match EndorsementCertificate::parse(&identity.ek_certificate) {
-        Ok(certificate) => {
-            let stored = certificates(&identity.ek_chain).map_or(0, |chain| chain.len());
-            vec![
-                Finding::Ok(format!("enrol it with --ek-sha256 {}", certificate.sha256())),
-                Finding::Ok(format!("its certificate was issued by {}", certificate.issuer())),
-                Finding::Ok(format!("intermediate certificates stored on the TPM: {stored}")),
-            ]
-        }
-        Err(_) => vec![Finding::Note(
-            "it has no usable endorsement certificate; enrol it with --ek-certificate".into(),
-        )],
-    }
+    let Ok(Some(endorsement)) = Endorsement::stored(&identity) else {
+        return vec![Finding::Note(
+            "it has no usable endorsement certificate; `quoth node inspect` says what to give instead".into(),
+        )];
+    };
+    let (issuer, stored) = (endorsement.issuer(), certificates(&identity.ek_chain));
+    let said = [
+        Some(format!("enrol it with --ek-sha256 {}", endorsement.sha256())),
+        issuer.map(|issuer| format!("its certificate was issued by {issuer}")),
+        Some(format!(
+            "intermediate certificates stored on the TPM: {}",
+            stored.map_or(0, |it| it.len())
+        )),
+        endorsement.cloud.map(|cloud| format!("it is a virtual TPM, which {cloud} runs")),
+    ];
+    said.into_iter().flatten().map(Finding::Ok).collect()
 }
 
 fn sibling(name: &str) -> PathBuf {

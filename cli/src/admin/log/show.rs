@@ -73,7 +73,8 @@ pub fn summary(statement: &Statement) -> String {
         Statement::Platform(it) => format!("level {}, PCRs {:?}", it.level, it.sha256_pcrs.keys()),
         Statement::Node(it) => {
             let (platforms, until) = (text::names(&it.platforms), text::date(it.expires_at));
-            format!("{} may boot {platforms} until {until}", it.name)
+            let cloud = it.cloud.as_ref().map(|cloud| format!(", with a virtual TPM of {cloud},"));
+            format!("{}{} may boot {platforms} until {until}", it.name, cloud.unwrap_or_default())
         }
         Statement::Revocation(it) | Statement::Reset(it) => it.reason.clone(),
     }

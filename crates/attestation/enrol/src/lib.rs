@@ -1,23 +1,30 @@
 //! Enrolment: the evidence that an attestation key lives in a genuine TPM.
 //!
-//! The maker's certificate vouches for the endorsement key. A secret is encrypted to that key and
-//! bound to the attestation key's name, so only a TPM that holds both can return it. A quote then
-//! shows how the node booted.
+//! The maker's certificate, or a cloud's API, vouches for the endorsement key. A secret is encrypted
+//! to that key and bound to the attestation key's name, so only a TPM that holds both can return it.
+//! Azure vouches for a key that signs instead, and that key certifies ours. A quote then shows how
+//! the node booted.
 
-mod certificate;
 mod chain;
+mod choice;
 mod credential;
+mod encoding;
+mod endorsement;
+mod key;
 
 use std::collections::BTreeMap;
 
 use quoth_merkle_commit::Digest;
 use quoth_receipt::enrolment_digest;
 use quoth_receipt::tpm::{AttestationKey, KeyError, Quote, QuoteError};
-use quoth_wire::{Attester, Identity, WireError};
+use quoth_wire::{Attester, EkTemplate, KeyCertificate, KeyToCertify, WireError};
 use subtle::ConstantTimeEq;
 
-pub use certificate::{EndorsementCertificate, certificates};
 pub use chain::Authorities;
+pub use encoding::certificates;
+pub use endorsement::Endorsement;
+use endorsement::Source;
+use key::Key;
 
 /// What a node proved.
 #[derive(Debug)]
@@ -26,8 +33,10 @@ pub struct Enrolment {
     pub key_name: Vec<u8>,
     /// Its `TPMT_PUBLIC`.
     pub attestation_key: Vec<u8>,
-    /// The endorsement key's certificate, which was checked.
-    pub ek_certificate: EndorsementCertificate,
+    /// What vouches for the TPM, which was checked.
+    pub endorsement: Endorsement,
+    /// The `TPM2B_PUBLIC` of the node agent's key for Keylime, if this same TPM holds one.
+    pub keylime_key: Option<Vec<u8>>,
     /// The node's boot measurements. Whether they are good ones is the enroller's decision.
     pub sha256_pcrs: BTreeMap<u8, Digest>,
 }
@@ -38,28 +47,51 @@ pub struct Enrolment {
 pub enum EnrolError {
     #[error("cannot talk to the attester: {}", quoth_printable::excerpt(&.0.to_string()))]
     Attester(WireError),
+    /// It holds the address at which the maker publishes the certificate, if there is one.
     #[error(
-        "the TPM stores no endorsement certificate; get it from the maker, and supply the file"
+        "the TPM stores no endorsement certificate, and none was given for it; {}",
+        match .0 {
+            Some(url) => format!("download it from {url} and give it with --ek-certificate"),
+            None => "give the maker's with --ek-certificate, or a cloud's key with --ek-public".into(),
+        }
     )]
-    NoCertificate,
+    NoCertificate(Option<String>),
     #[error("a certificate is malformed")]
     MalformedCertificate,
-    #[error("the endorsement key's certificate has no valid chain to a trusted maker")]
-    UntrustedChain,
-    #[error("the certificate is not that of an RSA 2048 endorsement key")]
+    #[error("PEM block {0} is damaged, or is not a certificate")]
+    DamagedPem(usize),
+    #[error(
+        "it is not one RSA 2048 or 3072 or ECC P-256 or P-384 public key, in PEM, DER or base64"
+    )]
+    MalformedKey,
+    #[error("the TPM's certificate has no valid chain to a trusted maker: {0}")]
+    UntrustedChain(String),
+    #[error(
+        "the certificate is not that of an RSA 2048 or 3072 or ECC P-256 or P-384 endorsement key"
+    )]
     NotAnEndorsementKey,
+    #[error("the certificate in Azure's NV index is not that of an attestation key")]
+    NotAzuresKey,
     #[error(transparent)]
     Key(#[from] KeyError),
     #[error(
         "the node did not show that one TPM holds both the endorsement key and the attestation key"
     )]
     Activation,
+    #[error("the node did not show that the key which Azure certified shares a TPM with ours")]
+    AzureCertification,
+    #[error("the node did not show that its TPM holds the key for Keylime")]
+    KeylimeCertification,
+    #[error("the key for Keylime is unfit, so remove it from the TPM: {0}")]
+    KeylimeKey(KeyError),
     #[error(transparent)]
     Quote(#[from] QuoteError),
     #[error("the node's quote does not cover this enrolment and the PCR values that it reported")]
     UnrelatedQuote,
-    #[error("another TPM answered than the one that was meant: its certificate's hash is {0}")]
+    #[error("another TPM answered than the one that was meant: its hash is {0}")]
     OtherTpm(Digest),
+    #[error("another TPM answered than the one that was meant: it lacks the key in --ek-public")]
+    OtherKey,
     #[error("the node did not boot as any of its platforms: {0}")]
     UnknownBoot(String),
     #[error("the operating system gave no randomness")]
@@ -74,37 +106,30 @@ impl From<WireError> for EnrolError {
 
 /// Challenges a node. Nothing that it says is trusted, so the connection needs no protection.
 ///
-/// A certificate that is `supplied` takes the place of the one in its TPM. `now` is in Unix seconds.
+/// Of the endorsements that are `supplied`, the one for this TPM takes the place of the certificate
+/// that it stores. `now` is in Unix seconds.
 pub fn enrol(
     node: &Attester,
     authorities: &Authorities,
-    supplied: Option<EndorsementCertificate>,
+    supplied: &[Endorsement],
     now: u64,
 ) -> Result<Enrolment, EnrolError> {
-    let Identity { ek_certificate, ek_chain, attestation_key } = node.identify()?;
-    let certificate = match supplied {
-        Some(certificate) => certificate,
-        None if ek_certificate.is_empty() => return Err(EnrolError::NoCertificate),
-        None => EndorsementCertificate::parse(&ek_certificate)?,
-    };
-    let mut authorities = authorities.clone();
-    authorities.intermediates.extend(certificates(&ek_chain).unwrap_or_default());
-    authorities.verify(&certificate, now)?;
-    let key = AttestationKey::parse(&attestation_key)?;
-
-    // The endorsement key is taken from the certificate, never from the node's word.
-    let secret = random()?;
-    let (credential, encrypted_seed) = credential::make(&certificate.key, key.name(), &secret)?;
-    match node.activate(credential, encrypted_seed) {
-        Ok(returned) if returned.ct_eq(&secret).into() => {}
-        Ok(_) | Err(WireError::Unexpected) => return Err(EnrolError::Activation),
-        Err(WireError::Refused(reason)) if reason.starts_with(quoth_wire::REFUSED_BY_TPM) => {
-            return Err(EnrolError::Activation);
-        }
-        Err(error) => return Err(error.into()),
+    let identity = node.identify()?;
+    let (endorsement, template) = choice::choose(node, &identity, supplied)?;
+    if let Some(certificate) = endorsement.certificate() {
+        let mut authorities = authorities.clone();
+        authorities.intermediates.extend(certificates(&identity.ek_chain).unwrap_or_default());
+        authorities.verify(certificate, now)?;
     }
+    let (key, nonce) = (AttestationKey::parse(&identity.attestation_key)?, random()?);
+    // The endorsed key is taken from the endorsement, never from the node's word.
+    match endorsement.source {
+        Source::Azure(_) => have_azure_certify(node, &endorsement.key, &key, nonce)?,
+        _ => activate(node, &endorsement.key, template, &key)?,
+    }
+    let keylime_key = identity.has_keylime_key.then(|| certify_keylime_key(node, &key, nonce));
+    let keylime_key = keylime_key.transpose()?;
 
-    let nonce = random()?;
     let quoted = node.enrolment_quote(nonce)?;
     let quote = Quote::verify(&key, &quoted.attest, &quoted.signature)?;
     if quote.qualifying_data() != enrolment_digest(&nonce).0 || !quote.attests(&quoted.pcrs) {
@@ -112,10 +137,69 @@ pub fn enrol(
     }
     Ok(Enrolment {
         key_name: key.name().to_vec(),
-        attestation_key,
-        ek_certificate: certificate,
+        attestation_key: identity.attestation_key,
+        endorsement,
+        keylime_key,
         sha256_pcrs: quoted.pcrs,
     })
+}
+
+fn activate(
+    node: &Attester,
+    endorsement_key: &Key,
+    template: EkTemplate,
+    key: &AttestationKey,
+) -> Result<(), EnrolError> {
+    let secret = random()?;
+    let (credential, encrypted_seed) = credential::make(endorsement_key, key.name(), &secret)?;
+    match unless_refused(node.activate(template, credential, encrypted_seed))? {
+        Some(returned) if returned.ct_eq(&secret).into() => Ok(()),
+        _ => Err(EnrolError::Activation),
+    }
+}
+
+fn have_azure_certify(
+    node: &Attester,
+    endorsed: &Key,
+    key: &AttestationKey,
+    nonce: [u8; 32],
+) -> Result<(), EnrolError> {
+    if let Some(KeyCertificate { other_key, attest, signature }) =
+        unless_refused(node.certify(KeyToCertify::Attestation, nonce))?
+        && let (Ok(azures), Key::Rsa(endorsed)) = (AttestationKey::parse(&other_key), endorsed)
+        && azures.is_rsa_key(endorsed)
+        && azures.has_certified(key, enrolment_digest(&nonce), &attest, &signature)
+    {
+        return Ok(());
+    }
+    Err(EnrolError::AzureCertification)
+}
+
+/// Returns the key's `TPM2B_PUBLIC`. Keylime's quotes need the same attributes as ours.
+fn certify_keylime_key(
+    node: &Attester,
+    key: &AttestationKey,
+    nonce: [u8; 32],
+) -> Result<Vec<u8>, EnrolError> {
+    let certificate = unless_refused(node.certify(KeyToCertify::Keylime, nonce))?;
+    let KeyCertificate { other_key, attest, signature } =
+        certificate.ok_or(EnrolError::KeylimeCertification)?;
+    let keylimes = AttestationKey::parse(&other_key).map_err(EnrolError::KeylimeKey)?;
+    if !key.has_certified(&keylimes, enrolment_digest(&nonce), &attest, &signature) {
+        return Err(EnrolError::KeylimeCertification);
+    }
+    Ok(credential::sized(&other_key))
+}
+
+/// `None` if the node cannot do what was asked. A node that is busy or away is an error.
+fn unless_refused<T>(answer: Result<T, WireError>) -> Result<Option<T>, EnrolError> {
+    match answer {
+        Err(WireError::Unexpected) => Ok(None),
+        Err(WireError::Refused(reason)) if reason.starts_with(quoth_wire::REFUSED_BY_TPM) => {
+            Ok(None)
+        }
+        answer => Ok(Some(answer?)),
+    }
 }
 
 fn random() -> Result<[u8; 32], EnrolError> {

@@ -2,13 +2,11 @@
 
 use p256::ecdsa::signature::Signer;
 use p256::ecdsa::{Signature, SigningKey};
-use quoth_enrol::{Authorities, EndorsementCertificate, EnrolError};
+use quoth_enrol::{Authorities, Endorsement, EnrolError};
 
 const NOW: u64 = 1_800_000_000;
 const SEQUENCE: u8 = 0x30;
 const ECDSA_WITH_SHA256: &str = "300a06082a8648ce3d040302";
-const ECDSA_WITH_SHA512: &str = "300a06082a8648ce3d040304";
-const P521_KEY: &str = "301006072a8648ce3d020106052b81040023";
 const P256_KEY: &str = "301306072a8648ce3d020106082a8648ce3d030107";
 const RSA_KEY: &str = "300d06092a864886f70d0101010500";
 
@@ -46,31 +44,18 @@ fn key(number: u8) -> SigningKey {
     SigningKey::from_slice(&[number; 32]).unwrap()
 }
 
-/// The authority with this number has a key on P-521.
-const ON_P521: u8 = 21;
-
-fn p521_key() -> p521::ecdsa::SigningKey {
-    p521::ecdsa::SigningKey::from_slice(&[1; 66]).unwrap()
-}
-
 fn issue(issuer: u8, is_sorted: bool, subject: &[u8], key_info: &[u8], extension: &str) -> Vec<u8> {
     let validity = der(SEQUENCE, &[b"\x17\x0d200101000000Z", b"\x17\x0d400101000000Z"]);
     let extensions = der(0xa3, &[&der(SEQUENCE, &[&bytes(extension)])]);
-    let algorithm = bytes(if issuer == ON_P521 { ECDSA_WITH_SHA512 } else { ECDSA_WITH_SHA256 });
+    let algorithm = bytes(ECDSA_WITH_SHA256);
     let version_and_serial = bytes("a003020102020101");
     let issuer_name = name(issuer, is_sorted);
     let signed = der(
         SEQUENCE,
         &[&version_and_serial, &algorithm, &issuer_name, &validity, subject, key_info, &extensions],
     );
-    let signature = match issuer {
-        ON_P521 => Signer::<p521::ecdsa::Signature>::sign(&p521_key(), &signed)
-            .to_der()
-            .as_bytes()
-            .to_vec(),
-        _ => Signer::<Signature>::sign(&key(issuer), &signed).to_der().as_bytes().to_vec(),
-    };
-    der(SEQUENCE, &[&signed, &algorithm, &der(3, &[&[0], &signature])])
+    let signature = Signer::<Signature>::sign(&key(issuer), &signed).to_der();
+    der(SEQUENCE, &[&signed, &algorithm, &der(3, &[&[0], signature.as_bytes()])])
 }
 
 fn authority(issuer: u8, subject: u8, extension: &str) -> Vec<u8> {
@@ -88,7 +73,7 @@ fn endorsement(issuer: u8, is_sorted: bool, extension: &str) -> Vec<u8> {
 /// The root is number 1.
 fn is_trusted(certificate: &[u8], root_extension: &str, intermediates: Vec<Vec<u8>>) -> bool {
     let authorities = Authorities { roots: vec![authority(1, 1, root_extension)], intermediates };
-    authorities.verify(&EndorsementCertificate::parse(certificate).unwrap(), NOW).is_ok()
+    authorities.verify(certificate, NOW).is_ok()
 }
 
 #[test]
@@ -98,18 +83,6 @@ fn an_unsorted_issuer_is_accepted_and_its_original_bytes_are_verified() {
     let tidied =
         hex::encode(&unsorted).replace(&hex::encode(name(1, false)), &hex::encode(name(1, true)));
     assert!(!is_trusted(&bytes(&tidied), AUTHORITY, vec![]));
-}
-
-#[test]
-fn a_root_on_p521_is_verified() {
-    let point = p521_key().verifying_key().to_sec1_point(false);
-    let key_info = der(SEQUENCE, &[&bytes(P521_KEY), &der(3, &[&[0], point.as_bytes()])]);
-    let roots = vec![issue(ON_P521, true, &name(ON_P521, true), &key_info, AUTHORITY)];
-    let authorities = Authorities { roots, intermediates: vec![] };
-    let holds = |der: &[u8]| authorities.verify(&EndorsementCertificate::parse(der).unwrap(), NOW);
-    let genuine = endorsement(ON_P521, true, FOR_ENDORSEMENT);
-    assert!(holds(&genuine).is_ok());
-    assert!(holds(&bytes(&hex::encode(genuine).replacen("c3c3", "c3c4", 1))).is_err());
 }
 
 #[test]
@@ -133,7 +106,7 @@ fn a_long_chain_is_followed_and_a_loop_is_not() {
 #[test]
 fn a_makers_certificate_for_another_purpose_is_no_endorsement() {
     for extension in [FOR_WEB_SERVERS, AUTHORITY] {
-        let parsed = EndorsementCertificate::parse(&endorsement(1, true, extension));
+        let parsed = Endorsement::from_certificates(&endorsement(1, true, extension));
         assert!(matches!(parsed, Err(EnrolError::NotAnEndorsementKey)));
     }
 }

@@ -11,8 +11,8 @@ use quoth_merkle_commit::Digest;
 use socket2::Socket;
 
 use crate::{
-    Attestation, Boot, Channel, Control, Handle, Identity, Launch, MAX_EVENT_LOG_BYTES, Message,
-    Nonce, PcrQuote, WireError, stream,
+    Attestation, Boot, Channel, Control, EkTemplate, Handle, Identity, KeyCertificate,
+    KeyToCertify, Launch, MAX_EVENT_LOG_BYTES, Message, Nonce, PcrQuote, WireError, stream,
 };
 
 /// Longer than the largest shard takes to load.
@@ -111,13 +111,30 @@ impl Attester {
         }
     }
 
+    /// Has the TPM derive an endorsement key, and returns its modulus or its x coordinate.
+    pub fn read_ek(&self, template: EkTemplate) -> Result<Vec<u8>, WireError> {
+        match self.ask(&Control::ReadEk(template))? {
+            Control::Ek(number) => Ok(number),
+            _ => Err(WireError::Unexpected),
+        }
+    }
+
+    /// Has the TPM certify a key over `H("enrol", nonce)`.
+    pub fn certify(&self, key: KeyToCertify, nonce: [u8; 32]) -> Result<KeyCertificate, WireError> {
+        match self.ask(&Control::Certify { key, nonce: Nonce(nonce) })? {
+            Control::Certified(certificate) => Ok(certificate),
+            _ => Err(WireError::Unexpected),
+        }
+    }
+
     /// Has the TPM run `TPM2_ActivateCredential`, and returns the secret.
     pub fn activate(
         &self,
+        template: EkTemplate,
         credential: Vec<u8>,
         encrypted_seed: Vec<u8>,
     ) -> Result<Vec<u8>, WireError> {
-        match self.ask(&Control::Activate { credential, encrypted_seed })? {
+        match self.ask(&Control::Activate { template, credential, encrypted_seed })? {
             Control::Activated(secret) => Ok(secret),
             _ => Err(WireError::Unexpected),
         }

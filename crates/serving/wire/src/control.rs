@@ -33,8 +33,13 @@ pub enum Control {
     Attested(Attestation),
     Identify,
     Identity(Identity),
-    /// The two outputs of `TPM2_MakeCredential`.
+    ReadEk(EkTemplate),
+    /// An RSA key's modulus, or the x coordinate of an ECC key.
+    Ek(#[serde(with = "hex")] Vec<u8>),
+    /// The two outputs of `TPM2_MakeCredential`, and the key that they are for.
     Activate {
+        #[serde(default, skip_serializing_if = "is_default")]
+        template: EkTemplate,
         #[serde(with = "hex")]
         credential: Vec<u8>,
         #[serde(with = "hex")]
@@ -45,6 +50,11 @@ pub enum Control {
         nonce: Nonce,
     },
     Quoted(PcrQuote),
+    Certify {
+        key: KeyToCertify,
+        nonce: Nonce,
+    },
+    Certified(KeyCertificate),
     ReadBoot,
     Boot(Boot),
     Refused(String),
@@ -105,8 +115,8 @@ pub struct Timings {
 /// What a node claims about its TPM.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Identity {
-    /// The certificate of the RSA 2048 endorsement key, as the TPM stores it. Empty if the TPM has
-    /// none.
+    /// The first endorsement certificate in the order of [`EkTemplate::ALL`], as the TPM stores it.
+    /// Empty if the TPM has none.
     #[serde(with = "hex")]
     pub ek_certificate: Vec<u8>,
     /// Any intermediate certificates that the TPM stores, end to end.
@@ -115,6 +125,56 @@ pub struct Identity {
     /// The attestation key's `TPMT_PUBLIC`.
     #[serde(with = "hex")]
     pub attestation_key: Vec<u8>,
+    /// The key that `ek_certificate` is for.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub ek_template: EkTemplate,
+    /// The certificate of Azure's own attestation key. Empty unless it is all that the TPM has.
+    #[serde(default, skip_serializing_if = "is_default", with = "hex")]
+    pub azure_certificate: Vec<u8>,
+    /// The letters that stand for the TPM's maker, such as `INTC`.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub maker: String,
+    /// Whether the TPM holds the node agent's key for Keylime.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub has_keylime_key: bool,
+}
+
+/// One of a TPM's endorsement keys, by its template in the TCG EK Credential Profile.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[allow(missing_docs)]
+pub enum EkTemplate {
+    #[default]
+    LowRsa2048,
+    LowP256,
+    HighRsa2048,
+    HighP256,
+    HighP384,
+    HighRsa3072,
+}
+
+/// The only two uses of `TPM2_Certify` that a caller can ask for.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum KeyToCertify {
+    /// The attestation key, which Azure's own key certifies.
+    Attestation,
+    /// The node agent's key for Keylime, which the attestation key certifies.
+    Keylime,
+}
+
+/// One key's statement that another is in the same TPM.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct KeyCertificate {
+    /// The `TPMT_PUBLIC` of whichever of the two is not the attestation key.
+    #[serde(with = "hex")]
+    pub other_key: Vec<u8>,
+    /// `TPMS_ATTEST`
+    #[serde(with = "hex")]
+    pub attest: Vec<u8>,
+    /// `TPMT_SIGNATURE`
+    #[serde(with = "hex")]
+    pub signature: Vec<u8>,
 }
 
 /// A quote, with the values of the PCRs that it selects.
@@ -141,6 +201,19 @@ pub struct Boot {
     pub pcrs: BTreeMap<u8, Digest>,
 }
 
+impl EkTemplate {
+    /// Every template, in order of preference. The order must not change, since the log names a
+    /// TPM by its first certificate.
+    pub const ALL: [Self; 6] = [
+        Self::LowRsa2048,
+        Self::LowP256,
+        Self::HighRsa2048,
+        Self::HighP256,
+        Self::HighP384,
+        Self::HighRsa3072,
+    ];
+}
+
 impl Outcome {
     /// The number that closes the transcript.
     pub fn status(&self) -> u64 {
@@ -149,4 +222,8 @@ impl Outcome {
             Self::Rejected(_) => 1,
         }
     }
+}
+
+fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
 }

@@ -6,6 +6,7 @@
 //! launch    Launch, executable, manifest, rows…, End  →  Launched    the enclave lives until either side closes
 //! exchange  Open, messages…, End                      →  messages…, Attested
 //! enrol     Identify → Identity      Activate → Activated      Enrol → Quoted
+//!           ReadEk → Ek              Certify → Certified
 //! watch     ReadBoot → Boot
 //! ```
 //!
@@ -25,7 +26,8 @@ mod stream;
 #[cfg(unix)]
 pub use client::{Attester, Cancellation, RunningEnclave};
 pub use control::{
-    Attestation, Boot, Control, Handle, Identity, Launch, Nonce, Outcome, PcrQuote, Timings,
+    Attestation, Boot, Control, EkTemplate, Handle, Identity, KeyCertificate, KeyToCertify, Launch,
+    Nonce, Outcome, PcrQuote, Timings,
 };
 pub use frame::{Channel, Frame, MAX_EXCHANGE_BYTES, Message, WireError};
 #[cfg(unix)]

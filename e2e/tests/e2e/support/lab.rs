@@ -101,7 +101,7 @@ impl Lab {
             state: dev.path("witness"),
         };
         let lab = Self {
-            enrolment: quoth_enrol::enrol(&node.attester, &dev.authorities(), None, now()).unwrap(),
+            enrolment: quoth_enrol::enrol(&node.attester, &dev.authorities(), &[], now()).unwrap(),
             log: FolderLog {
                 folder: dev.path("log"),
                 origin: "lab".into(),
@@ -183,7 +183,8 @@ impl Lab {
         let mut node = Node {
             name: Self::name("node"),
             attestation_key: self.enrolment.attestation_key.clone(),
-            ek_certificate_sha256: self.enrolment.ek_certificate.sha256(),
+            ek_certificate_sha256: self.enrolment.endorsement.sha256(),
+            cloud: None,
             platforms: vec![Self::name("good")],
             expires_at: u64::MAX,
         };

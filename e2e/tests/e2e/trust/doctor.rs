@@ -57,6 +57,7 @@ fn it_names_what_a_tpm_lacks() {
     assert_says(&dev.quoth("doctor").expect(0, "").stdout, "ok", "is ready");
 
     dev.tpm2("nvundefine 0x01c00002 -C p");
+    dev.tpm2("nvundefine 0x01c00016 -C p");
     dev.tpm2("changeauth -c e secret");
     let unsound = doctor(&dev.tcti(), 3);
     assert_says(&unsound, "note", "--ek-certificate");

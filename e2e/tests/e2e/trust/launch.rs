@@ -11,7 +11,7 @@ const GET: &str = "get people 7 --json";
 const KEY: &str = "0x81018053";
 
 /// What a processor's launch instruction has the TPM do.
-fn launch(dev: &Dev, code: &str) {
+pub fn launch(dev: &Dev, code: &str) {
     let port: u16 = dev.tcti().rsplit_once("port=").unwrap().1.trim().parse().unwrap();
     let control = format!("127.0.0.1:{}", port + 1);
     Finished::of(Command::new("swtpm_ioctl").args(["--tcp", &control, "-h", code])).expect(0, "");

@@ -4,6 +4,7 @@ mod boots;
 mod budgets;
 mod crashes;
 mod doctor;
+mod endorsements;
 mod keys;
 mod launch;
 mod life;

@@ -45,6 +45,38 @@ fn only_the_meant_tpm_with_a_trusted_maker_and_a_listed_boot_is_enrolled() {
 }
 
 #[test]
+fn a_retired_node_is_refused_and_comes_back_without_root() {
+    let (site, dev) = (Site::new(), Dev::start(&[]));
+    let (node, _server) = (site.boot_node(&dev), site.serve());
+    let renew = format!("node enroll {} --name n1 --platform rack {MAKER}", node.address);
+    site.ok(&format!("node enroll attester --name n1 --platform rack {MAKER}"));
+    site.ok("release enclave --scheme sealpir");
+    site.ok("publish people.csv --name people --value name --wait");
+    let strong = site.ok("key new strong.key --name strong");
+    site.ok(&format!("grant platform {} --max-level sealed", strong.trim()));
+    std::fs::remove_file(site.path(".quoth/keys/root.key")).unwrap();
+
+    assert!(site.ok("node retire n1").starts_with("retired n1: node/"));
+    assert_eq!(site.standing("node/"), "has expired");
+    assert!(!site.exits("doctor", 3, "lacking").contains("node/"));
+    let entries = site.ok("log show");
+    for name in ["n1", "unknown"] {
+        assert!(site.ok(&format!("node retire {name}")).contains("no enrolment to end"));
+    }
+    assert_eq!(site.ok("log show"), entries);
+    site.refuses("get people 7", 4, "attestation key has expired");
+
+    site.ok(&renew);
+    assert!(site.once_served("get people 7").expect(0, "").stdout.contains("Ann"));
+
+    // A stronger key does not adopt the weaker one's choice of TPM by retiring the node.
+    site.ok("node retire n1 --sign strong.key");
+    site.refuses(&format!("{renew} --sign strong.key"), 2, "say which TPM is meant");
+    site.ok(&format!("node enroll attester --name n1 --platform rack {MAKER} --sign strong.key"));
+    site.refuses("node retire n1", 2, "cannot retire n1");
+}
+
+#[test]
 fn the_port_serves_nothing_but_enrolment() {
     let (site, dev) = (Site::new(), Dev::start(&[]));
     let node = site.start_node(&dev, &dev.tcti());

@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 use std::io::{Read, Write};
 use std::net::{TcpListener, TcpStream};
 use std::process::Command;
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, mpsc};
 
 use quoth_wire::Attester;
 
@@ -13,11 +13,12 @@ use crate::support::Dev;
 
 const CERTIFICATE_INDEX: &str = "0x01c00002";
 const QUOTE: [u8; 4] = [0, 0, 1, 0x58];
+const CREATE_PRIMARY: [u8; 4] = [0, 0, 1, 0x31];
 const RETRY: u16 = 0x922;
 const YIELDED: u16 = 0x908;
 const TESTING: u16 = 0x90a;
 
-fn store(dev: &Dev, index: &str, content: &[u8]) {
+pub fn store(dev: &Dev, index: &str, content: &[u8]) {
     dev.write("content", content);
     let attributes = "ppwrite|authread|no_da|platformcreate";
     dev.tpm2(&format!("nvdefine {index} -C p -s {} -a {attributes}", content.len()));
@@ -32,13 +33,16 @@ fn certificates_are_found_wherever_a_maker_leaves_them() {
     let expected = site.ok(&format!("{inspect} --ek-intermediates issuer.pem"));
     let identity = Attester(node.address.into()).identify().unwrap();
 
-    site.refuses(&inspect, 4, "no valid chain");
+    site.refuses(&inspect, 4, "the issuer \"CN=swtpm-localca\" is missing");
     let chain = [&dev.authorities().intermediates[0][..], &[0xff; 30]].concat();
     store(&dev, "0x01c00100", &chain[..500]);
     store(&dev, "0x01c00101", &chain[500..]);
     assert_eq!(site.ok(&inspect), expected);
 
     dev.tpm2(&format!("nvundefine {CERTIFICATE_INDEX} -C p"));
+    // swtpm's maker has certified a key on P-384 too.
+    assert_ne!(site.ok(&inspect), expected);
+    dev.tpm2("nvundefine 0x01c00016 -C p");
     site.refuses(&inspect, 2, "stores no endorsement certificate");
     site.write("ek.der", &identity.ek_certificate);
     assert_eq!(site.ok(&format!("{inspect} --ek-certificate ek.der")), expected);
@@ -57,8 +61,8 @@ enum Mishap {
     PcrChanges,
 }
 
-/// Stands between an attester and the TPM, and gives each quote the next mishap. Returns its TCTI.
-fn interpose(tcti: String, mishaps: Arc<Mutex<VecDeque<Mishap>>>) -> String {
+/// Stands between an attester and the TPM, and may answer a command in its place. Returns its TCTI.
+fn interpose(tcti: &str, intercept: impl Fn(&[u8]) -> Option<Vec<u8>> + Send + 'static) -> String {
     let (prefix, upstream) = tcti.rsplit_once('=').unwrap();
     let upstream: u16 = upstream.parse().unwrap();
     let (port, commands, control) =
@@ -68,9 +72,14 @@ fn interpose(tcti: String, mishaps: Arc<Mutex<VecDeque<Mishap>>>) -> String {
                 Some((port, first, TcpListener::bind(("127.0.0.1", port.checked_add(1)?)).ok()?))
             })
             .unwrap();
-    let interposed = format!("{prefix}={port}");
     relay(control, upstream + 1, |_| None);
-    relay(commands, upstream, move |command| {
+    relay(commands, upstream, intercept);
+    format!("{prefix}={port}")
+}
+
+/// Gives each quote the next mishap.
+fn with_mishaps(tcti: String, mishaps: Arc<Mutex<VecDeque<Mishap>>>) -> String {
+    interpose(&tcti.clone(), move |command| {
         match (command.get(6..10) == Some(&QUOTE))
             .then(|| mishaps.lock().unwrap().pop_front())??
         {
@@ -84,8 +93,7 @@ fn interpose(tcti: String, mishaps: Arc<Mutex<VecDeque<Mishap>>>) -> String {
                 None
             }
         }
-    });
-    interposed
+    })
 }
 
 /// tpm2-tss opens a connection for each command, and both ends write a message in one piece.
@@ -117,7 +125,7 @@ fn relay(
 #[test]
 fn a_busy_tpm_and_a_changing_pcr_are_tried_again_but_not_for_ever() {
     let (site, dev, mishaps) = (Site::new(), Dev::start(&[]), Arc::default());
-    let node = site.start_node(&dev, &interpose(dev.tcti(), Arc::clone(&mishaps)));
+    let node = site.start_node(&dev, &with_mishaps(dev.tcti(), Arc::clone(&mishaps)));
     let inspect = format!("node inspect {} {MAKER}", node.address);
     let left_after = |planned: Vec<Mishap>, code, cause| {
         *mishaps.lock().unwrap() = planned.into();
@@ -136,4 +144,22 @@ fn a_busy_tpm_and_a_changing_pcr_are_tried_again_but_not_for_ever() {
     assert!(left_after(vec![Mishap::Answer(RETRY); 100], 3, "cannot talk to the attester").0 > 0);
     assert!(left_after(vec![Mishap::PcrChanges; 100], 3, "a PCR changed").0 > 0);
     assert_eq!(left_after(Vec::new(), 0, "").0, 0);
+}
+
+#[test]
+fn one_endorsement_key_is_derived_and_only_once() {
+    let (site, dev, (derived, derivations)) = (Site::new(), Dev::start(&[]), mpsc::channel());
+    let counting = interpose(&dev.tcti(), move |command| {
+        if command.get(6..10) == Some(&CREATE_PRIMARY) {
+            derived.send(()).unwrap();
+        }
+        None
+    });
+    let node = site.start_node(&dev, &counting);
+    site.write("ek.der", Attester(node.address.into()).identify().unwrap().ek_certificate);
+    assert_eq!(derivations.try_iter().count(), 0);
+    for options in [" --ek-certificate ek.der", "", ""] {
+        site.ok(&format!("node inspect attester {MAKER}{options}"));
+    }
+    assert_eq!(derivations.try_iter().count(), 1);
 }

@@ -125,6 +125,7 @@ type node struct {
 	Certificate    digest     `json:"ek_certificate_sha256"`
 	Platforms      list[name] `json:"platforms"`
 	ExpiresAt      uint64     `json:"expires_at"`
+	Cloud          name       `json:"cloud,omitempty"`
 }
 
 func (node) fits(about subject, _ history) error { return requireClass(about, "node") }

@@ -4,7 +4,7 @@ use anyhow::{Context as _, Result};
 use tss_esapi::Context;
 use tss_esapi::constants::PropertyTag;
 
-use super::{Settings, connect, endorsement, key, launch, read_pcrs};
+use super::{Settings, connect, endorsement, key, launch, property, read_pcrs};
 
 /// Bits of `TPMA_PERMANENT`.
 const OWNER_PASSWORD: u32 = 1 << 0;
@@ -24,8 +24,7 @@ pub fn findings(settings: &Settings) -> Vec<String> {
 }
 
 fn maker(context: &mut Context, settings: &Settings) -> Result<String> {
-    let letters = property(context, PropertyTag::Manufacturer)?.to_be_bytes();
-    let maker: String = letters.into_iter().filter(u8::is_ascii_graphic).map(char::from).collect();
+    let maker = super::maker(context)?;
     Ok(if settings.tcti.contains("/dev/tpm") && !settings.tcti.contains("/dev/tpmrm") {
         format!("note a TPM 2.0 by {maker}, without the resource manager: use /dev/tpmrm0")
     } else {
@@ -34,7 +33,7 @@ fn maker(context: &mut Context, settings: &Settings) -> Result<String> {
 }
 
 fn hierarchies(context: &mut Context, _: &Settings) -> Result<String> {
-    let permanent = property(context, PropertyTag::Permanent)?;
+    let permanent = property(context, PropertyTag::Permanent)?.context("permanent attributes")?;
     Ok(if permanent & (OWNER_PASSWORD | ENDORSEMENT_PASSWORD) != 0 {
         "lacks empty passwords on the owner and endorsement hierarchies"
     } else if permanent & IN_LOCKOUT != 0 {
@@ -62,11 +61,14 @@ fn pcrs(context: &mut Context, settings: &Settings) -> Result<String> {
 }
 
 fn certificate(context: &mut Context, _: &Settings) -> Result<String> {
-    let stored = endorsement::certificate(context).context("a readable endorsement certificate")?;
-    Ok(if stored.is_empty() {
-        "note no RSA 2048 endorsement certificate: get it from the maker, and enrol with --ek-certificate"
+    let (_, stored) =
+        endorsement::certificate(context).context("a readable endorsement certificate")?;
+    Ok(if !stored.is_empty() {
+        "ok an endorsement certificate is stored"
+    } else if !endorsement::azure_certificate(context)?.is_empty() {
+        "ok the certificate of Azure's attestation key is stored"
     } else {
-        "ok an RSA 2048 endorsement certificate is stored"
+        "note no endorsement certificate: enrol with the maker's in --ek-certificate, or with a cloud's key in --ek-public"
     }
     .into())
 }
@@ -81,8 +83,4 @@ fn attestation_key(context: &mut Context, settings: &Settings) -> Result<String>
     } else {
         format!("lacks a free --key-handle: another key is at {handle:#x}")
     })
-}
-
-fn property(context: &mut Context, tag: PropertyTag) -> Result<u32> {
-    context.get_tpm_property(tag)?.with_context(|| format!("the property {tag:?}"))
 }

@@ -13,9 +13,11 @@ use quoth_merkle_commit::Digest;
 use quoth_merkle_commit::tree::Tree;
 use quoth_receipt::tpm::{AttestationKey, DynamicLaunch, Quote};
 use quoth_receipt::{batch_digest, enrolment_digest};
-use quoth_wire::{Boot, Identity, PcrQuote};
+use quoth_wire::{Boot, EkTemplate, Identity, KeyCertificate, KeyToCertify, PcrQuote};
 use tss_esapi::attributes::SessionAttributesBuilder;
-use tss_esapi::constants::{CapabilityType, SessionType};
+use tss_esapi::constants::{
+    CapabilityType, PropertyTag, SessionType, Tss2ResponseCode, Tss2ResponseCodeKind,
+};
 use tss_esapi::handles::{KeyHandle, SessionHandle};
 use tss_esapi::interface_types::algorithm::HashingAlgorithm;
 use tss_esapi::interface_types::session_handles::AuthSession;
@@ -27,6 +29,10 @@ use tss_esapi::{Context, TctiNameConf};
 
 const SHA256: HashingAlgorithm = HashingAlgorithm::Sha256;
 const PASSWORD: Option<AuthSession> = Some(AuthSession::Password);
+/// The handle at which the node agent keeps its key for Keylime.
+const KEYLIME_KEY: u32 = 0x8101_8052;
+/// The handle of the attestation key that Azure certifies.
+const AZURE_KEY: u32 = 0x8100_0003;
 
 #[derive(Clone, clap::Parser)]
 pub struct Settings {
@@ -118,35 +124,95 @@ impl Tpm {
     }
 
     pub fn identity(&mut self) -> Result<Identity> {
+        let (ek_template, ek_certificate) = endorsement::certificate(&mut self.context)?;
         Ok(Identity {
-            ek_certificate: endorsement::certificate(&mut self.context)?,
+            azure_certificate: match ek_certificate.is_empty() {
+                true => endorsement::azure_certificate(&mut self.context)?,
+                false => Vec::new(),
+            },
+            ek_template,
+            ek_certificate,
             ek_chain: endorsement::chain(&mut self.context)?,
             attestation_key: self.public.clone(),
+            maker: maker(&mut self.context)?,
+            has_keylime_key: !handles(&mut self.context, KEYLIME_KEY..=KEYLIME_KEY)?.is_empty(),
         })
     }
 
-    pub fn activate(&mut self, credential: &[u8], encrypted_seed: &[u8]) -> Result<Vec<u8>> {
-        endorsement::activate(&mut self.context, self.key_handle, credential, encrypted_seed)
+    pub fn read_ek(&mut self, template: EkTemplate) -> Result<Vec<u8>> {
+        endorsement::public(&mut self.context, template)
+    }
+
+    pub fn activate(&mut self, ek: EkTemplate, credential: &[u8], seed: &[u8]) -> Result<Vec<u8>> {
+        endorsement::activate(&mut self.context, self.key_handle, ek, credential, seed)
+    }
+
+    /// No client takes the result for a receipt: it is no quote, and it has an enrolment's tag.
+    pub fn certify(&mut self, key: KeyToCertify, nonce: &[u8; 32]) -> Result<KeyCertificate> {
+        let is_for_keylime = key == KeyToCertify::Keylime;
+        let handle = if is_for_keylime { KEYLIME_KEY } else { AZURE_KEY };
+        let (other, public) = key::stored(&mut self.context, handle)?.context(BadRequest)?;
+        // Another program's key may have a password, and wrong guesses would lock the TPM out.
+        let is_expected = match is_for_keylime {
+            true => public.object_attributes().no_da(),
+            false => !endorsement::azure_certificate(&mut self.context)?.is_empty(),
+        };
+        ensure!(is_expected, BadRequest);
+        let (ours, data) = (self.key_handle, enrolment_digest(nonce).0.to_vec().try_into()?);
+        let (object, signer) = if is_for_keylime { (other, ours) } else { (ours, other) };
+        let certify = |context: &mut Context, session| {
+            blame_request(context.execute_with_sessions((PASSWORD, session, None), |it| {
+                it.certify(object.into(), signer, data, SignatureScheme::Null)
+            }))
+        };
+        let (attest, signature) = match is_for_keylime {
+            true => self.sign(certify),
+            false => certify(&mut self.context, PASSWORD),
+        }?;
+        self.context.tr_close(&mut other.into())?;
+        let (attest, signature) = (attest.marshall()?, signature.marshall()?);
+        Ok(KeyCertificate { other_key: public.marshall()?, attest, signature })
     }
 
     fn quote(&mut self, qualifying_data: Digest, pcrs: &[u8]) -> Result<(Vec<u8>, Vec<u8>)> {
         let (data, selection) = (qualifying_data.0.to_vec().try_into()?, selection(pcrs)?);
         let key = self.key_handle;
-        let quote = |context: &mut Context, session| {
-            context.execute_with_session(session, |it| {
+        let (attest, signature) = self.sign(|context, session| {
+            Ok(context.execute_with_session(session, |it| {
                 it.quote(key, data, SignatureScheme::Null, selection)
-            })
-        };
-        let (attest, signature) = if self.settings.dynamic_launch {
-            with_policy_session(&mut self.context, |context, session| {
-                let launch = self::selection(&DynamicLaunch::PCRS)?;
-                context.policy_pcr(session.try_into()?, Default::default(), launch)?;
-                Ok(quote(context, Some(session))?)
-            })?
-        } else {
-            quote(&mut self.context, PASSWORD)?
-        };
+            })?)
+        })?;
         Ok((attest.marshall()?, signature.marshall()?))
+    }
+
+    /// Gives a command the session that lets the attestation key sign.
+    fn sign<T>(
+        &mut self,
+        command: impl FnOnce(&mut Context, Option<AuthSession>) -> Result<T>,
+    ) -> Result<T> {
+        if !self.settings.dynamic_launch {
+            return command(&mut self.context, PASSWORD);
+        }
+        with_policy_session(&mut self.context, |context, session| {
+            let launch = selection(&DynamicLaunch::PCRS)?;
+            context.policy_pcr(session.try_into()?, Default::default(), launch)?;
+            command(context, Some(session))
+        })
+    }
+}
+
+/// TPM response codes of "format one" blame a handle, a session or a parameter. For a seed that is
+/// meant for another key, swtpm says `TPM_RC_FAILURE` instead. A TPM that had really failed would
+/// not have come this far.
+fn blame_request<T>(outcome: tss_esapi::Result<T>) -> Result<T> {
+    match outcome {
+        Err(tss_esapi::Error::Tss2Error(code))
+            if matches!(code, Tss2ResponseCode::FormatOne(_))
+                || code.kind() == Some(Tss2ResponseCodeKind::Failure) =>
+        {
+            Err(code).context(BadRequest)
+        }
+        outcome => Ok(outcome?),
     }
 }
 
@@ -206,6 +272,19 @@ fn handles(context: &mut Context, range: RangeInclusive<u32>) -> Result<Vec<u32>
     let (listed, _) = context.get_capability(CapabilityType::Handles, *range.start(), count)?;
     let CapabilityData::Handles(listed) = listed else { bail!("the TPM did not list its handles") };
     Ok(listed.iter().map(|&handle| handle.into()).filter(|it| range.contains(it)).collect())
+}
+
+fn maker(context: &mut Context) -> Result<String> {
+    let letters = property(context, PropertyTag::Manufacturer)?.unwrap_or(0).to_be_bytes();
+    Ok(letters.into_iter().filter(u8::is_ascii_graphic).map(char::from).collect())
+}
+
+/// Asks for this property alone. tss-esapi's own reader asks for the next three too, and fails on
+/// one that revision 1.83 of the specification added.
+fn property(context: &mut Context, tag: PropertyTag) -> Result<Option<u32>> {
+    let (listed, _) = context.get_capability(CapabilityType::TpmProperties, tag.into(), 1)?;
+    let CapabilityData::TpmProperties(listed) = listed else { bail!("the TPM listed no property") };
+    Ok(listed.find(tag).map(|property| property.value()))
 }
 
 fn connect(tcti: &str) -> Result<Context> {

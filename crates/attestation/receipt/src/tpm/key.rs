@@ -79,6 +79,11 @@ impl AttestationKey {
         &self.name
     }
 
+    /// Whether it is this RSA key.
+    pub fn is_rsa_key(&self, other: &rsa::PublicKey) -> bool {
+        matches!(&self.key, Key::Rsassa(key) if key == other)
+    }
+
     pub(super) fn has_signed(&self, message: &[u8], signature: &[u8]) -> Result<bool, Malformed> {
         let mut input = Cursor(signature);
         let holds = match (&self.key, input.u16()?, input.u16()?) {

@@ -1,4 +1,4 @@
-//! `TPMS_ATTEST`, when it is a quote.
+//! `TPMS_ATTEST`, when it is a quote or certifies a key.
 
 use std::collections::BTreeMap;
 
@@ -8,6 +8,7 @@ use super::{ALG_SHA256, AttestationKey};
 use crate::cursor::{Cursor, Malformed};
 
 const TPM_GENERATED_VALUE: u32 = 0xff54_4347;
+const ST_ATTEST_CERTIFY: u16 = 0x8017;
 const ST_ATTEST_QUOTE: u16 = 0x8018;
 const CLOCK_AND_FIRMWARE_BYTES: usize = 17 + 8;
 
@@ -41,19 +42,10 @@ impl<'a> Quote<'a> {
         attest: &'a [u8],
         signature: &[u8],
     ) -> Result<Self, QuoteError> {
-        if !key.has_signed(attest, signature)? {
-            return Err(QuoteError::BadSignature);
-        }
-        let mut input = Cursor(attest);
-        // A restricted key will sign anything at all that does not start with this value.
-        if input.u32()? != TPM_GENERATED_VALUE {
-            return Err(QuoteError::WrongMagic);
-        }
-        if input.u16()? != ST_ATTEST_QUOTE {
+        let (kind, qualifying_data, mut input) = open(key, attest, signature)?;
+        if kind != ST_ATTEST_QUOTE {
             return Err(QuoteError::NotAQuote);
         }
-        let (_signer, qualifying_data) = (input.sized()?, input.sized()?);
-        input.bytes(CLOCK_AND_FIRMWARE_BYTES)?;
         let mut selection = Vec::new();
         for _ in 0..input.u32()? {
             let (bank, length) = (input.u16()?, input.u8()?);
@@ -87,4 +79,40 @@ impl<'a> Quote<'a> {
             && self.selection.iter().copied().eq(expected)
             && self.pcr_digest == Digest::of_parts(pcrs.values()).0
     }
+}
+
+impl AttestationKey {
+    /// Whether this is the TPM's answer to a `TPM2_Certify` of `other`, by this key and over this
+    /// value. That shows both keys to be in one TPM.
+    pub fn has_certified(
+        &self,
+        other: &Self,
+        over: Digest,
+        attest: &[u8],
+        signature: &[u8],
+    ) -> bool {
+        open(self, attest, signature).is_ok_and(|(kind, qualifying_data, mut input)| {
+            (kind, qualifying_data) == (ST_ATTEST_CERTIFY, &over.0[..])
+                && input.sized() == Ok(other.name())
+        })
+    }
+}
+
+/// Checks what all attestations share. Returns the type, the qualifying data, and the rest.
+fn open<'a>(
+    key: &AttestationKey,
+    attest: &'a [u8],
+    signature: &[u8],
+) -> Result<(u16, &'a [u8], Cursor<'a>), QuoteError> {
+    if !key.has_signed(attest, signature)? {
+        return Err(QuoteError::BadSignature);
+    }
+    let mut input = Cursor(attest);
+    // A restricted key will sign anything at all that does not start with this value.
+    if input.u32()? != TPM_GENERATED_VALUE {
+        return Err(QuoteError::WrongMagic);
+    }
+    let (kind, _signer, qualifying_data) = (input.u16()?, input.sized()?, input.sized()?);
+    input.bytes(CLOCK_AND_FIRMWARE_BYTES)?;
+    Ok((kind, qualifying_data, input))
 }

@@ -90,7 +90,11 @@ fn lookups_and_intersections_verify_as_sealed_whatever_else_arrives_at_the_port(
         frame(&Control::Open { handle: Handle([0; 16]), nonce: Nonce([0; 32]), pcrs: [].into() }),
         frame(&Control::Identify),
         frame(&Control::Enrol { nonce: Nonce([0; 32]) }),
-        frame(&Control::Activate { credential: vec![1; 64], encrypted_seed: vec![2; 256] }),
+        frame(&Control::Activate {
+            template: Default::default(),
+            credential: vec![1; 64],
+            encrypted_seed: vec![2; 256],
+        }),
     ];
     let (sent, is_over, started) = (AtomicUsize::new(0), AtomicBool::new(false), Instant::now());
     let goes_on = || !is_over.load(Relaxed) && started.elapsed() < LONGEST_FLOOD;
