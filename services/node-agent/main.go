@@ -35,21 +35,20 @@ func run(arguments []string) error {
 	flags := flag.NewFlagSet("quoth-node-agent", flag.ExitOnError)
 	node := flags.String("node", "", "the node's `name`, which makes its agent quoth-NAME in Keylime")
 	path := flags.String("tpm", "/dev/tpmrm0", "the TPM's device or swtpm's socket, at the same `path` as on the node")
-	allowSoftware := flags.Bool("allow-software-tpm", false, "go on even if the TPM says that it is a program")
+	resource := flags.String("resource", "quoth.internal/tpm", "the `name` under which pods ask for the TPM")
 	verifier := flags.String("verifier", "", "the `URL` of Keylime's verifier, which must be in push mode")
-	registrar := flags.String("registrar", "", "the `URL` of Keylime's registrar")
-	authority := flags.String("keylime-ca", "", "the `file` with the authority behind their certificates")
+	authority := flags.String("keylime-ca", "", "the `file` with the authority behind its certificate")
 	address := flags.String("metrics-listen", ":9090", "the `address` for /metrics")
 	_ = flags.Parse(arguments)
-	if *node == "" || *verifier == "" || *registrar == "" || *authority == "" || flags.NArg() > 0 {
-		return errors.New("give --node, --verifier, --registrar and --keylime-ca; see --help")
+	if *node == "" || *verifier == "" || *authority == "" || flags.NArg() > 0 {
+		return errors.New("give --node, --verifier and --keylime-ca; see --help")
 	}
 
-	chip, err := tpm.Open(*path, *allowSoftware)
+	chip, err := tpm.Open(*path)
 	if err != nil {
 		return fmt.Errorf("%s: %w", *path, err)
 	}
-	agent, err := push.NewAgent("quoth-"+*node, chip, *verifier, *registrar, *authority)
+	agent, err := push.NewAgent("quoth-"+*node, chip, *verifier, *authority)
 	if err != nil {
 		return err
 	}
@@ -59,7 +58,7 @@ func run(arguments []string) error {
 	metrics := &http.Server{Addr: *address, Handler: promhttp.Handler(), ReadTimeout: 10 * time.Second}
 	context.AfterFunc(ctx, func() { _ = metrics.Close() })
 	group.Go(metrics.ListenAndServe)
-	group.Go(func() error { return plugin.Serve(ctx, *path) })
+	group.Go(func() error { return plugin.Serve(ctx, *resource, *path) })
 	group.Go(func() error { return agent.Run(ctx) })
 	if err := group.Wait(); stopping.Err() == nil {
 		return err

@@ -39,7 +39,7 @@ func runSoftwareTPM(arguments []string) error {
 	}
 	return syscall.Exec(program, []string{
 		"swtpm", "socket", "--tpm2", "--tpmstate", "dir=" + state, "--flags", "not-need-init,startup-clear",
-		"--server", "type=unixio,mode=0660,path=" + *socket, "--ctrl", "type=unixio,mode=0660,path=" + *socket + ".ctrl",
+		"--server", "type=unixio,mode=0666,path=" + *socket, "--ctrl", "type=unixio,mode=0666,path=" + *socket + ".ctrl",
 	}, os.Environ())
 }
 

@@ -3,6 +3,7 @@ package plugin
 
 import (
 	"context"
+	"crypto/sha256"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -19,8 +20,6 @@ import (
 )
 
 const (
-	resourceName = "quoth.internal/tpm"
-	socketName   = "quoth-tpm.sock"
 	// The kernel's resource manager shares one TPM, so there is a share for every pod that a node can hold.
 	shares = 256
 	// A container finds swtpm's socket in this folder.
@@ -32,20 +31,16 @@ const (
 
 type server struct {
 	kubelet.UnimplementedDevicePluginServer
-	grant *kubelet.ContainerAllocateResponse
+	resource string
+	grant    *kubelet.ContainerAllocateResponse
 }
 
 // Serve offers the device or socket at this path until the context ends.
-func Serve(ctx context.Context, tpm string) error {
-	info, err := os.Stat(tpm)
-	if err != nil {
+func Serve(ctx context.Context, resource, tpm string) (err error) {
+	plugin := &server{resource: resource}
+	if plugin.grant, err = grant(tpm, filepath.Join(kubelet.DevicePluginPath, "quoth")); err != nil {
 		return err
 	}
-	// The chart gives this process and the attesters one group, and they have no privilege to fall back on.
-	if group := int(info.Sys().(*syscall.Stat_t).Gid); group != os.Getgid() || info.Mode().Perm()&0o060 != 0o060 {
-		return fmt.Errorf("attesters could not open %s, which has the group %d and the mode %o; they have the group %d, from global.tpm.group", tpm, group, info.Mode().Perm(), os.Getgid())
-	}
-	plugin := &server{grant: grant(tpm, info.Mode())}
 	for ctx.Err() == nil {
 		if err := plugin.serveOneKubelet(ctx); err != nil && ctx.Err() == nil {
 			slog.Warn("cannot offer the TPM to the kubelet", "cause", err)
@@ -55,20 +50,35 @@ func Serve(ctx context.Context, tpm string) error {
 	return ctx.Err()
 }
 
-func grant(tpm string, mode fs.FileMode) *kubelet.ContainerAllocateResponse {
-	if mode&fs.ModeSocket == 0 {
-		return &kubelet.ContainerAllocateResponse{Devices: []*kubelet.DeviceSpec{{HostPath: tpm, ContainerPath: "/dev/tpmrm0", Permissions: "rw"}}}
+// grant says how a container gets the TPM. It may make a file in the folder, whose path must be the same on the node.
+func grant(tpm, folder string) (*kubelet.ContainerAllocateResponse, error) {
+	info, err := os.Stat(tpm)
+	if err != nil {
+		return nil, err
 	}
-	// The whole folder is mounted, since a restarted swtpm makes a new socket. In the dev image, "device" loads swtpm's driver.
-	return &kubelet.ContainerAllocateResponse{
-		Mounts: []*kubelet.Mount{{HostPath: filepath.Dir(tpm), ContainerPath: softwareFolder, ReadOnly: true}},
-		Envs:   map[string]string{"QUOTH_TCTI": "device:path=" + filepath.Join(softwareFolder, filepath.Base(tpm))},
+	if info.Mode()&fs.ModeSocket != 0 {
+		// The whole folder is mounted, since a restarted swtpm makes a new socket. In the dev image, "device" loads swtpm's driver.
+		return &kubelet.ContainerAllocateResponse{
+			Mounts: []*kubelet.Mount{{HostPath: filepath.Dir(tpm), ContainerPath: softwareFolder, ReadOnly: true}},
+			Envs:   map[string]string{"QUOTH_TCTI": "device:path=" + filepath.Join(softwareFolder, filepath.Base(tpm))},
+		}, nil
 	}
+	// A container's device gets the owner and mode of the file that it is made from, and on many systems only root may open
+	// the TPM's. So it is made from a second file for the same device, which anyone may open but only root can reach.
+	twin := filepath.Join(folder, "tpm")
+	err = errors.Join(os.RemoveAll(folder), os.Mkdir(folder, 0o700),
+		syscall.Mknod(twin, syscall.S_IFCHR, int(info.Sys().(*syscall.Stat_t).Rdev)), os.Chmod(twin, 0o666))
+	return &kubelet.ContainerAllocateResponse{Devices: []*kubelet.DeviceSpec{{HostPath: twin, ContainerPath: "/dev/tpmrm0", Permissions: "rw"}}}, err
+}
+
+// A socket's path has at most 107 bytes, and a resource's name has no such limit.
+func (s *server) socketName() string {
+	return fmt.Sprintf("quoth-%.8x.sock", sha256.Sum256([]byte(s.resource)))
 }
 
 // A kubelet that starts deletes every plugin's socket, which is the sign to register again.
 func (s *server) serveOneKubelet(ctx context.Context) error {
-	socket := filepath.Join(kubelet.DevicePluginPath, socketName)
+	socket := filepath.Join(kubelet.DevicePluginPath, s.socketName())
 	if err := os.Remove(socket); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
@@ -81,10 +91,10 @@ func (s *server) serveOneKubelet(ctx context.Context) error {
 	go service.Serve(listener) //nolint:errcheck // It ends with Stop.
 	defer service.Stop()
 
-	if err := register(ctx); err != nil {
+	if err := s.register(ctx); err != nil {
 		return err
 	}
-	slog.Info("offered the TPM to the kubelet", "resource", resourceName)
+	slog.Info("offered the TPM to the kubelet", "resource", s.resource)
 	for {
 		select {
 		case <-ctx.Done():
@@ -97,14 +107,14 @@ func (s *server) serveOneKubelet(ctx context.Context) error {
 	}
 }
 
-func register(ctx context.Context) error {
+func (s *server) register(ctx context.Context) error {
 	connection, err := grpc.NewClient("unix://"+kubelet.KubeletSocket, grpc.WithTransportCredentials(insecure.NewCredentials()))
 	if err != nil {
 		return err
 	}
 	ctx, cancel := context.WithTimeout(ctx, registerTimeout)
 	defer cancel()
-	request := &kubelet.RegisterRequest{Version: kubelet.Version, Endpoint: socketName, ResourceName: resourceName}
+	request := &kubelet.RegisterRequest{Version: kubelet.Version, Endpoint: s.socketName(), ResourceName: s.resource}
 	_, err = kubelet.NewRegistrationClient(connection).Register(ctx, request)
 	return errors.Join(err, connection.Close())
 }

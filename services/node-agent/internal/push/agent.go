@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"log/slog"
-	"net/http"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -23,9 +22,6 @@ const (
 	quickRetries   = 24
 	slowRetryPause = 45 * time.Second
 	longestPause   = 10 * time.Minute
-	// Registering makes a chip derive its endorsement key, which keeps it from attesters for seconds.
-	firstRegistrationGap   = 20 * time.Second
-	longestRegistrationGap = 5 * time.Minute
 )
 
 var (
@@ -35,20 +31,17 @@ var (
 
 // Agent sends one node's quotes to Keylime. Keylime does not tell it the verdicts.
 type Agent struct {
-	id                  string
-	tpm                 *tpm.TPM
-	http                keylimehttp.Client
-	verifier, registrar string
-
-	token           string
-	registeredAt    time.Time
-	registrationGap time.Duration
+	id       string
+	tpm      *tpm.TPM
+	http     keylimehttp.Client
+	verifier string
+	token    string
 }
 
 // NewAgent prepares an agent. It sends nothing until Run is called.
-func NewAgent(id string, chip *tpm.TPM, verifier, registrar, authorityFile string) (*Agent, error) {
+func NewAgent(id string, chip *tpm.TPM, verifier, authorityFile string) (*Agent, error) {
 	client, err := keylimehttp.New(authorityFile, nil, requestTimeout)
-	return &Agent{id: id, tpm: chip, http: client, verifier: verifier, registrar: registrar}, err
+	return &Agent{id: id, tpm: chip, http: client, verifier: verifier}, err
 }
 
 // Run sends quotes at the verifier's pace until the context ends.
@@ -62,7 +55,7 @@ func (a *Agent) Run(ctx context.Context) error {
 		case err == nil:
 			rounds.WithLabelValues("sent").Inc()
 			lastQuote.SetToCurrentTime()
-			a.registrationGap, lastError, failures = 0, "", 0
+			lastError, failures = "", 0
 		case isRefusal && refused.RetryAfter > 0:
 			pause = refused.RetryAfter
 		default:
@@ -85,25 +78,12 @@ func (a *Agent) Run(ctx context.Context) error {
 }
 
 // round sends one quote, and returns the time until the next. The verifier gives a token only once the operator has added
-// this agent, which it does only once the registrar knows it. Either may have lost its database.
+// this agent, and it may have lost its database since.
 func (a *Agent) round(ctx context.Context) (time.Duration, error) {
 	if a.token == "" {
 		if err := a.authenticate(ctx); err != nil {
-			return 0, errors.Join(a.registerIfDue(ctx), err)
+			return 0, err
 		}
 	}
 	return a.attest(ctx)
-}
-
-func (a *Agent) registerIfDue(ctx context.Context) error {
-	if time.Since(a.registeredAt) < a.registrationGap {
-		return nil
-	}
-	// Check that the registrar is up before giving the TPM slow work.
-	if err := a.send(ctx, http.MethodGet, a.registrar+"/version", nil, nil); err != nil {
-		return err
-	}
-	a.registeredAt = time.Now()
-	a.registrationGap = min(max(2*a.registrationGap, firstRegistrationGap), longestRegistrationGap)
-	return a.register(ctx)
 }

@@ -8,15 +8,10 @@ import (
 
 type object = map[string]any
 
-// sendResource sends the verifier one resource of its JSON:API. Only the verifier gets the token.
+// sendResource sends the verifier one resource of its JSON:API.
 func (a *Agent) sendResource(ctx context.Context, method, path, kind string, attributes object, answer any) error {
 	return a.http.Do(ctx, keylimehttp.Request{
 		Method: method, URL: a.verifier + "/v3.0" + path, Token: a.token,
 		Body: object{"data": object{"type": kind, "attributes": attributes}}, ContentType: "application/vnd.api+json",
 	}, answer)
-}
-
-// send sends the registrar plain JSON.
-func (a *Agent) send(ctx context.Context, method, url string, body object, answer any) error {
-	return a.http.Do(ctx, keylimehttp.Request{Method: method, URL: url, Body: body, ContentType: "application/json"}, answer)
 }

@@ -2,10 +2,6 @@ package push
 
 import (
 	"context"
-	"crypto/hmac"
-	"crypto/sha512"
-	"encoding/base64"
-	"encoding/hex"
 	"errors"
 	"fmt"
 	"net/http"
@@ -43,30 +39,6 @@ type verifierAnswer struct {
 	Meta struct {
 		SecondsToNext float64 `json:"seconds_to_next_attestation"`
 	} `json:"meta"`
-}
-
-// register proves that one TPM holds both keys. It sends no certificate, which the registrar would not
-// check: the operator compares the endorsement key with the one that enrolment checked.
-func (a *Agent) register(ctx context.Context) error {
-	agent := a.registrar + "/v2.5/agents/" + url.PathEscape(a.id)
-	secret, err := a.tpm.Activate(func(endorsementKey []byte) ([]byte, []byte, error) {
-		var answer struct {
-			Results struct {
-				Blob []byte `json:"blob"`
-			} `json:"results"`
-		}
-		keys := object{"ek_tpm": endorsementKey, "aik_tpm": a.tpm.AttestationKey}
-		if err := a.send(ctx, http.MethodPost, agent, keys, &answer); err != nil {
-			return nil, nil, err
-		}
-		return parseCredentialFile(answer.Results.Blob)
-	})
-	if err != nil {
-		return fmt.Errorf("cannot register: %w", err)
-	}
-	tag := hmac.New(sha512.New384, base64.StdEncoding.AppendEncode(nil, secret))
-	tag.Write([]byte(a.id))
-	return a.send(ctx, http.MethodPost, agent+"/activate", object{"auth_tag": hex.EncodeToString(tag.Sum(nil))}, nil)
 }
 
 func (a *Agent) authenticate(ctx context.Context) error {

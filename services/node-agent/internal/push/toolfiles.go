@@ -2,34 +2,17 @@ package push
 
 import (
 	"encoding/binary"
-	"errors"
 	"slices"
 
 	"github.com/google/go-tpm/tpm2"
-	"golang.org/x/crypto/cryptobyte"
 )
 
-// Keylime's messages carry two of tpm2-tools' file formats.
 const (
-	credentialMagic   = 0xbadcc0de
-	credentialVersion = 1
-
 	banksInSelection = 16
 	bankBytes        = 8
 	digestsInList    = 8
 	digestBytes      = 64
 )
-
-// parseCredentialFile reads what tpm2_makecredential writes.
-func parseCredentialFile(file cryptobyte.String) (credential, encryptedSeed []byte, err error) {
-	var magic, version uint32
-	if !file.ReadUint32(&magic) || magic != credentialMagic || !file.ReadUint32(&version) || version != credentialVersion ||
-		!file.ReadUint16LengthPrefixed((*cryptobyte.String)(&credential)) ||
-		!file.ReadUint16LengthPrefixed((*cryptobyte.String)(&encryptedSeed)) || !file.Empty() {
-		return nil, nil, errors.New("the registrar's credential is malformed")
-	}
-	return credential, encryptedSeed, nil
-}
 
 // pcrFile is what tpm2_quote writes: a TPML_PCR_SELECTION and some TPML_DIGESTs, as they lie in a little-endian machine's memory.
 func pcrFile(pcrs []uint, values [][]byte) []byte {

@@ -10,10 +10,6 @@ import (
 
 const quoteAttempts = 5
 
-// ErrUnsafeClock lasts from a power cut until the TPM next saves its clock. Keylime would fail the
-// node for such a quote, whatever its PCRs, and the node would be revoked.
-var ErrUnsafeClock = errors.New("the TPM lost power, and its clock is not yet marked safe again")
-
 // Signed is a TPMS_ATTEST and its TPMT_SIGNATURE.
 type Signed struct{ Message, Signature []byte }
 
@@ -43,13 +39,16 @@ func (t *TPM) Quote(nonce []byte, pcrs []uint) (Signed, [][]byte, error) {
 			return Signed{}, nil, err
 		}
 		if !attested.ClockInfo.Safe {
-			return Signed{}, nil, ErrUnsafeClock
+			if err := t.saveClock(attested.ClockInfo.Clock); err != nil {
+				return Signed{}, nil, fmt.Errorf("the TPM lost power, and its clock cannot be marked safe again: %w", err)
+			}
+			continue
 		}
 		if after, err := t.read(pcrs); err != nil || reflect.DeepEqual(before, after) {
 			return Signed{quote.Quoted.Bytes(), tpm2.Marshal(quote.Signature)}, after, err
 		}
 	}
-	return Signed{}, nil, errors.New("a PCR kept changing while it was being quoted")
+	return Signed{}, nil, errors.New("a PCR kept changing while it was being quoted, or the TPM's clock stayed unsafe")
 }
 
 // read asks for one PCR at a time, since a TPM may return fewer than it is asked for.

@@ -4,7 +4,6 @@
 package tpm
 
 import (
-	"encoding/binary"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -19,13 +18,10 @@ import (
 )
 
 const (
-	// This handle follows that of the attester's key.
+	// The attester looks for the key at this handle, and vouches for it to enrollers.
 	keyHandle   = tpm2.TPMHandle(0x81018052)
 	turnTimeout = 20 * time.Second
 )
-
-// ErrSoftware means that the TPM says it is a program. A program could lie: the test that counts is enrolment's, of the maker's certificate.
-var ErrSoftware = errors.New("this is a software TPM, which proves nothing; only the dev profile allows one")
 
 // Keylime's push mode takes RSA only.
 var keyTemplate = tpm2.TPMTPublic{
@@ -57,7 +53,7 @@ type TPM struct {
 }
 
 // Open takes a device or swtpm's socket, and makes the key if it is not there.
-func Open(path string, allowSoftware bool) (*TPM, error) {
+func Open(path string) (*TPM, error) {
 	info, err := os.Stat(path)
 	if err != nil {
 		return nil, err
@@ -71,11 +67,6 @@ func Open(path string, allowSoftware bool) (*TPM, error) {
 		return nil, err
 	}
 	t := &TPM{chip: retrying{chip}}
-	if isSoftware, err := t.isSoftware(); err != nil {
-		return nil, err
-	} else if isSoftware && !allowSoftware {
-		return nil, ErrSoftware
-	}
 	if err := t.findKey(); err != nil {
 		return nil, fmt.Errorf("cannot keep Keylime's key at handle %#x: %w", keyHandle, err)
 	}
@@ -93,32 +84,10 @@ func (p retrying) Send(command []byte) ([]byte, error) {
 	}
 }
 
-// swtpm, which is also QEMU's TPM, calls its maker IBM and its model SW.
-func (t *TPM) isSoftware() (bool, error) {
-	answer, err := tpm2.GetCapability{Capability: tpm2.TPMCapTPMProperties, Property: uint32(tpm2.TPMPTManufacturer), PropertyCount: 2}.Execute(t.chip)
-	if err != nil {
-		return false, err
-	}
-	properties, err := answer.CapabilityData.Data.TPMProperties()
-	if err != nil {
-		return false, err
-	}
-	var name []byte
-	for _, property := range properties.TPMProperty {
-		name = binary.BigEndian.AppendUint32(name, property.Value)
-	}
-	return string(name) == "IBM\x00SW  ", nil
-}
-
 func (t *TPM) findKey() error {
 	found, err := tpm2.ReadPublic{ObjectHandle: keyHandle}.Execute(t.chip)
 	if errors.Is(err, tpm2.TPMRCHandle) {
-		err = t.withPrimary(keyTemplate, func(key *tpm2.CreatePrimaryResponse) error {
-			object := tpm2.NamedHandle{Handle: key.ObjectHandle, Name: key.Name}
-			_, err := tpm2.EvictControl{Auth: tpm2.TPMRHOwner, ObjectHandle: object, PersistentHandle: keyHandle}.Execute(t.chip)
-			return err
-		})
-		if err == nil {
+		if err = t.makeKey(); err == nil {
 			found, err = tpm2.ReadPublic{ObjectHandle: keyHandle}.Execute(t.chip)
 		}
 	}
@@ -133,43 +102,13 @@ func (t *TPM) findKey() error {
 	return nil
 }
 
-func (t *TPM) withPrimary(template tpm2.TPMTPublic, use func(*tpm2.CreatePrimaryResponse) error) error {
-	key, err := tpm2.CreatePrimary{PrimaryHandle: tpm2.TPMRHEndorsement, InPublic: tpm2.New2B(template)}.Execute(t.chip)
+func (t *TPM) makeKey() error {
+	key, err := tpm2.CreatePrimary{PrimaryHandle: tpm2.TPMRHEndorsement, InPublic: tpm2.New2B(keyTemplate)}.Execute(t.chip)
 	if err != nil {
 		return err
 	}
-	err = use(key)
+	object := tpm2.NamedHandle{Handle: key.ObjectHandle, Name: key.Name}
+	_, err = tpm2.EvictControl{Auth: tpm2.TPMRHOwner, ObjectHandle: object, PersistentHandle: keyHandle}.Execute(t.chip)
 	_, flushErr := tpm2.FlushContext{FlushHandle: key.ObjectHandle}.Execute(t.chip)
 	return errors.Join(err, flushErr)
-}
-
-// Activate shows the endorsement key, as a TPM2B_PUBLIC, to a challenger, and opens the credential that comes back.
-func (t *TPM) Activate(challenge func(endorsementKey []byte) (credential, encryptedSeed []byte, err error)) ([]byte, error) {
-	var secret []byte
-	err := t.withPrimary(tpm2.RSAEKTemplate, func(endorsement *tpm2.CreatePrimaryResponse) error {
-		credential, seed, err := challenge(tpm2.Marshal(endorsement.OutPublic))
-		if err != nil {
-			return err
-		}
-		session, closeSession, err := tpm2.PolicySession(t.chip, tpm2.TPMAlgSHA256, 16)
-		if err != nil {
-			return err
-		}
-		defer closeSession() //nolint:errcheck // A failure shows at the next command.
-		// The endorsement key's policy is that its user knows the hierarchy's password.
-		if _, err := (tpm2.PolicySecret{AuthHandle: tpm2.TPMRHEndorsement, PolicySession: session.Handle()}).Execute(t.chip); err != nil {
-			return err
-		}
-		opened, err := tpm2.ActivateCredential{
-			ActivateHandle: t.key,
-			KeyHandle:      tpm2.AuthHandle{Handle: endorsement.ObjectHandle, Name: endorsement.Name, Auth: session},
-			CredentialBlob: tpm2.TPM2BIDObject{Buffer: credential},
-			Secret:         tpm2.TPM2BEncryptedSecret{Buffer: seed},
-		}.Execute(t.chip)
-		if err == nil {
-			secret = opened.CertInfo.Buffer
-		}
-		return err
-	})
-	return secret, err
 }

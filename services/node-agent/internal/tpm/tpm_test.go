@@ -2,7 +2,6 @@ package tpm
 
 import (
 	"bytes"
-	"errors"
 	"net"
 	"os"
 	"os/exec"
@@ -35,53 +34,39 @@ func startSoftwareTPM(t *testing.T, dir string) (string, func()) {
 	return socket, stop
 }
 
-func TestAfterAPowerCutNoQuoteIsGivenUntilTheClockIsSafe(t *testing.T) {
-	dir := t.TempDir()
-	var chip *TPM
-	for life := range 2 {
-		socket, cutPower := startSoftwareTPM(t, dir)
-		var err error
-		if chip, err = Open(socket, true); err != nil {
-			t.Fatal(err)
-		}
-		if life == 0 {
-			cutPower()
-		}
+func open(t *testing.T, socket string) *TPM {
+	t.Helper()
+	chip, err := Open(socket)
+	if err != nil {
+		t.Fatal(err)
 	}
-	for range 600 {
-		quote, _, err := chip.Quote([]byte("nonce"), []uint{0})
-		if errors.Is(err, ErrUnsafeClock) {
-			time.Sleep(100 * time.Millisecond)
+	return chip
+}
+
+func TestTheFirstQuoteAfterAPowerCutHasASafeClock(t *testing.T) {
+	dir := t.TempDir()
+	// swtpm saves its clock every four seconds, so by chance it may have done so before we look.
+	for range 5 {
+		socket, cutPower := startSoftwareTPM(t, dir)
+		chip := open(t, socket)
+		if clock, err := (tpm2.ReadClock{}).Execute(chip.chip); err != nil || clock.CurrentTime.ClockInfo.Safe {
+			cutPower()
 			continue
 		}
+		quote, _, err := chip.Quote([]byte("nonce"), []uint{0})
 		if attest, parseErr := tpm2.Unmarshal[tpm2.TPMSAttest](quote.Message); parseErr != nil || !attest.ClockInfo.Safe {
 			t.Fatalf("the quote is %+v, %v", attest, err)
 		}
 		return
 	}
-	t.Fatal("the clock never became safe")
+	t.Fatal("no power cut left the clock unsafe")
 }
 
-func TestASoftwareTPMIsRefusedUnlessAllowedAndKeepsOneKey(t *testing.T) {
+func TestATPMKeepsOneKeyAndQuotesAnyPCRs(t *testing.T) {
 	socket, _ := startSoftwareTPM(t, t.TempDir())
-	if _, err := Open(socket, false); !errors.Is(err, ErrSoftware) {
-		t.Fatalf("opening it gave %v", err)
-	}
-	first, err := Open(socket, true)
-	if err != nil {
-		t.Fatal(err)
-	}
-	second, err := Open(socket, true)
-	if err != nil || !bytes.Equal(first.AttestationKey, second.AttestationKey) {
-		t.Fatalf("opening it again gave another key, or %v", err)
-	}
-
-	// More often than a TPM has room for leaked objects.
-	registrarDown := errors.New("down")
-	for range 5 {
-		if _, err := first.Activate(func([]byte) ([]byte, []byte, error) { return nil, nil, registrarDown }); !errors.Is(err, registrarDown) {
-			t.Fatal(err)
-		}
+	first := open(t, socket)
+	if !bytes.Equal(first.AttestationKey, open(t, socket).AttestationKey) {
+		t.Fatal("opening it again gave another key")
 	}
 	// More PCRs than a TPM reads at once. Those of a dynamic launch start as all ones.
 	quote, values, err := first.Quote([]byte("nonce"), []uint{0, 1, 2, 3, 4, 5, 6, 7, 8, 17})
