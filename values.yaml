@@ -1,20 +1,37 @@
 # docs/platform/kubernetes.md is the guide to these values, and docs/concepts.md explains the terms.
-# The chart's objects have fixed names, so a cluster can hold only one release.
+# Each namespace can hold one release.
+#
+# Every part below that has pods, from `operator` to `web`, also takes these, which mean what they do in a pod:
+#   affinity, nodeSelector, tolerations, topologySpreadConstraints, priorityClassName, podLabels, podAnnotations,
+#   serviceAccount: {annotations: {}}
 global:
   # "default" needs TPM chips and your own keys. "dev" runs a software TPM on each node and makes its
   # own keys and certificates. Its receipts prove nothing, so use it only to try Quoth.
   profile: default
 
   image:
-    # The registry path to which you pushed the images quoth, quoth-dev and quoth-keylime.
+    # The registry and path to which you pushed the images quoth, quoth-dev and quoth-keylime. Required, except in dev.
     prefix: ""
     tag: 0.1.0
+    # Pins the image quoth, or quoth-dev in dev, as sha256:HASH.
+    digest: ""
     pullPolicy: IfNotPresent
     # Create these Secrets in the release's namespace first. The chart copies them to the node agent's namespace.
     pullSecrets: []
 
-  # The chart makes this namespace for the node agent, which is privileged.
-  nodeNamespace: quoth-node
+  # These go on every object, and the next three on every pod, including those that the operator makes.
+  commonLabels: {}
+  commonAnnotations: {}
+  podLabels: {}
+  podAnnotations: {}
+  priorityClassName: ""
+  # Merged into the security context of every pod but the node agent's. The user and the groups are 65532, except on
+  # OpenShift, which fills them in.
+  podSecurityContext: {}
+
+  # The chart makes this namespace for the node agent, which is privileged. The default is quoth-node for a release in
+  # the namespace quoth, and quoth-trial-node for one in trial.
+  nodeNamespace: ""
   # Set this to "::" in a cluster whose pods have IPv6 addresses only.
   listenAddress: 0.0.0.0
   # Where the operator, its Jobs, the log, its witness and Keylime run. They hold keys, so choose nodes that you trust
@@ -24,25 +41,25 @@ global:
     tolerations: []
 
   tpm:
+    # A path outside /dev is swtpm's socket, which is for tests.
     device: /dev/tpmrm0
-    # The group that may open the device on the nodes, usually that of `tss`.
-    group: 59
     # Admits only nodes that had a dynamic launch, such as Intel TXT's with tboot. See docs/platform/dynamic-launch.md.
     dynamicLaunch: false
-    # The PCRs (the TPM's boot measurements) that receipts quote. Each platform in the log must list exactly these.
-    # The default is 0, 2, 4, 7, 9 and 11 to 13, or 17 to 19 with dynamicLaunch.
+    # The PCRs (the TPM's boot measurements) among which a platform may choose. See docs/platform/boot.md.
     pcrs: []
-    # The root and intermediate certificates of your TPMs' makers, in PEM, best given with --set-file.
-    # The roots are required, except in dev.
+    # These three are PEM, best given with --set-file. See docs/platform/enrolment.md.
+    # The roots of your TPMs' makers, in place of those in the image.
     ekRoots: ""
+    # Intermediate certificates that neither the TPMs nor the image hold.
     ekIntermediates: ""
+    # The endorsement certificates of TPMs that do not store their own.
+    ekCertificates: ""
 
   # Keylime keeps checking each node's PCRs after it has been enrolled.
   keylime:
-    # To use your own Keylime, turn this off and give its URLs. Its verifier must be in push mode.
+    # To use your own Keylime, turn this off and give its verifier's URL. It must be in push mode.
     bundled: true
     verifier: https://quoth-keylime:8881
-    registrar: https://quoth-keylime:8891
     # For your own Keylime, name a Secret with its ca.crt and an administrator's tls.crt and tls.key.
     # Give the same ca.crt, in PEM, as `authority`.
     clientSecret: quoth-keylime-client
@@ -67,7 +84,7 @@ global:
     # To use your own Valkey or Redis, turn this off and name a Secret with its `url`.
     # With no quota store at all, a set that has a quota is not served.
     bundled: true
-    secret: quoth-quota
+    secret: quoth-valkey
 
   # Serves the page that shows the log and makes lookups, at the gateway's root.
   web: true
@@ -94,30 +111,52 @@ operator:
     requests: { cpu: 20m, memory: 128Mi }
     limits: { memory: 1Gi }
 
+# The pods that answer queries, which the operator makes for each Dataset.
+query: {}
+
 node-agent:
-  # The nodes that have a TPM and should answer queries. The agent cannot start on a node with no TPM.
+  # By default the agent runs on exactly the nodes that have an AttestedNode, whatever their taints.
   nodeSelector: {}
-  tolerations: []
   resources:
     requests: { cpu: 5m, memory: 32Mi }
     limits: { memory: 128Mi }
 
 gateway:
-  image: envoyproxy/envoy:distroless-v1.40.0
+  image: docker.io/envoyproxy/envoy:distroless-v1.40.0
   replicas: 2
   workers: 2
   # Envoy refuses new requests when its heap nears this size. Keep it under the memory limit below.
   heapMiB: 1536
-  # A Secret with tls.crt and tls.key. Required, except in dev.
+  # A Secret with tls.crt and tls.key. Except in dev, set this or enable one of certManager, ingress and httpRoute.
   tlsSecret: ""
+  # The names at which clients reach the gateway, for those three.
+  hostnames: []
+  certManager:
+    enabled: false
+    issuerRef: { kind: ClusterIssuer, name: "" }
+  # These two lead to the plaintext Service quoth-gateway-internal, so they need internalCallers.
+  ingress:
+    enabled: false
+    className: ""
+    annotations: {}
+  httpRoute:
+    enabled: false
+    parentRefs: []
+    annotations: {}
+  # This also takes labels, loadBalancerClass, loadBalancerIP, loadBalancerSourceRanges and ipFamilyPolicy.
   service:
     type: ClusterIP
     port: 443
     nodePort: null
     annotations: {}
-  # How many proxies in front of each Service append to X-Forwarded-For. A caller who can bypass them can claim any address.
-  trustedProxies: { public: 0, internal: 0 }
-  # Who may use the plaintext Service quoth-gateway-internal, such as an ingress that terminates TLS itself.
+    # Local preserves the caller's address, which a quota may use as the identity.
+    externalTrafficPolicy: Local
+  # Requires the PROXY protocol on that Service, for a load balancer that hides the caller's address, such as AWS's NLB.
+  proxyProtocol: false
+  # How many proxies in front of each Service, `public` and `internal`, append to X-Forwarded-For. A caller who can bypass
+  # them can claim any address. The default is none, or one for `internal` with ingress or httpRoute.
+  trustedProxies: {}
+  # Who may use quoth-gateway-internal, as the peers of a NetworkPolicy.
   internalCallers: []
   # Web origins whose pages may call the API (CORS).
   allowOrigins: []
@@ -140,24 +179,25 @@ log:
   # How many of all the witnesses must cosign; 0 means every one. Clients refuse a checkpoint with fewer
   # cosignatures than their own witness_quorum.
   quorum: 0
-  volume: { size: 1Gi, storageClass: null }
+  volume: { size: 1Gi, storageClass: null, existingClaim: "" }
   resources:
     requests: { cpu: 10m, memory: 64Mi }
     limits: { memory: 1Gi }
 
 witness:
-  volume: { size: 1Gi, storageClass: null }
+  volume: { size: 1Gi, storageClass: null, existingClaim: "" }
   resources:
     requests: { cpu: 5m, memory: 16Mi }
     limits: { memory: 256Mi }
 
 store:
-  volume: { size: 20Gi, storageClass: null }
+  volume: { size: 20Gi, storageClass: null, existingClaim: "" }
   resources:
     requests: { cpu: 10m, memory: 32Mi }
     limits: { memory: 1Gi }
 
 keylime:
+  image: { digest: "" }
   # Seconds between a node's quotes. Keylime gives up waiting for a quote after five times this.
   quoteInterval: 10
   resources:
@@ -165,8 +205,8 @@ keylime:
     limits: { memory: 1Gi }
 
 valkey:
-  image: valkey/valkey:9.1
-  volume: { size: 1Gi, storageClass: null }
+  image: docker.io/valkey/valkey:9.1
+  volume: { size: 1Gi, storageClass: null, existingClaim: "" }
   resources:
     requests: { cpu: 10m, memory: 32Mi }
     limits: { memory: 512Mi }
@@ -190,3 +230,6 @@ dev:
 test:
   # With gateway.jwt, name a Secret whose `token` is a JWT that `helm test` can use.
   tokenSecret: ""
+
+# More objects to install with the release, such as its AttestedNodePool and Datasets. Each may use templates.
+extraObjects: []

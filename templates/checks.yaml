@@ -1,23 +1,40 @@
 {{- /* These checks involve several values. values.schema.json checks each value by itself. */}}
 {{- $global := .Values.global }}
 {{- $jwt := .Values.gateway.jwt }}
+{{- $gateway := .Values.gateway }}
+{{- $isRouted := or $gateway.ingress.enabled $gateway.httpRoute.enabled }}
 {{- if not (include "quoth.isDev" .) }}
-  {{- if not (contains "BEGIN CERTIFICATE" $global.tpm.ekRoots) }}
-    {{- fail "global.tpm.ekRoots must hold the TPM makers' root certificates in PEM. To try Quoth with software TPMs, set global.profile=dev" }}
-  {{- end }}
   {{- if not $global.control.nodeSelector }}
-    {{- fail "global.control.nodeSelector must choose the nodes that may see the log's and the cluster's keys" }}
+    {{- fail "global.control.nodeSelector must choose the nodes that may see the log's and the cluster's keys. To try Quoth with software TPMs, set global.profile=dev" }}
   {{- end }}
-  {{- if not .Values.gateway.tlsSecret }}
-    {{- fail "gateway.tlsSecret must name a Secret with the gateway's certificate" }}
+  {{- if not (or $gateway.tlsSecret $gateway.certManager.enabled $isRouted) }}
+    {{- fail "the gateway needs TLS: set gateway.tlsSecret, or enable gateway.certManager, gateway.ingress or gateway.httpRoute" }}
+  {{- end }}
+  {{- if and (not $global.image.prefix) (ne $global.image.pullPolicy "Never") }}
+    {{- fail "global.image.prefix must name the registry that holds your images, or the nodes would look for them on Docker Hub" }}
   {{- end }}
 {{- end }}
-{{- $pcrs := include "quoth.pcrs" . | splitList "," }}
-{{- if and $global.tpm.dynamicLaunch (not (and (has "17" $pcrs) (has "18" $pcrs) (has "19" $pcrs))) }}
+{{- $pcrs := toStrings $global.tpm.pcrs }}
+{{- if and $pcrs $global.tpm.dynamicLaunch (not (and (has "17" $pcrs) (has "18" $pcrs) (has "19" $pcrs))) }}
   {{- fail "global.tpm.dynamicLaunch needs 17, 18 and 19 among global.tpm.pcrs" }}
+{{- end }}
+{{- if gt (include "quoth.prefix" . | len) 58 }}
+  {{- fail "the release's namespace must have a name of at most 52 characters" }}
 {{- end }}
 {{- if eq $global.nodeNamespace .Release.Namespace }}
   {{- fail "global.nodeNamespace is privileged, so it must not be the release's namespace" }}
+{{- end }}
+{{- if and (or $gateway.certManager.enabled $isRouted) (not $gateway.hostnames) }}
+  {{- fail "gateway.certManager, gateway.ingress and gateway.httpRoute need gateway.hostnames" }}
+{{- end }}
+{{- if and $gateway.certManager.enabled (not $gateway.certManager.issuerRef.name) }}
+  {{- fail "gateway.certManager.issuerRef must name an issuer" }}
+{{- end }}
+{{- if and $gateway.httpRoute.enabled (not $gateway.httpRoute.parentRefs) }}
+  {{- fail "gateway.httpRoute.parentRefs must name a Gateway" }}
+{{- end }}
+{{- if and $isRouted $global.networkPolicy.enabled (not $gateway.internalCallers) }}
+  {{- fail "gateway.internalCallers must select the pods or addresses of the proxy behind your Ingress or HTTPRoute" }}
 {{- end }}
 {{- if and $jwt.issuer (eq (empty $jwt.jwks) (empty $jwt.jwksURL)) }}
   {{- fail "gateway.jwt needs exactly one of jwks and jwksURL" }}
@@ -31,13 +48,13 @@
 {{- if and $jwt.jwks (not (fromJson $jwt.jwks).keys) }}
   {{- fail "gateway.jwt.jwks is not a JSON key set" }}
 {{- end }}
-{{- if and (not $global.keylime.bundled) (or (contains "//quoth-keylime:" (print $global.keylime.verifier $global.keylime.registrar)) (not (contains "BEGIN CERTIFICATE" $global.keylime.authority))) }}
-  {{- fail "without the bundled Keylime, global.keylime needs your own verifier, registrar and authority" }}
+{{- if and (not $global.keylime.bundled) (or (contains "//quoth-keylime:" $global.keylime.verifier) (not (contains "BEGIN CERTIFICATE" $global.keylime.authority))) }}
+  {{- fail "without the bundled Keylime, global.keylime needs your own verifier and authority" }}
 {{- end }}
 {{- if eq (eq $global.store.url "http://quoth-store:7881") (not $global.store.bundled) }}
   {{- fail "to use a store of your own, both set global.store.url and turn global.store.bundled off" }}
 {{- end }}
-{{- if eq (eq $global.quota.secret "quoth-quota") (not $global.quota.bundled) }}
+{{- if eq (eq $global.quota.secret "quoth-valkey") (not $global.quota.bundled) }}
   {{- fail "to do without the bundled Valkey, both turn global.quota.bundled off and set global.quota.secret, to your own Secret or to nothing" }}
 {{- end }}
 {{- if and $global.networkPolicy.enabled (not $global.networkPolicy.queryEgress) (or (not $global.store.bundled) (and (not $global.quota.bundled) $global.quota.secret)) }}
@@ -54,13 +71,17 @@
     {{- fail "log.witnesses repeats a witness of the ConfigMap quoth-witnesses" }}
   {{- end }}
 {{- end }}
-{{- /* Without these, the log's pod would be replaced by one that cannot start, or that nobody cosigns for. */}}
-{{- if and (lookup "v1" "Secret" .Release.Namespace "quoth-log-keys") (not (and $witnesses (lookup "v1" "Secret" .Release.Namespace "quoth-witness-key"))) }}
-  {{- fail "the witness needs the Secret quoth-witness-key and the ConfigMap quoth-witnesses; see \"Giving the witness its key\" in docs/platform/operations.md" }}
-{{- end }}
 {{- /* Changing the profile would put software TPMs under a production log, or generated keys in place of yours. */}}
-{{- with lookup "v1" "ConfigMap" .Release.Namespace "quoth-enrolment" }}
-  {{- if ne (hasKey .data "dev.pcrs") (eq $global.profile "dev") }}
-    {{- fail "global.profile cannot change in an upgrade; install into another cluster" }}
+{{- with lookup "v1" "ConfigMap" .Release.Namespace "quoth-operator" }}
+  {{- if ne (get .data "settings.yaml" | fromYaml).dev (eq $global.profile "dev") }}
+    {{- fail "global.profile cannot change in an upgrade; install into another namespace" }}
+  {{- end }}
+{{- end }}
+{{- /* The dev profile's pool would take every node that another release's pool has yet to see. */}}
+{{- if and (include "quoth.isDev" .) (not (index .Values "node-agent").nodeSelector) }}
+  {{- range (lookup "admissionregistration.k8s.io/v1" "ValidatingAdmissionPolicy" "" "").items }}
+    {{- if and (regexMatch "^quoth.*-own-nodes$" .metadata.name) (ne .metadata.name (print (include "quoth.prefix" $) "-own-nodes")) }}
+      {{- fail "the cluster holds another release, so node-agent.nodeSelector must choose this one's nodes" }}
+    {{- end }}
   {{- end }}
 {{- end }}

@@ -1,35 +1,30 @@
-{{- $hook := dict "helm.sh/hook" "test" "helm.sh/hook-delete-policy" "before-hook-creation,hook-succeeded" }}
+{{- $hook := dict "annotations" (dict "helm.sh/hook" "test" "helm.sh/hook-delete-policy" "before-hook-creation,hook-succeeded") }}
 {{- $publishes := and (include "quoth.isDev" .) .Values.global.store.bundled }}
-{{- include "quoth.account" (list "test" (list (dict "apiGroups" (list "quoth.internal") "resources" (list "datasets") "verbs" (list "list"))) $hook) }}
+{{- include "quoth.account" (list . "test" dict $hook) }}
+{{- include "quoth.role" (list . "test" (list (dict "apiGroups" (list "quoth.internal") "resources" (list "datasets") "verbs" (list "list"))) $hook) }}
 {{- if $publishes }}
 ---
 # In dev the publisher's key is in the cluster, so the test can bring a dataset of its own.
 apiVersion: v1
 kind: ConfigMap
-metadata:
-  name: quoth-test
-  annotations: {{ toJson $hook }}
+metadata: {{ include "quoth.metadata" (list . "test" $hook) }}
 data:
   birds.csv: "bird,call\nraven,nevermore\ncuckoo,cuckoo\n"
 ---
 apiVersion: quoth.internal/v1
 kind: Dataset
-metadata:
-  name: helm-test
-  annotations: {{ toJson $hook }}
+metadata: {{ include "quoth.metadata" (list . "test" (merge (dict "name" "helm-test") $hook)) }}
 spec: {replicas: 1, cpu: 10m}
 {{- end }}
 ---
 # Makes a verified query of every Dataset, through the gateway.
 apiVersion: v1
 kind: Pod
-metadata:
-  name: quoth-test
-  labels: {{ include "quoth.labels" "test" }}
-  annotations: {helm.sh/hook: test, helm.sh/hook-weight: "1"}
+{{- $defaults := dict "automountServiceAccountToken" true "annotations" (dict "helm.sh/hook" "test" "helm.sh/hook-weight" "1") }}
+{{- $pod := include "quoth.controlPod" (list . "test" dict $defaults) | fromYaml }}
+metadata: {{ include "quoth.metadata" (list . "test" $pod.metadata) }}
 spec:
-  {{- include "quoth.controlPod" . | nindent 2 }}
-  serviceAccountName: quoth-test
+  {{- toYaml $pod.spec | nindent 2 }}
   restartPolicy: Never
   {{- if $publishes }}
   initContainers:

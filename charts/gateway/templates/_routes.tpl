@@ -9,7 +9,8 @@ typed_config:
   "@type": type.googleapis.com/envoy.extensions.filters.network.http_connection_manager.v3.HttpConnectionManager
   stat_prefix: {{ last . }}
   use_remote_address: true
-  xff_num_trusted_hops: {{ get $values.trustedProxies (last .) | int }}
+  {{- $hops := dict "public" 0 "internal" (or $values.ingress.enabled $values.httpRoute.enabled | ternary 1 0) }}
+  xff_num_trusted_hops: {{ dig (last .) (get $hops (last .)) $values.trustedProxies | int }}
   normalize_path: true
   merge_slashes: true
   path_with_escaped_slashes_action: REJECT_REQUEST
@@ -110,6 +111,8 @@ typed_config:
             issuer: {{ quote $jwt.issuer }}
             audiences: {{ toJson $jwt.audiences }}
             from_headers: [{name: authorization, value_prefix: "Bearer "}]
+            # A server with rules of access checks the token again.
+            forward: true
             claim_to_headers: [{claim_name: {{ quote $jwt.identityClaim }}, header_name: quoth-identity}]
             {{- if $jwt.jwks }}
             local_jwks: {inline_string: {{ quote $jwt.jwks }}}

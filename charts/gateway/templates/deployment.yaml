@@ -1,21 +1,14 @@
+{{- $tlsSecret := include "quoth.gatewayTLSSecret" . -}}
 apiVersion: apps/v1
 kind: Deployment
-metadata:
-  name: quoth-gateway
-  labels: {{ include "quoth.labels" "gateway" }}
+metadata: {{ include "quoth.metadata" (list . "gateway") }}
 spec:
   replicas: {{ .Values.replicas }}
-  selector: {matchLabels: {{ include "quoth.labels" "gateway" }}}
+  selector: {matchLabels: {{ include "quoth.selector" "gateway" }}}
   strategy: {rollingUpdate: {maxUnavailable: 0, maxSurge: 100%}}
   template:
-    metadata:
-      labels: {{ include "quoth.labels" "gateway" }}
-      annotations:
-        quoth.internal/settings: {{ include (print .Template.BasePath "/settings.yaml") . | sha256sum }}
-    spec:
-      {{- include "quoth.pod" . | nindent 6 }}
-      {{- include "quoth.spread" "gateway" | nindent 6 }}
-      automountServiceAccountToken: false
+    {{- $defaults := merge (include "quoth.rollsWith" (list . "/settings.yaml") | fromYaml) (include "quoth.spread" "gateway" | fromYaml) }}
+    {{- include "quoth.pod" (list . "gateway" .Values $defaults) | nindent 4 }}
       containers:
         - name: envoy
           {{- include "quoth.containerOf" (list . .Values.image) | nindent 10 }}
@@ -26,37 +19,14 @@ spec:
           lifecycle: {preStop: {sleep: {seconds: 5}}}
           volumeMounts:
             - {name: settings, mountPath: /etc/envoy}
+            {{- if $tlsSecret }}
             - {name: tls, mountPath: /tls}
+            {{- end }}
       volumes:
         - {name: settings, configMap: {name: quoth-gateway}}
-        - {name: tls, secret: {secretName: {{ default "quoth-dev-tls" .Values.tlsSecret | quote }}}}
+        {{- if $tlsSecret }}
+        - {name: tls, secret: {secretName: {{ quote $tlsSecret }}}}
+        {{- end }}
 ---
-{{- $service := .Values.service }}
-apiVersion: v1
-kind: Service
-metadata:
-  name: quoth-gateway
-  labels: {{ include "quoth.labels" "gateway" }}
-  annotations: {{ toJson $service.annotations }}
-spec:
-  type: {{ $service.type }}
-  {{- if ne $service.type "ClusterIP" }}
-  # This preserves the caller's address, which a quota may use as the identity.
-  externalTrafficPolicy: Local
-  {{- end }}
-  selector: {{ include "quoth.labels" "gateway" }}
-  ports:
-    - {name: https, port: {{ $service.port }}, targetPort: 8443{{ with $service.nodePort }}, nodePort: {{ . }}{{ end }}}
----
-apiVersion: v1
-kind: Service
-metadata:
-  name: quoth-gateway-internal
-  labels: {{ include "quoth.labels" "gateway" }}
-spec:
-  selector: {{ include "quoth.labels" "gateway" }}
-  ports:
-    - {name: http, port: 8080}
-    - {name: metrics, port: 9090}
----
-{{ include "quoth.budget" "gateway" }}
+{{ include "quoth.budget" (list . "gateway") }}
+{{- include "quoth.account" (list . "gateway" .Values) }}

@@ -4,9 +4,7 @@
 {{- if .Values.global.web }}{{ $_ := set $services "web" 7883 }}{{ end }}
 apiVersion: v1
 kind: ConfigMap
-metadata:
-  name: quoth-gateway
-  labels: {{ include "quoth.labels" "gateway" }}
+metadata: {{ include "quoth.metadata" (list . "gateway") }}
 data:
   route.lua: {{ .Files.Get "files/route.lua" | quote }}
   # The certificate is a separate resource, so that Envoy picks up a renewed certificate.
@@ -41,8 +39,14 @@ data:
           triggers: [{name: envoy.resource_monitors.fixed_heap, threshold: {value: 0.9}}]
     static_resources:
       listeners:
+        {{- if include "quoth.gatewayTLSSecret" . }}
         - name: public
           address: {socket_address: {address: {{ $address }}, port_value: 8443}}
+          {{- if .Values.proxyProtocol }}
+          listener_filters:
+            - name: proxy
+              typed_config: {"@type": type.googleapis.com/envoy.extensions.filters.listener.proxy_protocol.v3.ProxyProtocol}
+          {{- end }}
           filter_chains:
             - filters: [{{ include "quoth.gatewayHTTP" (list . "public") | fromYaml | toJson }}]
               transport_socket_connect_timeout: 10s
@@ -53,11 +57,12 @@ data:
                   common_tls_context:
                     alpn_protocols: [h2, http/1.1]
                     tls_certificate_sds_secret_configs: [{name: gateway, sds_config: {path_config_source: {path: /etc/envoy/certificate.yaml}}}]
+        {{- end }}
         - name: internal
           address: {socket_address: {address: {{ $address }}, port_value: 8080}}
           filter_chains:
             - filters: [{{ include "quoth.gatewayHTTP" (list . "internal") | fromYaml | toJson }}]
-        # Only these two harmless pages of Envoy's admin port are exposed.
+        # This has two harmless pages of Envoy's admin port, and the issuer's public keys for query pods, which cannot reach it.
         - name: monitoring
           address: {socket_address: {address: {{ $address }}, port_value: 9090}}
           bypass_overload_manager: true
@@ -69,12 +74,20 @@ data:
                     "@type": type.googleapis.com/envoy.extensions.filters.network.http_connection_manager.v3.HttpConnectionManager
                     stat_prefix: monitoring
                     route_config:
+                      max_direct_response_body_size_bytes: 1048576
                       virtual_hosts:
                         - name: monitoring
                           domains: ["*"]
                           routes:
                             - {match: {path: /metrics}, route: {cluster: admin, prefix_rewrite: /stats/prometheus}}
                             - {match: {path: /ready}, route: {cluster: admin}}
+                            {{- with .Values.jwt.jwks }}
+                            - {match: {path: /jwks}, direct_response: {status: 200, body: {inline_string: {{ quote . }}}}}
+                            {{- end }}
+                            {{- with .Values.jwt.jwksURL }}
+                            - match: {path: /jwks}
+                              route: {cluster: jwks, host_rewrite_literal: {{ quote (urlParse .).host }}, prefix_rewrite: {{ regexReplaceAll "^https://[^/]+" . "" | quote }}}
+                            {{- end }}
                     http_filters:
                       - name: router
                         typed_config: {"@type": type.googleapis.com/envoy.extensions.filters.http.router.v3.Router}

@@ -1,23 +1,18 @@
-{{- define "quoth.keylimeServer" -}}
-ip = {{ .Values.global.listenAddress }}
-tls_dir = /tls
-server_key = tls.key
-server_cert = tls.crt
-trusted_client_ca = ["ca.crt"]
-database_url = sqlite
-database_pool_sz_ovfl = 5,10
-auto_migrate_db = True
-max_workers = 1
-{{- end }}
 apiVersion: v1
 kind: ConfigMap
-metadata:
-  name: quoth-keylime
-  labels: {{ include "quoth.labels" "keylime" }}
+metadata: {{ include "quoth.metadata" (list . "keylime") }}
 data:
   verifier.conf: |
     [verifier]
-    {{- include "quoth.keylimeServer" . | nindent 4 }}
+    ip = {{ .Values.global.listenAddress }}
+    tls_dir = /tls
+    server_key = tls.key
+    server_cert = tls.crt
+    trusted_client_ca = ["ca.crt"]
+    database_url = sqlite
+    database_pool_sz_ovfl = 5,10
+    auto_migrate_db = True
+    max_workers = 1
     uuid = default
     port = 8881
     mode = push
@@ -37,12 +32,6 @@ data:
     severity_policy = [{"event_id": ".*", "severity_label": "emergency"}]
     [revocations]
     enabled_revocation_notifications = []
-  registrar.conf: |
-    [registrar]
-    {{- include "quoth.keylimeServer" . | nindent 4 }}
-    port = 8890
-    tls_port = 8891
-    tpm_identity = default
   # By default Keylime logs every poll from the operator.
   logging.conf: |
     [loggers]

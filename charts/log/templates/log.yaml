@@ -1,21 +1,15 @@
-{{ include "quoth.claim" (list "log" .Values.volume) }}
+{{ include "quoth.claim" (list . "log") }}
 ---
 apiVersion: apps/v1
 kind: Deployment
-metadata:
-  name: quoth-log
-  labels: {{ include "quoth.labels" "log" }}
+metadata: {{ include "quoth.metadata" (list . "log") }}
 spec:
   replicas: 1
   # Only one server may use the volume at a time. The gateway holds requests while it is replaced.
   strategy: {type: Recreate}
-  selector: {matchLabels: {{ include "quoth.labels" "log" }}}
+  selector: {matchLabels: {{ include "quoth.selector" "log" }}}
   template:
-    metadata:
-      labels: {{ include "quoth.labels" "log" }}
-    spec:
-      {{- include "quoth.controlPod" . | nindent 6 }}
-      automountServiceAccountToken: false
+    {{- include "quoth.controlPod" (list . "log" .Values dict) | nindent 4 }}
       containers:
         - name: log
           {{- include "quoth.container" . | nindent 10 }}
@@ -45,9 +39,10 @@ spec:
             - {name: trust, mountPath: /etc/quoth}
             - {name: witnesses, mountPath: /etc/quoth-witnesses}
       volumes:
-        - {name: data, persistentVolumeClaim: {claimName: quoth-log}}
+        - {{ include "quoth.dataVolume" (list . "log") }}
         - {name: keys, secret: {secretName: quoth-log-keys, items: [{key: log.key, path: log.key}]}}
         - {name: trust, configMap: {name: quoth-trust}}
         - {name: witnesses, configMap: {name: quoth-witnesses}}
 ---
-{{ include "quoth.service" (list "log" (dict "http-metrics" 7880)) }}
+{{ include "quoth.service" (list . "log" (dict "http-metrics" 7880)) }}
+{{- include "quoth.account" (list . "log" .Values) }}

@@ -3,11 +3,11 @@ groups:
   - name: quoth
     rules:
       - alert: QuothNodeRevoked
-        expr: max by (node) (quoth_node_ready{reason=~"Revoked|Revocation.+"}) == 0
+        expr: max by (node) (quoth_node_ready{reason=~"Revoked|BootNotListed"}) == 0
         labels: { severity: critical }
-        annotations: { summary: "The node {{ $labels.node }} failed attestation or was revoked." }
+        annotations: { summary: "The node {{ $labels.node }} has a boot that nobody listed, or was revoked." }
       - alert: QuothNodeNotReady
-        expr: max by (node) (quoth_node_ready{reason!~"Revoked|Revocation.+"}) == 0
+        expr: max by (node) (quoth_node_ready{reason!~"Revoked|BootNotListed"}) == 0
         for: 10m
         labels: { severity: warning }
         annotations: { summary: "The node {{ $labels.node }} is not attested, or cannot be enrolled again." }
@@ -30,7 +30,7 @@ groups:
         expr: absent(quoth_operator_log_readable)
         for: 5m
         labels: { severity: critical }
-        annotations: { summary: "No operator is leading, so a node that fails would not be revoked." }
+        annotations: { summary: "No operator is leading, so no node is enrolled, renewed or withdrawn." }
       - alert: QuothGrantExpiring
         expr: min by (key) (quoth_grant_expiry_timestamp_seconds) - time() < 30 * 86400
         labels: { severity: warning }

@@ -1,27 +1,16 @@
 {{- if include "quoth.isDev" . }}
-{{- $container := include "quoth.tpmContainer" . | fromYaml }}
-{{- /* An upgrade would not restart a real TPM, so the software TPM keeps the image that it was installed with. */}}
-{{- with lookup "apps/v1" "DaemonSet" .Values.global.nodeNamespace "quoth-software-tpm" }}
-  {{- $_ := set $container "image" (first .spec.template.spec.containers).image }}
-{{- end }}
 {{- $folder := include "quoth.softwareTPMFolder" . }}
 apiVersion: apps/v1
 kind: DaemonSet
-metadata:
-  name: quoth-software-tpm
-  namespace: {{ .Values.global.nodeNamespace }}
-  labels: {{ include "quoth.labels" "software-tpm" }}
+metadata: {{ include "quoth.nodeMetadata" (list . "software-tpm") }}
 spec:
-  selector: {matchLabels: {{ include "quoth.labels" "software-tpm" }}}
+  selector: {matchLabels: {{ include "quoth.selector" "software-tpm" }}}
   template:
-    metadata:
-      labels: {{ include "quoth.labels" "software-tpm" }}
-    spec:
-      {{- include "quoth.nodePod" . | nindent 6 }}
+    {{- include "quoth.nodePod" (list . "software-tpm") | nindent 4 }}
       terminationGracePeriodSeconds: 5
       containers:
         - name: swtpm
-          {{- toYaml $container | nindent 10 }}
+          {{- include "quoth.tpmContainer" . | nindent 10 }}
           command: [/usr/bin/quoth-node-agent, software-tpm, --state=/state, --maker=/maker, --socket={{ $folder }}/socket]
           volumeMounts:
             - {name: socket, mountPath: {{ $folder }}}
@@ -31,6 +20,6 @@ spec:
       volumes:
         - {name: socket, hostPath: {path: {{ $folder }}, type: DirectoryOrCreate}}
         - {name: state, hostPath: {path: /var/lib/quoth-tpm, type: DirectoryOrCreate}}
-        - {name: maker, secret: {secretName: quoth-dev-tpm-maker}}
+        - {name: maker, secret: {secretName: quoth-tpm-maker}}
         - {name: scratch, emptyDir: {}}
 {{- end }}

@@ -26,8 +26,8 @@ spec:
     - jsonPath: .status.verdict
       name: Keylime
       type: string
-    - jsonPath: .status.platforms
-      name: Platforms
+    - jsonPath: .status.platform
+      name: Platform
       type: string
     - jsonPath: .status.expiresAt
       name: Expires
@@ -38,8 +38,9 @@ spec:
     name: v1
     schema:
       openAPIV3Schema:
-        description: AttestedNode asks for the node of the same name to be enrolled
-          in the log and watched by Keylime.
+        description: |-
+          AttestedNode asks for the node of the same name to be enrolled in the log and watched by Keylime.
+          An AttestedNodePool makes these for its nodes.
         properties:
           apiVersion:
             description: |-
@@ -62,30 +63,56 @@ spec:
             description: AttestedNodeSpec says which TPM the node has, and how it
               may boot.
             properties:
+              cloud:
+                description: The cloud that vouches for the node's virtual TPM, if
+                  that has no certificate.
+                properties:
+                  project:
+                    description: The Google Cloud project that the machines must belong
+                      to. A node reports its own, and could name a stranger's.
+                    minLength: 1
+                    type: string
+                  provider:
+                    description: The provider, which is then trusted as a TPM's maker
+                      would be.
+                    enum:
+                    - aws
+                    - gcp
+                    type: string
+                required:
+                - provider
+                type: object
+                x-kubernetes-validations:
+                - message: give a project for gcp, and none for aws
+                  rule: has(self.project) == (self.provider == 'gcp')
               ekCertificateSHA256:
                 description: |-
                   The hash of the TPM's endorsement certificate, as `quoth node inspect` prints it.
-                  It is required, except in the dev profile.
+                  It is required, unless the node is in a pool or a cloud vouches for its TPM.
                 pattern: ^[0-9a-f]{64}$
                 type: string
               platforms:
-                description: |-
-                  The platforms that the node may boot. A platform is a named set of boot measurements (PCRs), added
-                  to the log with `quoth platform add`. List both the old and the new during a firmware or kernel update.
+                description: The platforms that the node may boot. List both the old
+                  and the new during a firmware or kernel update.
                 items:
                   maxLength: 63
                   pattern: ^[A-Za-z0-9][-A-Za-z0-9_.]*$
                   type: string
-                maxItems: 8
+                maxItems: 32
                 minItems: 1
                 type: array
                 x-kubernetes-list-type: set
+              releaseNamespace:
+                description: The namespace of the release that the node serves. If
+                  it is left out, the first operator to see the node fills it in.
+                maxLength: 63
+                type: string
             required:
             - platforms
             type: object
           status:
-            description: AttestedNodeStatus is what the log and Keylime say about
-              the node.
+            description: AttestedNodeStatus is what the node's TPM, the log and Keylime
+              say about the node.
             properties:
               conditions:
                 description: Ready is true while the node is enrolled as its spec
@@ -149,26 +176,66 @@ spec:
                 x-kubernetes-list-map-keys:
                 - type
                 x-kubernetes-list-type: map
-              ekModulus:
-                description: The modulus of the endorsement key that enrolment checked.
-                  The node's agent must register with Keylime under the same key.
-                format: byte
-                type: string
-              enroller:
-                description: With dynamic launch, the ID of the attester container
-                  that was enrolled. A new container may have a new key, so it is
-                  enrolled again.
-                type: string
               expiresAt:
                 description: When the enrolment ends, unless it is renewed.
                 format: date-time
                 type: string
-              passedPolicy:
-                description: A hash of the PCR values that the node last passed. Only
-                  a FAIL against those same values revokes it.
+              inspection:
+                description: The latest inspection that succeeded.
+                properties:
+                  boot:
+                    description: The boot, explained, in the form that `quoth platform
+                      add` reads.
+                    type: string
+                  ekCertificateSHA256:
+                    description: The hash of the TPM's endorsement certificate, or
+                      of its bare key.
+                    type: string
+                  enroller:
+                    description: The container that answered. A new one may follow
+                      a reboot, so it is inspected again.
+                    type: string
+                  keylimeKey:
+                    description: The key, in the same TPM, that signs the node's quotes
+                      for Keylime.
+                    format: byte
+                    type: string
+                  lacksEventLog:
+                    description: True if some PCR is left unpinned only because the
+                      node gave no event log.
+                    type: boolean
+                  notCovered:
+                    description: The parts of the boot that are not known to change
+                      a pinned PCR.
+                    items:
+                      type: string
+                    type: array
+                  pcrs:
+                    additionalProperties:
+                      type: string
+                    description: The values of the PCRs, by their index.
+                    type: object
+                  subject:
+                    description: The subject under which the log lists, or would list,
+                      the node's attestation key.
+                    type: string
+                  time:
+                    description: When the operator recorded this.
+                    format: date-time
+                    type: string
+                required:
+                - boot
+                - ekCertificateSHA256
+                - keylimeKey
+                - pcrs
+                - subject
+                - time
+                type: object
+              platform:
+                description: The one among them that the node has booted.
                 type: string
               platforms:
-                description: The platforms that the log and Keylime both allow now.
+                description: The live platforms in the node's enrolment.
                 items:
                   type: string
                 type: array
@@ -182,8 +249,7 @@ spec:
                   key.
                 type: string
               verdict:
-                description: Keylime's latest verdict. A FAIL that calls for a revocation
-                  is kept until the revocation is in the log.
+                description: Keylime's latest verdict.
                 enum:
                 - PENDING
                 - PASS

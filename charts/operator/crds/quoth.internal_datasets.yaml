@@ -66,6 +66,34 @@ spec:
             default: {}
             description: DatasetSpec says how to serve the dataset.
             properties:
+              access:
+                description: Who may ask the dataset. A caller's token must match
+                  one of these rules. With none, any caller whom the gateway admits
+                  may.
+                items:
+                  description: AccessRule admits the tokens in which a claim has,
+                    or lists, one of some values.
+                  properties:
+                    claim:
+                      description: The claim, such as sub, groups, scope or realm_access.roles.
+                      maxLength: 256
+                      pattern: ^[^=\s]+$
+                      type: string
+                    values:
+                      items:
+                        maxLength: 256
+                        minLength: 1
+                        type: string
+                      maxItems: 256
+                      minItems: 1
+                      type: array
+                  required:
+                  - claim
+                  - values
+                  type: object
+                maxItems: 32
+                minItems: 1
+                type: array
               autoscaling:
                 description: Scales each shard by its attesters' CPU. The cluster
                   needs a metrics server.

@@ -1,20 +1,14 @@
-{{ include "quoth.claim" (list "store" .Values.volume) }}
+{{ include "quoth.claim" (list . "store") }}
 ---
 apiVersion: apps/v1
 kind: Deployment
-metadata:
-  name: quoth-store
-  labels: {{ include "quoth.labels" "store" }}
+metadata: {{ include "quoth.metadata" (list . "store") }}
 spec:
   replicas: 1
   strategy: {type: Recreate}
-  selector: {matchLabels: {{ include "quoth.labels" "store" }}}
+  selector: {matchLabels: {{ include "quoth.selector" "store" }}}
   template:
-    metadata:
-      labels: {{ include "quoth.labels" "store" }}
-    spec:
-      {{- include "quoth.controlPod" . | nindent 6 }}
-      automountServiceAccountToken: false
+    {{- include "quoth.controlPod" (list . "store" .Values dict) | nindent 4 }}
       containers:
         - name: store
           {{- include "quoth.container" . | nindent 10 }}
@@ -34,10 +28,11 @@ spec:
             - {name: trust, mountPath: /etc/quoth}
             - {name: state, mountPath: /etc/quoth/client-state}
       volumes:
-        - {name: data, persistentVolumeClaim: {claimName: quoth-store}}
+        - {{ include "quoth.dataVolume" (list . "store") }}
         - {name: keys, secret: {secretName: quoth-store-token}}
         - {name: reader, secret: {secretName: quoth-store-reader}}
         - {name: trust, configMap: {name: quoth-trust}}
         - {name: state, emptyDir: {}}
 ---
-{{ include "quoth.service" (list "store" (dict "http-metrics" 7881)) }}
+{{ include "quoth.service" (list . "store" (dict "http-metrics" 7881)) }}
+{{- include "quoth.account" (list . "store" .Values) }}

@@ -1,22 +1,16 @@
-{{ include "quoth.claim" (list "valkey" .Values.volume) }}
+{{ include "quoth.claim" (list . "valkey") }}
 ---
 # Valkey takes no lock on its files, and only a StatefulSet waits for one pod to end before it starts the next.
 apiVersion: apps/v1
 kind: StatefulSet
-metadata:
-  name: quoth-valkey
-  labels: {{ include "quoth.labels" "valkey" }}
+metadata: {{ include "quoth.metadata" (list . "valkey") }}
 spec:
   replicas: 1
   serviceName: quoth-valkey
   podManagementPolicy: Parallel
-  selector: {matchLabels: {{ include "quoth.labels" "valkey" }}}
+  selector: {matchLabels: {{ include "quoth.selector" "valkey" }}}
   template:
-    metadata:
-      labels: {{ include "quoth.labels" "valkey" }}
-    spec:
-      {{- include "quoth.controlPod" . | nindent 6 }}
-      automountServiceAccountToken: false
+    {{- include "quoth.controlPod" (list . "valkey" .Values dict) | nindent 4 }}
       containers:
         - name: valkey
           {{- include "quoth.containerOf" (list . .Values.image) | nindent 10 }}
@@ -28,7 +22,8 @@ spec:
             - {name: data, mountPath: /data}
             - {name: secret, mountPath: /secret}
       volumes:
-        - {name: data, persistentVolumeClaim: {claimName: quoth-valkey}}
-        - {name: secret, secret: {secretName: quoth-quota}}
+        - {{ include "quoth.dataVolume" (list . "valkey") }}
+        - {name: secret, secret: {secretName: quoth-valkey}}
 ---
-{{ include "quoth.service" (list "valkey" (dict "valkey" 6379)) }}
+{{ include "quoth.service" (list . "valkey" (dict "valkey" 6379)) }}
+{{- include "quoth.account" (list . "valkey" .Values) }}

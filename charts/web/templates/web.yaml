@@ -1,17 +1,11 @@
 apiVersion: apps/v1
 kind: Deployment
-metadata:
-  name: quoth-web
-  labels: {{ include "quoth.labels" "web" }}
+metadata: {{ include "quoth.metadata" (list . "web") }}
 spec:
   replicas: 1
-  selector: {matchLabels: {{ include "quoth.labels" "web" }}}
+  selector: {matchLabels: {{ include "quoth.selector" "web" }}}
   template:
-    metadata:
-      labels: {{ include "quoth.labels" "web" }}
-    spec:
-      {{- include "quoth.controlPod" . | nindent 6 }}
-      automountServiceAccountToken: false
+    {{- include "quoth.controlPod" (list . "web" .Values dict) | nindent 4 }}
       containers:
         - name: web
           {{- include "quoth.container" . | nindent 10 }}
@@ -23,4 +17,5 @@ spec:
       volumes:
         - {name: trust, configMap: {name: quoth-trust}}
 ---
-{{ include "quoth.service" (list "web" (dict "http" 7883)) }}
+{{ include "quoth.service" (list . "web" (dict "http" 7883)) }}
+{{- include "quoth.account" (list . "web" .Values) }}

@@ -1,29 +1,25 @@
-{{ include "quoth.claim" (list "witness" .Values.volume) }}
+{{- /* The witness prefers another node than the log's, since root on a node can read the keys of all its pods. */}}
+{{- define "quoth.awayFromLog" -}}
+affinity:
+  podAntiAffinity:
+    preferredDuringSchedulingIgnoredDuringExecution:
+      - weight: 100
+        podAffinityTerm:
+          topologyKey: kubernetes.io/hostname
+          labelSelector: {matchLabels: {{ include "quoth.selector" "log" }}}
+{{- end }}
+{{ include "quoth.claim" (list . "witness") }}
 ---
 apiVersion: apps/v1
 kind: Deployment
-metadata:
-  name: quoth-witness
-  labels: {{ include "quoth.labels" "witness" }}
+metadata: {{ include "quoth.metadata" (list . "witness") }}
 spec:
   replicas: 1
   # Only one witness may use the volume at a time. The log retries until the new pod is up.
   strategy: {type: Recreate}
-  selector: {matchLabels: {{ include "quoth.labels" "witness" }}}
+  selector: {matchLabels: {{ include "quoth.selector" "witness" }}}
   template:
-    metadata:
-      labels: {{ include "quoth.labels" "witness" }}
-    spec:
-      {{- include "quoth.controlPod" . | nindent 6 }}
-      automountServiceAccountToken: false
-      # Prefer another node than the log's, since root on a node can read the keys of all its pods.
-      affinity:
-        podAntiAffinity:
-          preferredDuringSchedulingIgnoredDuringExecution:
-            - weight: 100
-              podAffinityTerm:
-                topologyKey: kubernetes.io/hostname
-                labelSelector: {matchLabels: {{ include "quoth.labels" "log" }}}
+    {{- include "quoth.controlPod" (list . "witness" .Values (include "quoth.awayFromLog" . | fromYaml)) | nindent 4 }}
       containers:
         - name: witness
           {{- include "quoth.container" . | nindent 10 }}
@@ -41,7 +37,8 @@ spec:
             - {name: data, mountPath: /data}
             - {name: key, mountPath: /keys}
       volumes:
-        - {name: data, persistentVolumeClaim: {claimName: quoth-witness}}
+        - {{ include "quoth.dataVolume" (list . "witness") }}
         - {name: key, secret: {secretName: quoth-witness-key}}
 ---
-{{ include "quoth.service" (list "witness" (dict "http" 7884)) }}
+{{ include "quoth.service" (list . "witness" (dict "http" 7884)) }}
+{{- include "quoth.account" (list . "witness" .Values) }}

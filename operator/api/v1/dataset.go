@@ -73,11 +73,28 @@ type DatasetSpec struct {
 	// For a set, how many items one identity may ask about in each quota window. The default is the chart's global.quota.items.
 	// +kubebuilder:validation:Minimum=1
 	Quota *int64 `json:"quota,omitempty"`
+	// Who may ask the dataset. A caller's token must match one of these rules. With none, any caller whom the gateway admits may.
+	// +kubebuilder:validation:MinItems=1
+	// +kubebuilder:validation:MaxItems=32
+	Access []AccessRule `json:"access,omitempty"`
 	// Labels that a node must have to run the pods. The node must also be attested, unless sealedNodes is set.
 	NodeSelector map[string]string `json:"nodeSelector,omitempty"`
 	// Taints that the pods tolerate.
 	// +kubebuilder:validation:MaxItems=32
 	Tolerations []corev1.Toleration `json:"tolerations,omitempty"`
+}
+
+// AccessRule admits the tokens in which a claim has, or lists, one of some values.
+type AccessRule struct {
+	// The claim, such as sub, groups, scope or realm_access.roles.
+	// +kubebuilder:validation:Pattern=`^[^=\s]+$`
+	// +kubebuilder:validation:MaxLength=256
+	Claim string `json:"claim"`
+	// +kubebuilder:validation:MinItems=1
+	// +kubebuilder:validation:MaxItems=256
+	// +kubebuilder:validation:items:MinLength=1
+	// +kubebuilder:validation:items:MaxLength=256
+	Values []string `json:"values"`
 }
 
 // Autoscaling bounds the pods of each shard.

@@ -18,8 +18,8 @@ var GroupVersion = schema.GroupVersion{Group: "quoth.internal", Version: "v1"}
 
 // Labels and names that the chart uses too.
 const (
-	// AttestedLabel marks the nodes that may run query pods. No kubelet can set a label under this domain.
-	AttestedLabel = "quoth.node-restriction.kubernetes.io/attested"
+	// PoolLabel names the AttestedNodePool that made an AttestedNode.
+	PoolLabel = "quoth.internal/pool"
 	// ComponentLabel says which part of Quoth a pod is.
 	ComponentLabel = "app.kubernetes.io/component"
 	// DatasetLabel names the Dataset that a query pod belongs to.
@@ -28,8 +28,6 @@ const (
 	ShardLabel = "quoth.internal/shard"
 	// SealedLabel numbers, within its shard, a query pod whose enclaves run on a sealed node.
 	SealedLabel = "quoth.internal/sealed-replica"
-	// TPMResource is what the node agent's device plugin offers.
-	TPMResource = "quoth.internal/tpm"
 )
 
 // Labels returns the labels that all of a component's objects carry.
@@ -45,7 +43,7 @@ func IsServing(pod *corev1.Pod) bool {
 
 // AddToScheme registers the resources.
 func AddToScheme(scheme *runtime.Scheme) error {
-	scheme.AddKnownTypes(GroupVersion, &Dataset{}, &DatasetList{}, &AttestedNode{}, &AttestedNodeList{})
+	scheme.AddKnownTypes(GroupVersion, &Dataset{}, &DatasetList{}, &AttestedNode{}, &AttestedNodeList{}, &AttestedNodePool{}, &AttestedNodePoolList{})
 	metav1.AddToGroupVersion(scheme, GroupVersion)
 	return nil
 }

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"log/slog"
 	"os"
+	"slices"
 
 	"github.com/go-logr/logr"
 	"k8s.io/client-go/kubernetes/scheme"
@@ -18,14 +19,15 @@ import (
 
 	quothv1 "quoth.invalid/quoth/operator/api/v1"
 	"quoth.invalid/quoth/operator/internal/settings"
+	"quoth.invalid/quoth/operator/internal/setup"
 )
 
 const usage = `Usage: quoth-operator COMMAND [ARGUMENT...]
 
-  run           Keep Datasets and AttestedNodes in step with the log
-  make-dev-keys Run ` + "`quoth init`" + ` with these arguments, and keep what it makes in Secrets
-  probe         Run ` + "`quoth probe`" + ` with these arguments on every Dataset, once it is ready
-  await         Wait a little for each HOST:PORT to take connections
+  run     Keep Datasets, AttestedNodePools and AttestedNodes in step with the log
+  setup   Make the Secrets that the chart's parts share, if they are missing
+  probe   Run ` + "`quoth probe`" + ` with these arguments on every Dataset, once it is ready
+  await   Wait a little for each HOST:PORT to take connections
 
 The Helm chart runs these.`
 
@@ -47,11 +49,10 @@ func dispatch(ctx context.Context, arguments []string) error {
 		await(arguments[1:])
 		return nil
 	}
-	tasks := map[string]func(context.Context, client.Client, []string) error{"make-dev-keys": makeDevKeys, "probe": probe}
-	if len(arguments) == 0 || (arguments[0] != "run" && tasks[arguments[0]] == nil) {
+	if len(arguments) == 0 || !slices.Contains([]string{"run", "setup", "probe"}, arguments[0]) {
 		return fmt.Errorf("no such command\n\n%s", usage)
 	}
-	settings, err := settings.Load(settingsFile)
+	chart, err := settings.Load(settingsFile)
 	if err != nil {
 		return err
 	}
@@ -65,11 +66,14 @@ func dispatch(ctx context.Context, arguments []string) error {
 		return err
 	}
 	if arguments[0] == "run" {
-		return run(ctx, config, settings)
+		return run(ctx, config, chart)
 	}
 	kube, err := client.New(config, client.Options{})
 	if err != nil {
 		return err
 	}
-	return tasks[arguments[0]](ctx, client.NewNamespacedClient(kube, settings.Namespace), arguments[1:])
+	if arguments[0] == "setup" {
+		return setup.Setup{Client: kube, Settings: chart, CLI: settings.CLI}.Run(ctx, arguments[1:])
+	}
+	return probe(ctx, client.NewNamespacedClient(kube, chart.Namespace), arguments[1:])
 }

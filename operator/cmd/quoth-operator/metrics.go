@@ -25,9 +25,10 @@ var (
 
 // statusCollector reports the resources as they are at each scrape, so that a deleted one leaves no series.
 type statusCollector struct {
-	cache   client.Reader
-	log     *logview.View
-	elected <-chan struct{}
+	cache     client.Reader
+	namespace string
+	log       *logview.View
+	elected   <-chan struct{}
 }
 
 func (statusCollector) Describe(chan<- *prometheus.Desc) {}
@@ -59,6 +60,9 @@ func (s statusCollector) Collect(metrics chan<- prometheus.Metric) {
 	var nodes quothv1.AttestedNodeList
 	if s.cache.List(ctx, &nodes) == nil {
 		for _, node := range nodes.Items {
+			if node.Spec.ReleaseNamespace != s.namespace {
+				continue
+			}
 			readiness(nodeReady, node.Name, node.Status.Conditions)
 			if expiry := node.Status.ExpiresAt; expiry != nil {
 				gauge(nodeExpiry, float64(expiry.Unix()), node.Name)

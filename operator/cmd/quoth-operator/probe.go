@@ -4,6 +4,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
+	"os/exec"
+	"slices"
 	"time"
 
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -38,7 +41,9 @@ func probe(ctx context.Context, kube client.Client, arguments []string) error {
 			}
 		}
 		if unready == nil {
-			return cli(ctx, append(append([]string{"probe", "--config", settings.ClientConfig}, arguments...), names...))
+			command := exec.CommandContext(ctx, settings.CLI, slices.Concat([]string{"probe", "--config", settings.ClientConfig}, arguments, names)...)
+			command.Stdout, command.Stderr = os.Stdout, os.Stderr
+			return command.Run()
 		}
 		if time.Now().After(deadline) {
 			return unready

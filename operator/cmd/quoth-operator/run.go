@@ -15,6 +15,7 @@ import (
 	metricsserver "sigs.k8s.io/controller-runtime/pkg/metrics/server"
 
 	quothv1 "quoth.invalid/quoth/operator/api/v1"
+	"quoth.invalid/quoth/operator/internal/cloud"
 	"quoth.invalid/quoth/operator/internal/controllers"
 	"quoth.invalid/quoth/operator/internal/gateway"
 	"quoth.invalid/quoth/operator/internal/keylime"
@@ -44,7 +45,7 @@ func run(ctx context.Context, config *rest.Config, chart *settings.Settings) err
 	if err != nil {
 		return err
 	}
-	verifier, err := keylime.New(chart.Nodes.Verifier, chart.Nodes.Registrar, keylimeFolder)
+	verifier, err := keylime.New(chart.Nodes.Verifier, keylimeFolder)
 	if err != nil {
 		return err
 	}
@@ -59,11 +60,11 @@ func run(ctx context.Context, config *rest.Config, chart *settings.Settings) err
 	}
 	err = errors.Join(
 		controllers.Register(mgr, controllers.Options{
-			Settings: chart, Log: view, Keylime: verifier, Programs: settings.Programs,
+			Settings: chart, Log: view, Keylime: verifier, Clouds: cloud.New(), Programs: settings.Programs,
 			PodInterval: podInterval, KeylimeInterval: keylimeInterval,
 		}),
 		mgr.Add(&manager.Server{Name: "discovery", Server: &http.Server{Addr: ":7882", Handler: discovery, ReadTimeout: requestTimeout, IdleTimeout: time.Minute}}),
-		metrics.Registry.Register(statusCollector{cache: kube, log: view, elected: mgr.Elected()}),
+		metrics.Registry.Register(statusCollector{cache: kube, namespace: chart.Namespace, log: view, elected: mgr.Elected()}),
 		mgr.AddHealthzCheck("running", healthz.Ping),
 		mgr.AddReadyzCheck("cache", isSynced),
 	)

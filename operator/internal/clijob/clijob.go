@@ -6,6 +6,7 @@ import (
 	"context"
 	"crypto/sha256"
 	"fmt"
+	"path"
 	"slices"
 	"strings"
 	"time"
@@ -18,19 +19,24 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	quothv1 "quoth.invalid/quoth/operator/api/v1"
-	"quoth.invalid/quoth/operator/internal/keylime"
 	"quoth.invalid/quoth/operator/internal/progress"
 	"quoth.invalid/quoth/operator/internal/settings"
 )
 
 // Paths that a CliJob's arguments may use.
 const (
-	EnrolmentFolder = "/etc/quoth-enrolment"
+	CertificateFolder = "/etc/quoth-enrolment"
+	// InputFile holds what the CliJob's Input gave.
+	InputFile = inputFolder + "/input"
 	// ReportFile is the file whose content Run returns.
 	ReportFile = corev1.TerminationMessagePathDefault
 )
 
 const (
+	inputFolder = "/etc/quoth-input"
+	// InputAnnotation carries the input to the pod, so that no other object has to be made and removed.
+	InputAnnotation = "quoth.internal/input"
+
 	// A finished Job stays this long. If its work is still wanted after that, it is run again.
 	keepFinishedSeconds = 30
 	// This is longer than enrolment waits for a slow TPM.
@@ -48,6 +54,8 @@ type CliJob struct {
 	Node string
 	// Addresses are what the command connects to, besides the log.
 	Addresses []string
+	// Input is called only when a new Job is made. It may be nil.
+	Input func() (string, error)
 }
 
 // Runner starts Jobs and reports on them.
@@ -63,14 +71,8 @@ func (r Runner) Run(ctx context.Context, command CliJob) (string, error) {
 	running := progress.Waiting(command.Activity+"Running", "the Job %s is running", job.Name)
 	err := r.Client.Get(ctx, client.ObjectKeyFromObject(job), job)
 	if apierrors.IsNotFound(err) {
-		if job.Spec.Template.Spec.Affinity, err = r.placement(ctx, command.Node); err != nil {
-			return "", err
-		}
-		if err = client.IgnoreAlreadyExists(r.Client.Create(ctx, job)); err == nil {
-			return "", running
-		}
-	}
-	if err != nil {
+		return "", cmp.Or(r.start(ctx, job, command), running)
+	} else if err != nil {
 		return "", err
 	}
 
@@ -100,6 +102,21 @@ func (r Runner) Run(ctx context.Context, command CliJob) (string, error) {
 	return "", running
 }
 
+func (r Runner) start(ctx context.Context, job *batchv1.Job, command CliJob) (err error) {
+	pod := &job.Spec.Template
+	if pod.Spec.Affinity, err = r.placement(ctx, command.Node); err != nil {
+		return err
+	}
+	if command.Input != nil {
+		input, err := command.Input()
+		if err != nil {
+			return err
+		}
+		metav1.SetMetaDataAnnotation(&pod.ObjectMeta, InputAnnotation, input)
+	}
+	return client.IgnoreAlreadyExists(r.Client.Create(ctx, job))
+}
+
 // A pod on a dead node never ends, so its Job would never finish and make way for the next try.
 func (r Runner) removeIfStuck(ctx context.Context, job *batchv1.Job, pods []corev1.Pod) error {
 	isOverdue := func(pod corev1.Pod) bool {
@@ -124,37 +141,39 @@ func (r Runner) job(command CliJob) *batchv1.Job {
 		{Name: "trust", MountPath: settings.TrustFolder},
 		{Name: "key", MountPath: settings.TrustFolder + "/keys"},
 		{Name: "state", MountPath: settings.TrustFolder + "/client-state"},
-		{Name: "enrolment", MountPath: EnrolmentFolder},
+		{Name: "certificates", MountPath: CertificateFolder},
+		{Name: "input", MountPath: inputFolder},
 	}
 
-	pod := r.Settings.Pod()
+	template := settings.PodFrom(r.Settings.JobPod)
+	pod := &template.Spec
 	pod.Containers, pod.RestartPolicy = []corev1.Container{container}, corev1.RestartPolicyNever
-	pod.NodeSelector, pod.Tolerations = r.Settings.Jobs.NodeSelector, r.Settings.Jobs.Tolerations
 	// Some networks take a moment to apply their policies to a new pod, and the Job is tried only once.
 	await := append([]string{settings.Programs + "/quoth-operator", "await", settings.LogAddress}, command.Addresses...)
 	pod.InitContainers = []corev1.Container{r.Settings.Container("await", await...)}
 	pod.InitContainers[0].Resources = container.Resources
+	input := corev1.DownwardAPIVolumeFile{Path: path.Base(InputFile), FieldRef: &corev1.ObjectFieldSelector{FieldPath: "metadata.annotations['" + InputAnnotation + "']"}}
 	pod.Volumes = append(pod.Volumes,
 		settings.SecretVolume("key", "quoth-cluster-key"),
 		settings.ScratchVolume("state"),
-		settings.ConfigMapVolume("enrolment", "quoth-enrolment"))
+		corev1.Volume{Name: "certificates", VolumeSource: r.Settings.Nodes.Certificates},
+		corev1.Volume{Name: "input", VolumeSource: corev1.VolumeSource{DownwardAPI: &corev1.DownwardAPIVolumeSource{Items: []corev1.DownwardAPIVolumeFile{input}}}})
 
 	hash := sha256.Sum256([]byte(strings.Join(command.Arguments, "\x00") + command.Trigger))
 	name := fmt.Sprintf("quoth-%s-%x", strings.ToLower(command.Activity), hash[:6])
-	labels := quothv1.Labels("cli-job")
 	return &batchv1.Job{
-		ObjectMeta: metav1.ObjectMeta{Name: name, Namespace: r.Settings.Namespace, Labels: labels},
+		ObjectMeta: r.Settings.Meta(name, quothv1.Labels("cli-job")),
 		Spec: batchv1.JobSpec{
 			BackoffLimit:            new(int32(0)),
 			ActiveDeadlineSeconds:   new(int64(deadlineSeconds)),
 			TTLSecondsAfterFinished: new(int32(keepFinishedSeconds)),
-			Template:                corev1.PodTemplateSpec{ObjectMeta: metav1.ObjectMeta{Labels: labels}, Spec: pod},
+			Template:                template,
 		},
 	}
 }
 
 // placement keeps the Job, and so the cluster's key, off every node that has failed attestation. The node
-// that the command is about is only avoided, so that it can be enrolled and revoked even if no other node may run Jobs.
+// that the command is about is only avoided, so that it can be inspected and enrolled even if no other node may run Jobs.
 func (r Runner) placement(ctx context.Context, own string) (*corev1.Affinity, error) {
 	var nodes quothv1.AttestedNodeList
 	if err := r.Client.List(ctx, &nodes); err != nil {
@@ -165,8 +184,8 @@ func (r Runner) placement(ctx context.Context, own string) (*corev1.Affinity, er
 	}
 	var healthy corev1.NodeSelectorTerm
 	for _, node := range nodes.Items {
-		hasFailed := node.Status.Verdict == keylime.Fail || progress.Reason(node.Status.Conditions) == quothv1.ReasonRevoked
-		if hasFailed && node.Name != own {
+		reason := progress.Reason(node.Status.Conditions)
+		if (reason == quothv1.ReasonRevoked || reason == quothv1.ReasonBootNotListed) && node.Name != own {
 			healthy.MatchFields = append(healthy.MatchFields, not(node.Name))
 		}
 	}

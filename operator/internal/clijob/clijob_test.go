@@ -16,7 +16,7 @@ import (
 
 func TestAJobWhosePodCannotEndIsRemovedOnceItsGraceIsOver(t *testing.T) {
 	for graceEndsIn, isRemoved := range map[time.Duration]bool{time.Hour: false, -time.Minute: true} {
-		runner, command := Runner{Settings: &settings.Settings{}}, CliJob{Activity: "Revocation"}
+		runner, command := Runner{Settings: &settings.Settings{}}, CliJob{Activity: "Enrolment"}
 		job := runner.job(command)
 		job.UID = "job"
 		job.Status.Conditions = []batchv1.JobCondition{{Type: batchv1.JobFailureTarget, Message: "too late"}}

@@ -35,6 +35,8 @@ import (
 	"sigs.k8s.io/yaml"
 
 	quothv1 "quoth.invalid/quoth/operator/api/v1"
+	"quoth.invalid/quoth/operator/internal/cloud"
+	"quoth.invalid/quoth/operator/internal/keylime"
 	"quoth.invalid/quoth/operator/internal/logview"
 	"quoth.invalid/quoth/operator/internal/progress"
 	"quoth.invalid/quoth/operator/internal/settings"
@@ -56,6 +58,7 @@ func TestMain(m *testing.M) {
 	if said, err := exec.CommandContext(context.Background(), "scripts/fresh-bin.sh", "check").CombinedOutput(); err != nil {
 		log.Fatalf("%v: %s", err, said)
 	}
+	defer standInForAWS()()
 	m.Run()
 }
 
@@ -64,6 +67,7 @@ func TestMain(m *testing.M) {
 type cluster struct {
 	// Client has an administrator's rights.
 	client.Client
+	admin    *rest.Config
 	settings *settings.Settings
 	keylime  *keylimeStandIn
 	// dir holds the keys, the log and the shards. enrolment holds the files of the ConfigMap quoth-enrolment.
@@ -74,6 +78,10 @@ type cluster struct {
 func newCluster(t *testing.T, values ...string) *cluster {
 	c := &cluster{dir: t.TempDir(), enrolment: t.TempDir(), keylime: newKeylime(t)}
 	run(t, "bin/quoth", "init", "--dir", c.dir, "--origin=quoth.invalid/test", "--level=dev")
+	// The operator knows its own entries by this key's name.
+	key, config := filepath.Join(c.dir, "keys/cluster.key"), filepath.Join(c.dir, "quoth.toml")
+	c.quoth(t, "grant", "platform", strings.TrimSpace(c.quoth(t, "key", "new", key, "--name=cluster")))
+	write(t, config, strings.Replace(read(t, config), "platform.key", "cluster.key", 1))
 	c.makeTPMMaker(t)
 
 	environment := &envtest.Environment{
@@ -83,35 +91,39 @@ func newCluster(t *testing.T, values ...string) *cluster {
 		ControlPlaneStartTimeout: waitTimeout,
 	}
 	environment.ControlPlane.GetAPIServer().Configure().Append("enable-admission-plugins", "OwnerReferencesPermissionEnforcement")
-	admin, err := environment.Start()
+	var err error
+	c.admin, err = environment.Start()
 	t.Cleanup(func() { check(t, environment.Stop()) })
 	check(t, err)
-	c.Client, err = client.New(admin, client.Options{})
+	c.Client, err = client.New(c.admin, client.Options{})
 	check(t, err)
 
 	c.installChart(t, values)
-	c.startOperator(t, admin)
+	c.startOperator(t)
 	inBackground(t, c.runJobs)
 	return c
 }
 
-func (c *cluster) installChart(t *testing.T, values []string) {
+// render gives the objects of one of the chart's templates.
+func (c *cluster) render(t *testing.T, template string, values ...string) []string {
 	arguments := []string{
-		"template", "quoth", ".", "--namespace", namespace, "--set=gateway.tlsSecret=tls,global.control.nodeSelector.pool=control",
-		"--set-file=global.tpm.ekRoots=" + filepath.Join(c.enrolment, "ek-roots.pem"),
+		"template", "quoth", ".", "--namespace", namespace, "--show-only=templates/" + template + ".yaml",
+		"--set=gateway.tlsSecret=tls,global.control.nodeSelector.pool=control,global.image.prefix=registry.invalid",
+		"--set-file=global.tpm.ekRoots=" + filepath.Join(c.enrolment, "ek-roots"),
 		"--set=global.store.bundled=false,global.store.url=" + storeURL + ",global.networkPolicy.enabled=false",
-		"--set=global.keylime.bundled=false", "--set-file=global.keylime.authority=" + filepath.Join(c.keylime.folder, "ca.crt"),
-		fmt.Sprintf("--set=global.keylime.verifier=%s,global.keylime.registrar=%s", c.keylime.verifier, c.keylime.registrar),
+		"--set=global.keylime.bundled=false,global.keylime.verifier=" + c.keylime.url,
+		"--set-file=global.keylime.authority=" + filepath.Join(c.keylime.folder, "ca.crt"),
 	}
 	for _, value := range values {
 		arguments = append(arguments, "--set="+value)
 	}
-	for _, template := range []string{"settings", "rbac", "admission"} {
-		arguments = append(arguments, "--show-only=charts/operator/templates/"+template+".yaml")
-	}
+	return strings.Split(strings.TrimPrefix(run(t, ".tools/helm/bin/helm", arguments...), "---\n"), "\n---\n")
+}
+
+func (c *cluster) installChart(t *testing.T, values []string) {
 	c.create(t, "{apiVersion: v1, kind: Namespace, metadata: {name: quoth, labels: {pod-security.kubernetes.io/enforce: restricted}}}")
 	c.create(t, "{apiVersion: v1, kind: Namespace, metadata: {name: quoth-node}}")
-	for document := range strings.SplitSeq(strings.TrimPrefix(run(t, ".tools/helm/bin/helm", arguments...), "---\n"), "\n---\n") {
+	for _, document := range c.render(t, "operator/*", values...) {
 		c.create(t, document)
 	}
 	var err error
@@ -120,10 +132,18 @@ func (c *cluster) installChart(t *testing.T, values []string) {
 	check(t, err)
 }
 
-func (c *cluster) startOperator(t *testing.T, admin *rest.Config) {
-	account := rest.CopyConfig(admin)
-	account.Impersonate.UserName = "system:serviceaccount:quoth:quoth-operator"
-	mgr, err := manager.New(account, manager.Options{
+func (c *cluster) as(serviceAccount string) *rest.Config {
+	config := rest.CopyConfig(c.admin)
+	config.Impersonate.UserName = "system:serviceaccount:quoth:" + serviceAccount
+	return config
+}
+
+func (c *cluster) startOperator(t *testing.T) {
+	verifier, err := keylime.New(c.settings.Nodes.Verifier, c.keylime.folder)
+	check(t, err)
+	clouds := cloud.New()
+	clouds.RetryAfter = pollInterval
+	mgr, err := manager.New(c.as("quoth-operator"), manager.Options{
 		Cache:      Cache(c.settings),
 		Logger:     testr.New(t),
 		Metrics:    metricsserver.Options{BindAddress: "0"},
@@ -131,7 +151,7 @@ func (c *cluster) startOperator(t *testing.T, admin *rest.Config) {
 	})
 	check(t, err)
 	check(t, Register(mgr, Options{
-		Settings: c.settings, Keylime: c.keylime.client(t, c.settings), Programs: "bin",
+		Settings: c.settings, Keylime: verifier, Clouds: clouds, Programs: "bin",
 		Log:         logview.New("bin/quoth", filepath.Join(c.dir, "quoth.toml"), pollInterval),
 		PodInterval: pollInterval, KeylimeInterval: pollInterval,
 	}))
@@ -144,10 +164,16 @@ func (c *cluster) quoth(t *testing.T, arguments ...string) string {
 	return run(t, "bin/quoth", append(arguments, "--config", filepath.Join(c.dir, "quoth.toml"))...)
 }
 
+func parse[T any](t *testing.T, manifest string) *T {
+	t.Helper()
+	object := new(T)
+	check(t, yaml.Unmarshal([]byte(manifest), object))
+	return object
+}
+
 func (c *cluster) tryCreate(t *testing.T, manifest string) error {
 	t.Helper()
-	object := &unstructured.Unstructured{}
-	check(t, yaml.Unmarshal([]byte(manifest), object))
+	object := parse[unstructured.Unstructured](t, manifest)
 	if object.GetNamespace() == "" {
 		object.SetNamespace(namespace)
 	}

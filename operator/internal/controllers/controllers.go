@@ -1,4 +1,4 @@
-// Package controllers puts the Dataset and AttestedNode reconcilers together. Its tests run them
+// Package controllers puts the reconcilers together. Its tests run them
 // against a real API server; see `make test-operator`.
 package controllers
 
@@ -14,10 +14,12 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
 	"quoth.invalid/quoth/operator/internal/clijob"
+	"quoth.invalid/quoth/operator/internal/cloud"
 	"quoth.invalid/quoth/operator/internal/datasets"
 	"quoth.invalid/quoth/operator/internal/keylime"
 	"quoth.invalid/quoth/operator/internal/logview"
 	"quoth.invalid/quoth/operator/internal/nodes"
+	"quoth.invalid/quoth/operator/internal/pools"
 	"quoth.invalid/quoth/operator/internal/settings"
 )
 
@@ -28,6 +30,7 @@ type Options struct {
 	Settings *settings.Settings
 	Log      *logview.View
 	Keylime  *keylime.Client
+	Clouds   *cloud.Client
 	// Programs is the folder in which the operator finds the image's enclaves.
 	Programs string
 	// PodInterval and KeylimeInterval say how often loading pods and Keylime are polled.
@@ -42,11 +45,19 @@ func Cache(settings *settings.Settings) cache.Options {
 		ByObject: map[client.Object]cache.ByObject{&corev1.Pod{}: {
 			Namespaces: map[string]cache.Config{settings.Namespace: {}, settings.NodeNamespace: {}},
 			Label:      labels.SelectorFromSet(labels.Set{"app.kubernetes.io/name": "quoth"}),
-		}},
+		}, &corev1.Node{}: {Transform: withoutStatus}},
 	}
 }
 
-// Register adds both reconcilers to a manager, with the view of the log that they share.
+// A node's status is large and changes often, and nothing here reads it.
+func withoutStatus(object any) (any, error) {
+	if node, isNode := object.(*corev1.Node); isNode {
+		node.Status, node.ManagedFields = corev1.NodeStatus{}, nil
+	}
+	return object, nil
+}
+
+// Register adds the reconcilers to a manager, with the view of the log that they share.
 func Register(mgr manager.Manager, o Options) error {
 	kube, events := mgr.GetClient(), mgr.GetEventRecorder("quoth-operator")
 	jobs := clijob.Runner{Client: kube, Settings: o.Settings}
@@ -56,7 +67,8 @@ func Register(mgr manager.Manager, o Options) error {
 	}
 	forNodes := &nodes.Reconciler{
 		Client: kube, Settings: o.Settings, Log: o.Log, Jobs: jobs, Events: events,
-		Keylime: o.Keylime, PollInterval: o.KeylimeInterval,
+		Keylime: o.Keylime, Clouds: o.Clouds, PollInterval: o.KeylimeInterval,
 	}
-	return errors.Join(mgr.Add(o.Log), forDatasets.Register(mgr), forNodes.Register(mgr))
+	forPools := &pools.Reconciler{Client: kube, Settings: o.Settings, Log: o.Log, Jobs: jobs, Events: events, PollInterval: o.KeylimeInterval}
+	return errors.Join(mgr.Add(o.Log), forDatasets.Register(mgr), forNodes.Register(mgr), forPools.Register(mgr))
 }

@@ -37,6 +37,7 @@ func TestDatasets(t *testing.T) {
 		"scaling":       c.scalingFollowsTheSpecAndTheAutoscaler,
 		"sealed":        c.sealedNodesGetADeploymentForEachReplica,
 		"invalid-spec":  c.anInvalidSpecLeavesThePodsUnchanged,
+		"no-issuer":     c.rulesOfAccessNeedAnIssuer,
 		"duplicate":     c.aDuplicateTakesOverOnceTheFirstIsDeleted,
 		"pod-problems":  c.theStatusSaysWhyPodsDoNotServe,
 		"refused-specs": c.theAPIServerRefusesBadDatasets,
@@ -51,7 +52,7 @@ func (c *cluster) aLookupDatasetFollowsTheLog(t *testing.T) {
 	c.publish(t, "people", "--shards=2")
 	c.awaitObjects(t, people, "Deployment/0 Deployment/1 PodDisruptionBudget/0 PodDisruptionBudget/1 Service/0 Service/1")
 	first := get[appsv1.Deployment](t, c, "quoth-people-0")
-	expectEqual(t, "the pods' node label", first.Spec.Template.Spec.NodeSelector[quothv1.AttestedLabel], "true")
+	expectEqual(t, "the pods' node label", first.Spec.Template.Spec.NodeSelector[attestedLabel], "true")
 	expectEqual(t, "the Jobs that release the enclave", len(c.jobs(t, "--scheme sealpir")), 1)
 
 	node := c.startMachine(t)
@@ -197,6 +198,12 @@ func (c *cluster) anInvalidSpecLeavesThePodsUnchanged(t *testing.T) {
 	expectEqual(t, "the Deployment's generation", get[appsv1.Deployment](t, c, before.Name).Generation, before.Generation)
 }
 
+func (c *cluster) rulesOfAccessNeedAnIssuer(t *testing.T) {
+	c.publish(t, "guarded")
+	c.create(t, dataset("guarded", "access: [{claim: groups, values: [fraud]}]"))
+	expectEqual(t, "the objects", c.objects(t, c.awaitDataset(t, "guarded", stalled, "NoIssuer")), "")
+}
+
 func (c *cluster) aDuplicateTakesOverOnceTheFirstIsDeleted(t *testing.T) {
 	first := c.serve(t, "first", "")
 	c.create(t, dataset("second", "dataset: first"))
@@ -236,10 +243,12 @@ func (c *cluster) theStatusSaysWhyPodsDoNotServe(t *testing.T) {
 
 func (c *cluster) theAPIServerRefusesBadDatasets(t *testing.T) {
 	for spec, cause := range map[string]string{
-		"replicas: 0":  "spec.replicas",
-		"threads: 257": "spec.threads",
-		"quota: 0":     "spec.quota",
-		"cpu: '0'":     "more than zero",
+		"replicas: 0":                           "spec.replicas",
+		"threads: 257":                          "spec.threads",
+		"quota: 0":                              "spec.quota",
+		"access: []":                            "spec.access",
+		"access: [{claim: 'a=b', values: [c]}]": "spec.access[0].claim",
+		"cpu: '0'":                              "more than zero",
 		"replicas: 1, autoscaling: {maxReplicas: 3}": "not both",
 		"autoscaling: {maxReplicas: 1}":              "minReplicas is above maxReplicas",
 		"dataset: 'two words'":                       "spec.dataset",

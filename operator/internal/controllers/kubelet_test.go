@@ -40,7 +40,7 @@ func (c *cluster) command(ctx context.Context, container corev1.Container, repla
 	replacer := strings.NewReplacer(append(replacements,
 		settings.Programs+"/", "bin/",
 		settings.TrustFolder+"/", c.dir+"/",
-		clijob.EnrolmentFolder, c.enrolment,
+		clijob.CertificateFolder, c.enrolment,
 		"http://"+settings.LogAddress, filepath.Join(c.dir, "log"),
 		storeURL, filepath.Join(c.dir, "store"),
 	)...)
@@ -79,10 +79,13 @@ func (c *cluster) runJob(ctx context.Context, job *batchv1.Job) error {
 		return err
 	}
 	container, report := pod.Spec.Containers[0], filepath.Join(c.dir, pod.Name)
-	command := c.command(ctx, container, clijob.ReportFile, report)
+	if err := os.WriteFile(report+".input", []byte(pod.Annotations[clijob.InputAnnotation]), 0o600); err != nil {
+		return err
+	}
+	command := c.command(ctx, container, clijob.ReportFile, report, clijob.InputFile, report+".input")
 	output, err := command.CombinedOutput()
 	if err == nil {
-		// Only enrolment writes a report.
+		// Only an inspection writes a report.
 		output, _ = os.ReadFile(report)
 	}
 	end := &corev1.ContainerStateTerminated{ExitCode: int32(command.ProcessState.ExitCode()), Message: string(output)}
@@ -107,7 +110,7 @@ func (c *cluster) expireJobs(t *testing.T, text string) {
 }
 
 func podFrom(owner string, template corev1.PodTemplateSpec) *corev1.Pod {
-	meta := metav1.ObjectMeta{GenerateName: owner + "-", Namespace: namespace, Labels: template.Labels}
+	meta := metav1.ObjectMeta{GenerateName: owner + "-", Namespace: namespace, Labels: template.Labels, Annotations: template.Annotations}
 	return &corev1.Pod{ObjectMeta: meta, Spec: template.Spec}
 }
 
@@ -170,9 +173,7 @@ func (c *cluster) makeTPMMaker(t *testing.T) {
 	certificate := filepath.Join(c.enrolment, "tls.crt")
 	run(t, "openssl", "req", "-x509", "-newkey", "rsa:2048", "-noenc", "-subj", "/CN=maker", "-addext", "keyUsage=keyCertSign",
 		"-keyout", filepath.Join(c.enrolment, "tls.key"), "-out", certificate)
-	for _, name := range []string{"ek-roots.pem", "ek-intermediates.pem"} {
-		write(t, filepath.Join(c.enrolment, name), read(t, certificate))
-	}
+	write(t, filepath.Join(c.enrolment, "ek-roots"), read(t, certificate))
 }
 
 func (c *cluster) startMachine(t *testing.T) *machine {
@@ -183,6 +184,13 @@ func (c *cluster) startMachine(t *testing.T) *machine {
 	m, tpm := &machine{dir, loopbackAddress()}, filepath.Join(dir, "tpm")
 	start(t, exec.CommandContext(t.Context(), "bin/quoth-node-agent", "software-tpm", "--state", dir, "--maker", c.enrolment, "--socket", tpm))
 	awaitListener(t, "unix", tpm)
+	m.extend(t, 0)
+	// The node agent makes such a key for Keylime.
+	key := filepath.Join(dir, "key")
+	m.tool(t, "createprimary", "--hierarchy=e", "--key-algorithm=rsa2048:rsassa-sha256:null", "--key-context", key,
+		"--attributes=fixedtpm|fixedparent|sensitivedataorigin|userwithauth|restricted|sign|noda")
+	m.tool(t, "evictcontrol", "--object-context", key, "0x81018052")
+	m.tool(t, "flushcontext", "--transient-object")
 
 	// As in the dev image, swtpm's driver takes the place of the device's, so that the attester can name a socket.
 	drivers, _ := filepath.Glob("/usr/lib/*/libtss2-tcti-swtpm.so.0")
@@ -190,12 +198,21 @@ func (c *cluster) startMachine(t *testing.T) *machine {
 		t.Fatal("swtpm's driver for tpm2-tss is missing; run `make setup`")
 	}
 	check(t, os.Symlink(drivers[0], filepath.Join(dir, "libtss2-tcti-device.so.0")))
-	container := corev1.Container{Command: c.settings.Query.AttesterCommand, Args: []string{"--enroll-listen=" + m.enroller(), "--tcti=device:path=" + tpm}}
+	container := corev1.Container{Command: c.settings.Query.AttesterCommand, Args: []string{"--enroll-listen=" + m.enroller(), "--tcti=device:path=" + tpm, "--event-log=" + filepath.Join(dir, "no-log")}}
 	attester := c.command(t.Context(), container, "/run/quoth", dir)
 	attester.Env = []string{"LD_LIBRARY_PATH=" + dir}
 	start(t, attester)
 	awaitListener(t, "tcp", m.enroller())
 	return m
+}
+
+func (m *machine) tool(t *testing.T, name string, arguments ...string) {
+	run(t, "tpm2_"+name, append(arguments, "--tcti=swtpm:path="+filepath.Join(m.dir, "tpm"))...)
+}
+
+// extend measures something into a PCR, the same on every machine.
+func (m *machine) extend(t *testing.T, pcr int) {
+	m.tool(t, "pcrextend", fmt.Sprintf("%d:sha256=%s", pcr, fours))
 }
 
 func (m *machine) enroller() string { return m.address + ":7879" }
@@ -212,12 +229,13 @@ func awaitListener(t *testing.T, network, address string) {
 
 // inspect returns the machine's PCRs, as a file for `quoth platform add`, and the hash of its TPM's certificate.
 func (c *cluster) inspect(t *testing.T, m *machine) (pcrs, certificate string) {
-	report := c.quoth(t, "node", "inspect", m.enroller(), "--ek-roots", filepath.Join(c.enrolment, "ek-roots.pem"))
+	report := c.quoth(t, "node", "inspect", m.enroller(), "--ek-roots", filepath.Join(c.enrolment, "ek-roots"))
 	return write(t, filepath.Join(m.dir, "pcrs"), report), regexp.MustCompile(`certificate (\w+)`).FindStringSubmatch(report)[1]
 }
 
-// startAgent creates the node agent's pod for a machine.
+// startAgent replaces the node agent's pod on a node, as a boot does.
 func (c *cluster) startAgent(t *testing.T, node string, m *machine) {
+	check(t, c.DeleteAllOf(t.Context(), &corev1.Pod{}, client.InNamespace(c.settings.NodeNamespace), client.MatchingFields{"spec.nodeName": node}))
 	pod := c.podOn(node, "node-agent")
 	pod.Namespace = c.settings.NodeNamespace
 	check(t, c.Create(t.Context(), pod))
@@ -226,7 +244,7 @@ func (c *cluster) startAgent(t *testing.T, node string, m *machine) {
 
 // podOn is a pod of one of Quoth's components that has been scheduled on a node. Nothing runs in it.
 func (c *cluster) podOn(node, component string) *corev1.Pod {
-	spec := c.settings.Pod()
+	spec := settings.PodFrom(c.settings.Query.Pod).Spec
 	spec.NodeName, spec.Containers = node, []corev1.Container{c.settings.Container(component)}
 	return podFrom(component, corev1.PodTemplateSpec{ObjectMeta: metav1.ObjectMeta{Labels: quothv1.Labels(component)}, Spec: spec})
 }

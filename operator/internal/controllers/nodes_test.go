@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"path/filepath"
-	"slices"
 	"strings"
 	"testing"
 
@@ -18,6 +17,8 @@ import (
 	"quoth.invalid/quoth/operator/internal/keylime"
 )
 
+const attestedLabel = "quoth.node-restriction.kubernetes.io/attested"
+
 var (
 	zeros = strings.Repeat("0", 64)
 	fours = strings.Repeat("4", 64)
@@ -28,8 +29,9 @@ func TestAttestedNodes(t *testing.T) {
 	c := newCluster(t, "operator.silenceTolerance=3s")
 	inParallel(t, map[string]func(*testing.T){
 		"enrolment":     c.aNodeIsLabelledOnlyAfterEveryStep,
-		"failure":       c.aFailedNodeIsRevokedUntilItIsReset,
-		"new-platform":  c.failingNewValuesRevokesNothing,
+		"unlisted-boot": c.anUnlistedBootIsOutOfServiceUntilItIsListed,
+		"false-alarm":   c.aGoodBootThatKeylimeFailsComesBack,
+		"revocation":    c.aRevokedNodeStaysOutUntilItIsReset,
 		"silence":       c.aSilentNodeIsWithdrawnUntilItPasses,
 		"deletion":      c.aNodeOutlastsAnOutageButNotItsAttestedNode,
 		"refused-specs": c.theAPIServerRefusesBadAttestedNodes,
@@ -51,22 +53,15 @@ func (c *cluster) aNodeIsLabelledOnlyAfterEveryStep(t *testing.T) {
 	c.create(t, attestedNode(name, "platforms: [rack]"))
 	node := step(stalled, "TPMNotPinned", "spec.ekCertificateSHA256")
 	c.patch(t, node, fmt.Sprintf("ekCertificateSHA256: %q", fours))
-	step(stalled, "NoPlatform", "quoth platform add")
-	c.quoth(t, "platform", "add", "rack", "--level=dev", "--pcrs", pcrs)
 	step(waiting, "NoAgent", name)
 	c.startAgent(t, name, m)
-	step(stalled, "EnrolmentFailed", certificate)
+	step(stalled, "InspectionFailed", certificate)
 	c.patch(t, node, fmt.Sprintf("ekCertificateSHA256: %q", certificate))
-	node = step(waiting, "NotRegistered", "Keylime")
-	expect(t, c.quoth(t, "log", "status"), "fresh may boot rack")
-
-	// The operator removes a registration from another TPM.
-	c.keylime.register(name, make([]byte, 256))
-	c.awaitEvent(t, node, corev1.EventTypeWarning, "OtherTPM")
-	step(waiting, "NotRegistered", "Keylime")
+	step(stalled, "NoPlatform", "quoth platform add")
 	c.keylime.setVerdict(name, keylime.Pending)
-	c.keylime.register(name, node.Status.EKModulus)
+	c.quoth(t, "platform", "add", "rack", "--level=dev", "--pcrs", pcrs)
 	step(waiting, "NoRecentQuote", keylime.Pending)
+	expect(t, c.quoth(t, "log", "status"), "fresh may boot rack")
 	expect(t, c.keylime.record(name).policy, `"4":["`+zeros+`"]`)
 
 	c.keylime.setVerdict(name, keylime.Pass)
@@ -76,67 +71,62 @@ func (c *cluster) aNodeIsLabelledOnlyAfterEveryStep(t *testing.T) {
 	c.awaitEvent(t, node, corev1.EventTypeNormal, "Attested")
 }
 
-func (c *cluster) aFailedNodeIsRevokedUntilItIsReset(t *testing.T) {
-	const name = "failing"
-	c.attest(t, name)
+func (c *cluster) anUnlistedBootIsOutOfServiceUntilItIsListed(t *testing.T) {
+	const name = "changed"
+	_, m := c.attest(t, name)
 	query, sealed := c.podOn(name, "query"), c.podOn(name, "query")
 	sealed.Labels[quothv1.SealedLabel] = "0"
 	check(t, errors.Join(c.Create(t.Context(), query), c.Create(t.Context(), sealed)))
 
+	m.extend(t, 4)
 	c.keylime.setVerdict(name, keylime.Fail)
-	node := c.awaitNode(t, name, stalled, quothv1.ReasonRevoked)
-	c.awaitEvent(t, node, corev1.EventTypeWarning, quothv1.ReasonRevoked)
-	expect(t, c.quoth(t, "log", "show", "node"), "Keylime failed "+name)
+	node := c.awaitNode(t, name, stalled, quothv1.ReasonBootNotListed)
+	expect(t, message(node.Status.Conditions), "differs from the platform changed in PCRs 4.")
 	c.awaitWithdrawal(t, name, query)
 	expectEqual(t, "the deletion of a pod that signs on a sealed node", get[corev1.Pod](t, c, sealed.Name).DeletionTimestamp, nil)
-	expectEqual(t, "Keylime's record", c.keylime.record(name), keylimeNode{verdict: keylime.Fail})
 
-	// The cluster's key is kept off the failed node.
+	// The cluster's key is kept off that node.
 	c.attest(t, "bystander")
 	affinity := c.jobs(t, "--name bystander")[0].Spec.Template.Spec.Affinity.NodeAffinity
 	expect(t, affinity.RequiredDuringSchedulingIgnoredDuringExecution, "Operator:NotIn,Values:["+name+"]")
 
-	c.expireJobs(t, "--name "+name)
 	c.keylime.setVerdict(name, keylime.Pass)
-	c.quoth(t, "reset", "node", name)
-	c.registerAndPass(t, name)
+	c.quoth(t, "platform", "add", "next", "--level=dev", "--pcrs", write(t, filepath.Join(m.dir, "next"), node.Status.Inspection.Boot))
+	c.patch(t, node, "platforms: [changed, next]")
+	expectEqual(t, "the boot", c.awaitNode(t, name, ready, "Attested").Status.Platform, "next")
+	await(t, c, name, isLabelled)
+
+	// The old platform can be revoked while the spec still names it.
+	c.quoth(t, "revoke", "platform", name)
+	await(t, c, name, func(n *quothv1.AttestedNode) bool {
+		return len(n.Status.Platforms) == 1 && isIn(n, n.Status.Conditions, ready, "Attested")
+	})
 }
 
-func (c *cluster) failingNewValuesRevokesNothing(t *testing.T) {
-	const name = "updated"
-	node, pcrs := c.attest(t, name)
-	changed := write(t, filepath.Join(t.TempDir(), "pcrs"), strings.Replace(read(t, pcrs), "\n4="+zeros, "\n4="+fours, 1))
-	awaitPolicy := func(values ...string) {
-		t.Helper()
-		eventually(t, func() error {
-			if policy := c.keylime.record(name).policy; !strings.Contains(policy, `"4":["`+strings.Join(values, `","`)+`"]`) {
-				return fmt.Errorf("the verifier's policy is %s", policy)
-			}
-			return nil
-		})
-	}
-
-	// During a planned update, both boots are allowed.
-	c.expireJobs(t, "--name "+name)
-	c.quoth(t, "platform", "add", "next", "--level=dev", "--pcrs", changed)
-	c.patch(t, node, "platforms: [updated, next]")
-	awaitPolicy(zeros, fours)
-	c.patch(t, node, "platforms: [updated]")
-	awaitPolicy(zeros)
-	c.awaitNode(t, name, ready, "Attested")
-
-	// By mistake, the node's only platform gets values that the node does not have.
-	c.keylime.setVerdict(name, keylime.Pending)
-	c.quoth(t, "platform", "add", name, "--level=dev", "--pcrs", changed)
-	awaitPolicy(fours)
+// Keylime fails a node whose count of restarts has fallen, which a suspension and then a reboot bring about.
+func (c *cluster) aGoodBootThatKeylimeFailsComesBack(t *testing.T) {
+	const name = "resumed"
+	c.attest(t, name)
 	c.keylime.setVerdict(name, keylime.Fail)
-	c.awaitNode(t, name, stalled, "BootNotListed")
-	expectEqual(t, "the label", isLabelled(get[corev1.Node](t, c, name)), false)
+	await(t, c, name, func(n *corev1.Node) bool { return !isLabelled(n) })
 	c.keylime.setVerdict(name, keylime.Pass)
-	c.quoth(t, "platform", "add", name, "--level=dev", "--pcrs", pcrs)
-	awaitPolicy(zeros)
-	c.awaitNode(t, name, ready, "Attested")
-	expectEqual(t, "the Jobs that revoke it", len(c.jobs(t, "revoke node "+name)), 0)
+	await(t, c, name, isLabelled)
+	expectEqual(t, "the Jobs that enrol it", len(c.jobs(t, "--name "+name)), 1)
+}
+
+func (c *cluster) aRevokedNodeStaysOutUntilItIsReset(t *testing.T) {
+	const name = "stolen"
+	node, _ := c.attest(t, name)
+	query := c.podOn(name, "query")
+	check(t, c.Create(t.Context(), query))
+	c.quoth(t, "revoke", "node", name)
+	c.awaitEvent(t, node, corev1.EventTypeWarning, quothv1.ReasonRevoked)
+	c.awaitWithdrawal(t, name, query)
+	expectEqual(t, "Keylime's record", c.keylime.record(name), keylimeNode{verdict: keylime.Pass})
+
+	c.expireJobs(t, "--name "+name)
+	c.quoth(t, "reset", "node", name)
+	await(t, c, name, isLabelled)
 }
 
 func (c *cluster) aSilentNodeIsWithdrawnUntilItPasses(t *testing.T) {
@@ -176,11 +166,11 @@ func (c *cluster) aNodeOutlastsAnOutageButNotItsAttestedNode(t *testing.T) {
 		}
 		return nil
 	})
-	expectEqual(t, "the Jobs that revoke it", len(c.jobs(t, "revoke node "+name)), 0)
+	c.awaitLapse(t, name)
 
 	// Nor does the node keep a label that was put back by hand.
 	relabelled := get[corev1.Node](t, c, name)
-	relabelled.Labels = map[string]string{quothv1.AttestedLabel: "true"}
+	relabelled.Labels = map[string]string{attestedLabel: "true"}
 	check(t, c.Update(t.Context(), relabelled))
 	c.awaitWithdrawal(t, name, query)
 }
@@ -201,26 +191,29 @@ func (c *cluster) theAPIServerRefusesBadAttestedNodes(t *testing.T) {
 // TestOtherValues needs a cluster of its own, since these values change how all objects are reconciled.
 func TestOtherValues(t *testing.T) {
 	t.Parallel()
-	c := newCluster(t, "global.profile=dev", "operator.releaseEnclaves=false", "global.quota.bundled=false,global.quota.secret=")
+	c := newCluster(t, "operator.releaseEnclaves=false", "global.quota.bundled=false,global.quota.secret=",
+		"gateway.jwt.issuer=https://id.invalid,gateway.jwt.audiences={quoth},gateway.jwt.jwksURL=https://id.invalid/keys",
+		"global.commonLabels.team=risk,global.podAnnotations.mesh=off,global.priorityClassName=high",
+		"query.tolerations[0].key=chart,query.tolerations[0].operator=Exists",
+		"query.topologySpreadConstraints[0].topologyKey=zone,query.topologySpreadConstraints[0].maxSkew=1,query.topologySpreadConstraints[0].whenUnsatisfiable=DoNotSchedule")
 	inParallel(t, map[string]func(*testing.T){
-		"dev-profile": func(t *testing.T) {
-			m := c.startMachine(t)
-			pcrs, _ := c.inspect(t, m)
-			write(t, filepath.Join(c.enrolment, "dev.pcrs"), read(t, pcrs))
-			c.createNode(t, "any")
-			c.startAgent(t, "any", m)
-			if node := c.registerAndPass(t, "any"); !slices.Equal(node.Status.Platforms, []string{"dev"}) {
-				t.Fatalf("the node may boot %v", node.Status.Platforms)
-			}
-		},
+		"setup": c.setupMakesOnlyWhatIsMissing,
 		"release-by-hand": func(t *testing.T) {
 			c.publish(t, "people")
-			c.create(t, dataset("people", ""))
+			c.create(t, dataset("people", "tolerations: [{key: own, operator: Exists}], access: [{claim: groups, values: [a, $(B)]}]"))
 			people := c.awaitDataset(t, "people", stalled, "EnclaveNotReleased")
 			expectEqual(t, "the objects", c.objects(t, people), "")
 			// The message holds the command to run.
 			c.quoth(t, strings.Fields(strings.Split(message(people.Status.Conditions), "`")[1])[1:]...)
-			get[appsv1.Deployment](t, c, "quoth-people-0")
+
+			deployment := get[appsv1.Deployment](t, c, "quoth-people-0")
+			pod := deployment.Spec.Template
+			expect(t, server(deployment), "--jwt-audience=quoth --allow=groups=a --allow=groups=$$(B)")
+			expectEqual(t, "the chart's values", fmt.Sprintln(deployment.Labels["team"], pod.Labels["team"], pod.Annotations["mesh"], pod.Spec.PriorityClassName), "risk risk off high\n")
+			expectEqual(t, "the tolerations", pod.Spec.Tolerations[0].Key+" "+pod.Spec.Tolerations[1].Key, "chart own")
+			expectEqual(t, "the spread", pod.Spec.TopologySpreadConstraints[0].LabelSelector.MatchLabels[quothv1.DatasetLabel], "people")
+			// A selector cannot change, so it must not hold a label that an upgrade might.
+			expectEqual(t, "a common label in the selector", deployment.Spec.Selector.MatchLabels["team"], "")
 		},
 		"no-quota-store": func(t *testing.T) {
 			c.publish(t, "members", "--mode=set", "--batch=16")
@@ -234,12 +227,17 @@ func attestedNode(name, spec string) string {
 	return fmt.Sprintf("{apiVersion: quoth.internal/v1, kind: AttestedNode, metadata: {name: %s}, spec: {%s}}", name, spec)
 }
 
-func (c *cluster) createNode(t *testing.T, name string) {
-	check(t, c.Create(t.Context(), &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: name}}))
+// createNode takes a label's name and value, or nothing.
+func (c *cluster) createNode(t *testing.T, name string, label ...string) {
+	node := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: name}}
+	if label != nil {
+		node.Labels = map[string]string{label[0]: label[1]}
+	}
+	check(t, c.Create(t.Context(), node))
 }
 
-// attest brings a new node to Attested, on a platform of the same name. It also returns the file of that platform's PCRs.
-func (c *cluster) attest(t *testing.T, name string) (*quothv1.AttestedNode, string) {
+// attest brings a new node to Attested, on a platform of the same name.
+func (c *cluster) attest(t *testing.T, name string) (*quothv1.AttestedNode, *machine) {
 	t.Helper()
 	m := c.startMachine(t)
 	pcrs, certificate := c.inspect(t, m)
@@ -247,14 +245,8 @@ func (c *cluster) attest(t *testing.T, name string) (*quothv1.AttestedNode, stri
 	c.createNode(t, name)
 	c.startAgent(t, name, m)
 	c.create(t, attestedNode(name, fmt.Sprintf("platforms: [%s], ekCertificateSHA256: %q", name, certificate)))
-	return c.registerAndPass(t, name), pcrs
-}
-
-func (c *cluster) registerAndPass(t *testing.T, name string) *quothv1.AttestedNode {
-	t.Helper()
-	c.keylime.register(name, c.awaitNode(t, name, waiting, "NotRegistered").Status.EKModulus)
 	await(t, c, name, isLabelled)
-	return c.awaitNode(t, name, ready, "Attested")
+	return c.awaitNode(t, name, ready, "Attested"), m
 }
 
 func (c *cluster) awaitNode(t *testing.T, name string, wanted state, reason string) *quothv1.AttestedNode {
@@ -268,4 +260,4 @@ func (c *cluster) awaitWithdrawal(t *testing.T, node string, query *corev1.Pod) 
 	await(t, c, query.Name, func(pod *corev1.Pod) bool { return pod.DeletionTimestamp != nil })
 }
 
-func isLabelled(node *corev1.Node) bool { return node.Labels[quothv1.AttestedLabel] == "true" }
+func isLabelled(node *corev1.Node) bool { return node.Labels[attestedLabel] == "true" }

@@ -75,7 +75,7 @@ func (r *Reconciler) Register(mgr manager.Manager) error {
 		Owns(&corev1.Service{}).
 		Owns(&policyv1.PodDisruptionBudget{}, builder.WithPredicates(predicate.GenerationChangedPredicate{})).
 		Owns(&autoscalingv2.HorizontalPodAutoscaler{}, builder.WithPredicates(predicate.GenerationChangedPredicate{})).
-		WatchesRawSource(source.Channel(r.Log.Changes, handler.TypedEnqueueRequestsFromMapFunc(everyDataset))).
+		WatchesRawSource(source.Channel(r.Log.Subscribe(), handler.TypedEnqueueRequestsFromMapFunc(everyDataset))).
 		WithOptions(controller.Options{MaxConcurrentReconciles: workers}).
 		Complete(r)
 }

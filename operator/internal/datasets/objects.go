@@ -9,6 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	k8slabels "k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/intstr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -40,9 +41,9 @@ func (p *plan) objects() []client.Object {
 
 func (p *plan) attestedDeployment(shard int32) *appsv1.Deployment {
 	if p.dataset.Spec.Autoscaling != nil {
-		return deployment(p.meta(shard), p.attestedPod(shard), nil)
+		return p.deployment(p.name(shard), p.labels(shard), p.attestedPod(shard), nil)
 	}
-	return deployment(p.meta(shard), p.attestedPod(shard), new(p.maxReplicas()))
+	return p.deployment(p.name(shard), p.labels(shard), p.attestedPod(shard), new(p.maxReplicas()))
 }
 
 // Each replica talks to a different sealed node, so each needs its own Deployment.
@@ -50,34 +51,35 @@ func (p *plan) sealedDeployments(shard int32) []client.Object {
 	var deployments []client.Object
 	nodes := p.dataset.Spec.SealedNodes
 	for replica := range p.maxReplicas() {
-		meta := p.meta(shard)
-		meta.Name, meta.Labels[quothv1.SealedLabel] = fmt.Sprintf("%s-r%d", meta.Name, replica), strconv.Itoa(int(replica))
+		name, labels := fmt.Sprintf("%s-r%d", p.name(shard), replica), p.labels(shard)
+		labels[quothv1.SealedLabel] = strconv.Itoa(int(replica))
 		node := nodes[int(shard*p.maxReplicas()+replica)%len(nodes)]
-		deployments = append(deployments, deployment(meta, p.pod(shard, node), new(int32(1))))
+		deployments = append(deployments, p.deployment(name, labels, p.pod(shard, node), new(int32(1))))
 	}
 	return deployments
 }
 
-func deployment(meta metav1.ObjectMeta, pod corev1.PodSpec, replicas *int32) *appsv1.Deployment {
+func (p *plan) deployment(name string, labels map[string]string, pod corev1.PodTemplateSpec, replicas *int32) *appsv1.Deployment {
+	pod.Labels = k8slabels.Merge(pod.Labels, labels)
 	rolling := &appsv1.RollingUpdateDeployment{MaxUnavailable: new(intstr.FromInt32(0)), MaxSurge: new(intstr.FromString("50%"))}
 	return &appsv1.Deployment{
-		ObjectMeta: meta,
+		ObjectMeta: p.meta(name, labels),
 		Spec: appsv1.DeploymentSpec{
 			Replicas:        replicas,
-			Selector:        &metav1.LabelSelector{MatchLabels: meta.Labels},
+			Selector:        &metav1.LabelSelector{MatchLabels: labels},
 			MinReadySeconds: minReadySeconds,
 			Strategy:        appsv1.DeploymentStrategy{Type: appsv1.RollingUpdateDeploymentStrategyType, RollingUpdate: rolling},
-			Template:        corev1.PodTemplateSpec{ObjectMeta: metav1.ObjectMeta{Labels: meta.Labels}, Spec: pod},
+			Template:        pod,
 		},
 	}
 }
 
 func (p *plan) service(shard int32) *corev1.Service {
 	return &corev1.Service{
-		ObjectMeta: p.meta(shard),
+		ObjectMeta: p.meta(p.name(shard), p.labels(shard)),
 		Spec: corev1.ServiceSpec{
 			ClusterIP: corev1.ClusterIPNone,
-			Selector:  p.meta(shard).Labels,
+			Selector:  p.labels(shard),
 			Ports: []corev1.ServicePort{
 				{Name: "api", Port: APIPort, TargetPort: intstr.FromString("api")},
 				{Name: "metrics", Port: metricsPort, TargetPort: intstr.FromString("metrics")},
@@ -88,7 +90,7 @@ func (p *plan) service(shard int32) *corev1.Service {
 
 func (p *plan) budget(shard int32) *policyv1.PodDisruptionBudget {
 	return &policyv1.PodDisruptionBudget{
-		ObjectMeta: p.meta(shard),
+		ObjectMeta: p.meta(p.name(shard), p.labels(shard)),
 		Spec: policyv1.PodDisruptionBudgetSpec{
 			Selector:                   p.selector(shard),
 			MaxUnavailable:             new(intstr.FromInt32(1)),
@@ -101,9 +103,9 @@ func (p *plan) budget(shard int32) *policyv1.PodDisruptionBudget {
 func (p *plan) autoscaler(shard int32) *autoscalingv2.HorizontalPodAutoscaler {
 	scaling := p.dataset.Spec.Autoscaling
 	return &autoscalingv2.HorizontalPodAutoscaler{
-		ObjectMeta: p.meta(shard),
+		ObjectMeta: p.meta(p.name(shard), p.labels(shard)),
 		Spec: autoscalingv2.HorizontalPodAutoscalerSpec{
-			ScaleTargetRef: autoscalingv2.CrossVersionObjectReference{APIVersion: "apps/v1", Kind: "Deployment", Name: p.meta(shard).Name},
+			ScaleTargetRef: autoscalingv2.CrossVersionObjectReference{APIVersion: "apps/v1", Kind: "Deployment", Name: p.name(shard)},
 			MinReplicas:    &scaling.MinReplicas,
 			MaxReplicas:    scaling.MaxReplicas,
 			Metrics: []autoscalingv2.MetricSpec{{
@@ -118,22 +120,26 @@ func (p *plan) autoscaler(shard int32) *autoscalingv2.HorizontalPodAutoscaler {
 	}
 }
 
-func (p *plan) meta(shard int32) metav1.ObjectMeta {
-	labels := Labels(p.dataset)
-	labels[quothv1.ShardLabel] = strconv.Itoa(int(shard))
+func (p *plan) meta(name string, labels map[string]string) metav1.ObjectMeta {
 	owner := metav1.NewControllerRef(p.dataset, quothv1.GroupVersion.WithKind("Dataset"))
 	// Setting this would need the permission to update the Dataset's finalizers.
 	owner.BlockOwnerDeletion = nil
-	return metav1.ObjectMeta{
-		Name:            fmt.Sprintf("quoth-%s-%d", p.dataset.Name, shard),
-		Namespace:       p.dataset.Namespace,
-		Labels:          labels,
-		OwnerReferences: []metav1.OwnerReference{*owner},
-	}
+	meta := p.Meta(name, labels)
+	meta.OwnerReferences = []metav1.OwnerReference{*owner}
+	return meta
+}
+
+func (p *plan) name(shard int32) string { return fmt.Sprintf("quoth-%s-%d", p.dataset.Name, shard) }
+
+// labels select a shard's pods.
+func (p *plan) labels(shard int32) map[string]string {
+	labels := Labels(p.dataset)
+	labels[quothv1.ShardLabel] = strconv.Itoa(int(shard))
+	return labels
 }
 
 func (p *plan) selector(shard int32) *metav1.LabelSelector {
-	return &metav1.LabelSelector{MatchLabels: p.meta(shard).Labels}
+	return &metav1.LabelSelector{MatchLabels: p.labels(shard)}
 }
 
 // Labels returns the labels that all of a Dataset's objects carry.

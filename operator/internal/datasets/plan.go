@@ -32,6 +32,9 @@ type plan struct {
 
 func newPlan(dataset *quothv1.Dataset, log *logview.Snapshot, settings *settings.Settings) (*plan, error) {
 	name := dataset.LogName()
+	if dataset.Spec.Access != nil && settings.Query.JWT.Issuer == "" {
+		return nil, progress.Stalled("NoIssuer", "spec.access needs the chart's gateway.jwt; until then nobody can ask, and anyone can read a lookup dataset's shards")
+	}
 	versions := log.VersionsOf(name)
 	if versions == nil {
 		if listing := log.Listing("dataset/" + name); listing != nil && !listing.IsLive() {

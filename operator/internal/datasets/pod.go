@@ -13,9 +13,9 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/intstr"
 
-	quothv1 "quoth.invalid/quoth/operator/api/v1"
 	"quoth.invalid/quoth/operator/internal/settings"
 )
 
@@ -42,19 +42,20 @@ const (
 )
 
 // attestedPod adds an attester to the server's pod, which must therefore run on an attested node.
-func (p *plan) attestedPod(shard int32) corev1.PodSpec {
-	pod := p.pod(shard, socketFolder+"/attester")
+func (p *plan) attestedPod(shard int32) corev1.PodTemplateSpec {
+	template := p.pod(shard, socketFolder+"/attester")
+	pod := &template.Spec
 	pod.InitContainers = []corev1.Container{p.attester()}
 	pod.Containers[0].VolumeMounts = append(pod.Containers[0].VolumeMounts, corev1.VolumeMount{Name: "socket", MountPath: socketFolder})
 	pod.Volumes = append(pod.Volumes, settings.ScratchVolume("socket"))
-	pod.SecurityContext.SupplementalGroups = []int64{p.Query.TPMGroup}
-	pod.NodeSelector[quothv1.AttestedLabel] = "true"
-	return pod
+	pod.NodeSelector[p.Nodes.AttestedLabel] = "true"
+	return template
 }
 
 // pod holds only a server. The server is not trusted, so the pod can run on any node.
-func (p *plan) pod(shard int32, attester string) corev1.PodSpec {
-	pod, spec := p.Pod(), p.dataset.Spec
+func (p *plan) pod(shard int32, attester string) corev1.PodTemplateSpec {
+	template, spec := settings.PodFrom(p.Query.Pod), p.dataset.Spec
+	pod := &template.Spec
 	pod.Containers = []corev1.Container{p.server(shard, attester)}
 	pod.TerminationGracePeriodSeconds = new(int64(graceSeconds))
 	if p.latest.IsSet() {
@@ -64,16 +65,21 @@ func (p *plan) pod(shard int32, attester string) corev1.PodSpec {
 		pod.Volumes = append(pod.Volumes, settings.SecretVolume("store", name))
 	}
 
-	pod.NodeSelector, pod.Tolerations = map[string]string{}, spec.Tolerations
-	maps.Copy(pod.NodeSelector, spec.NodeSelector)
-	pod.TopologySpreadConstraints = []corev1.TopologySpreadConstraint{{
-		TopologyKey:       corev1.LabelHostname,
-		MaxSkew:           1,
-		WhenUnsatisfiable: corev1.ScheduleAnyway,
-		LabelSelector:     p.selector(shard),
-		MatchLabelKeys:    []string{appsv1.DefaultDeploymentUniqueLabelKey},
-	}}
-	return pod
+	pod.NodeSelector, pod.Tolerations = labels.Merge(pod.NodeSelector, spec.NodeSelector), append(pod.Tolerations, spec.Tolerations...)
+	if pod.TopologySpreadConstraints == nil {
+		pod.TopologySpreadConstraints = []corev1.TopologySpreadConstraint{{
+			TopologyKey:       corev1.LabelHostname,
+			MaxSkew:           1,
+			WhenUnsatisfiable: corev1.ScheduleAnyway,
+			MatchLabelKeys:    []string{appsv1.DefaultDeploymentUniqueLabelKey},
+		}}
+	}
+	// The chart's values cannot name a shard's labels.
+	for i := range pod.TopologySpreadConstraints {
+		spread := &pod.TopologySpreadConstraints[i]
+		spread.LabelSelector = cmp.Or(spread.LabelSelector, p.selector(shard))
+	}
+	return template
 }
 
 // The admission policy refuses any change to this container but to its resources.
@@ -85,7 +91,7 @@ func (p *plan) attester() corev1.Container {
 	memory := mebibytes(p.enclaveMiB + attesterMiB)
 	container.Resources = corev1.ResourceRequirements{
 		Requests: corev1.ResourceList{corev1.ResourceCPU: *cpu, corev1.ResourceMemory: memory},
-		Limits:   corev1.ResourceList{corev1.ResourceMemory: memory, quothv1.TPMResource: resource.MustParse("1")},
+		Limits:   corev1.ResourceList{corev1.ResourceMemory: memory, p.Query.TPMResource: resource.MustParse("1")},
 	}
 	return container
 }
@@ -125,8 +131,15 @@ func (p *plan) server(shard int32, attester string) corev1.Container {
 		container.VolumeMounts = append(container.VolumeMounts, corev1.VolumeMount{Name: oprfVolume, MountPath: oprfFolder})
 		p.addQuota(&container)
 	}
+	container.Args = append(container.Args, p.accessArguments()...)
+	for i, argument := range container.Args {
+		container.Args[i] = literal(argument)
+	}
 	return container
 }
+
+// literal keeps Kubernetes from reading $(NAME) as a variable.
+func literal(argument string) string { return strings.ReplaceAll(argument, "$", "$$") }
 
 func (p *plan) addQuota(server *corev1.Container) {
 	if p.quota == 0 {
@@ -136,8 +149,7 @@ func (p *plan) addQuota(server *corev1.Container) {
 	quota := p.Query.Quota
 	server.Args = append(server.Args, fmt.Sprint("--quota=", p.quota), "--quota-window="+quota.Window, "--identity-header="+identityHeader)
 	for _, identity := range slices.Sorted(maps.Keys(quota.Identities)) {
-		// Kubernetes would read $(NAME) as a variable.
-		server.Args = append(server.Args, fmt.Sprintf("--quota-for=%s=%d", strings.ReplaceAll(identity, "$", "$$"), quota.Identities[identity]))
+		server.Args = append(server.Args, fmt.Sprintf("--quota-for=%s=%d", identity, quota.Identities[identity]))
 	}
 	url := &corev1.SecretKeySelector{LocalObjectReference: corev1.LocalObjectReference{Name: quota.StoreSecret}, Key: "url"}
 	server.Env = []corev1.EnvVar{{Name: "QUOTH_QUOTA_STORE", ValueFrom: &corev1.EnvVarSource{SecretKeyRef: url}}}

@@ -49,21 +49,22 @@ func (r *Reconciler) checkServing(ctx context.Context, dataset *quothv1.Dataset,
 		if err := r.List(ctx, &pods, client.InNamespace(dataset.Namespace), labels); err != nil {
 			return err
 		}
-		if err := r.checkShard(ctx, pods.Items, dataset.Status.Version); err != nil {
+		if err := r.checkShard(ctx, dataset, pods.Items); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (r *Reconciler) checkShard(ctx context.Context, pods []corev1.Pod, version int64) error {
+func (r *Reconciler) checkShard(ctx context.Context, dataset *quothv1.Dataset, pods []corev1.Pod) error {
+	version := dataset.Status.Version
 	var problem error
 	for _, pod := range pods {
 		if pod.DeletionTimestamp != nil {
 			continue
 		}
 		switch state, cause := r.stateOf(ctx, &pod, version); {
-		case state == "STATE_READY" && quothv1.IsServing(&pod):
+		case state == "STATE_READY" && MayServe(dataset, &pod):
 			return nil
 		case state == "STATE_FAILED":
 			problem = progress.Stalled("LoadFailed", "%s cannot load version %d: %s", pod.Name, version, cause)

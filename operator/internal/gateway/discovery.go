@@ -67,7 +67,7 @@ func (d Discovery) clusters(ctx context.Context) ([]object, error) {
 			return nil, err
 		}
 		for _, pod := range pods.Items {
-			if quothv1.IsServing(&pod) {
+			if datasets.MayServe(&dataset, &pod) {
 				serving[dataset.LogName()] = append(serving[dataset.LogName()], pod)
 			}
 		}

@@ -1,4 +1,5 @@
-// Package keylime is an administrator's client for a Keylime registrar, and for a verifier in push mode.
+// Package keylime is an administrator's client for a Keylime verifier in push mode. It needs no registrar, since
+// enrolment has already shown that the agent's key is in the node's TPM.
 package keylime
 
 import (
@@ -26,19 +27,13 @@ const (
 	requestTimeout = 10 * time.Second
 )
 
-// ErrUnknown means that the service does not list the agent.
+// ErrUnknown means that the verifier does not list the agent.
 var ErrUnknown = errors.New("no such agent")
 
-// Client calls the registrar and the verifier.
+// Client calls the verifier.
 type Client struct {
-	http                keylimehttp.Client
-	verifier, registrar string
-}
-
-// Registration is an agent's keys, each a TPM2B_PUBLIC. The registrar has checked that one TPM holds both.
-type Registration struct {
-	EK []byte `json:"ek_tpm"`
-	AK []byte `json:"aik_tpm"`
+	http     keylimehttp.Client
+	verifier string
 }
 
 // Agent is the verifier's record of a node.
@@ -49,37 +44,30 @@ type Agent struct {
 }
 
 // New takes a folder with ca.crt, and an administrator's tls.crt and tls.key.
-func New(verifier, registrar, folder string) (*Client, error) {
+func New(verifier, folder string) (*Client, error) {
 	// The files are read for each connection, so that a renewed certificate needs no restart.
 	own := func(*tls.CertificateRequestInfo) (*tls.Certificate, error) {
 		certificate, err := tls.LoadX509KeyPair(filepath.Join(folder, "tls.crt"), filepath.Join(folder, "tls.key"))
 		return &certificate, err
 	}
 	client, err := keylimehttp.New(filepath.Join(folder, "ca.crt"), own, requestTimeout)
-	return &Client{client, verifier, registrar}, err
-}
-
-// Registration returns ErrUnknown until the agent has registered and shown that it holds its keys.
-func (c *Client) Registration(ctx context.Context, id string) (Registration, error) {
-	var registration Registration
-	err := c.call(ctx, http.MethodGet, c.registrar, id, nil, &registration)
-	return registration, err
+	return &Client{client, verifier}, err
 }
 
 // Agent returns ErrUnknown until Watch has been called.
 func (c *Client) Agent(ctx context.Context, id string) (Agent, error) {
 	var agent Agent
-	err := c.call(ctx, http.MethodGet, c.verifier, id, nil, &agent)
+	err := c.call(ctx, http.MethodGet, id, nil, &agent)
 	return agent, err
 }
 
 // Watch makes the verifier check an agent against a policy from now on. Any earlier verdict is lost,
 // since the only way to change a policy is to remove the agent and add it again.
 func (c *Client) Watch(ctx context.Context, id string, key []byte, policy Policy) error {
-	if err := c.remove(ctx, c.verifier, id); err != nil {
+	if err := c.Forget(ctx, id); err != nil {
 		return err
 	}
-	return c.call(ctx, http.MethodPost, c.verifier, id, map[string]any{
+	return c.call(ctx, http.MethodPost, id, map[string]any{
 		"ak_tpm":                     key,
 		"tpm_policy":                 policy.json(),
 		"metadata":                   policy.Metadata(key),
@@ -91,20 +79,16 @@ func (c *Client) Watch(ctx context.Context, id string, key []byte, policy Policy
 	}, nil)
 }
 
-// Forget removes an agent from both services. A node that still runs one registers again.
+// Forget removes an agent, if the verifier has it.
 func (c *Client) Forget(ctx context.Context, id string) error {
-	return errors.Join(c.remove(ctx, c.verifier, id), c.remove(ctx, c.registrar, id))
-}
-
-func (c *Client) remove(ctx context.Context, service, id string) error {
-	if err := c.call(ctx, http.MethodDelete, service, id, nil, nil); !errors.Is(err, ErrUnknown) {
+	if err := c.call(ctx, http.MethodDelete, id, nil, nil); !errors.Is(err, ErrUnknown) {
 		return err
 	}
 	return nil
 }
 
-func (c *Client) call(ctx context.Context, method, service, id string, body map[string]any, results any) error {
-	address := service + "/v2.5/agents/" + idPrefix + url.PathEscape(id)
+func (c *Client) call(ctx context.Context, method, id string, body map[string]any, results any) error {
+	address := c.verifier + "/v2.5/agents/" + idPrefix + url.PathEscape(id)
 	request := keylimehttp.Request{Method: method, URL: address, Body: body, ContentType: "application/json"}
 	var answer any
 	if results != nil {

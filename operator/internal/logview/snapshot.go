@@ -24,16 +24,18 @@ type Listing struct {
 	State   string `json:"state"`
 	// Lapse says why the subject is not live, as in "has expired".
 	Lapse string `json:"lapse"`
-	Body  Body   `json:"body"`
+	// Signer is the NAME+ID of the key that signed it.
+	Signer string `json:"signer"`
+	Body   Body   `json:"body"`
 }
 
 // Body has the fields of node and platform entries.
 type Body struct {
-	Name                string         `json:"name"`
-	EKCertificateSHA256 string         `json:"ek_certificate_sha256"`
-	Platforms           []string       `json:"platforms"`
-	ExpiresAt           uint64         `json:"expires_at"`
-	PCRs                map[int]string `json:"sha256_pcrs"`
+	Name                string            `json:"name"`
+	EKCertificateSHA256 string            `json:"ek_certificate_sha256"`
+	Platforms           []string          `json:"platforms"`
+	ExpiresAt           uint64            `json:"expires_at"`
+	PCRs                map[string]string `json:"sha256_pcrs"`
 }
 
 // Version is a line of `quoth list --json`.
@@ -69,18 +71,19 @@ func (s *Snapshot) Listing(subject string) *Listing {
 	return nil
 }
 
-// Enrolment returns the named node's entry that expires last, or nil. If a certificate's hash is
-// given, only that TPM's entries count.
-func (s *Snapshot) Enrolment(name, ekCertificateSHA256 string) *Listing {
-	var latest *Listing
-	for i, listing := range s.Listings {
-		matches := strings.HasPrefix(listing.Subject, "node/") && listing.Body.Name == name &&
-			(ekCertificateSHA256 == "" || listing.Body.EKCertificateSHA256 == ekCertificateSHA256)
-		if matches && (latest == nil || listing.Body.ExpiresAt > latest.Body.ExpiresAt) {
-			latest = &s.Listings[i]
+// Where lists the subjects that start with a prefix, such as "node/".
+func (s *Snapshot) Where(prefix string) (found []Listing) {
+	for _, listing := range s.Listings {
+		if strings.HasPrefix(listing.Subject, prefix) {
+			found = append(found, listing)
 		}
 	}
-	return latest
+	return found
+}
+
+// Enrolments lists a node's entries. It has one for each attestation key that it was ever enrolled with.
+func (s *Snapshot) Enrolments(name string) []Listing {
+	return slices.DeleteFunc(s.Where("node/"), func(l Listing) bool { return l.Body.Name != name })
 }
 
 // VersionsOf lists a dataset's live versions, newest first. It leaves out those that need another

@@ -22,9 +22,7 @@ const commandTimeout = time.Minute
 
 // View polls the log. While the log cannot be read, the view keeps its last snapshot.
 type View struct {
-	// Changes gets a message whenever the snapshot changes.
-	Changes chan event.TypedGenericEvent[struct{}]
-
+	subscribers []chan event.TypedGenericEvent[struct{}]
 	cli, config string
 	interval    time.Duration
 	latest      atomic.Pointer[reading]
@@ -37,9 +35,16 @@ type reading struct {
 
 // New takes the paths of `quoth` and of its configuration. The view reads nothing until it is started.
 func New(cli, config string, interval time.Duration) *View {
-	view := &View{Changes: make(chan event.TypedGenericEvent[struct{}], 1), cli: cli, config: config, interval: interval}
+	view := &View{cli: cli, config: config, interval: interval}
 	view.latest.Store(&reading{err: errors.New("it has not been read yet")})
 	return view
+}
+
+// Subscribe returns a channel that gets a message whenever the snapshot changes. It must be called before Start.
+func (v *View) Subscribe() <-chan event.TypedGenericEvent[struct{}] {
+	changes := make(chan event.TypedGenericEvent[struct{}], 1)
+	v.subscribers = append(v.subscribers, changes)
+	return changes
 }
 
 // Latest returns a nil snapshot until the log has been read once. The error comes from the last attempt.
@@ -61,9 +66,11 @@ func (v *View) Start(ctx context.Context) error {
 		}
 		v.latest.Store(&reading{snapshot, err})
 		if !reflect.DeepEqual(snapshot, before.snapshot) {
-			select {
-			case v.Changes <- event.TypedGenericEvent[struct{}]{}:
-			default:
+			for _, changes := range v.subscribers {
+				select {
+				case changes <- event.TypedGenericEvent[struct{}]{}:
+				default:
+				}
 			}
 		}
 		select {

@@ -4,13 +4,12 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"strings"
+	"slices"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	quothv1 "quoth.invalid/quoth/operator/api/v1"
-	"quoth.invalid/quoth/operator/internal/clijob"
 	"quoth.invalid/quoth/operator/internal/keylime"
 	"quoth.invalid/quoth/operator/internal/logview"
 	"quoth.invalid/quoth/operator/internal/progress"
@@ -18,156 +17,112 @@ import (
 
 // attest moves a node one step towards serving, or withdraws it. While the log or Keylime cannot be
 // reached, the node keeps its label and its pods, so that their outage does not stop queries.
+//
+// No node is ever revoked here. Clients check the boot in every receipt, so an unlisted one is useless to them already.
 func (r *Reconciler) attest(ctx context.Context, node *quothv1.AttestedNode) error {
-	// Keylime is asked first, so that no other error can hide a failed attestation.
-	agent, askErr := r.Keylime.Agent(ctx, node.Name)
-	var withdrawErr error
-	if agent.Verdict == keylime.Fail || node.Status.Verdict == keylime.Fail {
-		withdrawErr = r.withdraw(ctx, node.Name)
-	}
-	// Only failing a policy that the node once passed shows that the node changed. Otherwise the policy did.
-	if agent.Verdict == keylime.Fail && agent.HasPolicy(node.Status.PassedPolicy) {
-		node.Status.Verdict = keylime.Fail
+	status := &node.Status
+	if err := r.label(ctx, node.Name, r.Settings.Nodes.MemberLabel, true); err != nil {
+		return err
 	}
 	log, err := r.Log.Latest()
 	if log == nil {
 		return progress.Waiting("LogUnavailable", "cannot read the log: %v", err)
 	}
-	enrolment := log.Enrolment(node.Name, node.Spec.EKCertificateSHA256)
-	// A node has a key for each dynamic launch, and the one in use need not be the last to expire.
-	if current := log.Listing(node.Status.Subject); enrolment.IsLive() && current.IsLive() && current.Body.EKCertificateSHA256 == enrolment.Body.EKCertificateSHA256 {
-		enrolment = current
-	}
-	switch {
-	case enrolment != nil && enrolment.State == logview.Revoked:
-		return r.retire(ctx, node, !errors.Is(askErr, keylime.ErrUnknown))
-	case node.Status.Verdict == keylime.Fail:
-		return r.revoke(ctx, node, log)
-	case withdrawErr != nil:
-		return withdrawErr
-	}
 
-	// A live enrolment keeps the node serving while its renewal is under way, or failing.
-	renewal := r.enrol(ctx, node, log, enrolment)
-	platforms, policy := r.allowedBoots(log, enrolment)
-	if !enrolment.IsLive() || len(platforms) == 0 {
-		node.Status.Platforms = nil
-		return cmp.Or(r.withdraw(ctx, node.Name), renewal, progress.Stalled("NoPlatform", "none of its platforms is live"))
+	// A node whose inspection or renewal is under way, or failing, is judged by the last that succeeded.
+	pending := requirePinnedTPM(node)
+	if pending == nil {
+		pending = r.inspect(ctx, node)
 	}
-	if askErr != nil && !errors.Is(askErr, keylime.ErrUnknown) {
-		return keylimeUnavailable(askErr)
-	}
-	verdict, watchErr := r.watch(ctx, node, enrolment, agent, policy)
-	if watchErr == nil {
-		node.Status.Platforms = platforms
-	}
-	return cmp.Or(r.applyVerdict(ctx, node, verdict, policy), renewal, watchErr, explain(node, agent, verdict))
-}
-
-// allowedBoots reads the platforms from the log and not the spec, so a mistake in the spec cannot get a node revoked.
-func (r *Reconciler) allowedBoots(log *logview.Snapshot, enrolment *logview.Listing) ([]string, keylime.Policy) {
-	if enrolment == nil {
-		return nil, nil
-	}
-	var names []string
-	var boots []map[int]string
-	for _, name := range enrolment.Body.Platforms {
-		if platform := log.Listing("platform/" + name); platform.IsLive() && r.hasLaunchIfRequired(platform) {
-			names, boots = append(names, name), append(boots, platform.Body.PCRs)
+	if status.Inspection == nil {
+		// A node that an earlier release enrolled serves on while the new agents roll out.
+		if log.Listing(status.Subject).IsLive() {
+			return pending
 		}
+		return cmp.Or(r.tolerateSilence(ctx, node), pending)
 	}
-	return names, keylime.NewPolicy(boots)
+	enrolment := log.Listing(status.Inspection.Subject)
+	if isRevoked(node, log) {
+		return cmp.Or(r.suspend(ctx, node), progress.Stalled(quothv1.ReasonRevoked, "the log has revoked it; once it is repaired, run `quoth reset node %s`", node.Name))
+	}
+	if enrolment.IsLive() && enrolment.Body.Name != node.Name {
+		const cause = "its TPM is enrolled as %s, and two nodes cannot share one; if that node is gone, run `quoth node retire %[1]s`"
+		return cmp.Or(r.suspend(ctx, node), progress.Stalled("SameTPM", cause, enrolment.Body.Name))
+	}
+	if pending == nil {
+		pending = r.enrol(ctx, node, log)
+	}
+	// The platforms come from the log and not the spec, so a mistake in the spec does not stop a node from serving.
+	if !enrolment.IsLive() || r.booted(log, enrolment.Body.Platforms, status.Inspection) == "" {
+		return cmp.Or(r.suspend(ctx, node), pending)
+	}
+	isLapsed := func(name string) bool { return !log.Listing("platform/" + name).IsLive() }
+	status.Subject, status.ExpiresAt = enrolment.Subject, &metav1.Time{Time: expiry(enrolment)}
+	status.Platforms = slices.DeleteFunc(slices.Clone(enrolment.Body.Platforms), isLapsed)
+	status.Platform = r.booted(log, status.Platforms, status.Inspection)
+
+	verdict, err := r.watch(ctx, node, log.Listing("platform/"+status.Platform).Body.PCRs)
+	if err != nil {
+		return cmp.Or(pending, progress.Waiting("KeylimeUnavailable", "%v", err))
+	}
+	switch status.Verdict = verdict; verdict {
+	case keylime.Pass:
+		status.SilentSince = nil
+		return cmp.Or(r.admit(ctx, node.Name), pending)
+	case keylime.Fail:
+		// Keylime also fails a good boot, as when a TPM's count of restarts falls. A new inspection tells the two apart.
+		status.Inspection.Enroller = ""
+		return cmp.Or(r.withdraw(ctx, node.Name), r.Keylime.Forget(ctx, node.Name), progress.Waiting("InspectionRunning", "Keylime failed its quote"))
+	}
+	return cmp.Or(r.tolerateSilence(ctx, node), pending, progress.Waiting("NoRecentQuote", "Keylime says %s", verdict))
 }
 
-func (r *Reconciler) hasLaunchIfRequired(platform *logview.Listing) bool {
-	// PCR 17 is all ones or all zeros unless a dynamic launch has reset it and measured into it.
-	return !r.Settings.Nodes.DynamicLaunch || strings.Trim(platform.Body.PCRs[17], "0f") != ""
+func requirePinnedTPM(node *quothv1.AttestedNode) error {
+	if node.Spec.EKCertificateSHA256 != "" || node.Spec.Cloud != nil || node.Labels[quothv1.PoolLabel] != "" {
+		return nil
+	}
+	return progress.Stalled("TPMNotPinned", "set spec.ekCertificateSHA256, or let an AttestedNodePool select the node")
 }
 
-// watch makes sure that Keylime checks the enrolled TPM against the policy, and returns Keylime's verdict.
-func (r *Reconciler) watch(ctx context.Context, node *quothv1.AttestedNode, enrolment *logview.Listing, agent keylime.Agent, policy keylime.Policy) (string, error) {
-	if node.Status.Subject != enrolment.Subject {
-		return keylime.Pending, progress.Waiting("EnrolmentRunning", "its endorsement key is not known yet")
+// isRevoked goes by the name and by the certificate, since a TPM can make new keys, and may have a second certificate.
+func isRevoked(node *quothv1.AttestedNode, log *logview.Snapshot) bool {
+	return slices.ContainsFunc(log.Where("node/"), func(l logview.Listing) bool {
+		return l.State == logview.Revoked && (l.Body.Name == node.Name || l.Body.EKCertificateSHA256 == node.Status.Inspection.EKCertificateSHA256)
+	})
+}
+
+// watch makes sure that Keylime checks the inspected TPM against the policy, and returns Keylime's verdict.
+func (r *Reconciler) watch(ctx context.Context, node *quothv1.AttestedNode, policy keylime.Policy) (string, error) {
+	key := node.Status.Inspection.KeylimeKey
+	agent, err := r.Keylime.Agent(ctx, node.Name)
+	if err != nil && !errors.Is(err, keylime.ErrUnknown) {
+		return "", err
 	}
-	if len(policy) == 0 {
-		return keylime.Pending, progress.Stalled("NoCommonPCRs", "its platforms pin no PCR in common")
-	}
-	registration, err := r.Keylime.Registration(ctx, node.Name)
-	if errors.Is(err, keylime.ErrUnknown) {
-		return keylime.Pending, progress.Waiting("NotRegistered", "its agent has not registered with Keylime")
-	} else if err != nil {
-		if agent.Verdict == keylime.Pass && agent.HasPolicy(policy.Hash()) {
-			return keylime.Pass, keylimeUnavailable(err)
-		}
-		return keylime.Pending, keylimeUnavailable(err)
-	}
-	if err := registration.Check(node.Status.EKModulus); err != nil {
-		// Anyone can register under any name, and the registrar would then keep the real node out.
-		return keylime.Pending, cmp.Or(r.Keylime.Forget(ctx, node.Name), progress.Stalled("OtherTPM", "an agent registered with Keylime as this node, but %v", err))
-	}
-	// Keylime clears a FAIL only when the agent is added again, and the node may yet boot correctly.
-	if agent.Metadata == policy.Metadata(registration.AK) && agent.Verdict != keylime.Fail {
+	if agent.Metadata == policy.Metadata(key) {
 		return agent.Verdict, nil
 	}
-	if err := r.Keylime.Watch(ctx, node.Name, registration.AK, policy); err != nil {
-		return keylime.Pending, keylimeUnavailable(err)
-	}
-	return keylime.Pending, nil
+	return keylime.Pending, r.Keylime.Watch(ctx, node.Name, key, policy)
 }
 
-// applyVerdict admits a node that passes. A silent node may only be rebooting, so it is given time,
-// and is then withdrawn but not revoked.
-func (r *Reconciler) applyVerdict(ctx context.Context, node *quothv1.AttestedNode, verdict string, policy keylime.Policy) error {
-	status := &node.Status
-	status.Verdict = verdict
-	if verdict == keylime.Pass {
-		status.SilentSince, status.PassedPolicy = nil, policy.Hash()
-		return r.admit(ctx, node.Name)
-	}
-	status.SilentSince = cmp.Or(status.SilentSince, new(metav1.Now()))
-	if time.Since(status.SilentSince.Time) > r.Settings.Nodes.SilenceTolerance.Duration {
+// tolerateSilence gives a node time before it is withdrawn, since Keylime or the node's agent may only be restarting.
+func (r *Reconciler) tolerateSilence(ctx context.Context, node *quothv1.AttestedNode) error {
+	node.Status.SilentSince = cmp.Or(node.Status.SilentSince, new(metav1.Now()))
+	if time.Since(node.Status.SilentSince.Time) > r.Settings.Nodes.SilenceTolerance.Duration {
 		return r.withdraw(ctx, node.Name)
 	}
 	return nil
 }
 
-func explain(node *quothv1.AttestedNode, agent keylime.Agent, verdict string) error {
-	const unlisted = "BootNotListed"
-	switch {
-	case verdict == keylime.Pass:
-		return nil
-	case agent.Verdict == keylime.Fail || (verdict == keylime.Pending && progress.Reason(node.Status.Conditions) == unlisted):
-		return progress.Stalled(unlisted, "its PCRs do not match what the log now lists for its platforms")
-	}
-	return progress.Waiting("NoRecentQuote", "Keylime says %s", verdict)
-}
-
-func (r *Reconciler) revoke(ctx context.Context, node *quothv1.AttestedNode, log *logview.Snapshot) error {
-	// Prefer the entry that Keylime judged, since the spec may have changed since.
-	enrolment := cmp.Or(log.Listing(node.Status.Subject), log.Enrolment(node.Name, ""))
-	if enrolment == nil || enrolment.State == logview.Revoked {
-		return r.retire(ctx, node, true)
-	}
-	// Revoking by name covers every key that the node was enrolled with.
-	arguments := []string{"revoke", "node", node.Name, "--reason", "Keylime failed " + node.Name}
-	_, err := r.Jobs.Run(ctx, clijob.CliJob{Activity: "Revocation", Arguments: arguments, Node: node.Name})
-	return cmp.Or(err, progress.Waiting("RevocationRunning", "the revocation is on its way to the log"))
-}
-
-// retire clears everything about a revoked node but the log's entry, so `quoth reset` is enough to bring it back.
-func (r *Reconciler) retire(ctx context.Context, node *quothv1.AttestedNode, isWatched bool) error {
+// suspend withdraws a node whose receipts clients would refuse. Keylime forgets it, so that only a new quote brings it back.
+func (r *Reconciler) suspend(ctx context.Context, node *quothv1.AttestedNode) error {
 	if err := r.withdraw(ctx, node.Name); err != nil {
-		return progress.Stalled(quothv1.ReasonRevoked, "the log has revoked it, but its pods cannot be removed: %v", err)
+		return err
 	}
-	if isWatched {
+	if node.Status.Verdict != "" {
 		if err := r.Keylime.Forget(ctx, node.Name); err != nil {
-			return keylimeUnavailable(err)
+			return progress.Waiting("KeylimeUnavailable", "%v", err)
 		}
 	}
-	node.Status = quothv1.AttestedNodeStatus{Conditions: node.Status.Conditions}
-	return progress.Stalled(quothv1.ReasonRevoked, "the log has revoked it; once it is repaired, run `quoth reset node %s`", node.Name)
-}
-
-func keylimeUnavailable(err error) error {
-	return progress.Waiting("KeylimeUnavailable", "%v", err)
+	node.Status = quothv1.AttestedNodeStatus{Inspection: node.Status.Inspection, Conditions: node.Status.Conditions}
+	return nil
 }

@@ -14,13 +14,13 @@ import (
 
 // admit lets query pods onto a node.
 func (r *Reconciler) admit(ctx context.Context, node string) error {
-	return r.relabel(ctx, node, func(labels map[string]string) { labels[quothv1.AttestedLabel] = "true" })
+	return r.label(ctx, node, r.Settings.Nodes.AttestedLabel, true)
 }
 
 // withdraw takes query pods off a node. It deletes rather than evicts: no disruption budget should keep a pod
 // whose receipts clients refuse.
 func (r *Reconciler) withdraw(ctx context.Context, node string) error {
-	if err := r.relabel(ctx, node, func(labels map[string]string) { delete(labels, quothv1.AttestedLabel) }); err != nil {
+	if err := r.label(ctx, node, r.Settings.Nodes.AttestedLabel, false); err != nil {
 		return err
 	}
 	pods, err := r.podsOn(ctx, node, r.Settings.Namespace, "query")
@@ -32,20 +32,27 @@ func (r *Reconciler) withdraw(ctx context.Context, node string) error {
 	return err
 }
 
-func (r *Reconciler) relabel(ctx context.Context, name string, change func(map[string]string)) error {
-	node := &metav1.PartialObjectMetadata{}
-	node.SetGroupVersionKind(corev1.SchemeGroupVersion.WithKind("Node"))
-	if err := r.Get(ctx, client.ObjectKey{Name: name}, node); err != nil {
+func (r *Reconciler) label(ctx context.Context, name, label string, isWanted bool) error {
+	node := &corev1.Node{}
+	if err := r.Get(ctx, client.ObjectKey{Name: name}, node); err != nil || (node.Labels[label] == "true") == isWanted {
 		return client.IgnoreNotFound(err)
 	}
 	before := node.DeepCopy()
-	if node.Labels == nil {
-		node.Labels = map[string]string{}
-	}
-	if change(node.Labels); node.Labels[quothv1.AttestedLabel] == before.Labels[quothv1.AttestedLabel] {
-		return nil
+	if delete(node.Labels, label); isWanted {
+		metav1.SetMetaDataLabel(&node.ObjectMeta, label, "true")
 	}
 	return r.Patch(ctx, node, client.MergeFrom(before))
+}
+
+// agent returns the node agent's pod on a node, or nil if none is ready there.
+func (r *Reconciler) agent(ctx context.Context, node string) (*corev1.Pod, error) {
+	pods, err := r.podsOn(ctx, node, r.Settings.NodeNamespace, "node-agent")
+	for _, pod := range pods {
+		if quothv1.IsServing(&pod) {
+			return &pod, nil
+		}
+	}
+	return nil, err
 }
 
 // podsOn lists a component's pods on a node, except those that are terminating.

@@ -4,6 +4,7 @@ package settings
 
 import (
 	"fmt"
+	"maps"
 	"os"
 
 	corev1 "k8s.io/api/core/v1"
@@ -19,44 +20,48 @@ const (
 	ClientConfig   = TrustFolder + "/quoth.toml"
 	TrustConfigMap = "quoth-trust"
 	LogAddress     = "quoth-log:7880"
+	KeySetURL      = "http://quoth-gateway-internal:9090/jwks"
 )
-
-const unprivilegedID = 65532
 
 // Settings come from the chart's values, which its schema has checked.
 type Settings struct {
 	Namespace     string `json:"namespace"`
 	NodeNamespace string `json:"nodeNamespace"`
-	// Dev makes the operator enrol every node that has an agent, whatever its TPM, at level dev.
-	Dev              bool                          `json:"dev"`
-	Image            string                        `json:"image"`
-	ImagePullPolicy  corev1.PullPolicy             `json:"imagePullPolicy"`
-	ImagePullSecrets []corev1.LocalObjectReference `json:"imagePullSecrets"`
+	// Dev makes the operator list boots at the level dev.
+	Dev             bool              `json:"dev"`
+	Image           string            `json:"image"`
+	ImagePullPolicy corev1.PullPolicy `json:"imagePullPolicy"`
 	// ReleaseEnclaves lets the cluster's key vouch for the enclaves in the image.
-	ReleaseEnclaves bool      `json:"releaseEnclaves"`
-	Jobs            Placement `json:"jobs"`
-	Query           Query     `json:"query"`
-	Nodes           Nodes     `json:"nodes"`
-}
-
-// Placement is where a pod may run.
-type Placement struct {
-	NodeSelector map[string]string   `json:"nodeSelector"`
-	Tolerations  []corev1.Toleration `json:"tolerations"`
+	ReleaseEnclaves   bool              `json:"releaseEnclaves"`
+	CommonLabels      map[string]string `json:"commonLabels"`
+	CommonAnnotations map[string]string `json:"commonAnnotations"`
+	// JobPod has no containers or volumes.
+	JobPod corev1.PodTemplateSpec `json:"jobPod"`
+	Query  Query                  `json:"query"`
+	Nodes  Nodes                  `json:"nodes"`
 }
 
 // Query describes the pods that answer queries.
 type Query struct {
+	// Pod has no containers or volumes.
+	Pod corev1.PodTemplateSpec `json:"pod"`
 	// AttesterCommand is the one that the admission policy pins.
-	AttesterCommand []string `json:"attesterCommand"`
-	ListenAddress   string   `json:"listenAddress"`
-	TPMGroup        int64    `json:"tpmGroup"`
-	Store           string   `json:"store"`
+	AttesterCommand []string            `json:"attesterCommand"`
+	ListenAddress   string              `json:"listenAddress"`
+	TPMResource     corev1.ResourceName `json:"tpmResource"`
+	Store           string              `json:"store"`
 	// StoreSecret holds the AWS_ variables, if the store needs any.
 	StoreSecret string `json:"storeSecret"`
 	// StoreTokenSecret holds a read-only token under `token`, if the store is the chart's own.
 	StoreTokenSecret string `json:"storeTokenSecret"`
+	JWT              JWT    `json:"jwt"`
 	Quota            Quota  `json:"quota"`
+}
+
+// JWT describes the tokens that the gateway requires. Its issuer is empty if it requires none.
+type JWT struct {
+	Issuer    string   `json:"issuer"`
+	Audiences []string `json:"audiences"`
 }
 
 // Quota limits how many items one identity may test against a set.
@@ -71,10 +76,17 @@ type Quota struct {
 
 // Nodes describes enrolment and Keylime.
 type Nodes struct {
-	ValidFor         metav1.Duration `json:"validFor"`
-	SilenceTolerance metav1.Duration `json:"silenceTolerance"`
-	Verifier         string          `json:"verifier"`
-	Registrar        string          `json:"registrar"`
+	// MemberLabel marks the nodes that get an agent, and AttestedLabel those that may run query pods.
+	MemberLabel   string `json:"memberLabel"`
+	AttestedLabel string `json:"attestedLabel"`
+	// ControlSelector chooses the nodes that hold keys, which no pool may have. It is empty in the dev profile.
+	ControlSelector map[string]string `json:"controlSelector"`
+	// Certificates holds a file for each of CertificateOptions, which are options of `quoth node`.
+	Certificates       corev1.VolumeSource `json:"certificates"`
+	CertificateOptions []string            `json:"certificateOptions"`
+	ValidFor           metav1.Duration     `json:"validFor"`
+	SilenceTolerance   metav1.Duration     `json:"silenceTolerance"`
+	Verifier           string              `json:"verifier"`
 	// DynamicLaunch admits only nodes that booted with a dynamic launch.
 	DynamicLaunch bool `json:"dynamicLaunch"`
 }
@@ -92,20 +104,21 @@ func Load(path string) (*Settings, error) {
 	return &settings, nil
 }
 
-// Pod returns a pod that passes the restricted Pod Security level and has no token for the API server.
-func (s *Settings) Pod() corev1.PodSpec {
-	return corev1.PodSpec{
-		AutomountServiceAccountToken: new(false),
-		EnableServiceLinks:           new(false),
-		ImagePullSecrets:             s.ImagePullSecrets,
-		SecurityContext: &corev1.PodSecurityContext{
-			RunAsNonRoot:   new(true),
-			RunAsUser:      new(int64(unprivilegedID)),
-			RunAsGroup:     new(int64(unprivilegedID)),
-			SeccompProfile: &corev1.SeccompProfile{Type: corev1.SeccompProfileTypeRuntimeDefault},
-		},
-		Volumes: []corev1.Volume{ConfigMapVolume("trust", TrustConfigMap)},
-	}
+// Meta is that of an object in the release's namespace, with the chart's common labels and annotations.
+func (s *Settings) Meta(name string, labels map[string]string) metav1.ObjectMeta {
+	meta := metav1.ObjectMeta{Name: name, Namespace: s.Namespace, Labels: map[string]string{}, Annotations: maps.Clone(s.CommonAnnotations)}
+	maps.Copy(meta.Labels, s.CommonLabels)
+	maps.Copy(meta.Labels, labels)
+	return meta
+}
+
+// PodFrom copies one of the chart's pods, and gives it the log's keys.
+func PodFrom(base corev1.PodTemplateSpec) corev1.PodTemplateSpec {
+	pod := base.DeepCopy()
+	pod.Spec.Volumes = []corev1.Volume{{Name: "trust", VolumeSource: corev1.VolumeSource{
+		ConfigMap: &corev1.ConfigMapVolumeSource{LocalObjectReference: corev1.LocalObjectReference{Name: TrustConfigMap}},
+	}}}
+	return *pod
 }
 
 // Container runs a program of Quoth's image with no privilege.
@@ -122,12 +135,6 @@ func (s *Settings) Container(name string, command ...string) corev1.Container {
 			Capabilities:             &corev1.Capabilities{Drop: []corev1.Capability{"ALL"}},
 		},
 	}
-}
-
-// ConfigMapVolume mounts all of a ConfigMap.
-func ConfigMapVolume(name, configMap string) corev1.Volume {
-	source := &corev1.ConfigMapVolumeSource{LocalObjectReference: corev1.LocalObjectReference{Name: configMap}}
-	return corev1.Volume{Name: name, VolumeSource: corev1.VolumeSource{ConfigMap: source}}
 }
 
 // SecretVolume mounts all of a Secret.

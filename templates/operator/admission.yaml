@@ -1,11 +1,12 @@
 {{- /* Whoever can open a node's TPM can sign receipts, so these policies limit who can open it. */}}
 {{- $here := quote .Release.Namespace }}
 {{- $image := include "quoth.image" . }}
+{{- $isOperator := printf "request.userInfo.username == 'system:serviceaccount:%s:quoth-operator'" .Release.Namespace }}
+{{- $fromOperator := list (dict "name" "from-the-operator" "expression" $isOperator) | toJson }}
+{{- $tpm := include "quoth.tpmResource" . }}
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
-metadata:
-  name: quoth-tpm
-  labels: {{ include "quoth.labels" "operator" }}
+metadata: {{ include "quoth.clusterMetadata" (list . "tpm") }}
 spec:
   failurePolicy: Fail
   matchConstraints:
@@ -14,11 +15,11 @@ spec:
   matchConditions:
     - name: asks-for-the-tpm
       expression: >-
-        (object.spec.containers + object.spec.?initContainers.orValue([])).exists(c, c.?resources.?limits[?'quoth.internal/tpm'].hasValue())
+        (object.spec.containers + object.spec.?initContainers.orValue([])).exists(c, c.?resources.?limits[?'{{ $tpm }}'].hasValue())
   variables:
     - name: holders
       expression: >-
-        (object.spec.containers + object.spec.?initContainers.orValue([])).filter(c, c.?resources.?limits[?'quoth.internal/tpm'].hasValue())
+        (object.spec.containers + object.spec.?initContainers.orValue([])).filter(c, c.?resources.?limits[?'{{ $tpm }}'].hasValue())
     - name: attester
       expression: variables.holders[0]
     # A pod from before an upgrade keeps its image and command. Kubernetes lets an update change only the image.
@@ -31,16 +32,18 @@ spec:
         variables.isNew ? variables.attester.image == {{ quote $image }} :
         (oldObject.spec.containers + oldObject.spec.?initContainers.orValue([])).exists(c, c.name == 'attester' && c.image == variables.attester.image)
       message: {{ printf "the attester's image must be %s, and cannot change" $image | quote }}
+    # Clouds' webhooks add variables and a token to every container. Nothing that the attester loads reads these.
     - expression: >-
         !variables.isNew || (variables.attester.?command.orValue([]) == {{ include "quoth.attesterCommand" . }} &&
-        !has(variables.attester.args) && !has(variables.attester.env) && !has(variables.attester.envFrom))
+        !has(variables.attester.args) && !has(variables.attester.envFrom) &&
+        variables.attester.?env.orValue([]).all(e, e.name.matches('^(AWS|AZURE|KUBERNETES)_|^(?i:(https?|no)_proxy)$')))
       message: the attester must run its own command, with no other arguments or variables
     - expression: >-
         !has(variables.attester.lifecycle) && !has(variables.attester.startupProbe) &&
         !has(variables.attester.readinessProbe) && !has(variables.attester.livenessProbe)
       message: the attester may have no hook or probe, since those run commands
     - expression: >-
-        variables.attester.?volumeMounts.orValue([]).all(m, m.mountPath == '/run/quoth') &&
+        variables.attester.?volumeMounts.orValue([]).all(m, m.mountPath.matches('^/run/quoth$|^/var/run/secrets(/[a-z][-a-z0-9.]*)+/?$')) &&
         variables.attester.?terminationMessagePath.orValue('') == '/dev/termination-log' &&
         variables.attester.?securityContext.?readOnlyRootFilesystem.orValue(false) &&
         variables.attester.?securityContext.?capabilities.?add.orValue([]).size() == 0
@@ -51,14 +54,12 @@ spec:
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
-metadata:
-  name: quoth-exec
-  labels: {{ include "quoth.labels" "operator" }}
+metadata: {{ include "quoth.clusterMetadata" (list . "exec") }}
 spec:
   failurePolicy: Fail
   matchConstraints:
     namespaceSelector:
-      matchExpressions: [{key: kubernetes.io/metadata.name, operator: In, values: [{{ $here }}, {{ quote .Values.global.nodeNamespace }}]}]
+      matchExpressions: [{key: kubernetes.io/metadata.name, operator: In, values: [{{ $here }}, {{ include "quoth.nodeNamespace" . | quote }}]}]
     resourceRules:
       - {apiGroups: [""], apiVersions: [v1], operations: [CONNECT], resources: [pods/exec, pods/attach]}
       - {apiGroups: [""], apiVersions: [v1], operations: [UPDATE], resources: [pods/ephemeralcontainers]}
@@ -69,32 +70,39 @@ spec:
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
-metadata:
-  name: quoth-node-label
-  labels: {{ include "quoth.labels" "operator" }}
+metadata: {{ include "quoth.clusterMetadata" (list . "node-label") }}
 spec:
   failurePolicy: Fail
   matchConstraints:
     resourceRules:
       - {apiGroups: [""], apiVersions: [v1], operations: [UPDATE], resources: [nodes]}
-  matchConditions:
-    - name: from-the-operator
-      expression: {{ printf "request.userInfo.username == 'system:serviceaccount:%s:quoth-operator'" .Release.Namespace | quote }}
+  matchConditions: {{ $fromOperator }}
   validations:
     - expression: >-
         object.spec == oldObject.spec && object.metadata.?annotations == oldObject.metadata.?annotations &&
         object.metadata.?ownerReferences == oldObject.metadata.?ownerReferences && object.metadata.?finalizers == oldObject.metadata.?finalizers &&
         [object, oldObject].all(node, node.metadata.?labels.orValue({}).all(key,
-          key == 'quoth.node-restriction.kubernetes.io/attested' || object.metadata.?labels[?key] == oldObject.metadata.?labels[?key]))
-      message: Quoth's operator may change nothing of a node but its own label
-{{- range list "quoth-tpm" "quoth-exec" "quoth-node-label" }}
+          key.startsWith('{{ include "quoth.nodeLabel" (list . "") }}') || object.metadata.?labels[?key] == oldObject.metadata.?labels[?key]))
+      message: Quoth's operator may change nothing of a node but its own labels
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata: {{ include "quoth.clusterMetadata" (list . "own-nodes") }}
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    resourceRules:
+      - {apiGroups: [quoth.internal], apiVersions: [v1], operations: [CREATE, UPDATE, DELETE], resources: [attestednodes, attestednodes/status]}
+  matchConditions: {{ $fromOperator }}
+  validations:
+    - expression: {{ printf "[object, oldObject].all(node, node == null || node.spec.?releaseNamespace.orValue(%s) == %[1]s)" $here | quote }}
+      message: Quoth's operator may not touch another release's AttestedNodes
+{{- range list "tpm" "exec" "node-label" "own-nodes" }}
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding
-metadata:
-  name: {{ . }}
-  labels: {{ include "quoth.labels" "operator" }}
+metadata: {{ include "quoth.clusterMetadata" (list $ .) }}
 spec:
-  policyName: {{ . }}
+  policyName: {{ include "quoth.prefix" $ }}-{{ . }}
   validationActions: [Deny]
 {{- end }}
