@@ -2,7 +2,7 @@
 
 CHART_VERSION := $(shell sed -n 's/^version: //p' Chart.yaml)
 CONTROLLER_GEN := sigs.k8s.io/controller-tools/cmd/controller-gen@v0.23.0
-LAB_IMAGES := .tools/lab-images
+LAB_IMAGES := .tools/cluster-images
 WITH_CLUSTER_TOOLS := PATH="$(CURDIR)/bin:$(CURDIR)/.tools/helm/bin:$(CURDIR)/.tools/cluster/bin:$(CURDIR)/.tools/coredns/bin:$(CURDIR)/.tools/firewall/bin:$(CURDIR)/.tools/prometheus/usr/bin:$$PATH"
 HELM := .tools/helm/bin/helm
 SCRIPTS += $(wildcard images/*.sh e2e/cluster/lab/*.sh)
@@ -24,7 +24,7 @@ chart: helm ## Package the Helm chart into dist/
 
 images: build ## Build the chart's three images into dist/, with no daemon or registry
 	@scripts/setup.sh images
-	for image in quoth quoth-dev quoth-keylime; do images/build.sh $$image dist/$$image-image.tar $(CHART_VERSION) || exit; done
+	for image in quoth quoth-dev quoth-keylime; do images/build.sh $$image dist/$$image-image.tar $$image:$(CHART_VERSION) || exit; done
 
 generate: go ## Derive the custom resources' definitions from their Go types
 	$(GO) run $(CONTROLLER_GEN) object crd paths=./operator/api/... output:crd:dir=charts/operator/crds
@@ -34,18 +34,16 @@ test-operator: build helm ## Test the operator against a real API server, or run
 	@scripts/setup.sh envtest
 	$(GO) test -tags envtest -count=1 -parallel=32 -run '$(RUN)' ./operator/internal/controllers
 
-# The cluster suite upgrades to the tag `next`.
 lab-images: build python
 	@scripts/setup.sh cluster
 	$(MAKE) $(LAB_IMAGES)/envoy.tar $(LAB_IMAGES)/quoth-keylime.tar
-	images/build.sh quoth-dev $(LAB_IMAGES)/quoth-dev.tar $(CHART_VERSION)
-	e2e/cluster/lab/next-image.sh $(LAB_IMAGES)/quoth-dev-next.tar
+	e2e/cluster/lab/own-images.sh $(LAB_IMAGES) $(CHART_VERSION)
 
 $(LAB_IMAGES)/envoy.tar: e2e/cluster/lab/outside-images.sh images/lib.sh
 	$< $(LAB_IMAGES)
 
 $(LAB_IMAGES)/quoth-keylime.tar: $(wildcard images/*) Chart.yaml
-	images/build.sh quoth-keylime $@ $(CHART_VERSION) next
+	images/build.sh quoth-keylime $@ registry.lab/quoth/quoth-keylime:$(CHART_VERSION) $(foreach host,lab example,registry.$(host)/quoth/quoth-keylime:next)
 
 test-cluster: lab-images helm appliance qemu ## Test the chart on a real three-node cluster; needs root and micromamba
 	$(GO) test -c -tags cluster -o bin/support/cluster.test ./e2e/cluster

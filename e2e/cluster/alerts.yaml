@@ -24,7 +24,7 @@ tests:
   - name: faulty
     interval: 1m
     input_series:
-      - { series: 'quoth_node_ready{node="a", reason="RevocationFailed"}', values: 0x30 }
+      - { series: 'quoth_node_ready{node="a", reason="BootNotListed"}', values: 0x30 }
       - { series: 'quoth_node_ready{node="b", reason="NoRecentQuote"}', values: 0x30 }
       # A reason that changes does not start the wait again.
       - { series: 'quoth_dataset_ready{dataset="d", reason="Loading"}', values: 0x24 stale }

@@ -103,12 +103,12 @@ func (s *site) deletePods(t *testing.T) {
 
 // A new image replaces every pod of Quoth's own and the enclave for sets, and a new issuer the gateway's pods.
 func (s *site) upgrade(t *testing.T) {
-	before := fields(t, "{.items[*].metadata.name}", "pods", "--selector=app.kubernetes.io/component notin (valkey)")
-	_, err := try("", "helm", "upgrade", "quoth", ".", "--namespace=quoth", testValues, "--set=global.image.tag=not/a/tag")
+	before := fields(t, "{.items[*].metadata.name}", "pods", "--selector=app.kubernetes.io/component notin (valkey,cli-job)")
+	_, err := try("", "helm", "upgrade", "quoth", ".", "--namespace=quoth", "--reset-then-reuse-values", "--set=global.image.tag=not/a/tag")
 	expectRefusal(t, err, "/global/image/tag")
 
-	repeated := strings.TrimSpace(kubectl(t, "get", "configmap/quoth-witnesses", "--output=jsonpath={.data.witnesses}"))
-	_, err = try("", "helm", "upgrade", "quoth", ".", "--namespace=quoth", testValues, "--set=log.witnesses={"+repeated+"}")
+	repeated := fields(t, "{.data.witnesses}", "configmap/quoth-witnesses")[0]
+	_, err = try("", "helm", "upgrade", "quoth", ".", "--namespace=quoth", "--reset-then-reuse-values", "--set=log.witnesses={"+repeated+"}")
 	expectRefusal(t, err, "repeats a witness")
 
 	kubectl(t, "create", "secret", "generic", "test-token", "--from-file", s.path("token"))
@@ -131,7 +131,7 @@ func (s *site) upgrade(t *testing.T) {
 		return nil
 	})
 	awaitRollouts(t)
-	for _, node := range []string{"node1", "node2"} {
+	for _, node := range []string{"node2", "node3"} {
 		awaitReason(t, "attestednode/"+node, "Attested")
 	}
 	s.admin(t, "revoke", "enclave", "bin/quoth-psi-enclave")

@@ -4,23 +4,27 @@
 // the repository's root, beside the cluster of lab/with-cluster.sh.
 package cluster
 
-import (
-	"os"
-	"path/filepath"
-	"testing"
-)
+import "testing"
 
 // Each step builds on those before it.
 func TestCluster(t *testing.T) {
-	s := &site{dir: filepath.Join(os.Getenv("LAB"), "admin")}
+	s := &site{dir: inLab("admin/.quoth"), node2: &machine{name: "node2"}, node3: &machine{name: "node3"}}
+	kubectl(t, "label", "node/node1", "pool=control")
+	// These two need a TPM before they boot.
+	s.node2.powerOff(t)
+	s.node3.powerOff(t)
+	kubectl(t, "delete", "node/node2", "node/node3")
 	for _, step := range []struct {
 		name string
 		run  func(*testing.T)
 	}{
-		{"bad values fail at install", badValues},
-		{"install", s.install},
+		{"an upgrade from release 0.1.0", s.upgradeReleased},
+		{"install by the guide", s.install},
+		{"a node joins the pool", s.join},
 		{"publish", s.publish},
 		{"verified answers through the gateway", s.answers},
+		{"a webhook has changed the pods", webhookChangedThePods},
+		{"NetworkPolicies", networkPolicies},
 		{"a circuit", s.circuit},
 		{"the gateway's own rules", s.gateway},
 		{"who can read shards", s.shards},
@@ -35,12 +39,13 @@ func TestCluster(t *testing.T) {
 		{"the update's old version retires under load", s.underLoad(s.oldVersionRetires)},
 		{"tokens, and a quota across replicas", s.quota},
 		{"the quota outlives every pod", s.quotaOutlivesPods},
+		{"one token may ask a dataset, and another may not", s.access},
 		{"helm test", s.helmTest},
-		{"a planned change of boot", s.plannedBoot},
-		{"a node fails", s.failNode},
 		{"Prometheus", s.monitoring},
-		{"the node comes back", s.restoreNode},
-		{"a wrong platform revokes no node", s.wrongPlatform},
+		{"a node reboots after a power cut", s.reboot},
+		{"a boot that nobody listed", s.newKernel},
+		{"a node changes as it runs, and leaves the pool", s.changeAndLeave},
+		{"a second release, in the dev profile", s.trial},
 		{"uninstall", s.uninstall},
 		// The emulated machine boots during the next step, which mostly waits.
 		{"a sealed node starts to boot", s.bootSealedNode},
@@ -57,8 +62,8 @@ func TestCluster(t *testing.T) {
 
 func describeCluster(t *testing.T) {
 	for _, arguments := range [][]string{
-		{"get", "pods,jobs,datasets,attestednodes", "--all-namespaces", "--output=wide"},
-		{"get", "datasets,attestednodes", "--output=jsonpath={range .items[*]}{.metadata.name} {.status.conditions[0].message}{'\\n'}{end}"},
+		{"get", "pods,jobs,quoth", "--all-namespaces", "--output=wide"},
+		{"get", "quoth", "--output=jsonpath={range .items[*]}{.metadata.name} {.status.conditions[0].message}{'\\n'}{end}"},
 		{"get", "events", "--all-namespaces", "--field-selector=type=Warning"},
 		{"logs", "--selector=app.kubernetes.io/name=quoth", "--all-containers", "--prefix", "--ignore-errors", "--tail=8"},
 		{"logs", "--selector=app.kubernetes.io/name=quoth", "--all-containers", "--prefix", "--ignore-errors", "--tail=8", "--namespace=quoth-node"},

@@ -10,8 +10,8 @@ import (
 
 func (s *site) tpmGuard(t *testing.T) {
 	const ordinary = `{"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "ordinary"}, "spec": {"restartPolicy": "Never", "containers": [{
-		"name": "attester", "image": "quoth-dev:0.1.0", "imagePullPolicy": "Never", "resources": {"limits": {%s}},
-		"command": ["/usr/bin/quoth-attester", "--check", "--tcti=device:path=/run/quoth-tpm/socket"]}]}}`
+		"name": "attester", "image": "registry.lab/quoth/quoth:0.1.0", "imagePullPolicy": "Never", "resources": {"limits": {%s}},
+		"command": ["/usr/bin/quoth-attester", "--check", "--tcti=device:path=/run/tpm/socket"]}]}}`
 	_, err := tryKubectl(fmt.Sprintf(ordinary, `"quoth.internal/tpm": 1`), "create", "--namespace=default", "--filename=-")
 	expectRefusal(t, err, "only Quoth's attester may have the TPM")
 	_, err = tryKubectl(fmt.Sprintf(ordinary, ""), "create", "--namespace=default", "--filename=-")
@@ -33,15 +33,19 @@ func (s *site) tpmGuard(t *testing.T) {
 		return err
 	}
 	check(t, create("", ""))
+	// AKS adds these to every container.
+	check(t, create(`"env": [{"name": "HTTPS_PROXY"}, {"name": "no_proxy"}, {"name": "KUBERNETES_SERVICE_HOST"}, {"name": "AZURE_CLIENT_ID"}]`, ""))
 	expectRefusal(t, create("", `"shareProcessNamespace": true`), "no other container may see")
 	for field, cause := range map[string]string{
-		`"name": "other"`:                                               "only Quoth's attester",
-		`"image": "valkey:lab"`:                                         "image must be quoth-dev:",
-		`"command": ["/usr/bin/quoth"]`:                                 "its own command",
-		`"args": ["--key-handle=0x81018052"]`:                           "its own command",
-		`"env": [{"name": "LD_PRELOAD", "value": "/run/quoth/x"}]`:      "its own command",
-		`"livenessProbe": {"exec": {"command": ["/run/quoth/x"]}}`:      "no hook or probe",
-		`"volumeMounts": [{"name": "socket", "mountPath": "/usr/bin"}]`: "nothing may be mounted",
+		`"name": "other"`:                                              "only Quoth's attester",
+		`"image": "valkey:lab"`:                                        "image must be registry.lab/",
+		`"command": ["/usr/bin/quoth"]`:                                "its own command",
+		`"args": ["--key-handle=0x81018052"]`:                          "its own command",
+		`"env": [{"name": "LD_PRELOAD", "value": "/run/quoth/x"}]`:     "its own command",
+		`"env": [{"name": "QUOTH_TCTI", "value": "cmd:/run/quoth/x"}]`: "its own command",
+		`"volumeMounts": [{"name": "socket", "mountPath": "/var/run/secrets/../../../usr/lib"}]`: "nothing may be mounted",
+		`"livenessProbe": {"exec": {"command": ["/run/quoth/x"]}}`:                               "no hook or probe",
+		`"volumeMounts": [{"name": "socket", "mountPath": "/usr/bin"}]`:                          "nothing may be mounted",
 	} {
 		expectRefusal(t, create(field, ""), cause)
 	}

@@ -3,8 +3,6 @@
 package cluster
 
 import (
-	"crypto/sha256"
-	"encoding/json"
 	"fmt"
 	"os"
 	"os/exec"
@@ -16,20 +14,12 @@ import (
 )
 
 const (
-	sealedImage = "dist/quoth-appliance.efi"
-	// This is the hub's address, in the test cluster's own network.
-	sealedAddress = "10.200.0.1:7879"
-	launchedCode  = "the loader that the processor launched"
+	sealedImage   = "dist/quoth-appliance.efi"
+	sealedAddress = hub + ":7879"
 )
 
 func sealedDataset(spec string) string {
 	return strings.Replace(dataset("vault", spec), "cpu: 10m, ", "", 1)
-}
-
-func (s *site) newAppAt(t *testing.T, level string) app {
-	app := s.newApp(t, "grpc")
-	write(t, string(app), strings.Replace(read(t, string(app)), `min_level = "dev"`, fmt.Sprintf("min_level = %q", level), 1))
-	return app
 }
 
 // If a step fails before the machine is stopped, it ends with the cluster's namespaces.
@@ -46,7 +36,7 @@ func (s *site) bootSealedNode(t *testing.T) {
 // sealedNode follows the guide. The key that vouches for the node never enters the cluster.
 func (s *site) sealedNode(t *testing.T) {
 	defer s.stopSealedNode()
-	kubectl(t, "delete", "dataset/people")
+	kubectl(t, "delete", "dataset/people", "dataset/staff")
 	machine := s.path("machine")
 
 	s.admin(t, "publish", s.path("people.csv"), "--name=vault", "--value=town")
@@ -56,7 +46,7 @@ func (s *site) sealedNode(t *testing.T) {
 	if strings.Contains(pod, "quoth.internal/tpm") || strings.Contains(pod, "/attested") {
 		t.Fatalf("the pod needs an attested node: %s", pod)
 	}
-	client := s.newAppAt(t, "sealed")
+	client := s.newAppWith(t, `min_level = "sealed"`)
 	_, err := client.try("", "get", "vault", askedKey)
 	expectRefusal(t, err, "attestation key is not in the log")
 
@@ -70,7 +60,7 @@ func (s *site) sealedNode(t *testing.T) {
 	s.admin(t, append([]string{"node", "enroll", "--name=outside", "--platform=image", "--ek-sha256", certificate, "--sign", key}, challenge...)...)
 	// So far only the cluster's key has released the enclave.
 	_, err = client.try("", "get", "vault", askedKey)
-	expectRefusal(t, err, "level dev")
+	expectRefusal(t, err, "level host")
 
 	s.admin(t, "release", "bin/quoth-pir-enclave", "--scheme=sealpir", "--sign", key)
 	output, err := client.try("", "get", "vault", askedKey, "--json")
@@ -81,75 +71,39 @@ func (s *site) sealedNode(t *testing.T) {
 }
 
 func (s *site) dynamicLaunch(t *testing.T) {
-	launch(t, "node2", launchedCode)
-	helm(t, "upgrade", "quoth", ".", testValues, "--set=global.image.tag=next,global.tpm.dynamicLaunch=true,global.quota.items=0")
-	for _, node := range []string{"node1", "node2"} {
-		expect(t, awaitReason(t, "attestednode/"+node, "NoDynamicLaunch"), "the platform dev pins none")
-	}
-	await(t, "{.items[*].metadata.name}", "", "nodes", attestedNodes)
-
-	// The dev profile grants its cluster's key less than a real one has.
-	s.admin(t, "grant", "platform", s.clusterKey(t), "--max-level=host", "--replace")
-	s.listLaunch(t, "launched", launchedCode)
-	for _, node := range []string{"node1", "node2"} {
-		setSpec(t, node, fmt.Sprintf(`{"platforms":["launched"],"ekCertificateSHA256":%q}`, s.certificateOf(t, node)))
-	}
-	awaitReason(t, "attestednode/node2", "Attested")
+	helm(t, "upgrade", "quoth", ".", "--reset-then-reuse-values", "--set=global.tpm.dynamicLaunch=true,global.quota.items=0")
 	eventually(t, func() error {
-		if cause := awaitReason(t, "attestednode/node1", "EnrolmentFailed"); !strings.Contains(cause, "no dynamic launch happened") {
-			return fmt.Errorf("the first node failed otherwise: %s", cause)
+		if cause := awaitReason(t, "attestednode/node2", "InspectionFailed"); !strings.Contains(cause, "no dynamic launch happened") {
+			return fmt.Errorf("the node failed otherwise: %s", cause)
 		}
 		return nil
 	})
-	await(t, "{.items[*].metadata.name}", "node2", "nodes", attestedNodes)
-	awaitReason(t, "dataset/members", "Serving")
-	await(t, "{.items[*].spec.nodeName}", "node2 node2", "pods", "--selector=app.kubernetes.io/component=query")
+	await(t, "{.items[*].metadata.name}", "", "nodes", attestedNodes)
+
+	// Each launch gives the node another key.
+	launch := func(code, reason string) {
+		s.node2.launch(t, code)
+		kubectl(t, "delete", "pods", "--namespace=quoth-node", "--selector=app.kubernetes.io/component=node-agent")
+		awaitReason(t, "attestednode/node2", reason)
+	}
+	launch("a loader", "NoDynamicLaunch")
+	s.listBoot(t, "node2", "query.launched")
+	s.admin(t, "revoke", "platform", "query")
+	s.admin(t, "revoke", "platform", "query.next")
+	awaitReason(t, "attestednode/node2", "Attested")
+	first, client := fields(t, "{.status.subject}", "attestednode/node2")[0], s.newApp(t, "grpc")
+	eventually(t, client.intersect)
 	expect(t, kubectl(t, "get", "deployment/quoth-members-0", "--output=json"), "--quota=unlimited")
-	client := s.newAppAt(t, "host")
-	check(t, client.intersect())
-	output, err := client.try("", "probe", "members")
-	check(t, err)
-	expect(t, output, "verified at level host")
 
-	// A planned update gives the node another key, which is enrolled once its agent has started again.
-	const updatedCode = "the next loader"
-	first := fields(t, "{.status.subject}", "attestednode/node2")[0]
-	s.listLaunch(t, "updated-launch", updatedCode)
-	setSpec(t, "node2", `{"platforms":["launched","updated-launch"]}`)
-	await(t, "{.status.platforms} {.status.verdict}", `["launched","updated-launch"] PASS`, "attestednode/node2")
-	launch(t, "node2", updatedCode)
-	kubectl(t, "delete", "pods", "--namespace=quoth-node", "--selector=app.kubernetes.io/component=node-agent", "--field-selector=spec.nodeName=node2")
-	eventually(t, func() error {
-		if fields(t, "{.status.subject}", "attestednode/node2")[0] == first {
-			return fmt.Errorf("the node is still enrolled as %s", first)
-		}
-		return client.intersect()
-	})
-}
-
-// launch has the software TPM do what a processor's launch instruction has a chip do.
-func launch(t *testing.T, node, code string) {
-	run(t, "swtpm_ioctl", "--unix", filepath.Join(os.Getenv("LAB"), node, "run/quoth-tpm/socket.ctrl"), "-h", code)
-}
-
-func (s *site) listLaunch(t *testing.T, name, code string) {
-	measurement := sha256.Sum256([]byte(code))
-	pcrs := fmt.Sprintf("17=%x\n18=%064d\n19=%064d\n", sha256.Sum256(append(make([]byte, 32), measurement[:]...)), 0, 0)
-	s.admin(t, "platform", "add", name, "--level=host", "--pcrs", write(t, s.path(name+".pcrs"), pcrs), "--sign", s.path("outside.key"))
+	launch("the next loader", "BootNotListed")
+	s.listBoot(t, "node2", "query.relaunched")
+	awaitReason(t, "attestednode/node2", "Attested")
+	if fields(t, "{.status.subject}", "attestednode/node2")[0] == first {
+		t.Fatalf("the node is still enrolled as %s", first)
+	}
+	eventually(t, client.intersect)
 }
 
 func (s *site) clusterKey(t *testing.T) string {
 	return strings.TrimSpace(s.admin(t, "key", "show", s.path("keys/cluster.key")))
-}
-
-func (s *site) certificateOf(t *testing.T, node string) string {
-	for line := range strings.Lines(s.admin(t, "log", "status", "--json")) {
-		var listing struct{ Body map[string]any }
-		check(t, json.Unmarshal([]byte(line), &listing))
-		if hash, isNode := listing.Body["ek_certificate_sha256"].(string); isNode && listing.Body["name"] == node {
-			return hash
-		}
-	}
-	t.Fatalf("%s is not in the log", node)
-	return ""
 }

@@ -38,7 +38,7 @@ func (s *site) startPrometheus(t *testing.T) {
 			Endpoints         []struct{ Port string }
 		}
 	}
-	rendered := helm(t, "template", "quoth", ".", testValues, "--set=monitoring.prometheusOperator=true", "--show-only=charts/monitoring/templates/monitoring.yaml")
+	rendered := helm(t, "template", "quoth", ".", leastValues, "--set=monitoring.prometheusOperator=true", "--show-only=charts/monitoring/templates/monitoring.yaml")
 	documents := strings.Split(rendered, "\n---\n")
 	isMonitor := func(document string) bool { return strings.Contains(document, "kind: ServiceMonitor") }
 	check(t, yaml.Unmarshal([]byte(documents[slices.IndexFunc(documents, isMonitor)]), &monitor))
@@ -89,6 +89,15 @@ func (s *site) query(t *testing.T, expression string) map[string]string {
 	return values
 }
 
+func (s *site) awaitSeries(t *testing.T, expression string) {
+	eventually(t, func() error {
+		if len(s.query(t, expression)) == 0 {
+			return fmt.Errorf("no data for %s", expression)
+		}
+		return nil
+	})
+}
+
 func (s *site) monitoring(t *testing.T) {
 	wanted := map[string]string{"gateway": "1", "log": "1", "node-agent": "1", "operator": "1", "query": "1", "store": "1"}
 	eventually(t, func() error {
@@ -102,7 +111,7 @@ func (s *site) monitoring(t *testing.T) {
 		Panels []struct{ Targets []struct{ Expr string } }
 	}
 	check(t, json.Unmarshal([]byte(kubectl(t, "get", "configmap/quoth-dashboard", `--output=jsonpath={.data.quoth\.json}`)), &dashboard))
-	expressions := []string{`quoth_node_ready{node="node2",reason="Revoked"} == 0`}
+	var expressions []string
 	for _, panel := range dashboard.Panels {
 		for _, target := range panel.Targets {
 			expressions = append(expressions, strings.ReplaceAll(target.Expr, "$__rate_interval", "20m"))
@@ -113,12 +122,7 @@ func (s *site) monitoring(t *testing.T) {
 	}
 	alertsRestOn := regexp.MustCompile(`quoth_\w+`).FindAllString(read(t, "charts/monitoring/files/alerts.yaml"), -1)
 	for _, expression := range append(expressions, alertsRestOn...) {
-		eventually(t, func() error {
-			if len(s.query(t, expression)) == 0 {
-				return fmt.Errorf("no data for %s", expression)
-			}
-			return nil
-		})
+		s.awaitSeries(t, expression)
 	}
 
 	said := kubectl(t, "logs", "--selector=app.kubernetes.io/name=quoth", "--all-containers", "--ignore-errors", "--tail=-1") +

@@ -3,15 +3,14 @@
 package cluster
 
 import (
-	"crypto/sha256"
+	"errors"
 	"fmt"
 	"net/http"
 	"net/http/httptest"
 	"net/http/httputil"
 	"net/url"
-	"os"
 	"path/filepath"
-	"slices"
+	"regexp"
 	"strings"
 	"testing"
 	"time"
@@ -19,95 +18,107 @@ import (
 
 const (
 	attestedNodes = "--selector=quoth.node-restriction.kubernetes.io/attested"
-	measurement   = "4444444444444444444444444444444444444444444444444444444444444444"
+	firstKernel   = "kernel 1"
 )
 
-// extend measures another boot loader into a node's PCR 4.
-func extend(t *testing.T, node string) {
-	socket := filepath.Join(os.Getenv("LAB"), node, "run/quoth-tpm/socket")
-	run(t, "tpm2_pcrextend", "--tcti=swtpm:path="+socket, "4:sha256="+measurement)
+// join does what an autoscaler would, and writes no object of Quoth's.
+func (s *site) join(t *testing.T) {
+	s.node3.powerOn(t, s.node3.grubBoot(firstKernel))
+	started := time.Now()
+	kubectl(t, "label", "node/node3", "pool=query")
+	await(t, "{.status.attestedNodes} {.status.platforms}", `2 ["query"]`, "attestednodepool/query")
+	t.Logf("attested %.0f s after it got the label", time.Since(started).Seconds())
+	await(t, "{.items[*].metadata.name}", "node2 node3", "nodes", attestedNodes)
+	expect(t, kubectl(t, "get", "attestednode/node3", "--output=jsonpath={.status.inspection.boot}"), "grubenv")
+	expect(t, kubectl(t, "get", "attestednodepool/query"), "root filesystem")
 }
 
-func setSpec(t *testing.T, node, spec string) {
-	kubectl(t, "patch", "attestednode/"+node, "--type=merge", `--patch={"spec":`+spec+`}`)
-}
-
-// plannedBoot follows the guide for a firmware update, on the first node.
-func (s *site) plannedBoot(t *testing.T) {
-	// The first enrolment is renewed about now.
+// reboot cuts the power of the only node that serves `staff`.
+func (s *site) reboot(t *testing.T) {
+	if expiry := fields(t, "{.status.expiresAt}", "attestednode/node2")[0]; expiry <= s.firstExpiry {
+		t.Errorf("the first enrolment was never renewed, and still ends at %s", expiry)
+	}
+	const measured = "{.status.inspection.pcrs.9}"
+	before, app := fields(t, measured, "attestednode/node2")[0], s.newApp(t, "grpc")
+	s.node2.powerOff(t)
+	started := time.Now()
+	s.node2.powerOn(t, s.node2.grubBoot(firstKernel))
 	eventually(t, func() error {
-		if expiry := fields(t, "{.status.expiresAt}", "attestednode/node2"); len(expiry) == 0 || expiry[0] <= s.firstExpiry {
-			return fmt.Errorf("the enrolment still ends at %s", s.firstExpiry)
+		if fields(t, measured, "attestednode/node2")[0] == before {
+			return errors.New("the new boot has not been inspected")
 		}
-		return nil
+		return app.lookUpIn("staff")
 	})
-	pcrs := kubectl(t, "get", "configmap/quoth-enrolment", `--output=jsonpath={.data.dev\.pcrs}`)
-	updated := sha256.Sum256(append(make([]byte, 32), slices.Repeat([]byte{0x44}, 32)...))
-	pcrs = strings.Replace(pcrs, "\n4="+strings.Repeat("0", 64), fmt.Sprintf("\n4=%x", updated), 1)
-
-	setSpec(t, "node1", `{"platforms":["dev","updated"]}`)
-	expect(t, awaitReason(t, "attestednode/node1", "NoPlatform"), "quoth platform add")
-	s.admin(t, "platform", "add", "updated", "--level=dev", "--pcrs", write(t, s.path("updated.pcrs"), pcrs))
-	await(t, "{.status.platforms} {.status.verdict}", `["dev","updated"] PASS`, "attestednode/node1")
-
-	s.underLoad(func(t *testing.T) {
-		extend(t, "node1")
-		// Keylime now passes the node only if it has seen the new value.
-		setSpec(t, "node1", `{"platforms":["updated"]}`)
-		await(t, "{.status.platforms} {.status.verdict}", `["updated"] PASS`, "attestednode/node1")
-	})(t)
-	awaitReason(t, "attestednode/node1", "Attested")
-}
-
-// wrongPlatform gives the second node's platform values that it does not have, as an administrator might by mistake.
-func (s *site) wrongPlatform(t *testing.T) {
-	right := kubectl(t, "get", "configmap/quoth-enrolment", `--output=jsonpath={.data.dev\.pcrs}`)
-	s.admin(t, "platform", "add", "dev", "--level=dev", "--pcrs", s.path("updated.pcrs"))
-	awaitReason(t, "attestednode/node2", "BootNotListed")
-	await(t, "{.items[*].metadata.name}", "node1", "nodes", attestedNodes)
-	s.admin(t, "platform", "add", "dev", "--level=dev", "--pcrs", write(t, s.path("dev.pcrs"), right))
+	t.Logf("served again %.0f s after the power came back", time.Since(started).Seconds())
 	awaitReason(t, "attestednode/node2", "Attested")
+	await(t, "{.status.platforms}", `["query"]`, "attestednodepool/query")
 }
 
-func (s *site) failNode(t *testing.T) {
-	release, verdict := s.holdAnswerFrom(t, "node2")
+// newKernel follows the guide, with the root key out of reach.
+func (s *site) newKernel(t *testing.T) {
+	root, safe := s.path("keys/root.key"), filepath.Join(t.TempDir(), "root.key")
+	run(t, "mv", root, safe)
+	defer run(t, "mv", safe, root)
+	s.node2.powerOff(t)
+	s.node2.powerOn(t, s.node2.grubBoot("kernel 2"))
+	expect(t, awaitReason(t, "attestednodepool/query", "BootNotListed"), "node2: its boot differs from the platform query in PCRs 4.")
+	await(t, "{.items[*].metadata.name}", "node3", "nodes", attestedNodes)
+	app := s.newApp(t, "grpc")
+	if app.lookUpIn("staff") == nil {
+		t.Fatal("a client took an answer from the unlisted boot")
+	}
+	eventually(t, app.lookUp)
+
+	started := time.Now()
+	s.listBoot(t, "node2", "query.next")
+	eventually(t, func() error { return app.lookUpIn("staff") })
+	t.Logf("served again %.0f s after its boot was listed", time.Since(started).Seconds())
+	awaitReason(t, "attestednodepool/query", "Attested")
+}
+
+func (s *site) listBoot(t *testing.T, node, platform string) {
+	followGuide(t, filepath.Dir(s.dir), "nodes.md", "Listing a new boot", "NODE", node, "query.2027-01", platform)
+}
+
+// changeAndLeave has Keylime notice a change on a running node, which then leaves the pool.
+func (s *site) changeAndLeave(t *testing.T) {
+	release, verdict := s.holdAnswerFrom(t, "node3")
 	changed := time.Now()
-	extend(t, "node2")
+	s.node3.extend(t, 4, "another program")
+	await(t, "{.items[*].metadata.name}", "node2", "nodes", attestedNodes)
+	t.Logf("withdrawn %.0f s after the change", time.Since(changed).Seconds())
+	awaitReason(t, "attestednode/node3", "BootNotListed")
+	await(t, "{.items[*].metadata.name}", "", "pods", "--selector=app.kubernetes.io/component=query", "--field-selector=spec.nodeName=node3")
+	s.awaitSeries(t, `quoth_node_ready{node="node3",reason="BootNotListed"} == 0`)
+
+	s.node3.powerOff(t)
+	kubectl(t, "delete", "node/node3")
+	await(t, "{.status.nodes} "+readyCondition+".reason}", "1 Attested", "attestednodepool/query")
 	eventually(t, func() error {
-		if log := s.admin(t, "log", "show", "node"); !strings.Contains(log, "Keylime failed node2") {
-			return fmt.Errorf("the node is not revoked: %s", log)
+		if log := s.admin(t, "log", "status"); !regexp.MustCompile(`has expired.*node3 may boot`).MatchString(log) {
+			return fmt.Errorf("the enrolment has not ended: %s", log)
 		}
 		return nil
 	})
-	took := time.Since(changed)
-	t.Logf("revoked in the log %.0f s after the change", took.Seconds())
-	if took > time.Minute {
-		t.Error("that is over a minute")
-	}
-
 	release()
-	if err := <-verdict; exitCode(err) != 4 || !strings.Contains(err.Error(), "was revoked") {
-		t.Fatalf("a receipt from before the change gave: %v", err)
+	if err := <-verdict; exitCode(err) != 4 || !strings.Contains(err.Error(), "expired") {
+		t.Fatalf("an answer that the node had signed before it left gave: %v", err)
 	}
-	expect(t, awaitReason(t, "attestednode/node2", "Revoked"), "quoth reset node node2")
-	await(t, "{.items[*].metadata.name}", "node1", "nodes", attestedNodes)
-	await(t, "{.items[*].metadata.name}", "", "pods", "--selector=app.kubernetes.io/component=query", "--field-selector=spec.nodeName=node2")
 	awaitRollouts(t)
 	app := s.newApp(t, "grpc")
-	check(t, app.lookUp())
 	check(t, app.intersect())
 	output, err := app.try("", "probe", "people")
 	check(t, err)
-	expect(t, output, "from node1, node1, node1")
+	expect(t, output, "from node2, node2, node2")
 }
 
 // holdAnswerFrom starts an intersection with a pod on one node, and keeps the pod's signed answer
 // from the client until it is released.
 func (s *site) holdAnswerFrom(t *testing.T, node string) (release func(), verdict <-chan error) {
-	var address []string
+	var names []string
 	eventually(t, func() error {
 		const pods = "--selector=quoth.internal/dataset=members"
-		if address = fields(t, "{.items[?(@.status.containerStatuses[0].ready==true)].status.podIP}", "pods", pods, "--field-selector=spec.nodeName="+node); len(address) == 0 {
+		if names = fields(t, "{.items[?(@.status.containerStatuses[0].ready==true)].metadata.name}", "pods", pods, "--field-selector=spec.nodeName="+node); len(names) == 0 {
 			// Pods are only asked to spread.
 			kubectl(t, "delete", "pod", fields(t, "{.items[0].metadata.name}", "pods", pods)[0])
 			awaitRollouts(t)
@@ -115,10 +126,12 @@ func (s *site) holdAnswerFrom(t *testing.T, node string) (release func(), verdic
 		}
 		return nil
 	})
+	pod, err := url.Parse(forward(t, names[0]))
+	check(t, err)
 	answered, released, outcome := make(chan struct{}), make(chan struct{}), make(chan error, 1)
 	proxy := httptest.NewServer(&httputil.ReverseProxy{
 		Rewrite: func(request *httputil.ProxyRequest) {
-			request.SetURL(&url.URL{Scheme: "http", Host: address[0] + ":7878"})
+			request.SetURL(pod)
 			request.Out.Header.Set("Quoth-Identity", "app")
 		},
 		ModifyResponse: func(response *http.Response) error {
@@ -146,20 +159,4 @@ func (s *site) holdAnswerFrom(t *testing.T, node string) (release func(), verdic
 		t.Fatalf("the answer was not held: %v", err)
 	}
 	return func() { close(released) }, outcome
-}
-
-func (s *site) restoreNode(t *testing.T) {
-	// A software TPM that starts again has its PCRs as after a reboot.
-	kubectl(t, "delete", "pods", "--namespace=quoth-node", "--selector=app.kubernetes.io/component=software-tpm", "--field-selector=spec.nodeName=node2")
-	kubectl(t, "rollout", "status", "--namespace=quoth-node", "daemonset/quoth-node-agent")
-	await(t, "{.status.numberReady}", "2", "--namespace=quoth-node", "daemonset/quoth-software-tpm")
-	awaitReason(t, "attestednode/node2", "Revoked")
-
-	setSpec(t, "node2", fmt.Sprintf(`{"ekCertificateSHA256":%q}`, measurement))
-	s.admin(t, "reset", "node", "node2")
-	_, hash, _ := strings.Cut(awaitReason(t, "attestednode/node2", "EnrolmentFailed"), "another TPM answered than the one that was meant: its certificate's hash is ")
-	await(t, "{.items[*].metadata.name}", "node1", "nodes", attestedNodes)
-	setSpec(t, "node2", fmt.Sprintf(`{"ekCertificateSHA256":%q}`, hash))
-	awaitReason(t, "attestednode/node2", "Attested")
-	await(t, "{.items[*].metadata.name}", "node1 node2", "nodes", attestedNodes)
 }

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"net/http"
 	"strconv"
-	"strings"
 	"testing"
 	"time"
 )
@@ -30,7 +29,7 @@ func (s *site) quota(t *testing.T) {
 	s.call(t, http.MethodPost, gatewayURL+"/v1/datasets/members/oprf", guess).expect(t, http.StatusUnauthorized, "Jwt is missing")
 	ask(s.token("guesser")+"x").expect(t, http.StatusUnauthorized, "Jwt")
 	ask(s.token("")).expect(t, http.StatusUnauthorized, "no identity")
-	s.call(t, http.MethodGet, gatewayURL+"/log/checkpoint", "").expect(t, http.StatusOK, "quoth.invalid/dev/")
+	s.call(t, http.MethodGet, gatewayURL+"/log/checkpoint", "").expect(t, http.StatusOK, "quoth.example.com/log")
 
 	s.call(t, http.MethodGet, s.shardURL(t, "people"), "").expect(t, http.StatusUnauthorized, "the store's token")
 	s.admin(t, "diff", "people", s.path("people.csv"))
@@ -69,8 +68,7 @@ func (s *site) quota(t *testing.T) {
 	}
 
 	// The gateway has other rules for trying a gRPC call again.
-	guesser, refusedBefore := s.newApp(t, "grpc"), s.refusals(t)
-	write(t, string(guesser), strings.Replace(read(t, string(guesser)), s.path("token"), write(t, s.path("spent"), s.token("guesser")), 1))
+	guesser, refusedBefore := s.newAppAs(t, "grpc", s.token("guesser")), s.refusals(t)
 	expectRefusal(t, guesser.intersect(), "quota")
 	if asked := s.refusals(t) - refusedBefore; asked != 1 {
 		t.Fatalf("one gRPC call reached the pods %d times", asked)

@@ -75,18 +75,3 @@ func (s *site) onlyOwnKeys(t *testing.T) {
 		t.Fatalf("of the Secret's keys, the pod holds %v", held)
 	}
 }
-
-// separateWitnessKey starts from a cluster that has the witness's key in the log's Secret, and follows the guide.
-func (s *site) separateWitnessKey(t *testing.T, install []string) {
-	witnessKey := s.path("keys/witness.key")
-	kubectl(t, "delete", "secret/quoth-witness-key", "configmap/quoth-witnesses", "secret/quoth-log-keys")
-	kubectl(t, "create", "secret", "generic", "quoth-log-keys", "--from-file", s.path("keys/log.key"), "--from-file", witnessKey)
-	check(t, os.RemoveAll(filepath.Join(os.Getenv("LAB"), "node1/lib/witness/witness")))
-	_, err := try("", "helm", append(install, "--namespace=quoth")...)
-	expectRefusal(t, err, "Giving the witness its key")
-
-	public := func(file string) string { return strings.TrimSpace(s.admin(t, "key", "show", file)) }
-	kubectl(t, "create", "secret", "generic", "quoth-witness-key", "--from-file", witnessKey)
-	kubectl(t, "create", "configmap", "quoth-witnesses", "--from-literal=log-key="+public(s.path("keys/log.key")),
-		"--from-literal=witnesses="+public(witnessKey)+"=http://quoth-witness:7884")
-}

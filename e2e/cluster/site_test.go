@@ -7,10 +7,10 @@ import (
 	"crypto/tls"
 	"crypto/x509"
 	"encoding/base64"
+	"encoding/json"
 	"fmt"
 	"io"
 	"net/http"
-	"os"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -19,7 +19,9 @@ import (
 
 const (
 	gatewayURL = "https://quoth-gateway.quoth.svc.cluster.local"
-	issuer     = "https://id.example"
+	// This is the address of the machine that runs the tests, in the test cluster's own network.
+	hub    = "10.200.0.1"
+	issuer = "https://id.example"
 	// Clients ask for these, so they must not appear in any log or metric.
 	askedKey    = "person-77@example.org"
 	askedMember = "member-77"
@@ -28,6 +30,7 @@ const (
 // site holds the administrator's folder, and the state that each step leaves for later ones.
 type site struct {
 	dir            string
+	node2, node3   *machine
 	issuerKey      ed25519.PrivateKey
 	https          *http.Client
 	firstExpiry    string
@@ -43,17 +46,10 @@ func (s *site) admin(t *testing.T, arguments ...string) string {
 	return run(t, "quoth", append([]string{"--config", s.path("quoth.toml")}, arguments...)...)
 }
 
-// fetchKeys follows the chart's notes.
-func (s *site) fetchKeys(t *testing.T) {
-	archive, err := base64.StdEncoding.DecodeString(kubectl(t, "get", "secret/quoth-dev-admin", "--output=jsonpath={.data.archive}"))
-	check(t, err)
-	check(t, os.Mkdir(s.dir, 0o700))
-	_, err = try(string(archive), "tar", "-x", "-C", s.dir)
-	check(t, err)
-
+func (s *site) prepareClients(t *testing.T) {
 	// The gateway ignores a token until the upgrade gives it an issuer.
 	_, s.issuerKey, _ = ed25519.GenerateKey(nil)
-	write(t, s.path("token"), s.token("app"))
+	write(t, s.path("token"), s.token("app", "fraud"))
 	write(t, s.path("quoth.toml"), "token_file = 'token'\n"+read(t, s.path("quoth.toml")))
 	roots := x509.NewCertPool()
 	roots.AppendCertsFromPEM([]byte(read(t, s.path("ca.pem"))))
@@ -64,10 +60,22 @@ func (s *site) fetchKeys(t *testing.T) {
 type app string
 
 func (s *site) newApp(t *testing.T, protocol string) app {
+	return s.newAppAs(t, protocol, read(t, s.path("token")))
+}
+
+func (s *site) newAppAs(t *testing.T, protocol, token string) app {
 	dir := t.TempDir()
 	write(t, filepath.Join(dir, "ca.pem"), read(t, s.path("ca.pem")))
-	settings := fmt.Sprintf("protocol = %q\ntoken_file = %q\n", protocol, s.path("token"))
+	write(t, filepath.Join(dir, "token"), token)
+	settings := fmt.Sprintf("protocol = %q\ntoken_file = 'token'\n", protocol)
 	return app(write(t, filepath.Join(dir, "client.toml"), settings+read(t, s.path("client.toml"))))
+}
+
+// newAppWith has a setting in place of the least level that `quoth init` wrote, which is also the default.
+func (s *site) newAppWith(t *testing.T, setting string) app {
+	app := s.newApp(t, "grpc")
+	write(t, string(app), strings.Replace(read(t, string(app)), `min_level = "host"`, setting, 1))
+	return app
 }
 
 func (a app) try(input string, arguments ...string) (string, error) {
@@ -75,8 +83,10 @@ func (a app) try(input string, arguments ...string) (string, error) {
 }
 
 // lookUp and intersect fail on a wrong answer too.
-func (a app) lookUp() error {
-	output, err := a.try("", "get", "people", askedKey)
+func (a app) lookUp() error { return a.lookUpIn("people") }
+
+func (a app) lookUpIn(dataset string) error {
+	output, err := a.try("", "get", dataset, askedKey)
 	if err == nil && !strings.Contains(output, "town 77 of edition ") {
 		return fmt.Errorf("the lookup gave %q", output)
 	}
@@ -91,9 +101,9 @@ func (a app) intersect() error {
 	return err
 }
 
-func (s *site) token(subject string) string {
+func (s *site) token(subject string, groups ...string) string {
 	encode := base64.RawURLEncoding.EncodeToString
-	claims := fmt.Appendf(nil, `{"iss":%q,"sub":%q,"aud":"quoth","exp":%d}`, issuer, subject, time.Now().Add(time.Hour).Unix())
+	claims, _ := json.Marshal(map[string]any{"iss": issuer, "sub": subject, "groups": groups, "aud": "quoth", "exp": time.Now().Add(time.Hour).Unix()})
 	signed := encode([]byte(`{"alg":"EdDSA","typ":"JWT"}`)) + "." + encode(claims)
 	return signed + "." + encode(ed25519.Sign(s.issuerKey, []byte(signed)))
 }

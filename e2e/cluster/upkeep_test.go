@@ -12,7 +12,7 @@ import (
 	"testing"
 )
 
-// rotateKey follows the guide. Later steps need the new key to renew enrolments and to revoke a node.
+// rotateKey follows the guide. Later steps need the new key to renew enrolments and to end one.
 func (s *site) rotateKey(t *testing.T) {
 	old, file := s.clusterKey(t), s.path("keys/cluster.key")
 	s.admin(t, "key", "rotate", file)
@@ -22,7 +22,7 @@ func (s *site) rotateKey(t *testing.T) {
 	check(t, s.newApp(t, "grpc").intersect())
 }
 
-func logVolume() string { return filepath.Join(os.Getenv("LAB"), "node1/lib/log/log") }
+func logVolume() string { return inLab("node1/lib/new/log/log") }
 
 // backUpLog must be called while the log is stopped, since a copy is no snapshot.
 func (s *site) backUpLog(t *testing.T) {
@@ -48,7 +48,8 @@ func (s *site) restoreLog(t *testing.T) {
 	startLog()
 	expectRefusal(t, app.lookUp(), "rolled back")
 	eventually(t, func() error {
-		metrics := s.call(t, http.MethodGet, "http://quoth-log.quoth.svc.cluster.local:7880/metrics", "").body
+		address := fields(t, "{.items[0].status.podIP}", "pods", "--selector=app.kubernetes.io/component=log")[0]
+		metrics := s.call(t, http.MethodGet, "http://"+address+":7880/metrics", "").body
 		if strings.Contains(metrics, `quoth_log_witness_requests_total{code="200"`) {
 			t.Fatal("the witness cosigned the stale backup")
 		}

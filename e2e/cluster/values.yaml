@@ -1,15 +1,18 @@
-# The dev profile, with the images that the test cluster has.
+# What the test adds to the guide's `helm install`. Only the TPM changes what the chart runs, and its maker is given as a file.
 global:
-  profile: dev
-  image: { pullPolicy: Never }
-  control:
-    nodeSelector: { kubernetes.io/hostname: node1 }
+  tpm: { device: /run/tpm/socket }
+  networkPolicy:
+    # Prometheus and the tests run at the hub.
+    monitoring: [{ ipBlock: { cidr: 10.200.0.1/32 } }]
+  commonLabels: { team: risk }
+query:
+  serviceAccount:
+    annotations: { eks.amazonaws.com/role-arn: "arn:aws:iam::111122223333:role/shards" }
 gateway:
-  image: envoy:lab
   workers: 1
   allowOrigins: [https://app.example]
-valkey: { image: "valkey:lab" }
+  # The other nodes lose their power.
+  nodeSelector: { pool: control }
 keylime: { quoteInterval: 5 }
-# An enrolment is renewed halfway through this, which is about when the test waits for a renewal.
-operator: { enrolmentLifetime: 4m }
-dev: { url: "https://quoth-gateway.quoth.svc.cluster.local" }
+# An enrolment is renewed halfway through this, which is before the test looks for a renewal.
+operator: { enrolmentLifetime: 6m }

@@ -48,10 +48,21 @@ start_control_plane() {
   new_certificate accounts /CN=accounts
   new_identity admin /O=system:masters/CN=admin DNS:admin
   new_identity api /CN=api "IP:$HUB,IP:10.96.0.1"
+  # Like GKE's, this API server admits a critical pod only to a namespace that has a quota for it.
+  cat >"$LAB/admission.yaml" <<YAML
+apiVersion: apiserver.config.k8s.io/v1
+kind: AdmissionConfiguration
+plugins:
+  - name: ResourceQuota
+    configuration:
+      apiVersion: apiserver.config.k8s.io/v1
+      kind: ResourceQuotaConfiguration
+      limitedResources: [{resource: pods, matchScopes: [{scopeName: PriorityClass, operator: In, values: [system-node-critical]}]}]
+YAML
   start etcd --data-dir "$LAB/etcd" --unsafe-no-fsync --log-level warn
   start kube-apiserver --bind-address "$HUB" --advertise-address "$HUB" --service-cluster-ip-range "$SERVICE_RANGE" \
     --etcd-servers http://127.0.0.1:2379 --allow-privileged --authorization-mode Node,RBAC \
-    --enable-admission-plugins NodeRestriction,OwnerReferencesPermissionEnforcement \
+    --enable-admission-plugins NodeRestriction,OwnerReferencesPermissionEnforcement --admission-control-config-file "$LAB/admission.yaml" \
     --client-ca-file "$LAB/ca.crt" --tls-cert-file "$LAB/api.crt" --tls-private-key-file "$LAB/api.key" \
     --service-account-issuer https://lab.invalid --service-account-key-file "$LAB/accounts.crt" \
     --service-account-signing-key-file "$LAB/accounts.key" --kubelet-preferred-address-types InternalIP \
@@ -95,8 +106,7 @@ TOML
 make_node() {
   local folder=$LAB/node$1
   new_identity "node$1" "/O=system:nodes/CN=system:node:node$1" "IP:$(node_address "$1")"
-  # Those in lib/ are for volumes.yaml.
-  mkdir -p "$folder"/{cni,lib/{log,store,valkey,witness},log,security,tpm}
+  mkdir -p "$folder"/{cni,lib,log,security,tpm}
   # Layers never change, so the nodes share their files. Each needs its own copy of containerd's databases.
   cp --archive --link "$LAB/containerd" "$folder/lib"
   env --chdir "$LAB" cp --parents --remove-destination containerd/io.containerd.metadata.v1.bolt/meta.db \

@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # From the hub, puts the release of e2e/tests/fixtures/v1-cluster into the cluster, ready for `helm upgrade`.
-# The cluster must have the PersistentVolumes of volumes.yaml.
+# The cluster must have PersistentVolumes for the first node's /var/lib/log and /var/lib/store.
 #   load-v1.sh FOLDER      FOLDER is made, as the administrator's .quoth
 set -euo pipefail
 admin=${1:?name a new folder} fixture=$(dirname "$0")/../../tests/fixtures/v1-cluster

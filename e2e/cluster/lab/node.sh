@@ -97,6 +97,8 @@ YAML
 # If the firewall ends, so does the node. Otherwise tests would pass with no policy enforced.
 run_firewall() {
   await kubectl get "node/$name"
+  # The firewall rewrites a whole table, and kube-proxy does not recover if that undoes its first rules.
+  await sh -c 'iptables --table nat --list-rules | grep -q KUBE-SVC'
   firewall "$LAB/admin.yaml" "$SERVICE_RANGE" &>>firewall.log
 }
 
