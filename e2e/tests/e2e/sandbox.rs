@@ -6,7 +6,7 @@ use std::process::{Command, Stdio};
 
 use quoth_merkle_commit::tree::{Tree, leaf_hash};
 use quoth_merkle_commit::{Digest, Shard};
-use quoth_wire::{Attester, Channel, Control, Launch, Message, RunningEnclave, kind};
+use quoth_wire::{Attester, Channel, Control, Launch, Message, RunningEnclave, WireError, kind};
 use rustix::io::Errno;
 
 use crate::support::{Lab, Process, program};
@@ -93,10 +93,11 @@ fn a_hostile_enclave_cannot_open_a_file_a_socket_or_the_tpm() {
     assert!(outside["inherited_descriptors"] > 0 && outside["environment"] > 0);
 }
 
-/// The attester is shown files in place of a cgroup, so it alone enforces the limit.
-#[test]
-fn an_enclave_that_outgrows_the_containers_memory_fails_alone() {
-    const LIMIT_MIB: usize = 320;
+const LIMIT_MIB: usize = 320;
+
+/// Runs a test that launches enclaves of so many mebibytes. The attester is shown files in place of
+/// a cgroup, so it alone enforces the limit.
+fn under_a_limit(test: impl FnOnce(&dyn Fn(usize) -> Result<RunningEnclave, WireError>)) {
     let lab = Lab::new();
     let script = format!(
         "mount -t tmpfs none /sys/fs/cgroup && cd /sys/fs/cgroup && mkdir memory && \
@@ -119,21 +120,50 @@ fn an_enclave_that_outgrows_the_containers_memory_fails_alone() {
         manifest.shards = vec![Shard { rows: count as u64, root }];
         attester.launch(LAUNCH, &hostile, manifest.to_json().as_bytes(), &rows[..count * row.len()])
     };
-    let take = |enclave: &RunningEnclave, mebibytes: usize| {
-        let request = mebibytes.to_string();
-        let request = [(kind::QUERY, request.as_bytes())].into_iter();
-        enclave.exchange(&Default::default(), [0; 32], request).is_ok()
-    };
+    test(&launch);
+}
 
-    // The one that grows is neither the largest nor the newest, and asks for less than the limit.
-    let [greedy, large, newest] = [1, 150, 1].map(|mebibytes| launch(mebibytes).unwrap());
-    assert!(take(&greedy, 50), "there was room for this");
-    assert!(!take(&greedy, LIMIT_MIB - 150 - 50 - 5));
-    assert!(take(&large, 1) && take(&newest, 1));
+fn answers(enclave: &RunningEnclave, request: &[u8]) -> bool {
+    enclave.exchange(&Default::default(), [0; 32], [(kind::QUERY, request)]).is_ok()
+}
 
-    let refusal = launch(200).err().unwrap().to_string();
-    assert!(refusal.contains("ran out of memory; raise"), "{refusal}");
-    assert!(take(&large, 1) && take(&launch(30).unwrap(), 1));
+/// Has the enclave take more memory, and keep it.
+fn take(enclave: &RunningEnclave, mebibytes: usize) -> bool {
+    answers(enclave, mebibytes.to_string().as_bytes())
+}
+
+#[test]
+fn an_enclave_that_outgrows_the_containers_memory_fails_alone() {
+    under_a_limit(|launch| {
+        // The one that grows is neither the largest nor the newest, and asks for less than the limit.
+        let [greedy, large, newest] = [1, 150, 1].map(|mebibytes| launch(mebibytes).unwrap());
+        assert!(take(&greedy, 50), "there was room for this");
+        assert!(!take(&greedy, LIMIT_MIB - 150 - 50 - 5));
+        assert!(take(&large, 1) && take(&newest, 1));
+
+        let refusal = launch(200).err().unwrap().to_string();
+        assert!(refusal.contains("ran out of memory; raise"), "{refusal}");
+        assert!(take(&large, 1) && take(&launch(30).unwrap(), 1));
+    });
+}
+
+#[test]
+fn an_enclave_that_loads_is_ended_before_one_that_has_grown_by_serving() {
+    under_a_limit(|launch| {
+        let serving = launch(1).unwrap();
+        assert!(take(&serving, 190));
+        assert!(launch(100).is_err());
+        assert!(take(&serving, 1));
+    });
+}
+
+#[test]
+fn a_request_that_does_not_fit_in_memory_is_refused_and_ends_no_enclave() {
+    under_a_limit(|launch| {
+        let serving = launch(215).unwrap();
+        assert!(!answers(&serving, &vec![b'x'; 48 << 20]));
+        assert!(take(&serving, 1));
+    });
 }
 
 #[test]

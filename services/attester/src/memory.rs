@@ -6,8 +6,12 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 /// The limit is twenty times what an honest server sends ahead for one enclave.
 const MAX_BYTES: usize = 1 << 30;
 
-#[derive(Default)]
-pub struct Memory(AtomicUsize);
+pub static MESSAGES: Memory = Memory::new();
+
+pub struct Memory {
+    held: AtomicUsize,
+    allowed: AtomicUsize,
+}
 
 /// Counts what is read through it, until it is dropped.
 pub struct Metered<'a, R> {
@@ -28,6 +32,19 @@ pub fn share_one_heap() {
 }
 
 impl Memory {
+    const fn new() -> Self {
+        Self { held: AtomicUsize::new(0), allowed: AtomicUsize::new(MAX_BYTES) }
+    }
+
+    pub fn held(&self) -> usize {
+        self.held.load(Ordering::Relaxed)
+    }
+
+    /// Sets the limit for messages that are yet to come. It never exceeds `MAX_BYTES`.
+    pub fn allow(&self, bytes: usize) {
+        self.allowed.store(bytes.min(MAX_BYTES), Ordering::Relaxed);
+    }
+
     pub fn meter<R>(&self, input: R) -> Metered<'_, R> {
         Metered { memory: self, input, bytes: 0 }
     }
@@ -36,8 +53,9 @@ impl Memory {
 impl<R> Metered<'_, R> {
     pub fn count(&mut self, bytes: usize) -> io::Result<()> {
         self.bytes += bytes;
-        if self.memory.0.fetch_add(bytes, Ordering::Relaxed) + bytes > MAX_BYTES {
-            return Err(io::Error::other("the attester holds too many messages"));
+        let Memory { held, allowed } = self.memory;
+        if held.fetch_add(bytes, Ordering::Relaxed) + bytes > allowed.load(Ordering::Relaxed) {
+            return Err(io::Error::other("the attester holds too many messages for its memory"));
         }
         Ok(())
     }
@@ -52,13 +70,13 @@ impl<R: Read> Read for Metered<'_, R> {
 
 impl<R> Drop for Metered<'_, R> {
     fn drop(&mut self) {
-        self.memory.0.fetch_sub(self.bytes, Ordering::Relaxed);
+        self.memory.held.fetch_sub(self.bytes, Ordering::Relaxed);
     }
 }
 
 #[test]
 fn a_read_fails_while_others_hold_the_memory() {
-    let memory = Memory::default();
+    let memory = Memory::new();
     let read = |bytes| memory.meter(io::repeat(0)).read_exact(&mut vec![0; bytes]).is_ok();
     let mut others = memory.meter(());
     others.count(MAX_BYTES - 10).unwrap();

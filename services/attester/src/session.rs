@@ -16,7 +16,7 @@ use socket2::Socket;
 use crate::accept::Connection;
 use crate::deadline::DeadlineReader;
 use crate::enclave::{self, Enclave};
-use crate::memory::Memory;
+use crate::memory::MESSAGES;
 use crate::programs::Programs;
 use crate::signer::Signer;
 
@@ -57,13 +57,12 @@ pub struct Node {
     programs: Programs,
     enclaves: Mutex<HashMap<Handle, Arc<Enclave>>>,
     connections: AtomicUsize,
-    memory: Memory,
 }
 
 impl Node {
     pub fn new(signer: Signer, programs: Programs) -> Self {
-        let (enclaves, connections, memory) = Default::default();
-        Self { signer, programs, enclaves, connections, memory }
+        let (enclaves, connections) = Default::default();
+        Self { signer, programs, enclaves, connections }
     }
 
     /// Counts the connections that do more than keep an enclave alive.
@@ -142,7 +141,7 @@ impl Node {
     ) -> Result<()> {
         let caller = connection.input;
         let mut connection = Channel {
-            input: self.memory.meter(DeadlineReader::new(caller, IO_TIMEOUT)),
+            input: MESSAGES.meter(DeadlineReader::new(caller, IO_TIMEOUT)),
             output: caller,
         };
         // The whole request is read first, so that a slow caller never holds the enclave.

@@ -12,6 +12,8 @@ use std::{fs, thread};
 
 use rustix::process::{Pid, Signal, kill_process};
 
+use crate::memory::MESSAGES;
+
 /// Room for the kernel's own memory, and for what an enclave takes between two looks.
 const MARGIN_BYTES: u64 = 64 << 20;
 /// The next look comes before growth at this pace could use up the room that is left.
@@ -23,8 +25,8 @@ static ENCLAVES: LazyLock<Mutex<HashMap<Pid, Record>>> = LazyLock::new(Mutex::de
 
 #[derive(Default)]
 struct Record {
-    /// What it held once it had loaded. This is 0 until then.
-    settled_bytes: u64,
+    /// What it held once it had loaded. This is `None` while it loads.
+    settled_bytes: Option<u64>,
     is_ended: bool,
 }
 
@@ -41,7 +43,7 @@ impl Watched {
     /// Ends the enclave if it does not fit. Otherwise only what it adds from now on counts against it.
     pub fn settle(&self) {
         look();
-        enclaves().entry(self.0).and_modify(|record| record.settled_bytes = held_bytes(self.0));
+        enclaves().entry(self.0).and_modify(|it| it.settled_bytes = Some(held_bytes(self.0)));
     }
 
     pub fn outgrew_memory(&self) -> bool {
@@ -65,21 +67,32 @@ pub fn watch_forever() -> ! {
 /// The limit is read each time, since a pod can be resized while it runs.
 fn look() -> u64 {
     let groups = fs::read_to_string("/proc/self/cgroup").unwrap_or_default();
-    limit_bytes(&groups, Path::new("/sys/fs/cgroup")).map_or(u64::MAX, keep_under)
+    let limit = limit_bytes(&groups, Path::new("/sys/fs/cgroup"));
+    limit.map(keep_under).unwrap_or_else(|| {
+        MESSAGES.allow(usize::MAX);
+        u64::MAX
+    })
 }
 
-/// Returns the room that is left. With none, it ends the enclave that has grown most. So a version
-/// that does not fit fails to load, and leaves the one that is being served alone.
+/// Returns the room that is left. With none, it ends the largest enclave that is loading, or else the
+/// one that has grown most. So a version that does not fit leaves the one that is being served alone.
 fn keep_under(limit: u64) -> u64 {
     let mut enclaves = enclaves();
     let sizes: Vec<_> = enclaves.iter_mut().map(|(&id, it)| (id, held_bytes(id), it)).collect();
     let total = held_bytes(rustix::process::getpid()) + sizes.iter().map(|it| it.1).sum::<u64>();
-    let room = limit.saturating_sub(total + MARGIN_BYTES.min(limit / 4));
+    let (margin, messages) = (MARGIN_BYTES.min(limit / 4), MESSAGES.held() as u64);
+    // Messages may take half of what all else leaves, so that they never cost an enclave its life.
+    // A part of the margin is theirs too, or an enclave that just fits could answer nothing.
+    let spare = (limit - margin).saturating_sub(total.saturating_sub(messages));
+    MESSAGES.allow((spare / 2).max(margin / 4).try_into().unwrap_or(usize::MAX));
+    let room = spare.saturating_sub(messages.saturating_sub(margin / 4));
     // An enclave that was ended takes a moment to free its memory.
     if room == 0 && !sizes.iter().any(|(_, bytes, record)| record.is_ended && *bytes > 0) {
         let alive = sizes.into_iter().filter(|(_, bytes, _)| *bytes > 0);
-        let grown = alive.max_by_key(|(_, bytes, it)| bytes.saturating_sub(it.settled_bytes));
-        if let Some((id, bytes, record)) = grown {
+        let culprit = alive.max_by_key(|(_, bytes, it)| {
+            (it.settled_bytes.is_none(), bytes.saturating_sub(it.settled_bytes.unwrap_or(0)))
+        });
+        if let Some((id, bytes, record)) = culprit {
             record.is_ended = kill_process(id, Signal::KILL).is_ok();
             let (held, limit) = (bytes >> 20, limit >> 20);
             tracing::warn!(
