@@ -83,6 +83,7 @@ check: python go node ## After an edit: run the lints, and the tests that need n
 test: test-rust test-go ## Run every test but those of S3, faults, the operator, the cluster and the sealed image
 
 test-programs: build python ## Build all that the end-to-end tests run
+	@scripts/setup.sh tests
 	for enclave in $(TEST_ENCLAVES); do scripts/build-enclave.sh "$$enclave" || exit; done
 	cargo build $(WORKSPACE) $(TEST_PROGRAMS:%=--bin %)
 	install -D -t bin/support $(TEST_ENCLAVES:%=$(CARGO_TARGET_DIR)/enclave/%) $(TEST_PROGRAMS:%=$(CARGO_TARGET_DIR)/release/%)

@@ -4,15 +4,19 @@
 set -euo pipefail
 here=$(dirname "$(realpath "$0")")
 [ "$(id -u)" = 0 ] || exec sudo "$0" "$@"
-[ $$ = 1 ] || exec timeout --signal KILL 120 unshare --net --mount --pid --fork --mount-proc --kill-child "$0" "$@"
+# The limit only ends a run that hangs, so it leaves room for a loaded machine.
+[ $$ = 1 ] || exec timeout --signal KILL 15m unshare --net --mount --pid --fork --mount-proc --kill-child "$0" "$@"
 
 script=$(cat "$1")
 mount -t tmpfs -o mode=755 none /run
-for folder in /etc /usr/local /var/lib; do
+for folder in /etc /usr/local /usr/sbin /var/lib; do
   mkdir -p "/run/layers$folder"/{upper,work}
   mount -t overlay -o "lowerdir=$folder,upperdir=/run/layers$folder/upper,workdir=/run/layers$folder/work" none "$folder"
 done
 ln -sf "$here/systemctl.py" /usr/local/bin/systemctl
+# Where the package would have put it. A system without apt has its own.
+haproxy=$here/../../.tools/haproxy/usr/sbin/haproxy
+! command -v dpkg-query >/dev/null || install "$haproxy" /usr/sbin/
 export PATH=/usr/local/bin:/usr/bin:/usr/sbin:/bin:/sbin HOME=/run/home
 unset "${!QUOTH_@}" "${!XDG_@}" {http,https,all}_proxy {HTTP,HTTPS,ALL}_PROXY
 ip link set lo up

@@ -70,13 +70,20 @@ def start(name: str) -> None:
         sys.exit(f"{name} did not start")
 
 
+def verify() -> None:
+    units = pathlib.Path("/etc/systemd/system").glob("quoth-*.service")
+    said = subprocess.run(
+        ["systemd-analyze", "verify", *units], capture_output=True, text=True, check=False
+    )
+    # It also finds fault with the machine's own units.
+    faults = [line for line in (said.stdout + said.stderr).splitlines() if "quoth-" in line]
+    if faults:
+        sys.exit("\n".join(faults))
+
+
 match sys.argv[1:]:
     case ["daemon-reload"]:
-        subprocess.run(
-            "systemd-analyze verify /etc/systemd/system/quoth-*.service 2>&1 | (! grep . >&2)",
-            shell=True,
-            check=True,
-        )
+        verify()
     case ["enable", "--now", *names]:
         for name in names:
             start(name)
