@@ -194,6 +194,10 @@ fn only_a_valid_token_that_a_rule_admits_gets_in_by_any_route() {
     let paths = ["/healthz", "/readyz", "/metrics", "/v1/datasets"];
     assert_eq!(paths.map(|path| get(server.address(), path).0), [200, 200, 401, 401]);
     assert_eq!(paths.map(|path| get(&monitoring, path).0), [200; 4]);
+    for path in ["/healthz", "/readyz", "/grpc.health.v1.Health/Check"] {
+        let (_, said) = http(&format!("http://{}{path}", server.address()), Some(&[0; 1025]));
+        assert!(said.contains("over 1024 bytes"), "{path}: {said}");
+    }
     for path in ["/v1/datasets/data/shards/0/exchange", "/quoth.v1.Quoth/Exchange"] {
         assert_eq!(http(&format!("http://{monitoring}{path}"), Some(b"{}")).0, 404);
     }

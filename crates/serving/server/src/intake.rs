@@ -17,7 +17,7 @@ use quoth_proto::MAX_REQUEST_BYTES;
 use tokio::time::{Instant, timeout, timeout_at};
 use tonic::Status;
 
-use crate::access::Gate;
+use crate::access::{Gate, is_open};
 use crate::api::{MAX_QUERIES, bad_query_count};
 use crate::connections::{Charge, Connection, OVERHEAD_BYTES_PER_CALL};
 use crate::deadline::Deadline;
@@ -31,6 +31,8 @@ const DISCARD_TIMEOUT: Duration = Duration::from_secs(10);
 /// Base64 makes a request a third larger.
 const MAX_TEXT_BYTES: usize = MAX_REQUEST_BYTES / 3 * 4;
 const GRPC_PREFIX_BYTES: usize = 5;
+/// Anyone may send a probe, and the longest holds only a service's name.
+const MAX_PROBE_BYTES: usize = 1 << 10;
 
 /// An empty query takes two bytes to send and thirty-two to hold, so fields are counted first.
 const MAX_FIELDS: usize = MAX_QUERIES + 16;
@@ -55,7 +57,8 @@ pub async fn buffer(
             gate.admit(&mut head).await?;
         }
         let charge = connection.transfer();
-        let bytes = read(&mut body, is_grpc, &charge, PROGRESS_PERIOD).await?;
+        let limit = if is_open(&head) { MAX_PROBE_BYTES } else { max_bytes(is_grpc) };
+        let bytes = read(&mut body, is_grpc, limit, &charge, PROGRESS_PERIOD).await?;
         charge.arrived();
         Ok(next.run(Request::from_parts(head, bytes.into())).await)
     };
@@ -82,9 +85,14 @@ async fn discard(mut body: BodyDataStream) {
     while let Ok(Some(_)) = body.try_next().await {}
 }
 
+fn max_bytes(is_grpc: bool) -> usize {
+    if is_grpc { GRPC_PREFIX_BYTES + MAX_REQUEST_BYTES } else { MAX_TEXT_BYTES }
+}
+
 async fn read(
     body: &mut BodyDataStream,
     is_grpc: bool,
+    limit: usize,
     charge: &Charge,
     period: Duration,
 ) -> Result<Vec<u8>, Status> {
@@ -92,7 +100,6 @@ async fn read(
     if body.is_end_stream() {
         return Ok(Vec::new());
     }
-    let limit = if is_grpc { GRPC_PREFIX_BYTES + MAX_REQUEST_BYTES } else { MAX_TEXT_BYTES };
     let too_large = || Status::out_of_range(format!("the request is over {limit} bytes"));
     // The length that gRPC-Web declares may be that of its base64.
     if body.size_hint().lower() > MAX_TEXT_BYTES as u64 {
@@ -141,7 +148,7 @@ async fn a_body_is_refused_for_its_size_its_fields_or_the_memory_in_use() {
     let (connection, _open) = crate::connections::Connections::new(1, MEMORY).admit().unwrap();
     let code = async |body: Vec<u8>, is_grpc| {
         let mut body = axum::body::Body::from(body).into_data_stream();
-        read(&mut body, is_grpc, &connection.transfer(), PROGRESS_PERIOD)
+        read(&mut body, is_grpc, max_bytes(is_grpc), &connection.transfer(), PROGRESS_PERIOD)
             .await
             .err()
             .map(|status| status.code())
@@ -170,7 +177,7 @@ async fn a_slow_body_is_read_to_its_end_and_one_that_trickles_is_refused() {
             (sent < 40).then(|| (Ok::<_, Status>(vec![b' '; chunk_bytes]), sent + 1))
         });
         let mut body = axum::body::Body::from_stream(chunks).into_data_stream();
-        let outcome = read(&mut body, false, &connection.transfer(), PERIOD).await;
+        let outcome = read(&mut body, false, MAX_TEXT_BYTES, &connection.transfer(), PERIOD).await;
         outcome.map(|bytes| bytes.len()).map_err(|status| status.code())
     };
     assert_eq!(over_four_periods(MIN_PROGRESS_BYTES).await, Ok(40 * MIN_PROGRESS_BYTES));

@@ -82,7 +82,7 @@ impl Gate {
     }
 
     pub async fn admit(&self, head: &mut Parts) -> Result<(), Status> {
-        if !OPEN_PATHS.contains(&head.uri.path()) {
+        if !is_open(head) {
             let outcome = self.bearer(&head.headers).await;
             self.checks.count(outcome.as_ref().map_or_else(Status::code, |_| Code::Ok));
             head.extensions.insert(outcome?);
@@ -138,6 +138,10 @@ impl Gate {
         }
         Ok(None)
     }
+}
+
+pub fn is_open(head: &Parts) -> bool {
+    OPEN_PATHS.contains(&head.uri.path())
 }
 
 fn token(headers: &HeaderMap) -> Option<&str> {
