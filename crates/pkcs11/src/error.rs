@@ -77,6 +77,7 @@ impl TokenError {
                 | RvError::TokenNotPresent
                 | RvError::SessionClosed
                 | RvError::SessionHandleInvalid
+                | RvError::UserNotLoggedIn
                 | RvError::KeyHandleInvalid
                 | RvError::ObjectHandleInvalid,
                 _,
@@ -99,4 +100,11 @@ pub(crate) fn describe(error: &Error) -> String {
         Error::LibraryLoading(cause) => cause.to_string(),
         other => other.to_string(),
     }
+}
+
+#[test]
+fn a_token_that_has_logged_its_user_out_is_reconnected_to() {
+    let failed = |code| Error::Pkcs11(code, cryptoki::context::Function::Sign).into();
+    assert!(matches!(failed(RvError::UserNotLoggedIn), TokenError::Lost(_)));
+    assert!(matches!(failed(RvError::MechanismInvalid), TokenError::Failed(_)));
 }
