@@ -92,8 +92,10 @@ impl Endorsement {
     fn from_maker(der: &[u8]) -> Result<Self, EnrolError> {
         let certificate = parse(der)?;
         let cloud = cloud_of(&certificate).and_then(|name| name.parse().ok());
+        // Some authorities, such as Intel's on-die ones, also certify keys outside a TPM.
+        let names_a_tpm = || tpm_and_maker(&certificate).is_some() || is_googles(&certificate);
         Self::new(certificate.public_key(), Source::Maker(der.into()), cloud)
-            .filter(|_| is_for(&certificate, ENDORSEMENT_PURPOSE).unwrap_or(true))
+            .filter(|_| is_for(&certificate, ENDORSEMENT_PURPOSE).unwrap_or_else(names_a_tpm))
             .ok_or(EnrolError::NotAnEndorsementKey)
     }
 
@@ -120,20 +122,30 @@ fn is_for(certificate: &X509Certificate, purpose: &str) -> Option<bool> {
     }
 }
 
+fn is_googles(certificate: &X509Certificate) -> bool {
+    certificate.extensions().iter().any(|it| it.oid.to_id_string() == GCE_INSTANCE)
+}
+
+/// The alternative name that describes a TPM, and the manufacturer in it.
+fn tpm_and_maker(certificate: &X509Certificate) -> Option<(String, Vec<u8>)> {
+    let names = &certificate.subject_alternative_name().ok()??.value.general_names;
+    names.iter().find_map(|name| {
+        let GeneralName::DirectoryName(tpm) = name else { return None };
+        let maker =
+            tpm.iter_attributes().find(|it| it.attr_type().to_id_string() == MANUFACTURER)?;
+        Some((tpm.to_string(), maker.attr_value().data.to_vec()))
+    })
+}
+
 fn cloud_of(certificate: &X509Certificate) -> Option<&'static str> {
-    if certificate.extensions().iter().any(|it| it.oid.to_id_string() == GCE_INSTANCE) {
+    if is_googles(certificate) {
         return Some("gcp");
     }
-    let names = &certificate.subject_alternative_name().ok()??.value.general_names;
-    let tpm = names.iter().find_map(|name| match name {
-        GeneralName::DirectoryName(name) => Some(name),
-        _ => None,
-    })?;
-    let maker = tpm.iter_attributes().find(|it| it.attr_type().to_id_string() == MANUFACTURER)?;
+    let (tpm, maker) = tpm_and_maker(certificate)?;
     // Pluton is a chip, and has the same manufacturer as Microsoft's virtual TPM.
     let is_pluton = format!("{} {tpm}", certificate.issuer()).to_lowercase().contains("pluton");
     // These spell GOOG, AMZN and MSFT.
-    match &maker.attr_value().data.to_ascii_lowercase()[..] {
+    match &maker.to_ascii_lowercase()[..] {
         b"id:474f4f47" => Some("gcp"),
         b"id:414d5a4e" => Some("aws"),
         b"id:4d534654" if !is_pluton => Some("azure"),

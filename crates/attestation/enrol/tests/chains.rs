@@ -104,8 +104,8 @@ fn a_long_chain_is_followed_and_a_loop_is_not() {
 }
 
 #[test]
-fn a_makers_certificate_for_another_purpose_is_no_endorsement() {
-    for extension in [FOR_WEB_SERVERS, AUTHORITY] {
+fn a_makers_certificate_for_another_purpose_or_for_none_is_no_endorsement() {
+    for extension in [FOR_WEB_SERVERS, AUTHORITY, NO_AUTHORITY] {
         let parsed = Endorsement::from_certificates(&endorsement(1, true, extension));
         assert!(matches!(parsed, Err(EnrolError::NotAnEndorsementKey)));
     }
