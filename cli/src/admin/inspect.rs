@@ -19,8 +19,8 @@ use super::read_file;
 use crate::exit::Mismatch;
 use crate::output;
 
-/// A report becomes a pod's termination message, which holds 4,096 bytes. The rest is for Keylime's key.
-const MAX_REPORT_BYTES: usize = 3399;
+/// A report becomes a pod's termination message, which holds 4,096 bytes.
+const MAX_REPORT_BYTES: usize = 3999;
 const MAX_REPORTED_DETAILS: usize = 4;
 const FIRMWARE_PCRS: std::ops::Range<u8> = 0..8;
 
@@ -44,10 +44,13 @@ pub struct Arguments {
 }
 
 /// A file for `quoth platform add`.
+#[derive(Clone)]
 struct Listing {
     findings: Vec<Finding>,
     /// The last lines, one for each PCR.
     values: Vec<String>,
+    not_covered: Vec<&'static str>,
+    lacks_event_log: bool,
 }
 
 pub fn run(arguments: Arguments) -> Result<()> {
@@ -135,8 +138,8 @@ fn report(
     pcrs: &BTreeMap<u8, Digest>,
     full: &Listing,
 ) -> Result<String> {
-    let values = full.values.iter().filter(|line| !line.starts_with('#')).cloned().collect();
-    let mut short = Listing { findings: full.findings.clone(), values };
+    let mut short = full.clone();
+    short.values.retain(|line| !line.starts_with('#'));
     short.findings.iter_mut().for_each(|it| it.details.truncate(MAX_REPORTED_DETAILS));
     loop {
         let mut report = json!({
@@ -145,12 +148,15 @@ fn report(
             "ek_certificate_sha256": certificate,
             "sha256_pcrs": pcrs,
             "boot": short.text() + "\n",
+            "not_covered": full.not_covered,
+            "lacks_event_log": full.lacks_event_log,
         });
-        if output::json(&report).len() <= MAX_REPORT_BYTES {
-            if let Some(key) = keylime_key {
-                report["keylime_key"] = BASE64_STANDARD.encode(key).into();
-            }
-            return Ok(output::json(&report));
+        if let Some(key) = &keylime_key {
+            report["keylime_key"] = BASE64_STANDARD.encode(key).into();
+        }
+        let text = output::json(&report);
+        if text.len() <= MAX_REPORT_BYTES {
+            return Ok(text);
         }
         let details =
             short.findings.iter_mut().map(|it| &mut it.details).filter(|it| !it.is_empty());
@@ -167,13 +173,15 @@ fn report(
 
 impl Listing {
     fn new(heading: Vec<Finding>, boot: &Evidence, other: Option<&EventLog>) -> Self {
-        let Explanation { findings, pinned } = explain(boot, other);
+        let Explanation { findings, pinned, not_covered, lacks_event_log } = explain(boot, other);
         let line = |(index, value)| {
             format!("{}{index}={value}", if pinned.contains(index) { "" } else { "# " })
         };
         Self {
             findings: [heading, findings].concat(),
             values: boot.pcrs().iter().map(line).collect(),
+            not_covered,
+            lacks_event_log,
         }
     }
 

@@ -15,27 +15,25 @@ pub enum Verified {
 
 /// Knows the arguments of systemd, Flatcar and composefs, and the kernel's own dm-verity tables.
 pub fn verified(command_line: &str) -> Option<Verified> {
-    // A table is one argument with spaces in it, and its quotes differ from loader to loader.
-    let words: Vec<_> = command_line.split([' ', '\t', '"', '\'']).collect();
+    let arguments = split(command_line);
+    let words: Vec<_> = arguments.iter().map(String::as_str).collect();
     let value = |name: &str| words.iter().rev().find_map(|word| word.strip_prefix(name));
     let has_hash = |name| value(name).is_some_and(is_hash);
     let is_off = |name| matches!(value(name), Some("0" | "no" | "false" | "off"));
     let systemd_checks = !is_off("systemd.verity=") && !is_off("rd.systemd.verity=");
     let is_lax = words.iter().any(|it| it.replace('-', "_").contains("ignore_corruption"));
 
-    let mapped =
-        value("root=").map(|it| it.starts_with("/dev/dm-") || it.starts_with("/dev/mapper/"));
-    let table_has_hash = words.contains(&"verity")
-        && (has_hash("root_hexdigest=")
-            || words.windows(2).any(|pair| pair[0].starts_with("sha") && is_hash(pair[1])));
+    let root = value("root=");
     // A question mark before a composefs digest makes the check optional.
     let composefs = value("composefs.digest=").filter(|it| !it.starts_with('?'));
     let composefs = composefs.and_then(|it| it.rsplit(':').next()).or(value("composefs="));
 
     if is_lax {
         None
-    } else if (table_has_hash && mapped == Some(true))
-        || (systemd_checks && has_hash("roothash=") && mapped != Some(false))
+    } else if root.is_some_and(|root| is_verified_table(&words, root))
+        || (systemd_checks
+            && has_hash("roothash=")
+            && root.is_none_or(|it| it == "/dev/mapper/root"))
         || composefs.is_some_and(is_hash)
     {
         Some(Verified::Root)
@@ -43,6 +41,43 @@ pub fn verified(command_line: &str) -> Option<Verified> {
         let usr = (systemd_checks && has_hash("usrhash=")) || has_hash("verity.usrhash=");
         usr.then_some(Verified::Usr)
     }
+}
+
+/// Double quotes keep an argument's spaces, and where they go differs from loader to loader.
+fn split(command_line: &str) -> Vec<String> {
+    let mut is_quoted = false;
+    let arguments = command_line.split(|c| {
+        is_quoted ^= c == '"';
+        !is_quoted && matches!(c, ' ' | '\t')
+    });
+    arguments.map(|it| it.replace(['"', '\''], "")).collect()
+}
+
+/// Whether the kernel makes the device `root` from a table that is one dm-verity target with a hash.
+fn is_verified_table(arguments: &[&str], root: &str) -> bool {
+    let settings = arguments.iter().filter_map(|it| it.split_once('='));
+    let tables = settings.filter(|it| matches!(it.0, "dm-mod.create" | "dm_mod.create" | "dm"));
+    let [(option, devices)] = tables.collect::<Vec<_>>()[..] else { return false };
+    let is_alone = !devices.contains(';');
+    let mut devices = devices.split(';').map(|it| it.split(',').collect::<Vec<_>>());
+    devices.any(|fields| {
+        let (name, minor, target) = match (option, &fields[..]) {
+            // ChromeOS may write the number of devices before the name.
+            ("dm", &[head, target]) => {
+                (head.trim_start_matches("1 ").split(' ').next().unwrap_or_default(), "", target)
+            }
+            (_, &[name, _uuid, minor, _flags, target]) if option != "dm" => (name, minor, target),
+            _ => return false,
+        };
+        let words: Vec<_> = target.split_whitespace().collect();
+        let has_hash = words.windows(2).any(|pair| {
+            (pair[0].starts_with("sha") && is_hash(pair[1]))
+                || pair[1].strip_prefix("root_hexdigest=").is_some_and(is_hash)
+        });
+        let is_root = root.strip_prefix("/dev/mapper/") == Some(name.trim())
+            || (root == "/dev/dm-0" && is_alone && matches!(minor, "" | "0"));
+        is_root && words.get(2) == Some(&"verity") && has_hash
+    })
 }
 
 pub fn names_a_machine(text: &str) -> bool {
@@ -66,12 +101,25 @@ fn is_hash(text: &str) -> bool {
 fn only_a_hash_that_is_enforced_on_the_root_counts() {
     use Verified::{Root, Usr};
     let table = "root,,,ro,0 8 verity 1 /dev/a /dev/b 4096 4096 1 1 sha256 HASH 00";
+    let plain = "plain,,,rw,0 8 linear /dev/c 0";
     for (line, expected) in [
         ("ro roothash=HASH", Some(Root)),
         ("roothash=HASH root=/dev/sda1", None),
         ("roothash=HASH rd.systemd.verity=no", None),
         ("roothash=HASH systemd.verity_root_options=ignore-corruption", None),
         ("roothash=abcd", None),
+        ("roothash=HASH root=/dev/mapper/root", Some(Root)),
+        ("roothash=HASH root=/dev/mapper/vg-plain", None),
+        ("roothash=HASH root=/dev/dm-0", None),
+        (&format!("root=/dev/mapper/root \"dm-mod.create={table}\""), Some(Root)),
+        (&format!("root=/dev/mapper/other dm-mod.create=\"{table}\""), None),
+        (&format!("root=/dev/dm-1 dm-mod.create=\"{table}\""), None),
+        (&format!("root=/dev/dm-0 dm-mod.create=\"{}\"", table.replace(",,,", ",,1,")), None),
+        (&format!("root=/dev/dm-0 dm-mod.create=\"{plain};{table}\""), None),
+        (&format!("root=/dev/mapper/plain dm-mod.create=\"{plain};{table}\""), None),
+        (&format!("root=/dev/mapper/root dm-mod.create=\"{plain};{table}\""), Some(Root)),
+        (&format!("root=/dev/dm-0 dm-mod.create=\"{table},8 8 linear /dev/c 0\""), None),
+        (&format!("root=/dev/dm-0 dm-mod.create=\"{table}\" dm-mod.create=\"{plain}\""), None),
         (&format!("root=/dev/dm-0 dm-mod.create=\"{table}\""), Some(Root)),
         (&format!("root=/dev/dm-0 dm-mod.create=\"{table}\" root=/dev/sda1"), None),
         ("root=/dev/dm-0 dm=\"1 vroot none ro 1,0 8 verity root_hexdigest=HASH\"", Some(Root)),

@@ -4,10 +4,14 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use quoth_merkle_commit::Digest;
 
+use crate::prediction::BOOT_MARKS;
 use crate::{Event, EventLog};
 
 /// The PCRs that an attester quotes by default.
 const USUAL_PCRS: [u8; 10] = [0, 2, 4, 7, 8, 9, 11, 12, 13, 14];
+/// What else firmware may put in PCR 4: the note that a program has returned, and an error's separator.
+const OTHER_MARKS: [&[u8]; 3] =
+    [b"Returning from EFI Application from Boot Option", &[0xff; 4], &[1, 0, 0, 0]];
 
 /// What is known about one boot.
 pub struct Evidence<'a> {
@@ -52,19 +56,38 @@ impl<'a> Evidence<'a> {
         self.pcrs.get(&pcr).is_some_and(|value| value.0 != [0; 32])
     }
 
-    /// A PCR's events with their places in the log, or none if they do not give its value.
-    pub(crate) fn placed(&self, pcr: u8) -> impl Iterator<Item = (usize, &'a Event<'a>)> {
-        let log = self.log.filter(|_| self.explains(pcr));
-        let all = log.map_or(&[][..], EventLog::all);
-        all.iter().enumerate().filter(move |(_, event)| event.pcr == u32::from(pcr))
-    }
-
+    /// A PCR's events, or none if they do not give its value. Nothing vouches for the order of two
+    /// events in different PCRs.
     pub(crate) fn events(&self, pcr: u8) -> impl Iterator<Item = &'a Event<'a>> {
-        self.placed(pcr).map(|(_, event)| event)
+        let log = self.log.filter(|_| self.explains(pcr));
+        log.map_or(&[][..], EventLog::all).iter().filter(move |event| event.pcr == u32::from(pcr))
     }
 
-    /// The programs that the firmware measured. Its notes and separators are their own hashes.
-    pub(crate) fn programs(&self) -> impl Iterator<Item = (usize, &'a Event<'a>)> {
-        self.placed(4).filter(|(_, event)| !event.is_of_its_words())
+    /// The programs that the firmware measured. Its marks are known by their digests, since a log
+    /// may garble their descriptions. Any other note is the hash of its own words.
+    pub(crate) fn programs(&self) -> impl Iterator<Item = &'a Event<'a>> {
+        let marks: Vec<_> = BOOT_MARKS.into_iter().chain(OTHER_MARKS).map(Digest::of).collect();
+        self.events(4).filter(move |it| !marks.contains(&it.digest) && !it.is_of_its_words())
+    }
+
+    /// Secure Boot's state in words. Only "on" means that every program was checked.
+    pub(crate) fn secure_boot(&self) -> &'static str {
+        let variable = |events: &mut dyn Iterator<Item = &Event>, wanted: &str| {
+            let mut variables = events.filter_map(Event::variable);
+            variables.find(|(name, _)| name == wanted).map(|(_, value)| value == [1])
+        };
+        // Any program may have measured what follows the separator.
+        let mut firmware = self.events(7).take_while(|event| event.digest != Digest::of(&[0; 4]));
+        match variable(&mut firmware, "SecureBoot") {
+            None => "not known",
+            Some(false) => "off",
+            Some(true) if variable(&mut self.events(7), "MokSBState") == Some(true) => {
+                "on, but shim is set to check nothing"
+            }
+            Some(true) if !self.events(7).all(Event::is_of_its_words) => {
+                "on, but an event that cannot be read may have set shim to check nothing"
+            }
+            Some(true) => "on",
+        }
     }
 }

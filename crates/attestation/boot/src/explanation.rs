@@ -2,13 +2,14 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use quoth_merkle_commit::Digest;
-
 use crate::command_line::{Verified, verified};
 use crate::comparison::differences;
 use crate::loader::{Part, Started};
 use crate::variation::{OPTIONAL_PCRS, reasons};
 use crate::{Event, EventLog, Evidence};
+
+/// The parts of a boot, as [`Explanation::not_covered`] names them.
+const PARTS: [&str; 4] = ["kernel", "initramfs", "command line", "root filesystem"];
 
 /// The outcome of [`explain`].
 pub struct Explanation {
@@ -16,6 +17,11 @@ pub struct Explanation {
     pub findings: Vec<Finding>,
     /// The PCRs that the platform should pin.
     pub pinned: BTreeSet<u8>,
+    /// Which of "kernel", "initramfs", "command line" and "root filesystem" those PCRs are not known
+    /// to cover.
+    pub not_covered: Vec<&'static str>,
+    /// Whether a PCR that is not blank was left out for want of a log that explains anything.
+    pub lacks_event_log: bool,
 }
 
 /// One fact about a boot.
@@ -55,19 +61,24 @@ pub fn explain(boot: &Evidence, other: Option<&EventLog>) -> Explanation {
         }
     }
     // Without Secure Boot, GRUB runs any module on the disk, and only PCR 9 shows which.
-    if root.is_some() && boot.is_used(8) && boot.is_used(9) && secure_boot(boot) != "on" {
+    if root.is_some() && boot.is_used(8) && boot.is_used(9) && boot.secure_boot() != "on" {
         pinned.insert(9);
     }
 
     let mut findings = Vec::from_iter(unexplained(boot));
     if boot.has_log() {
         findings
-            .extend([chain(boot), Finding::note(format!("Secure Boot: {}", secure_boot(boot)))]);
+            .extend([chain(boot), Finding::note(format!("Secure Boot: {}", boot.secure_boot()))]);
     }
-    findings.extend(match &started {
-        Some(started) => coverage(started, root, &pinned),
-        None => vec![unknown_coverage(boot)],
-    });
+    let mut not_covered = PARTS.to_vec();
+    if let Some(started) = &started {
+        let verdicts = coverage(started, root, &pinned);
+        let gaps = PARTS.into_iter().zip(&verdicts).filter(|(_, verdict)| verdict.is_warning);
+        not_covered = gaps.map(|(part, _)| part).collect();
+        findings.extend(verdicts);
+    } else {
+        findings.push(unknown_coverage(boot));
+    }
     findings.extend(varying.iter().map(|(pcr, reasons)| match pinned.contains(pcr) {
         true => Finding::warning(format!(
             "PCR {pcr} is pinned for the sake of the root hash, but may vary: {reasons}"
@@ -75,7 +86,10 @@ pub fn explain(boot: &Evidence, other: Option<&EventLog>) -> Explanation {
         false => Finding::note(format!("PCR {pcr} is not pinned: {reasons}")),
     }));
     findings.extend(differences.into_iter().flat_map(|it| comparison(it, &pinned)));
-    Explanation { findings, pinned }
+    let used = || boot.pcrs().keys().copied().filter(|&pcr| boot.is_used(pcr));
+    let lacks_event_log =
+        !used().any(|pcr| boot.explains(pcr)) && used().any(|pcr| !pinned.contains(&pcr));
+    Explanation { findings, pinned, not_covered, lacks_event_log }
 }
 
 impl Finding {
@@ -109,7 +123,7 @@ fn unexplained(boot: &Evidence) -> Option<Finding> {
 }
 
 fn chain(boot: &Evidence) -> Finding {
-    let line = |(_, program): (_, &Event)| {
+    let line = |program: &Event| {
         format!("{} {}", program.digest, program.label().as_deref().unwrap_or("(no name)"))
     };
     match boot.programs().count() {
@@ -119,27 +133,11 @@ fn chain(boot: &Evidence) -> Finding {
     }
 }
 
-fn secure_boot(boot: &Evidence) -> &'static str {
-    let variable = |events: &mut dyn Iterator<Item = &Event>, wanted: &str| {
-        let mut variables = events.filter_map(Event::variable);
-        variables.find(|(name, _)| name == wanted).map(|(_, value)| value == [1])
-    };
-    // Any program may have measured what follows the separator.
-    let mut firmware = boot.events(7).take_while(|event| event.digest != Digest::of(&[0; 4]));
-    match variable(&mut firmware, "SecureBoot") {
-        None => "not known",
-        Some(false) => "off",
-        Some(true) if variable(&mut boot.events(7), "MokSBState") == Some(true) => {
-            "on, but shim is set to check nothing"
-        }
-        Some(true) => "on",
-    }
-}
-
 fn covering(part: &Part, pinned: &BTreeSet<u8>) -> Option<u8> {
     part.pcrs.iter().copied().find(|pcr| pinned.contains(pcr))
 }
 
+/// Starts with one verdict for each of `PARTS`.
 fn coverage(started: &Started, root: Option<Verified>, pinned: &BTreeSet<u8>) -> Vec<Finding> {
     let verdict = |(name, part): (&str, &Part)| {
         let finding = match (covering(part, pinned), part.pcrs.first()) {
@@ -157,6 +155,9 @@ fn coverage(started: &Started, root: Option<Verified>, pinned: &BTreeSet<u8>) ->
     let mut findings: Vec<_> = names.into_iter().zip(started.parts()).map(verdict).collect();
     let is_enforced = !findings.iter().any(|finding| finding.is_warning);
     let root = match root {
+        Some(_) if !started.is_line_whole => {
+            Err("not known, since the log does not show the whole command line")
+        }
         Some(Verified::Root) if is_enforced => Ok("covered by the root hash on the command line"),
         Some(Verified::Usr) if is_enforced => Err("NOT covered, except for /usr, which has a hash"),
         Some(_) => Err("NOT covered, since what enforces its hash is not"),

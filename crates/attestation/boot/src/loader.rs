@@ -16,6 +16,8 @@ pub struct Started {
     pub kernel: Part,
     pub initramfs: Part,
     pub command_line: Part,
+    /// Whether the command line's text is known to be all of it.
+    pub is_line_whole: bool,
 }
 
 impl Started {
@@ -36,26 +38,26 @@ impl Started {
             kernel: Part { text: None, pcrs: &[11] },
             initramfs: Part { text: None, pcrs: if has(".initrd") { &[11] } else { &[9] } },
             command_line: Part { text: given_to_systemd(boot), pcrs: &[12] },
+            is_line_whole: is_all_text(boot) && !has(".cmdline"),
         })
     }
 
     fn by_grub(boot: &Evidence) -> Option<Self> {
         // Any event that cannot be read might have loaded another kernel.
-        let texts = boot.placed(8).map(|(place, event)| Some((place, event.text()?)));
-        let texts: Vec<_> = texts.collect::<Option<_>>()?;
-        let last = texts.iter().rposition(|(_, text)| arguments(text, "linux").is_some())?;
-        let ((loaded_at, command), later) = texts[last..].split_first()?;
+        let texts: Vec<_> = boot.events(8).map(Event::text).collect::<Option<_>>()?;
+        let last = texts.iter().rposition(|text| arguments(text, "linux").is_some())?;
+        let (command, later) = texts[last..].split_first()?;
         let given = arguments(command, "linux")?;
         let path = given.split(' ').next()?;
         // GRUB next measures the line as the kernel gets it, with its quotes.
-        let line = later.first().and_then(|(_, text)| text.strip_prefix(path));
+        let line = later.first().and_then(|text| text.strip_prefix(path));
         let line = line.unwrap_or(&given[path.len()..]).trim();
-        let initramfs = later.iter().rev().find_map(|(_, text)| arguments(text, "initrd"));
+        let initramfs = later.iter().rev().find_map(|text| arguments(text, "initrd"));
 
-        // PCR 4 has the kernel only if shim checked it, or the firmware loaded it. It then follows
-        // GRUB, and shim too if that has used PCR 14.
-        let mut after_loaders = boot.programs().skip(1 + usize::from(boot.is_used(14)));
-        let is_a_program = after_loaders.any(|(place, _)| place > *loaded_at);
+        // Only Secure Boot makes GRUB have shim or the firmware check the kernel, which measures it.
+        // It is then a program besides GRUB, and besides shim if that has used PCR 14.
+        let loaders = 1 + usize::from(boot.is_used(14));
+        let is_a_program = boot.secure_boot() == "on" && boot.programs().count() > loaders;
         Some(Self {
             kernel: Part {
                 text: Some(path.into()),
@@ -66,17 +68,20 @@ impl Started {
                 None => Part { text: Some("none was loaded".into()), pcrs: &[8, 9] },
             },
             command_line: Part { text: Some(line.into()), pcrs: &[8] },
+            is_line_whole: true,
         })
     }
 
     /// The firmware loads the kernel, which measures its own initramfs if it is new enough.
     fn by_systemd_boot(boot: &Evidence) -> Option<Self> {
-        // With a unified kernel image, PCR 12 may hold only a part of the command line.
-        let text = given_to_systemd(boot).filter(|_| !boot.is_used(11))?;
+        // With a unified kernel image, PCR 12 may hold only a part of the command line. With PCR 8
+        // in use, GRUB may have come next.
+        let text = given_to_systemd(boot).filter(|_| !boot.is_used(11) && !boot.is_used(8))?;
         Some(Self {
             kernel: Part { text: None, pcrs: &[4] },
             initramfs: Part { text: None, pcrs: if boot.is_used(9) { &[9] } else { &[] } },
             command_line: Part { text: Some(text), pcrs: &[12] },
+            is_line_whole: is_all_text(boot),
         })
     }
 }
@@ -92,4 +97,9 @@ fn given_to_systemd(boot: &Evidence) -> Option<String> {
     // systemd-boot and the stub may both measure the same line.
     texts.dedup();
     (!texts.is_empty()).then(|| texts.join(" "))
+}
+
+/// An event in PCR 12 that cannot be read might be a part of the command line.
+fn is_all_text(boot: &Evidence) -> bool {
+    boot.events(12).all(|event| event.text().is_some())
 }

@@ -21,7 +21,7 @@ pub const SEALED_PCRS: [(u8, &str); 8] = [
 ];
 
 /// All that firmware puts in PCR 4 on a direct boot, other than programs.
-const BOOT_MARKS: [&[u8]; 2] = [b"Calling EFI Application from Boot Option", &[0; 4]];
+pub const BOOT_MARKS: [&[u8]; 2] = [b"Calling EFI Application from Boot Option", &[0; 4]];
 
 /// One PCR after a boot.
 pub struct Pcr {

@@ -18,8 +18,9 @@ use crate::support::{Dev, Finished, program};
 
 const OURS: &str = "--ek-roots maker.pem";
 const FOR_ENDORSEMENT: &str = "extendedKeyUsage = 2.23.133.8.1";
-const SIGNS: &str = "fixedtpm|fixedparent|sensitivedataorigin|userwithauth|restricted|sign|noda";
-const KEYLIME_KEY: &str = "0x81018052";
+pub const SIGNS: &str =
+    "fixedtpm|fixedparent|sensitivedataorigin|userwithauth|restricted|sign|noda";
+pub const KEYLIME_KEY: &str = "0x81018052";
 
 /// A node whose TPM has lost its certificates, and a maker that can issue others.
 struct Bench {
@@ -107,7 +108,7 @@ fn hash(bytes: &[u8]) -> String {
     Digest::of(bytes).to_string()
 }
 
-fn persist(dev: &Dev, handle: &str, attributes: &str) {
+pub fn persist(dev: &Dev, handle: &str, attributes: &str) {
     dev.tpm2(&format!("createprimary -C e -G rsa2048:rsassa-sha256:null -a {attributes} -c key"));
     dev.tpm2(&format!("evictcontrol -c key {handle}"));
 }
@@ -229,6 +230,7 @@ fn a_bare_key_from_a_cloud_names_the_tpm_and_marks_the_node() {
         "another TPM",
     );
     bench.refuses("--ek-public ek.pem", 2, "--cloud");
+    bench.refuses("--ek-public ek.pem --cloud aws --ek-certificate maker.pem", 2, "cannot be used");
     bench.refuses("--ek-public ek.pem --cloud mine", 2, "aws, gcp");
     bench.refuses("--ek-public maker.pem --cloud aws", 2, "maker.pem: it is not one RSA");
 }
@@ -243,13 +245,14 @@ fn a_certificate_says_whether_its_tpm_is_a_clouds() {
             "subjectAltName = dirName:tpm\n[tpm]\n0.2.23.133.2.1 = id:{maker}\n0.2.23.133.2.2 = {model}"
         )
     };
+    // The chips come first, since a renewal keeps a cloud's mark.
     for (extensions, cloud) in [
-        (made_by("GOOG", "vTPM"), Some("gcp")),
-        ("1.3.6.1.4.1.11129.2.1.21 = DER:3000".into(), Some("gcp")),
-        (made_by("AMZN", "NitroTPM"), Some("aws")),
-        (made_by("MSFT", "vTPM"), Some("azure")),
         (made_by("MSFT", "Pluton.TPM.A"), None),
         (made_by("NTC\0", "NPCT75x"), None),
+        (made_by("GOOG", "vTPM"), Some("gcp")),
+        (made_by("AMZN", "NitroTPM"), Some("aws")),
+        ("1.3.6.1.4.1.11129.2.1.21 = DER:3000".into(), Some("gcp")),
+        (made_by("MSFT", "vTPM"), Some("azure")),
     ] {
         bench.certify("ek", &extensions);
         let entry = bench.enroll(&format!("{OURS} --ek-certificate ek.crt"));

@@ -4,10 +4,11 @@ use std::fs::File;
 use std::path::Path;
 use std::process::Command;
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
-use super::{Boot, LOADER, assert_says, pinned, utf16};
+use super::{Boot, LOADER, SEPARATOR, VARIABLE, assert_says, pinned, utf16};
 use crate::support::{Dev, Finished};
+use crate::trust::endorsements::{KEYLIME_KEY, SIGNS, persist};
 use crate::trust::site::{MAKER, Site, extend};
 
 const ALL: [u8; 10] = [0, 2, 4, 7, 8, 9, 11, 12, 13, 14];
@@ -19,6 +20,13 @@ fn without(left_out: &[u8]) -> Vec<u8> {
 fn offline(site: &Site, boot: &Boot) -> String {
     site.write("saved.log", boot.log());
     site.exits("node inspect saved.log", 0, "UNVERIFIED")
+}
+
+/// The report's `not_covered` and `lacks_event_log`.
+fn gaps(site: &Site) -> Value {
+    site.ok(&format!("node inspect attester {MAKER} --report report"));
+    let report: Value = serde_json::from_slice(&site.read("report")).unwrap();
+    json!([report["not_covered"], report["lacks_event_log"]])
 }
 
 #[test]
@@ -119,6 +127,61 @@ fn what_covers_a_verified_root_stays_pinned() {
 }
 
 #[test]
+fn a_log_cannot_make_pcr_4_cover_a_kernel_by_its_order_or_its_descriptions() {
+    let site = Site::new();
+    let linux = |secure_boot| {
+        let loaders = Boot::firmware(secure_boot).program("shim").program("grub");
+        loaders.with(14, LOADER, b"keys", b"MokList\0").grub_says("grub_cmd", "linux /vmlinuz ro")
+    };
+    let note = b"Calling EFI Application from Boot Option";
+    for (boot, programs, pcr) in [
+        (linux(true).program("kernel"), 3, 4),
+        // A tool that ran before GRUB is moved to after its command.
+        (linux(false).program("tool"), 3, 9),
+        (linux(true).with(4, LOADER, note, b"?").with(4, SEPARATOR, &[0; 4], b"?"), 2, 9),
+        (linux(true).with(7, VARIABLE, b"MokSBState", b"?").program("tool"), 3, 9),
+    ] {
+        let said = [format!("Boot chain: {programs} in"), format!("Kernel: covered by PCR {pcr}")];
+        assert_says(&offline(&site, &boot), &[&said[0], &said[1]]);
+    }
+}
+
+#[test]
+fn a_root_hash_counts_only_on_a_command_line_that_is_shown_whole() {
+    let (site, line) = (Site::new(), utf16(&format!("roothash={}\0", "ab".repeat(32))));
+    let boot = Boot::firmware(true).program("kernel").with(9, LOADER, b"initrd", b"initrd\0");
+    let boot = boot.with(12, LOADER, &line, &line);
+    assert_says(&offline(&site, &boot), &["Root filesystem: covered"]);
+    for partial in [
+        boot.with(12, LOADER, &utf16("root=/dev/sda1\0"), b"?"),
+        Boot::unified_image().with(12, LOADER, &line, &line),
+    ] {
+        assert_says(&offline(&site, &partial), &["Root filesystem: not known"]);
+    }
+}
+
+#[test]
+fn a_report_names_what_is_not_covered_and_whether_a_log_would_have_helped() {
+    let (site, dev) = (Site::new(), Dev::start(&[]));
+    let all = ["kernel", "initramfs", "command line", "root filesystem"];
+    let verified = format!("roothash={}", "ab".repeat(32));
+    for (boot, not_covered, needs_a_log) in [
+        (Boot::grub("saved", "kernel", &verified), &all[4..], true),
+        (Boot::grub("saved", "kernel", "ro"), &all[1..], true),
+        (Boot::firmware(true), &all[..], false),
+    ] {
+        let node = boot.run(&site, &dev);
+        assert_eq!(gaps(&site), json!([not_covered, false]));
+        drop(node);
+        site.write("another.log", Boot::default().program("another").log());
+        for log in ["missing", "people.csv", "another.log"] {
+            let _node = site.start_node(&dev, &format!("{} --event-log {log}", dev.tcti()));
+            assert_eq!(gaps(&site), json!([all, needs_a_log]), "{log}");
+        }
+    }
+}
+
+#[test]
 fn a_comparison_names_the_events_that_differ_and_unpins_their_pcrs() {
     let site = Site::new();
     let given = |line: &str| {
@@ -182,12 +245,13 @@ fn a_nodes_words_stay_text_and_its_report_stays_short() {
     let (site, dev) = (Site::new(), Dev::start(&[]));
     let line = format!("ro\n5={:064x}\r\x1b[2J\u{202e} {}", 1, "\"".repeat(4000));
     let _node = Boot::grub("saved", "kernel", &line).run(&site, &dev);
+    persist(&dev, KEYLIME_KEY, SIGNS);
     site.write("report", "x".repeat(5000));
     let listing = site.ok(&format!("node inspect attester {MAKER} --report report"));
     assert_eq!(pinned(&listing), without(&[8, 9]));
     assert!(listing.chars().all(|it| matches!(it, '\n' | ' '..='~')), "{listing:?}");
 
-    assert!(site.read("report").len() < 3400);
+    assert!(site.read("report").len() < 4000);
     let report: Value = serde_json::from_slice(&site.read("report")).unwrap();
     let text = |name: &str| report[name].as_str().unwrap();
     let heading = format!(
@@ -197,6 +261,7 @@ fn a_nodes_words_stay_text_and_its_report_stays_short() {
     );
     assert!(listing.starts_with(&heading) && text("boot").starts_with(&heading));
     assert_eq!(report["format"], 1);
+    assert!(!text("keylime_key").is_empty());
     assert_eq!(report["sha256_pcrs"].as_object().unwrap().len(), ALL.len());
     assert_says(text("boot"), &["Kernel: covered by PCR 4\n#   /vmlinuz", "PCR 9 is not pinned"]);
 
