@@ -4,12 +4,11 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use anyhow::{Result, anyhow, ensure};
-use quoth_boot::{EventLog, Image, Pcr, SEALED_PCRS, predict};
+use quoth_boot::{EventLog, Image, Pcr, SEALED_PCRS, differing, predict};
 use quoth_client::Config;
 use quoth_merkle_commit::Name;
 use quoth_merkle_commit::io::now;
 
-use super::platform::differing;
 use super::read_file;
 use crate::exit::Mismatch;
 use crate::output;

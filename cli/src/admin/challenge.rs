@@ -31,7 +31,7 @@ pub struct Challenge {
     #[arg(long, value_name = "FILE")]
     ek_certificate: Option<PathBuf>,
     /// The endorsement key as the cloud's API gives it, in PEM, DER or base64. It needs no certificate.
-    #[arg(long, value_name = "FILE", requires = "cloud")]
+    #[arg(long, value_name = "FILE", requires = "cloud", conflicts_with = "ek_certificate")]
     ek_public: Option<PathBuf>,
     /// The cloud that runs the TPM. The log will say so.
     #[arg(long, value_parser = PossibleValuesParser::new(["aws", "gcp"]).try_map(Name::try_from))]

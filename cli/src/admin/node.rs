@@ -3,10 +3,10 @@
 use std::fs;
 use std::path::PathBuf;
 
-use anyhow::{Context, Result, anyhow, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use base64::prelude::*;
 use quoth_client::Config;
-use quoth_enrol::Enrolment;
+use quoth_enrol::{EnrolError, Enrolment};
 use quoth_merkle_commit::io::{Draft, now};
 use quoth_merkle_commit::log::{
     Lapse, Level, Listing, Node, PublicKey, Registry, Statement, Subject,
@@ -16,12 +16,14 @@ use serde_json::json;
 
 use super::challenge::Challenge;
 use super::options::{Lifetime, Signer, SignerRole};
-use super::{inspect, platform, text};
+use super::{inspect, text};
 use crate::output;
 use crate::publisher::{append, writable_log};
 
 /// Stands for the hash of a TPM in an entry whose signer does not vouch for any.
 const NO_TPM: Digest = Digest([0; 32]);
+/// A retirement's expiry lies this far back, so that a client whose clock is behind refuses too.
+const BACKDATING_SECONDS: u64 = 24 * 3600;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -70,17 +72,18 @@ fn enroll(config: &Config, arguments: Enroll) -> Result<()> {
     let Enroll { challenge, name, platform: platforms, report, lifetime, signer } = arguments;
     let (key, registry) =
         (signer.key(config, SignerRole::Platform)?, writable_log(config)?.registry()?);
-    let boots = platforms.iter().map(|name| match registry.platform(name, now()) {
-        Ok(listed) if challenge.any_tpm && listed.entry.level > Level::Dev => {
-            Err(anyhow!("--any-tpm is for level dev, and the platform {name} is above it"))
+    for name in &platforms {
+        match registry.platform(name, now()) {
+            Ok(listed) => ensure!(
+                !challenge.any_tpm || listed.entry.level == Level::Dev,
+                "--any-tpm is for level dev, and the platform {name} is above it"
+            ),
+            Err(Lapse::Unlisted) => bail!(
+                "the platform {name} is not in the log; add it with `quoth platform add {name}`"
+            ),
+            Err(lapse) => bail!("the platform {name} {lapse}"),
         }
-        Ok(listed) => Ok((name, listed.entry)),
-        Err(Lapse::Unlisted) => Err(anyhow!(
-            "the platform {name} is not in the log; add it with `quoth platform add {name}`"
-        )),
-        Err(lapse) => Err(anyhow!("the platform {name} {lapse}")),
-    });
-    let boots = boots.collect::<Result<Vec<_>>>()?;
+    }
     let (known, is_named) = (tpm_of(&registry, &name, key.public()), challenge.names_its_tpm()?);
     // Whoever can redirect the connection could otherwise have a genuine TPM of their own enrolled.
     ensure!(
@@ -90,9 +93,17 @@ fn enroll(config: &Config, arguments: Enroll) -> Result<()> {
 
     let Enrolment { key_name, attestation_key, endorsement, sha256_pcrs, .. } =
         challenge.run(known.filter(|_| !is_named))?;
-    let booted = platform::booted(&boots, &sha256_pcrs)?;
+    let (booted, _) = quoth_boot::booted(&platforms, &registry, &sha256_pcrs, now())
+        .map_err(EnrolError::UnknownBoot)?;
     let (subject, expires_at) = (Subject::Node(key_name), lifetime.expires_at());
-    let (ek_certificate_sha256, cloud) = (endorsement.sha256(), endorsement.cloud);
+    let ek_certificate_sha256 = endorsement.sha256();
+    // Who runs a TPM does not change, so a renewal need not say it again.
+    let cloud = endorsement.cloud.or_else(|| {
+        let mut same_tpm = entries_of(&registry, &name, now()).filter(|(listing, node)| {
+            *listing.subject == subject || node.ek_certificate_sha256 == ek_certificate_sha256
+        });
+        same_tpm.find_map(|(_, node)| node.cloud.clone())
+    });
     let facts = json!({
         "format": 2,
         "subject": subject.to_string(),
@@ -117,7 +128,7 @@ fn retire(config: &Config, name: &Name, signer: &Signer) -> Result<()> {
         // An entry whose signer's grant has expired would come back with that grant.
         let due = entries_of(registry, name, now).filter(|(_, node)| now < node.expires_at);
         let drafts = due.map(|(listing, node)| {
-            let mut node = Node { expires_at: now, ..node.clone() };
+            let mut node = Node { expires_at: now - BACKDATING_SECONDS, ..node.clone() };
             // Or a renewal would take this key's word for a TPM that a weaker key chose.
             if is_weaker(registry, &listing, signer.public()) {
                 node.ek_certificate_sha256 = NO_TPM;
@@ -137,13 +148,16 @@ fn retire(config: &Config, name: &Name, signer: &Signer) -> Result<()> {
     })?)
 }
 
-/// The hash of the TPM of the node with this name, if the log has vouched for exactly one. Entries by
-/// a key of a lower level are ignored, or that key could choose the TPM.
+/// The hash of the TPM of the node with this name, if its live entries name exactly one. With no live
+/// entry, the expired ones count. Entries by a key of a lower level are ignored, or that key could
+/// choose the TPM.
 fn tpm_of(registry: &Registry, name: &Name, enroller: &PublicKey) -> Option<Digest> {
-    let mut found = entries_of(registry, name, now())
+    let (live, expired): (Vec<_>, Vec<_>) = entries_of(registry, name, now())
         .filter(|(listing, _)| !is_weaker(registry, listing, enroller))
-        .map(|(_, node)| node.ek_certificate_sha256)
-        .filter(|&hash| hash != NO_TPM);
+        .filter(|(_, node)| node.ek_certificate_sha256 != NO_TPM)
+        .partition(|(listing, _)| listing.live_until.is_ok());
+    let entries = if live.is_empty() { expired } else { live };
+    let mut found = entries.iter().map(|(_, node)| node.ek_certificate_sha256);
     found.next().filter(|&first| found.all(|other| other == first))
 }
 

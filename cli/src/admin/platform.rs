@@ -6,9 +6,7 @@ use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
-use quoth_boot::{HOW_TO_LIST, unmet};
 use quoth_client::Config;
-use quoth_enrol::EnrolError;
 use quoth_merkle_commit::log::{Level, Platform, Statement, Subject};
 use quoth_merkle_commit::{Digest, Name};
 
@@ -53,31 +51,6 @@ pub fn run(config: &Config, Command::Add { name, pcrs, level, signer }: Command)
     let report = format!("listed {subject} at level {level}, with {} PCRs", sha256_pcrs.len());
     append(config, &key, subject, &Statement::Platform(Platform { level, sha256_pcrs }))?;
     Ok(output::print(&report)?)
-}
-
-/// The first of these platforms that a node with these PCRs has booted.
-pub fn booted<'a>(
-    platforms: &[(&'a Name, &Platform)],
-    quoted: &BTreeMap<u8, Digest>,
-) -> Result<&'a Name, EnrolError> {
-    let mut differences = Vec::new();
-    for &(name, platform) in platforms {
-        let wrong = match platform.level {
-            // Another system could reproduce a part of a sealed image's PCRs.
-            Level::Sealed => differing(&platform.sha256_pcrs, quoted),
-            _ => unmet(&platform.sha256_pcrs, quoted),
-        };
-        if wrong.is_empty() {
-            return Ok(name);
-        }
-        differences.push(format!("{name} differs in PCRs {wrong:?}"));
-    }
-    Err(EnrolError::UnknownBoot(format!("{}. {HOW_TO_LIST}", differences.join("; "))))
-}
-
-/// The PCRs that differ in value, or are in only one of the two lists.
-pub fn differing(a: &BTreeMap<u8, Digest>, b: &BTreeMap<u8, Digest>) -> Vec<u8> {
-    (0..=u8::MAX).filter(|index| a.get(index) != b.get(index)).collect()
 }
 
 /// A PCR starts as all zeros, or as all ones until a dynamic launch.

@@ -87,7 +87,7 @@ pub fn run(mut arguments: Arguments) -> Result<()> {
     let (mut announced, mut refreshed_at) = (false, now());
     while !stop.load(Ordering::Relaxed) {
         children.ensure_running()?;
-        if !announced && addresses.iter().all(|address| is_ready(address)) {
+        if !announced && addresses.iter().all(|address| has_started(address)) {
             println!(
                 "ready: serving http://{pir}, and sets on http://{psi}, {page}, configured in {}",
                 path.display()
@@ -201,7 +201,12 @@ fn store(dir: &Path, arguments: &Arguments) -> Result<PathBuf> {
     })
 }
 
-fn is_ready(address: &str) -> bool {
+/// A server that names a cause, such as a revocation, has loaded its shards and will get no readier.
+fn has_started(address: &str) -> bool {
     let agent = TlsRoots::default().agent().proxy(None).timeout_global(Some(READY_TIMEOUT));
-    agent.build().new_agent().get(format!("http://{address}/readyz")).call().is_ok()
+    let agent = agent.http_status_as_error(false).build().new_agent();
+    agent.get(format!("http://{address}/readyz")).call().is_ok_and(|mut answer| {
+        answer.status().is_success()
+            || answer.body_mut().read_to_string().is_ok_and(|it| it.starts_with("not ready: "))
+    })
 }

@@ -14,10 +14,9 @@ mod explanation;
 mod image;
 mod loader;
 mod log;
+mod platform;
 mod prediction;
 mod variation;
-
-use std::collections::BTreeMap;
 
 use quoth_merkle_commit::Digest;
 
@@ -26,12 +25,8 @@ pub use evidence::Evidence;
 pub use explanation::{Explanation, Finding, explain};
 pub use image::Image;
 pub use log::EventLog;
+pub use platform::{booted, differing};
 pub use prediction::{Pcr, SEALED_PCRS, predict};
-
-/// What to tell an administrator whose node has booted as none of its platforms.
-pub const HOW_TO_LIST: &str = "If the boot is a good one, list it: `quoth node inspect ADDRESS > \
-    boot.pcrs`, then `quoth platform add NAME --level LEVEL --pcrs boot.pcrs`, and if NAME is new \
-    to the node, `quoth node enroll ADDRESS --name NODE --platform NAME`";
 
 /// Why an image or an event log cannot be used.
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
@@ -48,11 +43,6 @@ pub enum BootError {
     Log(&'static str),
     #[error("in the reference boot, the firmware did not start an image directly: {0}")]
     Reference(String),
-}
-
-/// The PCRs that a platform pins, and that a node lacks or has with another value.
-pub fn unmet(pinned: &BTreeMap<u8, Digest>, found: &BTreeMap<u8, Digest>) -> Vec<u8> {
-    pinned.keys().copied().filter(|index| pinned.get(index) != found.get(index)).collect()
 }
 
 /// The value of a PCR after these measurements.

@@ -3,9 +3,9 @@
 use std::collections::BTreeSet;
 use std::time::{Duration, Instant};
 
-use quoth_boot::{HOW_TO_LIST, unmet};
+use quoth_boot::booted;
 use quoth_merkle_commit::io::now;
-use quoth_merkle_commit::log::{Registry, VerifiedLog};
+use quoth_merkle_commit::log::{Lapse, Registry, VerifiedLog};
 use quoth_wire::{Attester, Boot};
 
 /// PCRs seldom change while a node runs. Reading them takes no signature.
@@ -16,19 +16,22 @@ pub struct BootWatch {
     boot: Option<Boot>,
     /// When the attester was last asked, and the size of the log at that time.
     asked: Option<(Instant, u64)>,
+    /// When the log was last read. An entry that expires after that may have been renewed unseen.
+    pub log_read_at: u64,
     standing: Standing,
 }
 
 #[derive(Default, PartialEq)]
 enum Standing {
-    /// The attester has not answered, or the log has no live entry for its key.
+    /// The attester has not answered, or the log has no entry for its key.
     #[default]
     Unknown,
     Booted {
         platform: String,
         pcrs: BTreeSet<u8>,
     },
-    Unlisted(String),
+    /// Clients refuse its receipts, for this reason.
+    Refused(String),
 }
 
 impl BootWatch {
@@ -45,14 +48,14 @@ impl BootWatch {
             self.asked = Some((Instant::now(), size));
         }
         let (Some(boot), Ok(registry)) = (&self.boot, log.registry(now())) else { return };
-        let standing = Standing::of(boot, registry);
+        let standing = Standing::of(boot, registry, self.log_read_at);
         match &standing {
             _ if standing == self.standing => {}
             Standing::Unknown => tracing::warn!("the log no longer lists this node's key"),
             Standing::Booted { platform, pcrs } => {
                 tracing::info!("booted as the platform {platform}, so receipts quote PCRs {pcrs:?}")
             }
-            Standing::Unlisted(cause) => tracing::warn!("{cause}"),
+            Standing::Refused(cause) => tracing::warn!("{cause}"),
         }
         self.standing = standing;
     }
@@ -67,33 +70,34 @@ impl BootWatch {
 
     /// Why clients would refuse this enrolled node's receipts, and what to do about it.
     pub fn complaint(&self) -> Option<&str> {
-        if let Standing::Unlisted(cause) = &self.standing { Some(cause) } else { None }
+        if let Standing::Refused(cause) = &self.standing { Some(cause) } else { None }
     }
 }
 
 impl Standing {
-    fn of(boot: &Boot, registry: &Registry) -> Self {
-        let Ok(node) = registry.node(&boot.key_name, now()) else { return Self::Unknown };
-        let mut causes = Vec::new();
-        for name in &node.entry.platforms {
-            causes.push(match registry.platform(name, now()).map(|it| &it.entry.sha256_pcrs) {
-                Err(lapse) => format!("{name} {lapse}"),
-                Ok(pinned) if pinned.is_empty() => format!("{name} pins no PCRs"),
-                Ok(pinned) => match &unmet(pinned, &boot.pcrs)[..] {
-                    [] => {
-                        let pcrs = pinned.keys().copied().collect();
-                        return Self::Booted { platform: name.to_string(), pcrs };
-                    }
-                    wrong if wrong.iter().all(|index| !boot.pcrs.contains_key(index)) => {
-                        format!("{name} pins PCRs {wrong:?}, which the attester's --pcrs lacks")
-                    }
-                    wrong => format!("{name} differs in PCRs {wrong:?}"),
-                },
-            });
+    fn of(boot: &Boot, registry: &Registry, now: u64) -> Self {
+        let node = match registry.node(&boot.key_name, now) {
+            Ok(node) => node.entry,
+            Err(Lapse::Unlisted) => return Self::Unknown,
+            Err(lapse) => {
+                let first = match lapse {
+                    Lapse::Expired | Lapse::SignerExpired | Lapse::SignerRevoked => "",
+                    _ => "have root run `quoth reset`, and then ",
+                };
+                return Self::Refused(format!(
+                    "this node's enrolment {lapse}. To bring it back, {first}run `quoth node enroll`"
+                ));
+            }
+        };
+        match booted(&node.platforms, registry, &boot.pcrs, now) {
+            Ok((name, platform)) => {
+                let pcrs = platform.sha256_pcrs.keys().copied().collect();
+                Self::Booted { platform: name.to_string(), pcrs }
+            }
+            Err(causes) => Self::Refused(format!(
+                "the node {} did not boot as any of its platforms: {causes}",
+                node.name
+            )),
         }
-        let (node, causes) = (&node.entry.name, causes.join("; "));
-        Self::Unlisted(format!(
-            "the node {node} did not boot as any of its platforms: {causes}. {HOW_TO_LIST}"
-        ))
     }
 }

@@ -46,11 +46,12 @@ pub struct Served {
 pub struct Catalog {
     pub slots: Mutex<BTreeMap<ShardId, Slot>>,
     /// True once the log has been read, every shard in it has been tried, and the attester is
-    /// reachable. A replica of one dataset must also be serving it, and an enrolled node must have
-    /// booted as one of its platforms.
+    /// reachable. A replica of one dataset must also be serving it, and a node that the log lists
+    /// must have a live enrolment, and have booted as one of its platforms.
     pub ready: watch::Sender<bool>,
-    /// Why the node's boot keeps it from being ready, if it does.
-    pub unlisted_boot: Mutex<Option<String>>,
+    /// Why clients would refuse the node's receipts, if they would. It is first set once the shards
+    /// have been loaded, so `quoth dev` takes it for the end of the server's start.
+    pub complaint: Mutex<Option<String>>,
 }
 
 impl Catalog {
@@ -79,7 +80,7 @@ impl Catalog {
 
     /// What `/readyz` says while it fails.
     pub fn why_not_ready(&self) -> String {
-        match &*self.unlisted_boot.lock() {
+        match &*self.complaint.lock() {
             Some(cause) => format!("not ready: {cause}\n"),
             None => "not ready\n".into(),
         }

@@ -68,6 +68,7 @@ impl<S: Scheme> Follower<S> {
             wanted = reading.ok().or(wanted);
             if let Some((wanted, log)) = &wanted {
                 self.reconcile(wanted, log);
+                *self.catalog.complaint.lock() = self.boot.complaint().map(str::to_owned);
                 self.catalog.ready.send_replace(self.is_ready());
             }
             std::thread::sleep(interval);
@@ -84,7 +85,6 @@ impl<S: Scheme> Follower<S> {
     /// Has every enclave's receipts quote the PCRs of the platform that the node has booted.
     fn follow_boot(&mut self, log: &VerifiedLog) {
         self.boot.look(&self.attester, log);
-        *self.catalog.unlisted_boot.lock() = self.boot.complaint().map(str::to_owned);
         for slot in self.catalog.slots.lock().values() {
             if let Slot::Ready(served) = slot {
                 served.enclave.select_pcrs(self.boot.pcrs());
@@ -96,6 +96,7 @@ impl<S: Scheme> Follower<S> {
         let now = now();
         let log = self.log.sync(&mut self.reader, now)?;
         let registry = log.registry(now)?;
+        self.boot.log_read_at = now;
         let Share { dataset: only_dataset, shard: only_shard, .. } = &self.share;
         let live = registry
             .dataset_names()

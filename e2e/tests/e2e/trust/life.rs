@@ -76,6 +76,13 @@ fn quoth_dev_honours_revocations_across_a_restart_and_keeps_out_of_a_real_deploy
     dev.start_again();
     dev.quoth("get people 7").refused(4, "attestation key was revoked");
 
+    for command in ["reset node dev", "revoke platform dev"] {
+        dev.quoth(command).expect(0, "");
+    }
+    dev.process.stop(Signal::TERM);
+    dev.start_again();
+    dev.quoth("get people 7").refused(4, "match no live platform");
+
     let site = Site::new();
     site.refuses("dev", 2, "holds a real deployment's log");
 }

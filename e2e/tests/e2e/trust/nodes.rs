@@ -2,6 +2,7 @@
 
 use std::net::TcpStream;
 
+use quoth_merkle_commit::io::now;
 use quoth_wire::{Attester, Control, Handle, Launch, Nonce};
 use rustix::process::Signal;
 
@@ -58,6 +59,8 @@ fn a_retired_node_is_refused_and_comes_back_without_root() {
 
     assert!(site.ok("node retire n1").starts_with("retired n1: node/"));
     assert_eq!(site.standing("node/"), "has expired");
+    let expiry = site.json("log show node --last 1")[0]["body"]["expires_at"].as_u64().unwrap();
+    assert!(expiry < now() - 3600, "a client whose clock is behind would accept it");
     assert!(!site.exits("doctor", 3, "lacking").contains("node/"));
     let entries = site.ok("log show");
     for name in ["n1", "unknown"] {
@@ -74,6 +77,24 @@ fn a_retired_node_is_refused_and_comes_back_without_root() {
     site.refuses(&format!("{renew} --sign strong.key"), 2, "say which TPM is meant");
     site.ok(&format!("node enroll attester --name n1 --platform rack {MAKER} --sign strong.key"));
     site.refuses("node retire n1", 2, "cannot retire n1");
+}
+
+#[test]
+fn a_renewal_keeps_the_tpm_and_the_cloud_of_the_machine_that_has_the_name_now() {
+    let (site, old, new) = (Site::new(), Dev::start(&[]), Dev::start(&[]));
+    let enroll = |address: &str, options: &str| {
+        site.ok(&format!("node enroll {address} --name n1 --platform rack {MAKER}{options}"));
+        site.json("log show node --last 1")[0]["body"]["cloud"].clone()
+    };
+    let node = site.boot_node(&old);
+    assert_eq!(enroll("attester", " --cloud aws"), "aws");
+    assert_eq!(enroll(&node.address, ""), "aws");
+    site.ok("node retire n1");
+    drop(node);
+
+    let node = site.boot_node(&new);
+    assert!(enroll("attester", "").is_null());
+    assert!(enroll(&node.address, "").is_null());
 }
 
 #[test]
