@@ -16,14 +16,15 @@ const (
 )
 
 // followGuide runs the shell blocks of one section of a page, in a folder. The replacements, in pairs, fill its placeholders.
-func followGuide(t *testing.T, folder, page, heading string, replacements ...string) string {
+func followGuide(t *testing.T, folder, page, heading string, replacements ...string) {
 	t.Helper()
 	_, section, _ := strings.Cut(read(t, "docs/platform/"+page), "\n## "+heading+"\n")
 	section, _, _ = strings.Cut(section, "\n##")
-	var script string
+	var blocks []string
 	for _, block := range regexp.MustCompile("(?s)( *)```sh(\n.*?)```").FindAllStringSubmatch(section, -1) {
-		script += strings.ReplaceAll(block[2], "\n"+block[1], "\n")
+		blocks = append(blocks, strings.ReplaceAll(block[2], "\n"+block[1], "\n"))
 	}
+	script := strings.Join(blocks, "")
 	for i := 0; i < len(replacements); i += 2 {
 		expect(t, script, replacements[i])
 	}
@@ -33,7 +34,6 @@ func followGuide(t *testing.T, folder, page, heading string, replacements ...str
 	if err != nil {
 		t.Fatalf("%v: %s", err, read(t, output))
 	}
-	return read(t, output)
 }
 
 func repository(t *testing.T) string {

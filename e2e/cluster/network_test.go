@@ -54,7 +54,7 @@ func networkPolicies(t *testing.T) {
 		await(t, "{.status.phase}", "Running", "pod/"+pod[0], "--namespace="+pod[1])
 		addresses[pod[0]] = fields(t, "{.status.podIP}", "pod/"+pod[0], "--namespace="+pod[1])[0]
 	}
-	for _, component := range strings.Fields("gateway keylime log node-agent operator query store valkey web witness") {
+	for component := range strings.FieldsSeq("gateway keylime log node-agent operator query store valkey web witness") {
 		addresses[component] = fields(t, "{.items[0].status.podIP}", "pods", "--all-namespaces",
 			"--selector=app.kubernetes.io/component="+component, "--field-selector=status.phase=Running,metadata.name!=stranger")[0]
 	}
