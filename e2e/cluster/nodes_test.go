@@ -35,9 +35,12 @@ func (s *site) join(t *testing.T) {
 
 // reboot cuts the power of the only node that serves `staff`.
 func (s *site) reboot(t *testing.T) {
-	if expiry := fields(t, "{.status.expiresAt}", "attestednode/node2")[0]; expiry <= s.firstExpiry {
-		t.Errorf("the first enrolment was never renewed, and still ends at %s", expiry)
-	}
+	eventually(t, func() error {
+		if expiry := fields(t, "{.status.expiresAt}", "attestednode/node2")[0]; expiry <= s.firstExpiry {
+			return fmt.Errorf("the first enrolment was never renewed, and still ends at %s", expiry)
+		}
+		return nil
+	})
 	const measured = "{.status.inspection.pcrs.9}"
 	before, app := fields(t, measured, "attestednode/node2")[0], s.newApp(t, "grpc")
 	s.node2.powerOff(t)

@@ -14,5 +14,5 @@ gateway:
   # The other nodes lose their power.
   nodeSelector: { pool: control }
 keylime: { quoteInterval: 5 }
-# An enrolment is renewed halfway through this, which is before the test looks for a renewal.
+# An enrolment is renewed halfway through this, which is about when the test waits for a renewal.
 operator: { enrolmentLifetime: 6m }
