@@ -1,4 +1,4 @@
 apiVersion: v2
 name: keylime
-description: Keylime's verifier and registrar, in push mode
+description: Keylime's verifier, in push mode
 version: 0.1.0
