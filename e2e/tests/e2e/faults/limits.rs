@@ -194,9 +194,10 @@ fn cancelled_and_expired_exchanges_never_reach_the_enclave() {
     reset.abort();
     drop(hung_up);
     it.await_metric("quoth_exchanges_total{code=\"Cancelled\"} 3");
-    // Its main thread, the signer, the listener, two for the enclave, and the first exchange.
+    // Its main thread, the signer, the listener, the watch on memory, two for the enclave, and the
+    // first exchange.
     let threads = || Process::status(it.node.process.id(), "Threads").unwrap();
-    eventually("the attester let them go", || threads() == "6");
+    eventually("the attester let them go", || threads() == "7");
 
     it.answers("the next lookup");
     assert!(first.into_iter().all(|call| call.reply().status == 200));
