@@ -135,6 +135,11 @@ func (c *cluster) aWrongPoolDisturbsNoNode(t *testing.T) {
 	expectEqual(t, "the label", isLabelled(get[corev1.Node](t, c, "serving")), true)
 	expectEqual(t, "the pod's deletion", get[corev1.Pod](t, c, query.Name).DeletionTimestamp, nil)
 	expectEqual(t, "the conditions of another release's node", len(get[quothv1.AttestedNode](t, c, "foreign").Status.Conditions), 0)
+
+	// A right pool still gets its first boot listed, in a log that has other nodes.
+	c.create(t, pool("later", ""))
+	c.join(t, "later", "latecomer", c.startMachine(t))
+	c.awaitPool(t, "later", ready, "Attested")
 }
 
 // awsKeys maps an instance to what the stand-in for EC2 says that its key is.

@@ -58,7 +58,7 @@ func (r *Reconciler) listFirstBoot(ctx context.Context, name string, log *logvie
 	}
 	node := members[first]
 	remedy := fmt.Sprintf("set spec.platforms, or list a boot with `quoth platform add %s`", name)
-	if node.Status.Platform == "" && log.Enrolments(node.Name) != nil {
+	if node.Status.Platform == "" && len(log.Enrolments(node.Name)) > 0 {
 		return progress.Stalled("NoPlatform", "%s was enrolled before, so its boot is not taken on trust; %s", node.Name, remedy)
 	} else if node.Status.Inspection.LacksEventLog {
 		return progress.Stalled("NoPlatform", "%s gave no event log, so nothing shows which PCRs to pin; %s", node.Name, remedy)
