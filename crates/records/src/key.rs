@@ -1,15 +1,13 @@
 //! Keys, from the text that a person typed to the bytes that are stored.
 
-use std::fmt;
-use std::str::FromStr;
-
 use caseless::Caseless;
 use idna::uts46::{AsciiDenyList, DnsLength, Hyphens, Uts46};
+use md4::Md4;
 use serde::{Deserialize, Serialize};
 use sha1::{Digest, Sha1};
 use unicode_normalization::UnicodeNormalization;
 
-use crate::phone::Region;
+use crate::phone::PhoneRule;
 
 /// A rule never changes once released. A better one gets a new version.
 ///
@@ -30,17 +28,20 @@ pub enum Normalization {
     Email,
     /// The ASCII form under UTS 46, without a final dot.
     Domain,
-    /// A phone number as `+` and digits. One with no calling code is taken to be of this region.
-    E164(Region),
+    /// A phone number as `+` and digits.
+    E164(PhoneRule),
     /// Whole bytes in hexadecimal, stored as lowercase digits.
     Hex,
     /// The publisher lists SHA-1 hashes. A client gives a password, which is always hashed.
     Sha1,
+    /// The same with Windows' NTLM hashes, which are the MD4 of a password's UTF-16.
+    Ntlm,
 }
 
 /// The text cannot be a key of this dataset. The message does not repeat it, as it may be secret.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 #[allow(missing_docs)]
+#[non_exhaustive]
 pub enum BadKey {
     #[error("the keys of an index dataset are whole numbers from 0")]
     Index,
@@ -50,6 +51,8 @@ pub enum BadKey {
     Domain,
     #[error("the key is not a whole phone number; write it with + and its calling code")]
     Phone,
+    #[error("the number has no + and calling code, and no region says where it is from")]
+    NoRegion,
     #[error(
         "a spreadsheet has turned the key into a rounded number; export the column again as text"
     )]
@@ -58,42 +61,58 @@ pub enum BadKey {
     Hex,
     #[error("the key is not a SHA-1 hash, which has 40 hexadecimal digits")]
     Sha1,
+    #[error("the key is not an NTLM hash, which has 32 hexadecimal digits")]
+    Ntlm,
+    #[error("the key is neither a domain name nor a URL with a host")]
+    Host,
+    #[error("a key of this dataset has {0} parts, with commas between them as in a row of CSV")]
+    Parts(usize),
 }
 
-/// A name is not that of a rule which this release knows.
-#[derive(Debug, PartialEq, Eq, thiserror::Error)]
-#[error(
-    "there is no rule {0:?}; this release has text, exact, casefold, email, domain, hex, sha1, and e164:REGION with a region such as US or GB"
-)]
-pub struct UnknownRule(String);
-
 impl Normalization {
-    /// The stored bytes that a client's key stands for.
+    /// The stored bytes that a key of one part stands for.
     pub fn apply(self, key: &str) -> Result<Vec<u8>, BadKey> {
+        match self {
+            Self::Index => key.trim().parse().map(Self::index_key).map_err(|_| BadKey::Index),
+            _ => self.apply_as_text(key).map(String::into_bytes),
+        }
+    }
+
+    /// The stored bytes of a key in a publisher's file. That holds hashes where clients give
+    /// passwords, and otherwise this is [`Self::apply`].
+    pub fn apply_to_listed(self, key: &str) -> Result<Vec<u8>, BadKey> {
+        let hash = |digits| Self::Hex.apply(key).ok().filter(|hash| hash.len() == digits);
+        match self {
+            Self::Sha1 => hash(40).ok_or(BadKey::Sha1),
+            Self::Ntlm => hash(32).ok_or(BadKey::Ntlm),
+            _ => self.apply(key),
+        }
+    }
+
+    /// Whether a client's key counts to the last byte, so that a line of spaces is a key.
+    pub fn is_verbatim(self) -> bool {
+        matches!(self, Self::Exact | Self::Sha1 | Self::Ntlm)
+    }
+
+    pub(crate) fn apply_as_text(self, key: &str) -> Result<String, BadKey> {
         let trimmed = key.trim();
-        let text = match self {
-            Self::Index => return trimmed.parse().map(Self::index_key).map_err(|_| BadKey::Index),
+        Ok(match self {
+            // A record's number is stored as bytes, so it is never a part of a key.
+            Self::Index => return Err(BadKey::Index),
             Self::Text if trimmed.is_ascii() => trimmed.to_owned(),
             Self::Text => trimmed.nfc().collect(),
             Self::Exact => key.to_owned(),
             Self::Casefold => casefold(trimmed),
             Self::Email => email(trimmed).ok_or(BadKey::Email)?,
             Self::Domain => domain(trimmed).ok_or(BadKey::Domain)?,
-            Self::E164(region) => region.e164(trimmed)?,
+            Self::E164(rule) => rule.apply(trimmed)?,
             Self::Hex => hexadecimal(trimmed).ok_or(BadKey::Hex)?,
             Self::Sha1 => hex::encode(Sha1::digest(key)),
-        };
-        Ok(text.into_bytes())
-    }
-
-    /// The stored bytes of a key in a publisher's file. Only `Sha1` differs from [`Self::apply`].
-    pub fn apply_to_listed(self, key: &str) -> Result<Vec<u8>, BadKey> {
-        match self {
-            Self::Sha1 => {
-                Self::Hex.apply(key).ok().filter(|hash| hash.len() == 40).ok_or(BadKey::Sha1)
+            Self::Ntlm => {
+                let utf16: Vec<u8> = key.encode_utf16().flat_map(u16::to_le_bytes).collect();
+                hex::encode(Md4::digest(utf16))
             }
-            _ => self.apply(key),
-        }
+        })
     }
 
     /// The bytes under which the record with this number is stored.
@@ -119,7 +138,7 @@ fn email(address: &str) -> Option<String> {
 }
 
 /// Blocklists hold names with underscores and odd hyphens, which resolve though no registry sells them.
-fn domain(name: &str) -> Option<String> {
+pub(crate) fn domain(name: &str) -> Option<String> {
     let (denied, length) = (AsciiDenyList::EMPTY, DnsLength::VerifyAllowRootDot);
     let ascii = Uts46::new().to_ascii(name.as_bytes(), denied, Hyphens::Allow, length).ok()?;
     let is_allowed = |byte: u8| byte.is_ascii_alphanumeric() || b"-._".contains(&byte);
@@ -134,52 +153,4 @@ fn hexadecimal(text: &str) -> Option<String> {
     digits.retain(|c| !matches!(c, ':' | '-' | ' '));
     let is_bytes = digits.len().is_multiple_of(2) && digits.bytes().all(|b| b.is_ascii_hexdigit());
     (is_bytes && !digits.is_empty()).then_some(digits)
-}
-
-impl fmt::Display for Normalization {
-    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-        formatter.write_str(match self {
-            Self::Text => "text",
-            Self::Exact => "exact",
-            Self::Index => "index",
-            Self::Casefold => "casefold",
-            Self::Email => "email",
-            Self::Domain => "domain",
-            Self::E164(region) => return write!(formatter, "e164:{region}"),
-            Self::Hex => "hex",
-            Self::Sha1 => "sha1",
-        })
-    }
-}
-
-/// The rules that a publisher may choose, which `index` is not.
-impl FromStr for Normalization {
-    type Err = UnknownRule;
-
-    fn from_str(name: &str) -> Result<Self, UnknownRule> {
-        use Normalization::*;
-        let short = name.strip_suffix("/v1").unwrap_or(name);
-        let rule = match short.strip_prefix("e164:") {
-            Some(region) => Region::find(region).map(E164),
-            None => [Text, Exact, Casefold, Email, Domain, Hex, Sha1]
-                .into_iter()
-                .find(|rule| rule.to_string() == short),
-        };
-        rule.ok_or_else(|| UnknownRule(name.to_owned()))
-    }
-}
-
-impl From<Normalization> for String {
-    fn from(rule: Normalization) -> Self {
-        format!("{rule}/v1")
-    }
-}
-
-impl TryFrom<String> for Normalization {
-    type Error = UnknownRule;
-
-    fn try_from(name: String) -> Result<Self, UnknownRule> {
-        let rule = name.parse().unwrap_or(Self::Index);
-        if String::from(rule) == name { Ok(rule) } else { Err(UnknownRule(name)) }
-    }
 }

@@ -4,15 +4,21 @@
 mod columns;
 mod key;
 mod opaque;
+mod parents;
+mod parts;
 mod phone;
+mod rule_names;
 
 use serde::{Deserialize, Serialize};
 
 pub use columns::{Column, Columns, Format, Found, Given};
-pub use key::{BadKey, Normalization, UnknownRule};
+pub use key::{BadKey, Normalization};
 pub use opaque::Opaque;
-pub use phone::Region;
+pub use parents::Lineage;
+pub use parts::join_key;
+pub use phone::{PhoneRule, Region, UnknownRegion};
 pub use quoth_values::{BadValue, Duplicates, Value, ValueFormat};
+pub use rule_names::{ChosenRule, UnknownRule};
 
 /// A manifest's `records`.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -20,6 +26,9 @@ pub use quoth_values::{BadValue, Duplicates, Value, ValueFormat};
 pub struct Schema {
     /// What is done to a key before it is stored or looked up.
     pub normalization: Normalization,
+    /// How many columns make up a key. The rule applies to each, and [`join_key`] joins them.
+    #[serde(default = "one", skip_serializing_if = "is_one")]
+    pub key_parts: usize,
     /// What a value holds.
     pub values: ValueFormat,
     /// What was done with records that share a key.
@@ -32,7 +41,8 @@ impl Schema {
     /// For raw records, looked up by number.
     pub fn raw() -> Self {
         let (duplicates, columns) = Default::default();
-        Self { normalization: Normalization::Index, values: ValueFormat::Raw, duplicates, columns }
+        let (normalization, values) = (Normalization::Index, ValueFormat::Raw);
+        Self { normalization, key_parts: 1, values, duplicates, columns }
     }
 
     /// Reads a manifest's `records`, apart from the buckets of a set.
@@ -47,8 +57,36 @@ impl Schema {
         serde_json::to_value(self).expect("a schema has only string keys")
     }
 
+    /// The stored bytes that a key stands for. A national phone number is read as the publisher's
+    /// would be, so a caller's key goes through [`Self::spell_out`] first.
+    pub fn stored_key(&self, key: &str) -> Result<Vec<u8>, BadKey> {
+        match self.key_parts {
+            1 => self.normalization.apply(key),
+            count => parts::map(key, count, |part| self.normalization.apply_as_text(part))
+                .map(String::into_bytes),
+        }
+    }
+
+    /// A caller's key, written so that it means the same everywhere. Only a phone number without a
+    /// calling code changes, and it is refused unless the caller says which `region` it is from.
+    pub fn spell_out(&self, key: &str, region: Option<Region>) -> Result<String, BadKey> {
+        let Normalization::E164(rule) = self.normalization else { return Ok(key.to_owned()) };
+        match self.key_parts {
+            1 => rule.spell_out(key, region),
+            count => parts::map(key, count, |part| rule.spell_out(part, region)),
+        }
+    }
+
     /// Reads a stored value.
     pub fn decode(&self, stored: &[u8]) -> Result<Value, BadValue> {
         self.values.decode(self.duplicates, stored)
     }
+}
+
+fn one() -> usize {
+    1
+}
+
+fn is_one(count: &usize) -> bool {
+    *count == 1
 }

@@ -48,11 +48,11 @@ fn an_index_key_is_a_whole_number() {
 
 #[test]
 fn a_manifest_names_a_rule_with_its_version() {
-    for name in ["text", "exact", "casefold", "email", "domain", "e164:GB", "hex", "sha1"] {
+    for name in ["text", "exact", "casefold", "email", "domain", "hex", "sha1", "ntlm"] {
         let rule: Normalization = name.parse().unwrap();
         assert_eq!((rule.to_string(), json!(rule)), (name.into(), json!(format!("{name}/v1"))));
     }
-    assert_eq!("e164:gb/v1".parse::<Normalization>(), "e164:GB".parse());
+    assert_eq!("e164:gb/v2".parse::<Normalization>(), "e164:GB".parse());
     assert_eq!(from_value::<Normalization>(json!("index/v1")).unwrap(), Normalization::Index);
     for unknown in ["text", "text/v2", "e164:gb/v1", "e164:UK/v1", "e164/v1", "index"] {
         assert!(from_value::<Normalization>(json!(unknown)).is_err(), "{unknown}");

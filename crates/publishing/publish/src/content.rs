@@ -138,7 +138,7 @@ impl Content {
         let columns = Columns { found, ..rows.columns().clone() };
         let values = rows.values().clone();
         let (schema, sha256) =
-            (Schema { normalization, values, duplicates, columns }, rows.finish()?);
+            (Schema { normalization, key_parts: 1, values, duplicates, columns }, rows.finish()?);
         spool.resolve(duplicates, &schema.values)?;
         Self { schema, mode, sha256, spool }.unless_empty()
     }
