@@ -17,6 +17,7 @@ mod progress;
 mod publish;
 mod publisher;
 mod remedy;
+mod report;
 mod web;
 
 use std::path::{Path, PathBuf};
@@ -93,19 +94,22 @@ enum Command {
 
 fn main() -> ExitCode {
     let Arguments { config: path, command } = Arguments::parse();
-    let exit = run(command, &path).unwrap_or_else(|error| {
-        // A message may quote a file, a manifest or a server.
-        let lines: Vec<_> = format!("{error:#}").lines().map(quoth_printable::escape).collect();
-        eprintln!("quoth: {}", lines.join("\n"));
-        if let Some(remedy) = remedy::for_error(&error) {
-            eprintln!("quoth: {remedy}");
-        }
-        Exit::for_error(&error)
-    });
+    let exit = run(command, &path).unwrap_or_else(|error| complain(&error));
     ExitCode::from(exit as u8)
 }
 
-/// Only `get`, `audit` and `replay` have exit codes besides those of errors.
+/// Prints an error and its remedy, and returns its exit code.
+fn complain(error: &anyhow::Error) -> Exit {
+    // A message may quote a file, a manifest or a server.
+    let lines: Vec<_> = format!("{error:#}").lines().map(quoth_printable::escape).collect();
+    eprintln!("quoth: {}", lines.join("\n"));
+    if let Some(remedy) = remedy::for_error(error) {
+        eprintln!("quoth: {remedy}");
+    }
+    Exit::for_error(error)
+}
+
+/// Only a few commands have exit codes besides those of errors.
 fn run(command: Command, path: &Path) -> Result<Exit> {
     let config = || -> Result<Config> {
         anyhow::ensure!(
@@ -126,7 +130,7 @@ fn run(command: Command, path: &Path) -> Result<Exit> {
         Command::Intersect(arguments) => intersect::run(config()?, &arguments),
         Command::Eval(arguments) => eval::run(config()?, &arguments),
         Command::Exchange(arguments) => exchange::run(config()?, &arguments),
-        Command::Probe(arguments) => probe::run(config()?, &arguments),
+        Command::Probe(arguments) => return probe::run(config()?, &arguments),
         Command::Audit(arguments) => return evidence::audit::run(&config()?, &arguments),
         Command::Verify(arguments) => evidence::verify::run(config()?, &arguments),
         Command::Replay(arguments) => return evidence::replay::run(config()?, &arguments),

@@ -3,10 +3,14 @@
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, bail};
-use quoth_client::{Client, Config};
+use quoth_client::{Client, Config, Level};
 use quoth_publish::{Plan, Source};
+use serde::Serialize;
 
-use crate::{block_on, output};
+use crate::admin::names;
+use crate::exit::Exit;
+use crate::report::{About, Format};
+use crate::{block_on, complain};
 
 /// Every rule for keys takes one of these.
 const SAMPLE_KEYS: [&str; 3] = ["00", "probe@example.org", "+12025550100"];
@@ -19,22 +23,38 @@ pub struct Arguments {
     /// A file that holds a bearer token, in place of the configuration's.
     #[arg(long, value_name = "FILE")]
     token_file: Option<PathBuf>,
+    #[command(flatten)]
+    format: Format,
 }
 
-pub fn run(mut config: Config, arguments: &Arguments) -> Result<()> {
+#[derive(Serialize)]
+struct Report {
+    #[serde(flatten)]
+    about: About,
+    status: &'static str,
+    level: Level,
+    proven: bool,
+}
+
+/// Probes every dataset, and exits with the code of the first that failed.
+pub fn run(mut config: Config, arguments: &Arguments) -> Result<Exit> {
     if let Some(file) = &arguments.token_file {
         config.token_file = Some(std::path::absolute(file)?);
     }
     // A probe shows that a dataset is served, and uses no answer.
     config.trust_node_root = true;
+    let mut failure = None;
     for name in &arguments.names {
-        let report = probe(&config, name).with_context(|| name.clone())?;
-        output::print(&report)?;
+        let report = probe(&config, name).with_context(|| name.clone());
+        match arguments.format.or_failure(&About::dataset(name), report) {
+            Ok((report, text)) => arguments.format.print(&report, &text)?,
+            Err(error) => failure = failure.or(Some(complain(&error))),
+        }
     }
-    Ok(())
+    Ok(failure.unwrap_or(Exit::Done))
 }
 
-fn probe(config: &Config, name: &str) -> Result<String> {
+fn probe(config: &Config, name: &str) -> Result<(Report, String)> {
     let client = Client::new(config.clone())?;
     let versions = block_on(client.versions(name))?;
     let latest = versions.first().context("no version is live")?.manifest();
@@ -50,7 +70,8 @@ fn probe(config: &Config, name: &str) -> Result<String> {
             bail!("the dataset has a scheme of its own, whose queries only its client can make")
         }
     };
-    let nodes: Vec<_> = proof.receipts.iter().map(|receipt| receipt.node.as_str()).collect();
-    let (version, level) = (proof.version(), proof.level);
-    Ok(format!("{name} version {version} verified at level {level}, from {}", nodes.join(", ")))
+    let (about, version, level) = (About::exchange(&proof), proof.version(), proof.level);
+    let nodes = names(&about.nodes);
+    let text = format!("{name} version {version} verified at level {level}, from {nodes}");
+    Ok((Report { about, status: "verified", level, proven: proof.proven }, text))
 }

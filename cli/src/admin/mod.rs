@@ -22,7 +22,7 @@ use std::path::Path;
 use anyhow::{Context, Result};
 use quoth_client::Config;
 
-pub use text::date;
+pub use text::{date, names};
 
 #[derive(clap::Subcommand)]
 pub enum Command {

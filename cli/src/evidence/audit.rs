@@ -2,15 +2,19 @@
 
 use std::path::PathBuf;
 
-use anyhow::{Context, Result};
-use quoth_client::{Config, Dataset};
+use anyhow::Result;
+use quoth_client::Config;
 use quoth_merkle_commit::io::now;
-use quoth_merkle_commit::log::{Audit, Statement, Subject};
-use quoth_publish::{FileRecords, Leeway};
+use quoth_merkle_commit::log::{Audit, SigningKey, Statement, Subject};
+use quoth_merkle_commit::{Manifest, Name};
+use quoth_publish::{Differences, Explanation, FileRecords, Leeway, Plan};
+use serde::Serialize;
 
-use super::deployment::{auditor, client, store};
+use super::deployment::{Shards, auditor};
+use super::versions::{Version, Versions};
 use crate::exit::Exit;
-use crate::{block_on, output, publisher};
+use crate::report::{About, Format};
+use crate::{output, publisher};
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -24,82 +28,147 @@ pub struct Arguments {
 #[derive(clap::Args)]
 pub struct Compared {
     /// The dataset.
-    name: String,
+    name: Name,
     /// The file to compare it with.
     file: PathBuf,
-    /// A version that is still live [default: the latest]
+    /// Any version in the log, even a retired or revoked one [default: the latest]
     #[arg(long, value_name = "N")]
     version: Option<u64>,
-    /// The published shards, to say which records differ [default: publish.store]
+    /// The published shards, to say which records differ [default: the configuration's]
     #[arg(long, value_name = "STORE")]
     store: Option<PathBuf>,
     #[command(flatten)]
     leeway: Leeway,
+    #[command(flatten)]
+    format: Format,
+}
+
+#[derive(Serialize)]
+struct Report {
+    #[serde(flatten)]
+    about: About,
+    state: &'static str,
+    status: &'static str,
+    #[serde(flatten)]
+    records: Option<Differences>,
+    /// Another version, which the file does match.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    matches_version: Option<u64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    signed_by: Option<String>,
+    details: Vec<String>,
 }
 
 pub fn run(config: &Config, Arguments { compared, sign }: &Arguments) -> Result<Exit> {
-    let signer = sign.as_deref().map(publisher::read_key).transpose()?;
-    let dataset = compared.dataset(config)?;
-    let auditor = auditor(config, &dataset, compared.store.as_deref(), compared.leeway);
-    let comparison = auditor.compare(&compared.file)?;
-    let is_match = comparison.outcome.is_ok();
-    let details = match &comparison.records {
-        Some(records) if is_match => describe(records, &dataset)?,
-        _ => auditor.explain(&comparison),
-    };
-    output::print(&format!(
-        "{} {} version {}, manifest {}",
-        if is_match { "the file matches" } else { "MISMATCH with" },
-        auditor.manifest.name,
-        auditor.manifest.version,
-        dataset.digest()
-    ))?;
-    details.iter().try_for_each(|line| output::print(&format!("  {line}")))?;
-    if !is_match {
-        return Ok(Exit::Unverified);
-    }
-    if let Some(signer) = signer {
-        let subject = Subject::Audit(dataset.digest(), signer.public().label());
-        let statement = Statement::Audit(Audit { audited_at: now() });
-        publisher::append(config, &signer, subject, &statement)?;
-        output::print(&format!("logged an audit by {}", signer.public().label()))?;
-    }
-    Ok(Exit::Done)
+    compared.with_version(config, |versions, version| {
+        let signer = sign.as_deref().map(publisher::read_key).transpose()?;
+        let manifest = &version.manifest;
+        let auditor = auditor(config, manifest, compared.store.as_deref(), compared.leeway);
+        let comparison = auditor.compare(&compared.file)?;
+        let is_match = comparison.outcome.is_ok();
+        let mut report = Report::new(version, is_match, auditor.explain(&comparison));
+        if let (true, Some(records)) = (is_match, &comparison.records) {
+            report.details = describe(records, manifest)?;
+        }
+        if !is_match && compared.version.is_none() {
+            let other = auditor.find_match(&comparison, versions.besides(version));
+            if let Some(other) = other.and_then(|other| versions.numbered(other.version)) {
+                let number = *report.matches_version.insert(other.manifest.version);
+                let hint = format!("audit that with --version {number}");
+                report.details.insert(0, format!("the file is {}; {hint}", other.label()));
+            }
+        }
+
+        // The verdict is printed even if the log refuses the signature.
+        let signed = signer.filter(|_| is_match).map(|key| sign_audit(config, version, &key));
+        let signed = signed.transpose();
+        report.signed_by = signed.as_ref().ok().cloned().flatten();
+        compared.format.print(&report, &verdict(version, is_match, &report))?;
+        signed?;
+        Ok(if is_match { Exit::Done } else { Exit::Unverified })
+    })
 }
 
 pub fn diff(config: &Config, compared: &Compared) -> Result<()> {
-    let dataset = compared.dataset(config)?;
-    if dataset.is_set() {
-        // Comparing may spend the server's quota, so a missing store is reported first.
-        store(config, compared.store.as_deref())?;
-    }
-    let auditor = auditor(config, &dataset, compared.store.as_deref(), compared.leeway);
-    let mut lines = auditor.diff(&compared.file)?;
-    if lines.is_empty() {
-        lines.push(format!("no difference from version {}", dataset.manifest().version));
-    }
-    Ok(output::print(&lines.join("\n"))?)
+    compared.with_version(config, |_, version| {
+        let (manifest, store) = (&version.manifest, compared.store.as_deref());
+        if Plan::from_manifest(manifest)?.oprf_key().is_some() {
+            // Comparing a set may spend the server's quota, so missing shards are reported first.
+            Shards::new(config, manifest, store)?.open(0)?;
+        }
+        let auditor = auditor(config, manifest, store, compared.leeway);
+        let comparison = auditor.compare(&compared.file)?;
+        let report = Report::new(version, comparison.outcome.is_ok(), auditor.diff(&comparison)?);
+        let text = match (report.details.join("\n"), version.label()) {
+            (lines, label) if lines.is_empty() => format!("no difference from {label}"),
+            (lines, label) if !version.is_live() => format!("compared with {label}:\n{lines}"),
+            (lines, _) => lines,
+        };
+        Ok(compared.format.print(&report, &text)?)
+    })
+}
+
+/// The log takes an audit of any version that it has listed. Returns the key's label.
+fn sign_audit(config: &Config, version: &Version, key: &SigningKey) -> Result<String> {
+    let label = key.public().label();
+    let subject = Subject::Audit(version.commitment, label.clone());
+    publisher::append(config, key, subject, &Statement::Audit(Audit { audited_at: now() }))?;
+    Ok(label)
+}
+
+fn verdict(version: &Version, is_match: bool, report: &Report) -> String {
+    let Version { manifest: Manifest { name, .. }, commitment, state } = version;
+    let verdict = if is_match { "the file matches" } else { "MISMATCH with" };
+    let mut lines = vec![format!("{verdict} {name} {}, manifest {commitment}", version.label())];
+    lines.extend(report.details.iter().map(|line| format!("  {line}")));
+    lines.extend(report.signed_by.iter().map(|key| match version.is_live() {
+        true => format!("logged an audit by {key}"),
+        false => format!("logged an audit by {key}; the version stays {state}"),
+    }));
+    lines.join("\n")
 }
 
 /// The publisher chose how the file is read, and an auditor vouches for that too.
-fn describe(records: &FileRecords, dataset: &Dataset) -> Result<Vec<String>> {
+fn describe(records: &FileRecords, manifest: &Manifest) -> Result<Vec<String>> {
     let content = &records.content;
     let mut lines = vec![
         format!("read as {}", output::json(&content.schema)),
         format!("{} records; {}", content.count(), output::first_record(content)?),
     ];
     lines.extend(records.skipped());
-    if dataset.manifest().source_sha256.is_some_and(|published| published != content.sha256) {
+    if manifest.source_sha256.is_some_and(|published| published != content.sha256) {
         lines.push("its bytes are not those that the manifest names, only its records".into());
     }
     Ok(lines)
 }
 
 impl Compared {
-    fn dataset(&self, config: &Config) -> Result<Dataset> {
-        let mut live = block_on(client(config)?.versions(&self.name))?.into_iter();
-        let dataset =
-            live.find(|live| self.version.is_none_or(|version| live.manifest().version == version));
-        dataset.with_context(|| format!("that version of {} is not live", self.name))
+    /// Finds the version for `compare`, and reports a failure of either step.
+    fn with_version<T>(
+        &self,
+        config: &Config,
+        compare: impl FnOnce(&Versions, &Version) -> Result<T>,
+    ) -> Result<T> {
+        let mut about = About::dataset(&self.name);
+        let outcome = Versions::of(config, &self.name).and_then(|versions| {
+            let version = versions.choose(self.version)?;
+            about = version.about();
+            compare(&versions, version)
+        });
+        self.format.or_failure(&about, outcome)
+    }
+}
+
+impl Report {
+    fn new(version: &Version, is_match: bool, Explanation { lines, records }: Explanation) -> Self {
+        Self {
+            about: version.about(),
+            state: version.state,
+            status: if is_match { "match" } else { "mismatch" },
+            records,
+            matches_version: None,
+            signed_by: None,
+            details: lines,
+        }
     }
 }

@@ -1,13 +1,14 @@
 //! The store and the server that a configuration names, as an auditor uses them.
 
+use std::io::Read;
 use std::path::Path;
 
-use anyhow::{Result, bail};
-use quoth_client::{Client, Config, Dataset};
+use anyhow::{Context, Result, anyhow, bail};
+use quoth_client::{Client, Config, Error, VerifyError};
 use quoth_merkle_commit::Manifest;
 use quoth_publish::{Auditor, Deployment, Leeway, Progress};
 use quoth_sets::oprf::{Input, Output, PublicKey};
-use quoth_store::Store;
+use quoth_store::{Store, StoreError};
 
 use crate::progress::Stderr;
 use crate::{block_on, publisher};
@@ -16,34 +17,58 @@ const INPUTS_AT_A_TIME: usize = 1 << 15;
 
 pub struct Configured<'a> {
     config: &'a Config,
-    dataset: &'a Dataset,
+    manifest: &'a Manifest,
     store: Option<&'a Path>,
+}
+
+/// One version's shards in a store.
+pub struct Shards<'a> {
+    store: Store,
+    manifest: &'a Manifest,
 }
 
 pub fn auditor<'a>(
     config: &'a Config,
-    dataset: &'a Dataset,
+    manifest: &'a Manifest,
     store: Option<&'a Path>,
     leeway: Leeway,
 ) -> Auditor<'a, Configured<'a>> {
-    let (deployment, oprf) =
-        (Configured { config, dataset, store }, publisher::oprf_folder(config));
-    Auditor { manifest: dataset.manifest(), deployment, oprf, leeway, progress: &Stderr }
+    let deployment = Configured { config, manifest, store };
+    Auditor {
+        manifest,
+        deployment,
+        oprf: publisher::oprf_folder(config),
+        leeway,
+        progress: &Stderr,
+    }
 }
 
-/// A client that does not wait for audits, since those start here.
-pub fn client(config: &Config) -> Result<Client> {
-    let mut config = config.clone();
-    config.required_auditors.clear();
-    Ok(Client::new(config)?)
-}
+impl<'a> Shards<'a> {
+    /// Uses the store that was given, or else the publisher's, or else the one for clients.
+    pub fn new(config: &Config, manifest: &'a Manifest, given: Option<&Path>) -> Result<Self> {
+        let own = config.publish.as_ref().map(|files| &files.store);
+        let store = match (given, own.or(config.store.as_ref())) {
+            (Some(given), _) => publisher::store(config, given, Path::new(""))?,
+            (None, Some(configured)) => publisher::store(config, configured, &config.folder)?,
+            (None, None) => bail!("give the published shards with --store, or the setting `store`"),
+        };
+        Ok(Self { store, manifest })
+    }
 
-/// The store that was given, or else the publisher's.
-pub fn store(config: &Config, given: Option<&Path>) -> Result<Store> {
-    match (given, &config.publish) {
-        (Some(given), _) => publisher::store(config, given, Path::new("")),
-        (None, Some(files)) => publisher::store(config, &files.store, &config.folder),
-        (None, None) => bail!("give the published shards with --store"),
+    pub fn open(&self, shard: u32) -> Result<impl Read> {
+        let root = self.manifest.shards[shard as usize].root;
+        self.store.open(root).map_err(|error| self.explain(error))
+    }
+
+    /// A shard that is gone becomes text, so that it does not exit as a fault that may pass.
+    fn explain(&self, error: StoreError) -> anyhow::Error {
+        let Manifest { name, version, .. } = self.manifest;
+        match error.is_not_found() {
+            true => anyhow!(
+                "the store lacks the shards of {name} version {version}, which `quoth prune` may have deleted ({error}); give a copy with --store"
+            ),
+            false => error.into(),
+        }
     }
 }
 
@@ -51,18 +76,33 @@ impl Deployment for Configured<'_> {
     type Error = anyhow::Error;
 
     fn shards(&self, manifest: &Manifest) -> Result<Vec<Vec<u8>>> {
-        Ok(store(self.config, self.store)?.read(manifest)?)
+        let shards = Shards::new(self.config, manifest, self.store)?;
+        shards.store.read(manifest).map_err(|error| shards.explain(error))
     }
 
     /// The inputs are blinded, so the server sees none of the items.
     fn oprf(&self, key: PublicKey, inputs: &[Input]) -> Result<Vec<Output>> {
-        let client = client(self.config)?;
-        let has_the_key = |live: &&Dataset| live.plan().oprf_key() == Some(key);
+        let Manifest { name, version, .. } = self.manifest;
+        // This client does not wait for audits, since those start here.
+        let mut config = self.config.clone();
+        config.required_auditors.clear();
+        let client = Client::new(config)?;
+        let live = block_on(async {
+            match client.versions(name.as_str()).await {
+                Err(Error::Unverified(VerifyError::Dataset(..))) => Ok(Vec::new()),
+                live => live,
+            }
+        })?;
+        let served = live.iter().find(|it| it.plan().oprf_key() == Some(key)).with_context(|| {
+            let file = publisher::oprf_folder(self.config).keys().join(key.file_name());
+            format!(
+                "rebuilding {name} version {version} takes its OPRF key, which is no longer served; unless the publisher has pruned that key, ask for it and save it as {}",
+                file.display()
+            )
+        })?;
         let (parts, mut outputs) = (inputs.chunks(INPUTS_AT_A_TIME), Vec::new());
         let done = Stderr.start("applying the server's OPRF", Some(parts.len()));
         block_on(async {
-            let live = client.versions(self.dataset.manifest().name.as_str()).await?;
-            let served = live.iter().find(has_the_key).unwrap_or(self.dataset);
             for part in parts {
                 outputs.extend(client.oprf(served, part.to_vec()).await?);
                 done();

@@ -7,20 +7,22 @@ use std::path::{Path, PathBuf};
 use std::process::{Child, ChildStdin, ChildStdout, Command, Stdio};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
-use quoth_client::{Client, Config, Dataset, Proof};
+use quoth_client::{Config, Dataset, Proof, VerifiedBundle};
 use quoth_merkle_commit::{Digest, Manifest};
 use quoth_publish::{Build, Leeway};
 use quoth_wire::{Channel, Control, Launch, Message, Outcome, WireError};
+use serde::Serialize;
 
-use super::deployment::{auditor, store};
+use super::deployment::{Shards, auditor};
 use crate::exit::Exit;
-use crate::{output, progress};
+use crate::progress;
+use crate::report::{About, Format};
 
 #[derive(clap::Args)]
 pub struct Arguments {
     /// A bundle that `--save` wrote.
     file: PathBuf,
-    /// The published shards [default: publish.store]
+    /// The published shards [default: the configuration's]
     #[arg(long, value_name = "STORE")]
     store: Option<PathBuf>,
     /// Rebuild the shards from this file, as `quoth audit` does.
@@ -31,22 +33,44 @@ pub struct Arguments {
     /// An enclave program that the receipts name [default: those beside this program]
     #[arg(long, value_name = "FILE")]
     enclave: Vec<PathBuf>,
+    #[command(flatten)]
+    format: Format,
+}
+
+#[derive(Serialize)]
+struct Report {
+    #[serde(flatten)]
+    about: About,
+    status: &'static str,
+    #[serde(flatten)]
+    wrong: Option<WrongAnswer>,
+}
+
+#[derive(Serialize)]
+struct WrongAnswer {
+    node_key: String,
+    enclave: Digest,
+    shard: u32,
 }
 
 pub fn run(config: Config, arguments: &Arguments) -> Result<Exit> {
-    let client = Client::new(config.clone())?;
-    let bundle = super::open(&client, &arguments.file)?;
+    let bundle = super::open(&config, &arguments.file, arguments.format)?;
+    let about = About::exchange(bundle.proof());
+    arguments.format.or_failure(&about, replay(&config, &bundle, arguments))
+}
+
+fn replay(config: &Config, bundle: &VerifiedBundle, arguments: &Arguments) -> Result<Exit> {
     let Proof { dataset, receipts, .. } = bundle.proof();
-    let Manifest { name, version, scheme, shards, .. } = dataset.manifest();
-    let rebuild = |file| rebuild(&config, dataset, file, arguments.leeway);
+    let Manifest { name, version, scheme, .. } = dataset.manifest();
+    let rebuild = |file| rebuild(config, dataset, file, arguments.leeway);
     let rebuilt = arguments.source.as_deref().map(rebuild).transpose()?;
     let load = |program: &Path, shard: u32| match &rebuilt {
         Some(build) => {
             Enclave::start(program, dataset, shard, build.shards[shard as usize].reader()?)
         }
         None => {
-            let store = store(&config, arguments.store.as_deref())?;
-            let rows = store.open(shards[shard as usize].root)?;
+            let shards = Shards::new(config, dataset.manifest(), arguments.store.as_deref())?;
+            let rows = shards.open(shard).context("cannot replay without the rows or --source")?;
             Enclave::start(program, dataset, shard, rows)
         }
     };
@@ -64,9 +88,13 @@ pub fn run(config: Config, arguments: &Arguments) -> Result<Exit> {
             {
                 lies += 1;
                 let (node, key) = (&attested.node, hex::encode(&attested.receipt.key_name));
-                output::print(&format!(
+                let text = format!(
                     "WRONG ANSWER: node {node} (key {key}) signed replies that enclave {code} does not give on shard {shard} of {name} version {version}"
-                ))?;
+                );
+                let mut about = About::version(dataset.manifest(), dataset.digest());
+                about.node = Some(node.clone());
+                let wrong = Some(WrongAnswer { node_key: key, enclave: code, shard });
+                arguments.format.print(&Report { about, status: "mismatch", wrong }, &text)?;
             }
         }
     }
@@ -78,12 +106,14 @@ pub fn run(config: Config, arguments: &Arguments) -> Result<Exit> {
         }
         return Ok(Exit::Unverified);
     }
-    output::print(&format!("every signed reply is the right one for {name} version {version}"))?;
+    let text = format!("every signed reply is the right one for {name} version {version}");
+    let report = Report { about: About::exchange(bundle.proof()), status: "match", wrong: None };
+    arguments.format.print(&report, &text)?;
     Ok(Exit::Done)
 }
 
 fn rebuild(config: &Config, dataset: &Dataset, file: &Path, leeway: Leeway) -> Result<Build> {
-    auditor(config, dataset, None, leeway).compare(file)?.outcome.map_err(|mismatches| {
+    auditor(config, dataset.manifest(), None, leeway).compare(file)?.outcome.map_err(|mismatches| {
         anyhow!("{} is not the committed data: {}", file.display(), mismatches[0])
     })
 }

@@ -3,24 +3,24 @@
 use std::path::PathBuf;
 
 use anyhow::Result;
-use quoth_client::{Client, Config};
+use quoth_client::Config;
 
 use crate::admin::date;
 use crate::output;
+use crate::report::Format;
 
 #[derive(clap::Args)]
 pub struct Arguments {
     /// A bundle that `--save` wrote.
     file: PathBuf,
-    /// Print one JSON object for each key or item.
-    #[arg(long)]
-    json: bool,
+    #[command(flatten)]
+    format: Format,
 }
 
 pub fn run(config: Config, arguments: &Arguments) -> Result<()> {
-    let bundle = super::open(&Client::new(config)?, &arguments.file)?;
+    let bundle = super::open(&config, &arguments.file, arguments.format)?;
     for (key, outcome) in &bundle.answers {
-        output::answer(key, outcome, bundle.proof(), arguments.json)?;
+        output::answer(key, outcome, bundle.proof(), arguments.format.json)?;
     }
     let heading = format!("Verified as of {}:", date(bundle.saved_at));
     output::explain(&heading, bundle.proof());

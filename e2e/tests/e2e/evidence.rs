@@ -67,7 +67,7 @@ fn an_audit_accepts_the_same_records_and_says_which_differ() {
     assert!(dev.quoth("audit table copy").expect(4, "").stdout.contains("columns"));
     dev.quoth("audit table copy --store nowhere").expect(4, "cannot say which records differ");
     dev.quoth("audit set copy").refused(2, "no column \"city\"");
-    dev.quoth("audit table copy --version 2").refused(2, "not live");
+    dev.quoth("audit table copy --version 2").refused(2, "has no version 2");
 
     for (name, options) in [
         ("raw", "--record-size 2"),

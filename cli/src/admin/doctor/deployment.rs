@@ -9,21 +9,24 @@ use quoth_merkle_commit::log::{
 };
 use quoth_registry::Plan;
 
-use super::{Finding, files};
+use super::{Check, Finding, files};
 use crate::admin::text;
 use crate::remedy;
+use crate::report::About;
 
 const EXPIRY_WARNING_SECONDS: u64 = 30 * 24 * 3600;
 const SERVER_TIMEOUT: Duration = Duration::from_secs(5);
 
-pub fn findings(config: &Config) -> Vec<Finding> {
+pub fn checks(config: &Config) -> Vec<Check> {
     let roots = match config.tls_roots() {
         Ok(roots) => roots,
-        Err(error) => return vec![Finding::Lacks(format!("authorities for HTTPS: {error}"))],
+        Err(error) => {
+            return vec![Finding::Lacks(format!("authorities for HTTPS: {error}")).into()];
+        }
     };
     let (source, now) = (LogSource::with_roots(&config.log, &config.folder, &roots), now());
     let log = source.sync(&mut Reader::new(config.trust.clone()), now);
-    let mut findings = vec![match &log {
+    let mut checks = vec![Check::from(match &log {
         Err(error) => {
             let remedy = remedy::for_sync(error).map(|it| format!("; {it}")).unwrap_or_default();
             Finding::Lacks(format!("a log that verifies: {error}{remedy}"))
@@ -36,24 +39,24 @@ pub fn findings(config: &Config) -> Vec<Finding> {
                 text::date(log.fresh_until())
             )),
         },
-    }];
+    })];
     let registry = log.as_ref().ok().and_then(|log| log.registry(now).ok());
-    findings.extend(files::keys(config, registry, now));
+    checks.extend(files::keys(config, registry, now).into_iter().map(Check::from));
     if let Some(registry) = registry {
         let listings: Vec<_> = registry.listings(now).collect();
         let levels = node_levels(registry, &listings, now);
-        findings.push(nodes(config.min_level, &levels));
-        findings.extend(datasets(config, registry, &listings, now));
-        findings.extend(unproven(config, registry, &levels, now));
-        findings.extend(files::shards(config, registry, now));
-        findings.extend(listings.iter().filter_map(|listing| expiry(listing, now)));
-        findings.extend(listings.iter().filter_map(|listing| budget(registry, listing)));
+        checks.push(nodes(config.min_level, &levels).into());
+        checks.extend(datasets(config, registry, &listings, now));
+        checks.extend(unproven(config, registry, &levels, now));
+        checks.extend(files::shards(config, registry, now));
+        checks.extend(listings.iter().filter_map(|listing| expiry(listing, now)));
+        checks.extend(listings.iter().filter_map(|it| budget(registry, it)).map(Check::from));
     }
-    findings.extend(config.servers.urls().map(|url| server(url, &roots)));
+    checks.extend(config.servers.urls().map(|url| server(url, &roots).into()));
     if config.servers.urls().next().is_none() {
-        findings.push(Finding::Note("[servers] names no server".into()));
+        checks.push(Finding::Note("[servers] names no server".into()).into());
     }
-    findings
+    checks
 }
 
 /// The highest level of each enrolled node.
@@ -76,7 +79,7 @@ fn nodes(min_level: Level, levels: &[Level]) -> Finding {
     }
 }
 
-fn datasets(config: &Config, registry: &Registry, listings: &[Listing], now: u64) -> Vec<Finding> {
+fn datasets(config: &Config, registry: &Registry, listings: &[Listing], now: u64) -> Vec<Check> {
     let is_released = |scheme| {
         listings.iter().any(|listing| {
             let &Subject::Enclave(digest) = listing.subject else { return false };
@@ -89,12 +92,13 @@ fn datasets(config: &Config, registry: &Registry, listings: &[Listing], now: u64
             Ok(live) => live.into_iter().next()?,
             Err(Lapse::Revoked | Lapse::Unlisted) => return None,
             Err(lapse) => {
-                return Some(Finding::Lacks(format!("a live version of {name}, which {lapse}")));
+                let lacking = format!("a live version of {name}, which {lapse}");
+                return Some(Finding::Lacks(lacking).about(About::dataset(name)));
             }
         };
         let (scheme, version) = (&latest.manifest.scheme, latest.manifest.version);
         let mut auditors = config.required_auditors.iter();
-        Some(match auditors.find(|it| !registry.is_audited_by(latest.digest, it, now)) {
+        let finding = match auditors.find(|it| !registry.is_audited_by(latest.digest, it, now)) {
             Some(it) => {
                 Finding::Lacks(format!("an audit of {name} version {version} by {}", it.label()))
             }
@@ -105,13 +109,14 @@ fn datasets(config: &Config, registry: &Registry, listings: &[Listing], now: u64
                     false => Finding::Lacks(format!("{what}; see `quoth release`")),
                 }
             }
-        })
+        };
+        Some(finding.about(About::version(&latest.manifest, latest.digest)))
     };
     registry.dataset_names().filter_map(finding).collect()
 }
 
 /// Finds the datasets whose answers carry no proof, if no node could have those accepted.
-fn unproven(config: &Config, registry: &Registry, levels: &[Level], now: u64) -> Vec<Finding> {
+fn unproven(config: &Config, registry: &Registry, levels: &[Level], now: u64) -> Vec<Check> {
     let required = config.policy().min_level_without_proof();
     if required == config.min_level || levels.contains(&required) {
         return Vec::new();
@@ -122,6 +127,7 @@ fn unproven(config: &Config, registry: &Registry, levels: &[Level], now: u64) ->
             Finding::Lacks(format!(
                 "a sealed node for {name}, whose answers carry no proof; or set trust_node_root = true"
             ))
+            .about(About::version(&latest.manifest, latest.digest))
         })
     };
     registry.dataset_names().filter_map(finding).collect()
@@ -129,11 +135,13 @@ fn unproven(config: &Config, registry: &Registry, levels: &[Level], now: u64) ->
 
 /// Warns of an expiry. Entries other than grants and enrolments expire only with their signer's
 /// grant.
-fn expiry(Listing { subject, statement, live_until, .. }: &Listing, now: u64) -> Option<Finding> {
-    let (expires_at, remedy) = match statement {
-        Statement::Grant(grant) => (grant.expires_at, "quoth key renew"),
+fn expiry(Listing { subject, statement, live_until, .. }: &Listing, now: u64) -> Option<Check> {
+    let (expires_at, remedy, about) = match statement {
+        Statement::Grant(grant) => (grant.expires_at, "quoth key renew", About::default()),
         // A node that has expired may have been retired, and then needs no remedy.
-        Statement::Node(node) if now < node.expires_at => (node.expires_at, "quoth node enroll"),
+        Statement::Node(node) if now < node.expires_at => {
+            (node.expires_at, "quoth node enroll", About::node(&node.name))
+        }
         _ => return None,
     };
     let is_due = matches!(live_until, Ok(_) | Err(Lapse::Expired))
@@ -141,6 +149,7 @@ fn expiry(Listing { subject, statement, live_until, .. }: &Listing, now: u64) ->
     let verb = if expires_at > now { "expires" } else { "expired" };
     is_due.then(|| {
         Finding::Note(format!("{subject} {verb} at {}; see `{remedy}`", text::date(expires_at)))
+            .about(about)
     })
 }
 

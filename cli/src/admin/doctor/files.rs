@@ -8,8 +8,9 @@ use quoth_client::Config;
 use quoth_merkle_commit::log::{PublicKey, Registry, Trust};
 use quoth_pkcs11::TokenKey;
 
-use super::Finding;
+use super::{Check, Finding};
 use crate::keys::KeyFile;
+use crate::report::About;
 
 type KeyTest<'a> = &'a dyn Fn(&PublicKey) -> bool;
 
@@ -63,17 +64,18 @@ fn token(key: &TokenKey, said: String, if_absent: fn(String) -> Finding) -> Find
     }
 }
 
-pub fn shards(config: &Config, registry: &Registry, now: u64) -> Vec<Finding> {
+pub fn shards(config: &Config, registry: &Registry, now: u64) -> Vec<Check> {
     let Some(files) = &config.publish else { return Vec::new() };
     let store = match crate::publisher::store(config, &files.store, &config.folder) {
         Ok(store) => store,
-        Err(error) => return vec![Finding::Lacks(format!("a usable store: {error}"))],
+        Err(error) => return vec![Finding::Lacks(format!("a usable store: {error}")).into()],
     };
     let live =
         registry.dataset_names().flat_map(|it| registry.live_versions(it, now).unwrap_or_default());
     let missing = live.filter_map(|signed| {
         let error = signed.manifest.shards.iter().find_map(|it| store.open(it.root).err())?;
-        Some(Finding::Lacks(format!("a shard of {}: {error}", signed.manifest.name)))
+        let lacking = format!("a shard of {}: {error}", signed.manifest.name);
+        Some(Finding::Lacks(lacking).about(About::version(&signed.manifest, signed.digest)))
     });
     missing.collect()
 }

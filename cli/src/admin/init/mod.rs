@@ -178,7 +178,12 @@ fn write_settings(scratch: &Path, dir: &Path, arguments: &Arguments, local: &Tru
         write_atomically(&scratch.join(CA_FILE), TlsRoots::load(file)?.pem().unwrap_or_default())?;
         config.ca_file = Some(CA_FILE.into());
     }
+    // Clients that read the log from this folder can read the shards there too.
+    let beside_the_log = arguments.log_url.is_none().then(|| dir.join(STORE));
+    config.store = at_gateway(STORE).map(PathBuf::from).or(beside_the_log);
     write("client.toml", "What clients trust. It holds no secret.", toml::to_string(&config)?)?;
+    // The other configurations have `publish.store`.
+    config.store = None;
 
     let mut files = publisher_files(Path::new(""));
     if let Some(store) = at_gateway(STORE) {

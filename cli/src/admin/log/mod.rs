@@ -1,5 +1,6 @@
 //! `quoth log`
 
+mod fields;
 mod restore;
 mod show;
 mod status;

@@ -2,11 +2,10 @@
 
 use anyhow::Result;
 use quoth_client::Config;
-use quoth_merkle_commit::log::{Entry, Record, Statement};
-use quoth_merkle_commit::{Digest, Manifest, json};
-use quoth_registry::Engines;
-use serde_json::json;
+use quoth_merkle_commit::log::{Record, Statement};
+use quoth_merkle_commit::{Digest, Manifest};
 
+use super::fields::Entries;
 use crate::admin::text;
 use crate::output;
 use crate::publisher::verified_log;
@@ -35,8 +34,10 @@ pub fn run(config: &Config, arguments: &Arguments) -> Result<()> {
     let newest_first = (0..log.checkpoint().size).rev().filter_map(|index| log.record(index));
     let records: Vec<_> =
         newest_first.filter(is_wanted).take(arguments.last.unwrap_or(usize::MAX)).collect();
+    let entries = Entries::new(&log);
     for record in records.iter().rev() {
-        output::print(&if arguments.json { json_line(record) } else { line(record) })?;
+        let json = || quoth_printable::ascii(&entries.fields(record).to_string());
+        output::print(&if arguments.json { json() } else { line(record) })?;
     }
     Ok(())
 }
@@ -78,22 +79,4 @@ pub fn summary(statement: &Statement) -> String {
         }
         Statement::Revocation(it) | Statement::Reset(it) => it.reason.clone(),
     }
-}
-
-fn json_line(record: &Record) -> String {
-    let mut line = json!({ "index": record.index, "honoured": record.outcome.is_ok() });
-    if let Some((Entry { kind, subject, sequence, body, .. }, signer)) = &record.content {
-        line["type"] = json!(kind);
-        line["subject"] = json!(subject.to_string());
-        line["sequence"] = json!(sequence);
-        line["signer"] = json!(signer);
-        line["body"] = json::parse(body).unwrap_or_else(|_| json!(body));
-        if let ("manifest", Ok(manifest)) = (kind.as_str(), Manifest::parse(body.as_bytes())) {
-            line["dataset_kind"] = json!(Engines::BUILT_IN.kind_of(&manifest));
-        }
-    }
-    if let Err(refusal) = record.outcome {
-        line["refusal"] = json!(refusal.to_string());
-    }
-    quoth_printable::ascii(&line.to_string())
 }

@@ -8,11 +8,14 @@ use anyhow::{Result, anyhow};
 use quoth_client::Config;
 use quoth_merkle_commit::io::{LogSource, SyncError, now, write_atomically};
 use quoth_merkle_commit::log::{Checkpoint, LogError, Reader, Trust, VerifiedLog};
+use serde::Serialize;
 
+use super::fields::Entries;
 use super::show;
 use crate::admin::options::parse_duration;
 use crate::admin::{read_file, text};
 use crate::output;
+use crate::report::{self, Format};
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -28,6 +31,16 @@ pub struct Arguments {
     /// A checkpoint that someone else was served. It must be part of this log's history.
     #[arg(long, value_name = "FILE")]
     compare: Vec<PathBuf>,
+    #[command(flatten)]
+    format: Format,
+}
+
+/// What a failure's report adds to its error.
+#[derive(Default, Serialize)]
+struct Saved {
+    /// The folder of evidence.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    evidence: Option<String>,
 }
 
 struct Monitor {
@@ -47,6 +60,12 @@ struct Seen {
 type Evidence = Vec<(&'static str, Vec<u8>)>;
 
 pub fn run(config: &Config, arguments: &Arguments) -> Result<()> {
+    let mut saved = Saved::default();
+    let outcome = watch(config, arguments, &mut saved);
+    arguments.format.or_failure(&saved, outcome)
+}
+
+fn watch(config: &Config, arguments: &Arguments, saved: &mut Saved) -> Result<()> {
     let dir = arguments.dir.clone().unwrap_or_else(|| config.folder.join("monitor"));
     let (state, read) = (dir.join("checkpoint"), |path: &PathBuf| Seen::read(path, &config.trust));
     let mut monitor = Monitor {
@@ -60,16 +79,16 @@ pub fn run(config: &Config, arguments: &Arguments) -> Result<()> {
         let mut evidence = Evidence::new();
         match (monitor.look(&mut evidence), fresh_until) {
             (Ok(log), _) => {
-                monitor.accept(&log, &state)?;
+                monitor.accept(&log, &state, arguments.format)?;
                 fresh_until = Some(log.fresh_until());
             }
-            (Err(SyncError::Invalid(fault)), _) => return Err(report(&dir, fault, evidence)),
+            (Err(SyncError::Invalid(fault)), _) => return Err(alarm(&dir, fault, evidence, saved)),
             (Err(error), None) => return Err(error.into()),
             // An unreadable log becomes a fault once its last checkpoint is too old for clients.
             (Err(error), Some(fresh_until)) => {
                 eprintln!("quoth: {error}");
                 if let overdue_seconds @ 1.. = now().saturating_sub(fresh_until) {
-                    return Err(report(&dir, LogError::Stale { overdue_seconds }, evidence));
+                    return Err(alarm(&dir, LogError::Stale { overdue_seconds }, evidence, saved));
                 }
             }
         }
@@ -112,10 +131,12 @@ impl Monitor {
     }
 
     /// Prints before it saves, so that a crash may repeat an entry but never hides one.
-    fn accept(&mut self, log: &VerifiedLog, state: &Path) -> Result<()> {
+    fn accept(&mut self, log: &VerifiedLog, state: &Path, format: Format) -> Result<()> {
         let new = self.last.as_ref().map_or(0, Seen::size)..log.checkpoint().size;
+        let entries = Entries::new(log);
         for record in new.filter_map(|index| log.record(index)) {
-            output::print(&show::line(&record))?;
+            let json = || quoth_printable::ascii(&report::json(&entries.fields(&record)));
+            output::print(&if format.json { json() } else { show::line(&record) })?;
         }
         let signed = log.signed_checkpoint();
         if self.last.as_ref().is_none_or(|last| last.signed != signed) {
@@ -152,7 +173,7 @@ impl Seen {
 }
 
 /// Saves the evidence of a fault. If two files have the same name, the later one is kept.
-fn report(dir: &Path, fault: LogError, mut evidence: Evidence) -> anyhow::Error {
+fn alarm(dir: &Path, fault: LogError, mut evidence: Evidence, saved: &mut Saved) -> anyhow::Error {
     let now = now();
     evidence.push(("finding.txt", format!("{}: {fault}\n", text::date(now)).into()));
     let save = || -> Result<PathBuf> {
@@ -165,7 +186,9 @@ fn report(dir: &Path, fault: LogError, mut evidence: Evidence) -> anyhow::Error 
         Ok(folder.keep())
     };
     anyhow::Error::new(fault).context(match save() {
-        Ok(folder) => format!("the evidence is in {}", folder.display()),
+        Ok(folder) => {
+            format!("the evidence is in {}", saved.evidence.insert(folder.display().to_string()))
+        }
         Err(error) => format!("the evidence could not be saved in {} ({error})", dir.display()),
     })
 }

@@ -51,6 +51,8 @@ pub struct Config {
     pub state_dir: Option<PathBuf>,
     /// The log: a folder or a URL.
     pub log: String,
+    /// Where the shards can be read: a folder or a URL. Only the auditor's commands use it.
+    pub store: Option<PathBuf>,
     /// Where to send queries.
     pub servers: Servers,
     /// The keys that everything else is checked against.
@@ -136,6 +138,7 @@ impl Config {
             token_file: None,
             state_dir: None,
             log,
+            store: None,
             servers,
             trust,
             publish: None,

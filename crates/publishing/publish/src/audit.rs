@@ -12,6 +12,8 @@ use crate::{
 };
 
 const PLACES_SHOWN: usize = 10;
+/// How many other versions a mismatch is tried against, since each may take a rebuild.
+const VERSIONS_TRIED: usize = 5;
 const NEEDS_THE_KEY: &str = "counting them takes the OPRF key";
 
 /// What an auditor may have to ask of a deployment.
@@ -58,8 +60,17 @@ pub struct Comparison {
     pub outcome: Result<Build, Vec<String>>,
     /// How the file was read. `None` if the dataset is not made of records.
     pub records: Option<FileRecords>,
-    /// For a circuit that differs from the published one in the server's inputs alone: its rows.
-    server_inputs: Option<Vec<u8>>,
+    /// The build of a file that has no records, and does not match.
+    unmatched: Option<Build>,
+}
+
+/// How a file differs from a published version.
+#[derive(Default)]
+pub struct Explanation {
+    /// All of it in words. There are none if nothing differs.
+    pub lines: Vec<String>,
+    /// The records that differ, if the dataset has records and its shards could be read.
+    pub records: Option<Differences>,
 }
 
 /// The records of a file that was compared.
@@ -102,40 +113,65 @@ impl<D: Deployment> Auditor<'_, D> {
 
     /// Says how the commitments differ and, if the shards can be had, which records or inputs do.
     /// Nothing is said of a file that matches.
-    pub fn explain(&self, comparison: &Comparison) -> Vec<String> {
-        let Err(mut lines) = comparison.outcome.as_ref().map_err(Vec::clone) else {
-            return Vec::new();
-        };
-        let (details, what) = match (&comparison.records, &comparison.server_inputs) {
+    pub fn explain(&self, comparison: &Comparison) -> Explanation {
+        let Err(mismatches) = &comparison.outcome else { return Explanation::default() };
+        let (details, what) = match (&comparison.records, &comparison.unmatched) {
             (Some(records), _) => (self.changed_records(records), "records"),
-            (_, Some(rows)) => (self.changed_server_inputs(rows), "of the server's inputs"),
-            (None, None) => return lines,
+            (_, Some(build)) => (self.changed_server_inputs(build), "of the server's inputs"),
+            (None, None) => (Ok(Explanation::default()), ""),
         };
-        match details {
-            Ok(details) => lines.extend(details),
-            Err(error) => self.progress.note(&format!("cannot say which {what} differ: {error:#}")),
-        }
-        lines
+        let details = details.unwrap_or_else(|error| {
+            self.progress.note(&format!("cannot say which {what} differ: {error:#}"));
+            Explanation::default()
+        });
+        Explanation { lines: [&mismatches[..], &details.lines].concat(), ..details }
     }
 
     /// Says which records of a file differ from the published ones. For a dataset that has no
     /// records, it says what [`Auditor::explain`] does.
-    pub fn diff(&self, file: &Path) -> Result<Vec<String>, D::Error> {
-        match self.compare(file)? {
-            Comparison { outcome: Err(_), records: Some(it), .. } => self.changed_records(&it),
-            other => Ok(self.explain(&other)),
+    pub fn diff(&self, comparison: &Comparison) -> Result<Explanation, D::Error> {
+        match comparison {
+            Comparison { outcome: Err(_), records: Some(it), .. } => self.changed_records(it),
+            Comparison { records: Some(_), .. } => {
+                let none = Differences { removed: Some(0), ..Differences::default() };
+                Ok(Explanation { lines: Vec::new(), records: Some(none) })
+            }
+            other => Ok(self.explain(other)),
         }
     }
 
-    fn compare_whole(&self, build: Build) -> Comparison {
-        let outcome = self.unless_mismatched(&build);
-        let server_inputs = match (&build.plan, &build.shards[..]) {
-            (Plan::Circuit(plan), [Rows::InMemory(rows)]) if outcome.is_err() => {
-                (build.plan.to_parameters() == self.manifest.parameters).then(|| rows.clone())
-            }
-            _ => None,
+    /// Finds another version that a mismatched file does match, among the first few that could.
+    /// Nothing is read again, and no server is asked.
+    pub fn find_match<'m>(
+        &self,
+        comparison: &Comparison,
+        others: impl Iterator<Item = &'m Manifest>,
+    ) -> Option<&'m Manifest> {
+        let Some(FileRecords { content, outputs, .. }) = &comparison.records else {
+            let (build, mut others) = (comparison.unmatched.as_ref()?, others);
+            return others.find(|other| build.mismatches(other).is_empty());
         };
-        Comparison { outcome: outcome.map(|()| build), records: None, server_inputs }
+        let oprf_key = self.plan().ok()?.oprf_key();
+        let could_match = |plan: &Plan| {
+            plan.oprf_key() == oprf_key && plan.records().is_none_or(|it| it == content.count())
+        };
+        let mut others: Vec<_> = others.collect();
+        others.sort_by_key(|other| other.source_sha256 != Some(content.sha256));
+        let planned = others.into_iter().filter_map(|it| Some((it, Plan::from_manifest(it).ok()?)));
+        let mut tried = planned.filter(|(_, plan)| could_match(plan)).take(VERSIONS_TRIED);
+        let matched = tried.find(|(other, plan)| {
+            let doing = format!("comparing with version {}", other.version);
+            let build = self.progress.step(&doing, || content.rebuild(plan, outputs));
+            build.is_ok_and(|build| build.mismatches(other).is_empty())
+        });
+        matched.map(|(other, _)| other)
+    }
+
+    fn compare_whole(&self, build: Build) -> Comparison {
+        match self.unless_mismatched(&build) {
+            Ok(()) => Comparison { outcome: Ok(build), records: None, unmatched: None },
+            Err(lines) => Comparison { outcome: Err(lines), records: None, unmatched: Some(build) },
+        }
     }
 
     fn read(&self, file: &Path, source: &Source) -> Result<FileRecords, SourceError> {
@@ -172,7 +208,7 @@ impl<D: Deployment> Auditor<'_, D> {
             Err(error @ SourceError::Scratch(_)) => return Err(PublishError::from(error).into()),
             Err(error) => Err(vec![format!("the file does not fit the published shape: {error}")]),
         };
-        Ok(Comparison { outcome, records: Some(records), server_inputs: None })
+        Ok(Comparison { outcome, records: Some(records), unmatched: None })
     }
 
     fn apply_oprf(&self, key: PublicKey, inputs: &[Input]) -> Result<Vec<Output>, D::Error> {
@@ -186,31 +222,38 @@ impl<D: Deployment> Auditor<'_, D> {
         if mismatches.is_empty() { Ok(()) } else { Err(mismatches) }
     }
 
-    fn changed_records(&self, records: &FileRecords) -> Result<Vec<String>, D::Error> {
+    fn changed_records(&self, records: &FileRecords) -> Result<Explanation, D::Error> {
         let shards = self.deployment.shards(self.manifest)?;
         let plan = self.plan()?;
         let key = plan.oprf_key().and_then(|key| self.oprf.key(key).ok());
         let differences =
             records.content.differences(&plan, &records.outputs, key.as_ref(), &shards);
-        let Differences { added, changed, removed } = differences.map_err(PublishError::from)?;
+        let differences = differences.map_err(PublishError::from)?;
         let mut lines = Vec::new();
-        lines.extend(records.list("in the file but not published", &added));
-        lines.extend(records.list("published with another value", &changed));
-        lines.extend(match removed {
+        lines.extend(records.list("in the file but not published", &differences.added));
+        lines.extend(records.list("published with another value", &differences.changed));
+        lines.extend(match differences.removed {
             None if lines.is_empty() => Some(format!("all of the file is published, so the set holds more items, or its rows were built by other rules; {NEEDS_THE_KEY}")),
             None => Some(format!("other items may be published but not in the file; {NEEDS_THE_KEY}")),
             Some(0) if lines.is_empty() => Some("all of the file is published, but the rows were built by other rules".into()),
             Some(0) => None,
             Some(removed) => Some(format!("{removed} published but not in the file")),
         });
-        Ok(lines)
+        Ok(Explanation { lines, records: Some(differences) })
     }
 
-    fn changed_server_inputs(&self, rows: &[u8]) -> Result<Vec<String>, D::Error> {
-        let Plan::Circuit(plan) = self.plan()? else { return Ok(Vec::new()) };
+    /// Says nothing unless the build is the published circuit with other inputs of the server's.
+    fn changed_server_inputs(&self, build: &Build) -> Result<Explanation, D::Error> {
+        let (Plan::Circuit(plan), [Rows::InMemory(rows)]) = (&build.plan, &build.shards[..]) else {
+            return Ok(Explanation::default());
+        };
+        if build.plan.to_parameters() != self.manifest.parameters {
+            return Ok(Explanation::default());
+        }
         let published = self.deployment.shards(self.manifest)?;
         let changed = plan.changed_plains(rows, &published[0]);
-        Ok(changed.map(|name| format!("{name} was published with other numbers")).collect())
+        let lines = changed.map(|name| format!("{name} was published with other numbers"));
+        Ok(Explanation { lines: lines.collect(), records: None })
     }
 
     fn plan(&self) -> Result<Plan, PublishError> {

@@ -11,8 +11,8 @@ use crate::{Build, Content, Plan, Sizing, SourceError, circuit};
 /// The records in which a file and a published version disagree, each by its [`Record::line`].
 ///
 /// [`Record::line`]: crate::Record::line
-#[derive(Default)]
-pub(crate) struct Differences {
+#[derive(Default, serde::Serialize)]
+pub struct Differences {
     /// The records that are only in the file.
     pub added: Vec<u64>,
     /// The records that were published with another value.

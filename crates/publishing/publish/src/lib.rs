@@ -30,8 +30,9 @@ mod sizing;
 mod spool;
 mod standing;
 
-pub use audit::{Auditor, Comparison, Deployment, FileRecords, Leeway};
+pub use audit::{Auditor, Comparison, Deployment, Explanation, FileRecords, Leeway};
 pub use build::{Build, Rows};
+pub use compare::Differences;
 pub use content::{Content, Mode, Source};
 pub use error::SourceError;
 pub use guards::{GuardError, Overrides};

@@ -230,13 +230,14 @@ fn an_auditor_without_the_oprf_key_learns_which_items_differ() {
 
     fs::write(&file, "a\nx\nc\n").unwrap();
     assert!(auditor.compare(&file).unwrap().outcome.is_err());
+    let diff = || auditor.diff(&auditor.compare(&file).unwrap()).unwrap().lines;
     assert_eq!(
-        auditor.diff(&file).unwrap(),
+        diff(),
         [
             "1 in the file but not published: line 2",
             "other items may be published but not in the file; counting them takes the OPRF key"
         ]
     );
     fs::write(&file, "a\nc\n").unwrap();
-    assert!(auditor.diff(&file).unwrap()[0].contains("so the set holds more items"));
+    assert!(diff()[0].contains("so the set holds more items"));
 }

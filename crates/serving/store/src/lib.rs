@@ -146,6 +146,11 @@ impl StoreError {
     pub fn is_bad_location(&self) -> bool {
         self.cause.kind() == io::ErrorKind::InvalidInput
     }
+
+    /// Whether the store answered, and has no such shard.
+    pub fn is_not_found(&self) -> bool {
+        self.cause.kind() == io::ErrorKind::NotFound
+    }
 }
 
 /// An error for which [`StoreError::is_bad_location`] is true.
