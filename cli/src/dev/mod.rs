@@ -3,11 +3,13 @@
 mod authority;
 mod child;
 mod page;
+mod ports;
 mod swtpm;
 
 use std::fs::{self, File};
 use std::num::NonZeroU16;
 use std::path::{Path, PathBuf};
+use std::process::Command;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
@@ -26,6 +28,10 @@ use crate::progress;
 use crate::publisher::oprf_folder;
 use child::Children;
 use page::Page;
+use ports::Ports;
+
+/// The listeners, in the order of their ports. The servers for each `--enclave` follow.
+const LISTENERS: [&str; 4] = ["page", "pir", "psi", "circuit"];
 
 const READY_TIMEOUT: Duration = Duration::from_secs(1);
 const TICK: Duration = Duration::from_millis(50);
@@ -38,6 +44,10 @@ pub struct Arguments {
     /// Where keys, the log, datasets and the TPM's state are kept.
     #[arg(long, default_value = ".quoth")]
     dir: PathBuf,
+    /// The web page's port. The servers get the ports after it. 0 picks free ones [default: the
+    /// ports of the last run in DIR]
+    #[arg(long, value_name = "N")]
+    port: Option<u16>,
     /// Keep shards here, such as s3://BUCKET/PREFIX [default: DIR/store]
     #[arg(long)]
     store: Option<PathBuf>,
@@ -66,12 +76,16 @@ pub fn run(mut arguments: Arguments) -> Result<()> {
     let sockets = tempfile::Builder::new().prefix("quoth-").tempdir_in("/tmp")?;
     let mut children = Children::default();
 
-    let page = Page::bind()?;
+    let outside = arguments.enclave.iter().map(|(scheme, _)| listener_for(scheme));
+    let listeners: Vec<_> = LISTENERS.map(String::from).into_iter().chain(outside).collect();
+    let mut ports = Ports::reserve(&dir, &listeners, arguments.port)?;
+    let page = Page::new(ports.listen("page")?)?;
     arguments.allow_origin.extend(page.origins());
     let authority = authority::open(&dir)?;
     let attester = Attester(sockets.path().join("attester"));
     let mut config = config(&authority, &dir, &arguments)?;
-    let addresses = start(&mut children, &authority, &attester, &config, &arguments)?;
+    let addresses = start(&mut children, &mut ports, &authority, &attester, &config, &arguments)?;
+    ports.save()?;
     let ([pir, psi, circuit], others) = addresses.split_first_chunk().expect("three always run");
     let url = |address| format!("http://{address}");
     [config.servers.pir, config.servers.psi, config.servers.circuit] =
@@ -115,6 +129,7 @@ fn claim(dir: &Path) -> Result<(PathBuf, File)> {
 /// Returns the addresses of the servers for lookups, sets and circuits, and then for each `--enclave`.
 fn start(
     children: &mut Children,
+    ports: &mut Ports,
     authority: &Authority,
     attester: &Attester,
     config: &Config,
@@ -144,7 +159,7 @@ fn start(
     write_atomically(&trust, toml::to_string(&authority.log.trust())?)?;
     let server = |kind: Kind, enclave: &PathBuf| -> Result<_> {
         let mut command = child::sibling(kind.server())?;
-        command.args(["--listen", "127.0.0.1:0", "--poll-interval", "100"]);
+        command.args(["--poll-interval", "100"]);
         for (flag, path) in [
             ("--attester", &attester.0),
             ("--enclave", enclave),
@@ -164,17 +179,27 @@ fn start(
     };
     let mut for_sets = built_in(Kind::Set)?;
     for_sets.args(["--quota", "unlimited", "--oprf-keys"]).arg(oprf_folder(config).keys());
+    let mut listen = |listener: &str, name, mut command: Command| {
+        ports.hand_over(listener, |address| {
+            command.args(["--listen", &address]);
+            children.start_listener(name, command)
+        })
+    };
     let mut addresses = vec![
-        children.start_listener("the server", built_in(Kind::Lookup)?)?,
-        children.start_listener("the server for sets", for_sets)?,
-        children.start_listener("the server for circuits", built_in(Kind::Circuit)?)?,
+        listen("pir", "the server", built_in(Kind::Lookup)?)?,
+        listen("psi", "the server for sets", for_sets)?,
+        listen("circuit", "the server for circuits", built_in(Kind::Circuit)?)?,
     ];
     for (scheme, enclave) in &arguments.enclave {
         let mut command = server(Kind::Outside, enclave)?;
         command.args(["--scheme", scheme.as_str()]);
-        addresses.push(children.start_listener("the server for an --enclave", command)?);
+        addresses.push(listen(&listener_for(scheme), "the server for an --enclave", command)?);
     }
     Ok(addresses)
+}
+
+fn listener_for(scheme: &Name) -> String {
+    format!("scheme-{scheme}")
 }
 
 fn parse_enclave(text: &str) -> Result<(Name, PathBuf)> {
@@ -189,7 +214,8 @@ fn config(authority: &Authority, dir: &Path, arguments: &Arguments) -> Result<Co
     let log = authority.log.folder.to_str().context("the folder's path is not UTF-8")?.to_owned();
     let mut config = Config::new(dir.to_owned(), log, Servers::default(), authority.log.trust());
     config.min_level = Level::Dev;
-    config.publish.insert(publisher_files(dir)).store = store(dir, arguments)?;
+    let store = config.store.insert(store(dir, arguments)?).clone();
+    config.publish.insert(publisher_files(dir)).store = store;
     Ok(config)
 }
 

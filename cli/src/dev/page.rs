@@ -1,6 +1,6 @@
 //! The web page of `quoth dev`. Its port is taken first, since the servers must allow its origin.
 
-use std::net::{Ipv4Addr, TcpListener};
+use std::net::TcpListener;
 
 use anyhow::{Context, Result};
 use quoth_client::Config;
@@ -13,8 +13,7 @@ pub struct Page {
 }
 
 impl Page {
-    pub fn bind() -> Result<Self> {
-        let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?;
+    pub fn new(listener: TcpListener) -> Result<Self> {
         Ok(Self { port: listener.local_addr()?.port(), listener })
     }
 
