@@ -6,7 +6,7 @@ use anyhow::{Context, Result, bail, ensure};
 use quoth_circuit::Plan;
 use quoth_client::{Value, Values};
 use quoth_ingest::{Purpose, ReadError, Reading, Records, Row};
-use quoth_records::{Columns, Normalization, Schema};
+use quoth_records::{Columns, Normalization, Schema, Totals};
 
 /// Every evaluation is held in memory.
 const MAX_FILE_BYTES: u64 = 256 << 20;
@@ -25,12 +25,15 @@ pub struct TableOptions {
     /// A workbook's sheet: a name or a number from 1 [default: the only one with content]
     #[arg(long, requires = "file")]
     sheet: Option<String>,
+    /// The text's encoding, such as windows-1252 [default: UTF-8, unless a byte order mark names another]
+    #[arg(long, value_name = "NAME", requires = "file")]
+    encoding: Option<String>,
 }
 
 /// One evaluation for each row: outputs carry no line number, so a skipped row would misalign them.
 /// Columns that the circuit does not name are ignored.
 pub fn read(file: &Path, plan: &Plan, options: &TableOptions) -> Result<Vec<Values>> {
-    let TableOptions { no_header, delimiter, header_line, ref sheet } = *options;
+    let TableOptions { no_header, delimiter, header_line, ref sheet, ref encoding } = *options;
     let names: Vec<String> = plan.circuit().inputs().map(|field| field.name.clone()).collect();
     let values = if no_header { Vec::new() } else { names.clone() };
     let columns = Columns {
@@ -39,6 +42,8 @@ pub fn read(file: &Path, plan: &Plan, options: &TableOptions) -> Result<Vec<Valu
         delimiter,
         header_line,
         sheet: sheet.clone(),
+        totals: Some(Totals::Keep),
+        encoding: encoding.clone(),
         ..Columns::default()
     };
     let reading = Reading {
@@ -46,7 +51,7 @@ pub fn read(file: &Path, plan: &Plan, options: &TableOptions) -> Result<Vec<Valu
         columns,
         normalization: Normalization::Index,
         max_bytes: MAX_FILE_BYTES,
-        usual_encoding: None,
+        is_encoding_inherited: false,
     };
     let rows = Records::open(file, reading)?;
     let schema = Schema { values: rows.values().clone(), ..Schema::raw() };

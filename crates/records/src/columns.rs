@@ -17,8 +17,9 @@ pub struct Columns {
     pub delimiter: Option<char>,
     /// The first line is a record, not a header.
     pub no_header: bool,
-    /// By default the first.
-    pub key: Option<String>,
+    /// The columns that make up the key. By default the first.
+    #[serde(rename = "key", with = "one_or_more")]
+    pub keys: Vec<String>,
     /// By default all but the key; for a set, none.
     pub values: Vec<String>,
     /// By default told from the content. A manifest omits it where the delimiter implies it.
@@ -36,17 +37,41 @@ pub struct Columns {
     /// Lines of text that start with this are skipped.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub comment: Option<char>,
+    /// What was done with rows that look like totals. By default they are rejected.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub totals: Option<Totals>,
+    /// The version of the rules for reading. A manifest that names none was read by the first.
+    #[serde(default = "Reader::first", skip_serializing_if = "Reader::is_first")]
+    pub reader: Reader,
     /// What these options picked in the publisher's file. It has no say in how a file is read.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub found: Option<Found>,
+}
+
+/// A version of the rules for reading files. An audit reads a file by those of its manifest.
+///
+/// The first version took a repeated header, a row of totals and a count of 0 for records, and a
+/// formula with no result for an empty cell. It knew no range files, hosts files or filter lists.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Reader(u32);
+
+/// What to do with a row that looks like a table's totals.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Totals {
+    /// Leave it out.
+    Skip,
+    /// Take it for a record.
+    Keep,
 }
 
 /// What shows that a later file's columns have moved, and which options were the publisher's own.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Found {
-    /// `None` in an index.
-    pub key: Option<Column>,
+    /// The key's columns. An index has none.
+    #[serde(rename = "key", with = "one_or_more")]
+    pub keys: Vec<Column>,
     /// The value's column, if just one was chosen.
     pub value: Option<Column>,
     /// The options that the file could have settled, but that the publisher gave.
@@ -85,6 +110,8 @@ pub enum Format {
     Lines,
     /// Lines of `HASH:count`.
     HashCount,
+    /// A list of domains, a hosts file or an Adblock filter list.
+    Domains,
     /// JSON Lines, with one object on each.
     Jsonl,
     /// Apache Parquet.
@@ -104,11 +131,12 @@ impl Columns {
     pub fn unsettled(&self) -> Self {
         Self {
             no_header: self.no_header,
-            key: self.key.clone(),
+            keys: self.keys.clone(),
             values: self.values.clone(),
             format: self.format.filter(|&format| format == Format::Lines),
             sheet: self.sheet.clone(),
             comment: self.comment,
+            totals: self.totals.or(self.reader.is_first().then_some(Totals::Keep)),
             ..Self::default()
         }
     }
@@ -131,6 +159,24 @@ impl Columns {
             found: None,
             ..self.clone()
         }
+    }
+}
+
+impl Reader {
+    fn first() -> Self {
+        Self(1)
+    }
+
+    /// Whether these are the rules of the first release.
+    pub fn is_first(&self) -> bool {
+        *self == Self::first()
+    }
+}
+
+/// The current version.
+impl Default for Reader {
+    fn default() -> Self {
+        Self(2)
     }
 }
 
@@ -173,5 +219,30 @@ impl fmt::Display for Column {
             Some(name) => write!(f, "{name:?}"),
             None => write!(f, "column {}", self.number.unwrap_or(1)),
         }
+    }
+}
+
+/// A list that is written as `null` if it is empty, and as its item if it has one.
+mod one_or_more {
+    use serde::{Deserialize, Deserializer, Serialize, Serializer};
+
+    #[derive(Deserialize)]
+    #[serde(untagged)]
+    enum Written<T> {
+        More(Vec<T>),
+        One(Option<T>),
+    }
+
+    pub fn serialize<T: Serialize, S: Serializer>(list: &[T], to: S) -> Result<S::Ok, S::Error> {
+        if list.len() > 1 { list.serialize(to) } else { list.first().serialize(to) }
+    }
+
+    pub fn deserialize<'de, T: Deserialize<'de>, D: Deserializer<'de>>(
+        from: D,
+    ) -> Result<Vec<T>, D::Error> {
+        Ok(match Written::deserialize(from)? {
+            Written::More(list) => list,
+            Written::One(item) => Vec::from_iter(item),
+        })
     }
 }

@@ -11,7 +11,7 @@ mod rule_names;
 
 use serde::{Deserialize, Serialize};
 
-pub use columns::{Column, Columns, Format, Found, Given};
+pub use columns::{Column, Columns, Format, Found, Given, Reader, Totals};
 pub use key::{BadKey, Normalization};
 pub use opaque::Opaque;
 pub use parents::Lineage;

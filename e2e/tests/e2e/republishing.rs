@@ -134,7 +134,7 @@ fn the_same_file_with_no_options_gives_the_same_version() {
         (hash_and_count.as_bytes(), "--mode set --batch 1 --format csv --key 1 --no-header"),
         (b"k,v\n\x1b$BEl5~\x1b(B,1\n", "--encoding iso-2022-jp"),
         (b"k,v\n\xb6\xab,1\n\xd7\xb4\xcc\xac,2\n", "--encoding gbk"),
-        (b"\x71\x67\n\0", "--encoding utf-16le --lines"),
+        (b"a,b,v\nx,y,1\nz,y,2\nTotal,,3\n", "--key b --key a --totals skip"),
         (b"x,y\n1,2\nk,v\na,1\n", "--header-line 3"),
         (b"k,v\n\xb3\xf3d\x9f,1\n", "--encoding windows-1250"),
         (b"v,w\na,1\n", "--mode index --value w"),
@@ -161,7 +161,9 @@ fn a_file_that_was_saved_in_another_way_is_not_read_as_the_last_one_was() {
     dev.publish("data", b"k,v\n\xb3,1\n", "--encoding windows-1250");
     try_publish(&dev, "data", "k,v\nascii,1\n", "").expect(0, "");
     try_publish(&dev, "data", b"Our towns\n\nk;v\n\xb3\xf3d\x9f;1\nb;2\n", "").expect(0, "");
-    let again = try_publish(&dev, "data", "k,v\nłódź,1\nb,2\n", "").expect(0, "");
+    let utf8 = |options| try_publish(&dev, "data", "k,v\nłódź,1\nb,2\n", options);
+    utf8("").refused(2, "line 2: this looks like UTF-8, but the last version was read as");
+    let again = utf8("--encoding utf-8").expect(0, "");
     assert!(again.stdout.starts_with("unchanged"), "{again:?}");
 
     dev.publish("raw", "abcdefgh", "--record-size 4 --batch 2 --shards 2");

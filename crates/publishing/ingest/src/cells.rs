@@ -2,9 +2,7 @@
 
 use std::collections::VecDeque;
 
-use encoding_rs::{Encoding, UTF_8};
-
-use crate::{Fault, ReadError};
+use crate::{Fault, ReadError, Tally};
 
 /// How much of a file's start decides how it is read.
 pub(crate) const SAMPLE_ROWS: usize = 100;
@@ -19,6 +17,8 @@ pub(crate) struct Cells {
     ends: Vec<usize>,
     /// The columns whose text may not be what was typed, and so cannot be a key.
     pub(crate) inexact: Vec<usize>,
+    /// The columns that hold a formula for which the workbook has no result.
+    pub(crate) uncomputed: Vec<usize>,
     /// Why the format rejects the row, if it does.
     pub(crate) fault: Option<Fault>,
     /// The file ends here with no line break.
@@ -30,12 +30,19 @@ impl Cells {
         self.text.clear();
         self.ends.clear();
         self.inexact.clear();
+        self.uncomputed.clear();
         (self.line, self.fault, self.is_unended) = (line, None, false);
     }
 
     pub(crate) fn push(&mut self, cell: &str) {
         self.text.push_str(cell);
         self.ends.push(self.text.len());
+    }
+
+    /// Keeps a line that could not be split, for the file of rejected rows.
+    pub(crate) fn reject(&mut self, line: &str, fault: Fault) {
+        self.push(line);
+        self.fault = Some(fault);
     }
 
     /// Adds empty cells until there are this many.
@@ -85,8 +92,9 @@ pub(crate) trait Source {
     /// Overwrites `row`, and says whether there was one.
     fn read(&mut self, row: &mut Cells) -> Result<bool, ReadError>;
 
-    fn encoding(&self) -> &'static Encoding {
-        UTF_8
+    /// The lines that it has passed over so far, apart from comments and blank ones.
+    fn left_out(&self) -> Tally {
+        Tally::default()
     }
 }
 
@@ -115,6 +123,15 @@ impl Sampled {
             }
         }
         Ok(Self { source, sample })
+    }
+
+    /// The next row, which will still be read.
+    pub(crate) fn peek(&mut self) -> Result<Option<&Cells>, ReadError> {
+        let mut row = Cells::default();
+        if self.sample.is_empty() && self.source.read(&mut row)? {
+            self.sample.push_back(row);
+        }
+        Ok(self.sample.front())
     }
 
     pub(crate) fn read(&mut self, row: &mut Cells) -> Result<bool, ReadError> {

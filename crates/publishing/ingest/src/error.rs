@@ -37,6 +37,8 @@ pub enum ReadError {
         "the file has {0} columns; choose the items with --key and any labels with --value, or give --lines"
     )]
     UnchosenColumns(usize),
+    #[error("--key names column {0} twice")]
+    RepeatedKey(usize),
     #[error("the objects do not all start with the same field; choose the key with --key")]
     UnchosenKey,
     #[error("choose one of the sheets {0:?} with --sheet")]
@@ -47,10 +49,16 @@ pub enum ReadError {
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[allow(missing_docs)]
 pub enum Fault {
-    #[error("a NUL byte shows that this is not text; for raw records give --record-size")]
+    #[error(
+        "a NUL byte shows that this is not text, or is UTF-16; for raw records give --record-size, and for UTF-16 give --encoding utf-16le or utf-16be"
+    )]
     NotText,
     #[error("the text is not all in {0}; name its encoding with --encoding, or save it as UTF-8")]
     Encoding(&'static str),
+    #[error(
+        "this looks like UTF-8, but the last version was read as {0}; give --encoding utf-8, or --encoding {0}"
+    )]
+    InheritedEncoding(&'static str),
     #[error("the line is over {MAX_LINE_BYTES} bytes")]
     LineTooLong,
     #[error("there are over {MAX_COLUMNS} fields")]
@@ -69,6 +77,18 @@ pub enum Fault {
         "an empty line could be a record or not, which changes the numbers after it; remove it, or write \"\""
     )]
     EmptyLine,
+    #[error(
+        "the header is repeated with its columns in another order; give each table as a file of its own"
+    )]
+    ReorderedHeader,
+    #[error(
+        "this looks like a row of totals; give --totals skip to leave such rows out, or --totals keep if it is a record"
+    )]
+    Totals,
+    #[error(
+        "column {0} holds a formula that was never computed; recalculate the workbook in a spreadsheet and save it"
+    )]
+    Uncomputed(usize),
     #[error("there are {found} fields, and the table has {expected}")]
     FieldCount { found: usize, expected: usize },
     #[error("the file ends in a short row, so it may be cut off; if it is whole, add a line break")]
@@ -83,6 +103,10 @@ pub enum Fault {
     RepeatedField(String),
     #[error("this is not HASH:count")]
     NotHashCount,
+    #[error(
+        "the hash lacks its first five digits, as in a range file; such a file must be named for them, as 5BAA6.txt is"
+    )]
+    UnnamedRange,
     #[error("the key is empty")]
     EmptyKey,
     #[error("the key is over {MAX_KEY_BYTES} bytes")]

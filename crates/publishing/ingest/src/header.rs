@@ -13,7 +13,7 @@ pub(crate) fn find(sample: &[Cells], reading: &Reading) -> Result<Option<usize>,
     if columns.header_line.is_some() {
         return Ok(Some(rows[0]));
     }
-    let wanted = columns.key.iter().chain(&columns.values);
+    let wanted = columns.keys.iter().chain(&columns.values);
     let named: Vec<&String> = wanted.clone().filter(|name| name.parse::<u64>().is_err()).collect();
     if !named.is_empty() {
         return Ok(Some(by_name(sample, &rows, &named).unwrap_or(rows[0])));
@@ -24,7 +24,7 @@ pub(crate) fn find(sample: &[Cells], reading: &Reading) -> Result<Option<usize>,
         return Err(Fault::TitleOrHeader.at(row.line));
     }
     let first_filled = (0..row.len()).find(|&column| row.has(column)).unwrap_or(0);
-    let key_number = columns.key.as_ref().and_then(|key| key.parse::<usize>().ok());
+    let key_number = columns.keys.first().and_then(|key| key.parse::<usize>().ok());
     let key = row.get(key_number.map_or(first_filled, |number| number.saturating_sub(1)));
     let singles = rows.iter().filter(|&&other| filled(&sample[other]) == 1).count();
     let is_alone = filled(row) == 1 && 2 * singles > rows.len() && wanted.count() == 0;

@@ -19,6 +19,8 @@ pub struct Bytes {
     compression: Option<&'static str>,
     max_bytes: u64,
     count: u64,
+    /// The file's name without its folder, if it has one.
+    pub(crate) name: String,
 }
 
 /// The file before decompression. Decoders own one handle, and another is kept to finish the hash.
@@ -35,7 +37,7 @@ impl Bytes {
     ) -> Result<Self, ReadError> {
         match path.as_ref() {
             path if path == Path::new("-") => Self::from_reader(io::stdin(), max_bytes, decompress),
-            path => Self::from_reader(File::open(path)?, max_bytes, decompress),
+            path => Ok(Self::from_reader(File::open(path)?, max_bytes, decompress)?.named(path)),
         }
     }
 
@@ -57,7 +59,12 @@ impl Bytes {
             }
             _ => (None, file),
         };
-        Ok(Self { given, content, compression, max_bytes, count: 0 })
+        Ok(Self { given, content, compression, max_bytes, count: 0, name: String::new() })
+    }
+
+    /// Gives a stream the name of a file. A range file's name is the start of its hashes.
+    pub fn named(self, path: &Path) -> Self {
+        Self { name: path.file_name().unwrap_or_default().to_string_lossy().into(), ..self }
     }
 
     /// The SHA-256 of the whole file as it was given, however much of it has been read.

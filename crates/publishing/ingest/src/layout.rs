@@ -10,14 +10,16 @@ use crate::header::{self, find_column};
 use crate::{Fault, Purpose, ReadError, Reading};
 
 pub(crate) struct Layout {
-    /// The key's column. `None` in an index.
-    pub(crate) key: Option<usize>,
+    /// The key's columns. An index has none.
+    pub(crate) keys: Vec<usize>,
     value: Value,
     pub(crate) format: ValueFormat,
     pub(crate) width: usize,
     /// Columns with no name and nothing in the first rows. Spreadsheets leave these behind.
     spare: Vec<usize>,
     pub(crate) found: Found,
+    /// The header's cells, if it was a row of the file.
+    header: Vec<String>,
 }
 
 enum Value {
@@ -35,7 +37,7 @@ impl Layout {
     ) -> Result<Self, ReadError> {
         let columns = &reading.columns;
         let is_unchosen_set =
-            reading.purpose == Purpose::Set && columns.key.is_none() && columns.values.is_empty();
+            reading.purpose == Purpose::Set && columns.keys.is_empty() && columns.values.is_empty();
         let sample = &*rows.sample.make_contiguous();
         let Some(first) = sample.iter().position(|row| !row.is_blank()) else {
             let list = Self::list(&Reading { columns: Columns::default(), ..reading.clone() })?;
@@ -68,12 +70,13 @@ impl Layout {
             reading.columns.header_line = Some(sample[top].line);
         }
         rows.sample.drain(..header.map_or(0, |row| row + 1));
-        Self::choose(&names, spare, reading)
+        let layout = Self::choose(&names, spare, reading)?;
+        Ok(if header.is_some() { Self { header: names, ..layout } } else { layout })
     }
 
     fn list(reading: &Reading) -> Result<Self, ReadError> {
         let list = Self::choose(&[String::new()], Vec::new(), reading)?;
-        Ok(if list.key.is_none() { Self { format: ValueFormat::Text, ..list } } else { list })
+        Ok(if list.keys.is_empty() { Self { format: ValueFormat::Text, ..list } } else { list })
     }
 
     fn pairs(rows: &mut Sampled, first: usize, reading: &Reading) -> Result<Self, ReadError> {
@@ -85,12 +88,14 @@ impl Layout {
             _ => {}
         }
         let names = sample[first].iter().map(|name| name.trim().to_lowercase());
+        let mut header = Vec::new();
         if !reading.columns.no_header && names.eq(["item", "label"]) {
+            header = vec!["item".into(), "label".into()];
             rows.sample.drain(..=first);
         }
         let value = Value::Rest(delimiter.unwrap_or(','));
         let (spare, found) = Default::default();
-        Ok(Self { key: Some(0), value, format: ValueFormat::Text, width: 2, spare, found })
+        Ok(Self { keys: vec![0], value, format: ValueFormat::Text, width: 2, spare, found, header })
     }
 
     fn choose(
@@ -99,15 +104,20 @@ impl Layout {
         reading: &Reading,
     ) -> Result<Self, ReadError> {
         let mut used = (0..names.len()).filter(|column| spare.binary_search(column).is_err());
-        let key = match &reading.columns.key {
-            _ if reading.purpose == Purpose::Index => None,
-            Some(wanted) => Some(find_column(names, wanted)?),
-            None => used.next(),
+        let keys: Vec<usize> = match &reading.columns.keys[..] {
+            _ if reading.purpose == Purpose::Index => Vec::new(),
+            [] => Vec::from_iter(used.next()),
+            wanted => {
+                wanted.iter().map(|name| find_column(names, name)).collect::<Result<_, _>>()?
+            }
         };
+        if let Some(at) = (0..keys.len()).find(|&at| keys[..at].contains(&keys[at])) {
+            return Err(ReadError::RepeatedKey(keys[at] + 1));
+        }
         let wanted = &reading.columns.values;
         let columns: Vec<usize> = match wanted[..] {
             [] if reading.purpose == Purpose::Set => Vec::new(),
-            [] => used.filter(|&column| Some(column) != key).collect(),
+            [] => used.filter(|column| !keys.contains(column)).collect(),
             _ => wanted.iter().map(|name| find_column(names, name)).collect::<Result<_, _>>()?,
         };
         // A field is spelt as the publisher gave it, whatever letter case this file uses.
@@ -126,9 +136,38 @@ impl Layout {
         if !wanted.is_empty() || reading.purpose == Purpose::Set {
             spare.clear();
         }
-        spare.retain(|&column| Some(column) != key);
-        let found = found(names, key, &columns, reading);
-        Ok(Self { key, value: Value::Columns(columns), format, width: names.len(), spare, found })
+        spare.retain(|column| !keys.contains(column));
+        let found = found(names, &keys, &columns, reading);
+        let (value, width, header) = (Value::Columns(columns), names.len(), Vec::new());
+        Ok(Self { keys, value, format, width, spare, found, header })
+    }
+
+    /// Whether a row is the header again, as in files that were joined. In another order, it would
+    /// put the rows below it in the wrong columns.
+    pub(crate) fn is_header(&self, row: &Cells) -> Result<bool, Fault> {
+        let cell = |column| row.get(column).trim();
+        let names = &self.header;
+        // In a list under the header "Word", "word" is an item.
+        let is_same = |one: &str, other: &str| {
+            if names.len() > 1 { one.eq_ignore_ascii_case(other) } else { one == other }
+        };
+        let is_name = |column| names.iter().any(|name| is_same(name, cell(column)));
+        let has_name = |name: &String| (0..names.len()).any(|column| is_same(name, cell(column)));
+        if names.is_empty() || !(0..names.len()).all(is_name) || row.extent() > names.len() {
+            return Ok(false);
+        }
+        match names.iter().enumerate().all(|(column, name)| is_same(name, cell(column))) {
+            false if names.iter().all(has_name) => Err(Fault::ReorderedHeader),
+            is_header => Ok(is_header),
+        }
+    }
+
+    /// The first of the published columns in which the row has a formula with no result.
+    pub(crate) fn uncomputed(&self, row: &Cells) -> Option<usize> {
+        row.uncomputed.iter().copied().find(|column| match &self.value {
+            Value::Columns(values) => values.contains(column) || self.keys.contains(column),
+            Value::Rest(_) => true,
+        })
     }
 
     /// The stored value of a row that fits the table.
@@ -158,18 +197,21 @@ impl Layout {
 }
 
 /// Describes the chosen columns for the manifest.
-fn found(names: &[String], key: Option<usize>, values: &[usize], reading: &Reading) -> Found {
+fn found(names: &[String], keys: &[usize], values: &[usize], reading: &Reading) -> Found {
     let given = &reading.columns;
     // A set's first row may be a member that was taken for a header, unless a name was found in it.
     let may_show_names = reading.purpose != Purpose::Set
-        || given.key.iter().chain(&given.values).any(|it| Column::given(it).name.is_some());
+        || given.keys.iter().chain(&given.values).any(|it| Column::given(it).name.is_some());
     let column = |index: usize, number| Column {
         number: Some(number),
         name: Some(names[index].clone()).filter(|name| may_show_names && !name.is_empty()),
     };
     Found {
         // The default key is the first column, however many empty ones come before it.
-        key: key.map(|key| column(key, if given.key.is_some() { key + 1 } else { 1 })),
+        keys: keys
+            .iter()
+            .map(|&key| column(key, if given.keys.is_empty() { 1 } else { key + 1 }))
+            .collect(),
         value: (given.values.len() == 1).then(|| column(values[0], values[0] + 1)),
         ..Found::default()
     }

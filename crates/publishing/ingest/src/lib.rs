@@ -9,19 +9,22 @@ mod formats;
 mod header;
 mod input;
 mod layout;
+mod left_out;
 mod options;
 mod records;
 mod rejects;
 mod text;
+mod totals;
 
 use std::path::Path;
 
 pub use error::{Fault, ReadError};
 pub use input::Bytes;
+pub use left_out::{LeftOut, Tally};
 pub use options::{FileOptions, one_of};
 use quoth_records::{Columns, Normalization};
 pub use records::{Records, Row};
-pub use rejects::{REJECTS_START, Rejected, RejectsFile};
+pub use rejects::{REJECTS_STARTS, Rejected, RejectsFile};
 
 /// The longest key, before it is normalised.
 pub const MAX_KEY_BYTES: usize = 16 << 10;
@@ -56,14 +59,14 @@ pub struct Reading {
     pub normalization: Normalization,
     /// The most that the file may hold once decompressed.
     pub max_bytes: u64,
-    /// The encoding of this publisher's earlier files, which is used unless this one is UTF-8.
-    pub usual_encoding: Option<String>,
+    /// The encoding in `columns` was given for an earlier file, so UTF-8 must not be read in it.
+    pub is_encoding_inherited: bool,
 }
 
 /// The lines of a list that are not blank, as they are, each with its number from 1. A list of over
 /// `max_bytes` once decompressed is refused.
 pub fn lines(path: impl AsRef<Path>, max_bytes: u64) -> Result<Vec<(u64, String)>, ReadError> {
-    let mut lines = text::Lines::new(Bytes::open(path, max_bytes, true)?, None, None)?;
+    let mut lines = text::Lines::new(Bytes::open(path, max_bytes, true)?, None)?;
     let (mut line, mut kept) = (text::Line::default(), Vec::new());
     while lines.read(&mut line)? {
         if !line.is_blank() {

@@ -1,7 +1,7 @@
 //! The command-line options of every command that reads a publisher's file.
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
-use quoth_records::{Columns, Format, Normalization};
+use quoth_records::{Columns, Format, Normalization, Totals};
 use serde::de::DeserializeOwned;
 
 use crate::{DEFAULT_MAX_BYTES, Purpose, Reading};
@@ -10,9 +10,9 @@ use crate::{DEFAULT_MAX_BYTES, Purpose, Reading};
 #[derive(Clone, Debug, Default, clap::Args)]
 #[command(about = None, long_about = None)]
 pub struct FileOptions {
-    /// The key's column: a header name or a number from 1 [default: the first]
+    /// The key's column: a header name or a number from 1. Repeat it for a key of several columns [default: the first]
     #[arg(long, value_name = "COLUMN")]
-    pub key: Option<String>,
+    pub key: Vec<String>,
     /// A column to return. One gives a string, and several an object [default: all but the key; for a set, none]
     #[arg(long, value_name = "COLUMN")]
     pub value: Vec<String>,
@@ -34,9 +34,12 @@ pub struct FileOptions {
     /// Skip lines that start with this.
     #[arg(long, value_name = "CHARACTER")]
     pub comment: Option<char>,
-    /// The text's encoding, such as shift_jis [default: whichever of UTF-8, UTF-16 and Windows-1252 fits]
+    /// The text's encoding, such as windows-1252 or shift_jis [default: UTF-8, unless a byte order mark names another]
     #[arg(long, value_name = "NAME")]
     pub encoding: Option<String>,
+    /// What to do with a row that looks like a table's totals [default: reject it]
+    #[arg(long, value_parser = one_of::<Totals>(&["skip", "keep"]))]
+    pub totals: Option<Totals>,
     /// A workbook's sheet: a name or a number from 1 [default: the only one with content]
     #[arg(long)]
     pub sheet: Option<String>,
@@ -51,21 +54,22 @@ impl FileOptions {
         Columns {
             delimiter: self.delimiter,
             no_header: self.no_header,
-            key: self.key.clone(),
+            keys: self.key.clone(),
             values: self.value.clone(),
             format: if self.lines { Some(Format::Lines) } else { self.format },
             encoding: self.encoding.clone(),
             sheet: self.sheet.clone(),
             header_line: self.header_line,
             comment: self.comment,
-            found: None,
+            totals: self.totals,
+            ..Columns::default()
         }
     }
 
     /// How to read a file with these options.
     pub fn reading(&self, purpose: Purpose, normalization: Normalization) -> Reading {
         let (columns, max_bytes) = (self.columns(), self.max_bytes.unwrap_or(DEFAULT_MAX_BYTES));
-        Reading { purpose, columns, normalization, max_bytes, usual_encoding: None }
+        Reading { purpose, columns, normalization, max_bytes, is_encoding_inherited: false }
     }
 }
 

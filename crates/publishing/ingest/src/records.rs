@@ -3,15 +3,17 @@
 use std::ops::Range;
 use std::path::Path;
 
-use encoding_rs::UTF_8;
 use quoth_merkle_commit::Digest;
-use quoth_records::{Columns, Found, Normalization, ValueFormat};
+use quoth_records::{Columns, Found, Normalization, Totals, ValueFormat, join_key};
 
 use crate::cells::{Cells, Sampled};
+use crate::formats::Shape;
 use crate::input::HashedFile;
 use crate::layout::Layout;
+use crate::totals::{Likeness, Sums};
 use crate::{
-    Bytes, Fault, MAX_KEY_BYTES, MAX_VALUE_BYTES, Purpose, ReadError, Reading, Rejected, formats,
+    Bytes, Fault, LeftOut, MAX_KEY_BYTES, MAX_VALUE_BYTES, Purpose, ReadError, Reading, Rejected,
+    Tally, formats,
 };
 
 /// The rows of a file, in its order. The iterator ends after an error.
@@ -26,6 +28,9 @@ pub struct Records {
     count: u64,
     /// In an index, the lines of the blank records that come before `row`.
     blanks: Range<u64>,
+    /// `None` if no row can be totals.
+    sums: Option<Sums>,
+    left_out: Tally,
     is_held: bool,
     is_done: bool,
 }
@@ -57,12 +62,25 @@ impl Records {
         let given = file.given();
         let (source, shape) = formats::open(file, &mut reading)?;
         let mut rows = Sampled::new(source, reading.columns.header_line.unwrap_or(1))?;
+        let is_grid = matches!(shape, Shape::Grid);
         let layout = Layout::settle(&mut rows, shape, &mut reading)?;
-        let (row, count, blanks, is_held, is_done) = Default::default();
-        let mut records =
-            Self { given, rows, layout, reading, row, count, blanks, is_held, is_done };
-        records.note_encoding();
-        Ok(records)
+        let Columns { totals, reader, .. } = reading.columns;
+        let may_have_totals = is_grid && layout.width > 1 && totals != Some(Totals::Keep);
+        let sums = (may_have_totals && !reader.is_first()).then(Sums::default);
+        let (row, count, blanks, left_out, is_held, is_done) = Default::default();
+        Ok(Self {
+            given,
+            rows,
+            layout,
+            reading,
+            row,
+            count,
+            blanks,
+            sums,
+            left_out,
+            is_held,
+            is_done,
+        })
     }
 
     /// What every value holds. `Fields` of no names if there are no values.
@@ -70,8 +88,7 @@ impl Records {
         &self.layout.format
     }
 
-    /// The publisher's choices and what was detected in the file, for the manifest. The encoding
-    /// may not be known until the last row.
+    /// The publisher's choices and what was detected in the file, for the manifest.
     pub fn columns(&self) -> &Columns {
         &self.reading.columns
     }
@@ -81,19 +98,20 @@ impl Records {
         &self.layout.found
     }
 
+    /// The lines so far that were neither records nor rejected, apart from comments and blank ones.
+    pub fn left_out(&self) -> Tally {
+        let mut tally = self.rows.source.left_out();
+        tally.append(&self.left_out, 0);
+        tally
+    }
+
     /// The SHA-256 of the file as it was given.
     pub fn finish(self) -> Result<Digest, ReadError> {
         self.given.finish()
     }
 
-    fn note_encoding(&mut self) {
-        let encoding = self.rows.source.encoding();
-        self.reading.columns.encoding = (encoding != UTF_8).then(|| encoding.name().to_lowercase());
-    }
-
     fn read(&mut self) -> Result<Option<Row>, ReadError> {
         if !self.is_held && !self.advance()? {
-            self.note_encoding();
             let may_end = self.count > 0 || self.reading.purpose == Purpose::Set;
             return if may_end { Ok(None) } else { Err(ReadError::Empty) };
         }
@@ -115,11 +133,15 @@ impl Records {
     /// Moves to the next row that is not blank. In an index, blank rows count as records, except at
     /// the end of the file.
     fn advance(&mut self) -> Result<bool, ReadError> {
-        let is_index = self.layout.key.is_none();
+        let is_index = self.layout.keys.is_empty();
         let (mut blanks, mut empty_line) = (0, None);
         while self.rows.read(&mut self.row)? {
             let line = self.row.line;
-            if !self.row.is_blank() {
+            if !self.row.is_blank() || self.layout.uncomputed(&self.row).is_some() {
+                if let Some(cause) = self.screen()? {
+                    self.left_out.add(cause, line);
+                    continue;
+                }
                 self.blanks = line - blanks..line;
                 return empty_line.map_or(Ok(true), |line| Err(Fault::EmptyLine.at(line)));
             } else if is_index && self.row.len() > 0 {
@@ -131,20 +153,62 @@ impl Records {
         Ok(false)
     }
 
+    /// Says why the current row is to be left out, if it is. Unless the publisher has said what to
+    /// do with totals, it marks them as a fault.
+    fn screen(&mut self) -> Result<Option<LeftOut>, ReadError> {
+        let Self { rows, layout, reading, row, sums, .. } = self;
+        let is_checked = !reading.columns.reader.is_first();
+        if is_checked && layout.is_header(row).map_err(|fault| fault.at(row.line))? {
+            sums.iter_mut().for_each(Sums::end_section);
+            return Ok(Some(LeftOut::RepeatedHeader));
+        }
+        let Some(sums) = sums else { return Ok(None) };
+        let is_totals = match sums.judge(row) {
+            Likeness::None => false,
+            Likeness::AddsUp => true,
+            // A blank row, a footer, more totals or the next header may end a table.
+            Likeness::IfLast => rows.peek()?.is_none_or(|next| {
+                next.extent() <= 1
+                    || layout.is_header(next) != Ok(false)
+                    || sums.judge(next) != Likeness::None
+            }),
+        };
+        if !is_totals {
+            sums.add(row);
+            return Ok(None);
+        }
+        sums.end_section();
+        row.fault = Some(Fault::Totals);
+        Ok((reading.columns.totals == Some(Totals::Skip)).then_some(LeftOut::Totals))
+    }
+
     fn record(&self, row: &Cells) -> Result<Row, Fault> {
         if let Some(fault) = &row.fault {
             return Err(fault.clone());
+        }
+        if let Some(column) = self.layout.uncomputed(row) {
+            return Err(Fault::Uncomputed(column + 1));
         }
         let value = self.layout.value(row)?;
         if value.len() > MAX_VALUE_BYTES {
             return Err(Fault::ValueTooLong);
         }
-        let key = match self.layout.key {
-            None => Normalization::index_key(self.count),
-            Some(column) if row.inexact.contains(&column) => return Err(Fault::InexactKey),
-            Some(column) => self.key(row.get(column))?,
+        let key = match &self.layout.keys[..] {
+            [] => Normalization::index_key(self.count),
+            keys if keys.iter().any(|key| row.inexact.contains(key)) => {
+                return Err(Fault::InexactKey);
+            }
+            &[column] => self.key(row.get(column))?,
+            keys => self.joined_key(keys.iter().map(|&column| row.get(column)).collect())?,
         };
         Ok(Row::Record { line: row.line, key, value })
+    }
+
+    fn joined_key(&self, cells: Vec<&str>) -> Result<Vec<u8>, Fault> {
+        let part =
+            |cell| Ok(String::from_utf8(self.key(cell)?).expect("only an index has binary keys"));
+        let parts = cells.into_iter().map(part).collect::<Result<Vec<_>, Fault>>()?;
+        Ok(join_key(&parts).into_bytes())
     }
 
     fn key(&self, cell: &str) -> Result<Vec<u8>, Fault> {

@@ -18,27 +18,29 @@ pub struct Rejected {
     pub fields: Vec<String>,
 }
 
-/// How a file of rejected rows starts.
-pub const REJECTS_START: &str = "\u{feff}line,cause,fields";
+/// How a file of rejected rows starts, for one source file and for several.
+pub const REJECTS_STARTS: [&str; 2] =
+    ["\u{feff}line,cause,fields", "\u{feff}file,line,cause,fields"];
 
 /// CSV of line, cause and fields. An apostrophe before each field makes a spreadsheet take it as
 /// text, so that no formula runs and `00123` keeps its zeros.
 pub struct RejectsFile<W: Write>(Writer<W>);
 
 impl<W: Write> RejectsFile<W> {
-    /// Starts the file with its header.
-    pub fn new(writer: W) -> io::Result<Self> {
+    /// Starts the file with its header. If the rows come from several files, it has a column for those.
+    pub fn new(writer: W, names_files: bool) -> io::Result<Self> {
         let mut csv = WriterBuilder::new().flexible(true).from_writer(writer);
         // Without the byte order mark, Excel reads UTF-8 as a local code page.
-        csv.write_record(REJECTS_START.split(','))?;
+        csv.write_record(REJECTS_STARTS[usize::from(names_files)].split(','))?;
         Ok(Self(csv))
     }
 
-    /// Writes one row.
-    pub fn add(&mut self, rejected: &Rejected) -> io::Result<()> {
+    /// Writes one row, with the name of its file if there is a column for that.
+    pub fn add(&mut self, file: Option<&str>, rejected: &Rejected) -> io::Result<()> {
         let start = [rejected.line.to_string(), inert(&rejected.fault.to_string())];
-        let fields = rejected.fields.iter().map(|field| format!("'{}", inert(field)));
-        Ok(self.0.write_record(start.into_iter().chain(fields))?)
+        let as_text = |field: &str| format!("'{}", inert(field));
+        let fields = rejected.fields.iter().map(|field| as_text(field));
+        Ok(self.0.write_record(file.map(as_text).into_iter().chain(start).chain(fields))?)
     }
 
     /// Flushes the file.

@@ -1,12 +1,14 @@
-//! Numbered lines of text, whatever the encoding and the line ends.
+//! Numbered lines of text. A byte order mark names the encoding, or else the publisher does, or
+//! else it is UTF-8.
 
 use std::collections::VecDeque;
-use std::io::{self, BufRead, BufReader, Read};
+use std::io::{BufRead, BufReader};
 
-use encoding_rs::{Decoder, DecoderResult, Encoding, UTF_8, UTF_16BE, UTF_16LE, WINDOWS_1252};
+use encoding_rs::{Encoding, UTF_8};
+use encoding_rs_io::{DecodeReaderBytes, DecodeReaderBytesBuilder};
 
 use crate::cells::{SAMPLE_BYTES, SAMPLE_ROWS};
-use crate::{Bytes, Fault, MAX_LINE_BYTES, ReadError};
+use crate::{Bytes, Fault, MAX_LINE_BYTES, ReadError, Reading};
 
 const BUFFER_BYTES: usize = 64 << 10;
 /// The most blank lines: twice the rows of a sheet. A small compressed file can hold billions.
@@ -22,15 +24,12 @@ pub(crate) struct Line {
 }
 
 pub(crate) struct Lines {
-    reader: BufReader<Box<dyn Read>>,
-    /// The encoding that the publisher or the file's first bytes named. `reader` then gives UTF-8.
-    known: Option<&'static Encoding>,
-    /// If none was named, the encoding of the first line that is not ASCII. All later lines must
-    /// agree.
-    inferred: Option<&'static Encoding>,
-    /// The encoding of the publisher's earlier files, which is taken if the first line that is not
-    /// ASCII is not UTF-8 either.
-    usual: Option<&'static Encoding>,
+    reader: BufReader<DecodeReaderBytes<Bytes, Vec<u8>>>,
+    encoding: &'static Encoding,
+    /// The decoder writes U+FFFD for bytes that its encoding does not have.
+    refuses_replacements: bool,
+    /// The encoding was given for an earlier file, and no line has yet shown that it fits this one.
+    is_doubted: bool,
     bytes: Vec<u8>,
     number: u64,
     blanks: u64,
@@ -44,39 +43,45 @@ impl Line {
 }
 
 impl Lines {
-    pub(crate) fn new(
-        mut file: Bytes,
-        label: Option<&str>,
-        usual: Option<&str>,
-    ) -> Result<Self, ReadError> {
+    pub(crate) fn new(mut file: Bytes, label: Option<&str>) -> Result<Self, ReadError> {
         let named = label.map(|label| {
             Encoding::for_label_no_replacement(label.as_bytes())
                 .ok_or_else(|| ReadError::UnknownEncoding(label.to_owned()))
         });
-        let start = file.peek(4)?;
-        let unmarked = match start[..] {
-            [1..=255, 0, 1..=255, 0] => Some(UTF_16LE),
-            [0, 1..=255, 0, 1..=255] => Some(UTF_16BE),
-            _ => None,
-        };
-        let marked = Encoding::for_bom(&start).map(|(encoding, _)| encoding);
-        let usual = usual.and_then(|label| Encoding::for_label_no_replacement(label.as_bytes()));
-        // In such an encoding, even a line of ASCII bytes means something else.
-        let unlike_ascii = usual.filter(|usual| !usual.is_ascii_compatible());
-        let known = marked.or(named.transpose()?).or(unmarked).or(unlike_ascii);
-        let usual = usual.filter(|_| known.is_none());
-        let utf8: Box<dyn Read> = match known.filter(|&encoding| encoding != UTF_8) {
-            Some(encoding) => Box::new(Transcoder::new(file, encoding)),
-            None => Box::new(file),
-        };
+        let marked = Encoding::for_bom(&file.peek(3)?).map(|(encoding, _)| encoding);
+        let encoding = marked.or(named.transpose()?).unwrap_or(UTF_8);
+        // UTF-8 passes through as it is, and is checked line by line.
+        let decoded = Some(encoding).filter(|&encoding| encoding != UTF_8);
+        let utf8 =
+            DecodeReaderBytesBuilder::new().encoding(decoded).bom_sniffing(false).build(file);
         let reader = BufReader::with_capacity(BUFFER_BYTES, utf8);
-        let (inferred, bytes, ahead) = Default::default();
-        Ok(Self { reader, known, inferred, usual, bytes, number: 0, blanks: 0, ahead })
+        let (is_doubted, bytes, number, blanks, ahead) = Default::default();
+        let refuses_replacements = decoded.is_some();
+        Ok(Self {
+            reader,
+            encoding,
+            refuses_replacements,
+            is_doubted,
+            bytes,
+            number,
+            blanks,
+            ahead,
+        })
     }
 
-    /// The encoding, as far as the lines read so far have shown it.
-    pub(crate) fn encoding(&self) -> &'static Encoding {
-        self.known.or(self.inferred).or(self.usual).unwrap_or(UTF_8)
+    /// Opens a file in the encoding that its options name.
+    pub(crate) fn of(file: Bytes, reading: &Reading) -> Result<Self, ReadError> {
+        let mut lines = Self::new(file, reading.columns.encoding.as_deref())?;
+        lines.is_doubted =
+            reading.is_encoding_inherited && lines.encoding.output_encoding() != UTF_8;
+        // The first release published a U+FFFD that a UTF-16 file really held.
+        lines.refuses_replacements &= !reading.columns.reader.is_first();
+        Ok(lines)
+    }
+
+    /// The encoding's label for the manifest, which omits UTF-8.
+    pub(crate) fn label(&self) -> Option<String> {
+        (self.encoding != UTF_8).then(|| self.encoding.name().to_lowercase())
     }
 
     /// The next lines, which will still be read. Those that are not `wanted` do not count.
@@ -148,75 +153,20 @@ impl Lines {
     }
 
     fn decode(&mut self, text: &mut String) -> Result<(), Fault> {
-        let found = match (str::from_utf8(&self.bytes), self.usual) {
-            (utf8, Some(usual)) if utf8.is_err() || self.inferred == Some(usual) => {
-                let decoded =
-                    usual.decode_without_bom_handling_and_without_replacement(&self.bytes);
-                text.push_str(&decoded.ok_or(Fault::Encoding(usual.name()))?);
-                usual
-            }
-            (Ok(utf8), _) => {
-                // Files that were joined have a byte order mark on later lines too.
-                text.push_str(utf8.trim_start_matches('\u{feff}'));
-                if utf8.is_ascii() {
-                    return Ok(());
-                }
-                UTF_8
-            }
-            _ if self.known.is_none() && could_be_western(&self.bytes) => {
-                text.push_str(&WINDOWS_1252.decode_without_bom_handling(&self.bytes).0);
-                WINDOWS_1252
-            }
-            _ => return Err(Fault::Encoding(self.encoding().name())),
-        };
-        match *self.inferred.get_or_insert(found) {
-            first if first == found => Ok(()),
-            first => Err(Fault::Encoding(first.name())),
+        let name = self.encoding.name();
+        let line = str::from_utf8(&self.bytes).map_err(|_| Fault::Encoding(name))?;
+        if self.refuses_replacements && line.contains(char::REPLACEMENT_CHARACTER) {
+            return Err(Fault::Encoding(name));
         }
-    }
-}
-
-/// Any bytes decode as Windows-1252, so this looks for signs of another alphabet: whole words
-/// beyond ASCII, or the five bytes that Windows-1252 leaves out.
-fn could_be_western(line: &[u8]) -> bool {
-    !line.iter().any(|byte| [0x81, 0x8d, 0x8f, 0x90, 0x9d].contains(byte))
-        && line.split(u8::is_ascii).all(|run| run.len() < 4)
-}
-
-/// Turns malformed input into a byte that UTF-8 never has, so that its line can be named.
-struct Transcoder {
-    file: BufReader<Bytes>,
-    /// `None` once the decoder has seen the end of the file.
-    decoder: Option<Decoder>,
-}
-
-impl Transcoder {
-    fn new(file: Bytes, encoding: &'static Encoding) -> Self {
-        let decoder = Some(encoding.new_decoder_without_bom_handling());
-        Self { file: BufReader::with_capacity(BUFFER_BYTES, file), decoder }
-    }
-}
-
-impl Read for Transcoder {
-    /// The only caller offers `BUFFER_BYTES`, so there is always room for a character.
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        while let Some(decoder) = &mut self.decoder {
-            let (input, room) = (self.file.fill_buf()?, buffer.len() - 1);
-            let is_last = input.is_empty();
-            let (result, read, mut written) =
-                decoder.decode_to_utf8_without_replacement(input, &mut buffer[..room], is_last);
-            self.file.consume(read);
-            if let DecoderResult::Malformed(..) = result {
-                buffer[written] = 0xff;
-                written += 1;
-            }
-            if is_last {
-                self.decoder = None;
-            }
-            if written > 0 {
-                return Ok(written);
+        if self.is_doubted && !line.is_ascii() {
+            self.is_doubted = false;
+            let saved = self.encoding.encode(line).0;
+            if !saved.is_ascii() && str::from_utf8(&saved).is_ok() {
+                return Err(Fault::InheritedEncoding(name));
             }
         }
-        Ok(0)
+        // Files that were joined have a byte order mark on later lines too.
+        text.push_str(line.trim_start_matches('\u{feff}'));
+        Ok(())
     }
 }

@@ -40,8 +40,8 @@ pub struct Source {
     pub duplicates: Duplicates,
     /// The most bytes that the file may decompress to.
     pub max_bytes: u64,
-    /// The encoding that was given for the dataset's last file.
-    pub usual_encoding: Option<String>,
+    /// The encoding was given for the dataset's last file, and may not be this one's.
+    pub is_encoding_inherited: bool,
 }
 
 /// A file's records, with one for each key.
@@ -70,7 +70,7 @@ impl Source {
             normalization,
             duplicates,
             max_bytes: quoth_ingest::DEFAULT_MAX_BYTES,
-            usual_encoding: None,
+            is_encoding_inherited: false,
         }
     }
 
@@ -106,7 +106,7 @@ impl Content {
         source: &Source,
         mut on_rejected: impl FnMut(Rejected) -> Result<(), SourceError>,
     ) -> Result<Self, SourceError> {
-        let Source { mode, columns, normalization, duplicates, max_bytes, usual_encoding } =
+        let Source { mode, columns, normalization, duplicates, max_bytes, is_encoding_inherited } =
             source.clone();
         let mut spool = Spool::new()?;
         let purpose = match mode {
@@ -121,12 +121,12 @@ impl Content {
         let given = Given {
             delimiter: columns.delimiter.is_some(),
             format: columns.format.is_some(),
-            encoding: columns.encoding.is_some() || usual_encoding.is_some(),
+            encoding: columns.encoding.is_some(),
             header_line: columns.header_line.is_some(),
         };
         let mut rows = Records::open(
             path,
-            Reading { purpose, columns, normalization, max_bytes, usual_encoding },
+            Reading { purpose, columns, normalization, max_bytes, is_encoding_inherited },
         )?;
         for row in &mut rows {
             match row? {
@@ -136,9 +136,9 @@ impl Content {
         }
         let found = Some(Found { given, ..rows.found().clone() });
         let columns = Columns { found, ..rows.columns().clone() };
-        let values = rows.values().clone();
+        let (values, key_parts) = (rows.values().clone(), columns.keys.len().max(1));
         let (schema, sha256) =
-            (Schema { normalization, key_parts: 1, values, duplicates, columns }, rows.finish()?);
+            (Schema { normalization, key_parts, values, duplicates, columns }, rows.finish()?);
         spool.resolve(duplicates, &schema.values)?;
         Self { schema, mode, sha256, spool }.unless_empty()
     }

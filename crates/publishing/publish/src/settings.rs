@@ -3,7 +3,7 @@
 use std::fmt;
 
 use quoth_merkle_commit::{Manifest, Name};
-use quoth_records::{Column, Duplicates, Normalization, Schema, ValueFormat};
+use quoth_records::{Column, Columns, Duplicates, Normalization, Schema, ValueFormat};
 
 use crate::{Content, Mode, Plan, Source};
 
@@ -19,6 +19,9 @@ pub enum Settings {
     /// A dataset that this release cannot read.
     Unknown,
 }
+
+/// The columns that make up a key.
+struct Key(Vec<Column>);
 
 /// The columns that a dataset returns.
 enum Values {
@@ -57,13 +60,16 @@ impl Settings {
             };
         compare("mode", self.mode() == new.mode(), &self.mode(), &new.mode());
         let (Self::Records(_, old), Self::Records(_, new)) = (self, new) else { return changes };
-        if let (Some(old_key), Some(new_key)) = (key(old), key(new)) {
+        if let (Some(old_key), Some(new_key)) = (Key::of(old), Key::of(new)) {
             let [old_rule, new_rule] = [old.normalization, new.normalization];
-            compare("rule", old_rule == new_rule, &old_rule, &new_rule);
+            let differ_in_name = old_rule.to_string() != new_rule.to_string();
+            let shown =
+                |rule: Normalization| if differ_in_name { rule.to_string() } else { rule.into() };
+            compare("rule", old_rule == new_rule, &shown(old_rule), &shown(new_rule));
             compare("key", old_key.is_same_as(&new_key), &old_key, &new_key);
             // If the old manifest has no `found`, its delimiter may have been given by hand. A
             // wrong guess now would go unnoticed, since no column has a name.
-            if let (None, None) = (&old.columns.found, &new_key.name)
+            if let (None, None) = (&old.columns.found, &new_key.0[0].name)
                 && new.columns.as_given().delimiter.is_none()
                 && let (Some(old), Some(new)) = (old.columns.delimiter, new.columns.delimiter)
             {
@@ -120,13 +126,22 @@ impl Content {
     }
 }
 
-/// The key's column, or `None` in an index. If the manifest does not say which column was found,
-/// this is the one that the option named.
-fn key(schema: &Schema) -> Option<Column> {
-    let columns = &schema.columns;
-    let found = columns.found.as_ref().and_then(|found| found.key.clone());
-    let given = || Column::given(columns.key.as_deref().unwrap_or("1"));
-    (schema.normalization != Normalization::Index).then(|| found.unwrap_or_else(given))
+impl Key {
+    /// `None` in an index. If the manifest does not say which columns were found, these are the ones
+    /// that the options named.
+    fn of(schema: &Schema) -> Option<Self> {
+        let Columns { keys, found, .. } = &schema.columns;
+        let columns = match found.as_ref().map(|found| &found.keys[..]) {
+            Some(found @ [_, ..]) => found.to_vec(),
+            _ if keys.is_empty() => vec![Column::given("1")],
+            _ => keys.iter().map(|key| Column::given(key)).collect(),
+        };
+        (schema.normalization != Normalization::Index).then_some(Self(columns))
+    }
+
+    fn is_same_as(&self, Self(other): &Self) -> bool {
+        self.0.len() == other.len() && self.0.iter().zip(other).all(|(a, b)| a.is_same_as(b))
+    }
 }
 
 impl Values {
@@ -134,7 +149,7 @@ impl Values {
     fn of(schema: &Schema) -> Option<Self> {
         let found = schema.columns.found.as_ref().and_then(|found| found.value.clone());
         // With no column named, a text is a pair's label, or a whole line of an index.
-        let unnamed = if key(schema).is_some() { "2" } else { "1" };
+        let unnamed = if Key::of(schema).is_some() { "2" } else { "1" };
         Some(match (&schema.values, &schema.columns.values[..]) {
             (ValueFormat::Raw, _) => return None,
             (_, [given]) => Self::One(found.unwrap_or_else(|| Column::given(given))),
@@ -160,10 +175,16 @@ impl fmt::Display for Settings {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "mode: {}", self.mode())?;
         let Self::Records(_, schema) = self else { return Ok(()) };
-        if let Some(key) = key(schema) {
+        if let Some(key) = Key::of(schema) {
             write!(f, "; key: {key}; rule: {}", schema.normalization)?;
         }
         Values::of(schema).map_or(Ok(()), |values| write!(f, "; values: {values}"))
+    }
+}
+
+impl fmt::Display for Key {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0.iter().map(Column::to_string).collect::<Vec<_>>().join(", "))
     }
 }
 

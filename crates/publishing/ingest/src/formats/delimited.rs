@@ -2,7 +2,6 @@
 //! the next one. So it is given one row at a time, once that row's quotes are known to pair up.
 
 use csv_core::{ReadRecordResult, Reader, ReaderBuilder};
-use encoding_rs::Encoding;
 
 use super::Text;
 use super::delimiter::Dialect;
@@ -74,10 +73,6 @@ impl Source for Delimited {
             start = end;
         }
         Ok(true)
-    }
-
-    fn encoding(&self) -> &'static Encoding {
-        self.text.lines.encoding()
     }
 }
 

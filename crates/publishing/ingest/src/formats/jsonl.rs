@@ -38,7 +38,7 @@ pub(super) fn names(sample: &[&str], reading: &Reading) -> Result<Vec<String>, R
     let is_moved = |Object(fields): &Object| {
         fields.iter().position(|(name, _)| Some(name) == names.first()).is_some_and(|at| at > 0)
     };
-    let key_is_first = reading.purpose != Purpose::Index && reading.columns.key.is_none();
+    let key_is_first = reading.purpose != Purpose::Index && reading.columns.keys.is_empty();
     if names.is_empty() && !sample.is_empty() {
         return Err(ReadError::Unsupported("not JSON Lines, which has one object on each line"));
     }

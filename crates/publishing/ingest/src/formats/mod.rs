@@ -2,13 +2,13 @@
 
 mod delimited;
 mod delimiter;
+mod domains;
+mod hashes;
 mod jsonl;
-mod list;
 mod parquet;
 mod typed;
 mod xlsx;
 
-use encoding_rs::Encoding;
 use quoth_records::{Columns, Format, Normalization};
 
 use crate::cells::{Cells, Source};
@@ -37,13 +37,11 @@ pub(crate) fn open(mut file: Bytes, reading: &mut Reading) -> Result<Opened, Rea
     reading.columns.format = format;
     match format {
         Some(Format::Parquet) => parquet::open(file.spool()?, reading.max_bytes),
-        Some(Format::Xlsx) => {
-            xlsx::open(file.spool()?, reading.columns.sheet.as_deref(), reading.max_bytes)
-        }
+        Some(Format::Xlsx) => xlsx::open(file.spool()?, reading),
         Some(Format::Unknown) => Err(ReadError::Unsupported("in a format of a later release")),
         _ => {
-            let (given, usual) = (&reading.columns.encoding, &reading.usual_encoding);
-            open_text(Lines::new(file, given.as_deref(), usual.as_deref())?, reading)
+            let hashes = hashes::Dialect::of(&file.name, reading);
+            open_text(Lines::of(file, reading)?, hashes, reading)
         }
     }
 }
@@ -63,11 +61,18 @@ fn binary_format(start: &[u8]) -> Result<Option<Format>, ReadError> {
     Err(ReadError::Unsupported(other))
 }
 
-fn open_text(mut lines: Lines, reading: &mut Reading) -> Result<Opened, ReadError> {
+fn open_text(
+    mut lines: Lines,
+    hashes: hashes::Dialect,
+    reading: &mut Reading,
+) -> Result<Opened, ReadError> {
     let columns = &mut reading.columns;
-    let is_table = columns.key.is_some() || !columns.values.is_empty();
+    columns.encoding = lines.label();
+    let is_table = !columns.keys.is_empty() || !columns.values.is_empty();
+    let lists_domains = reading.normalization == Normalization::Domain && !is_table;
+    let may_be_blocklist = lists_domains && !columns.reader.is_first();
     // Blocklists have comments, and no domain starts this way.
-    let comment = (reading.normalization == Normalization::Domain && !is_table).then_some('#');
+    let comment = lists_domains.then_some('#');
     let mut skip =
         Skip { before: columns.header_line.unwrap_or(0), comment: columns.comment.or(comment) };
     let mut sample = lines.sample(|line| !skip.applies_to(line))?;
@@ -85,21 +90,33 @@ fn open_text(mut lines: Lines, reading: &mut Reading) -> Result<Opened, ReadErro
         (None, Some(Columns::LINES)) => Format::Lines,
         (None, Some(_)) => Format::Csv,
         (None, None) if jsonl::recognises(&sample)? => Format::Jsonl,
-        (None, None) if list::are_hash_counts(&sample) => Format::HashCount,
+        (None, None) if may_be_blocklist && domains::recognises(&sample, columns.comment) => {
+            Format::Domains
+        }
+        (None, None) if hashes.recognises(&sample) => Format::HashCount,
         (None, None) if may_be_list && !delimiter::is_common(&sample) => Format::Lines,
         (None, None) => Format::Csv,
     };
     match format {
+        Format::Domains | Format::Lines if may_be_blocklist => {
+            columns.format = Some(format);
+            let may_have_header = format == Format::Domains && domains::starts_plainly(&sample);
+            let text = Text::new(lines, Skip { comment: None, ..skip });
+            let shape = if may_have_header { Shape::Grid } else { Shape::List };
+            Ok((Box::new(domains::Domains::new(text, columns.comment)), shape))
+        }
         Format::Lines => {
             columns.delimiter = Some(Columns::LINES);
-            let text = Text::new(lines, skip);
-            Ok((Box::new(ByLine { text, split: list::item }), Shape::List))
+            let split = |line: &str, row: &mut Cells| {
+                row.push(line);
+                Ok(())
+            };
+            Ok((Box::new(ByLine { text: Text::new(lines, skip), split }), Shape::List))
         }
         Format::HashCount => {
             columns.format = Some(format);
             let names = vec!["hash".into(), "count".into()];
-            let text = Text::new(lines, skip);
-            Ok((Box::new(ByLine { text, split: list::hash_and_count }), Shape::Named(names)))
+            Ok((Box::new(hashes::Hashes::new(Text::new(lines, skip), hashes)), Shape::Named(names)))
         }
         Format::Jsonl => {
             columns.format = Some(format);
@@ -167,13 +184,8 @@ impl<Split: Fn(&str, &mut Cells) -> Result<(), Fault>> Source for ByLine<Split> 
             && !line.is_blank()
             && let Err(fault) = (self.split)(&line.text, row)
         {
-            row.push(&line.text);
-            row.fault = Some(fault);
+            row.reject(&line.text, fault);
         }
         Ok(more)
-    }
-
-    fn encoding(&self) -> &'static Encoding {
-        self.text.lines.encoding()
     }
 }

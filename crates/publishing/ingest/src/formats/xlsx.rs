@@ -12,7 +12,7 @@ use super::typed::{self, Allowance};
 use super::{Opened, Shape};
 use crate::cells::{Cells, Source};
 use crate::header::find_column;
-use crate::{Fault, MAX_COLUMNS, MAX_LINE_BYTES, ReadError};
+use crate::{Fault, MAX_COLUMNS, MAX_LINE_BYTES, ReadError, Reading};
 
 const FORMAT: &str = "xlsx";
 const MAX_ROWS: u64 = 1 << 20;
@@ -31,12 +31,11 @@ struct Sheet {
     batch: vec::IntoIter<Cells>,
 }
 
-pub(super) fn open(
-    mut file: File,
-    wanted: Option<&str>,
-    max_bytes: u64,
-) -> Result<Opened, ReadError> {
+pub(super) fn open(mut file: File, reading: &Reading) -> Result<Opened, ReadError> {
+    let (wanted, max_bytes) = (reading.columns.sheet.as_deref(), reading.max_bytes);
     check_archive(&file, max_bytes)?;
+    let (has_placeholders, checks_formulas) =
+        (has_placeholders(&file), !reading.columns.reader.is_first());
     file.rewind()?;
     let (mut workbook, name) = typed::contained(FORMAT, || {
         let mut workbook = Xlsx::new(BufReader::new(file)).map_err(damaged)?;
@@ -44,7 +43,13 @@ pub(super) fn open(
     })?;
     let (sender, batches) = sync_channel(1);
     thread::Builder::new().spawn(move || {
-        let send = || send_rows(&mut workbook, &name, Allowance::new(max_bytes), &sender);
+        let send = || {
+            let uncomputed = match checks_formulas {
+                true => uncomputed(&mut workbook, &name, has_placeholders)?,
+                false => Vec::new(),
+            };
+            send_rows(&mut workbook, &name, &uncomputed, Allowance::new(max_bytes), &sender)
+        };
         sender.send(typed::contained(FORMAT, send))
     })?;
     Ok((Box::new(Sheet { batches, batch: Vec::new().into_iter() }), Shape::Grid))
@@ -115,10 +120,47 @@ fn choose_sheet(workbook: &mut Workbook, wanted: Option<&str>) -> Result<String,
     }
 }
 
+/// Whether the workbook asks to be computed when it is opened. Libraries that cannot compute a
+/// formula ask for that, and some write 0 as its result.
+fn has_placeholders(file: &File) -> bool {
+    let mut settings = String::new();
+    let mut read = || -> io::Result<_> {
+        ZipArchive::new(BufReader::new(file))?
+            .by_name("xl/workbook.xml")?
+            .read_to_string(&mut settings)
+    };
+    read().is_ok()
+        && ["1", "true"].iter().any(|yes| settings.contains(&format!("fullCalcOnLoad=\"{yes}\"")))
+}
+
+/// The positions of the formulas that have no result, in order. The library gives a cell's formula
+/// or its style but not both, so this takes a pass of its own.
+fn uncomputed(
+    workbook: &mut Workbook,
+    name: &str,
+    has_placeholders: bool,
+) -> Result<Vec<(u32, u32)>, ReadError> {
+    let (mut cells, mut positions) =
+        (workbook.worksheet_cells_reader(name).map_err(damaged)?, Vec::new());
+    while let Some(cell) = cells.next_cell_with_formula_metadata().map_err(damaged)? {
+        let has_no_result = match cell.value {
+            DataRef::Empty => true,
+            DataRef::Float(number) => has_placeholders && number == 0.0,
+            DataRef::DateTime(serial) => has_placeholders && serial.as_f64() == 0.0,
+            _ => false,
+        };
+        if has_no_result && cell.formula.is_some() {
+            positions.push(cell.pos);
+        }
+    }
+    Ok(positions)
+}
+
 /// Returns the last batch. A row that the sheet leaves out is blank, as it is in an export to CSV.
 fn send_rows(
     workbook: &mut Workbook,
     name: &str,
+    uncomputed: &[(u32, u32)],
     mut allowance: Allowance,
     sender: &SyncSender<Batch>,
 ) -> Batch {
@@ -128,7 +170,8 @@ fn send_rows(
     while let Some((cell, style)) = cells.next_cell_with_style_id().map_err(damaged)? {
         let (line, column) = cell.get_position();
         let (line, column) = (u64::from(line) + 1, column as usize);
-        if *cell.get_value() == DataRef::Empty {
+        let is_uncomputed = uncomputed.binary_search(&cell.get_position()).is_ok();
+        if *cell.get_value() == DataRef::Empty && !is_uncomputed {
             continue;
         }
         if (line, column) < (row.line, row.len()) || line > MAX_ROWS || column >= MAX_COLUMNS {
@@ -149,6 +192,7 @@ fn send_rows(
             }
         }
         row.widen(column);
+        row.uncomputed.extend(is_uncomputed.then_some(column));
         push(&mut row, cell.get_value(), cells.styles().get(style));
         if row.text_bytes() > MAX_LINE_BYTES {
             return Err(Fault::LineTooLong.at(line));

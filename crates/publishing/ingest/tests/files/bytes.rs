@@ -2,11 +2,11 @@ use std::io::{self, Cursor, Read, Write};
 
 use flate2::Compression;
 use flate2::write::GzEncoder;
-use quoth_ingest::{Bytes, Fault, ReadError};
+use quoth_ingest::{Bytes, Fault, ReadError, Reading};
 use quoth_merkle_commit::Digest;
 
 use crate::formats::sample;
-use crate::{CLEAN, fails, gives, is_clean, open, read, reading, stream};
+use crate::{CLEAN, fails, gives, is_clean, keys_in_first_release, open, read, reading, stream};
 
 fn gzip(content: impl AsRef<[u8]>) -> Vec<u8> {
     let mut encoder = GzEncoder::new(Vec::new(), Compression::fast());
@@ -23,28 +23,52 @@ fn utf16(text: &str, order: fn(u16) -> [u8; 2]) -> Vec<u8> {
 }
 
 #[test]
-fn encodings_are_told_from_the_content() {
-    for order in [u16::to_le_bytes, u16::to_be_bytes] {
-        is_clean(utf16(CLEAN, order), "");
+fn a_byte_order_mark_names_the_encoding_or_else_the_option_does() {
+    for (order, label) in
+        [(u16::to_le_bytes as fn(u16) -> [u8; 2], "utf-16le"), (u16::to_be_bytes, "utf-16be")]
+    {
         is_clean(utf16(&format!("\u{feff}{CLEAN}"), order), "");
+        is_clean(utf16(&format!("\u{feff}{CLEAN}"), order), "--encoding gbk");
+        is_clean(utf16(CLEAN, order), &format!("--encoding {label}"));
+        fails(utf16(CLEAN, order), "", 1, Fault::NotText);
     }
-    is_clean(encoding_rs::WINDOWS_1252.encode(CLEAN).0, "");
-    let late = [b"k,v\n", "a,1\n".repeat(500).as_bytes(), b"b,\x805\n"].concat();
-    assert_eq!(read(&late, "").unwrap()[500], "b=€5");
-    assert_eq!(open(late, "").unwrap().columns.encoding.as_deref(), Some("windows-1252"));
+    is_clean(format!("\u{feff}{CLEAN}"), "--encoding windows-1252");
+    is_clean(encoding_rs::WINDOWS_1252.encode(CLEAN).0, "--encoding latin1");
+    gives(sample("short-words-1251.csv"), "--encoding windows-1251", &["дом=да", "кот=нет"]);
+    assert_eq!(read(CLEAN, "--encoding morse"), Err(ReadError::UnknownEncoding("morse".into())));
 }
 
 #[test]
-fn an_encoding_that_is_mixed_broken_or_foreign_is_named() {
-    fails(b"k,v\na,Zo\xc3\xab\nb,Zo\xeb\n", "", 3, Fault::Encoding("UTF-8"));
-    fails(b"k,v\nb,Zo\xeb\na,Zo\xc3\xab\n", "", 3, Fault::Encoding("windows-1252"));
-    fails(b"k,v\nb,Zo\xeb\n", "--encoding utf-8", 2, Fault::Encoding("UTF-8"));
-    let odd = [utf16("k,v\na,1", u16::to_le_bytes), vec![b'2']].concat();
+fn bytes_that_the_encoding_does_not_have_are_refused_with_their_line() {
+    fails(sample("short-words-1251.csv"), "", 2, Fault::Encoding("UTF-8"));
+    assert!(Fault::Encoding("UTF-8").to_string().contains("--encoding"));
+    let late = [b"k,v\n", "a,ë\n".repeat(500).as_bytes(), b"b,\x805\n"].concat();
+    fails(late, "", 502, Fault::Encoding("UTF-8"));
+    let odd = [utf16("\u{feff}k,v\na,1", u16::to_le_bytes), vec![b'2']].concat();
     fails(odd, "", 2, Fault::Encoding("UTF-16LE"));
-    let russian = encoding_rs::WINDOWS_1251.encode("k,v\na,Москва\n").0;
-    fails(&russian, "", 2, Fault::Encoding("UTF-8"));
-    gives(&russian, "--encoding cp1251", &["a=Москва"]);
-    assert_eq!(read(CLEAN, "--encoding morse"), Err(ReadError::UnknownEncoding("morse".into())));
+    fails(b"k,v\na,1\nb,\x81\n", "--encoding shift_jis", 3, Fault::Encoding("Shift_JIS"));
+}
+
+#[test]
+fn an_inherited_encoding_is_not_applied_to_utf8() {
+    let count = |file: &[u8]| {
+        let reading = Reading { is_encoding_inherited: true, ..reading("--encoding windows-1251") };
+        stream(Cursor::new(file.to_vec()), reading)?
+            .try_fold(0, |count, row| row.map(|_| count + 1))
+    };
+    let fault = Fault::InheritedEncoding("windows-1251");
+    assert_eq!(count("k,v\na,1\nдом,да\n".as_bytes()), Err(ReadError::Line { line: 3, fault }));
+    assert_eq!(count("\u{feff}k,v\nдом,да\n".as_bytes()), Ok(1));
+    // The last line happens to be UTF-8 too.
+    assert_eq!(count(&encoding_rs::WINDOWS_1251.encode("k,v\nдом,да\nЕё,1\n").0), Ok(2));
+}
+
+#[test]
+fn an_encoding_that_the_first_release_detected_is_still_read() {
+    let keys =
+        |file, label| keys_in_first_release(file, "", &format!(r#"{{"encoding":"{label}"}}"#));
+    assert_eq!(keys(b"k,v\nZo\xeb,1\n".to_vec(), "windows-1252"), ["Zoë"]);
+    assert_eq!(keys(utf16("k,v\nZo\u{fffd},1\n", u16::to_be_bytes), "utf-16be"), ["Zo\u{fffd}"]);
 }
 
 #[test]
@@ -69,7 +93,7 @@ fn a_stream_may_arrive_one_byte_at_a_time() {
         }
     }
     let crlf = CLEAN.replace('\n', "\r\n");
-    for file in [utf16(&crlf, u16::to_le_bytes), gzip(&crlf), crlf.into()] {
+    for file in [utf16(&format!("\u{feff}{crlf}"), u16::to_le_bytes), gzip(&crlf), crlf.into()] {
         let records = stream(Trickle(Cursor::new(file)), reading("")).unwrap();
         assert_eq!(records.collect::<Result<_, _>>(), open(CLEAN, "").map(|clean| clean.rows));
     }

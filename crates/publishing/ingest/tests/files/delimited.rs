@@ -1,6 +1,7 @@
 use quoth_ingest::{Fault, MAX_KEY_BYTES, MAX_VALUE_BYTES, ReadError, Row};
 use quoth_records::{BadKey, Columns, ValueFormat};
 
+use crate::formats::sample;
 use crate::{CLEAN, fails, gives, is_clean, open, read};
 
 #[test]
@@ -100,6 +101,34 @@ fn columns_are_chosen_by_name_or_number_and_never_guessed() {
     for absent in ["0", "7", "city", "a"] {
         let outcome = read(file, &format!("--value {absent}"));
         assert!(matches!(outcome, Err(ReadError::NoSuchColumn { .. })), "{outcome:?}");
+    }
+}
+
+#[test]
+fn a_key_of_several_columns_is_a_row_of_csv() {
+    let (file, options) = (sample("two-column-key.csv"), "--key region --key code");
+    gives(&file, options, &["north,1=0.10", "north,2=0.12", "south,1=0.20"]);
+    gives(
+        "a;b;v\n X,y ;\"Z\"\"\";1\n",
+        "--key b --key 1 --normalize casefold",
+        &[r#""z""","x,y"=1"#],
+    );
+    fails("region,code,rate\nnorth,1,0\n,2,0\n", options, 3, Fault::EmptyKey);
+    assert_eq!(read(&file, "--key code --key 2"), Err(ReadError::RepeatedKey(2)));
+}
+
+#[test]
+fn a_manifests_columns_are_written_as_they_were_read() {
+    let given = r#""delimiter":",","no_header":false"#;
+    for json in [
+        format!(r#"{{{given},"key":null,"values":[]}}"#),
+        format!(
+            r#"{{{given},"key":"id","values":[],"found":{{"key":{{"number":1,"name":"id"}},"value":null}}}}"#
+        ),
+        format!(r#"{{{given},"key":["a","b"],"values":[],"totals":"skip","reader":2}}"#),
+    ] {
+        let columns: Columns = serde_json::from_str(&json).unwrap();
+        assert_eq!(serde_json::to_string(&columns).unwrap(), json);
     }
 }
 

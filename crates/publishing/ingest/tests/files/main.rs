@@ -2,14 +2,17 @@
 
 mod bytes;
 mod delimited;
+mod domains;
 mod formats;
+mod hashes;
 mod rejects;
 mod sets;
+mod stray_rows;
 
 use std::io::Cursor;
 
 use clap::Parser;
-use quoth_ingest::{FileOptions, Purpose, ReadError, Reading, Records, Row};
+use quoth_ingest::{FileOptions, LeftOut, Purpose, ReadError, Reading, Records, Row};
 use quoth_merkle_commit::Digest;
 use quoth_records::{Columns, Normalization, ValueFormat};
 
@@ -40,6 +43,8 @@ struct Outcome {
     rows: Vec<Row>,
     values: ValueFormat,
     columns: Columns,
+    /// Each cause, with its count and its first line.
+    left_out: Vec<(LeftOut, u64, u64)>,
 }
 
 /// Also checks the file's hash, and that an auditor who has the manifest reads the file alike.
@@ -48,13 +53,26 @@ fn open(file: impl AsRef<[u8]>, options: &str) -> Result<Outcome, ReadError> {
         let mut records = stream(Cursor::new(file.as_ref().to_vec()), reading)?;
         let rows = records.by_ref().collect::<Result<_, _>>()?;
         let (values, columns) = (records.values().clone(), records.columns().clone());
+        let left_out = records.left_out().iter().collect();
         assert_eq!(records.finish(), Ok(Digest::of(file.as_ref())));
-        Ok(Outcome { rows, values, columns })
+        Ok(Outcome { rows, values, columns, left_out })
     };
     let outcome = once(reading(options))?;
     let audited = once(Reading { columns: outcome.columns.clone(), ..reading(options) });
     assert_eq!(audited.as_ref(), Ok(&outcome));
     Ok(outcome)
+}
+
+/// The keys that an audit finds, if the first release wrote the manifest with these columns.
+fn keys_in_first_release(file: impl AsRef<[u8]>, options: &str, columns: &str) -> Vec<String> {
+    let reading = Reading { columns: serde_json::from_str(columns).unwrap(), ..reading(options) };
+    let rows = stream(Cursor::new(file.as_ref().to_vec()), reading).unwrap();
+    let key = |row| match row {
+        Ok(Row::Record { key, .. }) => String::from_utf8(key).ok(),
+        Ok(Row::Rejected(_)) => None,
+        Err(error) => panic!("{error}"),
+    };
+    rows.filter_map(key).collect()
 }
 
 /// Each record as `key=field|field`, stopping at a rejected row.

@@ -5,12 +5,12 @@ use crate::{open, read};
 #[test]
 fn rejected_rows_open_in_a_spreadsheet_as_text() {
     let file = "k,v\na,1\n00123,1E5,=1+1\n,\"\u{1b}[2J\n\u{202e};@x\"\nb,2\n";
-    let mut rejects = RejectsFile::new(Vec::new()).unwrap();
+    let mut rejects = RejectsFile::new(Vec::new(), false).unwrap();
     let mut kept = Vec::new();
     for row in open(file, "").unwrap().rows {
         match row {
             Row::Record { line, .. } => kept.push(line),
-            Row::Rejected(rejected) => rejects.add(&rejected).unwrap(),
+            Row::Rejected(rejected) => rejects.add(None, &rejected).unwrap(),
         }
     }
     assert_eq!(kept, [2, 6]);

@@ -1,4 +1,4 @@
-"""Writes the samples beside it. It needs openpyxl and pyarrow, so their output is committed."""
+"""Writes the binary samples. It needs openpyxl, XlsxWriter and pyarrow, so their output is committed."""
 
 import datetime
 import decimal
@@ -8,6 +8,7 @@ from pathlib import Path
 import openpyxl
 import pyarrow as pa
 import pyarrow.parquet as pq
+import xlsxwriter
 
 HERE = Path(__file__).parent
 NAMES = ["id", "name", "city"]
@@ -43,6 +44,23 @@ def workbook() -> None:
     book.save(HERE / "two-sheets.xlsx")
 
 
+def formulas() -> None:
+    """Neither library computes a formula. One leaves its result out, and the other writes 0."""
+    rows = [["sku", "net", "gross"], ["a", 0, 0], ["b", 2, "=2*B3"]]
+    book = openpyxl.Workbook()
+    for row in [*rows, [None, None, "=2*B4"]]:
+        book.active.append(row)
+    book.save(HERE / "formulas-empty.xlsx")
+    for name, result in [("zero", 0), ("computed", 4)]:
+        with xlsxwriter.Workbook(HERE / f"formulas-{name}.xlsx") as other:
+            sheet = other.add_worksheet()
+            for number, row in enumerate(rows):
+                sheet.write_row(number, 0, row)
+            sheet.write_formula("C3", "=2*B3", None, result)
+            if not result:
+                sheet.write_row("A4", ["c", 3, "=2*B4"])
+
+
 def parquet() -> None:
     staff = pa.Table.from_pylist([dict(zip(NAMES, row, strict=True)) for row in CLEAN])
     for codec in ["snappy", "gzip", "zstd", "lz4", "brotli"]:
@@ -63,4 +81,5 @@ def parquet() -> None:
 
 
 workbook()
+formulas()
 parquet()

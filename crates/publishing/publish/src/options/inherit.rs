@@ -20,7 +20,7 @@ struct Filler<'a> {
 
 impl Options {
     /// The options whose default cannot be asked for by giving a value.
-    pub const UNSETTABLE: [&str; 14] = [
+    pub const UNSETTABLE: [&str; 15] = [
         "batch",
         "comment",
         "delimiter",
@@ -34,6 +34,7 @@ impl Options {
         "params",
         "record-size",
         "sheet",
+        "totals",
         "value",
     ];
 
@@ -104,17 +105,20 @@ impl Options {
         }
         let mut columns = old.columns.as_given();
         if is_index {
-            columns.key = None;
+            columns.keys.clear();
         } else if matches!(old.mode, Mode::Keyword | Mode::Set) {
             let rule = Some(old.normalization).filter(|&rule| rule != Normalization::Text);
-            filler.take("normalize", &mut self.normalize, rule);
+            self.inherited.rule = rule;
+            let unversioned = rule.and_then(|rule| rule.to_string().parse().ok());
+            filler.take("normalize", &mut self.normalize, unversioned);
             let policy = Some(old.duplicates).filter(|&policy| policy != Duplicates::Error);
             filler.take_named("duplicates", &mut self.duplicates, policy);
         }
         filler.take_columns(&mut self.reading, &columns);
-        if self.reading.columns().encoding.is_none() {
-            filler.take("encoding", &mut self.inherited.encoding, columns.encoding);
-        }
+        // Any bytes decode as UTF-16, so a later file in UTF-8 would go unnoticed.
+        let encoding = columns.encoding.filter(|label| !label.starts_with("utf-16"));
+        self.inherited.is_encoding = self.reading.encoding.is_none();
+        filler.take("encoding", &mut self.reading.encoding, encoding);
     }
 
     /// Takes the options that say how the rows are laid out. Sets and lookups share none of them.
@@ -165,18 +169,15 @@ impl Options {
 impl Filler<'_> {
     fn take_columns(&mut self, options: &mut FileOptions, old: &Columns) {
         let given = options.columns();
-        let mut named = given.key.iter().chain(&given.values);
+        let mut named = given.keys.iter().chain(&given.values);
         let is_table = named.clone().next().is_some() || given.delimiter.is_some();
         if given.format.is_none() {
             let format = old.format.filter(|&format| !(is_table && format == Format::Lines));
             self.take("format", &mut options.format, format);
         }
         if options.columns().format != Some(Format::Lines) {
-            self.take("key", &mut options.key, old.key.clone());
-            if options.value.is_empty() && self.may_take("value") {
-                options.value = old.values.clone();
-                self.taken.extend(old.values.iter().map(|value| format!("--value {value}")));
-            }
+            self.take_all("key", &mut options.key, &old.keys);
+            self.take_all("value", &mut options.value, &old.values);
             self.take("delimiter", &mut options.delimiter, old.delimiter);
         }
         // Only a header can give a column a name.
@@ -187,6 +188,7 @@ impl Filler<'_> {
         }
         self.take("header-line", &mut options.header_line, old.header_line);
         self.take("comment", &mut options.comment, old.comment);
+        self.take_named("totals", &mut options.totals, old.totals);
         self.take("sheet", &mut options.sheet, old.sheet.clone());
     }
 
@@ -196,6 +198,14 @@ impl Filler<'_> {
 
     fn take<T: Display>(&mut self, name: &str, option: &mut Option<T>, old: Option<T>) {
         self.take_with(name, option, old, T::to_string);
+    }
+
+    /// For an option that may be repeated.
+    fn take_all(&mut self, name: &str, option: &mut Vec<String>, old: &[String]) {
+        if option.is_empty() && self.may_take(name) {
+            *option = old.to_vec();
+            self.taken.extend(old.iter().map(|value| format!("--{name} {value}")));
+        }
     }
 
     /// For an option whose values are the names of an enum's variants, in lower case.

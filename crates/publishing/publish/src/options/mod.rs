@@ -11,10 +11,10 @@ use std::path::{Path, PathBuf};
 
 use bytesize::ByteSize;
 use clap::ValueEnum;
-use quoth_ingest::{FileOptions, REJECTS_START, RejectsFile, one_of};
+use quoth_ingest::{FileOptions, REJECTS_STARTS, RejectsFile, one_of};
 use quoth_merkle_commit::Name;
 use quoth_merkle_commit::io::ensure_replaceable;
-use quoth_records::{Columns, Duplicates, Normalization};
+use quoth_records::{ChosenRule, Columns, Duplicates, Normalization};
 use quoth_registry::Engine;
 
 use crate::publish_error::{refuse, require};
@@ -32,9 +32,9 @@ pub struct Options {
     /// The file's format and columns.
     #[command(flatten)]
     pub reading: FileOptions,
-    /// What is done to keys, here and in every client: text, exact, casefold, email, domain, e164:REGION, hex or sha1 [default: text]
+    /// What is done to keys, here and in every client: text, exact, casefold, email, domain, e164:REGION, hex, sha1 or ntlm [default: text]
     #[arg(long, value_name = "RULE")]
-    pub normalize: Option<Normalization>,
+    pub normalize: Option<ChosenRule>,
     /// What to do with records that share a key and differ [default: error]
     #[arg(long, value_parser = one_of::<Duplicates>(&["error", "first", "last", "all"]))]
     pub duplicates: Option<Duplicates>,
@@ -78,8 +78,10 @@ pub struct Options {
 /// What the latest version hands down that no option can say.
 #[derive(Debug, Default)]
 struct Inherited {
-    /// The encoding of the last file. It does not apply to a file that has since become UTF-8.
-    encoding: Option<String>,
+    /// Whether `--encoding` was left out, and is the last file's.
+    is_encoding: bool,
+    /// The rule for keys, whose version a name without one keeps.
+    rule: Option<Normalization>,
     /// The last number of shards. More are taken if the dataset has outgrown them.
     fewest_shards: Option<usize>,
     /// An outside scheme's parameters.
@@ -144,17 +146,18 @@ impl Options {
             .canonicalize()
             .is_ok_and(|path| self.file.canonicalize().is_ok_and(|file| file == path));
         require(!is_the_source, "--rejects names the file that is being read")?;
-        ensure_replaceable(path, &[REJECTS_START.as_bytes()])
+        ensure_replaceable(path, &REJECTS_STARTS.map(str::as_bytes))
             .or_else(|it| refuse(it.to_string()))?;
         // Only its owner can read it, and it takes an earlier one's place only at the end.
         let unwritable =
             |error| PublishError::Options(format!("cannot write {}: {error}", path.display()));
         let file = tempfile::NamedTempFile::new_in(path.parent().unwrap_or(path));
-        let (mut rejects, mut count) = (file.and_then(RejectsFile::new).map_err(unwritable)?, 0);
+        let (mut rejects, mut count) =
+            (file.and_then(|file| RejectsFile::new(file, false)).map_err(unwritable)?, 0);
         let content = progress.step(&doing, || {
             Content::read_with(&self.file, &source, |rejected| {
                 count += 1;
-                Ok(rejects.add(&rejected)?)
+                Ok(rejects.add(None, &rejected)?)
             })
         });
         rejects.finish().and_then(|file| Ok(file.persist(path)?)).map_err(unwritable)?;
@@ -183,7 +186,7 @@ impl Options {
             (_, Some(size), Some(Layout::Sealpir)) => Mode::Microsoft(size),
         };
         let has_rules_for_keys =
-            columns.key.is_some() || self.normalize.is_some() || self.duplicates.is_some();
+            !columns.keys.is_empty() || self.normalize.is_some() || self.duplicates.is_some();
         if has_rules_for_keys && !matches!(mode, Mode::Keyword | Mode::Set) {
             return refuse("--key, --normalize and --duplicates are for keyword datasets and sets");
         }
@@ -193,11 +196,12 @@ impl Options {
         )?;
 
         let mut source = Source::new(mode);
-        source.normalization = self.normalize.unwrap_or(source.normalization);
+        let rule = self.normalize.map(|chosen| chosen.for_dataset(self.inherited.rule));
+        source.normalization = rule.unwrap_or(source.normalization);
         source.duplicates = self.duplicates.unwrap_or_default();
         source.max_bytes = self.reading.max_bytes.unwrap_or(source.max_bytes);
         source.columns = columns;
-        source.usual_encoding = self.inherited.encoding.clone();
+        source.is_encoding_inherited = self.inherited.is_encoding;
         Ok(source)
     }
 }
