@@ -19,6 +19,8 @@ pub enum ReadError {
     Unsupported(&'static str),
     #[error("the file holds over {0} bytes once decompressed; raise the limit with --max-bytes")]
     TooLarge(u64),
+    #[error(transparent)]
+    Parquet(#[from] crate::formats::parquet::Oversized),
     #[error("the file has no records")]
     Empty,
     #[error("line {line}: {fault}")]

@@ -5,7 +5,7 @@ mod delimiter;
 mod domains;
 mod hashes;
 mod jsonl;
-mod parquet;
+pub(crate) mod parquet;
 mod typed;
 mod xlsx;
 

@@ -5,6 +5,7 @@ mod delimited;
 mod domains;
 mod formats;
 mod hashes;
+mod parquet_pages;
 mod rejects;
 mod sets;
 mod stray_rows;
