@@ -122,7 +122,7 @@ fn run(command: Command, path: &Path) -> Result<Exit> {
     match command {
         Command::Dev(arguments) => dev::run(arguments),
         Command::Publish(arguments) => publish::run(config()?, arguments),
-        Command::Plan(arguments) => publish::plan::run(&arguments),
+        Command::Plan(arguments) => publish::plan::run(|| path.exists().then(config), arguments),
         Command::List(arguments) => list::run(&config()?, &arguments),
         Command::Diff(arguments) => evidence::audit::diff(&config()?, &arguments),
         Command::Rollback(arguments) => publish::rollback(config()?, arguments),

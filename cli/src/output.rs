@@ -89,11 +89,13 @@ fn text_line(key: &str, outcome: &Membership<Value>) -> String {
 
 /// Shows how a file was understood.
 pub fn first_record(content: &Content) -> Result<String> {
-    Ok(match (content.sample()?, content.mode) {
+    let sample =
+        content.sample()?.map(|(line, key, value)| (content.files.place(line), key, value));
+    Ok(match (sample, content.mode) {
         (Some((line, key, value)), Mode::Keyword | Mode::Set) => {
-            format!("first, on line {line}: key {key:?}, value {value:?}")
+            format!("first, on {line}: key {key:?}, value {value:?}")
         }
-        (Some((line, _, value)), _) => format!("first, on line {line}: value {value:?}"),
+        (Some((line, _, value)), _) => format!("first, on {line}: value {value:?}"),
         (None, Mode::Fixed(size) | Mode::Microsoft(size)) => format!("each is {size} raw bytes"),
         (None, _) => "the file is empty".to_owned(),
     })

@@ -7,7 +7,7 @@ use quoth_client::Config;
 use quoth_merkle_commit::io::now;
 use quoth_merkle_commit::log::{Audit, SigningKey, Statement, Subject};
 use quoth_merkle_commit::{Manifest, Name};
-use quoth_publish::{Differences, Explanation, FileRecords, Leeway, Plan};
+use quoth_publish::{Differences, Explanation, FileRecords, Files, Leeway, Place, Plan};
 use serde::Serialize;
 
 use super::deployment::{Shards, auditor};
@@ -29,8 +29,9 @@ pub struct Arguments {
 pub struct Compared {
     /// The dataset.
     name: Name,
-    /// The file to compare it with.
-    file: PathBuf,
+    /// What to compare it with: files, folders or URLs, as for `publish`.
+    #[arg(required = true, value_name = "FILE")]
+    files: Vec<PathBuf>,
     /// Any version in the log, even a retired or revoked one [default: the latest]
     #[arg(long, value_name = "N")]
     version: Option<u64>,
@@ -50,7 +51,7 @@ struct Report {
     state: &'static str,
     status: &'static str,
     #[serde(flatten)]
-    records: Option<Differences>,
+    records: Option<Differences<Place>>,
     /// Another version, which the file does match.
     #[serde(skip_serializing_if = "Option::is_none")]
     matches_version: Option<u64>,
@@ -64,7 +65,7 @@ pub fn run(config: &Config, Arguments { compared, sign }: &Arguments) -> Result<
         let signer = sign.as_deref().map(publisher::read_key).transpose()?;
         let manifest = &version.manifest;
         let auditor = auditor(config, manifest, compared.store.as_deref(), compared.leeway);
-        let comparison = auditor.compare(&compared.file)?;
+        let comparison = auditor.compare(&compared.files(config)?)?;
         let is_match = comparison.outcome.is_ok();
         let mut report = Report::new(version, is_match, auditor.explain(&comparison));
         if let (true, Some(records)) = (is_match, &comparison.records) {
@@ -97,7 +98,7 @@ pub fn diff(config: &Config, compared: &Compared) -> Result<()> {
             Shards::new(config, manifest, store)?.open(0)?;
         }
         let auditor = auditor(config, manifest, store, compared.leeway);
-        let comparison = auditor.compare(&compared.file)?;
+        let comparison = auditor.compare(&compared.files(config)?)?;
         let report = Report::new(version, comparison.outcome.is_ok(), auditor.diff(&comparison)?);
         let text = match (report.details.join("\n"), version.label()) {
             (lines, label) if lines.is_empty() => format!("no difference from {label}"),
@@ -135,7 +136,7 @@ fn describe(records: &FileRecords, manifest: &Manifest) -> Result<Vec<String>> {
         format!("read as {}", output::json(&content.schema)),
         format!("{} records; {}", content.count(), output::first_record(content)?),
     ];
-    lines.extend(records.skipped());
+    lines.extend(content.notes().chain(records.skipped()));
     if manifest.source_sha256.is_some_and(|published| published != content.sha256) {
         lines.push("its bytes are not those that the manifest names, only its records".into());
     }
@@ -143,6 +144,10 @@ fn describe(records: &FileRecords, manifest: &Manifest) -> Result<Vec<String>> {
 }
 
 impl Compared {
+    fn files(&self, config: &Config) -> Result<Files> {
+        Ok(Files::new(&self.files, config.tls_roots()?)?)
+    }
+
     /// Finds the version for `compare`, and reports a failure of either step.
     fn with_version<T>(
         &self,

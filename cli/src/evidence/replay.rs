@@ -9,7 +9,7 @@ use std::process::{Child, ChildStdin, ChildStdout, Command, Stdio};
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use quoth_client::{Config, Dataset, Proof, VerifiedBundle};
 use quoth_merkle_commit::{Digest, Manifest};
-use quoth_publish::{Build, Leeway};
+use quoth_publish::{Build, Files, Leeway};
 use quoth_wire::{Channel, Control, Launch, Message, Outcome, WireError};
 use serde::Serialize;
 
@@ -113,9 +113,10 @@ fn replay(config: &Config, bundle: &VerifiedBundle, arguments: &Arguments) -> Re
 }
 
 fn rebuild(config: &Config, dataset: &Dataset, file: &Path, leeway: Leeway) -> Result<Build> {
-    auditor(config, dataset.manifest(), None, leeway).compare(file)?.outcome.map_err(|mismatches| {
-        anyhow!("{} is not the committed data: {}", file.display(), mismatches[0])
-    })
+    let files = Files::new(&[file.to_owned()], config.tls_roots()?)?;
+    auditor(config, dataset.manifest(), None, leeway).compare(&files)?.outcome.map_err(
+        |mismatches| anyhow!("{} is not the committed data: {}", file.display(), mismatches[0]),
+    )
 }
 
 /// Finds the program with exactly this hash. Another build might give other bytes, which would

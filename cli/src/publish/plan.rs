@@ -4,7 +4,8 @@ use std::io;
 
 use anyhow::Result;
 use bytesize::ByteSize;
-use quoth_publish::{Build, Cost, Options, Plan};
+use quoth_client::Config;
+use quoth_publish::{Build, Contents, Cost, Files, Options, Plan};
 
 use super::engines::{self, Offer};
 use crate::output;
@@ -24,28 +25,46 @@ pub struct Arguments {
 
 #[derive(serde::Serialize)]
 struct Report {
-    records: u64,
+    #[serde(flatten)]
+    counts: Counts,
     #[serde(flatten)]
     cost: Cost,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     engines: Vec<Offer>,
 }
 
-pub fn run(Arguments { source, json, .. }: &Arguments) -> Result<()> {
-    let print_json = |records, cost, engines| {
-        Ok(output::print(&output::json(&Report { records, cost, engines }))?)
+#[derive(serde::Serialize)]
+#[serde(untagged)]
+enum Counts {
+    Read(Contents),
+    /// A circuit, or an outside scheme's rows, has no records.
+    Whole {
+        records: u64,
+    },
+}
+
+/// It needs no configuration, but fetches a URL under the `ca_file` of one that exists.
+pub fn run(config: impl FnOnce() -> Option<Result<Config>>, arguments: Arguments) -> Result<()> {
+    let Arguments { mut source, json, .. } = arguments;
+    if source.files.iter().any(|file| Files::is_url(file))
+        && let Some(config) = config()
+    {
+        source.roots = config?.tls_roots()?;
+    }
+    let print_json = |counts, cost, engines| {
+        Ok(output::print(&output::json(&Report { counts, cost, engines }))?)
     };
     if let Some(Build { plan, .. }) = source.build_whole()? {
-        if *json {
-            return print_json(0, plan.cost(), Vec::new());
+        if json {
+            return print_json(Counts::Whole { records: 0 }, plan.cost(), Vec::new());
         }
         output::print(&whole_contents(&plan))?;
         return Ok(print_plan(&plan)?);
     }
     let (content, cost) = source.estimate(&Stderr)?;
-    let engines = engines::offers(source, &content, &cost);
-    if *json {
-        return print_json(content.count(), cost, engines);
+    let engines = engines::offers(&source, &content, &cost);
+    if json {
+        return print_json(Counts::Read(content.contents()), cost, engines);
     }
     output::print(&content.summary())?;
     output::print(&output::first_record(&content)?)?;

@@ -31,6 +31,7 @@ mod sandbox;
 mod sealed;
 mod server;
 mod sets;
+mod sources;
 mod stale_programs;
 mod stateless;
 mod stored_formats;

@@ -9,7 +9,7 @@ use quoth_client_core::{Evaluation, Policy, Values, Verifier};
 use quoth_merkle_commit::io::{LogSource, now};
 use quoth_merkle_commit::log::Reader;
 use quoth_merkle_commit::{Digest, Manifest};
-use quoth_publish::{Build, Content, OprfFolder, Source};
+use quoth_publish::{Build, Content, Files, OprfFolder, Source};
 use quoth_records::{Schema, Value};
 use quoth_scheme::lookup::LookupEngine;
 use quoth_sealpir::Plan;
@@ -29,7 +29,7 @@ fn pear_and_fig() -> [(String, Membership<Value>); 2] {
 
 /// How a version differs from what its source gives.
 fn audit(source: &Path, manifest: &Manifest) -> Vec<String> {
-    let build = Build::like(source, manifest).unwrap().unwrap_or_else(|| {
+    let build = Build::like(&Files::at(source).unwrap(), manifest).unwrap().unwrap_or_else(|| {
         let content = Content::read(source, &Source::of(manifest).unwrap()).unwrap();
         content.rebuild(&quoth_publish::Plan::from_manifest(manifest).unwrap(), &[]).unwrap()
     });

@@ -1,17 +1,16 @@
 //! Holds a file against a published version, reading it as the publisher read theirs.
 
 use std::fmt::Display;
-use std::path::Path;
 
 use quoth_merkle_commit::Manifest;
 use quoth_sets::oprf::{Input, Output, PublicKey};
 
 use crate::compare::Differences;
 use crate::{
-    Build, Content, Mode, OprfFolder, Plan, Progress, PublishError, Rows, Source, SourceError,
+    Build, Content, Files, Mode, OprfFolder, Place, Plan, Progress, PublishError, Rows, Source,
+    SourceError,
 };
 
-const PLACES_SHOWN: usize = 10;
 /// How many other versions a mismatch is tried against, since each may take a rebuild.
 const VERSIONS_TRIED: usize = 5;
 const NEEDS_THE_KEY: &str = "counting them takes the OPRF key";
@@ -70,7 +69,7 @@ pub struct Explanation {
     /// All of it in words. There are none if nothing differs.
     pub lines: Vec<String>,
     /// The records that differ, if the dataset has records and its shards could be read.
-    pub records: Option<Differences>,
+    pub records: Option<Differences<Place>>,
 }
 
 /// The records of a file that was compared.
@@ -85,25 +84,25 @@ pub struct FileRecords {
 
 impl<D: Deployment> Auditor<'_, D> {
     /// Rebuilds the version's commitment from a file.
-    pub fn compare(&self, file: &Path) -> Result<Comparison, D::Error> {
+    pub fn compare(&self, files: &Files) -> Result<Comparison, D::Error> {
         if let Some(build) =
-            Build::like(file, self.manifest).map_err(PublishError::in_file(file))?
+            Build::like(files, self.manifest).map_err(|error| files.blame(error))?
         {
             return Ok(self.compare_whole(build));
         }
         let mut source = Source::of(self.manifest).map_err(PublishError::from)?;
         source.max_bytes = self.leeway.max_bytes.unwrap_or(source.max_bytes);
-        let first = match self.read(file, &source) {
+        let first = match self.read(files, &source) {
             Ok(records) => Ok(self.compare_records(records, None)?),
-            Err(error) => Err(PublishError::in_file(file)(error).into()),
+            Err(error) => Err(files.blame(error).into()),
         };
-        if first.as_ref().is_ok_and(|first| first.outcome.is_ok()) || !file.is_file() {
+        if first.as_ref().is_ok_and(|first| first.outcome.is_ok()) || !files.can_be_read_again() {
             return first;
         }
         // The file may have been saved otherwise than the publisher's, so it gets a second reading.
         source.columns = source.columns.unsettled();
         let earlier = first.as_ref().ok().and_then(|first| first.records.as_ref());
-        match self.read(file, &source) {
+        match self.read(files, &source) {
             Ok(again) if earlier.is_none_or(|it| it.content.schema != again.content.schema) => {
                 self.compare_records(again, earlier)
             }
@@ -133,7 +132,7 @@ impl<D: Deployment> Auditor<'_, D> {
         match comparison {
             Comparison { outcome: Err(_), records: Some(it), .. } => self.changed_records(it),
             Comparison { records: Some(_), .. } => {
-                let none = Differences { removed: Some(0), ..Differences::default() };
+                let none = Differences { added: Vec::new(), changed: Vec::new(), removed: Some(0) };
                 Ok(Explanation { lines: Vec::new(), records: Some(none) })
             }
             other => Ok(self.explain(other)),
@@ -174,10 +173,10 @@ impl<D: Deployment> Auditor<'_, D> {
         }
     }
 
-    fn read(&self, file: &Path, source: &Source) -> Result<FileRecords, SourceError> {
+    fn read(&self, files: &Files, source: &Source) -> Result<FileRecords, SourceError> {
         let mut skipped = Vec::new();
-        let content = self.progress.step(&format!("reading {}", file.display()), || {
-            Content::read_with(file, source, |rejected| {
+        let content = self.progress.step(&format!("reading {}", files.name().display()), || {
+            Content::read_with(files, source, |rejected| {
                 skipped.push(rejected.line);
                 match self.leeway.skip_bad_rows {
                     true => Ok(()),
@@ -239,7 +238,10 @@ impl<D: Deployment> Auditor<'_, D> {
             Some(0) => None,
             Some(removed) => Some(format!("{removed} published but not in the file")),
         });
-        Ok(Explanation { lines, records: Some(differences) })
+        let Differences { added, changed, removed } = differences;
+        let [added, changed] = [added, changed]
+            .map(|lines| lines.into_iter().map(|it| records.content.files.place(it)).collect());
+        Ok(Explanation { lines, records: Some(Differences { added, changed, removed }) })
     }
 
     /// Says nothing unless the build is the published circuit with other inputs of the server's.
@@ -269,10 +271,10 @@ impl FileRecords {
 
     fn list(&self, what: &str, places: &[u64]) -> Option<String> {
         let is_raw = matches!(self.content.mode, Mode::Fixed(_) | Mode::Microsoft(_));
-        let unit = if is_raw { "record" } else { "line" };
-        let shown: Vec<String> = places.iter().take(PLACES_SHOWN).map(u64::to_string).collect();
-        let more = if places.len() > shown.len() { ", …" } else { "" };
-        (!places.is_empty())
-            .then(|| format!("{} {what}: {unit} {}{more}", places.len(), shown.join(", ")))
+        let shown = match self.content.files.places(places) {
+            shown if is_raw => shown.replace("line", "record"),
+            shown => shown,
+        };
+        (!places.is_empty()).then(|| format!("{} {what}: {shown}", places.len()))
     }
 }

@@ -2,13 +2,12 @@
 
 use std::fs::File;
 use std::io::{self, Read, Seek};
-use std::path::Path;
 
 use quoth_merkle_commit::{Digest, Manifest, Name};
 use quoth_records::Schema;
 use quoth_sets::Buckets;
 
-use crate::{Outside, OutsidePlan, Plan, SetPlan, SourceError};
+use crate::{Files, Outside, OutsidePlan, Plan, SetPlan, SourceError};
 
 /// Rows and their commitment.
 pub struct Build {
@@ -48,11 +47,13 @@ impl Build {
     }
 
     /// Builds a file as this version was built, if that is of a kind that has no records.
-    pub fn like(path: &Path, published: &Manifest) -> Result<Option<Self>, SourceError> {
+    pub fn like(files: &Files, published: &Manifest) -> Result<Option<Self>, SourceError> {
         match Plan::from_manifest(published)? {
-            Plan::Circuit(plan) => Self::circuit_like(path, Some(&plan)).map(Some),
+            Plan::Circuit(plan) => Self::circuit_like(files.only_local()?, Some(&plan)).map(Some),
             Plan::Outside(OutsidePlan { scheme, parameters, messages, row_bytes, .. }) => {
-                Outside { scheme, parameters, messages }.build(path, Some(row_bytes)).map(Some)
+                Outside { scheme, parameters, messages }
+                    .build(files.only_local()?, Some(row_bytes))
+                    .map(Some)
             }
             Plan::Lookup(_) | Plan::Set(_) => Ok(None),
         }

@@ -12,11 +12,11 @@ use crate::{Build, Content, Plan, Sizing, SourceError, circuit};
 ///
 /// [`Record::line`]: crate::Record::line
 #[derive(Default, serde::Serialize)]
-pub struct Differences {
+pub struct Differences<Line = u64> {
     /// The records that are only in the file.
-    pub added: Vec<u64>,
+    pub added: Vec<Line>,
     /// The records that were published with another value.
-    pub changed: Vec<u64>,
+    pub changed: Vec<Line>,
     /// How many published records are not in the file. For a set, counting them takes its OPRF key.
     pub removed: Option<u64>,
 }
@@ -42,7 +42,7 @@ impl Content {
         oprf_key: Option<&Key>,
         shards: &[Vec<u8>],
     ) -> Result<Differences, SourceError> {
-        let mut differences = Differences::default();
+        let mut differences: Differences = Differences::default();
         for (index, record) in self.records().enumerate() {
             let record = record?;
             let value = match published {

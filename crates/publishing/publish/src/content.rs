@@ -1,15 +1,15 @@
 //! A file's records, read once and kept on disk.
 
-use std::io::{self, Read, Write};
-use std::path::Path;
+use std::collections::BTreeMap;
+use std::io;
 
-use quoth_ingest::{Bytes, Purpose, ReadError, Reading, Records, Rejected, Row};
+use quoth_ingest::{LeftOut, Tally};
 use quoth_merkle_commit::{Digest, Manifest};
-use quoth_records::{Columns, Duplicates, Found, Given, Normalization, Schema};
+use quoth_records::{Columns, Duplicates, Normalization, Schema};
 use quoth_rows::Layout;
 
 use crate::spool::{Record, Spool, shown};
-use crate::{Plan, SourceError};
+use crate::{Files, Plan, SourceError};
 
 /// How clients query a dataset.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -50,9 +50,32 @@ pub struct Content {
     pub schema: Schema,
     /// How clients query them.
     pub mode: Mode,
-    /// The hash of the file.
+    /// The hash of the file, or of several files' hashes laid end to end.
     pub sha256: Digest,
+    /// Where they came from.
+    pub files: Files,
+    /// How many rows were bad, and passed over.
+    pub rejected: u64,
+    /// The lines that were neither records nor bad.
+    pub left_out: Tally,
     pub(crate) spool: Spool,
+}
+
+/// What reading a source came to.
+#[derive(Clone, Debug, serde::Serialize)]
+#[non_exhaustive]
+pub struct Contents {
+    /// The number of records, or of a set's items.
+    pub records: u64,
+    /// The same in words.
+    #[serde(skip)]
+    pub summary: String,
+    /// The number of files.
+    pub files: usize,
+    /// The number of bad rows that were passed over.
+    pub rejected: u64,
+    /// The numbers of lines that were neither records nor bad.
+    pub left_out: BTreeMap<LeftOut, u64>,
 }
 
 impl Source {
@@ -95,52 +118,9 @@ impl Source {
 }
 
 impl Content {
-    /// Reads a file, or standard input for `-`. The first bad row is an error.
-    pub fn read(path: &Path, source: &Source) -> Result<Self, SourceError> {
-        Self::read_with(path, source, |rejected| Err(ReadError::from(rejected).into()))
-    }
-
-    /// Reads a file, and lets `on_rejected` decide what to do with each bad row.
-    pub fn read_with(
-        path: &Path,
-        source: &Source,
-        mut on_rejected: impl FnMut(Rejected) -> Result<(), SourceError>,
-    ) -> Result<Self, SourceError> {
-        let Source { mode, columns, normalization, duplicates, max_bytes, is_encoding_inherited } =
-            source.clone();
-        let mut spool = Spool::new()?;
-        let purpose = match mode {
-            Mode::Keyword => Purpose::Keyword,
-            Mode::Index => Purpose::Index,
-            Mode::Set => Purpose::Set,
-            Mode::Fixed(_) | Mode::Microsoft(_) => {
-                let sha256 = copy_raw(path, max_bytes, &mut spool)?;
-                return Self { schema: Schema::raw(), mode, sha256, spool }.unless_empty();
-            }
-        };
-        let given = Given {
-            delimiter: columns.delimiter.is_some(),
-            format: columns.format.is_some(),
-            encoding: columns.encoding.is_some(),
-            header_line: columns.header_line.is_some(),
-        };
-        let mut rows = Records::open(
-            path,
-            Reading { purpose, columns, normalization, max_bytes, is_encoding_inherited },
-        )?;
-        for row in &mut rows {
-            match row? {
-                Row::Record { line, key, value } => spool.push(&Record { line, key, value })?,
-                Row::Rejected(rejected) => on_rejected(rejected)?,
-            }
-        }
-        let found = Some(Found { given, ..rows.found().clone() });
-        let columns = Columns { found, ..rows.columns().clone() };
-        let (values, key_parts) = (rows.values().clone(), columns.keys.len().max(1));
-        let (schema, sha256) =
-            (Schema { normalization, key_parts, values, duplicates, columns }, rows.finish()?);
-        spool.resolve(duplicates, &schema.values)?;
-        Self { schema, mode, sha256, spool }.unless_empty()
+    pub(crate) fn empty(mode: Mode, files: Files) -> io::Result<Self> {
+        let (schema, sha256, spool) = (Schema::raw(), Digest::of(&[]), Spool::new()?);
+        Ok(Self { schema, mode, sha256, files, rejected: 0, left_out: Tally::default(), spool })
     }
 
     /// The number of records, or of a set's items.
@@ -158,6 +138,24 @@ impl Content {
             (items, Mode::Set) => format!("{items} items, without labels"),
             (records, _) => format!("{records} records"),
         }
+    }
+
+    /// Its counts.
+    pub fn contents(&self) -> Contents {
+        Contents {
+            records: self.count(),
+            summary: self.summary(),
+            files: self.files.count(),
+            rejected: self.rejected,
+            left_out: self.left_out.iter().map(|(cause, count, _)| (cause, count)).collect(),
+        }
+    }
+
+    /// A sentence for each kind of line that was left out.
+    pub fn notes(&self) -> impl Iterator<Item = String> {
+        self.left_out.iter().map(|(cause, count, first)| {
+            format!("left out {cause}: {count}, from {}", self.files.place(first))
+        })
     }
 
     /// The record that comes first in the file, as its line, its key and its value, shortened.
@@ -181,24 +179,4 @@ impl Content {
             _ => self.spool.record(&self.spool.records[number as usize]),
         })
     }
-
-    fn unless_empty(self) -> Result<Self, SourceError> {
-        if self.spool.length == 0 && self.mode != Mode::Set {
-            Err(SourceError::Empty)
-        } else {
-            Ok(self)
-        }
-    }
-}
-
-/// Raw bytes may start like anything, so only a file's name says that it is compressed.
-fn copy_raw(path: &Path, max_bytes: u64, spool: &mut Spool) -> Result<Digest, SourceError> {
-    let is_compressed =
-        path.extension().is_some_and(|extension| extension == "gz" || extension == "zst");
-    let (mut bytes, mut buffer) = (Bytes::open(path, max_bytes, is_compressed)?, vec![0; 1 << 20]);
-    while let length @ 1.. = bytes.read(&mut buffer).map_err(ReadError::from)? {
-        spool.write_all(&buffer[..length])?;
-    }
-    spool.flush()?;
-    Ok(bytes.finish()?)
 }

@@ -1,6 +1,10 @@
 //! What can stop a build. Text from the file is quoted with escapes.
 
+use std::path::{Path, PathBuf};
+
 use quoth_rows::MAX_VALUE_BYTES;
+
+use crate::Place;
 
 /// Why a file was not built.
 #[derive(Debug, thiserror::Error)]
@@ -10,15 +14,33 @@ pub enum SourceError {
     Read(#[from] quoth_ingest::ReadError),
     #[error("the file has no records")]
     Empty,
+    #[error("{}", path.display())]
+    InFile { path: PathBuf, source: Box<SourceError> },
+    #[error("there are no files to read")]
+    NoFiles,
+    #[error("{0:?} in this folder is not a file; name the files that you mean")]
+    NotAFile(String),
+    #[error("a circuit, or an outside scheme's rows, must be one file on this machine")]
+    NotOneFile,
+    #[error("raw records must be in one file")]
+    SeveralRawFiles,
     #[error(
-        "lines {} and {} give the key {key:?} different values, {:?} and {:?}; choose with --duplicates first, last or all",
-        lines[0], lines[1], values[0], values[1]
+        "its columns are not those of the files before it ({0}); name the columns that they share with --key and --value"
     )]
-    Conflict { key: String, lines: [u64; 2], values: [String; 2] },
-    #[error("line {0}: the values of this key come to over {MAX_VALUE_BYTES} bytes")]
-    ListTooLong(u64),
-    #[error("line {line}: {cause}")]
-    BadList { line: u64, cause: quoth_records::BadValue },
+    OtherColumns(String),
+    #[error(
+        "{lines} give the key {key:?} different values, {:?} and {:?}; choose with --duplicates first, last or all",
+        values[0], values[1]
+    )]
+    Conflict { key: String, lines: String, values: [String; 2] },
+    #[error("{0}: the values of this key come to over {MAX_VALUE_BYTES} bytes")]
+    ListTooLong(Place),
+    #[error("{line}: {cause}")]
+    BadList { line: Place, cause: quoth_records::BadValue },
+    #[error(
+        "{lines}: values of up to {longest} bytes, where the others have at most {usual}, make every reply {factor} times as large; shorten them, or give --allow-long-values"
+    )]
+    LongValues { lines: String, longest: usize, usual: usize, factor: usize },
     #[error("{0}; choose fewer columns with --value")]
     Unloggable(String),
     #[error("no number of shards fits each in {} MiB of memory", .0 >> 20)]
@@ -56,6 +78,10 @@ impl From<quoth_scheme::PlanError> for SourceError {
 }
 
 impl SourceError {
+    pub(crate) fn in_file(self, path: &Path) -> Self {
+        Self::InFile { path: path.to_owned(), source: self.into() }
+    }
+
     pub(crate) fn unknown(cause: impl ToString) -> Self {
         Self::UnknownManifest(cause.to_string())
     }

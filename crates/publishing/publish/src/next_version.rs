@@ -6,7 +6,7 @@ use quoth_store::Store;
 use crate::guards::Past;
 use crate::publish_error::require;
 use crate::set::{NextSet, SetOprf};
-use crate::{Build, OprfFolder, Options, Overrides, Progress, PublishError, Settings};
+use crate::{Build, Contents, OprfFolder, Options, Overrides, Progress, PublishError, Settings};
 
 /// A file to publish. Options that are left out come from the dataset's latest version.
 #[derive(Debug, clap::Args)]
@@ -37,8 +37,8 @@ pub struct NextVersion {
     pub build: Build,
     /// What its clients will rely on.
     pub settings: Settings,
-    /// How many records or items it holds, in words. `None` if it is not made of records.
-    pub contents: Option<String>,
+    /// What was read. `None` if it is not made of records.
+    pub contents: Option<Contents>,
     /// A set's OPRF.
     pub oprf: Option<SetOprf>,
 }
@@ -84,16 +84,22 @@ impl NextVersion {
             return Ok(Self { build, settings, contents: None, oprf: None });
         }
 
-        let (table, content) = (options.set_options(&options.engine())?, options.read(progress)?);
-        let (settings, contents) = (content.settings(), Some(content.summary()));
+        let (table, mut content) =
+            (options.set_options(&options.engine())?, options.read(progress)?);
+        let (settings, contents) = (content.settings(), Some(content.contents()));
         past.check_settings(&settings)?;
+        let file = &content.files.name();
+        if let Some(refusal) = options.long_values(&mut content)? {
+            return Err(content.files.blame(refusal));
+        }
         if options.is_set() {
-            let (table, _) = options.in_file(content.size_set(options.sizing(), &table))?;
-            let set = NextSet { file: &options.file, content, table, past, folder, progress };
+            let sized = content.size_set(options.sizing(), &table);
+            let (table, _) = sized.map_err(PublishError::in_file(file))?;
+            let set = NextSet { file, content, table, past, folder, progress };
             let (build, oprf) = set.build(store, *rotate_key)?;
             return Ok(Self { build, settings, contents, oprf: Some(oprf) });
         }
-        past.check_loss(&options.file, content.count(), past.previous_records())?;
+        past.check_loss(file, content.count(), past.previous_records())?;
         let build = || options.build_lookups(&content);
         let build = progress.step("building and committing to the rows", build)?;
         Ok(Self { build, settings, contents, oprf: None })

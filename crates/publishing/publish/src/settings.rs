@@ -126,6 +126,23 @@ impl Content {
     }
 }
 
+/// Says how two files of one source differ in their columns. Even the fields' order counts, since
+/// values are stored in it.
+pub(crate) fn column_changes(first: &Schema, other: &Schema) -> Vec<String> {
+    let mut changes = Vec::new();
+    if let (Some(first), Some(other)) = (Key::of(first), Key::of(other))
+        && !first.is_same_as(&other)
+    {
+        changes.push(format!("its key is {other}, and theirs {first}"));
+    }
+    if let (Some(theirs), Some(its)) = (Values::of(first), Values::of(other))
+        && (first.values != other.values || !theirs.are_same_as(&its))
+    {
+        changes.push(format!("its values are {its}, and theirs {theirs}"));
+    }
+    changes
+}
+
 impl Key {
     /// `None` in an index. If the manifest does not say which columns were found, these are the ones
     /// that the options named.

@@ -13,7 +13,7 @@ use quoth_records::{Duplicates, ValueFormat};
 use quoth_rows::{Keyed, MAX_VALUE_BYTES};
 use rayon::prelude::*;
 
-use crate::SourceError;
+use crate::{Files, SourceError};
 
 const SHOWN_CHARACTERS: usize = 60;
 
@@ -21,7 +21,7 @@ const SHOWN_CHARACTERS: usize = 60;
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct Record {
-    /// Where it starts in the file, from 1. For a raw record, its number from 0.
+    /// Where it starts in the source, as [`Files::place`] reads it. For a raw record, its number from 0.
     pub line: u64,
     /// The key, as it is stored.
     pub key: Vec<u8>,
@@ -52,16 +52,17 @@ impl Spool {
         &mut self,
         policy: Duplicates,
         format: &ValueFormat,
+        files: &Files,
     ) -> Result<(), SourceError> {
         self.flush()?;
         let mut records = std::mem::take(&mut self.records);
         records.par_sort_unstable_by_key(|record| (record.key, record.start));
         for same_key in records.chunk_by_mut(|a, b| a.key == b.key).filter(|same| same.len() > 1) {
             same_key[0] = match policy {
-                Duplicates::Error => self.agreed(same_key)?,
+                Duplicates::Error => self.agreed(same_key, files)?,
                 Duplicates::First => same_key[0],
                 Duplicates::Last => same_key[same_key.len() - 1],
-                Duplicates::All => self.listed(same_key, format)?,
+                Duplicates::All => self.listed(same_key, format, files)?,
             };
         }
         records.dedup_by_key(|record| record.key);
@@ -96,15 +97,16 @@ impl Spool {
         Ok(keyed)
     }
 
-    fn agreed(&self, same_key: &[Keyed]) -> Result<Keyed, SourceError> {
+    fn agreed(&self, same_key: &[Keyed], files: &Files) -> Result<Keyed, SourceError> {
         let value = self.value(&same_key[0])?;
         for other in &same_key[1..] {
             if self.value(other)? != value {
                 let [first, second] = [self.record(&same_key[0])?, self.record(other)?];
-                let (lines, values) = (
-                    [first.line, second.line],
-                    [&first.value, &second.value].map(|value| shown(value)),
-                );
+                let lines = match files.are_several() {
+                    true => format!("{} and {}", files.place(first.line), files.place(second.line)),
+                    false => format!("lines {} and {}", first.line, second.line),
+                };
+                let values = [&first.value, &second.value].map(|value| shown(value));
                 return Err(SourceError::Conflict { key: shown(&first.key), lines, values });
             }
         }
@@ -113,17 +115,22 @@ impl Spool {
 
     /// Joins a key's values in a list. They are sorted, so that the order of the file does not
     /// change the commitment.
-    fn listed(&mut self, same_key: &[Keyed], format: &ValueFormat) -> Result<Keyed, SourceError> {
+    fn listed(
+        &mut self,
+        same_key: &[Keyed],
+        format: &ValueFormat,
+        files: &Files,
+    ) -> Result<Keyed, SourceError> {
         let (first, mut values, mut bytes) = (self.record(&same_key[0])?, BTreeSet::new(), 0);
         for keyed in same_key {
             bytes += if values.insert(self.value(keyed)?) { keyed.length + 1 } else { 0 };
             if bytes > MAX_VALUE_BYTES + 1 {
-                return Err(SourceError::ListTooLong(first.line));
+                return Err(SourceError::ListTooLong(files.place(first.line)));
             }
         }
         let value = ValueFormat::encode_list(&values.iter().map(Vec::as_slice).collect::<Vec<_>>());
         let checked = format.check(Duplicates::All, &value);
-        checked.map_err(|cause| SourceError::BadList { line: first.line, cause })?;
+        checked.map_err(|cause| SourceError::BadList { line: files.place(first.line), cause })?;
         Ok(self.append(&Record { value, ..first })?)
     }
 }

@@ -6,8 +6,8 @@ use quoth_merkle_commit::io::{Draft, FolderLog, LocalWitness, Log, now};
 use quoth_merkle_commit::log::{Grant, KeyKind, Revocation, Role, SigningKey, Statement, Subject};
 use quoth_merkle_commit::{Manifest, Name};
 use quoth_publish::{
-    Auditor, DatasetMode, Deployment, GuardError, Leeway, OprfFolder, Options, Overrides, Plan,
-    PublishError, Publisher, Request, Silent,
+    Auditor, DatasetMode, Deployment, Files, GuardError, Leeway, OprfFolder, Options, Overrides,
+    Plan, PublishError, Publisher, Request, Silent,
 };
 use quoth_records::Normalization;
 use quoth_sets::oprf::{Input, Output, PublicKey};
@@ -131,7 +131,8 @@ fn losing_over_half_of_the_records_takes_force() {
 #[test]
 fn options_that_are_left_out_come_from_the_latest_version() {
     let site = Site::new();
-    let first = site.publish(FOUR, |it| it.options.normalize = Some(Normalization::Casefold));
+    let first =
+        site.publish(FOUR, |it| it.options.normalize = Some(Normalization::Casefold.into()));
     let same = site.publish("k,v\nA,1\nB,2\nC,3\nD,4\n", |_| ());
     assert_eq!(same.unwrap(), first.unwrap());
     assert_eq!(site.revoked_versions().len(), 1);
@@ -153,7 +154,7 @@ fn options_that_the_command_line_would_refuse_are_refused_here_too() {
 fn a_set_becomes_public_only_with_change_settings() {
     let site = Site::new();
     site.publish(FOUR, |it| {
-        it.options.reading.key = Some("k".into());
+        it.options.reading.key = vec!["k".into()];
         as_set(it);
     })
     .unwrap();
@@ -226,11 +227,12 @@ fn an_auditor_without_the_oprf_key_learns_which_items_differ() {
     let (oprf, leeway) = (OprfFolder(site.folder.path().join("none")), Leeway::default());
     let auditor = Auditor { manifest, deployment: &site, oprf, leeway, progress: &Silent };
     let file = site.folder.path().join("file");
-    assert!(auditor.compare(&file).unwrap().outcome.is_ok());
+    assert!(auditor.compare(&Files::at(&file).unwrap()).unwrap().outcome.is_ok());
 
     fs::write(&file, "a\nx\nc\n").unwrap();
-    assert!(auditor.compare(&file).unwrap().outcome.is_err());
-    let diff = || auditor.diff(&auditor.compare(&file).unwrap()).unwrap().lines;
+    assert!(auditor.compare(&Files::at(&file).unwrap()).unwrap().outcome.is_err());
+    let diff =
+        || auditor.diff(&auditor.compare(&Files::at(&file).unwrap()).unwrap()).unwrap().lines;
     assert_eq!(
         diff(),
         [
@@ -240,4 +242,50 @@ fn an_auditor_without_the_oprf_key_learns_which_items_differ() {
     );
     fs::write(&file, "a\nc\n").unwrap();
     assert!(diff()[0].contains("so the set holds more items"));
+}
+
+#[test]
+fn a_long_value_that_would_inflate_every_reply_has_to_be_allowed_once() {
+    for (mode, bytes) in [(DatasetMode::Keyword, 1_000_000), (DatasetMode::Set, 20_000)] {
+        let site = Site::new();
+        let publish = |rows: &str, is_allowed| {
+            site.publish(&format!("{FOUR}{rows}"), |request| {
+                (request.options.mode, request.options.allow_long_values) =
+                    (Some(mode), is_allowed);
+                request.options.reading.value = vec!["v".into()];
+            })
+        };
+        let long = format!("e,{}\n", "x".repeat(bytes));
+        publish("e,5\n", false).unwrap();
+        let Err(PublishError::File { source, .. }) = publish(&long, false) else {
+            panic!("{mode:?}")
+        };
+        let message = source.to_string();
+        assert!(
+            message.starts_with(&format!("line 6: values of up to {bytes} bytes")),
+            "{message}"
+        );
+        assert!(message.ends_with("--allow-long-values"), "{message}");
+        publish(&long, true).unwrap();
+        assert_eq!(publish(&format!("{long}f,6\n"), false).unwrap().version, 3);
+    }
+    // A value that fits in the row which is fetched anyway costs nothing.
+    Site::new().publish(&format!("{FOUR}e,{}\n", "x".repeat(3000)), |_| {}).unwrap();
+}
+
+#[test]
+fn a_rule_that_is_named_without_a_version_keeps_the_datasets() {
+    let publish = |site: &Site, rule: &str, name| {
+        let manifest = site.publish(&format!("phone,name\n07911 123456,{name}\n"), |request| {
+            request.options.normalize = rule.parse().ok();
+        });
+        manifest.map(|manifest| manifest.records["normalization"].clone())
+    };
+    assert_eq!(publish(&Site::new(), "e164:GB", "Ann").unwrap(), "e164:GB/v2");
+    let site = Site::new();
+    for (rule, name) in [("e164:GB/v1", "Ann"), ("e164:GB", "Bo"), ("", "Cy")] {
+        assert_eq!(publish(&site, rule, name).unwrap(), "e164:GB/v1");
+    }
+    let refusal = publish(&site, "e164:GB/v2", "Di").unwrap_err().to_string();
+    assert!(refusal.ends_with("rule: was e164:GB/v1, and would be e164:GB/v2"), "{refusal}");
 }

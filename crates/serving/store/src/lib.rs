@@ -5,6 +5,7 @@
 
 mod authorities;
 mod remote;
+mod source;
 mod upload;
 
 use std::fs::File;
@@ -16,6 +17,7 @@ use quoth_merkle_commit::tree::{Tree, leaf_hash};
 use quoth_merkle_commit::{Digest, Manifest, Shard};
 
 use remote::Remote;
+pub use source::{download, printable_url};
 
 const HEADER: &[u8; 15] = b"quoth/v1/shard\n";
 

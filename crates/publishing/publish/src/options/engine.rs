@@ -40,15 +40,16 @@ impl Options {
     /// What these records would cost with an engine that suits the options.
     pub fn cost(&self, engine: &Engine, content: &Content) -> Result<Cost, PublishError> {
         if self.is_set() {
-            return Ok(self
-                .in_file(content.size_set(self.sizing(), &self.set_options(engine)?))?
-                .1);
+            let sized = content.size_set(self.sizing(), &self.set_options(engine)?);
+            return Ok(sized.map_err(|error| content.files.blame(error))?.1);
         }
         Ok(self.pack(engine, content)?.plan.cost())
     }
 
     pub(crate) fn build_lookups(&self, content: &Content) -> Result<Build, PublishError> {
-        self.in_file(content.build(self.pack(&self.engine(), content)?))
+        content
+            .build(self.pack(&self.engine(), content)?)
+            .map_err(|error| content.files.blame(error))
     }
 
     pub(crate) fn set_options(&self, engine: &Engine) -> Result<SetOptions, PublishError> {
@@ -87,6 +88,6 @@ impl Options {
         let batch = self.batch.map(|keys| Batch::new(keys.get())).transpose();
         let batch = batch.or_else(|error| refuse(format!("--batch: {error}")))?;
         let options = lookup::Options { batch, dimensions: self.dimensions, ..Default::default() };
-        self.in_file(content.pack(engine, options, self.sizing()))
+        content.pack(engine, options, self.sizing()).map_err(|error| content.files.blame(error))
     }
 }

@@ -9,6 +9,7 @@ use quoth_records::{Columns, Duplicates, Format, Normalization, Opaque};
 use quoth_registry::Engines;
 use quoth_scheme::lookup::LookupPlan;
 
+use super::long_values::reply_bytes;
 use super::{DatasetMode, Layout, Options};
 use crate::{Mode, Plan, Source};
 
@@ -137,6 +138,7 @@ impl Options {
             }
             _ => return,
         }
+        self.inherited.reply_bytes = reply_bytes(&plan.cost());
         if self.shards.is_none() && self.memory.is_none() {
             let shards = Some(plan.cost().shards).filter(|&shards| shards > 1);
             filler.take("shards", &mut self.inherited.fewest_shards, shards);

@@ -2,6 +2,8 @@
 
 mod engine;
 mod inherit;
+mod long_values;
+mod rejects;
 mod whole;
 
 use std::error::Error;
@@ -11,21 +13,22 @@ use std::path::{Path, PathBuf};
 
 use bytesize::ByteSize;
 use clap::ValueEnum;
-use quoth_ingest::{FileOptions, REJECTS_STARTS, RejectsFile, one_of};
+use quoth_ingest::{FileOptions, ReadError, one_of};
 use quoth_merkle_commit::Name;
-use quoth_merkle_commit::io::ensure_replaceable;
+use quoth_merkle_commit::io::TlsRoots;
 use quoth_records::{ChosenRule, Columns, Duplicates, Normalization};
 use quoth_registry::Engine;
 
 use crate::publish_error::{refuse, require};
-use crate::{Content, Cost, Mode, Progress, PublishError, Sizing, Source, SourceError};
+use crate::{Content, Cost, Files, Mode, Progress, PublishError, Sizing, Source};
 
 /// A file, and how to publish it. Each field is the option of `quoth publish` with the same name.
 #[derive(Debug, Default, clap::Args)]
 #[command(about = None, long_about = None)]
 pub struct Options {
-    /// CSV, TSV, JSON Lines, Parquet, xlsx, a list, raw records or a circuit; `-` is standard input.
-    pub file: PathBuf,
+    /// CSV, TSV, JSON Lines, Parquet, xlsx, a list, raw records or a circuit: a file, a folder, an https:// or s3:// URL, or `-` for standard input. Several are read as one.
+    #[arg(required = true, value_name = "FILE")]
+    pub files: Vec<PathBuf>,
     /// What records are looked up by, `set` for intersections, or `circuit` [default: keyword; index with --record-size; circuit for FILE.circuit]
     #[arg(long, value_enum)]
     pub mode: Option<DatasetMode>,
@@ -41,6 +44,9 @@ pub struct Options {
     /// Go on without rows that are bad, and write them to this CSV file.
     #[arg(long, value_name = "FILE")]
     pub rejects: Option<PathBuf>,
+    /// Accept a few values that are so long that they make every reply several times larger.
+    #[arg(long)]
+    pub allow_long_values: bool,
     /// The file is raw records of this size.
     #[arg(long, value_name = "BYTES")]
     pub record_size: Option<usize>,
@@ -71,6 +77,9 @@ pub struct Options {
     /// With --scheme: the most bytes in the reply to one query.
     #[arg(long, value_name = "BYTES")]
     pub reply_size: Option<usize>,
+    /// The authorities under which a URL is fetched.
+    #[arg(skip)]
+    pub roots: TlsRoots,
     #[arg(skip)]
     inherited: Inherited,
 }
@@ -84,6 +93,8 @@ struct Inherited {
     rule: Option<Normalization>,
     /// The last number of shards. More are taken if the dataset has outgrown them.
     fewest_shards: Option<usize>,
+    /// The bytes in the replies to one query, which the publisher has already accepted.
+    reply_bytes: usize,
     /// An outside scheme's parameters.
     parameters: Option<serde_json::Value>,
 }
@@ -108,7 +119,7 @@ pub enum Layout {
 impl Options {
     /// A file, with every option left out.
     pub fn new(file: impl Into<PathBuf>) -> Self {
-        Self { file: file.into(), ..Self::default() }
+        Self { files: vec![file.into()], ..Self::default() }
     }
 
     /// Whether the file is to be a set.
@@ -118,7 +129,10 @@ impl Options {
 
     /// Reads the file's records and says what they would cost, without building anything.
     pub fn estimate(&self, progress: &dyn Progress) -> Result<(Content, Cost), PublishError> {
-        let content = self.read(progress)?;
+        let mut content = self.read(progress)?;
+        if let Some(refusal) = self.long_values(&mut content)? {
+            progress.note(&format!("warning: {refusal}"));
+        }
         let cost = self.cost(&self.engine(), &content)?;
         Ok((content, cost))
     }
@@ -132,37 +146,20 @@ impl Options {
         self.memory.map_or(Sizing::DEFAULT_MEMORY_BYTES, |memory| memory.0)
     }
 
-    /// Names the file in an error.
-    pub(crate) fn in_file<T>(&self, outcome: Result<T, SourceError>) -> Result<T, PublishError> {
-        outcome.map_err(PublishError::in_file(&self.file))
+    fn source_files(&self) -> Result<Files, PublishError> {
+        Ok(Files::new(&self.files, self.roots.clone())?)
     }
 
     pub(crate) fn read(&self, progress: &dyn Progress) -> Result<Content, PublishError> {
-        let (source, doing) = (self.source()?, format!("reading {}", self.file.display()));
-        let Some(path) = &self.rejects else {
-            return self.in_file(progress.step(&doing, || Content::read(&self.file, &source)));
+        let (source, files) = (self.source()?, self.source_files()?);
+        let stop = |rejected| Err(ReadError::from(rejected).into());
+        let read = || match &self.rejects {
+            Some(path) => rejects::read_into(path, &files, &source, progress),
+            None => Content::read_with(&files, &source, stop).map_err(|error| files.blame(error)),
         };
-        let is_the_source = path
-            .canonicalize()
-            .is_ok_and(|path| self.file.canonicalize().is_ok_and(|file| file == path));
-        require(!is_the_source, "--rejects names the file that is being read")?;
-        ensure_replaceable(path, &REJECTS_STARTS.map(str::as_bytes))
-            .or_else(|it| refuse(it.to_string()))?;
-        // Only its owner can read it, and it takes an earlier one's place only at the end.
-        let unwritable =
-            |error| PublishError::Options(format!("cannot write {}: {error}", path.display()));
-        let file = tempfile::NamedTempFile::new_in(path.parent().unwrap_or(path));
-        let (mut rejects, mut count) =
-            (file.and_then(|file| RejectsFile::new(file, false)).map_err(unwritable)?, 0);
-        let content = progress.step(&doing, || {
-            Content::read_with(&self.file, &source, |rejected| {
-                count += 1;
-                Ok(rejects.add(None, &rejected)?)
-            })
-        });
-        rejects.finish().and_then(|file| Ok(file.persist(path)?)).map_err(unwritable)?;
-        progress.note(&format!("{count} rejected rows are in {}", path.display()));
-        self.in_file(content)
+        let content = progress.step(&format!("reading {}", files.name().display()), read)?;
+        content.notes().for_each(|note| progress.note(&note));
+        Ok(content)
     }
 
     fn source(&self) -> Result<Source, PublishError> {

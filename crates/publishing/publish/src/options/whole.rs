@@ -1,6 +1,7 @@
 //! Files that are published whole, and not as records.
 
 use std::num::NonZeroUsize;
+use std::path::PathBuf;
 
 use bytesize::ByteSize;
 use quoth_merkle_commit::Name;
@@ -13,8 +14,8 @@ use crate::{Build, Outside, PublishError};
 impl Options {
     /// Whether the file is of a kind that has no records: a circuit, or an outside scheme's.
     pub(super) fn is_whole(&self) -> bool {
-        let is_named_so =
-            self.mode.is_none() && self.file.extension().is_some_and(|it| it == "circuit");
+        let is_circuit = |file: &PathBuf| file.extension().is_some_and(|it| it == "circuit");
+        let is_named_so = self.mode.is_none() && self.files.iter().any(is_circuit);
         self.scheme.is_some() || self.mode == Some(DatasetMode::Circuit) || is_named_so
     }
 
@@ -36,15 +37,17 @@ impl Options {
             !is_for_records,
             "options for columns, keys, engines, layouts and shards are not for circuits or --scheme",
         )?;
+        let files = self.source_files()?;
+        let file = files.only_local()?;
         let build = match &self.scheme {
-            Some(scheme) => self.outside(scheme.clone())?.build(&self.file, self.record_size),
+            Some(scheme) => self.outside(scheme.clone())?.build(file, self.record_size),
             None if self.record_size.is_some() || self.batch.is_some() || self.params.is_some() => {
                 return refuse("--record-size, --batch and --params are not for circuits");
             }
             None if self.reply_size.is_some() => return refuse("--reply-size is for --scheme"),
-            None => Build::circuit(&self.file),
+            None => Build::circuit(file),
         };
-        let build = self.in_file(build)?;
+        let build = build.map_err(|error| files.blame(error))?;
         let needed = ByteSize(build.plan.cost().memory_bytes);
         require(
             needed.0 <= self.memory(),

@@ -1,0 +1,112 @@
+//! A publisher's source file, from `https://` or `s3://`.
+
+use std::io::{self, Read, Write};
+use std::time::Duration;
+
+use quoth_merkle_commit::io::TlsRoots;
+use reqwest::header::TRANSFER_ENCODING;
+use reqwest::{Certificate, Client, ClientBuilder, StatusCode, Url};
+
+use crate::remote::{Remote, without_credentials};
+use crate::{Access, bad_setting};
+
+/// How long the server may say nothing. An export may take a while to start.
+const STALL: Duration = Duration::from_secs(60);
+
+/// Copies a whole file, or fails. It stops early once it has copied more than `max_bytes`. No error
+/// holds the URL's credentials or its query.
+pub fn download(
+    url: &str,
+    roots: &TlsRoots,
+    max_bytes: u64,
+    to: &mut impl Write,
+) -> io::Result<()> {
+    let copied = match url.split_once("://") {
+        Some(("s3", _)) => from_s3(url, roots, max_bytes, to)?,
+        Some(("https", _)) => {
+            let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+            runtime.block_on(from_web(url, roots, max_bytes, to))?
+        }
+        _ => Err(bad_setting(
+            "a source's URL starts with https:// or s3://, so that nobody on the way can change what is signed",
+        ))?,
+    };
+    if copied > max_bytes {
+        return Err(io::Error::other(format!(
+            "the file is over {max_bytes} bytes; raise the limit with --max-bytes"
+        )));
+    }
+    Ok(())
+}
+
+/// The part of a source's URL that is safe to print.
+pub fn printable_url(url: &str) -> String {
+    match Url::parse(url).ok().filter(|url| url.scheme() == "https") {
+        Some(url) => url.origin().ascii_serialization() + url.path(),
+        None => without_credentials(url),
+    }
+}
+
+fn from_s3(url: &str, roots: &TlsRoots, max_bytes: u64, to: &mut impl Write) -> io::Result<u64> {
+    let is_object = |(folder, name): &(&str, &str)| *folder != "s3:/" && !name.is_empty();
+    let object = url.rsplit_once('/').filter(|it| is_object(it) && without_credentials(url) == url);
+    let Some((folder, name)) = object else {
+        return Err(bad_setting("name one object as s3://BUCKET/KEY, with no password or query"));
+    };
+    let remote = Remote::new(folder, Access { roots: roots.clone(), ..Access::default() })?;
+    io::copy(&mut remote.get(name)?.take(max_bytes.saturating_add(1)), to)
+}
+
+/// The store's own web client cannot send a query, which a signed URL needs.
+async fn from_web(
+    url: &str,
+    roots: &TlsRoots,
+    max_bytes: u64,
+    to: &mut impl Write,
+) -> io::Result<u64> {
+    let mut response =
+        client(roots).map_err(explained)?.get(url).send().await.map_err(explained)?;
+    if response.status() != StatusCode::OK {
+        return Err(io::Error::other(format!("the server answered {}", response.status())));
+    }
+    let is_chunked = response.headers().get(TRANSFER_ENCODING).is_some_and(|it| it == "chunked");
+    if response.content_length().is_none() && !is_chunked {
+        return Err(io::Error::other(
+            "the server does not mark the file's end, so a part could pass for the whole; download it first",
+        ));
+    }
+    let mut copied = 0;
+    while copied <= max_bytes
+        && let Some(chunk) = response.chunk().await.map_err(explained)?
+    {
+        to.write_all(&chunk)?;
+        copied += chunk.len() as u64;
+    }
+    Ok(copied)
+}
+
+fn client(roots: &TlsRoots) -> reqwest::Result<Client> {
+    // After a redirect, the header `Referer` would give the query to another host.
+    let builder = Client::builder().https_only(true).http1_only().referer(false);
+    let builder = builder.user_agent("quoth").connect_timeout(STALL).read_timeout(STALL);
+    let builder = builder.tls_built_in_root_certs(roots.pem().is_none());
+    let own = Certificate::from_pem_bundle(roots.pem().unwrap_or_default())?;
+    own.into_iter().fold(builder, ClientBuilder::add_root_certificate).build()
+}
+
+/// Gives only the root cause, since the messages around it quote the URL.
+fn explained(error: reqwest::Error) -> io::Error {
+    if error.is_redirect() {
+        return io::Error::other(
+            "the server redirects too often, or to a URL that is not https://",
+        );
+    }
+    let (has_begun, error) = (error.is_body() || error.is_decode(), error.without_url());
+    let causes = std::iter::successors(Some(&error as &dyn std::error::Error), |it| it.source());
+    let root = causes.last().expect("an error is its own first cause");
+    io::Error::other(if has_begun {
+        format!("the download was cut short: {root}")
+    } else {
+        root.to_string()
+    })
+}
