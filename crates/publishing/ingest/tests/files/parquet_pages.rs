@@ -201,3 +201,23 @@ fn long_lists_of_deltas_are_read_unless_they_repeat_too_much() {
 
     is_refused(lists_of_deltas(1, &vec![vec![b'a'; 100_000].into(); 3000]), "is too long to hold");
 }
+
+#[test]
+fn a_schema_is_refused_before_it_overflows_the_stack_or_the_memory() {
+    // These are Thrift's compact protocol, since the crate's writer would overflow too.
+    let group = |name: &[u8], children: usize| {
+        [b"\x35\x00\x18", &varint(name.len())[..], name, b"\x15", &varint(children * 2), b"\0"]
+            .concat()
+    };
+    let leaf = b"\x15\x02\x25\x00\x18\x01v\0";
+    let file = |count, fields: &[Vec<u8>]| {
+        let schema = [b"\x15\x02\x19\xfc", &varint(count)[..], &fields.concat()].concat();
+        let footer = [&schema[..], b"\x16\0\x19\x0c\0"].concat();
+        [b"PAR1\x15", &footer[..], &(footer.len() as u32).to_le_bytes(), b"PAR1"].concat()
+    };
+    let nested = |depth| file(depth + 1, &[group(b"g", 1).repeat(depth), leaf.to_vec()]);
+    assert_eq!(read(nested(99), INDEX), Err(quoth_ingest::ReadError::Empty));
+    is_refused(nested(20_000), "nested over 100 deep");
+    let fields = [group(b"m", 1), group(&vec![b'g'; MIB], 10_000), leaf.repeat(10_000)];
+    is_refused(file(10_002, &fields), "full names are too long");
+}

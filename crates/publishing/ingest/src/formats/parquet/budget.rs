@@ -44,6 +44,11 @@ pub enum Oversized {
         ROW_BYTES / MIB
     )]
     Row { line: u64 },
+    #[error(
+        "the columns are nested over {} deep, or their full names are too long to hold; write the file again with flatter columns",
+        super::footer::MAX_DEPTH
+    )]
+    Schema,
 }
 
 /// Shared by all of a file's columns.

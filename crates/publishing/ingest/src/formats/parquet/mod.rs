@@ -3,6 +3,7 @@
 mod budget;
 mod codec;
 mod fields;
+mod footer;
 mod pages;
 mod survey;
 
@@ -12,7 +13,7 @@ use std::sync::Arc;
 
 use parquet::basic::LogicalType;
 use parquet::errors::ParquetError;
-use parquet::file::metadata::{ParquetMetaData, ParquetMetaDataReader};
+use parquet::file::metadata::ParquetMetaData;
 use parquet::record::reader::{ReaderIter, TreeBuilder};
 use parquet::record::{Field, Row};
 
@@ -38,8 +39,7 @@ struct Rows {
 }
 
 pub(super) fn open(file: File, max_bytes: u64) -> Result<Opened, ReadError> {
-    let footer = || ParquetMetaDataReader::new().parse_and_finish(&file).map_err(read_error);
-    let metadata = typed::contained(FORMAT, footer)?;
+    let metadata = typed::contained(FORMAT, || footer::read(&file))?;
     let chunks = metadata.row_groups().iter().flat_map(|group| group.columns());
     let sizes = chunks.map(|chunk| u128::from(chunk.uncompressed_size().unsigned_abs()));
     if sizes.sum::<u128>() > max_bytes.into() {

@@ -194,12 +194,12 @@ fn prefixed<'a>(bytes: &mut &'a [u8]) -> Option<&'a [u8]> {
     bytes.split_off(..length as usize)
 }
 
-fn varint(bytes: &mut &[u8]) -> Option<u64> {
+pub(super) fn varint(bytes: &mut &[u8]) -> Option<u64> {
     let length = bytes.iter().take(9).position(|byte| byte & 0x80 == 0)? + 1;
     Some(bytes.split_off(..length)?.iter().rfold(0, |sum, byte| sum << 7 | u64::from(byte & 0x7f)))
 }
 
-fn zigzag(bytes: &mut &[u8]) -> Option<i32> {
+pub(super) fn zigzag(bytes: &mut &[u8]) -> Option<i32> {
     let number = u32::try_from(varint(bytes)?).ok()?;
     Some((number >> 1) as i32 ^ -((number & 1) as i32))
 }
