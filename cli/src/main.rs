@@ -1,6 +1,7 @@
 //! `quoth`: publish datasets, query them in private, and run a whole deployment on one machine.
 
 mod admin;
+mod asking;
 mod authority;
 mod dev;
 mod eval;

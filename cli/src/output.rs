@@ -10,6 +10,19 @@ use quoth_printable::escape;
 use quoth_publish::{Content, Mode};
 use serde::{Serialize, Serializer};
 
+/// What became of one key or item.
+pub struct Answer<'a> {
+    pub key: &'a str,
+    /// Its line, if it came from a file.
+    pub line: Option<u64>,
+    pub status: &'static str,
+    pub value: Option<&'a Value>,
+    /// The listed domain that covers it.
+    pub matched: Option<&'a str>,
+    /// Why it is invalid.
+    pub cause: Option<String>,
+}
+
 #[derive(Serialize)]
 struct Line<'a> {
     key: &'a str,
@@ -18,6 +31,12 @@ struct Line<'a> {
     value: Option<Json<'a>>,
     #[serde(skip_serializing_if = "Option::is_none")]
     value_base64: Option<Json<'a>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    matched: Option<&'a str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    cause: Option<&'a str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    line: Option<u64>,
     version: u64,
     level: Level,
     proven: bool,
@@ -47,44 +66,55 @@ pub fn print(line: &str) -> io::Result<()> {
     }
 }
 
-/// Prints what became of one key or item.
-pub fn answer(
-    key: &str,
-    outcome: &Membership<Value>,
-    proof: &Proof,
-    as_json: bool,
-) -> io::Result<()> {
-    print(&if as_json { json_line(key, outcome, proof) } else { text_line(key, outcome) })
-}
+impl<'a> Answer<'a> {
+    pub fn new(key: &'a str, outcome: &'a Membership<Value>) -> Self {
+        let (status, value) = (outcome.status(), outcome.value());
+        let cause = outcome.cause().map(|cause| cause.to_string());
+        Self { key, line: None, status, value, matched: None, cause }
+    }
 
-fn json_line(key: &str, outcome: &Membership<Value>, proof: &Proof) -> String {
-    let is_raw = |value: &&Value| matches!(value, Value::Raw(_));
-    let (status, value) = match outcome {
-        Membership::Found(value) => ("found", value.as_ref()),
-        Membership::Absent => ("absent", None),
-        Membership::Unresolved => ("unresolved", None),
-    };
-    json(&Line {
-        key,
-        status,
-        value: value.filter(|value| !is_raw(value)).map(Json),
-        value_base64: value.filter(is_raw).map(Json),
-        version: proof.version(),
-        level: proof.level,
-        proven: proof.proven,
-    })
-}
+    pub fn invalid(key: &'a str, cause: String) -> Self {
+        Self { key, line: None, status: "invalid", value: None, matched: None, cause: Some(cause) }
+    }
 
-fn text_line(key: &str, outcome: &Membership<Value>) -> String {
-    let text = match outcome {
-        Membership::Absent => "(absent)".to_owned(),
-        Membership::Unresolved => "(unresolved)".to_owned(),
-        Membership::Found(None) => return escape(key),
-        Membership::Found(Some(Value::Raw(bytes))) => BASE64_STANDARD.encode(bytes),
-        Membership::Found(Some(Value::Text(text))) => escape(text),
-        Membership::Found(Some(structured)) => json(&Json(structured)),
-    };
-    format!("{}\t{text}", escape(key))
+    pub fn is_found(&self) -> bool {
+        self.status == "found"
+    }
+
+    pub fn is_answered(&self) -> bool {
+        self.is_found() || self.status == "absent"
+    }
+
+    pub fn print(&self, proof: &Proof, as_json: bool) -> io::Result<()> {
+        print(&if as_json { self.json_line(proof) } else { self.text_line() })
+    }
+
+    fn json_line(&self, proof: &Proof) -> String {
+        let is_raw = |value: &&Value| matches!(value, Value::Raw(_));
+        json(&Line {
+            key: self.key,
+            status: self.status,
+            value: self.value.filter(|value| !is_raw(value)).map(Json),
+            value_base64: self.value.filter(is_raw).map(Json),
+            matched: self.matched,
+            cause: self.cause.as_deref(),
+            line: self.line.filter(|_| !self.is_answered()),
+            version: proof.version(),
+            level: proof.level,
+            proven: proof.proven,
+        })
+    }
+
+    fn text_line(&self) -> String {
+        let value = match self.value {
+            Some(Value::Raw(bytes)) => Some(BASE64_STANDARD.encode(bytes)),
+            Some(Value::Text(text)) => Some(escape(text)),
+            Some(structured) => Some(json(&Json(structured))),
+            None => (!self.is_found()).then(|| format!("({})", self.status)),
+        };
+        let fields = [Some(escape(self.key)), value, self.matched.map(escape)];
+        fields.into_iter().flatten().collect::<Vec<_>>().join("\t")
+    }
 }
 
 /// Shows how a file was understood.

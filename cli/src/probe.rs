@@ -3,17 +3,13 @@
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, bail};
-use quoth_client::{Client, Config, Level};
-use quoth_publish::{Plan, Source};
+use quoth_client::{Client, Config, Kind, Level};
 use serde::Serialize;
 
 use crate::admin::names;
 use crate::exit::Exit;
 use crate::report::{About, Format};
 use crate::{block_on, complain};
-
-/// Every rule for keys takes one of these.
-const SAMPLE_KEYS: [&str; 3] = ["00", "probe@example.org", "+12025550100"];
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -57,18 +53,12 @@ pub fn run(mut config: Config, arguments: &Arguments) -> Result<Exit> {
 fn probe(config: &Config, name: &str) -> Result<(Report, String)> {
     let client = Client::new(config.clone())?;
     let versions = block_on(client.versions(name))?;
-    let latest = versions.first().context("no version is live")?.manifest();
-    let sample_key = || {
-        let rule = Source::of(latest)?.normalization;
-        SAMPLE_KEYS.into_iter().find(|key| rule.apply(key).is_ok()).context("no sample key fits")
-    };
-    let proof = match Plan::from_manifest(latest)? {
-        Plan::Lookup(_) => block_on(client.get(name, sample_key()?))?.proof,
-        Plan::Set(_) => block_on(client.intersect(name, &[sample_key()?]))?.proof,
-        Plan::Circuit(_) => block_on(client.probe_circuit(name))?,
-        Plan::Outside(_) => {
-            bail!("the dataset has a scheme of its own, whose queries only its client can make")
-        }
+    // The client sends a stand-in for a key that the rule refuses, so any key will do.
+    let proof = match versions.first().context("no version is live")?.kind() {
+        Kind::Lookup => block_on(client.get_batch(name, &["0"]))?.proof,
+        Kind::Set => block_on(client.intersect(name, &["0"]))?.proof,
+        Kind::Circuit => block_on(client.probe_circuit(name))?,
+        _ => bail!("the dataset has a scheme of its own, whose queries only its client can make"),
     };
     let (about, version, level) = (About::exchange(&proof), proof.version(), proof.level);
     let nodes = names(&about.nodes);

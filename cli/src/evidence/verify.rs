@@ -20,7 +20,7 @@ pub struct Arguments {
 pub fn run(config: Config, arguments: &Arguments) -> Result<()> {
     let bundle = super::open(&config, &arguments.file, arguments.format)?;
     for (key, outcome) in &bundle.answers {
-        output::answer(key, outcome, bundle.proof(), arguments.format.json)?;
+        output::Answer::new(key, outcome).print(bundle.proof(), arguments.format.json)?;
     }
     let heading = format!("Verified as of {}:", date(bundle.saved_at));
     output::explain(&heading, bundle.proof());

@@ -4,7 +4,6 @@ use quoth_merkle_commit::Name;
 use quoth_merkle_commit::log::{Lapse, Level, LogError};
 use quoth_receipt::ReceiptError;
 use quoth_receipt::tpm::{KeyError, QuoteError};
-use quoth_records::BadKey;
 use quoth_scheme::{ExternalError, PlanError, QueryError, ReplyError};
 use quoth_sets::oprf::OprfError;
 
@@ -12,8 +11,8 @@ use quoth_sets::oprf::OprfError;
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
 #[allow(missing_docs)]
 pub enum RequestError {
-    #[error("key {position}: {cause}")]
-    BadKey { position: usize, cause: BadKey },
+    #[error("the keys of this dataset are not domains, so they have no parents")]
+    NoParents,
     #[error("the dataset is a set: intersect with it")]
     IsASet,
     #[error("the dataset is not a set: look keys up in it")]

@@ -31,6 +31,7 @@
 //! }
 //! ```
 
+mod asked;
 mod blame;
 mod bundle;
 mod config;
@@ -43,12 +44,14 @@ mod key_holder;
 mod keys;
 mod lookup;
 mod machine;
+mod matches;
 mod operation;
 mod question;
 mod search;
 mod sync;
 mod verifier;
 
+pub use asked::Reading;
 pub use blame::{Error, Outage, QuotaSpent};
 pub use bundle::{Bundle, BundleError, SavedCall, VerifiedBundle};
 pub use config::{Config, Protocol, PublisherFiles, Servers};
@@ -60,15 +63,14 @@ pub use key_holder::KeyHolder;
 pub use keys::Keys;
 pub use lookup::{Lookup, VerifiedLookup};
 pub use machine::{Action, Event, Machine, Place, Request, RequestKind, Step, Time};
-pub use operation::{Host, Operation, Options, Outcome, Serving, Session};
+pub use matches::{Matches, Membership};
+pub use operation::{Host, ListedDataset, Operation, Options, Outcome, Serving, Session};
 pub use question::{Encrypted, Verified};
 pub use quoth_circuit::Values;
 pub use quoth_merkle_commit::log::{Level, VerifiedLog};
 pub use quoth_receipt::Receipt;
-pub use quoth_records::Value;
+pub use quoth_records::{BadKey, Normalization, Region, UnknownRegion, Value};
 pub use quoth_registry::{Engines, Kind};
 pub use quoth_scheme::lookup::ExternalKey;
 pub use quoth_scheme::{ExternalError, PlanError, ReplyError};
-pub use quoth_sets::Membership;
-pub use search::Matches;
 pub use verifier::{Attested, Dataset, Policy, Verifier};

@@ -7,9 +7,10 @@ use std::time::Duration;
 use quoth_rows::Opening;
 use quoth_scheme::lookup::{LookupPlan, Pending, Schedule};
 
+use crate::asked::Asked;
 use crate::question::{Encrypted, Outline, Verified, VerifiedReply};
 use crate::search::{Fetch, Findings, Search};
-use crate::{Dataset, Keys, RequestError, VerifyError};
+use crate::{Dataset, Keys, Reading, RequestError, VerifyError};
 
 /// Allowed for finding a record and copying it out, for each byte of the reply that held its rows.
 const NANOSECONDS_PER_REPLY_BYTE: u64 = 2;
@@ -40,7 +41,7 @@ impl Lookup {
         keys: Arc<Keys>,
         wanted: &[impl AsRef<str>],
     ) -> Result<Self, RequestError> {
-        Self::whole(Search::of_keys(dataset, keys, wanted, true)?)
+        Self::whole(Search::of_keys(dataset, keys, wanted, Reading::default(), true)?)
     }
 }
 
@@ -49,15 +50,15 @@ impl Search<WantedKeys> {
         dataset: Dataset,
         keys: Arc<Keys>,
         wanted: &[impl AsRef<str>],
+        reading: Reading,
         for_a_bundle: bool,
     ) -> Result<Self, RequestError> {
         keys.suit(&dataset)?.then_some(()).ok_or(RequestError::UnusableKeys)?;
-        let (plan, normalized) = (dataset.lookup_plan()?.clone(), dataset.normalize(wanted)?);
-        let mut findings = Findings::new(wanted.len());
-        if for_a_bundle && dataset.has_paths() {
-            findings.claim(wanted);
-        }
-        Ok(Self { fetch: Box::new(WantedKeys::new(dataset, plan, keys, &normalized)?), findings })
+        let (plan, asked) =
+            (dataset.lookup_plan()?.clone(), Asked::new(dataset.schema(), wanted, reading)?);
+        let claims = for_a_bundle && dataset.has_paths();
+        let fetch = Box::new(WantedKeys::new(dataset, plan, keys, &asked.stored_keys())?);
+        Ok(Self { fetch, findings: Findings::new(asked, claims) })
     }
 }
 

@@ -4,20 +4,11 @@
 use quoth_records::Value;
 use quoth_rows::{Location, Opening, RowPlan};
 use quoth_sets::oprf::{Evidence, Output};
-use quoth_sets::{Buckets, Membership};
+use quoth_sets::{Buckets, Membership as Stored};
 
+use crate::asked::Asked;
 use crate::question::{Outline, Question, VerifiedReply};
-use crate::{Bundle, Dataset, Proof, RequestError, VerifyError};
-
-/// The result of a lookup or an intersection.
-#[derive(Clone, Debug)]
-#[non_exhaustive]
-pub struct Matches {
-    /// For each key or item, in order, what became of it.
-    pub items: Vec<Membership<Value>>,
-    /// What the receipts proved.
-    pub proof: Proof,
-}
+use crate::{Bundle, Dataset, Matches, Membership, Proof, RequestError, VerifyError};
 
 /// The secret side of a lookup or an intersection.
 pub struct Search<F: ?Sized> {
@@ -35,45 +26,46 @@ pub trait Fetch: Send {
 
 /// What has been found so far.
 pub struct Findings {
-    /// For each key or item, its value as it is stored. Decoding waits until nothing more is sent.
-    stored: Vec<Membership<Vec<u8>>>,
+    asked: Asked,
+    /// For each key, its value as it is stored. Decoding waits until nothing more is sent.
+    stored: Vec<Stored<Vec<u8>>>,
     /// In a set a record is a bucket, in which each item is then found by its OPRF output.
     set: Option<(Buckets, Vec<Output>)>,
-    /// For a bundle, each key or item and the rows that prove its answer.
-    claims: Option<Vec<(String, Option<Opening>)>>,
+    /// For a bundle, the rows that prove each key's answer.
+    claims: Option<Vec<Option<Opening>>>,
     /// For a set's bundle, what proves the OPRF outputs.
     oprf: Vec<Evidence>,
 }
 
 impl Findings {
-    /// Each of so many keys or items is unresolved until its answer is taken.
-    pub(crate) fn new(count: usize) -> Self {
+    /// Each key is unresolved until its answer is taken. A bundle `claims` answers that rows prove.
+    pub(crate) fn new(asked: Asked, claims: bool) -> Self {
         Self {
-            stored: vec![Membership::Unresolved; count],
+            stored: vec![Stored::Unresolved; asked.key_count()],
             set: None,
-            claims: None,
+            claims: claims.then(|| vec![None; asked.key_count()]),
             oprf: Vec::new(),
+            asked,
         }
     }
 
     /// For a set's items.
-    pub(crate) fn in_buckets(buckets: Buckets, outputs: Vec<Output>, oprf: Vec<Evidence>) -> Self {
-        let unresolved = Self::new(outputs.len());
-        Self { set: Some((buckets, outputs)), oprf, ..unresolved }
+    pub(crate) fn in_buckets(
+        self,
+        buckets: Buckets,
+        outputs: Vec<Output>,
+        oprf: Vec<Evidence>,
+    ) -> Self {
+        Self { set: Some((buckets, outputs)), oprf, ..self }
     }
 
-    /// The number of keys or items.
+    /// The number of keys.
     pub(crate) fn count(&self) -> usize {
         self.stored.len()
     }
 
-    /// Keeps the rows that prove each answer, under the key or item as it was asked.
-    pub(crate) fn claim(&mut self, asked: &[impl AsRef<str>]) {
-        self.claims = Some(asked.iter().map(|it| (it.as_ref().to_owned(), None)).collect());
-    }
-
     /// Takes an answer that no rows prove.
-    pub(crate) fn take(&mut self, index: usize, stored: Membership<Vec<u8>>) {
+    pub(crate) fn take(&mut self, index: usize, stored: Stored<Vec<u8>>) {
         self.stored[index] = stored;
     }
 
@@ -82,7 +74,7 @@ impl Findings {
         let item = self.set.as_ref().map(|(buckets, outputs)| (buckets, &outputs[index]));
         self.stored[index] = read_record(table.extract(at, &opening.rows), item);
         if let Some(claims) = &mut self.claims {
-            claims[index].1 = Some(opening.clone());
+            claims[index] = Some(opening.clone());
         }
     }
 }
@@ -91,7 +83,7 @@ impl Findings {
 pub(crate) fn read_record(
     record: Option<Vec<u8>>,
     item: Option<(&Buckets, &Output)>,
-) -> Membership<Vec<u8>> {
+) -> Stored<Vec<u8>> {
     match (record, item) {
         (Some(bucket), Some((buckets, output))) => buckets.find(output, &bucket),
         (record, _) => record.into(),
@@ -100,12 +92,12 @@ pub(crate) fn read_record(
 
 /// Decodes a stored value or label. One that is malformed counts as absent, since an error would
 /// tell its publisher who asked for it.
-pub(crate) fn decode(dataset: &Dataset, stored: Membership<Vec<u8>>) -> Membership<Value> {
+pub(crate) fn decode(dataset: &Dataset, stored: Stored<Vec<u8>>) -> Membership<Value> {
     match stored {
-        Membership::Found(Some(bytes)) => dataset.schema().decode(&bytes).ok().into(),
-        Membership::Found(None) => Membership::Found(None),
-        Membership::Absent => Membership::Absent,
-        Membership::Unresolved => Membership::Unresolved,
+        Stored::Found(Some(bytes)) => dataset.schema().decode(&bytes).ok().into(),
+        Stored::Found(None) => Membership::Found(None),
+        Stored::Absent => Membership::Absent,
+        Stored::Unresolved => Membership::Unresolved,
     }
 }
 
@@ -129,12 +121,12 @@ impl<F: Fetch + ?Sized> Question for Search<F> {
     }
 
     fn finish(self, proof: Proof, bundle: Option<&mut Bundle>) -> Matches {
-        let Findings { stored, claims, oprf, .. } = self.findings;
+        let Findings { asked, stored, claims, oprf, .. } = self.findings;
         if let Some((bundle, claims)) = bundle.zip(claims) {
-            bundle
-                .claim(claims.into_iter().filter_map(|(key, opening)| Some((key, opening?))), oprf);
+            let claim = |(name, opening): (Option<&str>, _)| name.map(str::to_owned).zip(opening);
+            bundle.claim(asked.names().zip(claims).filter_map(claim), oprf);
         }
-        let items = stored.into_iter().map(|stored| decode(&proof.dataset, stored)).collect();
-        Matches { items, proof }
+        let dataset = proof.dataset.clone();
+        asked.answer(stored.into_iter().map(|stored| decode(&dataset, stored)), proof)
     }
 }

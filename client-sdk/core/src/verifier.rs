@@ -7,7 +7,7 @@ use quoth_merkle_commit::log::{Level, Node, PublicKey, Registry, SignedManifest,
 use quoth_merkle_commit::{Digest, Manifest, Name};
 use quoth_receipt::Receipt;
 use quoth_receipt::tpm::{AttestationKey, Quote};
-use quoth_records::Schema;
+use quoth_records::{Normalization, Schema};
 use quoth_registry::{Engines, Kind, Plan, SetPlan};
 use quoth_scheme::lookup::LookupPlan;
 
@@ -201,6 +201,27 @@ impl Dataset {
         self.plan.kind()
     }
 
+    /// `keyword`, `index`, `set` or `circuit`, as its publisher's `--mode` was, or else `other`.
+    pub fn mode(&self) -> &'static str {
+        match self.kind() {
+            Kind::Lookup if self.schema.normalization == Normalization::Index => "index",
+            Kind::Lookup => "keyword",
+            Kind::Set => "set",
+            Kind::Circuit => "circuit",
+            Kind::Outside => "other",
+        }
+    }
+
+    /// The rule for its keys. A circuit and an outside scheme have none.
+    pub fn rule(&self) -> Option<Normalization> {
+        matches!(self.kind(), Kind::Lookup | Kind::Set).then_some(self.schema.normalization)
+    }
+
+    /// How many parts its keys have. Several are written as one row of CSV, as in `north,2`.
+    pub fn key_parts(&self) -> usize {
+        self.schema.key_parts
+    }
+
     /// Whether it answers intersections, and not lookups.
     pub fn is_set(&self) -> bool {
         self.kind() == Kind::Set
@@ -260,16 +281,5 @@ impl Dataset {
 
     pub(crate) fn schema(&self) -> &Schema {
         &self.schema
-    }
-
-    /// Applies the dataset's rule to each key.
-    pub(crate) fn normalize(&self, keys: &[impl AsRef<str>]) -> Result<Vec<Vec<u8>>, RequestError> {
-        let apply = |(position, key): (usize, &str)| {
-            self.schema
-                .normalization
-                .apply(key)
-                .map_err(|cause| RequestError::BadKey { position, cause })
-        };
-        (1..).zip(keys.iter().map(AsRef::as_ref)).map(apply).collect()
     }
 }

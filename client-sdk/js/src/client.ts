@@ -31,13 +31,18 @@ export abstract class BaseClient {
     this.#token = token;
   }
 
-  /** Looks up one key. The keys of an index dataset are decimal numbers from 0. */
+  /**
+   * Looks up one key, and rejects with `BadInputError` if that is invalid. The keys of an index
+   * dataset are decimal numbers from 0.
+   */
   async get(dataset: string, key: string, options?: AskOptions): Promise<Answer> {
     const { items, ...evidence } = await this.getMany(dataset, [key], options);
-    return { ...(items[0] as Item), ...evidence };
+    const item = items[0] as Item;
+    if (item.cause) throw new BadInputError(`key 1: ${item.cause}`);
+    return { ...item, ...evidence };
   }
 
-  /** Looks up several keys. The server sees how many. */
+  /** Looks up several keys, and gives each a status. The server sees how many. */
   async getMany(dataset: string, keys: readonly string[], options?: AskOptions): Promise<Results> {
     return this.#call("lookup", [text(dataset), texts(keys)], options, this.#token);
   }
@@ -84,7 +89,7 @@ export abstract class BaseClient {
     return this.#call("verify", [bundle]);
   }
 
-  /** The bytes that a key stands for under a version's `normalization`. */
+  /** The bytes that a key stands for under a version's `normalization`, in the publisher's region. */
   async normalize(rule: string, key: string): Promise<Uint8Array> {
     return this.#call("normalize", [text(rule), text(key)]);
   }
@@ -113,11 +118,14 @@ export abstract class BaseClient {
   async #call<Method extends keyof Methods>(
     method: Method,
     args: Parameters<Methods[Method]>,
-    { signal, timeoutMs, save }: AskOptions = {},
+    { signal, timeoutMs, save, region, parents }: AskOptions = {},
     source?: Token,
   ): Promise<ReturnType<Methods[Method]>> {
     signal?.throwIfAborted();
     const deadline = timeoutMs === undefined ? undefined : Date.now() + timeout(timeoutMs);
+    if (region !== undefined && typeof region !== "string") {
+      throw new BadInputError("the region must be a string, such as US");
+    }
     const asked = Promise.resolve(typeof source === "function" ? source() : source);
     const [token] = await unlessGivenUp(
       Promise.all([asked, this.#thread.ready()]),
@@ -125,7 +133,8 @@ export abstract class BaseClient {
       timeoutMs,
     );
     // From here the core alone judges the deadline, which must not hide a forgery that it has met.
-    return this.#thread.run(method, args, { deadline, token, save: Boolean(save) }, signal);
+    const terms = { deadline, token, region, save: Boolean(save), parents: Boolean(parents) };
+    return this.#thread.run(method, args, terms, signal);
   }
 }
 

@@ -30,6 +30,8 @@ export interface Terms {
   deadline?: number | undefined;
   token?: string | undefined;
   save?: boolean | undefined;
+  region?: string | undefined;
+  parents?: boolean | undefined;
 }
 
 export interface Job {

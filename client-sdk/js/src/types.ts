@@ -19,6 +19,8 @@ export interface Config {
    * server link the lookups. A forged reply then stops its dataset until `rotateKeys`.
    */
   reuse_keys?: boolean;
+  /** Where the caller's phone numbers are from, such as `US`, if they have no calling code. */
+  region?: string;
   /** Node only: a PEM file of the authorities to believe, in place of the public ones. */
   ca_file?: string;
   /** Node only: a file that holds a bearer token, read for each call. */
@@ -64,6 +66,13 @@ export interface CallOptions {
 export interface AskOptions extends CallOptions {
   /** Also return a bundle, which proves the exchange to anyone who trusts the log. */
   save?: boolean;
+  /** In place of the configuration's `region`. With neither, a national phone number is invalid. */
+  region?: string | undefined;
+  /**
+   * For a blocklist: each key is a domain or a URL, and is found if its host or a parent domain is
+   * listed. Each costs as much as eight keys.
+   */
+  parents?: boolean;
 }
 
 /** A raw record, one column, several columns, or every value of a repeated key. */
@@ -72,10 +81,19 @@ export type Value = Uint8Array | string | Record<string, string> | Value[];
 export interface Item {
   /** As it was given. */
   key: string;
-  /** An item of an intersection or a key of a batch is `unresolved` if it found no room. */
-  status: "found" | "absent" | "unresolved";
+  /**
+   * A key is `invalid` if the dataset's rule refuses it, and `unresolved` if the request had no room
+   * for it. Neither means that it is absent.
+   */
+  status: "found" | "absent" | "invalid" | "unresolved";
   /** Missing unless it was found, and in a set without labels. */
   value?: Value;
+  /** The names of the value's columns in the publisher's order, which an object does not keep. */
+  columns?: string[];
+  /** With `parents`, the longest listed domain that covers it. */
+  matched?: string;
+  /** Why it is invalid. */
+  cause?: string;
 }
 
 /** What the receipts proved. */
@@ -150,6 +168,8 @@ export interface Version {
   version: number;
   /** Its engine, such as `sealpir`, `stateless`, `apsi` or `circuit`. */
   scheme: string;
+  /** How it is asked: `other` is a scheme that was written with the enclave kit. */
+  kind: "keyword" | "index" | "set" | "circuit" | "other";
   /** Whether it answers intersections. */
   isSet: boolean;
   manifest: string;
@@ -157,6 +177,8 @@ export interface Version {
   shards: number;
   /** The rule for keys, such as `email/v1`. */
   normalization?: string;
+  /** How many parts a key has. Several are written as one row of CSV, as in `north,2`. */
+  keyParts: number;
   /** Whether each row proves itself with a Merkle path. */
   hasPaths: boolean;
 }

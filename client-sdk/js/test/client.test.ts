@@ -79,6 +79,31 @@ test("values keep their form, across shards and calls", async () => {
   assert.equal((await client.intersect("labels", ["pear"])).items[0]?.value, "ripe");
 });
 
+test("an invalid item spoils no other, and a national number is the caller's", async () => {
+  const numbers = "phone,2,1\n+1 202 555 0143,Desk,US\n+44 2025 550143,Not the desk,GB\n";
+  await dev.publish("callers", numbers, "--normalize e164:GB");
+  const [client, desk] = [dev.client(), "(202) 555-0143"];
+  const value = { 1: "US", 2: "Desk" };
+  const found = { key: desk, status: "found", value, columns: ["2", "1"] };
+  const { items } = await client.getMany("callers", ["*611", desk], { region: "US" });
+  assert.deepEqual([items[0]?.status, items[1]], ["invalid", found]);
+  assert.match(items[0]?.cause ?? "", /not a whole phone number/);
+  assert.deepEqual((await dev.client({ region: "US" }).get("callers", desk)).value, value);
+  await assert.rejects(client.get("callers", desk), badInput(/no region says/));
+  await assert.rejects(client.get("callers", desk, { region: "UK" }), badInput(/no region "UK"/));
+  const latest = (await client.datasets()).find(({ name }) => name === "callers")?.versions[0];
+  assert.deepEqual([latest?.kind, latest?.normalization], ["keyword", "e164:GB/v2"]);
+});
+
+test("a URL is found by a parent domain of its host", async () => {
+  await dev.publish("hosts", "0.0.0.0 ads.example\n", "--mode set --batch 16 --normalize domain");
+  const urls = ["https://x.ads.example/a", "example"];
+  assert.deepEqual((await dev.client().intersect("hosts", urls, { parents: true })).items, [
+    { key: urls[0], status: "found", matched: "ads.example" },
+    { key: urls[1], status: "absent" },
+  ]);
+});
+
 test("bad input is named, and the client goes on", async () => {
   const client = dev.client();
   await assert.rejects(client.get("people", "no address"), badInput(/key 1: .* not an email/));

@@ -5,7 +5,7 @@ print(client.get("vendors", "B827EB").value)
 """
 
 from quoth import _native
-from quoth._arguments import normalize
+from quoth._arguments import SearchOptions, normalize
 from quoth._client import AsyncClient, Client
 from quoth.errors import (
     BadInputError,
@@ -14,7 +14,18 @@ from quoth.errors import (
     UnavailableError,
     UnverifiedError,
 )
-from quoth.results import Answer, Evaluation, Level, Proof, Receipt, Status, Value, VerifiedBundle
+from quoth.results import (
+    Answer,
+    Dataset,
+    Evaluation,
+    Kind,
+    Level,
+    Proof,
+    Receipt,
+    Status,
+    Value,
+    VerifiedBundle,
+)
 
 __version__ = _native.VERSION
 
@@ -23,12 +34,15 @@ __all__ = [
     "AsyncClient",
     "BadInputError",
     "Client",
+    "Dataset",
     "Evaluation",
+    "Kind",
     "Level",
     "Proof",
     "QuotaSpentError",
     "QuothError",
     "Receipt",
+    "SearchOptions",
     "Status",
     "UnavailableError",
     "UnverifiedError",

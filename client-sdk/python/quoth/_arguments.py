@@ -4,7 +4,7 @@ import math
 import operator
 from collections.abc import Iterable, Mapping
 from datetime import timedelta
-from typing import SupportsIndex, TypeAlias, TypeGuard
+from typing import SupportsIndex, TypeAlias, TypedDict, TypeGuard
 
 from quoth import _native
 from quoth.errors import BadInputError
@@ -17,16 +17,49 @@ Inputs: TypeAlias = Mapping[str, SupportsIndex | Iterable[SupportsIndex]]
 _LONGEST_TIMEOUT = timedelta(days=365).total_seconds()
 
 
+class SearchOptions(TypedDict, total=False):
+    """The keyword arguments of `get`, `get_many` and `intersect`."""
+
+    timeout: float | None
+    """The seconds that the whole operation may take, retries included."""
+    save: bool
+    """Whether the result's `proof.bundle` holds the evidence."""
+    region: str | None
+    """Where phone numbers without a calling code are from, in place of the client's region."""
+    parents: bool
+    """Whether each key is a domain or a URL, to be found if its host or a parent is listed."""
+
+
+class Search:
+    """A lookup or an intersection, as the Rust core takes it."""
+
+    def __init__(
+        self, dataset: str, given: Iterable[Key], options: SearchOptions, is_intersection: bool
+    ) -> None:
+        if unknown := options.keys() - SearchOptions.__optional_keys__:
+            raise TypeError(f"unexpected keyword argument {min(unknown)!r}")
+        self.is_intersection = is_intersection
+        self.dataset = text(dataset, "the dataset")
+        self.keys = _keys(given)
+        self.region = region(options.get("region"))
+        self.parents = options.get("parents", False)
+        self.save = options.get("save", False)
+
+
 def normalize(rule: str, key: Key, *, listed: bool = False) -> bytes:
     """What a dataset with this rule, such as `email` or `e164:GB`, stores a key under.
 
     Clients do this by themselves. With `listed`, the key is read as in a publisher's file,
-    which differs only for `sha1`.
+    which differs only for `sha1` and `ntlm`. A national number is read in the rule's region.
     """
     return _native.normalize(text(rule, "the rule"), _key(key, "the key"), listed)
 
 
-def keys(given: Iterable[Key]) -> list[str]:
+def region(given: object) -> str | None:
+    return None if given is None else text(given, "the region")
+
+
+def _keys(given: Iterable[Key]) -> list[str]:
     if isinstance(given, str | bytes | bytearray) or not _is_iterable(given):
         raise BadInputError(f"give a list of keys, not one {type(given).__name__}")
     return [_key(key, f"key {position}") for position, key in enumerate(given, 1)]

@@ -1,17 +1,22 @@
 """The blocking and the asynchronous client. Both wait for work that runs outside the GIL."""
 
+from __future__ import annotations
+
 import asyncio
 import os
 from collections.abc import Callable, Iterable
 from concurrent.futures import Future
 from datetime import timedelta
 from pathlib import Path
-from typing import Literal, TypeVar
+from typing import TYPE_CHECKING, Literal, TypeVar
 
 from quoth import _arguments, _native
-from quoth._arguments import Inputs, Key
+from quoth._arguments import Inputs, Key, Search, SearchOptions
 from quoth.errors import BadInputError
-from quoth.results import Answer, Evaluation, VerifiedBundle
+from quoth.results import Answer, Dataset, Evaluation, VerifiedBundle
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
 
 _T = TypeVar("_T")
 _Self = TypeVar("_Self", bound="_Base")
@@ -31,6 +36,7 @@ class _Base:
         timeout: float | None = None,
         pir_engine: Literal["quoth", "seal"] = "quoth",
         reuse_keys: bool | None = None,
+        region: str | None = None,
     ) -> _Self:
         """Reads a `quoth.toml`. Nothing is contacted yet.
 
@@ -41,13 +47,16 @@ class _Base:
             pir_engine: With `seal`, Microsoft SEAL holds the secret key of `get` and `get_many`.
             reuse_keys: Whether to keep keys for each dataset, in place of the file's setting. That
                 saves an upload, and lets the server link the lookups.
+            region: Where the caller's phone numbers are from, such as `US`, in place of the file's
+                setting. Without one, a number that has no calling code is invalid.
         """
         if not isinstance(reuse_keys, bool | None):
             raise BadInputError(f"reuse_keys is True or False, not a {type(reuse_keys).__name__}")
         if path is None:
             path = os.environ.get("QUOTH_CONFIG") or ".quoth/quoth.toml"
         # Absolute, since the program may change its folder later.
-        native = _native.Client(Path(path).absolute(), _key_class(pir_engine), reuse_keys)
+        path, region = Path(path).absolute(), _arguments.region(region)
+        native = _native.Client(path, _key_class(pir_engine), reuse_keys, region)
         client = cls(native, timeout)
         client.set_token(token)
         return client
@@ -60,17 +69,16 @@ class _Base:
         """Under `reuse_keys`, forgets the keys, and resumes any dataset that a forgery stopped."""
         self._native.rotate_keys()
 
-    def _get_many(
-        self, dataset: str, keys: Iterable[Key], save: bool, timeout: float | None
+    def _search(
+        self,
+        dataset: str,
+        keys: Iterable[Key],
+        options: SearchOptions,
+        *,
+        is_intersection: bool = False,
     ) -> Future[list[Answer]]:
-        name, limit = _arguments.text(dataset, "the dataset"), self._limit(timeout)
-        return self._native.get_many(name, _arguments.keys(keys), save, limit)
-
-    def _intersect(
-        self, dataset: str, items: Iterable[Key], save: bool, timeout: float | None
-    ) -> Future[list[Answer]]:
-        name, limit = _arguments.text(dataset, "the dataset"), self._limit(timeout)
-        return self._native.intersect(name, _arguments.keys(items), save, limit)
+        search = Search(dataset, keys, options, is_intersection)
+        return self._native.search(search, self._limit(options.get("timeout")))
 
     def _eval_many(
         self, dataset: str, inputs: Iterable[Inputs], save: bool, timeout: float | None
@@ -91,31 +99,31 @@ class Client(_Base):
     """A client of one deployment. Share it between threads: it keeps the log between calls.
 
     `timeout` is the seconds that a whole operation may take, retries included. With `save`, the
-    result's `proof.bundle` holds the evidence.
+    result's `proof.bundle` holds the evidence. Lookups and intersections take `SearchOptions`.
     """
 
-    def get(
-        self, dataset: str, key: Key, *, timeout: float | None = None, save: bool = False
-    ) -> Answer:
-        """Looks up one key. The keys of an index dataset are numbers from 0."""
-        return _wait(self._get_many(dataset, [key], save, timeout))[0]
+    def get(self, dataset: str, key: Key, **options: Unpack[SearchOptions]) -> Answer:
+        """Looks up one key, and raises `BadInputError` if that is invalid.
+
+        The keys of an index dataset are numbers from 0.
+        """
+        return _only(self.get_many(dataset, [key], **options))
 
     def get_many(
-        self, dataset: str, keys: Iterable[Key], *, timeout: float | None = None, save: bool = False
+        self, dataset: str, keys: Iterable[Key], **options: Unpack[SearchOptions]
     ) -> list[Answer]:
         """Gives an answer for each key, in order. The server sees how many there are."""
-        return _wait(self._get_many(dataset, keys, save, timeout))
+        return _wait(self._search(dataset, keys, options))
 
     def intersect(
-        self,
-        dataset: str,
-        items: Iterable[Key],
-        *,
-        timeout: float | None = None,
-        save: bool = False,
+        self, dataset: str, items: Iterable[Key], **options: Unpack[SearchOptions]
     ) -> list[Answer]:
         """Says of each item, in order, whether a set holds it. The server sees how many."""
-        return _wait(self._intersect(dataset, items, save, timeout))
+        return _wait(self._search(dataset, items, options, is_intersection=True))
+
+    def datasets(self, *, timeout: float | None = None) -> list[Dataset]:
+        """Every dataset in the verified log, with its kind and its rule for keys."""
+        return _wait(self._native.datasets(self._limit(timeout)))
 
     def eval(
         self, dataset: str, inputs: Inputs, *, timeout: float | None = None, save: bool = False
@@ -142,28 +150,27 @@ class Client(_Base):
 class AsyncClient(_Base):
     """`Client` for asyncio. Cancelling a task stops its operation."""
 
-    async def get(
-        self, dataset: str, key: Key, *, timeout: float | None = None, save: bool = False
-    ) -> Answer:
+    async def get(self, dataset: str, key: Key, **options: Unpack[SearchOptions]) -> Answer:
         """See `Client.get`."""
-        return (await self.get_many(dataset, [key], timeout=timeout, save=save))[0]
+        return _only(await self.get_many(dataset, [key], **options))
 
     async def get_many(
-        self, dataset: str, keys: Iterable[Key], *, timeout: float | None = None, save: bool = False
+        self, dataset: str, keys: Iterable[Key], **options: Unpack[SearchOptions]
     ) -> list[Answer]:
         """See `Client.get_many`."""
-        return await asyncio.wrap_future(self._get_many(dataset, keys, save, timeout))
+        return await asyncio.wrap_future(self._search(dataset, keys, options))
 
     async def intersect(
-        self,
-        dataset: str,
-        items: Iterable[Key],
-        *,
-        timeout: float | None = None,
-        save: bool = False,
+        self, dataset: str, items: Iterable[Key], **options: Unpack[SearchOptions]
     ) -> list[Answer]:
         """See `Client.intersect`."""
-        return await asyncio.wrap_future(self._intersect(dataset, items, save, timeout))
+        return await asyncio.wrap_future(
+            self._search(dataset, items, options, is_intersection=True)
+        )
+
+    async def datasets(self, *, timeout: float | None = None) -> list[Dataset]:
+        """See `Client.datasets`."""
+        return await asyncio.wrap_future(self._native.datasets(self._limit(timeout)))
 
     async def eval(
         self, dataset: str, inputs: Inputs, *, timeout: float | None = None, save: bool = False
@@ -185,6 +192,12 @@ class AsyncClient(_Base):
     async def verify(self, bundle: bytes) -> VerifiedBundle:
         """See `Client.verify`."""
         return await asyncio.wrap_future(self._verify(bundle))
+
+
+def _only(answers: list[Answer]) -> Answer:
+    if answers[0].cause is not None:
+        raise BadInputError(f"key 1: {answers[0].cause}")
+    return answers[0]
 
 
 def _wait(future: Future[_T]) -> _T:

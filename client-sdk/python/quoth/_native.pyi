@@ -4,7 +4,8 @@ from datetime import timedelta
 from pathlib import Path
 from typing import final
 
-from quoth.results import Answer, Evaluation, VerifiedBundle
+from quoth._arguments import Search
+from quoth.results import Answer, Dataset, Evaluation, VerifiedBundle
 
 VERSION: str
 
@@ -13,14 +14,14 @@ def normalize(rule: str, key: str, listed: bool) -> bytes: ...
 @final
 class Client:
     def __new__(
-        cls, path: Path, key_class: Callable[[], object] | None, reuse_keys: bool | None
+        cls,
+        path: Path,
+        key_class: Callable[[], object] | None,
+        reuse_keys: bool | None,
+        region: str | None,
     ) -> Client: ...
-    def get_many(
-        self, dataset: str, keys: list[str], save: bool, limit: timedelta | None
-    ) -> Future[list[Answer]]: ...
-    def intersect(
-        self, dataset: str, items: list[str], save: bool, limit: timedelta | None
-    ) -> Future[list[Answer]]: ...
+    def search(self, search: Search, limit: timedelta | None) -> Future[list[Answer]]: ...
+    def datasets(self, limit: timedelta | None) -> Future[list[Dataset]]: ...
     def eval(
         self, dataset: str, inputs: list[dict[str, list[int]]], save: bool, limit: timedelta | None
     ) -> Future[list[Evaluation]]: ...

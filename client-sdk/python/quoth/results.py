@@ -6,7 +6,8 @@ from typing import Literal, TypeAlias
 from quoth.errors import BadInputError
 
 Level: TypeAlias = Literal["dev", "host", "sealed"]
-Status: TypeAlias = Literal["found", "absent", "unresolved"]
+Status: TypeAlias = Literal["found", "absent", "invalid", "unresolved"]
+Kind: TypeAlias = Literal["keyword", "index", "set", "circuit", "other"]
 Value: TypeAlias = str | bytes | dict[str, str] | list["Value"]
 """One column, a raw record, several columns, or every value of a repeated key."""
 
@@ -83,14 +84,20 @@ class Answer(_WithProof):
 
     key: str
     status: Status
-    """`unresolved` is for an item or key that its query had no room for. It may be present."""
+    """`invalid` if the dataset's rule refuses it, `unresolved` if its query had no room for it."""
     value: Value | None
     """None unless it was found, and for a set without labels."""
     proof: Proof = field(repr=False)
+    cause: str | None = None
+    """Why it is invalid."""
+    matched: str | None = None
+    """With `parents=True`, the longest listed domain that covers it."""
 
     @property
     def found(self) -> bool:
         """Whether the key is in the dataset. Raises `BadInputError` if that is not known."""
+        if self.status == "invalid":
+            raise BadInputError(f"{self.cause}; test `status` first")
         if self.status == "unresolved":
             raise BadInputError("the key is unresolved, so it may be present; test `status` first")
         return self.status == "found"
@@ -117,3 +124,19 @@ class VerifiedBundle(_WithProof):
     answers: list[Answer]
     """There are none unless Merkle paths prove them."""
     proof: Proof
+
+
+@dataclass(frozen=True, slots=True)
+class Dataset:
+    """A dataset in the log, as of its latest usable version. With none, it has only a `refusal`."""
+
+    name: str
+    version: int | None
+    kind: Kind | None
+    """`other` is a scheme that was written with the enclave kit."""
+    rule: str | None
+    """The rule for its keys, such as `email/v1`. A circuit has none."""
+    key_parts: int | None
+    """How many parts a key has. Several are written as one row of CSV, as in `north,2`."""
+    refusal: str | None
+    """Why no version can be asked, such as that the dataset was revoked."""

@@ -7,7 +7,7 @@ use std::time::Duration;
 use pyo3::prelude::*;
 use quoth_client::{Bundle, Config, Values};
 
-use crate::errors::exception;
+use crate::errors::{bad_input, exception};
 use crate::results::{self, Outcome};
 use crate::runtime::Runtime;
 use crate::seal;
@@ -30,7 +30,18 @@ struct State {
 /// Connections, keys and locks, none of which a forked child may use.
 struct Session {
     runtime: &'static Runtime,
-    client: Arc<quoth_client::Client>,
+    client: quoth_client::Client,
+}
+
+/// The class of this name in `quoth._arguments`.
+#[derive(FromPyObject)]
+struct Search {
+    is_intersection: bool,
+    dataset: String,
+    keys: Vec<String>,
+    region: Option<String>,
+    parents: bool,
+    save: bool,
 }
 
 #[pymethods]
@@ -41,50 +52,39 @@ impl Client {
         path: PathBuf,
         key_class: Option<Py<PyAny>>,
         reuse_keys: Option<bool>,
+        region: Option<&str>,
     ) -> PyResult<Self> {
         let mut config = py.detach(|| Config::load(&path)).map_err(exception)?;
         config.reuse_keys = reuse_keys.unwrap_or(config.reuse_keys);
+        config.region = region.map(str::parse).transpose().map_err(bad_input)?.or(config.region);
         let client = Self { config, key_class: key_class.map(Arc::new), state: Mutex::default() };
         client.session(py)?;
         Ok(client)
     }
 
-    fn get_many(
-        &self,
-        py: Python,
-        dataset: String,
-        keys: Vec<String>,
-        save: bool,
-        limit: Option<Duration>,
-    ) -> PyResult<Py<PyAny>> {
-        let (runtime, client) = self.session(py)?;
+    /// A lookup or an intersection.
+    fn search(&self, py: Python, search: Search, limit: Option<Duration>) -> PyResult<Py<PyAny>> {
+        let Search { is_intersection, dataset, keys, region, parents, save } = search;
+        let (runtime, shared) = self.session(py)?;
+        let mut client = if parents { shared.with_parents() } else { shared };
+        if let Some(region) = region {
+            client = client.in_region(region.parse().map_err(bad_input)?);
+        }
         let work = async move {
-            let outcome = match save {
-                true => Outcome::saved(client.get_batch_and_save(&dataset, &keys).await?),
-                false => Outcome::unsaved(client.get_batch(&dataset, &keys).await?),
+            let outcome = match (is_intersection, save) {
+                (false, false) => Outcome::unsaved(client.get_batch(&dataset, &keys).await?),
+                (false, true) => Outcome::saved(client.get_batch_and_save(&dataset, &keys).await?),
+                (true, false) => Outcome::unsaved(client.intersect(&dataset, &keys).await?),
+                (true, true) => Outcome::saved(client.intersect_and_save(&dataset, &keys).await?),
             };
             Ok((keys, outcome))
         };
         runtime.start(py, limit, work, |py, (keys, outcome)| results::matches(py, keys, outcome))
     }
 
-    fn intersect(
-        &self,
-        py: Python,
-        dataset: String,
-        items: Vec<String>,
-        save: bool,
-        limit: Option<Duration>,
-    ) -> PyResult<Py<PyAny>> {
+    fn datasets(&self, py: Python, limit: Option<Duration>) -> PyResult<Py<PyAny>> {
         let (runtime, client) = self.session(py)?;
-        let work = async move {
-            let outcome = match save {
-                true => Outcome::saved(client.intersect_and_save(&dataset, &items).await?),
-                false => Outcome::unsaved(client.intersect(&dataset, &items).await?),
-            };
-            Ok((items, outcome))
-        };
-        runtime.start(py, limit, work, |py, (items, outcome)| results::matches(py, items, outcome))
+        runtime.start(py, limit, async move { client.datasets().await }, results::datasets)
     }
 
     fn eval(
@@ -126,7 +126,7 @@ impl Client {
 }
 
 impl Client {
-    fn session(&self, py: Python) -> PyResult<(&'static Runtime, Arc<quoth_client::Client>)> {
+    fn session(&self, py: Python) -> PyResult<(&'static Runtime, quoth_client::Client)> {
         let (runtime, mut state) = (Runtime::current(py)?, self.state());
         if let Some(session) = state.session.as_ref().filter(|session| session.runtime.is_ours()) {
             return Ok((runtime, session.client.clone()));
@@ -136,7 +136,7 @@ impl Client {
             client = client.with_external_keys(move || seal::generate(runtime, &class));
         }
         client.set_token(state.token.clone());
-        let session = state.session.insert(Session { runtime, client: Arc::new(client) });
+        let session = state.session.insert(Session { runtime, client });
         Ok((runtime, session.client.clone()))
     }
 

@@ -8,7 +8,7 @@ mod runtime;
 mod seal;
 
 use pyo3::prelude::*;
-use quoth_records::Normalization;
+use quoth_client::Normalization;
 
 use crate::errors::bad_input;
 

@@ -4,7 +4,8 @@ use pyo3::IntoPyObjectExt;
 use pyo3::prelude::*;
 use pyo3::types::{IntoPyDict, PyBytes, PyDict, PyTuple};
 use quoth_client::{
-    Attested, Error, Evaluated, Matches, Membership, Proof, Saved, Value, Values, VerifiedBundle,
+    Attested, Error, Evaluated, ListedDataset, Matches, Membership, Proof, Saved, Value, Values,
+    VerifiedBundle,
 };
 
 use crate::errors::exception;
@@ -34,8 +35,8 @@ impl<T> Outcome<T> {
 }
 
 pub fn matches(py: Python, asked: Vec<String>, outcome: Outcome<Matches>) -> PyResult<Py<PyAny>> {
-    let (Matches { items, proof: proved, .. }, bundle) = outcome.unpack(py)?;
-    list(&proof(py, &proved, bundle)?, asked.into_iter().zip(items))
+    let (Matches { items, matched, proof: proved, .. }, bundle) = outcome.unpack(py)?;
+    list(&proof(py, &proved, bundle)?, asked.into_iter().zip(items).zip(matched))
 }
 
 pub fn evaluations(py: Python, outcome: Outcome<Evaluated>) -> PyResult<Py<PyAny>> {
@@ -56,33 +57,48 @@ pub fn evaluations(py: Python, outcome: Outcome<Evaluated>) -> PyResult<Py<PyAny
 
 pub fn verified_bundle(py: Python, bundle: VerifiedBundle) -> PyResult<Py<PyAny>> {
     let proof = proof(py, bundle.proof(), None)?;
-    let fields = (bundle.saved_at, list(&proof, bundle.answers.into_iter())?, &proof);
+    let answers = list(&proof, bundle.answers.into_iter().map(|answer| (answer, None)))?;
+    let fields = (bundle.saved_at, answers, &proof);
     Ok(class(py, "VerifiedBundle")?.call1(fields)?.unbind())
 }
 
+pub fn datasets(py: Python, listed: Vec<ListedDataset>) -> PyResult<Py<PyAny>> {
+    let class = class(py, "Dataset")?;
+    let dataset = |ListedDataset { name, versions, .. }: ListedDataset| {
+        let latest = versions.iter().flatten().next();
+        class.call1((
+            name.as_str(),
+            latest.map(|it| it.manifest().version),
+            latest.map(|it| it.mode()),
+            latest.and_then(|it| it.rule()).map(String::from),
+            latest.map(|it| it.key_parts()),
+            versions.as_ref().err().map(ToString::to_string),
+        ))
+    };
+    listed.into_iter().map(dataset).collect::<PyResult<Vec<_>>>()?.into_py_any(py)
+}
+
+/// Takes each key with what became of it, and the domain that it matched.
 fn list(
     proof: &Bound<PyAny>,
-    outcomes: impl Iterator<Item = (String, Membership<Value>)>,
+    outcomes: impl Iterator<Item = ((String, Membership<Value>), Option<String>)>,
 ) -> PyResult<Py<PyAny>> {
     let (py, class) = (proof.py(), class(proof.py(), "Answer")?);
-    let answer = |(key, outcome)| {
-        let (status, found) = match outcome {
-            Membership::Found(found) => ("found", found),
-            Membership::Absent => ("absent", None),
-            Membership::Unresolved => ("unresolved", None),
-        };
-        class.call1((key, status, found.map(|found| value(py, found)).transpose()?, proof))
+    let answer = |((key, outcome), matched): ((_, Membership<_>), _)| {
+        let found = outcome.value().map(|found| value(py, found)).transpose()?;
+        let cause = outcome.cause().map(|cause| cause.to_string());
+        class.call1((key, outcome.status(), found, proof, cause, matched))
     };
     outcomes.map(answer).collect::<PyResult<Vec<_>>>()?.into_py_any(py)
 }
 
-fn value(py: Python, found: Value) -> PyResult<Py<PyAny>> {
+fn value(py: Python, found: &Value) -> PyResult<Py<PyAny>> {
     match found {
-        Value::Raw(bytes) => PyBytes::new(py, &bytes).into_py_any(py),
+        Value::Raw(bytes) => PyBytes::new(py, bytes).into_py_any(py),
         Value::Text(text) => text.into_py_any(py),
         Value::Fields(fields) => fields.into_py_dict(py)?.into_py_any(py),
         Value::List(values) => {
-            let values = values.into_iter().map(|found| value(py, found));
+            let values = values.iter().map(|found| value(py, found));
             values.collect::<PyResult<Vec<_>>>()?.into_py_any(py)
         }
     }

@@ -1,12 +1,12 @@
 //! The SDK's methods. Each starts one of the core's machines, and drives it to its end.
 
 use std::path::Path;
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Arc, Mutex, PoisonError};
 
 use quoth_client_core::{
     Bundle, Config, Dataset, Engines, Error, Evaluated, ExternalError, ExternalKey, Host,
-    KeyHolder, Matches, Membership, Operation, Options, Outcome, Proof, Serving, Session, Value,
-    Values, VerifiedBundle, VerifiedExchange, VerifiedLog,
+    KeyHolder, ListedDataset, Matches, Membership, Operation, Options, Outcome, Proof, Reading,
+    Region, Serving, Session, Value, Values, VerifiedBundle, VerifiedExchange, VerifiedLog,
 };
 use quoth_merkle_commit::Manifest;
 use quoth_sets::oprf::{Input, Output};
@@ -22,10 +22,13 @@ type Asked<T> = Result<Outcome<T>, Error>;
 
 /// A client of one deployment. Share it: it keeps the log between calls. Each call has its own keys
 /// and connections, unless [`Config::reuse_keys`] is set. Its methods need a Tokio runtime.
+/// A clone shares the log, the keys, the connections and the token.
+#[derive(Clone)]
 pub struct Client {
     session: Session,
-    driver: Driver,
-    token: Mutex<Option<String>>,
+    driver: Arc<Driver>,
+    token: Arc<Mutex<Option<String>>>,
+    reading: Reading,
 }
 
 /// The result of looking up one key.
@@ -34,6 +37,8 @@ pub struct Client {
 pub struct Answer {
     /// `None` if the key is proven absent.
     pub value: Option<Value>,
+    /// The domain that was found, if the key was asked [with its parents](Client::with_parents).
+    pub matched: Option<String>,
     /// What the receipts proved.
     pub proof: Proof,
 }
@@ -44,6 +49,8 @@ pub struct Answer {
 pub struct Answers {
     /// For each key, its value, or `None` if it is proven absent.
     pub values: Vec<Option<Value>>,
+    /// See [`Matches::matched`].
+    pub matched: Vec<Option<String>>,
     /// What the receipts proved.
     pub proof: Proof,
 }
@@ -66,7 +73,8 @@ impl Client {
     /// Nothing is contacted yet.
     pub fn new(config: Config) -> Result<Self, Error> {
         let session = Session::new(config.clone(), HOST)?;
-        Ok(Self { session, driver: Driver::new(config)?, token: Mutex::default() })
+        let driver = Arc::new(Driver::new(config)?);
+        Ok(Self { session, driver, token: Arc::default(), reading: Reading::default() })
     }
 
     /// Leaves the secret key of lookups to other code, such as Microsoft SEAL. `make` is called
@@ -84,15 +92,28 @@ impl Client {
         Self { session: self.session.with_engines(engines), ..self }
     }
 
+    /// A clone for a caller in this region, in place of [`Config::region`]. That is where its phone
+    /// numbers are from, if they have no calling code.
+    pub fn in_region(&self, region: Region) -> Self {
+        Self { reading: Reading { region: Some(region), ..self.reading }, ..self.clone() }
+    }
+
+    /// A clone for asking blocklists. It takes each key or item as a domain or a URL, and finds it
+    /// if its host or a parent domain is listed. Each costs as much as eight keys.
+    pub fn with_parents(&self) -> Self {
+        Self { reading: Reading { parents: true, ..self.reading }, ..self.clone() }
+    }
+
     /// Looks up one key. The keys of an index dataset are decimal numbers from 0.
     pub async fn get(&self, dataset: &str, key: &str) -> Result<Answer, Error> {
-        let Answers { mut values, proof } = self.get_many(dataset, &[key]).await?;
-        Ok(Answer { value: values.pop().flatten(), proof })
+        let Answers { mut values, mut matched, proof } = self.get_many(dataset, &[key]).await?;
+        Ok(Answer { value: values.pop().flatten(), matched: matched.pop().flatten(), proof })
     }
 
     /// Looks up several keys, and returns none unless all are verified. The server sees how many.
     ///
-    /// A key that [a batch](Self::get_batch) has no room for is an error here, and never absent.
+    /// A key that is invalid or unresolved is an error here, and never absent. [`Client::get_batch`]
+    /// gives it a status, and answers the others.
     pub async fn get_many(
         &self,
         dataset: &str,
@@ -111,8 +132,9 @@ impl Client {
         Ok(Saved { outcome: outcome.and_then(Answers::new), bundle })
     }
 
-    /// Sends what [`Client::get_many`] does, and gives each key a status. If the dataset was
-    /// published for batches, a key is on rare occasions [`Unresolved`](Membership::Unresolved).
+    /// Sends what [`Client::get_many`] does, and gives each key a status. One that the dataset's
+    /// rule refuses is [`Invalid`](Membership::Invalid). If the dataset was published for batches, a
+    /// key is on rare occasions [`Unresolved`](Membership::Unresolved).
     pub async fn get_batch(
         &self,
         dataset: &str,
@@ -180,6 +202,11 @@ impl Client {
     /// The log as it is now, checked against all that this client has seen of it.
     pub async fn log(&self) -> Result<VerifiedLog, Error> {
         self.run(false, async |it| it.log().await).await
+    }
+
+    /// Every dataset in the log. Each live version has a [kind](Dataset::kind) and a [rule](Dataset::rule).
+    pub async fn datasets(&self) -> Result<Vec<ListedDataset>, Error> {
+        self.run(false, async |it| it.datasets().await).await
     }
 
     /// A dataset's live versions that meet the policy, newest first.
@@ -273,7 +300,8 @@ impl Client {
     {
         let token = self.token.lock().unwrap_or_else(PoisonError::into_inner).clone();
         let deadline = Deadline::current();
-        let options = Options { timeout: deadline.as_ref().map(|it| it.limit), token, save };
+        let timeout = deadline.as_ref().map(|it| it.limit);
+        let options = Options { timeout, token, save, reading: self.reading };
         let machine = self.session.start(options, work).timed_from_zero();
         self.driver.run(machine, deadline.as_ref().map_or_else(Instant::now, |it| it.start)).await
     }
@@ -284,16 +312,18 @@ fn owned(texts: &[impl AsRef<str>]) -> Vec<String> {
 }
 
 impl Answers {
-    /// An unresolved key is an error, so that it cannot be taken for an absent one.
-    fn new(Matches { items, proof, .. }: Matches) -> Result<Self, Error> {
+    /// An unanswered key is an error, so that it cannot be taken for an absent one.
+    fn new(Matches { items, matched, proof, .. }: Matches) -> Result<Self, Error> {
         let value = |(position, item)| match item {
             Membership::Found(value) => Ok(value),
             Membership::Absent => Ok(None),
+            Membership::Invalid(cause) => Err(Error::BadInput(format!("key {position}: {cause}"))),
             Membership::Unresolved => Err(Error::BadInput(format!(
-                "key {position} is unresolved: the batch had no room for it; `get_batch` gives the others"
+                "key {position} is unresolved: the request had no room for it; `get_batch` gives the others"
             ))),
         };
-        Ok(Self { values: (1_usize..).zip(items).map(value).collect::<Result<_, _>>()?, proof })
+        let values = (1_usize..).zip(items).map(value).collect::<Result<_, _>>()?;
+        Ok(Self { values, matched, proof })
     }
 }
 

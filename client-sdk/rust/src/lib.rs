@@ -19,8 +19,8 @@ mod driver;
 pub use client::{Answer, Answers, Client, Saved};
 pub use deadline::within;
 pub use quoth_client_core::{
-    Attested, Bundle, BundleError, Config, Dataset, Engines, Error, Evaluated, ExternalError,
-    ExternalKey, Kind, Level, Matches, Membership, Outage, Proof, Protocol, PublisherFiles,
-    QuotaSpent, Receipt, Servers, Serving, Value, Values, VerifiedBundle, VerifiedExchange,
-    VerifyError,
+    Attested, BadKey, Bundle, BundleError, Config, Dataset, Engines, Error, Evaluated,
+    ExternalError, ExternalKey, Kind, Level, ListedDataset, Matches, Membership, Normalization,
+    Outage, Proof, Protocol, PublisherFiles, QuotaSpent, Receipt, Region, Servers, Serving,
+    UnknownRegion, Value, Values, VerifiedBundle, VerifiedExchange, VerifyError,
 };

@@ -2,8 +2,8 @@
 
 use js_sys::{Array, Object, Uint8Array};
 use quoth_client_core::{
-    Attested, Bundle, Dataset, Error, Evaluated, Matches, Membership, Outcome, Proof, Value,
-    Values, VerifiedBundle,
+    Attested, Bundle, Dataset, Error, Evaluated, ListedDataset, Matches, Membership, Outcome,
+    Proof, Value, Values, VerifiedBundle,
 };
 use wasm_bindgen::JsValue;
 
@@ -54,7 +54,7 @@ pub fn failure(error: &Error, bundle: Option<&Bundle>) -> JsValue {
 pub fn matches(keys: &[String], Outcome { result, bundle }: Outcome<Matches>) -> JsValue {
     match result {
         Ok(matches) => success(object! {
-            items: array(keys.iter().zip(matches.items), |(key, found)| item(key, found)),
+            items: array(0..keys.len(), |at| item(&keys[at], &matches.items[at], matches.matched[at].as_deref())),
             proof: proof(&matches.proof),
             bundle: saved(bundle.as_ref()),
         }),
@@ -78,21 +78,31 @@ pub fn verified_bundle(verified: VerifiedBundle) -> JsValue {
     object! {
         savedAt: verified.saved_at as f64,
         proof: proof(verified.proof()),
-        items: array(verified.answers, |(key, it)| item(&key, it)),
+        items: array(verified.answers, |(key, it)| item(&key, &it, None)),
     }
 }
 
-pub fn dataset(dataset: &Dataset) -> JsValue {
+pub fn listed(ListedDataset { name, versions, .. }: ListedDataset) -> JsValue {
+    object! {
+        name: name.as_str(),
+        versions: array(versions.iter().flatten(), version),
+        refusal: versions.err().map(|error| error.to_string()),
+    }
+}
+
+fn version(dataset: &Dataset) -> JsValue {
     let manifest = dataset.manifest();
     object! {
         name: manifest.name.as_str(),
         version: manifest.version as f64,
         scheme: manifest.scheme.as_str(),
+        kind: dataset.mode(),
         isSet: dataset.is_set(),
         manifest: dataset.digest().to_string(),
         publishedAt: manifest.published_at as f64,
         shards: manifest.shards.len(),
-        normalization: manifest.records["normalization"].as_str(),
+        normalization: dataset.rule().map(String::from),
+        keyParts: dataset.key_parts(),
         hasPaths: dataset.has_paths(),
     }
 }
@@ -133,24 +143,35 @@ fn outputs(values: &Values) -> JsValue {
     from_entries(values.iter().map(|(name, numbers)| (name.as_str(), output(numbers))))
 }
 
-fn item(key: &str, outcome: Membership<Value>) -> JsValue {
-    match outcome {
-        Membership::Found(Some(found)) => {
-            object! { key: key, status: "found", value: value(found) }
-        }
-        Membership::Found(None) => object! { key: key, status: "found" },
-        Membership::Absent => object! { key: key, status: "absent" },
-        Membership::Unresolved => object! { key: key, status: "unresolved" },
-    }
+/// A field that does not apply is left out.
+fn item(key: &str, outcome: &Membership<Value>, matched: Option<&str>) -> JsValue {
+    let fields = [
+        ("key", Some(key.into())),
+        ("status", Some(outcome.status().into())),
+        ("value", outcome.value().map(value)),
+        ("columns", outcome.value().and_then(columns)),
+        ("matched", matched.map(JsValue::from)),
+        ("cause", outcome.cause().map(|cause| cause.to_string().into())),
+    ];
+    from_entries(fields.into_iter().filter_map(|(name, field)| Some((name, field?))))
 }
 
-fn value(found: Value) -> JsValue {
+fn value(found: &Value) -> JsValue {
     match found {
-        Value::Raw(raw) => bytes(&raw),
+        Value::Raw(raw) => bytes(raw),
         Value::Text(text) => text.into(),
         Value::Fields(fields) => {
             from_entries(fields.iter().map(|(name, text)| (name.as_str(), text.into())))
         }
         Value::List(values) => array(values, value),
+    }
+}
+
+/// An object puts names that are numbers first, so the publisher's order is given beside it.
+fn columns(found: &Value) -> Option<JsValue> {
+    match found {
+        Value::Fields(fields) => Some(array(fields, |(name, _)| name.into())),
+        Value::List(values) => columns(values.first()?),
+        Value::Raw(_) | Value::Text(_) => None,
     }
 }

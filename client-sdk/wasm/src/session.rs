@@ -1,11 +1,12 @@
 //! The client's methods. Each one starts a [`Machine`] for JavaScript to drive.
 
-use quoth_client_core::{Bundle, Config, Error, Host, Operation, Options, Values};
-use quoth_records::Normalization;
+use quoth_client_core::{
+    Bundle, Config, Error, Host, Normalization, Operation, Options, Reading, Values,
+};
 use wasm_bindgen::prelude::*;
 
 use crate::machine::{Machine, duration};
-use crate::objects::{self, array, bytes, failure, object, success};
+use crate::objects::{self, array, bytes, failure, success};
 use crate::timeline;
 
 const HOST: Host = Host {
@@ -33,6 +34,10 @@ extern "C" {
     fn token(terms: &Terms) -> Option<String>;
     #[wasm_bindgen(method, getter)]
     fn save(terms: &Terms) -> Option<bool>;
+    #[wasm_bindgen(method, getter)]
+    fn region(terms: &Terms) -> Option<String>;
+    #[wasm_bindgen(method, getter)]
+    fn parents(terms: &Terms) -> Option<bool>;
 }
 
 #[wasm_bindgen]
@@ -68,19 +73,10 @@ impl Session {
         })
     }
 
-    /// Every dataset that was ever published, with its live versions or why it has none.
+    /// See [`Operation::datasets`].
     pub fn datasets(&self, terms: &Terms) -> Machine {
         self.start(terms, |call| async move {
-            let log = call.log().await?;
-            let verifier = call.verifier(&log)?;
-            Ok(success(array(log.registry(call.now())?.dataset_names(), |name| {
-                let live = verifier.live_versions(name);
-                object! {
-                    name: name.as_str(),
-                    versions: array(live.iter().flatten(), objects::dataset),
-                    refusal: live.err().map(|error| error.to_string()),
-                }
-            })))
+            Ok(success(array(call.datasets().await?, objects::listed)))
         })
     }
 
@@ -121,12 +117,21 @@ impl Session {
     where
         Work: Future<Output = Result<JsValue, Error>> + Send + 'static,
     {
+        let region = terms.region().map(|code| code.parse()).transpose();
+        let reading = Reading {
+            region: region.as_ref().ok().copied().flatten(),
+            parents: terms.parents().unwrap_or_default(),
+        };
         let options = Options {
             timeout: terms.deadline().map(|deadline| duration(deadline - js_sys::Date::now())),
             token: terms.token(),
             save: terms.save().unwrap_or_default(),
+            reading,
         };
-        Machine(self.0.start(options, work))
+        Machine(self.0.start(options, |call| {
+            let work = region.map(|_| work(call)).map_err(bad_input);
+            async { work?.await }
+        }))
     }
 }
 

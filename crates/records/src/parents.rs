@@ -1,6 +1,6 @@
 //! A host with its parent domains, which is what a blocklist's entry covers.
 
-use url::Url;
+use url::{ParseError, Url};
 
 use crate::BadKey;
 use crate::key::domain;
@@ -21,8 +21,15 @@ impl Lineage {
     /// Takes a domain or a URL. The host is the one that a browser would connect to.
     pub fn of(text: &str) -> Result<Self, BadKey> {
         let text = text.trim();
-        let url = Url::parse(text).ok().filter(Url::has_host);
-        let url = url.or_else(|| Url::parse(&format!("http://{text}")).ok()).ok_or(BadKey::Host)?;
+        let url = match Url::parse(text) {
+            Ok(url) if url.has_authority() => Ok(url),
+            // `example.org:8080` parses as a scheme and a path.
+            Ok(_) | Err(ParseError::RelativeUrlWithoutBase) => {
+                Url::parse(&format!("http://{text}"))
+            }
+            Err(error) => Err(error),
+        };
+        let url = url.or(Err(BadKey::Host))?;
         let host = url.host_str().and_then(domain).ok_or(BadKey::Host)?;
         // An IP address has no parents.
         let dots = host.match_indices('.').filter(|_| url.domain().is_some());

@@ -18,7 +18,7 @@ fn every_pinned_case_holds() {
     let text = |stored: Result<Vec<u8>, BadKey>| String::from_utf8(stored.ok()?).ok();
     for (rule, key, stored) in cases.client {
         assert_eq!(text(rule.apply(&key)), stored, "{rule} {key:?}");
-        if rule != Normalization::Sha1 {
+        if !matches!(rule, Normalization::Sha1 | Normalization::Ntlm) {
             assert_eq!(rule.apply_to_listed(&key), rule.apply(&key));
         }
         if let Some(stored) = stored {
@@ -70,5 +70,5 @@ fn columns_keep_their_first_form_and_tolerate_later_ones() {
     let later: Columns = from_value(later).unwrap();
     assert_eq!(later.format, Some(Format::Unknown));
     assert_eq!(later.unsettled(), from_value::<Columns>(first).unwrap().unsettled());
-    assert_eq!(later.unsettled().key.as_deref(), Some("id"));
+    assert_eq!(later.unsettled().keys, ["id"]);
 }

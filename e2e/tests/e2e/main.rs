@@ -1,6 +1,7 @@
 //! Tests of the programs in `bin/`. `make test-programs` builds those, and `make test` runs these too.
 
 mod access;
+mod asking;
 mod attester;
 mod authorities;
 mod batches;

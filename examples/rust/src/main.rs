@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use quoth_client::{Client, Error, Membership, Value, within};
+use quoth_client::{Client, Error, Value, within};
 
 #[tokio::main]
 async fn main() -> Result<(), Error> {
@@ -21,12 +21,7 @@ async fn main() -> Result<(), Error> {
     let passwords = ["letmein", "correct horse battery staple"];
     let matches = client.intersect("breached", &passwords).await?;
     for (password, membership) in passwords.iter().zip(matches.items) {
-        let status = match membership {
-            Membership::Found(_) => "found",
-            Membership::Absent => "absent",
-            Membership::Unresolved => "unresolved",
-        };
-        println!("{password}: {status}");
+        println!("{password}: {}", membership.status());
     }
     Ok(())
 }

@@ -6,12 +6,11 @@ use quoth_records::Value;
 use quoth_registry::{Plan, SetPlan};
 use quoth_rows::Opening;
 use quoth_scheme::ReplyError;
-use quoth_sets::Membership;
 use quoth_sets::oprf::{Evidence, Input};
 
 use super::format::{Claim, StoredOprf};
 use crate::search::{decode, read_record};
-use crate::{Dataset, VerifyError};
+use crate::{Dataset, Membership, VerifyError};
 
 /// Each key or item, with the answer that its rows prove.
 pub(super) fn check(
@@ -31,8 +30,9 @@ pub(super) fn check(
         outputs.extend(Evidence { blinded_inputs, response }.verify(key)?);
     }
     let check = |claim: Claim| {
+        // A bundle of release 0.1.0 may name a national number, which was read as the publisher's.
         let mut key =
-            dataset.normalize(&[&claim.key]).or(Err(VerifyError::DamagedBundle))?.remove(0);
+            dataset.schema().stored_key(&claim.key).or(Err(VerifyError::DamagedBundle))?;
         let mut item = None;
         if let Some(buckets) = buckets {
             let output = outputs.get(&Input::item(&key)).ok_or(VerifyError::DamagedBundle)?;

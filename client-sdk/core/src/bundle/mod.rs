@@ -7,14 +7,13 @@ use quoth_merkle_commit::Digest;
 use quoth_merkle_commit::log::{Trust, VerifiedLog};
 use quoth_records::Value;
 use quoth_rows::Opening;
-use quoth_sets::Membership;
 use quoth_sets::oprf::Evidence;
 use quoth_wire::{Message, kind};
 
 use crate::exchange::Answers;
 use crate::{
-    Call, EvaluationKeys, Exchange, Policy, Proof, Response, VerifiedExchange, Verifier,
-    VerifyError,
+    Call, EvaluationKeys, Exchange, Membership, Policy, Proof, Response, VerifiedExchange,
+    Verifier, VerifyError,
 };
 pub use format::BundleError;
 use format::{Claim, Stored, StoredCall, StoredOprf};

@@ -10,7 +10,7 @@ use quoth_merkle_commit::log::{Level, PublicKey, Trust};
 use quoth_merkle_commit::{Digest, Name};
 use serde::{Deserialize, Deserializer, Serialize, de};
 
-use crate::{Error, Place, Policy};
+use crate::{Error, Place, Policy, Region};
 
 /// Where the log's state is kept, beside the configuration, unless `state_dir` is set.
 const STATE_FOLDER: &str = "client-state";
@@ -43,6 +43,8 @@ pub struct Config {
     /// the keys are rotated.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub reuse_keys: bool,
+    /// Where the caller's phone numbers are from, if they have no calling code.
+    pub region: Option<Region>,
     /// A PEM file of the authorities to trust over HTTPS, in place of the system's.
     pub ca_file: Option<PathBuf>,
     /// A file that holds a bearer token for the servers.
@@ -134,6 +136,7 @@ impl Config {
             timeout_seconds: Self::default_timeout(),
             protocol: Protocol::default(),
             reuse_keys: false,
+            region: None,
             ca_file: None,
             token_file: None,
             state_dir: None,

@@ -13,10 +13,11 @@ use quoth_merkle_commit::log::pieces::{pause, without_pauses};
 use quoth_registry::{BucketEngine, SetPlan};
 use quoth_sets::oprf::{Blinded, Evidence, Input, Output};
 
+use crate::asked::Asked;
 use crate::lookup::WantedKeys;
 use crate::question::{Encrypted, Verified};
 use crate::search::{Fetch, Findings, Search};
-use crate::{Dataset, Keys, RequestError, VerifyError};
+use crate::{Dataset, Keys, Reading, RequestError, VerifyError};
 use buckets::WantedBuckets;
 use tags::WantedTags;
 
@@ -24,8 +25,8 @@ use tags::WantedTags;
 pub struct BlindedItems {
     dataset: Dataset,
     plan: SetPlan,
-    /// For a bundle, the items as they were asked.
-    asked: Option<Vec<String>>,
+    asked: Asked,
+    for_a_bundle: bool,
     /// Each is little enough work to be done without a pause.
     pieces: Vec<Blinded>,
     requests: Vec<Vec<u8>>,
@@ -36,7 +37,8 @@ pub struct BlindedItems {
 pub struct EvaluatedItems {
     dataset: Dataset,
     plan: SetPlan,
-    asked: Option<Vec<String>>,
+    asked: Asked,
+    for_a_bundle: bool,
     pub(crate) outputs: Vec<Output>,
     /// For a bundle, what proves the outputs.
     evidence: Vec<Evidence>,
@@ -53,18 +55,19 @@ pub type VerifiedIntersection = Verified<Search<dyn Fetch>>;
 impl BlindedItems {
     /// Normalises and blinds any number of items.
     pub fn new(dataset: Dataset, items: &[impl AsRef<str>]) -> Result<Self, RequestError> {
-        without_pauses(Self::of_items(dataset, items, true))
+        without_pauses(Self::of_items(dataset, items, Reading::default(), true))
     }
 
     pub(crate) async fn of_items(
         dataset: Dataset,
         items: &[impl AsRef<str>],
+        reading: Reading,
         for_a_bundle: bool,
     ) -> Result<Self, RequestError> {
         dataset.set_plan()?;
-        let inputs: Vec<_> = dataset.normalize(items)?.iter().map(|it| Input::item(it)).collect();
-        let asked = for_a_bundle.then(|| items.iter().map(|it| it.as_ref().to_owned()).collect());
-        Ok(Self { asked, ..Self::of_inputs(dataset, &inputs).await? })
+        let asked = Asked::new(dataset.schema(), items, reading)?;
+        let inputs: Vec<_> = asked.stored_keys().iter().map(|key| Input::item(key)).collect();
+        Ok(Self { asked, for_a_bundle, ..Self::of_inputs(dataset, &inputs).await? })
     }
 
     pub(crate) async fn of_inputs(
@@ -77,7 +80,7 @@ impl BlindedItems {
             pieces.push(Blinded::new(inputs.to_vec()));
         }
         let requests = pieces.iter().flat_map(Blinded::requests).cloned().collect();
-        Ok(Self { dataset, plan, asked: None, pieces, requests })
+        Ok(Self { dataset, plan, asked: Asked::default(), for_a_bundle: false, pieces, requests })
     }
 
     /// The version to ask.
@@ -99,20 +102,20 @@ impl BlindedItems {
         self,
         responses: &[Vec<u8>],
     ) -> Result<EvaluatedItems, VerifyError> {
-        let Self { dataset, plan, asked, pieces, requests } = self;
+        let Self { dataset, plan, asked, for_a_bundle, pieces, requests } = self;
         let (mut unread, mut outputs, mut evidence) = (responses, Vec::new(), Vec::new());
         for piece in pieces {
             pause().await;
             // The piece refuses an empty list, if responses are missing.
             let its_own = unread.split_off(..piece.requests().len()).unwrap_or_default();
-            if asked.is_some() {
+            if for_a_bundle {
                 evidence.extend(piece.evidence(its_own));
             }
             outputs.extend(piece.finish(its_own, plan.oprf_key(), plan.oprf_weights())?);
         }
         let messages: Vec<&[u8]> = requests.iter().chain(responses).map(Vec::as_slice).collect();
         let round = Digest::tagged("oprf", &messages);
-        Ok(EvaluatedItems { dataset, plan, asked, outputs, evidence, round })
+        Ok(EvaluatedItems { dataset, plan, asked, for_a_bundle, outputs, evidence, round })
     }
 }
 
@@ -125,12 +128,12 @@ impl Intersection {
 
 impl EvaluatedItems {
     pub(crate) fn into_search(self) -> Result<Search<dyn Fetch>, RequestError> {
-        let Self { dataset, plan, asked, outputs, evidence, round } = self;
+        let Self { dataset, plan, asked, for_a_bundle, outputs, evidence, round } = self;
         let (buckets, engine) = match plan {
             SetPlan::Buckets(buckets, engine) => (buckets, engine),
             SetPlan::Tags(plan) => {
                 let fetch = Box::new(WantedTags::new(dataset, &plan, round, &outputs)?);
-                return Ok(Search { fetch, findings: Findings::new(outputs.len()) });
+                return Ok(Search { fetch, findings: Findings::new(asked, false) });
             }
         };
         let mut keys: Vec<_> = outputs.iter().map(|it| buckets.key_of(it).to_vec()).collect();
@@ -143,10 +146,7 @@ impl EvaluatedItems {
                 Box::new(WantedKeys::new(dataset, plan, secret, &keys)?)
             }
         };
-        let mut findings = Findings::in_buckets(buckets, outputs, evidence);
-        if let Some(asked) = asked {
-            findings.claim(&asked);
-        }
+        let findings = Findings::new(asked, for_a_bundle).in_buckets(buckets, outputs, evidence);
         Ok(Search { fetch, findings })
     }
 }

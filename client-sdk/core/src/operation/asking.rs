@@ -15,8 +15,18 @@ use crate::search::Search;
 use crate::sync::lock;
 use crate::{
     BlindedItems, Dataset, Error, Evaluated, EvaluatedItems, Evaluation, EvaluationKeys, Exchange,
-    Matches, Proof, Values, VerifiedExchange,
+    Matches, Proof, Values, VerifiedExchange, VerifyError,
 };
+
+/// A dataset that the log has listed.
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct ListedDataset {
+    /// What it is asked by.
+    pub name: Name,
+    /// Its live versions that meet the policy, newest first, or else why there is none.
+    pub versions: Result<Vec<Dataset>, VerifyError>,
+}
 
 /// The versions to try in turn, and the pauses between rounds of them.
 struct Attempts<'a> {
@@ -36,7 +46,7 @@ impl Operation {
     pub async fn lookup(&self, dataset: &str, keys: &[String]) -> Result<Outcome<Matches>, Error> {
         let prepare = |version: Dataset| async move {
             let secret = self.session.keys.keys_for(&version)?;
-            Ok(Search::of_keys(version, secret, keys, self.options.save)?)
+            Ok(Search::of_keys(version, secret, keys, self.options.reading, self.options.save)?)
         };
         self.ask(dataset, Dataset::of_the_latest_kind, prepare).await
     }
@@ -48,7 +58,8 @@ impl Operation {
         items: &[String],
     ) -> Result<Outcome<Matches>, Error> {
         let prepare = |version| async move {
-            let blinded = BlindedItems::of_items(version, items, self.options.save).await?;
+            let (reading, save) = (self.options.reading, self.options.save);
+            let blinded = BlindedItems::of_items(version, items, reading, save).await?;
             Ok(self.evaluate_oprf(blinded).await?.into_search()?)
         };
         self.ask(dataset, Dataset::of_the_latest_kind, prepare).await
@@ -100,6 +111,17 @@ impl Operation {
                 Err(setback) => attempts = attempts.after(setback).await?,
             }
         }
+    }
+
+    /// Every dataset that was ever published, by name. No server is contacted.
+    pub async fn datasets(&self) -> Result<Vec<ListedDataset>, Error> {
+        let log = self.log().await?;
+        let (names, verifier) = (log.registry(self.now())?.dataset_names(), self.verifier(&log)?);
+        let list = |name: &Name| ListedDataset {
+            name: name.clone(),
+            versions: verifier.live_versions(name),
+        };
+        Ok(names.map(list).collect())
     }
 
     /// A dataset's live versions that meet the policy, newest first.

@@ -26,9 +26,10 @@ use quoth_merkle_commit::log::VerifiedLog;
 use crate::config::is_url;
 use crate::machine::Io;
 use crate::{
-    Bundle, Config, Engines, Error, EvaluationKeys, KeyHolder, Machine, Policy, Protocol,
+    Bundle, Config, Engines, Error, EvaluationKeys, KeyHolder, Machine, Policy, Protocol, Reading,
     VerifiedBundle, Verifier,
 };
+pub use asking::ListedDataset;
 pub use calls::Serving;
 use encoding::Encoding;
 use log::Follower;
@@ -71,6 +72,8 @@ pub struct Options {
     pub token: Option<String>,
     /// Whether to return a bundle of evidence.
     pub save: bool,
+    /// How keys and items are meant. Without a region here, the configuration's counts.
+    pub reading: Reading,
 }
 
 /// Asks a deployment. Its futures run only inside the [`Machine`] that [`Session::start`] returns.
@@ -121,12 +124,13 @@ impl Session {
     /// Makes a machine of some work. Nothing happens until it is stepped.
     pub fn start<T, Work>(
         &self,
-        options: Options,
+        mut options: Options,
         work: impl FnOnce(Operation) -> Work,
     ) -> Machine<T>
     where
         Work: Future<Output = Result<T, Error>> + Send + 'static,
     {
+        options.reading.region = options.reading.region.or(self.config.region);
         let (io, timeout) = (Io::default(), options.timeout);
         let pool = if self.config.reuse_keys { self.pool.clone() } else { Arc::default() };
         let operation = Operation { session: self.clone(), options, io: io.clone(), pool };

@@ -109,6 +109,8 @@ pub enum Fault {
         "the hash lacks its first five digits, as in a range file; such a file must be named for them, as 5BAA6.txt is"
     )]
     UnnamedRange,
+    #[error("the last card has no END:VCARD, so the file may be cut off")]
+    UnendedCard,
     #[error("the key is empty")]
     EmptyKey,
     #[error("the key is over {MAX_KEY_BYTES} bytes")]

@@ -1,13 +1,15 @@
 //! From a publisher's file to a stream of records, in bounded memory. Start at [`Records::open`].
 //!
 //! Bytes are hashed and decompressed (`input`), split into rows of cells (`formats`), matched to
-//! columns (`header`, `layout`), and then normalised and encoded (`records`).
+//! columns (`header`, `layout`), and then normalised and encoded (`records`). A client's file
+//! is split in the same way, by [`items()`].
 
 mod cells;
 mod error;
 mod formats;
 mod header;
 mod input;
+mod items;
 mod layout;
 mod left_out;
 mod options;
@@ -20,6 +22,7 @@ use std::path::Path;
 
 pub use error::{Fault, ReadError};
 pub use input::Bytes;
+pub use items::{Item, ItemsError, items};
 pub use left_out::{LeftOut, Tally};
 pub use options::{FileOptions, one_of};
 use quoth_records::{Columns, Normalization};

@@ -121,7 +121,8 @@ fn reused_keys_are_destroyed_only_when_the_call_ends_even_if_it_is_cancelled() {
 #[test]
 fn stalling_until_the_deadline_does_not_destroy_the_evidence() {
     let forger = Forger::start();
-    let options = Options { save: true, timeout: Some(Duration::from_secs(5)), token: None };
+    let options =
+        Options { save: true, timeout: Some(Duration::from_secs(5)), ..Options::default() };
     let mut driver = lookup(&forger.session(false), options, &[HIT, MISS]);
     let outcome = driver.run(|number, request| (number == 0).then(|| send(request))).unwrap();
     forger.dev.write("evidence", outcome.bundle.unwrap().to_bytes());

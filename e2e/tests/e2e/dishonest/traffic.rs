@@ -4,7 +4,7 @@ use std::collections::{BTreeSet, HashSet};
 use std::process::Command;
 
 use base64::prelude::*;
-use quoth_client::{Client, Error, Protocol, Value, VerifyError};
+use quoth_client::{Client, Error, Protocol, Servers, Value, VerifyError};
 use quoth_scheme::ReplyError;
 use serde_json::Value as Json;
 
@@ -37,15 +37,14 @@ impl Forger {
         for name in ["data", "other"] {
             dev.publish(name, [7; 600 * 256], "--record-size 256");
         }
-        let mut command = Command::new(program("quoth-tamper-proxy"));
-        command.arg(dev.url()).arg("--as-root").arg(dev.dir()).args(options);
-        Self { proxy: Process::start(&mut command), dev }
+        Self { proxy: proxy(&dev.url(), &dev, options), dev }
     }
 
     /// One that has not seen the log.
     fn client(&self, protocol: Protocol, reuse_keys: bool) -> Client {
         let (url, mut config) = (format!("http://{}", self.proxy.address()), self.dev.config());
         config.folder = tempfile::tempdir_in(self.dev.path("")).unwrap().keep();
+        config.servers.psi = Some(url.clone());
         (config.log, config.servers.pir) = (format!("{url}/log"), Some(url));
         (config.protocol, config.reuse_keys) = (protocol, reuse_keys);
         Client::new(config).unwrap()
@@ -71,6 +70,11 @@ impl Forger {
         }
         self.recording()
     }
+}
+
+fn proxy(server: &str, dev: &Dev, options: &[&str]) -> Process {
+    let mut command = Command::new(program("quoth-tamper-proxy"));
+    Process::start(command.arg(server).arg("--as-root").arg(dev.dir()).args(options))
 }
 
 /// Whether two lookups share any bytes that a stranger's lookup lacks. Only the middle of a shared
@@ -116,6 +120,40 @@ async fn two_lookups_share_nothing_but_the_dataset_unless_keys_are_reused() {
             assert!(second[0].head.starts_with("GET /log/checkpoint"));
             assert_eq!(share_bytes(&first, &second, &strangers), reuse_keys, "{protocol:?}");
             assert_eq!(share_a_connection(&first, &second), reuse_keys, "{protocol:?}");
+        }
+    }
+}
+
+#[tokio::test]
+async fn traffic_shows_neither_an_invalid_item_nor_how_many_parents_a_host_has() {
+    let dev = Dev::start(&[]);
+    dev.publish("listed", "ads.example\n", "--lines --normalize domain");
+    dev.publish("private", "ads.example\n", "--mode set --normalize domain --batch 8");
+    let Servers { pir, psi, .. } = dev.config().servers;
+    let mut forger = Forger { proxy: proxy(&pir.unwrap(), &dev, &[]), dev };
+    for is_set in [false, true] {
+        if is_set {
+            forger.proxy = proxy(psi.as_ref().unwrap(), &forger.dev, &[]);
+        }
+        for parents in [false, true] {
+            let mut shapes = Vec::new();
+            for item in ["ads.example", "a.b.c.example", "*"] {
+                let client = forger.client(Protocol::Grpc, false);
+                let client = if parents { client.with_parents() } else { client };
+                let matches = match is_set {
+                    true => client.intersect("private", &[item]).await,
+                    false => client.get_batch("listed", &[item]).await,
+                };
+                // These datasets are so small that every query meets the forged row.
+                assert!(matches!(matches, Err(Error::Unverified(_))), "{item}: {matches:?}");
+                let mut traffic = forger.recording();
+                traffic.retain(|sent| sent.head.starts_with("POST"));
+                shapes.push(shape(&traffic));
+            }
+            assert!(
+                !shapes[0].is_empty() && shapes.iter().all(|it| *it == shapes[0]),
+                "{shapes:?}"
+            );
         }
     }
 }

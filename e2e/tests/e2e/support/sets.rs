@@ -2,8 +2,8 @@
 
 use quoth_apsi::tags::ApsiFile;
 use quoth_client_core::{
-    BlindedItems, Exchange, Intersection, Matches, Membership, Response, VerifiedIntersection,
-    Verifier, VerifyError,
+    BlindedItems, Exchange, Intersection, Matches, Response, VerifiedIntersection, Verifier,
+    VerifyError,
 };
 use quoth_merkle_commit::io::now;
 use quoth_merkle_commit::tree::Tree;
@@ -11,8 +11,8 @@ use quoth_merkle_commit::{Digest, Manifest};
 use quoth_publish::{Content, Mode, Plan, SetEngine, SetOptions, SetPlan, Source};
 use quoth_registry::{BucketEngine, Engines};
 use quoth_scheme::lookup::LookupEngine;
-use quoth_sets::Buckets;
 use quoth_sets::oprf::{Input, Key};
+use quoth_sets::{Buckets, Membership};
 use sha3::Shake128;
 use sha3::digest::ExtendableOutput;
 

@@ -41,7 +41,7 @@ pub(super) fn declared(line: &str) -> Option<char> {
 }
 
 /// Whether most lines hold a delimiter. In a list, few do.
-pub(super) fn is_common(sample: &[&str]) -> bool {
+pub(crate) fn is_common(sample: &[&str]) -> bool {
     let count = |c: char| sample.iter().filter(|line| line.contains(c)).count();
     CANDIDATES.iter().any(|&delimiter| 2 * count(delimiter.into()) > sample.len())
 }

@@ -19,14 +19,14 @@ pub(super) struct Domains {
 }
 
 #[derive(Default)]
-struct Parser {
+pub(crate) struct Parser {
     /// The publisher's mark for comments, besides `#`.
     comment: Option<char>,
     /// Adblock syntax has been seen, so that a line which is no domain is a pattern and not a fault.
     is_filter_list: bool,
 }
 
-enum Entry<'a> {
+pub(crate) enum Entry<'a> {
     Comment,
     /// One name by itself. The rule for keys will say whether it is a domain.
     Plain(&'a str),
@@ -37,7 +37,7 @@ enum Entry<'a> {
 
 /// Whether these lines are a blocklist, and not a table whose keys are domains.
 pub(super) fn recognises(sample: &[&str], comment: Option<char>) -> bool {
-    let mut parser = Parser { comment, ..Parser::default() };
+    let mut parser = Parser::new(comment);
     let plain = |entry| match entry {
         Entry::Comment => None,
         Entry::Plain(text) => Some(text),
@@ -54,7 +54,7 @@ pub(super) fn starts_plainly(sample: &[&str]) -> bool {
 
 impl Domains {
     pub(super) fn new(text: Text, comment: Option<char>) -> Self {
-        let parser = Parser { comment, ..Parser::default() };
+        let parser = Parser::new(comment);
         Self { text, parser, pending: Vec::new(), left_out: Tally::default() }
     }
 }
@@ -85,7 +85,11 @@ impl Source for Domains {
 }
 
 impl Parser {
-    fn parse<'a>(&mut self, line: &'a str) -> Entry<'a> {
+    pub(crate) fn new(comment: Option<char>) -> Self {
+        Self { comment, is_filter_list: false }
+    }
+
+    pub(crate) fn parse<'a>(&mut self, line: &'a str) -> Entry<'a> {
         let line = line.trim();
         // A spreadsheet may quote the cells of its only column.
         let quoted = line.strip_prefix('"').and_then(|rest| rest.strip_suffix('"'));

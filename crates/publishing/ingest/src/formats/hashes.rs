@@ -13,7 +13,7 @@ const SUFFIX_DIGITS: [usize; 2] = [32 - PREFIX_DIGITS, 40 - PREFIX_DIGITS];
 
 /// What a file's name and its rule say about its lines.
 #[derive(Default)]
-pub(super) struct Dialect {
+pub(crate) struct Dialect {
     /// The start of every hash, if the file is named as a range file is.
     prefix: Option<String>,
     is_for_passwords: bool,
@@ -26,7 +26,7 @@ pub(super) struct Hashes {
 }
 
 impl Dialect {
-    pub(super) fn of(file_name: &str, reading: &Reading) -> Self {
+    pub(crate) fn of(file_name: &str, reading: &Reading) -> Self {
         if reading.columns.reader.is_first() || reading.purpose == Purpose::Index {
             return Self::default();
         }

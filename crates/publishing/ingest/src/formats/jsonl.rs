@@ -20,7 +20,7 @@ pub(super) struct Objects {
     takes_all: bool,
 }
 
-pub(super) fn recognises(sample: &[&str]) -> Result<bool, ReadError> {
+pub(crate) fn recognises(sample: &[&str]) -> Result<bool, ReadError> {
     let marks = sample.iter().flat_map(|line| line.chars()).filter(|c| !c.is_whitespace());
     match marks.take(3).collect::<Vec<_>>()[..] {
         ['{', '"', ..] => Ok(true),

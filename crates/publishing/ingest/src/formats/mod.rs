@@ -1,10 +1,10 @@
 //! Tells a file's format from its content, and opens the reader for it.
 
 mod delimited;
-mod delimiter;
-mod domains;
-mod hashes;
-mod jsonl;
+pub(crate) mod delimiter;
+pub(crate) mod domains;
+pub(crate) mod hashes;
+pub(crate) mod jsonl;
 pub(crate) mod parquet;
 mod typed;
 mod xlsx;
@@ -25,7 +25,7 @@ pub(crate) enum Shape {
     Named(Vec<String>),
 }
 
-type Opened = (Box<dyn Source>, Shape);
+pub(crate) type Opened = (Box<dyn Source>, Shape);
 
 /// Opens the reader, and fills in the options that the file's content decides.
 pub(crate) fn open(mut file: Bytes, reading: &mut Reading) -> Result<Opened, ReadError> {
@@ -46,7 +46,7 @@ pub(crate) fn open(mut file: Bytes, reading: &mut Reading) -> Result<Opened, Rea
     }
 }
 
-fn binary_format(start: &[u8]) -> Result<Option<Format>, ReadError> {
+pub(crate) fn binary_format(start: &[u8]) -> Result<Option<Format>, ReadError> {
     let other = match start {
         [b'P', b'A', b'R', b'1', 0x15, ..] => return Ok(Some(Format::Parquet)),
         [b'P', b'K', 3, 4, ..] => return Ok(Some(Format::Xlsx)),
@@ -61,7 +61,7 @@ fn binary_format(start: &[u8]) -> Result<Option<Format>, ReadError> {
     Err(ReadError::Unsupported(other))
 }
 
-fn open_text(
+pub(crate) fn open_text(
     mut lines: Lines,
     hashes: hashes::Dialect,
     reading: &mut Reading,

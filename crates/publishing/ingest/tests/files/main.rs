@@ -5,6 +5,7 @@ mod delimited;
 mod domains;
 mod formats;
 mod hashes;
+mod items;
 mod parquet_pages;
 mod rejects;
 mod sets;
