@@ -145,21 +145,22 @@ impl Layout {
     /// Whether a row is the header again, as in files that were joined. In another order, it would
     /// put the rows below it in the wrong columns.
     pub(crate) fn is_header(&self, row: &Cells) -> Result<bool, Fault> {
-        let cell = |column| row.get(column).trim();
         let names = &self.header;
+        let cells = || (0..names.len()).map(|column| row.get(column).trim());
         // In a list under the header "Word", "word" is an item.
         let is_same = |one: &str, other: &str| {
             if names.len() > 1 { one.eq_ignore_ascii_case(other) } else { one == other }
         };
-        let is_name = |column| names.iter().any(|name| is_same(name, cell(column)));
-        let has_name = |name: &String| (0..names.len()).any(|column| is_same(name, cell(column)));
-        if names.is_empty() || !(0..names.len()).all(is_name) || row.extent() > names.len() {
+        let first = cells().find(|cell| !cell.is_empty());
+        let may_be = first.is_some_and(|first| names.iter().any(|name| is_same(name, first)));
+        if !may_be || row.extent() > names.len() {
             return Ok(false);
         }
-        match names.iter().enumerate().all(|(column, name)| is_same(name, cell(column))) {
-            false if names.iter().all(has_name) => Err(Fault::ReorderedHeader),
-            is_header => Ok(is_header),
+        if cells().zip(names).all(|(cell, name)| is_same(cell, name)) {
+            return Ok(true);
         }
+        let are_names = sorted(cells()) == sorted(names.iter().map(String::as_str));
+        if are_names { Err(Fault::ReorderedHeader) } else { Ok(false) }
     }
 
     /// The first of the published columns in which the row has a formula with no result.
@@ -194,6 +195,12 @@ impl Layout {
             None => Ok(ValueFormat::encode(columns.iter().map(|&column| row.get(column)))),
         }
     }
+}
+
+fn sorted<'a>(names: impl Iterator<Item = &'a str>) -> Vec<String> {
+    let mut names: Vec<String> = names.map(str::to_ascii_lowercase).collect();
+    names.sort_unstable();
+    names
 }
 
 /// Describes the chosen columns for the manifest.

@@ -32,6 +32,8 @@ const LABELS: [&str; 26] = [
     "합계",
 ];
 const MAX_LABEL_BYTES: usize = 64;
+/// A number may have a unit or a currency, as `10 pcs` and `USD 10` do.
+const MAX_UNIT_LETTERS: usize = 3;
 
 /// What the records so far add up to.
 #[derive(Default)]
@@ -63,7 +65,7 @@ impl Sums {
         for sums in [&mut self.all, &mut self.section] {
             sums.resize(row.len().max(sums.len()), Sum::default());
         }
-        for column in (0..row.len()).filter(|&column| row.has(column)) {
+        for column in (0..row.len()).filter(|&column| is_filled(row, column)) {
             let number = number(row.get(column)).unwrap_or(0.0);
             for sum in [&mut self.all[column], &mut self.section[column]] {
                 sum.filled += 1;
@@ -78,39 +80,50 @@ impl Sums {
     }
 
     pub(crate) fn judge(&self, row: &Cells) -> Likeness {
-        let mut filled = (0..row.len()).filter(|&column| row.has(column));
-        let Some(at) = filled.next() else { return Likeness::None };
-        let written = row.get(at).trim().trim_end_matches([':', ' ']);
-        if written.len() > MAX_LABEL_BYTES || !has_label(written) {
+        let mut filled = (0..row.len()).filter(|&column| is_filled(row, column));
+        let label = filled.next().map_or("", |column| row.get(column).trim());
+        if label.len() > MAX_LABEL_BYTES || !has_label(label) {
             return Likeness::None;
         }
-        let numbers: Vec<_> = filled.map(|column| (column, number(row.get(column)))).collect();
-        let any = |holds: &dyn Fn(f64, &Sum) -> bool| {
-            let pairs = numbers.iter().flat_map(|&(column, number)| {
-                [&self.all, &self.section].map(|sums| number.zip(sums.get(column)))
+        let others: Vec<(usize, &str)> = filled.map(|column| (column, row.get(column))).collect();
+        let any_number = |holds: &dyn Fn(f64, &Sum) -> bool| {
+            let pairs = others.iter().flat_map(|&(column, cell)| {
+                [&self.all, &self.section].map(|sums| number(cell).zip(sums.get(column)))
             });
-            pairs.flatten().any(|(number, sum)| sum.total != 0.0 && holds(number, sum))
+            pairs.flatten().any(|(number, sum)| holds(number, sum))
         };
-        // Each of the numbers may have been rounded for display.
-        let is_sum = |number: f64, sum: &Sum| {
-            let slack = if number.fract() == 0.0 { 1e-6 } else { 0.005 * sum.filled as f64 };
-            (number - sum.total).abs() <= slack
-        };
-        if any(&|number, sum| sum.filled > 1 && is_sum(number, sum)) {
-            return Likeness::AddsUp;
-        }
-        // A list of words has "total" in lower case, or beside other words.
-        let is_heading = is_label(written) && !row.get(at).trim().chars().all(char::is_lowercase);
-        let is_numeric = numbers.iter().all(|(_, number)| number.is_some());
         let most = self.all.iter().map(|sum| sum.filled).max();
         let has_gap = (self.all.iter().enumerate())
-            .any(|(column, sum)| !row.has(column) && Some(sum.filled) == most);
-        let is_count = |&(_, number): &(_, Option<f64>)| {
-            self.all.iter().any(|sum| number == Some(sum.filled as f64))
-        };
-        let suits = has_gap || numbers.iter().any(is_count) || any(&|it, sum| it >= sum.largest);
+            .any(|(column, sum)| !is_filled(row, column) && Some(sum.filled) == most);
+        // A list of words has "total" in lower case, and its count may be a sum by chance.
+        let is_word = label.chars().all(char::is_lowercase);
+        if any_number(&|number, sum| sum.comes_to(number)) {
+            return if is_word && !has_gap { Likeness::IfLast } else { Likeness::AddsUp };
+        }
+
+        let is_heading = !is_word && is_label(label.split(':').next().unwrap_or_default().trim());
+        let is_formula = |cell: &str| cell.starts_with('=');
+        let is_numeric = others.iter().all(|(_, cell)| is_formula(cell) || number(cell).is_some());
+        let suits = has_gap
+            || others.iter().any(|(_, cell)| is_formula(cell))
+            || any_number(&|it, sum| {
+                it == sum.filled as f64 || (sum.total != 0.0 && it >= sum.largest)
+            });
         if is_heading && is_numeric && suits { Likeness::IfLast } else { Likeness::None }
     }
+}
+
+impl Sum {
+    /// Whether several numbers come to this one. Each may have been rounded for display.
+    fn comes_to(&self, number: f64) -> bool {
+        let rounding = if number.fract() == 0.0 { 1e-6 } else { 0.005 * self.filled as f64 };
+        self.filled > 1 && (number - self.total).abs() < rounding.min(0.001 * self.total.abs())
+    }
+}
+
+/// A dash stands for an empty cell.
+fn is_filled(row: &Cells, column: usize) -> bool {
+    row.get(column).contains(char::is_alphanumeric)
 }
 
 /// Whether the text is a label, or starts or ends with one, as "North total" does.
@@ -131,6 +144,7 @@ fn is_label(text: &str) -> bool {
 /// with its column, so a wrong reading of `1.234` changes no data.
 fn number(cell: &str) -> Option<f64> {
     let (mut digits, mut count, mut decimals, mut sign) = (0.0, 0, None, 1.0);
+    let mut letters = 0;
     for c in cell.chars() {
         match c.to_digit(10) {
             Some(digit) => {
@@ -139,7 +153,8 @@ fn number(cell: &str) -> Option<f64> {
             }
             None if c == '.' || c == ',' => decimals = Some(0),
             None if count == 0 && "-−(".contains(c) => sign = -1.0,
-            None if c.is_alphabetic() => return None,
+            None if c.is_alphabetic() && letters == MAX_UNIT_LETTERS => return None,
+            None if c.is_alphabetic() => letters += 1,
             None => {}
         }
     }

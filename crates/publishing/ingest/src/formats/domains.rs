@@ -94,8 +94,8 @@ impl Parser {
         // A spreadsheet may quote the cells of its only column.
         let quoted = line.strip_prefix('"').and_then(|rest| rest.strip_suffix('"'));
         let line = quoted.filter(|inside| !inside.contains('"')).unwrap_or(line);
-        let is_heading = line.starts_with('[') && line.ends_with(']') && line.contains(' ');
-        if line.starts_with('!') || is_heading || line.eq_ignore_ascii_case("[adblock]") {
+        let is_heading = line.get(..8).is_some_and(|start| start.eq_ignore_ascii_case("[adblock"));
+        if line.starts_with('!') || is_heading {
             self.is_filter_list = true;
             return Entry::Comment;
         }

@@ -73,8 +73,8 @@ pub(crate) fn open_text(
     let may_be_blocklist = lists_domains && !columns.reader.is_first();
     // Blocklists have comments, and no domain starts this way.
     let comment = lists_domains.then_some('#');
-    let mut skip =
-        Skip { before: columns.header_line.unwrap_or(0), comment: columns.comment.or(comment) };
+    let (before, comment) = (columns.header_line.unwrap_or(0), columns.comment.or(comment));
+    let mut skip = Skip { before, comment, declaration: false };
     let mut sample = lines.sample(|line| !skip.applies_to(line))?;
     if columns.format != Some(Format::Lines)
         && columns.delimiter != Some(Columns::LINES)
@@ -128,6 +128,7 @@ pub(crate) fn open_text(
         _ => {
             let dialect = delimiter::Dialect::settle(&sample, columns.delimiter)?;
             columns.delimiter = Some(dialect.delimiter.into());
+            skip.declaration = !columns.reader.is_first();
             Ok((Box::new(delimited::Delimited::new(Text::new(lines, skip), dialect)), Shape::Grid))
         }
     }
@@ -137,12 +138,15 @@ pub(crate) fn open_text(
 struct Skip {
     before: u64,
     comment: Option<char>,
+    /// Whether Excel's `sep=;` line is skipped anywhere, since files that were joined repeat it.
+    declaration: bool,
 }
 
 impl Skip {
     fn applies_to(&self, line: &Line) -> bool {
         line.number < self.before
             || self.comment.is_some_and(|mark| line.text.trim_start().starts_with(mark))
+            || (self.declaration && delimiter::declared(&line.text).is_some())
     }
 }
 

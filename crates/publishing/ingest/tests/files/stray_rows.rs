@@ -14,6 +14,7 @@ fn a_repeated_header_is_no_record() {
         gives(file, options, &records);
         assert_eq!(open(file, options).unwrap().left_out, [(LeftOut::RepeatedHeader, 1, 3)]);
     }
+    gives("sep=;\nk;v\na;1\nsep=;\nk;v\nb;2\n", "", &["a=1", "b=2"]);
     gives("k,v\nk,1\nv,v\n", "", &["k=1", "v=v"]);
     fails("k,v\na,1\nv,k\n2,b\n", "", 3, Fault::ReorderedHeader);
 }
@@ -34,6 +35,9 @@ fn a_row_of_totals_is_questioned_until_an_option_settles_it() {
         "Итого:;;5000\n",
         "TOTAL;2;2\n\nExported at noon\n",
         "Grand Total;;\n",
+        "Total;-;EUR 1020,50\n",
+        "Total: 2 rows;;\n",
+        "Total;;=SUM(C2:C3)\n",
         ";Total;1020,50",
     ] {
         fails(format!("{table}{end}"), "", 4, Fault::Totals);
@@ -46,6 +50,8 @@ fn ordinary_records_may_be_called_total() {
         ("apple\npear\nTotal\n", "--no-header"),
         ("word,meaning\npear,a fruit\nTotal,the whole\n", ""),
         ("word,count\napple,3\npear,5\ntotal,70\n", ""),
+        ("word,count\napple,1\npear,1\ntotal,2\nzoo,1\n", ""),
+        ("word,share\napple,0.002\npear,0.004\ntotal,0.001\n", ""),
         ("firm,staff\nShell,90\nBP,80\nTotal,70\n", ""),
         ("firm,staff\nShell,90\nTotal,100\nBP,80\n", ""),
         ("film,year\nAlien,1979\nTotal Recall,1990\n", ""),
