@@ -103,15 +103,18 @@ fn the_readmes_first_commands_work() {
 #[test]
 fn the_three_jobs_of_the_publishers_guide_work() {
     let dev = Dev::start(&[]);
-    dev.write("breached.txt", "5BAA61E4C9B93F3F0682250B6CF8331B7EE68FD8:42\n");
-    Finished::of(Command::new("gzip").arg(dev.path("breached.txt"))).expect(0, "");
+    fs::create_dir(dev.path("pwnedpasswords")).unwrap();
+    dev.write("pwnedpasswords/5BAA6.txt", "1E4C9B93F3F0682250B6CF8331B7EE68FD8:42\r\n");
     dev.write("passwords.txt", "password\ncorrect horse\n");
     let callers = repository().join("e2e/tests/samples/callers.xlsx");
     fs::copy(callers, dev.path("callers.xlsx")).unwrap();
-    dev.write("blocklist.txt", "# Updated daily\nxn--bcher-kva.example\n");
+    dev.write("blocklist.txt", "# Updated daily\nxn--bcher-kva.example # books\n||ads.example^\n");
 
     let printed = follow(&dev, "docs/publishers/publishing.md");
-    assert_has_lines(&printed, &["password\t42", "+44 7911 123456\tPlumber"]);
+    assert_has_lines(
+        &printed,
+        &["password\t42", "+44 7911 123456\tPlumber", "07911 123456\tPlumber"],
+    );
     assert!(String::from_utf8(dev.read("bad.csv")).unwrap().contains("Reception"));
 }
 
