@@ -75,7 +75,11 @@ fn records_are_found_by_index_across_shards_and_calls() {
 fn long_values_and_repeated_keys_come_back_whole() {
     let dev = Dev::start(&[]);
     let long = "0123456789".repeat(20_000);
-    dev.publish("all", format!("k,v\na,{long}\nb,2\nb,1\n"), "--value v --duplicates all");
+    dev.publish(
+        "all",
+        format!("k,v\na,{long}\nb,2\nb,1\n"),
+        "--value v --duplicates all --allow-long-values",
+    );
     let answers = dev.quoth("get all a b --json").expect(0, "").json();
     assert_eq!([&answers[0]["value"], &answers[1]["value"]], [&json!([long]), &json!(["1", "2"])]);
 }
@@ -135,7 +139,7 @@ fn bad_input_exits_2_and_publishes_nothing() {
     dev.write("people", PEOPLE);
     let header: Vec<String> =
         (0..3000).map(|column| format!("a-long-name-for-column-{column}")).collect();
-    dev.write("wide", format!("{0}\n{0}\n", header.join(",")));
+    dev.write("wide", format!("{}\na,b\n", header.join(",")));
     dev.write("twice", "k,v\na,1\nb,2\na,3\n");
     for (arguments, cause) in [
         ("publish nowhere --name data", "nowhere: No such file"),

@@ -47,7 +47,7 @@ fn json_has_a_line_for_each_item_and_labels_keep_their_length() {
     dev.publish(
         "set",
         format!("k,v\nlong,{long}\nnone,\nspaces,\" \n \"\n"),
-        "--mode set --value v",
+        "--mode set --value v --allow-long-values",
     );
     dev.write("items", "long\nmissing\nnone\nspaces\n");
     let found = |key, value| json!({"key": key, "status": "found", "value": value, "version": 1, "level": "dev", "proven": true});
