@@ -3,11 +3,12 @@
 use std::path::PathBuf;
 
 use anyhow::Result;
-use quoth_client::Config;
+use quoth_client::{Config, Level};
+use serde::Serialize;
 
 use crate::admin::date;
 use crate::output;
-use crate::report::Format;
+use crate::report::{self, About, Format};
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -17,13 +18,28 @@ pub struct Arguments {
     format: Format,
 }
 
+/// The report of a bundle that proves no answer.
+#[derive(Serialize)]
+struct Exchange {
+    #[serde(flatten)]
+    about: About,
+    status: &'static str,
+    level: Level,
+    proven: bool,
+}
+
 pub fn run(config: Config, arguments: &Arguments) -> Result<()> {
     let bundle = super::open(&config, &arguments.file, arguments.format)?;
+    let proof = bundle.proof();
+    if arguments.format.json && bundle.answers.is_empty() {
+        let (about, level, proven) = (About::exchange(proof), proof.level, proof.proven);
+        output::print(&report::json(&Exchange { about, status: "verified", level, proven }))?;
+    }
     for (key, outcome) in &bundle.answers {
-        output::Answer::new(key, outcome).print(bundle.proof(), arguments.format.json)?;
+        output::Answer::new(key, outcome).print(proof, arguments.format.json)?;
     }
     let heading = format!("Verified as of {}:", date(bundle.saved_at));
-    output::explain(&heading, bundle.proof());
+    output::explain(&heading, proof);
     if bundle.answers.is_empty() {
         eprintln!("The bundle proves the exchange, and says nothing of what was asked or found.");
     }

@@ -1,6 +1,7 @@
 //! The life of `quoth dev`.
 
 use std::fs;
+use std::net::TcpListener;
 use std::os::unix::fs::PermissionsExt;
 
 use rustix::process::Signal;
@@ -32,6 +33,27 @@ fn it_takes_its_children_with_it_and_starts_again_with_all_that_was_published() 
         dev.start_again();
     }
     dev.quoth("get data secret-key").expect(0, "");
+}
+
+#[test]
+fn it_keeps_its_ports_unless_one_is_taken() {
+    // The kernel hands out no port in this range, and another run of the tests starts elsewhere.
+    let bind = |port: u16| TcpListener::bind(("127.0.0.1", port));
+    let mut candidates = (20_000..30_000).step_by(4).skip(std::process::id() as usize % 2000);
+    let port = candidates.find(|&first| (first..first + 4).all(|it| bind(it).is_ok())).unwrap();
+    let mut dev = Dev::start(&["--port", &port.to_string()]);
+    let greeting = dev.process.greeting.clone();
+    assert!(greeting.contains(&format!("at http://127.0.0.1:{port}/")), "{greeting}");
+    assert_eq!(dev.url(), format!("http://127.0.0.1:{}", port + 1));
+    dev.quoth(&format!("dev --dir other --port {port}")).refused(3, "give another --port");
+    dev.quoth("dev --dir other --port 65535").refused(2, "no room");
+
+    dev.process.stop(Signal::TERM);
+    let (old_url, _taken) = (dev.url(), bind(port + 1).unwrap());
+    dev.start_again();
+    assert!(String::from_utf8(dev.read("dev.log")).unwrap().contains("`pir` moves to a new port"));
+    assert_ne!(dev.url(), old_url);
+    assert_eq!(dev.process.greeting, greeting.replace(&old_url, &dev.url()));
 }
 
 #[test]

@@ -12,6 +12,7 @@ use quoth_scheme::lookup::LookupEngine;
 use quoth_store::Store;
 use rustix::process::Signal;
 
+use crate::reports::as_asked;
 use crate::support::{Dev, Lab, Lie, Served, ServedSet};
 
 const PEOPLE: &str = "name,city,age\nann,Rome,30\nbo,Lund,41\ncy,Oslo,52\n";
@@ -114,11 +115,11 @@ fn a_bundle_proves_its_answers_offline_after_the_log_has_moved_on() {
     let mut dev = Dev::start(&[]);
     dev.publish("people", PEOPLE, "--value city --shards 2");
     dev.publish("set", "secret-item\n", "--mode set --batch 1");
-    let answers = dev.quoth("get people bo nobody --save saved --json").expect(1, "").stdout;
+    let answers = dev.quoth("get people bo nobody --save saved --json").expect(1, "").json();
     dev.quoth("intersect set set --save set").refused(2, "would be overwritten");
     dev.write("asked", "secret-item\nstranger\n");
     dev.quoth("intersect set set --save matched").expect(0, "");
-    let matches = dev.quoth("intersect set asked --save matched --json").expect(0, "").stdout;
+    let matches = dev.quoth("intersect set asked --save matched --json").expect(0, "").json();
     assert_eq!(dev.path("saved").metadata().unwrap().permissions().mode() & 0o777, 0o600);
     dev.quoth("replay matched --source set").expect(0, "");
 
@@ -129,8 +130,8 @@ fn a_bundle_proves_its_answers_offline_after_the_log_has_moved_on() {
     dev.process.stop(Signal::TERM);
     fs::remove_dir_all(dev.dir().join("log")).unwrap();
 
-    assert_eq!(dev.quoth("verify saved --json").expect(0, "people version 1").stdout, answers);
-    assert_eq!(dev.quoth("verify matched --json").expect(0, "proven    yes").stdout, matches);
+    assert_eq!(as_asked(dev.quoth("verify saved --json").expect(0, "people version 1")), answers);
+    assert_eq!(as_asked(dev.quoth("verify matched --json").expect(0, "proven    yes")), matches);
     assert_eq!(
         dev.quoth("verify matched").expect(0, "").stdout,
         "secret-item\nstranger\t(absent)\n"
@@ -210,6 +211,11 @@ fn a_row_forged_by_root_fails_its_path_and_a_replay_proves_the_forgery() {
     assert_eq!(lab.dev.quoth("verify bundle --config lab.toml").expect(0, "").stdout, "");
     let said = lab.dev.quoth("replay bundle --store shards --config lab.toml").expect(4, "").stdout;
     assert!(said.starts_with("WRONG ANSWER: node node"), "{said}");
+    let replayed = lab.dev.quoth("replay bundle --store shards --config lab.toml --json");
+    let wrong = &replayed.expect(4, "").json()[0];
+    assert!(wrong["status"] == "mismatch" && wrong["node"] == "node" && wrong["shard"] == 0);
+    let exchange = &lab.dev.quoth("verify bundle --config lab.toml --json").expect(0, "").json()[0];
+    assert!(exchange["status"] == "verified" && exchange["proven"] == false, "{exchange}");
 }
 
 #[test]

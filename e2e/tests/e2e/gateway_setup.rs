@@ -233,8 +233,9 @@ fn only_the_shards_of_lookup_datasets_are_read_without_a_token() {
 
     // An auditor has only what apps have.
     site.write("other.csv", "id,name\n7,Bob\n");
-    let audit = format!("--config site/client.toml audit lookup other.csv --store {}", url(&store));
-    let report = site.command("quoth", &audit).output().unwrap();
+    site.edit("site/client.toml", "https://q.example/store", &url(&store));
+    let report =
+        site.command("quoth", "--config site/client.toml audit lookup other.csv").output().unwrap();
     let said = String::from_utf8([report.stdout, report.stderr].concat()).unwrap();
     assert!(report.status.code() == Some(4) && said.contains("line 2"), "{said}");
 

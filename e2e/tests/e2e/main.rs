@@ -27,6 +27,7 @@ mod quotas;
 mod real_seal;
 mod remedies;
 mod replicas;
+mod reports;
 mod republishing;
 mod sandbox;
 mod sealed;

@@ -193,8 +193,8 @@ fn each_engine_is_published_audited_replayed_rolled_back_and_rekeyed() {
         let said = dev.publish(engine, second, "--overlap 0").stdout;
         assert!(said.contains("2 outputs came from the cache"), "{said}");
         assert_eq!(ask(), "pear\tbrown\nfig\tblack\npear\tbrown\n");
-        let answers = quoth("intersect SET items --json --save bundle").expect(0, "").stdout;
-        assert_eq!(quoth("verify bundle --json").expect(0, "").stdout, answers);
+        let answers = quoth("intersect SET items --json --save bundle").expect(0, "").json();
+        assert_eq!(crate::reports::as_asked(quoth("verify bundle --json").expect(0, "")), answers);
         for replay in ["replay bundle", "replay bundle --source next"] {
             assert!(quoth(replay).expect(0, "").stdout.contains("is the right one"));
         }

@@ -117,7 +117,8 @@ fn history_is_filtered_and_other_peoples_words_stay_text() {
     assert_eq!(indices("dataset/a"), [2, 4]);
     assert_eq!(indices("dataset --last 2"), [3, 4]);
     let revocation = json!({
-        "index": 4, "honoured": true, "type": "revocation", "subject": "dataset/a", "dataset": "a", "sequence": 2,
+        "index": 4, "honoured": true, "type": "revocation", "subject": "dataset/a", "sequence": 2,
+        "dataset": "a",
         "signer": site.key("publisher").public().label(), "body": { "reason": reason },
     });
     assert_eq!(site.json("log show --last 1"), [revocation]);
