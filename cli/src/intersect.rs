@@ -24,6 +24,10 @@ pub fn run(config: Config, arguments: &Arguments) -> Result<()> {
     let Arguments { name, file, options } = arguments;
     let client = options.client(config)?;
     let items = &options.items_of_file(file, &client, name)?;
+    if items.is_empty() {
+        // A failed export leaves an empty file, whose result must not pass for "none was found".
+        eprintln!("there is no item to ask");
+    }
     let ask = || match &options.save {
         Some(path) => evidence::save(path, client.intersect_and_save(name, items)),
         None => block_on(client.intersect(name, items)),

@@ -55,6 +55,8 @@ async fn an_address_book_is_read_in_the_callers_region_and_no_bad_number_spoils_
         [&json!("invalid"), &json!(cause), &json!(1)]
     );
     assert_eq!(nowhere.iter().filter(|it| it["status"] == "found").count(), 1);
+    dev.write("empty.csv", "name,phone\n");
+    dev.quoth("intersect members empty.csv --key phone").expect(0, "no item");
     dev.write("national.txt", DESK);
     dev.quoth("intersect members national.txt").refused(2, "every item is invalid");
 
