@@ -86,12 +86,12 @@ impl<'a> Answer<'a> {
     }
 
     pub fn print(&self, proof: &Proof, as_json: bool) -> io::Result<()> {
-        print(&if as_json { self.json_line(proof) } else { self.text_line() })
+        print(&if as_json { json(&self.fields(proof)) } else { self.text_line() })
     }
 
-    fn json_line(&self, proof: &Proof) -> String {
+    pub fn fields(&self, proof: &Proof) -> impl Serialize {
         let is_raw = |value: &&Value| matches!(value, Value::Raw(_));
-        json(&Line {
+        Line {
             key: self.key,
             status: self.status,
             value: self.value.filter(|value| !is_raw(value)).map(Json),
@@ -102,7 +102,7 @@ impl<'a> Answer<'a> {
             version: proof.version(),
             level: proof.level,
             proven: proof.proven,
-        })
+        }
     }
 
     fn text_line(&self) -> String {

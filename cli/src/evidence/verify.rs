@@ -28,6 +28,15 @@ struct Exchange {
     proven: bool,
 }
 
+/// An answer as `get` prints it, and where it came from.
+#[derive(Serialize)]
+struct Answered<'a, T> {
+    #[serde(flatten)]
+    about: &'a About,
+    #[serde(flatten)]
+    answer: T,
+}
+
 pub fn run(config: Config, arguments: &Arguments) -> Result<()> {
     let bundle = super::open(&config, &arguments.file, arguments.format)?;
     let proof = bundle.proof();
@@ -35,8 +44,14 @@ pub fn run(config: Config, arguments: &Arguments) -> Result<()> {
         let (about, level, proven) = (About::exchange(proof), proof.level, proof.proven);
         output::print(&report::json(&Exchange { about, status: "verified", level, proven }))?;
     }
+    // An answer has the version among its own fields.
+    let about = &About { version: None, ..About::exchange(proof) };
     for (key, outcome) in &bundle.answers {
-        output::Answer::new(key, outcome).print(proof, arguments.format.json)?;
+        let answer = output::Answer::new(key, outcome);
+        match arguments.format.json {
+            true => output::print(&report::json(&Answered { about, answer: answer.fields(proof) })),
+            false => answer.print(proof, false),
+        }?;
     }
     let heading = format!("Verified as of {}:", date(bundle.saved_at));
     output::explain(&heading, proof);

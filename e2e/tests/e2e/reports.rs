@@ -123,7 +123,9 @@ fn checks_name_the_version_and_the_node_whether_they_pass_or_fail() {
     let commitment = &commitments(&dev, "people")[0];
     let version = || json!({"dataset": "people", "version": 1, "commitment": commitment});
 
-    for (command, status) in [("probe people", "verified"), ("replay saved", "match")] {
+    for (command, status) in
+        [("probe people", "verified"), ("verify saved", "found"), ("replay saved", "match")]
+    {
         let [object] = &report(&dev, command, 0)[..] else { panic!("{command}") };
         assert_has(object, version());
         assert_has(object, json!({"status": status, "nodes": ["dev"]}));
