@@ -115,7 +115,9 @@ fn replay(config: &Config, bundle: &VerifiedBundle, arguments: &Arguments) -> Re
 fn rebuild(config: &Config, dataset: &Dataset, file: &Path, leeway: Leeway) -> Result<Build> {
     let files = Files::new(&[file.to_owned()], config.tls_roots()?)?;
     auditor(config, dataset.manifest(), None, leeway).compare(&files)?.outcome.map_err(
-        |mismatches| anyhow!("{} is not the committed data: {}", file.display(), mismatches[0]),
+        |mismatches| {
+            anyhow!("{} is not the committed data: {}", files.name().display(), mismatches[0])
+        },
     )
 }
 

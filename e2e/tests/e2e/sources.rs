@@ -67,6 +67,7 @@ fn a_url_is_published_only_if_it_arrives_whole_and_its_secrets_stay_out_of_sight
         (url("unmarked"), "does not mark the file's end"),
         (url("downgraded"), "a URL that is not https://"),
         (url("absent"), "404"),
+        (url("whole").replace("T@", "T?x@"), "the URL: invalid port"),
         (url("whole").replace("https", "http"), "starts with https:// or s3://"),
         ("s3://bucket/short".into(), "s3://bucket/short: "),
         ("s3://bucket/whole?token=SECRET".into(), "no password or query"),

@@ -41,9 +41,13 @@ pub fn download(
 
 /// The part of a source's URL that is safe to print.
 pub fn printable_url(url: &str) -> String {
-    match Url::parse(url).ok().filter(|url| url.scheme() == "https") {
-        Some(url) => url.origin().ascii_serialization() + url.path(),
-        None => without_credentials(url),
+    match Url::parse(url) {
+        Ok(url) => {
+            format!("{}://{}", url.scheme(), url.authority().rsplit('@').next().unwrap_or_default())
+                + url.path()
+        }
+        // A password with a `?` or a `/` in it cannot be told from the rest.
+        Err(_) => "the URL".into(),
     }
 }
 

@@ -1,4 +1,4 @@
-"""Writes the binary samples. It needs openpyxl, XlsxWriter and pyarrow, so their output is committed."""
+"""Writes the binary samples, which are committed. It needs openpyxl, XlsxWriter and pyarrow."""
 
 import datetime
 import decimal
