@@ -17,10 +17,10 @@ const (
 	privateHeader = "Quoth-Private"
 )
 
-// access says who may read and write. A shard needs a token unless it is known to be public.
+// access says who may read, write and delete. A shard needs a token unless it is known to be public.
 type access struct {
-	// read is empty if there is no such token.
-	write, read token
+	// read and prune are empty if there is no such token.
+	write, read, prune token
 	// public is nil if every shard is private.
 	public *publicShards
 }
@@ -37,6 +37,14 @@ func newAccess(o options) (a access, err error) {
 		}
 		if a.read == a.write {
 			return a, errors.New("the token for reading is the same as the one for writing")
+		}
+	}
+	if o.pruneTokenFile != "" {
+		if a.prune, err = readToken(o.pruneTokenFile); err != nil {
+			return a, err
+		}
+		if a.prune == a.write || a.prune == a.read {
+			return a, errors.New("the token for pruning is the same as another")
 		}
 	}
 	if o.config == "" {
@@ -74,6 +82,11 @@ func (a access) admitsWriter(w http.ResponseWriter, r *http.Request) bool {
 		http.Error(w, "this takes the store's token", http.StatusUnauthorized)
 	}
 	return isWriter
+}
+
+// admitsPruner reports whether the request may list and delete shards. If not, it has sent the refusal.
+func (a access) admitsPruner(w http.ResponseWriter, r *http.Request) bool {
+	return a.prune.isIn(r) || a.admitsWriter(w, r)
 }
 
 // admitsReader reports whether the request may read a shard. If not, it has sent the refusal.

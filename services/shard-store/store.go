@@ -52,6 +52,9 @@ func (s *store) handler() http.Handler {
 	mux := http.NewServeMux()
 	mux.Handle("GET /{shard}", promhttp.InstrumentHandlerCounter(requests, s.withPath(s.get)))
 	mux.Handle("PUT /{shard}", promhttp.InstrumentHandlerCounter(requests, s.withPath(s.put)))
+	mux.Handle("GET /{$}", promhttp.InstrumentHandlerCounter(requests, s.forPruner(s.list)))
+	mux.Handle("MOVE /{shard}", promhttp.InstrumentHandlerCounter(requests, s.forPruner(s.move), promhttp.WithExtraMethods("MOVE")))
+	mux.Handle("DELETE /{shard}", promhttp.InstrumentHandlerCounter(requests, s.forPruner(s.delete)))
 	mux.Handle("GET /metrics", promhttp.HandlerFor(registry, promhttp.HandlerOpts{}))
 	mux.HandleFunc("GET /healthz", func(http.ResponseWriter, *http.Request) {})
 	return mux
@@ -107,6 +110,10 @@ func (s *store) save(path string, content io.Reader) error {
 	if err != nil {
 		return errors.Join(err, os.Remove(file.Name()))
 	}
+	return s.syncFolder()
+}
+
+func (s *store) syncFolder() error {
 	folder, err := os.Open(s.dir)
 	if err != nil {
 		return err
