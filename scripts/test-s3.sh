@@ -62,6 +62,47 @@ check 0 unchanged quoth publish records --name numbers --record-size 128
 echo plum >>fruit
 check 0 'not published: line 3' quoth diff fruit fruit
 check 3 s3://shards/some/prefix/ env AWS_SECRET_ACCESS_KEY=wrong quoth publish fruit --name fruit --mode set
+
+# Version 1 dates from before the bucket kept old versions, and version 2 is stored twice.
+root() { quoth log show dataset/people --last 1 --json | grep --only-matching '"root":"[0-9a-f]*' | cut --characters 9-; }
+# Whether the bucket has a version, a delete marker or an unfinished upload whose name starts so.
+holds() {
+  local prefix="$AWS_ENDPOINT/shards?prefix=some%2Fprefix%2F$1" listed
+  listed=$(s3 "$prefix&versions=" "$prefix&uploads=") || return 2
+  [[ $listed == *'<Key>'* ]]
+}
+printf 'name,town\nann,Oslo\nbob,Rome\n' >people
+check 0 'version 1' quoth publish people --name people --overlap 0
+roots=("$(root)")
+check 0 '' s3 --request PUT "$AWS_ENDPOINT/shards?versioning=" --header 'content-type: application/xml' \
+  --data '<VersioningConfiguration><Status>Enabled</Status></VersioningConfiguration>'
+echo cat,Lima >>people
+check 0 'version 2' quoth publish people --name people --overlap 0
+check 0 'version 3' quoth publish people --name people --overlap 0 --force
+roots+=("$(root)")
+echo dan,Kyiv >>people
+check 0 'version 4' quoth publish people --name people --overlap 0
+roots+=("$(root)")
+# Deleting a shard by hand only hides it.
+check 0 '' s3 --request DELETE "$AWS_ENDPOINT/shards/some/prefix/${roots[2]}.shard"
+sed -i /ann/d people
+check 0 'version 5' quoth publish people --name people --overlap 0 --wait
+roots+=("$(printf '%064d' 1)")
+check 0 UploadId s3 --request POST "$AWS_ENDPOINT/shards/some/prefix/${roots[3]}.shard?uploads="
+check 0 '' s3 --request PUT "$AWS_ENDPOINT/shards/some/prefix/nested/$(printf '%064d' 1).shard" --data rows
+# These files sort first, and push the shards off a listing's first page.
+check 0 '' s3 --request PUT "$AWS_ENDPOINT/shards/some/prefix/-[1-1000]" --data rows
+check 0 'in no manifest: left 1 unfinished upload' quoth prune people --dry-run
+for root in "${roots[@]}"; do check 0 '' holds "$root"; done
+check 0 'people version 3: deleted 1 shard' quoth prune people --orphans
+for root in "${roots[@]}"; do check 1 '' holds "$root"; done
+check 0 '' holds nested
+check 0 'nothing to delete' quoth prune people --orphans
+check 0 'published but not in the file' quoth diff people <(head -n 3 people)
+check 0 'every signed reply is the right one' quoth replay bundle
+check 2 'version 1 was pruned' quoth rollback people --to 1
+check 3 s3://shards/some/prefix/ env AWS_SECRET_ACCESS_KEY=wrong quoth prune people
+
 { kill -KILL "${started[0]}" && wait "${started[0]}"; } 2>/dev/null || true
 check 3 s3://shards/some/prefix/ quoth publish fruit --name fruit --mode set
 check 0 '"version":1' quoth intersect fruit fruit --json

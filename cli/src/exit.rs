@@ -70,8 +70,9 @@ impl Exit {
 
     fn for_publishing(error: &PublishError) -> Self {
         match error {
-            PublishError::Scratch(_) => Self::Unavailable,
+            PublishError::Scratch(_) | PublishError::NotDeleted(_) => Self::Unavailable,
             PublishError::Store(error) | PublishError::RowsGone(error) => Self::for_store(error),
+            PublishError::Incomplete(_, cause) => Self::for_publishing(cause),
             PublishError::Append(error) => Self::for_append(error),
             _ => Self::BadInput,
         }

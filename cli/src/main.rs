@@ -15,6 +15,7 @@ mod list;
 mod output;
 mod probe;
 mod progress;
+mod prune;
 mod publish;
 mod publisher;
 mod remedy;
@@ -66,6 +67,8 @@ enum Command {
     Diff(evidence::audit::Compared),
     /// Publish an earlier version's content again.
     Rollback(publish::RollbackArguments),
+    /// Delete the shards, OPRF keys and caches of a dataset's retired and revoked versions.
+    Prune(prune::Arguments),
     /// Look keys up without showing them to the server.
     Get(get::Arguments),
     /// Find which items of a file are in a set, without showing them to the server.
@@ -127,6 +130,7 @@ fn run(command: Command, path: &Path) -> Result<Exit> {
         Command::List(arguments) => list::run(&config()?, &arguments),
         Command::Diff(arguments) => evidence::audit::diff(&config()?, &arguments),
         Command::Rollback(arguments) => publish::rollback(config()?, arguments),
+        Command::Prune(arguments) => prune::run(&config()?, &arguments),
         Command::Get(arguments) => return get::run(config()?, &arguments),
         Command::Intersect(arguments) => intersect::run(config()?, &arguments),
         Command::Eval(arguments) => eval::run(config()?, &arguments),

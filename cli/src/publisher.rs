@@ -12,16 +12,28 @@ use quoth_store::{Access, Store};
 use crate::keys::KeyFile;
 
 pub fn publisher(config: &Config) -> Result<Publisher> {
-    let settings = config.publish.as_ref().context("the configuration has no [publish] table")?;
-    let (key, log) = (read_key(&config.folder.join(&settings.key))?, writable_log(config)?);
-    let store = store(config, &settings.store, &config.folder)?;
-    // The log must also pass a client's checks, which compare it with what this machine saw before.
+    let key = read_key(&config.folder.join(&publisher_files(config)?.key))?;
+    let (store, log) = (own_store(config)?, checked_log(config)?);
+    Ok(Publisher { key, log, store, oprf: oprf_folder(config) })
+}
+
+/// The log, once it has passed a client's checks, which compare it with what this machine saw before.
+pub fn checked_log(config: &Config) -> Result<Log> {
+    let log = writable_log(config)?;
     if verified_log(config).is_err() {
         // A folder log may be stale, or hold an append that a crash cut short. Its writer mends both.
         log.append(|_, _| anyhow::Ok(Vec::new()))?;
         verified_log(config)?;
     }
-    Ok(Publisher { key, log, store, oprf: oprf_folder(config) })
+    Ok(log)
+}
+
+pub fn own_store(config: &Config) -> Result<Store> {
+    store(config, &publisher_files(config)?.store, &config.folder)
+}
+
+fn publisher_files(config: &Config) -> Result<&PublisherFiles> {
+    config.publish.as_ref().context("the configuration has no [publish] table")
 }
 
 pub fn oprf_folder(config: &Config) -> OprfFolder {

@@ -14,7 +14,7 @@ fn pages() -> Vec<PathBuf> {
 }
 
 /// The lines of a page's shell blocks, with continued ones joined.
-fn commands(page: &Path) -> Vec<String> {
+pub fn commands(page: &Path) -> Vec<String> {
     let text = fs::read_to_string(page).unwrap().replace("\\\n", "");
     let blocks = text.split("```").filter_map(|block| block.strip_prefix("sh\n"));
     blocks.flat_map(str::lines).map(|line| line.trim().to_owned()).collect()

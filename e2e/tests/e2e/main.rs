@@ -13,6 +13,7 @@ mod conformance;
 mod dev;
 mod dishonest;
 mod enrolment;
+mod erasing;
 mod evidence;
 mod faults;
 mod gateway_setup;

@@ -153,7 +153,7 @@ fn a_diff_shows_what_would_change_and_a_rollback_undoes_it() {
     dev.quoth("rollback table --to 2 --force --wait").expect(0, "");
     assert_eq!(dev.quoth("get table a").expect(0, "").stdout, "a\t9\n");
     fs::remove_dir_all(dev.dir().join("store")).unwrap();
-    dev.quoth("rollback table --force").refused(3, "rows are gone");
+    dev.quoth("rollback table --force").refused(2, "its rows were lost");
 }
 
 #[test]

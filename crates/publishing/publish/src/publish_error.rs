@@ -1,4 +1,4 @@
-//! What can stop a publication, a rollback or an audit.
+//! What can stop a publication, a rollback, a prune or an audit.
 
 use std::error::Error;
 use std::path::{Path, PathBuf};
@@ -32,10 +32,22 @@ pub enum PublishError {
     Unlisted(Name),
     #[error("{0} has no such version before its latest, {1}")]
     NoSuchVersion(Name, u64),
-    #[error("that version's OPRF key is gone")]
+    #[error(
+        "version {0} was pruned, or its {1} lost, so nothing was logged; publish its file again"
+    )]
+    Pruned(u64, &'static str),
+    #[error("cannot read that version's OPRF key")]
     OprfKeyGone(#[source] FileError),
-    #[error("that version's rows are gone")]
+    #[error("cannot read that version's rows")]
     RowsGone(#[source] StoreError),
+    #[error("version {0} is logged, but its files may be missing; publish its file again")]
+    Incomplete(u64, #[source] Box<PublishError>),
+    #[error(
+        "this release cannot read the latest entry of {0}, which may need any shard; upgrade, or revoke {0}"
+    )]
+    NotUnderstood(Name),
+    #[error("{0} is still there, or a publisher has just stored it again; prune again")]
+    NotDeleted(String),
     #[error("cannot read the rows back from a temporary file")]
     Scratch(#[from] std::io::Error),
     #[error(transparent)]

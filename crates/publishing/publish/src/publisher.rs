@@ -1,14 +1,17 @@
 //! Publishing and rolling back. Nothing here reaches the store or the log without passing the guards.
 
+use std::io::{self, BufWriter};
+
 use quoth_merkle_commit::io::{Draft, Log, now};
 use quoth_merkle_commit::log::{History, SigningKey, Statement, Subject};
 use quoth_merkle_commit::{Manifest, Name};
+use quoth_sets::oprf::Key;
 use quoth_store::Store;
 
 use crate::guards::{Past, oprf_key};
 use crate::next_version::NextVersion;
 use crate::standing::Standing;
-use crate::{OprfFolder, Overrides, Progress, PublishError, Request};
+use crate::{OprfFolder, Overrides, Progress, PublishError, Request, Rows};
 
 /// What it takes to publish.
 pub struct Publisher {
@@ -68,13 +71,50 @@ impl Publisher {
         past.check_rollback(wanted)?;
 
         let content = &wanted.manifest;
-        if let Some(key) = oprf_key(content) {
-            self.oprf.key(key).map_err(PublishError::OprfKeyGone)?;
-        }
-        for shard in &content.shards {
-            self.store.check(content, shard).map_err(PublishError::RowsGone)?;
-        }
-        Ok((content.version, self.log_version(&standing, content.clone(), overlap_seconds)?))
+        let (rows, key) = self.copy_files(content)?;
+        let manifest = self.log_version(&standing, content.clone(), overlap_seconds)?;
+        self.replace_pruned(&manifest, &rows, key.as_ref())?;
+        Ok((content.version, manifest))
+    }
+
+    /// Checks a version's shards and key, and keeps a copy in case a prune deletes them meanwhile.
+    fn copy_files(&self, manifest: &Manifest) -> Result<(Vec<Rows>, Option<Key>), PublishError> {
+        let key = oprf_key(manifest).map(|key| self.oprf.key(key)).transpose();
+        let key = key.map_err(|error| match error.cause.kind() {
+            io::ErrorKind::NotFound => PublishError::Pruned(manifest.version, "OPRF key was"),
+            _ => PublishError::OprfKeyGone(error),
+        })?;
+        let copy = |shard| {
+            let file = tempfile::tempfile()?;
+            let copied = self.store.copy(manifest, shard, BufWriter::new(&file));
+            copied.map(|()| Rows::OnDisk(file)).map_err(|error| match error.is_not_found() {
+                true => PublishError::Pruned(manifest.version, "rows were"),
+                false => PublishError::RowsGone(error),
+            })
+        };
+        Ok((manifest.shards.iter().map(copy).collect::<Result<_, _>>()?, key))
+    }
+
+    /// A prune that read the log before this version was in it may have deleted the version's files.
+    fn replace_pruned(
+        &self,
+        manifest: &Manifest,
+        rows: &[Rows],
+        key: Option<&Key>,
+    ) -> Result<(), PublishError> {
+        let replace = || {
+            if let Some(key) = key.filter(|key| self.oprf.key(key.public()).is_err()) {
+                self.oprf.save_key(key)?;
+            }
+            for (shard, rows) in manifest.shards.iter().zip(rows) {
+                // A publisher that may only write cannot tell, and so stores the shard again.
+                if self.store.open(shard.root).is_err() {
+                    self.store.put(shard.root, rows.reader()?)?;
+                }
+            }
+            Ok(())
+        };
+        replace().map_err(|cause| PublishError::Incomplete(manifest.version, Box::new(cause)))
     }
 
     fn read_log(&self, name: &Name) -> Result<(Standing, History), PublishError> {
@@ -141,6 +181,8 @@ impl Publication<'_> {
             self.store_rows(&manifest)?;
             publisher.log_version(standing, manifest, overlap_seconds)
         })?;
+        let key = next.oprf.as_ref().map(|oprf| &oprf.key);
+        publisher.replace_pruned(&manifest, &next.build.shards, key)?;
         if let Some(retired) = next.oprf.as_ref().and_then(|oprf| oprf.retired) {
             publisher.oprf.forget_outputs(retired)?;
         }

@@ -1,78 +1,25 @@
 //! A program that calls the library gets the guards of `quoth publish` without asking for them.
 
+mod site;
+
 use std::fs;
 
-use quoth_merkle_commit::io::{Draft, FolderLog, LocalWitness, Log, now};
-use quoth_merkle_commit::log::{Grant, KeyKind, Revocation, Role, SigningKey, Statement, Subject};
-use quoth_merkle_commit::{Manifest, Name};
+use quoth_merkle_commit::Manifest;
+use quoth_merkle_commit::log::{Revocation, Statement, Subject};
 use quoth_publish::{
-    Auditor, DatasetMode, Deployment, Files, GuardError, Leeway, OprfFolder, Options, Overrides,
-    Plan, PublishError, Publisher, Request, Silent,
+    Auditor, DatasetMode, Deployment, Files, GuardError, Leeway, OprfFolder, Overrides,
+    PublishError, Request, Silent,
 };
 use quoth_records::Normalization;
 use quoth_sets::oprf::{Input, Output, PublicKey};
-use quoth_store::Store;
-use tempfile::TempDir;
+
+use site::{Site, as_set, data, oprf_key};
 
 const FOUR: &str = "k,v\na,1\nb,2\nc,3\nd,4\n";
 const FORCE: Overrides = Overrides { force: true, change_settings: false };
 const CHANGE_SETTINGS: Overrides = Overrides { force: false, change_settings: true };
 
-/// A publisher with a folder log and a folder store.
-struct Site {
-    folder: TempDir,
-    root: SigningKey,
-    publisher: Publisher,
-}
-
 impl Site {
-    fn new() -> Self {
-        let folder = TempDir::new().unwrap();
-        let [root, log_key, key] = ["root", "log", "publisher"]
-            .map(|name| SigningKey::generate(name, KeyKind::Note).unwrap());
-        let witness = LocalWitness {
-            key: SigningKey::generate("witness", KeyKind::Witness).unwrap(),
-            state: folder.path().join("witness"),
-        };
-        let log = Log::from(FolderLog {
-            folder: folder.path().join("log"),
-            origin: "log".into(),
-            key: log_key,
-            root: root.public().clone(),
-            witness,
-        });
-        let (store, oprf) = (folder.path().join("store"), folder.path().join("oprf"));
-        let publisher = Publisher { key, log, store: Store::folder(store), oprf: OprfFolder(oprf) };
-        let site = Self { folder, root, publisher };
-        let key = site.publisher.key.public();
-        let grant =
-            Grant { key: key.clone(), role: Role::PublisherOfAll, expires_at: now() + 3600 };
-        site.log(&site.root, Subject::Key(key.label()), Statement::Grant(grant));
-        site
-    }
-
-    fn log(&self, signer: &SigningKey, subject: Subject, statement: Statement) {
-        let draft = || Draft { signer, subject: subject.clone(), statement: statement.clone() };
-        self.publisher.log.append(|_, _| Ok::<_, PublishError>(vec![draft()])).unwrap();
-    }
-
-    fn revoke(&self) {
-        let revocation = Statement::Revocation(Revocation { reason: "a test".into() });
-        self.log(&self.publisher.key, Subject::Dataset(data()), revocation);
-    }
-
-    fn publish(&self, text: &str, adjust: impl Fn(&mut Request)) -> Result<Manifest, PublishError> {
-        let file = self.folder.path().join("file");
-        fs::write(&file, text).unwrap();
-        let mut request = Request::new(data(), Options::new(file));
-        adjust(&mut request);
-        self.publisher.prepare(request, &Silent)?.commit(0)
-    }
-
-    fn rollback(&self, overrides: Overrides) -> Result<u64, PublishError> {
-        Ok(self.publisher.rollback(&data(), None, overrides, 0)?.0)
-    }
-
     fn revoked_versions(&self) -> Vec<bool> {
         let (_, history) = self.publisher.log.read().unwrap();
         history.of(&data()).iter().map(|version| version.was_revoked).collect()
@@ -90,19 +37,6 @@ impl Deployment for &Site {
         let key = self.publisher.oprf.key(key)?;
         Ok(inputs.iter().map(|input| key.evaluate(input)).collect())
     }
-}
-
-fn data() -> Name {
-    "data".parse().unwrap()
-}
-
-fn as_set(request: &mut Request) {
-    request.options.mode = Some(DatasetMode::Set);
-    request.options.batch = 1.try_into().ok();
-}
-
-fn oprf_key(manifest: &Manifest) -> PublicKey {
-    Plan::from_manifest(manifest).unwrap().oprf_key().unwrap()
 }
 
 #[track_caller]

@@ -4,18 +4,21 @@
 //! Everything here blocks, and must not be called from asynchronous code.
 
 mod authorities;
+mod bucket;
+mod deletion;
 mod remote;
 mod source;
-mod upload;
+mod web;
 
 use std::fs::File;
-use std::io::{self, Read};
+use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
 
 use quoth_merkle_commit::io::{TlsRoots, copy_atomically};
 use quoth_merkle_commit::tree::{Tree, leaf_hash};
 use quoth_merkle_commit::{Digest, Manifest, Shard};
 
+pub use deletion::{Listing, Unfinished};
 use remote::Remote;
 pub use source::{download, printable_url};
 
@@ -65,9 +68,14 @@ impl Store {
         Self(Place::Folder(path))
     }
 
+    /// The name of a shard's file.
+    pub fn file_name(root: Digest) -> String {
+        format!("{root}.shard")
+    }
+
     /// Saves a shard's rows, laid end to end. Readers see all of them or none.
     pub fn put(&self, root: Digest, rows: impl Read) -> Result<(), StoreError> {
-        let (name, content) = (file_name(root), HEADER.chain(rows));
+        let (name, content) = (Self::file_name(root), HEADER.chain(rows));
         let saved = match &self.0 {
             Place::Folder(folder) => {
                 copy_atomically(&folder.join(&name), content).map_err(|error| error.cause)
@@ -79,7 +87,7 @@ impl Store {
 
     /// Opens a shard, positioned at its first row.
     pub fn open(&self, root: Digest) -> Result<impl Read, StoreError> {
-        let name = file_name(root);
+        let name = Self::file_name(root);
         let opened = || {
             let mut file: Box<dyn Read> = match &self.0 {
                 Place::Folder(folder) => Box::new(File::open(folder.join(&name))?),
@@ -98,21 +106,22 @@ impl Store {
     pub fn read(&self, manifest: &Manifest) -> Result<Vec<Vec<u8>>, StoreError> {
         let read = |shard| {
             let mut rows = Vec::new();
-            self.scan(manifest, shard, |row| rows.extend(row)).map(|()| rows)
+            self.copy(manifest, shard, &mut rows).map(|()| rows)
         };
         manifest.shards.iter().map(read).collect()
     }
 
     /// Reads a shard through, to see that it hashes to its root.
     pub fn check(&self, manifest: &Manifest, shard: &Shard) -> Result<(), StoreError> {
-        self.scan(manifest, shard, |_| {})
+        self.copy(manifest, shard, io::sink())
     }
 
-    fn scan(
+    /// Copies a shard's rows, and then fails unless they hash to its root.
+    pub fn copy(
         &self,
         manifest: &Manifest,
         shard: &Shard,
-        mut take: impl FnMut(&[u8]),
+        mut to: impl Write,
     ) -> Result<(), StoreError> {
         let (mut file, mut row) = (io::BufReader::new(self.open(shard.root)?), Vec::new());
         let mut scan = || {
@@ -121,17 +130,18 @@ impl Store {
                 && file.by_ref().take(row_bytes).read_to_end(&mut row)? as u64 == row_bytes
             {
                 leaves.push(leaf_hash(&row));
-                take(&row);
+                to.write_all(&row)?;
                 row.clear();
             }
             let is_whole = leaves.len() as u64 == shard.rows
                 && row.is_empty()
                 && Tree::new(leaves).root() == shard.root;
-            is_whole
-                .then_some(())
-                .ok_or_else(|| io::Error::other("the shard does not hash to its root"))
+            match is_whole {
+                true => to.flush(),
+                false => Err(io::Error::other("the shard does not hash to its root")),
+            }
         };
-        scan().map_err(self.about(&file_name(shard.root)))
+        scan().map_err(self.about(&Self::file_name(shard.root)))
     }
 
     fn about(&self, name: &str) -> impl FnOnce(io::Error) -> StoreError + use<> {
@@ -158,8 +168,4 @@ impl StoreError {
 /// An error for which [`StoreError::is_bad_location`] is true.
 fn bad_setting(cause: impl ToString) -> io::Error {
     io::Error::new(io::ErrorKind::InvalidInput, cause.to_string())
-}
-
-fn file_name(root: Digest) -> String {
-    format!("{root}.shard")
 }

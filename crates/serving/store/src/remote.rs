@@ -9,6 +9,7 @@ use bytes::{Buf, Bytes};
 use futures_util::TryStreamExt;
 use futures_util::stream::BoxStream;
 use object_store::aws::{AmazonS3Builder, AmazonS3ConfigKey};
+use object_store::client::{HttpConnector, ReqwestConnector};
 use object_store::http::HttpBuilder;
 use object_store::path::Path;
 use object_store::{
@@ -19,7 +20,9 @@ use ureq::http::header::AUTHORIZATION;
 use ureq::http::{HeaderMap, HeaderValue};
 
 use crate::authorities::TrustedRoots;
-use crate::{Access, bad_setting, upload};
+use crate::bucket::{Bucket, Entry};
+use crate::web::Web;
+use crate::{Access, Unfinished, bad_setting};
 
 /// The size of an upload's parts. S3 takes 10,000 parts, which then cover the largest shard.
 const PART_BYTES: usize = 16 << 20;
@@ -29,14 +32,20 @@ const PARTS_IN_FLIGHT: usize = 4;
 const DOWNLOAD_STALL: Duration = Duration::from_secs(20);
 /// How long the upload of a whole part may take.
 const UPLOAD_STALL: Duration = Duration::from_secs(60);
+/// How long S3 may take to list, copy or delete.
+const CHANGE_TIMEOUT: Duration = Duration::from_secs(600);
 
 /// Retries are few, since a server tries a failed load again by itself and a publisher should hear
 /// of a failure soon.
 const RETRIES: usize = 4;
+/// The region that `object_store` signs for if none is set.
+const DEFAULT_REGION: &str = "us-east-1";
 
 pub(crate) struct Remote {
     pub(crate) url: String,
     objects: Box<dyn ObjectStore>,
+    /// `None` for a web server.
+    bucket: Option<Bucket>,
     prefix: Path,
     access: Access,
     runtime: Runtime,
@@ -55,15 +64,26 @@ impl Remote {
         }
         let retry = RetryConfig { max_retries: RETRIES, ..RetryConfig::default() };
         let options = ClientOptions::new().with_timeout_disabled().with_allow_http(true);
-        let (objects, prefix): (Box<dyn ObjectStore>, _) = match url.split_once("://") {
+        let (objects, bucket, prefix): (Box<dyn ObjectStore>, _, _) = match url.split_once("://") {
             Some(("s3", rest)) => {
                 let (bucket, prefix) = rest.split_once('/').unwrap_or((rest, ""));
                 let mut s3 = AmazonS3Builder::from_env().with_bucket_name(bucket).with_retry(retry);
-                if let Some(pem) = access.roots.pem() {
-                    s3 = s3.with_http_connector(TrustedRoots::only(pem, HeaderMap::new()));
-                }
                 let options = with_proxy_of(&s3, options);
-                (Box::new(s3.with_client_options(options).build().map_err(bad_setting)?), prefix)
+                let client = match access.roots.pem() {
+                    Some(pem) => {
+                        let roots = || TrustedRoots::only(pem, HeaderMap::new());
+                        s3 = s3.with_http_connector(roots());
+                        roots().connect(&options)
+                    }
+                    None => ReqwestConnector::default().connect(&options),
+                };
+                let region = s3.get_config_value(&AmazonS3ConfigKey::Region);
+                let bucket = Bucket {
+                    s3: s3.with_client_options(options).build().map_err(bad_setting)?,
+                    client: client.map_err(bad_setting)?,
+                    region: region.unwrap_or_else(|| DEFAULT_REGION.to_owned()),
+                };
+                (Box::new(bucket.s3.clone()), Some(bucket), prefix)
             }
             Some(("http" | "https", _)) => {
                 let token = access.authorization()?.map(|value| (AUTHORIZATION, value));
@@ -73,7 +93,7 @@ impl Remote {
                     web = web.with_http_connector(TrustedRoots::only(pem, headers.clone()));
                 }
                 let options = options.with_default_headers(headers);
-                (Box::new(web.with_client_options(options).build().map_err(bad_setting)?), "")
+                (Box::new(web.with_client_options(options).build().map_err(bad_setting)?), None, "")
             }
             _ => {
                 Err(bad_setting("a store is a folder, or starts with s3://, http:// or https://"))?
@@ -82,6 +102,7 @@ impl Remote {
         Ok(Self {
             url: url.trim_end_matches('/').to_owned(),
             objects,
+            bucket,
             prefix: Path::parse(prefix).map_err(bad_setting)?,
             access,
             runtime: Builder::new_current_thread().enable_all().build()?,
@@ -99,8 +120,8 @@ impl Remote {
     }
 
     pub(crate) fn put(&self, name: &str, mut content: impl Read) -> io::Result<()> {
-        if !self.url.starts_with("s3") {
-            return upload::put(&format!("{}/{name}", self.url), &self.access, content);
+        if self.bucket.is_none() {
+            return self.web().put(name, content);
         }
         self.runtime.block_on(async {
             let upload = within(UPLOAD_STALL, self.objects.put_multipart(&self.path(name))).await?;
@@ -120,6 +141,70 @@ impl Remote {
                 Err(error) => within(UPLOAD_STALL, upload.abort()).await.and(Err(error)),
             }
         })
+    }
+
+    /// The names of all files, and the unfinished uploads.
+    pub(crate) fn list(&self) -> io::Result<(Vec<String>, Vec<Unfinished>)> {
+        let Some(bucket) = &self.bucket else { return Ok((self.web().list()?, Vec::new())) };
+        let folder: String = self.prefix.parts().map(|it| format!("{}/", it.as_ref())).collect();
+        // Another deployment's store may lie under a longer prefix.
+        let name =
+            |key: &str| key.strip_prefix(&folder).filter(|it| !it.contains('/')).map(str::to_owned);
+        self.runtime.block_on(async {
+            let current = self.objects.list_with_delimiter(Some(&self.prefix));
+            let current = within(CHANGE_TIMEOUT, current).await?.objects;
+            let (old, uploads) =
+                (bucket.old_versions(&folder).await?, bucket.uploads(&folder).await?);
+            let keys = current.iter().map(|it| it.location.as_ref());
+            let keys = keys.chain(old.iter().map(|it| it.key.as_str()));
+            let unfinished = |Entry { key, id, .. }| {
+                let name = name(&key).filter(|name| name.ends_with(".shard"))?;
+                Some(Unfinished { name, upload_id: Some(id) })
+            };
+            Ok((
+                keys.filter_map(name).collect(),
+                uploads.into_iter().filter_map(unfinished).collect(),
+            ))
+        })
+    }
+
+    pub(crate) fn rename(&self, from: &str, to: &str) -> io::Result<()> {
+        if self.bucket.is_none() {
+            return self.web().rename(from, to);
+        }
+        let (from, to) = (self.path(from), self.path(to));
+        self.runtime.block_on(async {
+            // Services differ in how they refuse to copy an object that is missing.
+            within(CHANGE_TIMEOUT, self.objects.head(&from)).await?;
+            within(CHANGE_TIMEOUT, self.objects.rename(&from, &to)).await
+        })
+    }
+
+    pub(crate) fn delete(&self, name: &str) -> io::Result<()> {
+        if self.bucket.is_none() {
+            return self.web().delete(name);
+        }
+        self.runtime.block_on(within(CHANGE_TIMEOUT, self.objects.delete(&self.path(name))))
+    }
+
+    /// Deletes a bucket's old versions of every file whose name starts with this one.
+    pub(crate) fn delete_old_versions(&self, name: &str) -> io::Result<()> {
+        let Some(bucket) = &self.bucket else { return Ok(()) };
+        self.runtime.block_on(async {
+            for version in bucket.old_versions(self.path(name).as_ref()).await? {
+                bucket.delete_version(&version).await?;
+            }
+            Ok(())
+        })
+    }
+
+    pub(crate) fn abort_upload(&self, name: &str, id: &str) -> io::Result<()> {
+        let Some(bucket) = &self.bucket else { return Ok(()) };
+        self.runtime.block_on(bucket.abort_upload(&self.path(name), id))
+    }
+
+    fn web(&self) -> Web<'_> {
+        Web { url: &self.url, access: &self.access }
     }
 
     fn path(&self, name: &str) -> Path {
@@ -170,7 +255,7 @@ pub(crate) fn without_credentials(url: &str) -> String {
     format!("{scheme}://{}", rest.rsplit('@').next().unwrap_or_default())
 }
 
-async fn within<T>(
+pub(crate) async fn within<T>(
     limit: Duration,
     step: impl Future<Output = object_store::Result<T>>,
 ) -> io::Result<T> {

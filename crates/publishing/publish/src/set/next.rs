@@ -17,7 +17,7 @@ const SAMPLE: usize = 2000;
 
 /// A set's OPRF key and its outputs, which the publisher keeps besides the rows.
 pub struct SetOprf {
-    key: Key,
+    pub(crate) key: Key,
     inputs: Vec<Input>,
     evaluated: Evaluated,
     /// The key that this one replaces.

@@ -34,6 +34,14 @@ impl OprfFolder {
         self.0.join("keys")
     }
 
+    pub(crate) fn caches(&self) -> PathBuf {
+        self.0.join("cache")
+    }
+
+    pub(crate) fn cache_name(public: PublicKey) -> String {
+        format!("{public}.outputs")
+    }
+
     /// Reads the secret half of a key.
     pub fn key(&self, public: PublicKey) -> Result<Key, FileError> {
         let path = self.keys().join(public.file_name());
@@ -49,7 +57,7 @@ impl OprfFolder {
             .mode(0o700)
             .create(&self.0)
             .map_err(FileError::at(&self.0))?;
-        write_secret(&self.keys().join(key.public().file_name()), key.to_secret_text().as_bytes())?;
+        self.save_key(key)?;
         let mut pairs: Vec<Pair> =
             inputs.iter().zip(outputs).map(|(input, output)| [input.0, output.0]).collect();
         pairs.par_sort_unstable();
@@ -58,6 +66,10 @@ impl OprfFolder {
             &self.cache(key.public()),
             &[CACHE_HEADER, &checksum(key.public(), body).0, body].concat(),
         )
+    }
+
+    pub(crate) fn save_key(&self, key: &Key) -> Result<(), FileError> {
+        write_secret(&self.keys().join(key.public().file_name()), key.to_secret_text().as_bytes())
     }
 
     /// Drops a retired key's outputs. The key stays, for servers that still hold its versions.
@@ -93,7 +105,7 @@ impl OprfFolder {
     }
 
     fn cache(&self, public: PublicKey) -> PathBuf {
-        self.0.join("cache").join(format!("{public}.outputs"))
+        self.caches().join(Self::cache_name(public))
     }
 }
 
