@@ -72,6 +72,9 @@ global:
     url: http://quoth-store:7881
     # For S3, a Secret with AWS_ACCESS_KEY_ID and the other AWS_ variables.
     secret: ""
+    # For a Dataset's retention, a Secret that may delete from your own store. For S3 it holds the AWS_ variables, and
+    # for a quoth-store it holds `token`.
+    pruneSecret: ""
 
   # The quota limits how many items a caller may test against a set, so that nobody can list its members by guessing.
   # A caller's identity is its token's subject or, without gateway.jwt, its address.
@@ -96,7 +99,7 @@ global:
       - namespaceSelector:
           matchLabels: { kubernetes.io/metadata.name: monitoring }
     # Extra egress rules for query pods. You need them for a store or a quota store of your own, and for sealed
-    # nodes on any port but 7879.
+    # nodes on any port but 7879. With a store of your own, the Jobs that prune it get them too.
     queryEgress: []
 
 operator:
@@ -113,6 +116,9 @@ operator:
 
 # The pods that answer queries, which the operator makes for each Dataset.
 query: {}
+
+# The Jobs that apply a Dataset's retention. They run on the control nodes, and the operator sets their affinity.
+prune: {}
 
 node-agent:
   # By default the agent runs on exactly the nodes that have an AttestedNode, whatever their taints.

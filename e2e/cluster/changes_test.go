@@ -74,6 +74,7 @@ func (s *site) badDatasets(t *testing.T) {
 // The new version has one shard more, whose pods do not exist when clients first ask for it.
 func (s *site) update(t *testing.T) {
 	s.rotateSet(t)
+	s.retiredShard = s.shardURL(t, "people")
 	s.publishPeople(t, 2, "--shards=3", "--overlap=60")
 	expect(t, s.admin(t, "get", "people", askedKey), "of edition ")
 	await(t, "{.status.version} {.status.shards} {.status.readyReplicas}", "2 3 6", "dataset/people")
@@ -89,6 +90,7 @@ func (s *site) oldVersionRetires(t *testing.T) {
 		return nil
 	})
 	expect(t, s.admin(t, "get", "people", askedKey), "of edition 2")
+	setRetention(t, `{"keep":0}`)
 }
 
 func (s *site) deletePods(t *testing.T) {

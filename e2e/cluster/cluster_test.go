@@ -40,6 +40,7 @@ func TestCluster(t *testing.T) {
 		{"tokens, and a quota across replicas", s.quota},
 		{"the quota outlives every pod", s.quotaOutlivesPods},
 		{"one token may ask a dataset, and another may not", s.access},
+		{"a retention has pruned the old version", s.pruned},
 		{"helm test", s.helmTest},
 		{"Prometheus", s.monitoring},
 		{"a node reboots after a power cut", s.reboot},

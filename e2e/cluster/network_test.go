@@ -27,9 +27,9 @@ var callers = map[string]string{
 	"query:9090":      "operator",
 	"operator:7882":   "gateway",
 	"operator:9090":   "",
-	"log:7880":        "cli-job gateway operator query store",
+	"log:7880":        "cli-job gateway operator prune-job query store",
 	"witness:7884":    "log",
-	"store:7881":      "gateway query",
+	"store:7881":      "gateway prune-job query",
 	"valkey:6379":     "query",
 	"keylime:8881":    "node-agent operator",
 	"web:7883":        "gateway",
@@ -41,13 +41,13 @@ var callers = map[string]string{
 
 // networkPolicies tries every port from inside every kind of pod.
 func networkPolicies(t *testing.T) {
-	// The operator's Jobs end too soon, so an idle pod has their labels.
+	// The operator's Jobs end too soon, so idle pods have their labels.
 	const idle = `{"apiVersion": "v1", "kind": "Pod", "metadata": {"name": %q, "namespace": %q, "labels": {"app.kubernetes.io/name": "quoth", "app.kubernetes.io/component": %q}},
 		"spec": {"terminationGracePeriodSeconds": 0, "securityContext": {"runAsNonRoot": true, "seccompProfile": {"type": "RuntimeDefault"}}, "containers": [{
 		"name": "idle", "image": "pause:lab", "securityContext": {"allowPrivilegeEscalation": false, "capabilities": {"drop": ["ALL"]}}}]}}`
 	addresses := map[string]string{"outside": hub}
 	// The stranger borrows the gateway's labels, which must count only in the release's namespace.
-	for _, pod := range [][3]string{{"cli-job", "quoth", "cli-job"}, {"stranger", "default", "gateway"}} {
+	for _, pod := range [][3]string{{"cli-job", "quoth", "cli-job"}, {"prune-job", "quoth", "prune-job"}, {"stranger", "default", "gateway"}} {
 		_, err := try(fmt.Sprintf(idle, pod[0], pod[1], pod[2]), "kubectl", "create", "--filename=-")
 		check(t, err)
 		defer kubectl(t, "delete", "pod/"+pod[0], "--namespace="+pod[1], "--wait=false")

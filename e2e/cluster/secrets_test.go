@@ -40,6 +40,7 @@ func secretsOfPods(t *testing.T) {
 	for deployment, wanted := range map[string]string{
 		"log":       "quoth-log-keys",
 		"witness":   "quoth-witness-key",
+		"store":     "quoth-store-token quoth-store-reader quoth-store-pruner",
 		"people-0":  "quoth-store-reader",
 		"members-0": "members-oprf quoth-store-reader",
 	} {

@@ -34,6 +34,7 @@ type site struct {
 	issuerKey      ed25519.PrivateKey
 	https          *http.Client
 	firstExpiry    string
+	retiredShard   string
 	stopPrometheus func()
 	stopSealedNode func()
 }

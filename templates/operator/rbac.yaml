@@ -17,6 +17,7 @@
 {{- /* The pods that the operator makes have accounts with no rights, to which a cloud can tie an identity. */}}
 {{- include "quoth.account" (list . "query" .Values.query) }}
 {{- include "quoth.account" (list . "cli-job" dict) }}
+{{- include "quoth.account" (list . "prune-job" .Values.prune) }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole

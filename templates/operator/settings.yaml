@@ -33,6 +33,9 @@ data:
         window: {{ quote $global.quota.window }}
         identities: {{ toJson $global.quota.identities }}
         storeSecret: {{ quote $global.quota.secret }}
+    prune:
+      pod: {{ include "quoth.controlPod" (list . "prune-job" (omit (default dict .Values.prune) "affinity") dict) | fromYaml | toJson }}
+      secret: {{ $global.store.bundled | ternary "quoth-store-pruner" (default "" $global.store.pruneSecret) | quote }}
     nodes:
       memberLabel: {{ include "quoth.nodeLabel" (list . "member") }}
       attestedLabel: {{ include "quoth.nodeLabel" (list . "attested") }}

@@ -167,6 +167,21 @@ spec:
                 maximum: 1000
                 minimum: 1
                 type: integer
+              retention:
+                description: Has the shards of retired and revoked versions deleted
+                  from the store. Without it, nothing is deleted.
+                properties:
+                  keep:
+                    description: How many of the latest versions that are no longer
+                      live to keep, for a rollback.
+                    format: int32
+                    minimum: 0
+                    type: integer
+                type: object
+                x-kubernetes-validations:
+                - message: give keep, the number of versions to keep besides the live
+                    ones
+                  rule: has(self.keep)
               sealedNodes:
                 description: |-
                   Sealed nodes, each as HOST:PORT, that run the enclaves in place of attesters in the pods.
@@ -249,8 +264,9 @@ spec:
                   Merkle root of every shard.
                 type: string
               conditions:
-                description: Ready is true while every shard has a pod that serves
-                  the latest version. Stalled is true if a person must act.
+                description: |-
+                  Ready is true while every shard has a pod that serves the latest version. Stalled is true if a person must act.
+                  With a retention, Pruned is true while no prune is due.
                 items:
                   description: Condition contains details for one aspect of the current
                     state of this API Resource.
@@ -309,6 +325,28 @@ spec:
                 x-kubernetes-list-map-keys:
                 - type
                 x-kubernetes-list-type: map
+              lastPrune:
+                description: The last prune that succeeded, if there is a retention.
+                properties:
+                  keep:
+                    description: The retention's keep at that time.
+                    format: int32
+                    type: integer
+                  oldestLiveVersion:
+                    description: The oldest version that was live, if any was.
+                    format: int64
+                    type: integer
+                  report:
+                    description: What it deleted, and what it left and why. A long
+                      report loses its start.
+                    type: string
+                  time:
+                    description: When it ended.
+                    format: date-time
+                    type: string
+                required:
+                - time
+                type: object
               readyReplicas:
                 description: Pods that are ready, over all shards.
                 format: int32

@@ -18,6 +18,7 @@ spec:
             - --dir=/data/shards
             - --token-file=/keys/store.token
             - --read-token-file=/reader/token
+            - --prune-token-file=/pruner/token
             - --config=/etc/quoth/quoth.toml
           resources: {{ toJson .Values.resources }}
           readinessProbe: {httpGet: {path: /healthz, port: 7881}, periodSeconds: 2, timeoutSeconds: 5}
@@ -25,12 +26,14 @@ spec:
             - {name: data, mountPath: /data}
             - {name: keys, mountPath: /keys}
             - {name: reader, mountPath: /reader}
+            - {name: pruner, mountPath: /pruner}
             - {name: trust, mountPath: /etc/quoth}
             - {name: state, mountPath: /etc/quoth/client-state}
       volumes:
         - {{ include "quoth.dataVolume" (list . "store") }}
         - {name: keys, secret: {secretName: quoth-store-token}}
         - {name: reader, secret: {secretName: quoth-store-reader}}
+        - {name: pruner, secret: {secretName: quoth-store-pruner}}
         - {name: trust, configMap: {name: quoth-trust}}
         - {name: state, emptyDir: {}}
 ---

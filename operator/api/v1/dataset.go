@@ -77,11 +77,23 @@ type DatasetSpec struct {
 	// +kubebuilder:validation:MinItems=1
 	// +kubebuilder:validation:MaxItems=32
 	Access []AccessRule `json:"access,omitempty"`
+	// Has the shards of retired and revoked versions deleted from the store. Without it, nothing is deleted.
+	Retention *Retention `json:"retention,omitempty"`
 	// Labels that a node must have to run the pods. The node must also be attested, unless sealedNodes is set.
 	NodeSelector map[string]string `json:"nodeSelector,omitempty"`
 	// Taints that the pods tolerate.
 	// +kubebuilder:validation:MaxItems=32
 	Tolerations []corev1.Toleration `json:"tolerations,omitempty"`
+}
+
+// Retention says which versions keep their shards once they are no longer live.
+//
+// +kubebuilder:validation:XValidation:rule="has(self.keep)",message="give keep, the number of versions to keep besides the live ones"
+type Retention struct {
+	// How many of the latest versions that are no longer live to keep, for a rollback.
+	// +kubebuilder:validation:Minimum=0
+	// +optional
+	Keep int32 `json:"keep"`
 }
 
 // AccessRule admits the tokens in which a claim has, or lists, one of some values.
@@ -131,10 +143,26 @@ type DatasetStatus struct {
 	// Pods that are ready, over all shards.
 	// +optional
 	ReadyReplicas int32 `json:"readyReplicas"`
+	// The last prune that succeeded, if there is a retention.
+	LastPrune *Prune `json:"lastPrune,omitempty"`
 	// Ready is true while every shard has a pod that serves the latest version. Stalled is true if a person must act.
+	// With a retention, Pruned is true while no prune is due.
 	// +listType=map
 	// +listMapKey=type
 	Conditions []metav1.Condition `json:"conditions,omitempty"`
+}
+
+// Prune records a run of `quoth prune`.
+type Prune struct {
+	// When it ended.
+	Time metav1.Time `json:"time"`
+	// The retention's keep at that time.
+	// +optional
+	Keep int32 `json:"keep"`
+	// The oldest version that was live, if any was.
+	OldestLiveVersion int64 `json:"oldestLiveVersion,omitempty"`
+	// What it deleted, and what it left and why. A long report loses its start.
+	Report string `json:"report,omitempty"`
 }
 
 // DatasetList is a list of Datasets.

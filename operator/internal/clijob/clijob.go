@@ -6,7 +6,6 @@ import (
 	"context"
 	"crypto/sha256"
 	"fmt"
-	"path"
 	"slices"
 	"strings"
 	"time"
@@ -14,7 +13,6 @@ import (
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -56,6 +54,8 @@ type CliJob struct {
 	Addresses []string
 	// Input is called only when a new Job is made. It may be nil.
 	Input func() (string, error)
+	// Prunes gives the Job the store, with the right to delete from it, in place of the cluster's key.
+	Prunes bool
 }
 
 // Runner starts Jobs and reports on them.
@@ -131,38 +131,14 @@ func (r Runner) removeIfStuck(ctx context.Context, job *batchv1.Job, pods []core
 
 // The Job's name is derived from the command, so the same command never runs twice at once.
 func (r Runner) job(command CliJob) *batchv1.Job {
-	container := r.Settings.Container("quoth", settings.CLI, "--config", settings.ClientConfig)
-	container.Args = command.Arguments
-	container.Resources = corev1.ResourceRequirements{
-		Requests: corev1.ResourceList{corev1.ResourceMemory: resource.MustParse("32Mi")},
-		Limits:   corev1.ResourceList{corev1.ResourceMemory: resource.MustParse("1Gi")},
+	component, template := "cli-job", r.signingPod(command)
+	if command.Prunes {
+		component, template = "prune-job", r.pruningPod(command)
 	}
-	container.VolumeMounts = []corev1.VolumeMount{
-		{Name: "trust", MountPath: settings.TrustFolder},
-		{Name: "key", MountPath: settings.TrustFolder + "/keys"},
-		{Name: "state", MountPath: settings.TrustFolder + "/client-state"},
-		{Name: "certificates", MountPath: CertificateFolder},
-		{Name: "input", MountPath: inputFolder},
-	}
-
-	template := settings.PodFrom(r.Settings.JobPod)
-	pod := &template.Spec
-	pod.Containers, pod.RestartPolicy = []corev1.Container{container}, corev1.RestartPolicyNever
-	// Some networks take a moment to apply their policies to a new pod, and the Job is tried only once.
-	await := append([]string{settings.Programs + "/quoth-operator", "await", settings.LogAddress}, command.Addresses...)
-	pod.InitContainers = []corev1.Container{r.Settings.Container("await", await...)}
-	pod.InitContainers[0].Resources = container.Resources
-	input := corev1.DownwardAPIVolumeFile{Path: path.Base(InputFile), FieldRef: &corev1.ObjectFieldSelector{FieldPath: "metadata.annotations['" + InputAnnotation + "']"}}
-	pod.Volumes = append(pod.Volumes,
-		settings.SecretVolume("key", "quoth-cluster-key"),
-		settings.ScratchVolume("state"),
-		corev1.Volume{Name: "certificates", VolumeSource: r.Settings.Nodes.Certificates},
-		corev1.Volume{Name: "input", VolumeSource: corev1.VolumeSource{DownwardAPI: &corev1.DownwardAPIVolumeSource{Items: []corev1.DownwardAPIVolumeFile{input}}}})
-
 	hash := sha256.Sum256([]byte(strings.Join(command.Arguments, "\x00") + command.Trigger))
 	name := fmt.Sprintf("quoth-%s-%x", strings.ToLower(command.Activity), hash[:6])
 	return &batchv1.Job{
-		ObjectMeta: r.Settings.Meta(name, quothv1.Labels("cli-job")),
+		ObjectMeta: r.Settings.Meta(name, quothv1.Labels(component)),
 		Spec: batchv1.JobSpec{
 			BackoffLimit:            new(int32(0)),
 			ActiveDeadlineSeconds:   new(int64(deadlineSeconds)),

@@ -85,7 +85,7 @@ func (c *cluster) runJob(ctx context.Context, job *batchv1.Job) error {
 	command := c.command(ctx, container, clijob.ReportFile, report, clijob.InputFile, report+".input")
 	output, err := command.CombinedOutput()
 	if err == nil {
-		// Only an inspection writes a report.
+		// Only an inspection or a prune writes a report.
 		output, _ = os.ReadFile(report)
 	}
 	end := &corev1.ContainerStateTerminated{ExitCode: int32(command.ProcessState.ExitCode()), Message: string(output)}

@@ -93,13 +93,14 @@ func (r *Reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 		outcome = r.checkServing(ctx, dataset, deployments)
 	}
 	failure := progress.Report(r.Events, dataset, &dataset.Status.Conditions, outcome, "Serving")
+	failure = errors.Join(failure, r.applyRetention(ctx, dataset))
 	if !equality.Semantic.DeepEqual(before.Status, dataset.Status) {
 		failure = errors.Join(failure, r.Status().Patch(ctx, dataset, client.MergeFrom(before)))
 	}
 	switch {
 	case failure != nil:
 		return reconcile.Result{}, failure
-	case !meta.IsStatusConditionTrue(dataset.Status.Conditions, progress.ConditionReady):
+	case !meta.IsStatusConditionTrue(dataset.Status.Conditions, progress.ConditionReady), meta.IsStatusConditionFalse(dataset.Status.Conditions, conditionPruned):
 		return reconcile.Result{RequeueAfter: r.PollInterval}, nil
 	}
 	return reconcile.Result{RequeueAfter: pollWhileReady}, nil
@@ -107,12 +108,9 @@ func (r *Reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 
 // deploy makes every check before it changes an object, so an invalid Dataset's running pods are left unchanged.
 func (r *Reconciler) deploy(ctx context.Context, dataset *quothv1.Dataset) error {
-	if err := r.requireNoDuplicate(ctx, dataset); err != nil {
+	log, err := r.logFor(ctx, dataset)
+	if err != nil {
 		return err
-	}
-	log, err := r.Log.Latest()
-	if log == nil {
-		return progress.Waiting("LogUnavailable", "cannot read the log: %v", err)
 	}
 	plan, err := newPlan(dataset, log, r.Settings)
 	if err != nil {
@@ -124,6 +122,18 @@ func (r *Reconciler) deploy(ctx context.Context, dataset *quothv1.Dataset) error
 		return err
 	}
 	return cmp.Or(r.converge(ctx, dataset, plan.objects()), plan.requireOwnKey())
+}
+
+// logFor fails unless the log has been read, and this is the Dataset that serves its name there.
+func (r *Reconciler) logFor(ctx context.Context, dataset *quothv1.Dataset) (*logview.Snapshot, error) {
+	if err := r.requireNoDuplicate(ctx, dataset); err != nil {
+		return nil, err
+	}
+	log, err := r.Log.Latest()
+	if log == nil {
+		return nil, progress.Waiting("LogUnavailable", "cannot read the log: %v", err)
+	}
+	return log, nil
 }
 
 // The gateway has one route for each name in the log, so only the oldest Dataset with that name is served.

@@ -120,7 +120,7 @@ func (p *plan) server(shard int32, attester string) corev1.Container {
 	container.ReadinessProbe, container.LivenessProbe = probe("/readyz", 2), probe("/healthz", 20)
 	container.Lifecycle = &corev1.Lifecycle{PreStop: &corev1.LifecycleHandler{Sleep: &corev1.SleepAction{Seconds: preStopSeconds}}}
 	if name := p.Query.StoreSecret; name != "" {
-		container.EnvFrom = []corev1.EnvFromSource{{SecretRef: &corev1.SecretEnvSource{LocalObjectReference: corev1.LocalObjectReference{Name: name}}}}
+		container.EnvFrom = settings.SecretVariables(name)
 	}
 	if p.Query.StoreTokenSecret != "" {
 		container.Args = append(container.Args, "--store-token="+storeFolder+"/token")

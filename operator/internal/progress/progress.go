@@ -49,31 +49,39 @@ func Reason(conditions []metav1.Condition) string {
 	return ""
 }
 
-// Report sets the conditions, and records an event when their reason changes. A nil outcome means ready,
-// with readyReason. Any outcome but a NotReadyError is returned, so that the reconciliation is retried.
+// Report sets the conditions Ready and Stalled, as ReportCondition does.
 func Report(recorder events.EventRecorder, object client.Object, conditions *[]metav1.Condition, outcome error, readyReason string) error {
-	ready := metav1.Condition{Type: ConditionReady, Status: metav1.ConditionTrue, Reason: readyReason, ObservedGeneration: object.GetGeneration()}
-	notReady, isNotReady := errors.AsType[*NotReadyError](outcome)
-	if outcome != nil && !isNotReady {
-		notReady = &NotReadyError{Reason: "Error", Message: outcome.Error()}
-	}
-	if notReady != nil {
-		message := strings.ToValidUTF8(notReady.Message[:min(len(notReady.Message), maxMessageBytes)], "")
-		ready.Status, ready.Reason, ready.Message = metav1.ConditionFalse, notReady.Reason, message
-	}
-
-	kind := corev1.EventTypeNormal
-	if notReady != nil && notReady.IsStalled {
-		stalled := ready
-		stalled.Type, stalled.Status, kind = ConditionStalled, metav1.ConditionTrue, corev1.EventTypeWarning
+	failure := ReportCondition(recorder, object, conditions, ConditionReady, outcome, readyReason)
+	if notReady, isNotReady := errors.AsType[*NotReadyError](outcome); isNotReady && notReady.IsStalled {
+		stalled := *meta.FindStatusCondition(*conditions, ConditionReady)
+		stalled.Type, stalled.Status, stalled.LastTransitionTime = ConditionStalled, metav1.ConditionTrue, metav1.Time{}
 		meta.SetStatusCondition(conditions, stalled)
 	} else {
 		meta.RemoveStatusCondition(conditions, ConditionStalled)
 	}
-	if Reason(*conditions) != ready.Reason {
-		recorder.Eventf(object, nil, kind, ready.Reason, "Reconcile", "%s", strings.TrimSuffix(ready.Reason+": "+ready.Message, ": "))
+	return failure
+}
+
+// ReportCondition sets one condition, and records an event when its reason changes. A nil outcome makes it true,
+// with trueReason. Any outcome but a NotReadyError is returned, so that the reconciliation is retried.
+func ReportCondition(recorder events.EventRecorder, object client.Object, conditions *[]metav1.Condition, name string, outcome error, trueReason string) error {
+	condition := metav1.Condition{Type: name, Status: metav1.ConditionTrue, Reason: trueReason, ObservedGeneration: object.GetGeneration()}
+	notReady, isNotReady := errors.AsType[*NotReadyError](outcome)
+	if outcome != nil && !isNotReady {
+		notReady = &NotReadyError{Reason: "Error", Message: outcome.Error()}
 	}
-	meta.SetStatusCondition(conditions, ready)
+	kind := corev1.EventTypeNormal
+	if notReady != nil {
+		message := strings.ToValidUTF8(notReady.Message[:min(len(notReady.Message), maxMessageBytes)], "")
+		condition.Status, condition.Reason, condition.Message = metav1.ConditionFalse, notReady.Reason, message
+		if notReady.IsStalled {
+			kind = corev1.EventTypeWarning
+		}
+	}
+	if before := meta.FindStatusCondition(*conditions, name); before == nil || before.Reason != condition.Reason {
+		recorder.Eventf(object, nil, kind, condition.Reason, "Reconcile", "%s", strings.TrimSuffix(condition.Reason+": "+condition.Message, ": "))
+	}
+	meta.SetStatusCondition(conditions, condition)
 	if isNotReady {
 		return nil
 	}

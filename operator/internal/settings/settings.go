@@ -20,6 +20,7 @@ const (
 	ClientConfig   = TrustFolder + "/quoth.toml"
 	TrustConfigMap = "quoth-trust"
 	LogAddress     = "quoth-log:7880"
+	StoreAddress   = "quoth-store:7881"
 	KeySetURL      = "http://quoth-gateway-internal:9090/jwks"
 )
 
@@ -38,6 +39,7 @@ type Settings struct {
 	// JobPod has no containers or volumes.
 	JobPod corev1.PodTemplateSpec `json:"jobPod"`
 	Query  Query                  `json:"query"`
+	Prune  Prune                  `json:"prune"`
 	Nodes  Nodes                  `json:"nodes"`
 }
 
@@ -56,6 +58,14 @@ type Query struct {
 	StoreTokenSecret string `json:"storeTokenSecret"`
 	JWT              JWT    `json:"jwt"`
 	Quota            Quota  `json:"quota"`
+}
+
+// Prune describes the Jobs that apply a Dataset's retention.
+type Prune struct {
+	// Pod has no containers or volumes.
+	Pod corev1.PodTemplateSpec `json:"pod"`
+	// Secret lets the Job delete shards. It holds the AWS_ variables for S3, and otherwise `token`. It may be empty.
+	Secret string `json:"secret"`
 }
 
 // JWT describes the tokens that the gateway requires. Its issuer is empty if it requires none.
@@ -140,6 +150,11 @@ func (s *Settings) Container(name string, command ...string) corev1.Container {
 // SecretVolume mounts all of a Secret.
 func SecretVolume(name, secret string) corev1.Volume {
 	return corev1.Volume{Name: name, VolumeSource: corev1.VolumeSource{Secret: &corev1.SecretVolumeSource{SecretName: secret}}}
+}
+
+// SecretVariables puts all of a Secret in a container's environment.
+func SecretVariables(secret string) []corev1.EnvFromSource {
+	return []corev1.EnvFromSource{{SecretRef: &corev1.SecretEnvSource{LocalObjectReference: corev1.LocalObjectReference{Name: secret}}}}
 }
 
 // ScratchVolume is empty when the pod starts.

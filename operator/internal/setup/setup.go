@@ -33,7 +33,7 @@ func (s Setup) Run(ctx context.Context, arguments []string) error {
 	flags, pullSecrets := flag.NewFlagSet("setup", flag.ContinueOnError), map[string]string{}
 	keylime := flags.Bool("keylime", false, "make the certificates between Keylime, the operator and the agents")
 	valkey := flags.Bool("valkey", false, "make Valkey's password")
-	store := flags.Bool("store", false, "make the token that reads shards")
+	store := flags.Bool("store", false, "make the tokens that read and that delete shards")
 	devURL := flags.String("dev-url", "", "make a TPM maker, and do what `quoth init` does for this gateway")
 	devTLS := flags.Bool("dev-tls", false, "make that gateway's certificate")
 	flags.Func("pull-secret", "copy a Secret to the agent's namespace, as `NAME=COPY`", func(text string) error {
@@ -59,7 +59,9 @@ func (s Setup) Run(ctx context.Context, arguments []string) error {
 		}))
 	}
 	if *store {
-		err = errors.Join(err, s.create(ctx, "quoth-store-reader", files{"token": []byte(rand.Text())}))
+		for _, name := range []string{"quoth-store-reader", "quoth-store-pruner"} {
+			err = errors.Join(err, s.create(ctx, name, files{"token": []byte(rand.Text())}))
+		}
 	}
 	if *devURL != "" {
 		err = errors.Join(err, s.dev(ctx, *devURL, *devTLS))
