@@ -48,7 +48,7 @@ impl Site {
 
     /// The public settings are listed one by one, so that a new setting stays private.
     fn publishing(config: &Config, log: &str, servers: serde_json::Value) -> Self {
-        let settings = json!({
+        let mut settings = json!({
             "format": config.format,
             "min_level": config.min_level,
             "trust_node_root": config.trust_node_root,
@@ -59,6 +59,9 @@ impl Site {
             "servers": servers,
             "trust": config.trust,
         });
+        if let Some(region) = config.region {
+            settings["region"] = json!(region);
+        }
         Self { settings, log_folder: None, called: Vec::new(), readers: Vec::new() }
     }
 

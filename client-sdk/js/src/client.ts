@@ -79,8 +79,9 @@ export abstract class BaseClient {
 
   /** Entries of the verified log. */
   async log(options: LogQuery & CallOptions = {}): Promise<LogPage> {
-    const { kinds = [], before = Infinity, limit = 100 } = options;
-    return this.#call("log", [array(kinds, "kinds").map(text), before, limit], options);
+    const { kinds = [], search = "", before, limit = 100, watch = [], trusted = false } = options;
+    const query = { kinds: array(kinds, "kinds").map(text), search, before, limit, watch, trusted };
+    return this.#call("log", [JSON.stringify(query)], options);
   }
 
   /** Checks a bundle under this client's trust and policy. Nothing is contacted. */

@@ -19,7 +19,7 @@ export interface Methods {
   intersect(dataset: string, items: readonly string[]): Results;
   evaluate(dataset: string, inputsAsJson: string): Evaluations;
   datasets(): Dataset[];
-  log(kinds: string[], before: number, limit: number): LogPage;
+  log(queryAsJson: string): LogPage;
   verify(bundle: Uint8Array): VerifiedBundle;
   normalize(rule: string, key: string): Uint8Array;
   rotateKeys(): undefined;

@@ -186,10 +186,16 @@ export interface Version {
 export interface LogQuery {
   /** Only these types of entry, such as `manifest` or `revocation`. */
   kinds?: string[];
+  /** Only entries that have each of these words, such as a name or the start of a hash. */
+  search?: string;
   /** Only entries with a lower index. */
   before?: number;
   /** 100 by default. */
   limit?: number;
+  /** Also say what is trusted now. */
+  trusted?: boolean;
+  /** Also give the entries with these indices, to see whether they still count. */
+  watch?: number[];
 }
 
 /** A checkpoint that is signed, witnessed and fresh, and some of the entries under it. */
@@ -200,6 +206,17 @@ export interface LogPage {
   freshUntil: number;
   /** Newest first. */
   entries: LogEntry[];
+  /** The entries that `watch` named. */
+  watched: LogEntry[];
+  trusted?: LogTrusted;
+}
+
+/** What a checkpoint vouches for at this moment. */
+export interface LogTrusted {
+  /** Live versions and their audits, and every live node, platform, release and grant. */
+  entries: LogEntry[];
+  /** As `datasets()` gives them, so without the versions that the policy refuses. */
+  datasets: Dataset[];
 }
 
 export interface LogEntry {
@@ -208,11 +225,17 @@ export interface LogEntry {
   refusal?: string;
   /** Why it no longer counts, such as "was revoked". */
   lapse?: string;
+  /** When it or its signer's grant expires, if it counts now. */
+  liveUntil?: number;
   kind?: string;
   subject?: string;
+  /** Its dataset, node, platform or key, or the scheme that its enclave serves. */
+  name?: string;
+  /** For a manifest or an audit, the dataset's version. */
+  version?: number;
   signer?: string;
   /** The JSON that was signed. */
   body?: string;
-  /** For a manifest, its SHA-256. */
+  /** For a manifest or an audit, the version's commitment: the SHA-256 of its manifest. */
   manifest?: string;
 }

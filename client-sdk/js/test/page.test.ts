@@ -1,18 +1,14 @@
-// The page in headless Chromium. With SCREENSHOTS=FOLDER, what it shows is kept there.
+// The page in headless Chromium.
 
 import assert from "node:assert/strict";
 import { readFile, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { after, test } from "node:test";
 
-import type { BrowserContextOptions, Page } from "playwright-core";
-
 import { launch } from "./support/browser.js";
 import { Dev, PEOPLE, PEOPLE_OPTIONS, REPOSITORY, startQuoth } from "./support/dev.js";
 import { Gateway, tampered } from "./support/gateway.js";
-
-const MARKUP = "<img src=x onerror=alert(1)>";
-const PHONE = { viewport: { width: 360, height: 740 }, colorScheme: "dark" } as const;
+import { answers, ask, checks, keep, MARKUP, open, PHONE, verdict } from "./support/page.js";
 
 const [dev, browser] = await Promise.all([Dev.start().then((it) => it.publishSamples()), launch()]);
 const serving = ["web", "--listen", "127.0.0.1:0", "--behind-gateway"];
@@ -25,40 +21,8 @@ after(async () => {
 const startGateway = () =>
   Gateway.start(dev, { page: greeting.replace("listening on ", "http://") });
 
-async function open(url: string, options: BrowserContextOptions = {}) {
-  const page = await browser.newPage({ viewport: { width: 1180, height: 820 }, ...options });
-  const complaints: string[] = [];
-  page.on("pageerror", (error) => complaints.push(error.message));
-  page.on("console", (message) => message.type() === "error" && complaints.push(message.text()));
-  await page.goto(url);
-  await page.locator("#submit:enabled").waitFor();
-  await page.getByText("Log verified in this browser").waitFor();
-  return { page, complaints };
-}
-
-async function ask(page: Page, dataset: string, keys: string): Promise<string> {
-  await page.getByLabel("Dataset", { exact: true }).selectOption(dataset);
-  await page.getByLabel("one a line").fill(keys);
-  await page.locator("#submit").click();
-  return verdict(page);
-}
-
-const verdict = (page: Page) => page.locator("#verdict strong").innerText();
-
-const answers = (page: Page) => page.locator(".answers > li > *").allTextContents();
-
-async function checks(page: Page, state: string): Promise<(string | undefined)[]> {
-  const rows = page.locator(".checks li").filter({ has: page.getByRole("img", { name: state }) });
-  return rows.evaluateAll((all) => all.map((row) => row.dataset.check));
-}
-
-async function keep(page: Page, name: string): Promise<void> {
-  const folder = process.env.SCREENSHOTS;
-  if (folder) await page.screenshot({ path: join(folder, `${name}.png`), fullPage: true });
-}
-
 test("a lookup and an intersection pass every check, and the evidence verifies", async () => {
-  const { page, complaints } = await open(dev.page);
+  const { page, complaints } = await open(browser, dev.page);
   assert.ok(await page.getByText("only as trustworthy as its host").isVisible());
   assert.equal(await ask(page, "fruit", "pear\n\nfig\n"), "Verified at level dev.");
   assert.deepEqual(await answers(page), ["pear", "found", "fig", "absent"]);
@@ -84,7 +48,7 @@ test("the page asks a set of the stateless engine, and says when answers are not
   t.after(() => own.stop());
   await own.publish("singly", "pear\n", "--mode set --engine stateless");
   await own.publish("unproven", "abcd", "--record-size 2 --layout sealpir");
-  const { page } = await open(own.page);
+  const { page } = await open(browser, own.page);
   assert.equal(await ask(page, "singly", "pear\nfig"), "Verified at level dev.");
   assert.deepEqual(await answers(page), ["pear", "found", "fig", "absent"]);
   assert.equal((await checks(page, "Passed")).length, 11);
@@ -96,7 +60,7 @@ test("behind a gateway, a token is asked for and a tampered reply is shown as re
   const gateway = await startGateway();
   gateway.meddle = ({ headers }, forward) =>
     headers.authorization === "Bearer good" ? forward() : { status: 401 };
-  const { page } = await open(gateway.url);
+  const { page } = await open(browser, gateway.url);
   assert.equal(await ask(page, "people", "ann@example.org"), "Not accepted.");
   await page.getByLabel("Bearer token").fill("good");
   assert.equal(await ask(page, "people", "ann@example.org"), "Verified at level dev.");
@@ -117,7 +81,7 @@ test("a server cannot mark the browser with a cookie or an ETag, or link it by i
     const marks = { "set-cookie": "mark=1; Path=/", etag: '"mark"' };
     return { ...reply, headers: { ...reply.headers, ...marks } };
   };
-  const { page } = await open(gateway.url);
+  const { page } = await open(browser, gateway.url);
   for (const key of ["ann@example.org", "bob@example.org"]) {
     assert.equal(await ask(page, "people", key), "Verified at level dev.");
   }
@@ -138,14 +102,14 @@ test("a spent quota at another origin is shown with the time at which it resets"
       `protocol = "${protocol}"\n${text.replace(dev.config.servers.psi, stingy)}`,
     );
     const site = await dev.listening("quoth", "--config", config, "web", "--listen=127.0.0.1:0");
-    const { page } = await open(`http://${site}`, { locale: "en-GB" });
+    const { page } = await open(browser, `http://${site}`, { locale: "en-GB" });
     assert.equal(await ask(page, "fruit", "pear\nfig"), "Quota spent.");
     assert.match(await page.locator("#verdict").innerText(), /until [\d/]+, \d\d:\d\d/);
   }
 });
 
 test("the keyboard alone makes a lookup, filters the log and opens an entry", async () => {
-  const { page } = await open(dev.page);
+  const { page } = await open(browser, dev.page);
   const press = async (...keys: string[]) => {
     for (const key of keys) await page.keyboard.press(key);
   };
@@ -153,12 +117,14 @@ test("the keyboard alone makes a lookup, filters the log and opens an entry", as
   await page.keyboard.type("ann@example.org");
   await press("Tab", "Enter");
   assert.equal(await verdict(page), "Verified at level dev.");
-  // Past the token, the evidence, the refresh button and the checkpoint.
-  await press("Tab", "Tab", "Tab", "Tab", "Tab", "ArrowRight");
+  // Past the token, the evidence, the refresh button, the views and the search.
+  await press("Tab", "Tab", "Tab", "Tab", "Tab", "Tab", "ArrowRight");
   await page.locator("#timeline .node").waitFor({ state: "detached" });
   assert.deepEqual(await page.locator("#timeline .kind").allTextContents(), ["Dataset", "Dataset"]);
   await press("Tab", "Enter");
-  assert.ok(await page.getByText("dataset/fruit", { exact: true }).isVisible());
+  assert.ok(
+    await page.locator("#timeline").getByText("dataset/fruit", { exact: true }).isVisible(),
+  );
 });
 
 test("on a phone, the timeline has every kind of entry, and others' text stays text", async () => {
@@ -171,12 +137,12 @@ test("on a phone, the timeline has every kind of entry, and others' text stays t
   await dev.quoth("revoke dataset gone --reason", MARKUP);
   await dev.quoth("grant auditor", (await dev.quoth("key new auditor.key --name auditor")).trim());
   await dev.quoth("audit people people.in --sign auditor.key");
-  const { page, complaints } = await open(dev.page, PHONE);
+  const { page, complaints } = await open(browser, dev.page, PHONE);
 
   const kinds = new Set(await page.locator("#timeline .kind").allTextContents());
   const expected = ["Audit", "Key", "Revocation", "Dataset", "Node", "Platform", "Release"];
   assert.deepEqual(kinds, new Set(expected));
-  assert.equal(await page.locator(".revocation .detail").innerText(), MARKUP);
+  assert.equal(await page.locator("#timeline .revocation .detail").innerText(), MARKUP);
   assert.equal(await page.locator(".dataset.lapsed .tag").innerText(), "revoked");
   await page.getByLabel("Dataset", { exact: true }).selectOption("gone");
   assert.equal(await page.locator("#dataset-hint").innerText(), "The dataset gone was revoked.");
@@ -184,9 +150,9 @@ test("on a phone, the timeline has every kind of entry, and others' text stays t
 
   await ask(page, "odd", MARKUP);
   assert.deepEqual(await answers(page), [MARKUP, "found", `${MARKUP}\\u202e${"x".repeat(300)}`]);
-  for (const summary of ["#checkpoint summary", ".node summary"]) await page.click(summary);
+  await page.click("#timeline .node summary");
   assert.equal(await page.locator("main img").count(), 0);
-  assert.equal(await page.evaluate(() => document.documentElement.scrollWidth), 360);
+  assert.equal(await page.evaluate(() => document.documentElement.scrollWidth), 390);
   assert.deepEqual(complaints, []);
   await keep(page, "phone");
 });
@@ -194,7 +160,7 @@ test("on a phone, the timeline has every kind of entry, and others' text stays t
 test("a key with more values than a call takes arguments is shown like any other", async () => {
   const rows = Array.from({ length: 130_000 }, (_, value) => `many,${value}\n`).join("");
   await dev.publish("lists", `k,v\n${rows}`, "--key k --value v --duplicates all");
-  const { page, complaints } = await open(dev.page);
+  const { page, complaints } = await open(browser, dev.page);
   // Laying so many out would only slow the test.
   await page.evaluate(() => {
     const sheet = new CSSStyleSheet();
@@ -206,19 +172,25 @@ test("a key with more values than a call takes arguments is shown like any other
   assert.deepEqual(complaints, []);
 });
 
-test("a circuit is listed but not offered, and a long log is read a page at a time", async () => {
+test("a circuit is listed but not offered, and a long log is searched, and read a page at a time", async () => {
   await dev.quoth("publish --name scoring", join(REPOSITORY, "examples/circuits/scoring.circuit"));
   const key = (await dev.quoth("key new busy.key --name busy")).trim();
   for (let days = 1; days <= 50; days++)
     await dev.quoth(`grant auditor ${key} --valid-for ${days}d`);
-  const { page, complaints } = await open(dev.page);
+  const { page, complaints } = await open(browser, dev.page);
   await page.getByLabel("Dataset", { exact: true }).selectOption("scoring");
   assert.match(await page.locator("#dataset-hint").innerText(), /cannot ask/);
   assert.ok(await page.locator("#submit").isDisabled());
 
   assert.equal(await page.locator("#timeline .tag", { hasText: "replaced" }).count(), 49);
+  const scoring = page.locator("#timeline").getByText("scoring, version 1");
+  assert.equal(await scoring.count(), 0);
+  await page.getByLabel("Search the whole log").fill("Scoring");
+  await scoring.waitFor();
+  assert.equal(await page.locator("#timeline > li").count(), 1);
+  await page.getByLabel("Search the whole log").fill("");
   await page.getByRole("button", { name: "Show older entries" }).click();
-  await page.getByText("scoring, version 1").waitFor();
+  await scoring.waitFor();
   const indices = await page.locator("#timeline .index").allTextContents();
   assert.deepEqual(
     indices,
@@ -231,7 +203,7 @@ test("after a reload, a log that was rolled back is refused", async () => {
   const gateway = await startGateway();
   const old = await readFile(join(dev.config.log, "checkpoint"));
   await dev.publish("later", PEOPLE, PEOPLE_OPTIONS);
-  const { page } = await open(gateway.url);
+  const { page } = await open(browser, gateway.url);
   gateway.checkpoint = old;
   await page.reload();
   await page.locator("#log-problem").getByText("rolled back").waitFor();

@@ -80,11 +80,19 @@ impl Session {
         })
     }
 
-    /// The checkpoint, and the last `limit` entries before `before`. No `kinds` means all.
-    pub fn log(&self, terms: &Terms, kinds: Vec<String>, before: f64, limit: f64) -> Machine {
-        self.start(terms, move |call| async move {
-            let log = call.log().await?;
-            Ok(success(timeline::page(&log, &kinds, before as u64, limit as usize, call.now())?))
+    /// The checkpoint, and the entries that a `LogQuery` asks for. The query is JSON.
+    pub fn log(&self, terms: &Terms, query: String) -> Machine {
+        self.start(terms, |call| async move {
+            let query: timeline::Query = serde_json::from_str(&query).map_err(bad_input)?;
+            let (mut log, mut datasets) = (call.log().await?, None);
+            // The datasets are of this same log if it has not grown by the time they are listed.
+            while query.trusted && datasets.is_none() {
+                let (size, listed) = (log.checkpoint().size, call.datasets().await?);
+                log = call.log().await?;
+                datasets = (log.checkpoint().size == size).then_some(listed);
+            }
+            let datasets = datasets.map(|listed| array(listed, objects::listed));
+            Ok(success(timeline::page(&log, &query, datasets, call.now())?))
         })
     }
 
