@@ -53,6 +53,16 @@ pub struct Dataset {
     schema: Schema,
 }
 
+/// A dataset that the log has listed.
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct ListedDataset {
+    /// What it is asked by.
+    pub name: Name,
+    /// Its live versions that meet the policy, newest first, or else why there is none.
+    pub versions: Result<Vec<Dataset>, VerifyError>,
+}
+
 /// What one receipt proved.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
@@ -82,6 +92,13 @@ impl<'a> Verifier<'a> {
         let (usable, refused): (Vec<_>, Vec<_>) =
             live.into_iter().map(|signed| self.check_manifest(signed)).partition(Result::is_ok);
         if usable.is_empty() { refused } else { usable }.into_iter().collect()
+    }
+
+    /// Check 2 for every dataset that was ever published, by name.
+    pub fn datasets(&self) -> Vec<ListedDataset> {
+        let list =
+            |name: &Name| ListedDataset { name: name.clone(), versions: self.live_versions(name) };
+        self.registry.dataset_names().map(list).collect()
     }
 
     fn check_manifest(&self, signed: Arc<SignedManifest>) -> Result<Dataset, VerifyError> {

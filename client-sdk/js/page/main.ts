@@ -5,7 +5,7 @@ import { LogView } from "./log.js";
 import { OutcomeView } from "./outcome.js";
 import { Store } from "./store.js";
 
-const POLL_MS = 30_000;
+const MAX_POLL_MS = 30_000;
 
 const store: Store = new Store(
   (state) => {
@@ -18,6 +18,15 @@ const views = [new FormView(store), new OutcomeView(), new LogView(store)];
 
 // Otherwise a page that was left open would go on vouching for what has been revoked.
 const poll = () => document.hidden || void store.poll();
-setInterval(poll, POLL_MS);
+// At a moment that it could foresee, a server could see by how much drawing an answer delayed the poll.
+const pollAtRandom = () =>
+  setTimeout(
+    () => {
+      pollAtRandom();
+      poll();
+    },
+    (MAX_POLL_MS * (1 + Math.random())) / 2,
+  );
+pollAtRandom();
 document.addEventListener("visibilitychange", poll);
 await store.refresh();

@@ -84,14 +84,9 @@ impl Session {
     pub fn log(&self, terms: &Terms, query: String) -> Machine {
         self.start(terms, |call| async move {
             let query: timeline::Query = serde_json::from_str(&query).map_err(bad_input)?;
-            let (mut log, mut datasets) = (call.log().await?, None);
-            // The datasets are of this same log if it has not grown by the time they are listed.
-            while query.trusted && datasets.is_none() {
-                let (size, listed) = (log.checkpoint().size, call.datasets().await?);
-                log = call.log().await?;
-                datasets = (log.checkpoint().size == size).then_some(listed);
-            }
-            let datasets = datasets.map(|listed| array(listed, objects::listed));
+            let log = call.log().await?;
+            let verifier = call.verifier(&log)?;
+            let datasets = query.trusted.then(|| array(verifier.datasets(), objects::listed));
             Ok(success(timeline::page(&log, &query, datasets, call.now())?))
         })
     }

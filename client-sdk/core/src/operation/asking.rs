@@ -15,18 +15,8 @@ use crate::search::Search;
 use crate::sync::lock;
 use crate::{
     BlindedItems, Dataset, Error, Evaluated, EvaluatedItems, Evaluation, EvaluationKeys, Exchange,
-    Matches, Proof, Values, VerifiedExchange, VerifyError,
+    ListedDataset, Matches, Proof, Values, VerifiedExchange,
 };
-
-/// A dataset that the log has listed.
-#[derive(Debug)]
-#[non_exhaustive]
-pub struct ListedDataset {
-    /// What it is asked by.
-    pub name: Name,
-    /// Its live versions that meet the policy, newest first, or else why there is none.
-    pub versions: Result<Vec<Dataset>, VerifyError>,
-}
 
 /// The versions to try in turn, and the pauses between rounds of them.
 struct Attempts<'a> {
@@ -115,13 +105,7 @@ impl Operation {
 
     /// Every dataset that was ever published, by name. No server is contacted.
     pub async fn datasets(&self) -> Result<Vec<ListedDataset>, Error> {
-        let log = self.log().await?;
-        let (names, verifier) = (log.registry(self.now())?.dataset_names(), self.verifier(&log)?);
-        let list = |name: &Name| ListedDataset {
-            name: name.clone(),
-            versions: verifier.live_versions(name),
-        };
-        Ok(names.map(list).collect())
+        Ok(self.verifier(&self.log().await?)?.datasets())
     }
 
     /// A dataset's live versions that meet the policy, newest first.

@@ -29,7 +29,6 @@ use crate::{
     Bundle, Config, Engines, Error, EvaluationKeys, KeyHolder, Machine, Policy, Protocol, Reading,
     VerifiedBundle, Verifier,
 };
-pub use asking::ListedDataset;
 pub use calls::Serving;
 use encoding::Encoding;
 use log::Follower;

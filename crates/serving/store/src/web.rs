@@ -83,7 +83,9 @@ impl Web<'_> {
         let response = settings.build().new_agent().run(request.map_err(bad_setting)?);
         let response = response.map_err(ureq::Error::into_io)?;
         if matches!(response.status(), StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN) {
-            return Err(bad_setting("the store refuses the token in publish.store_token or --store-token"));
+            return Err(bad_setting(
+                "the store refuses the token in publish.store_token or --store-token",
+            ));
         }
         Ok(response)
     }
