@@ -9,7 +9,7 @@ mod parts;
 mod phone;
 mod rule_names;
 
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Serialize, de};
 
 pub use columns::{Column, Columns, Format, Found, Given, Reader, Totals};
 pub use key::{BadKey, Normalization};
@@ -49,7 +49,8 @@ impl Schema {
     pub fn from_json(records: &serde_json::Value) -> Result<Self, serde_json::Error> {
         let mut records = records.clone();
         records.as_object_mut().map(|fields| fields.remove("set"));
-        Self::deserialize(records)
+        let schema = Self::deserialize(records)?;
+        (schema.key_parts > 0).then_some(schema).ok_or(de::Error::custom("a key has no parts"))
     }
 
     /// What goes in a manifest's `records`.

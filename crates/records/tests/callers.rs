@@ -64,6 +64,8 @@ fn each_part_of_a_key_is_normalised_and_no_two_keys_join_alike() {
     for bad in ["", "north", "north,2,3", "north\t2", "north,\"2"] {
         assert_eq!(stored(&pairs, bad, None), Err(BadKey::Parts(2)), "{bad:?}");
     }
+    assert_eq!(Schema::from_json(&pairs.to_json()).unwrap(), pairs);
+    assert!(Schema::from_json(&schema("text", 0).to_json()).is_err());
     let calls = schema("e164:GB", 2);
     assert_eq!(
         stored(&calls, "202 555 0143,+44 7700 900123", Some("US")).unwrap(),

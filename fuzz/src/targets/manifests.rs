@@ -21,7 +21,7 @@ pub fn seeds() -> Vec<Vec<u8>> {
 pub fn run(input: &[u8]) -> bool {
     let Ok(manifest) = Manifest::parse(input) else { return false };
     if let Ok(schema) = Schema::from_json(&manifest.records) {
-        let _ = (schema.normalization.apply(manifest.name.as_str()), schema.decode(b"a\xffb\xfec"));
+        let _ = (schema.stored_key(manifest.name.as_str()), schema.decode(b"a\xffb\xfec"));
     }
     let Ok(plan) = Plan::from_manifest(&manifest) else { return false };
     assert!(plan.sizes().queries_per_call > 0 && plan.cost().batch > 0);
