@@ -136,7 +136,8 @@ impl Columns {
             format: self.format.filter(|&format| format == Format::Lines),
             sheet: self.sheet.clone(),
             comment: self.comment,
-            totals: self.totals.or(self.reader.is_first().then_some(Totals::Keep)),
+            totals: self.totals,
+            reader: self.reader,
             ..Self::default()
         }
     }

@@ -3,6 +3,7 @@
 use std::fmt::Display;
 
 use quoth_merkle_commit::Manifest;
+use quoth_records::{Columns, Reader, Totals};
 use quoth_sets::oprf::{Input, Output, PublicKey};
 
 use crate::compare::Differences;
@@ -92,22 +93,22 @@ impl<D: Deployment> Auditor<'_, D> {
         }
         let mut source = Source::of(self.manifest).map_err(PublishError::from)?;
         source.max_bytes = self.leeway.max_bytes.unwrap_or(source.max_bytes);
-        let first = match self.read(files, &source) {
+        let mut outcome = match self.read(files, &source) {
             Ok(records) => Ok(self.compare_records(records, None)?),
             Err(error) => Err(files.blame(error).into()),
         };
-        if first.as_ref().is_ok_and(|first| first.outcome.is_ok()) || !files.can_be_read_again() {
-            return first;
-        }
-        // The file may have been saved otherwise than the publisher's, so it gets a second reading.
-        source.columns = source.columns.unsettled();
-        let earlier = first.as_ref().ok().and_then(|first| first.records.as_ref());
-        match self.read(files, &source) {
-            Ok(again) if earlier.is_none_or(|it| it.content.schema != again.content.schema) => {
-                self.compare_records(again, earlier)
+        for columns in other_readings(&source.columns) {
+            if outcome.as_ref().is_ok_and(|it| it.outcome.is_ok()) || !files.can_be_read_again() {
+                break;
             }
-            _ => first,
+            let earlier = outcome.as_ref().ok().and_then(|it| it.records.as_ref());
+            if let Ok(again) = self.read(files, &Source { columns, ..source.clone() })
+                && earlier.is_none_or(|it| !it.were_read_like(&again))
+            {
+                outcome = Ok(self.compare_records(again, earlier)?);
+            }
         }
+        outcome
     }
 
     /// Says how the commitments differ and, if the shards can be had, which records or inputs do.
@@ -269,6 +270,12 @@ impl FileRecords {
         self.list("bad, and NOT published", &self.skipped)
     }
 
+    /// Whether the options came to the same, so that the records did too.
+    fn were_read_like(&self, other: &Self) -> bool {
+        let options = |it: &Self| Columns { found: None, ..it.content.schema.columns.clone() };
+        options(self) == options(other)
+    }
+
     fn list(&self, what: &str, places: &[u64]) -> Option<String> {
         let is_raw = matches!(self.content.mode, Mode::Fixed(_) | Mode::Microsoft(_));
         let shown = match self.content.files.places(places) {
@@ -277,4 +284,13 @@ impl FileRecords {
         };
         (!places.is_empty()).then(|| format!("{} {what}: {shown}", places.len()))
     }
+}
+
+/// A file may have been saved otherwise than the publisher's. If the first release read that one, this
+/// one may also be of a kind that only today's rules read.
+fn other_readings(recorded: &Columns) -> impl Iterator<Item = Columns> {
+    let unsettled = recorded.unsettled();
+    let todays =
+        Columns { reader: Reader::default(), totals: Some(Totals::Keep), ..unsettled.clone() };
+    [unsettled].into_iter().chain(recorded.reader.is_first().then_some(todays))
 }

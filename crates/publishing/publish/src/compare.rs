@@ -77,7 +77,7 @@ impl Build {
     pub fn mismatches(&self, published: &Manifest) -> Vec<String> {
         let (built, mut mismatches) =
             (self.manifest(published.name.clone(), published.version), Vec::new());
-        let meaning = |schema: Schema| (schema.normalization, schema.values, schema.duplicates);
+        let meaning = |it: Schema| ((it.normalization, it.key_parts), it.values, it.duplicates);
         let (ours, theirs) =
             (meaning(self.schema.clone()), Schema::from_json(&published.records).ok().map(meaning));
         if let Plan::Circuit(_) | Plan::Outside(_) = self.plan {

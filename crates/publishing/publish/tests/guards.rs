@@ -223,3 +223,34 @@ fn a_rule_that_is_named_without_a_version_keeps_the_datasets() {
     let refusal = publish(&site, "e164:GB/v2", "Di").unwrap_err().to_string();
     assert!(refusal.ends_with("rule: was e164:GB/v1, and would be e164:GB/v2"), "{refusal}");
 }
+
+/// Whether an auditor finds that the text is what the manifest commits to.
+fn passes_audit(site: &Site, manifest: &Manifest, text: &str) -> bool {
+    let (oprf, leeway) = (OprfFolder(site.folder.path().join("none")), Leeway::default());
+    let auditor = Auditor { manifest, deployment: site, oprf, leeway, progress: &Silent };
+    let file = site.folder.path().join("copy");
+    fs::write(&file, text).unwrap();
+    auditor.compare(&Files::at(&file).unwrap()).unwrap().outcome.is_ok()
+}
+
+#[test]
+fn a_version_of_the_first_release_matches_its_records_however_they_are_saved() {
+    // That release took the repeated header for a record, and wrote no `reader`.
+    let site = Site::new();
+    let mut manifest = site.publish("id,v\na,1\nk,v\n", |_| ()).unwrap();
+    manifest.records["columns"].as_object_mut().unwrap().remove("reader").unwrap();
+    for copy in ["k,v\na,1\nk,v\n", "k;v\na;1\nk;v\n", "id;v\na;1\nid;v\nk;v\n"] {
+        assert!(passes_audit(&site, &manifest, copy), "{copy}");
+    }
+    assert!(!passes_audit(&site, &manifest, "k;v\na;2\nk;v\n"));
+}
+
+#[test]
+fn an_audit_fails_if_the_manifest_miscounts_the_parts_of_a_key() {
+    let site = Site::new();
+    let mut manifest = site.publish(FOUR, |_| ()).unwrap();
+    assert!(passes_audit(&site, &manifest, FOUR));
+    // Clients could then ask for none of the keys.
+    manifest.records["key_parts"] = 2.into();
+    assert!(!passes_audit(&site, &manifest, FOUR));
+}
