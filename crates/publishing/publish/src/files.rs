@@ -15,8 +15,21 @@ use crate::{PublishError, SourceError};
 /// both the file and the line.
 const LINES_PER_FILE: u64 = 1 << 40;
 const PLACES_SHOWN: usize = 10;
-/// What Windows, Spark and Pwned Passwords' downloader leave in a folder besides its data.
-const NOT_DATA: [&str; 5] = ["Thumbs.db", "desktop.ini", "_SUCCESS", "sha1.index", "ntlm.index"];
+/// What people, Windows, Spark and Pwned Passwords' downloader leave in a folder besides its data.
+const NOT_DATA: [&str; 12] = [
+    "readme",
+    "readme.md",
+    "readme.txt",
+    "license",
+    "license.md",
+    "license.txt",
+    "sha256sums",
+    "thumbs.db",
+    "desktop.ini",
+    "_success",
+    "sha1.index",
+    "ntlm.index",
+];
 
 /// The files of one source, in the order in which they are read.
 #[derive(Clone)]
@@ -173,13 +186,13 @@ impl fmt::Display for Place {
     }
 }
 
-/// A folder's files in the order of their names, without hidden ones and Excel's locks.
+/// A folder's data files, in the order of their names.
 fn in_folder(folder: &Path) -> Result<Vec<PathBuf>, SourceError> {
     let mut files = Vec::new();
     for entry in fs::read_dir(folder).map_err(ReadError::from)? {
         let path = entry.map_err(ReadError::from)?.path();
         let name = path.file_name().unwrap_or_default().to_string_lossy();
-        if name.starts_with('.') || name.starts_with("~$") || NOT_DATA.contains(&&*name) {
+        if !is_data(&name) {
             continue;
         }
         if !fs::metadata(&path).is_ok_and(|it| it.is_file()) {
@@ -189,6 +202,13 @@ fn in_folder(folder: &Path) -> Result<Vec<PathBuf>, SourceError> {
     }
     files.sort_unstable_by(|a, b| a.as_os_str().cmp(b.as_os_str()));
     if files.is_empty() { Err(SourceError::NoFiles) } else { Ok(files) }
+}
+
+/// Any text passes for a set's items, and an editor's backup would bring deleted records back.
+fn is_data(name: &str) -> bool {
+    let is_hidden_or_lock = name.starts_with('.') || name.starts_with("~$");
+    let is_backup = name.ends_with('~') || name.ends_with(".bak");
+    !is_hidden_or_lock && !is_backup && !NOT_DATA.iter().any(|it| it.eq_ignore_ascii_case(name))
 }
 
 fn as_url(location: &Path) -> Option<&str> {

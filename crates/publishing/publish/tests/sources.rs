@@ -51,6 +51,20 @@ fn parts_give_the_records_of_the_whole_however_each_was_saved() {
 }
 
 #[test]
+fn a_folders_notes_and_backups_are_no_items_of_a_set() {
+    let files = folder(&[
+        ("fruit.txt", "apple\npear\n"),
+        ("fruit.txt~", "apple\nfig\n"),
+        ("fruit.txt.bak", "apple\nplum\n"),
+        ("README.md", "These lists change daily.\n"),
+        ("LICENSE", "Use them freely.\n"),
+        ("licenses.txt", "kiwi\n"),
+    ]);
+    let contents = Content::read(files.path(), &Source::new(Mode::Set)).unwrap().contents();
+    assert_eq!((contents.files, contents.records), (2, 3));
+}
+
+#[test]
 fn a_fault_names_its_file_and_line() {
     let first = ("a.csv", "k,v,w\na,1,1\n");
     for (second, message) in [

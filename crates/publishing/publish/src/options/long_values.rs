@@ -17,10 +17,13 @@ impl Options {
         &self,
         content: &mut Content,
     ) -> Result<Option<SourceError>, PublishError> {
-        let lengths: Vec<usize> =
-            content.spool.records.iter().map(|record| record.length).collect();
+        let lengths = content.spool.records.iter().map(|record| record.length);
+        if self.allow_long_values || lengths.clone().all(|length| length <= SHORT_BYTES) {
+            return Ok(None);
+        }
+        let lengths: Vec<usize> = lengths.collect();
         let Some((usual, longest)) = usual_and_longest(lengths.clone()) else { return Ok(None) };
-        if self.allow_long_values || usual == longest {
+        if usual == longest {
             return Ok(None);
         }
         let reply = reply_bytes(&self.cost(&self.engine(), content)?);
