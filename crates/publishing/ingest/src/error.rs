@@ -33,6 +33,10 @@ pub enum ReadError {
     BadDelimiter,
     #[error("there is no column {wanted:?}; the columns are {present:?}")]
     NoSuchColumn { wanted: String, present: Vec<String> },
+    #[error(
+        "the first row has no column {0:?}, and is not shown as it may hold a password; if it is no header, give --no-header and the column's number"
+    )]
+    NoSuchSecretColumn(String),
     #[error("more than one column is called {0:?}; choose one of them by its number")]
     AmbiguousColumn(String),
     #[error(

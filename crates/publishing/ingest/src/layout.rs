@@ -70,7 +70,12 @@ impl Layout {
             reading.columns.header_line = Some(sample[top].line);
         }
         rows.sample.drain(..header.map_or(0, |row| row + 1));
-        let layout = Self::choose(&names, spare, reading)?;
+        let layout = Self::choose(&names, spare, reading).map_err(|error| match error {
+            ReadError::NoSuchColumn { wanted, .. } if reading.is_for_passwords() => {
+                ReadError::NoSuchSecretColumn(wanted)
+            }
+            error => error,
+        })?;
         Ok(if header.is_some() { Self { header: names, ..layout } } else { layout })
     }
 

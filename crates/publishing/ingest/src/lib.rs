@@ -66,6 +66,12 @@ pub struct Reading {
     pub is_encoding_inherited: bool,
 }
 
+impl Reading {
+    pub(crate) fn is_for_passwords(&self) -> bool {
+        matches!(self.normalization, Normalization::Sha1 | Normalization::Ntlm)
+    }
+}
+
 /// The lines of a list that are not blank, as they are, each with its number from 1. A list of over
 /// `max_bytes` once decompressed is refused.
 pub fn lines(path: impl AsRef<Path>, max_bytes: u64) -> Result<Vec<(u64, String)>, ReadError> {

@@ -154,7 +154,9 @@ fn anchored(rule: &str) -> Entry<'_> {
     let (pattern, options) = rule.split_once('$').unwrap_or((rule, ""));
     let ended = pattern.strip_suffix('^').or(pattern.strip_suffix("^|"));
     // With no `^`, a single label is only the start of a name.
-    let name = ended.or(pattern.contains('.').then_some(pattern)).filter(|name| is_name(name));
+    let name = ended.or(pattern.contains('.').then_some(pattern));
+    // The anchor marks where a label starts, so `_dmarc` and `-x` are labels here.
+    let name = name.filter(|name| is_name(name.trim_start_matches(['_', '-'])));
     let options = || options.split_terminator(',').map(str::trim);
     match name {
         _ if options().any(|option| option == "badfilter") => Entry::LeftOut(LeftOut::Exception),
@@ -164,11 +166,13 @@ fn anchored(rule: &str) -> Entry<'_> {
     }
 }
 
-/// Whether a filter list's line is a pattern for URLs. Several words are a fault even there.
+/// Whether a filter list's line is a pattern for URLs. Several words are a fault even there, unless
+/// they start as a path or a regular expression does, or have options.
 fn is_pattern(rule: &str) -> bool {
     // A domain may end in the root's dot.
     let name = rule.strip_suffix('.').filter(|name| name.contains('.')).unwrap_or(rule);
-    !is_name(name) && (rule.contains('$') || !rule.contains(char::is_whitespace))
+    !is_name(name)
+        && (rule.starts_with('/') || rule.contains('$') || !rule.contains(char::is_whitespace))
 }
 
 /// Whether it is shaped like a host's name, and not like a piece of a URL such as `-ad-banner.`.

@@ -1,7 +1,5 @@
 //! Lists of `HASH:count`, such as Pwned Passwords, whole or as range files.
 
-use quoth_records::Normalization;
-
 use super::Text;
 use crate::cells::{Cells, Source};
 use crate::{Fault, LeftOut, Purpose, ReadError, Reading, Tally};
@@ -32,9 +30,7 @@ impl Dialect {
         }
         let stem = file_name.split('.').next();
         let prefix = stem.filter(|stem| stem.len() == PREFIX_DIGITS && is_hexadecimal(stem));
-        let is_for_passwords =
-            matches!(reading.normalization, Normalization::Sha1 | Normalization::Ntlm);
-        Self { prefix: prefix.map(str::to_owned), is_for_passwords }
+        Self { prefix: prefix.map(str::to_owned), is_for_passwords: reading.is_for_passwords() }
     }
 
     /// Whether most lines have a count after a hash of at least 128 bits, or after the end of one.

@@ -50,6 +50,8 @@ fn only_adblock_rules_for_whole_domains_list_anything() {
     let left_out =
         [(Exception, 1, 8), (ElementRule, 3, 9), (PathRule, 6, 12), (NarrowedRule, 2, 6)];
     lists(file, &["a", "b", "c", "d"], &left_out);
+    let file = "||_dmarc.a.example^\n||-x.b.example^\n/ad banner/*\n/^ads? [0-9]/\n";
+    lists(file, &["_dmarc.a", "-x.b"], &[(PathRule, 2, 3)]);
     let late = format!("{}||a.example^\n", "x.example,y.example##.ad\n".repeat(100_000));
     gives(late, "--normalize domain", &["a.example="]);
 }

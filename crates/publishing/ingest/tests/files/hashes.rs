@@ -45,3 +45,15 @@ fn the_first_release_published_a_count_of_zero() {
     );
     assert_eq!(keys, [hash]);
 }
+
+#[test]
+fn a_first_row_that_may_hold_a_password_is_not_shown() {
+    for options in ["--key password --normalize sha1", "--key password --normalize ntlm"] {
+        let message =
+            crate::read("shop,ann,hunter2\nbank,ann,other\n", options).unwrap_err().to_string();
+        assert!(
+            message.contains("no column \"password\"") && !message.contains("hunter2"),
+            "{message}"
+        );
+    }
+}
