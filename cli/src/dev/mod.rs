@@ -214,8 +214,7 @@ fn config(authority: &Authority, dir: &Path, arguments: &Arguments) -> Result<Co
     let log = authority.log.folder.to_str().context("the folder's path is not UTF-8")?.to_owned();
     let mut config = Config::new(dir.to_owned(), log, Servers::default(), authority.log.trust());
     config.min_level = Level::Dev;
-    let store = config.store.insert(store(dir, arguments)?).clone();
-    config.publish.insert(publisher_files(dir)).store = store;
+    config.publish.insert(publisher_files(dir)).store = store(dir, arguments)?;
     Ok(config)
 }
 

@@ -112,7 +112,7 @@ fn a_diff_of_a_set_asks_for_the_store_before_it_spends_any_quota() {
     let dev = Dev::start(&[]);
     dev.publish("set", "a\nb\n", "--mode set --batch 2");
     let config = fs::read_to_string(dev.dir().join("quoth.toml")).unwrap();
-    dev.write("auditor.toml", config.split_once("[publish]").unwrap().0.replace("store =", "#"));
+    dev.write("auditor.toml", config.split_once("[publish]").unwrap().0);
     dev.write("set", "a\nc\n");
     let refusal = dev.quoth("diff set set --config auditor.toml").expect(2, "--store");
     assert!(!refusal.stderr.contains("OPRF"), "{refusal:?}");

@@ -49,7 +49,9 @@ fn commitments(dev: &Dev, name: &str) -> Vec<Value> {
 /// The settings of someone who has no publisher's files.
 fn write_auditors_config(dev: &Dev) {
     let config = fs::read_to_string(dev.dir().join("quoth.toml")).unwrap();
-    dev.write("auditor.toml", config.split_once("[publish]").unwrap().0);
+    // `quoth dev` writes no `store` of its own, which clients of 0.1.0 would refuse.
+    let (settings, store) = (config.split_once("[publish]").unwrap().0, dev.dir().join("store"));
+    dev.write("auditor.toml", format!("store = {store:?}\n{settings}"));
 }
 
 #[test]
