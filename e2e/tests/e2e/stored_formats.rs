@@ -317,6 +317,33 @@ fn version_2_of_circuits_and_batches_still_opens_and_its_sources_give_the_same_r
 }
 
 #[test]
+fn version_2_of_reading_and_the_later_rules_still_give_the_same_roots() {
+    let folder = repository().join("e2e/tests/fixtures/v2-records");
+    for (source, rule, typed, stored, records) in [
+        ("blocklist.txt", "domain/v1", "ADS.example.", "ads.example", 5),
+        ("totals.csv", "text/v1", " A-1", "A-1", 3),
+        ("parts.csv", "casefold/v1", "\"Far, North\", 2", "\"far, north\",2", 2),
+        ("phones.csv", "e164:US/v2", "202-555-0143 ext. 7", "+12025550143", 2),
+        ("ntlm.txt", "ntlm/v1", "password", "8846f7eaee8fb117ad06bdd830b7586c", 1),
+    ] {
+        let source = folder.join(source);
+        let json = fs::read(source.with_extension("manifest")).unwrap();
+        let manifest = Manifest::parse(&json).unwrap();
+        let schema = Schema::from_json(&manifest.records).unwrap();
+        assert_eq!(schema.to_json(), manifest.records);
+        assert_eq!(manifest.records["normalization"], rule);
+        assert_eq!(manifest.records["columns"]["reader"], 2);
+        assert_eq!(audit(&source, &manifest), [""; 0], "{source:?}");
+
+        // What a client types still leads to the file's first key.
+        let content = Content::read(&source, &Source::of(&manifest).unwrap()).unwrap();
+        assert_eq!(schema.stored_key(typed).unwrap(), stored.as_bytes());
+        assert_eq!(content.sample().unwrap().unwrap().1, stored);
+        assert_eq!(content.count(), records);
+    }
+}
+
+#[test]
 fn version_1_of_the_attesters_protocol_is_still_read_and_written_alike() {
     let recorded = fs::read(repository().join("e2e/tests/fixtures/v1-schemes/attester.frames"));
     let recorded = recorded.unwrap();
