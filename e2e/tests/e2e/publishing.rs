@@ -223,7 +223,7 @@ fn bad_rows_stop_a_publication_unless_they_have_a_file_to_go_to() {
     dev.quoth(&format!("{publish} --rejects bad.csv --dry-run")).expect(0, "");
     dev.quoth(&format!("{publish} --rejects bad.csv")).expect(0, "1 rejected rows");
     assert!(String::from_utf8(dev.read("bad.csv")).unwrap().contains("4.47911E+11"));
-    let found = dev.quoth("get calls +447911123456 020-7946-0000").expect(0, "").stdout;
+    let found = dev.quoth("get calls +447911123456 020-7946-0000 --region GB").expect(0, "").stdout;
     assert_eq!(found, "+447911123456\tAnn\n020-7946-0000\t\\u001b[2JBo\n");
     dev.quoth("audit calls calls.csv").refused(2, "line 5");
     let audit = dev.quoth("audit calls calls.csv --skip-bad-rows").expect(0, "").stdout;
