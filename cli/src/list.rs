@@ -3,7 +3,7 @@
 use anyhow::{Result, bail};
 use quoth_client::Config;
 use quoth_merkle_commit::io::now;
-use quoth_merkle_commit::log::LoggedVersion;
+use quoth_merkle_commit::log::{LoggedVersion, Registry};
 use quoth_merkle_commit::{Digest, Name};
 use quoth_publish::{Mode, Plan, Source};
 use quoth_registry::{Engines, Kind};
@@ -70,18 +70,25 @@ pub fn run(config: &Config, arguments: &Arguments) -> Result<()> {
         output::print(&format!("{:width$}  {headings}", "NAME"))?;
     }
     for version in versions {
-        let live = registry.live_versions(&version.manifest.name, now);
-        let state = match live.map(|live| live.iter().any(|live| live.digest == version.digest)) {
-            Ok(true) => "live",
-            _ if arguments.live => continue,
-            _ if version.was_revoked => "revoked",
-            Ok(false) => "retired",
-            Err(_) => "lapsed",
-        };
+        let state = state(version, registry, now);
+        if arguments.live && state != "live" {
+            continue;
+        }
         let line = Line::new(version, state, &owners);
         output::print(&if arguments.json { output::json(&line) } else { line.text(width) })?;
     }
     Ok(())
+}
+
+/// `live`, `retired`, `revoked` or `lapsed`.
+pub fn state(version: &LoggedVersion, registry: &Registry, now: u64) -> &'static str {
+    let live = registry.live_versions(&version.manifest.name, now);
+    match live.map(|live| live.iter().any(|live| live.digest == version.digest)) {
+        Ok(true) => "live",
+        _ if version.was_revoked => "revoked",
+        Ok(false) => "retired",
+        Err(_) => "lapsed",
+    }
 }
 
 impl<'a> Line<'a> {

@@ -6,6 +6,7 @@ use quoth_merkle_commit::io::now;
 use quoth_merkle_commit::log::{Lapse, LoggedVersion};
 use quoth_merkle_commit::{Digest, Manifest, Name};
 
+use crate::list;
 use crate::publisher::verified_log;
 use crate::report::About;
 
@@ -20,27 +21,21 @@ pub struct Versions {
 pub struct Version {
     pub manifest: Manifest,
     pub commitment: Digest,
-    /// `live`, `retired`, `revoked` or `lapsed`, as `quoth list` has it.
+    /// See [`list::state`].
     pub state: &'static str,
 }
 
 impl Versions {
     pub fn of(config: &Config, name: &Name) -> Result<Self> {
         let (log, now) = (verified_log(config)?, now());
-        let (history, live) = (log.history(), log.registry(now)?.live_versions(name, now));
-        let version = |logged: &LoggedVersion| {
-            let is_live =
-                live.as_ref().map(|live| live.iter().any(|it| it.digest == logged.digest));
-            let state = match is_live {
-                Ok(true) => "live",
-                _ if logged.was_revoked => "revoked",
-                Ok(false) => "retired",
-                Err(_) => "lapsed",
-            };
-            Version { manifest: logged.manifest.clone(), commitment: logged.digest, state }
+        let (history, registry) = (log.history(), log.registry(now)?);
+        let version = |logged: &LoggedVersion| Version {
+            manifest: logged.manifest.clone(),
+            commitment: logged.digest,
+            state: list::state(logged, registry, now),
         };
         let all = history.of(name).into_iter().rev().map(version).collect();
-        Ok(Self { name: name.clone(), all, lapse: live.err() })
+        Ok(Self { name: name.clone(), all, lapse: registry.live_versions(name, now).err() })
     }
 
     /// With no number this is the version that clients get, so a dataset that they refuse fails.
