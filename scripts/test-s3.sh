@@ -92,7 +92,7 @@ check 0 UploadId s3 --request POST "$AWS_ENDPOINT/shards/some/prefix/${roots[3]}
 check 0 '' s3 --request PUT "$AWS_ENDPOINT/shards/some/prefix/nested/$(printf '%064d' 1).shard" --data rows
 # These files sort first, and push the shards off a listing's first page.
 check 0 '' s3 --request PUT "$AWS_ENDPOINT/shards/some/prefix/-[1-1000]" --data rows
-check 0 'in no manifest: left 1 unfinished upload' quoth prune people --dry-run
+check 1 'in no manifest: left 1 unfinished upload' quoth prune people --dry-run
 for root in "${roots[@]}"; do check 0 '' holds "$root"; done
 check 0 'people version 3: deleted 1 shard' quoth prune people --orphans
 for root in "${roots[@]}"; do check 1 '' holds "$root"; done

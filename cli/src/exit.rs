@@ -24,6 +24,9 @@ pub enum Exit {
 pub struct Mismatch(pub String);
 
 impl Exit {
+    /// A prune has left files that may hold what was to be erased.
+    pub const LEFT: Self = Self::Absent;
+
     /// An error that says nothing else is about a file or an argument that the user gave.
     pub fn for_error(error: &anyhow::Error) -> Self {
         (error.downcast_ref().map(Self::for_client))

@@ -130,7 +130,7 @@ fn run(command: Command, path: &Path) -> Result<Exit> {
         Command::List(arguments) => list::run(&config()?, &arguments),
         Command::Diff(arguments) => evidence::audit::diff(&config()?, &arguments),
         Command::Rollback(arguments) => publish::rollback(config()?, arguments),
-        Command::Prune(arguments) => prune::run(&config()?, &arguments),
+        Command::Prune(arguments) => return prune::run(&config()?, &arguments),
         Command::Get(arguments) => return get::run(config()?, &arguments),
         Command::Intersect(arguments) => intersect::run(config()?, &arguments),
         Command::Eval(arguments) => eval::run(config()?, &arguments),

@@ -25,6 +25,6 @@ func (s *site) pruned(t *testing.T) {
 	shard := s.shardURL(t, "scoring")
 	s.call(t, http.MethodDelete, shard, "").expect(t, http.StatusUnauthorized, "token")
 	s.admin(t, "publish", "examples/circuits/affine.circuit", "--name=scoring", "--overlap=0", "--change-settings")
-	expect(t, s.admin(t, "prune", "scoring"), "scoring version 1: deleted 1 shard")
+	expect(t, s.admin(t, "prune", "scoring", "--orphans"), "scoring version 1: deleted 1 shard")
 	s.call(t, http.MethodGet, shard, "", writer...).expect(t, http.StatusNotFound, "")
 }

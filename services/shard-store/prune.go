@@ -12,16 +12,21 @@ import (
 	"os"
 	"path"
 	"path/filepath"
+	"regexp"
 	"strings"
 )
 
-const (
-	asideSuffix   = ".pruning"
-	listingHeader = "quoth/v1/shards"
-)
+const listingHeader = "quoth/v1/shards"
+
+// Each prune has a tag of its own for what it sets aside.
+var asideSuffix = regexp.MustCompile(`\.[0-9a-f]{16}\.pruning$`)
+
+func shardOf(name string) string {
+	return asideSuffix.ReplaceAllString(name, "")
+}
 
 func isShardOrAside(name string) bool {
-	return shardName.MatchString(strings.TrimSuffix(name, asideSuffix))
+	return shardName.MatchString(shardOf(name))
 }
 
 // forPruner answers with success if the file is missing, since the caller's aim is then met.
@@ -59,7 +64,7 @@ func (s *store) list(w http.ResponseWriter, _ *http.Request) error {
 // move never gives a shard another root's name, which could make a private shard public.
 func (s *store) move(w http.ResponseWriter, r *http.Request) error {
 	from, to := r.PathValue("shard"), path.Base(r.Header.Get("Destination"))
-	if strings.TrimSuffix(from, asideSuffix) != strings.TrimSuffix(to, asideSuffix) {
+	if shardOf(from) != shardOf(to) {
 		http.Error(w, "a shard can only be set aside, or put back", http.StatusBadRequest)
 		return nil
 	}

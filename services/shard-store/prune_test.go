@@ -13,7 +13,7 @@ func TestThePrunersTokenDeletesButNeitherReadsNorWrites(t *testing.T) {
 		t.Fatal(err)
 	}
 	handler, shard, other := store.handler(), strings.Repeat("ab", 32)+".shard", strings.Repeat("cd", 32)+".shard"
-	aside := shard + asideSuffix
+	aside := shard + ".0123456789abcdef.pruning"
 	for _, step := range []struct {
 		method, name, destination, token string
 		status                           int
@@ -27,6 +27,7 @@ func TestThePrunersTokenDeletesButNeitherReadsNorWrites(t *testing.T) {
 		{http.MethodDelete, shard, "", "reader", http.StatusUnauthorized, ""},
 		{"MOVE", shard, aside, "reader", http.StatusUnauthorized, ""},
 		{"MOVE", shard, other, "pruner", http.StatusBadRequest, ""},
+		{"MOVE", shard, other + ".0123456789abcdef.pruning", "pruner", http.StatusBadRequest, ""},
 		{"MOVE", shard, "", "pruner", http.StatusBadRequest, ""},
 		{http.MethodDelete, "..%2f" + shard, "", "pruner", http.StatusNotFound, ""},
 		{http.MethodGet, "", "", "pruner", http.StatusOK, listingHeader + "\n" + shard + "\n"},

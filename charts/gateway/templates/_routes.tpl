@@ -79,7 +79,7 @@ typed_config:
           - match: {prefix: /log/tile/}
             route: {{ include "quoth.gatewayLogRoute" "/tile/" }}
           {{- if $values.global.store.bundled }}
-          - match: {safe_regex: {regex: '/store/([0-9a-f]+\.shard(\.pruning)?)?'}}
+          - match: {safe_regex: {regex: '/store/([0-9a-f]+\.shard(\.[0-9a-f]+\.pruning)?)?'}}
             {{- if $jwt.issuer }}
             request_headers_to_add: [{header: {key: quoth-private, value: "1"}, append_action: OVERWRITE_IF_EXISTS_OR_ADD}]
             {{- end }}

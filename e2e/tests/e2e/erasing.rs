@@ -1,18 +1,21 @@
 //! The guide to erasing a person, taken at its word.
 
 use std::fs;
+use std::io::{BufRead, BufReader};
 use std::path::{Path, PathBuf};
-use std::process::Command;
+use std::process::{Command, Stdio};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
-use quoth_client::{Client, Membership, Value};
+use quoth_client::{Client, Config, Membership, Value};
+use quoth_merkle_commit::io::{FolderLog, LocalWitness, now};
 use quoth_merkle_commit::{Digest, Manifest};
 use quoth_sets::named_key;
 use quoth_sets::oprf::Input;
 
 use crate::guides::commands;
 use crate::support::{Dev, Finished, Process, program, repository};
+use crate::trust::site::{ADMIN, Site};
 
 const PERSON: &str = "ann@example.org";
 const TOWN: &str = "Llanfairpwllgwyngyll";
@@ -72,6 +75,9 @@ fn keep_asking(dev: &Dev, stop: &AtomicBool) -> Vec<[u64; 2]> {
 fn follow_the_guide(dev: &Dev) -> String {
     let mut script = commands(&repository().join("docs/publishers/erasing.md"));
     script.retain(|line| !line.starts_with("kubectl"));
+    for line in script.iter_mut().filter(|line| line.starts_with("quoth prune")) {
+        line.push_str(" && echo complete || echo exit $?");
+    }
     let script = script.join("\n").replace("--overlap 60", "--overlap 5");
     let mut shell = Command::new("sh");
     shell
@@ -109,6 +115,10 @@ fn after_the_guides_steps_nothing_of_the_person_is_left_and_no_query_has_failed(
     });
     assert_eq!((versions[0][1], versions.last()), (1, Some(&[2, 2])));
     assert_eq!((search(&dev), set_files(&dev, &members)), (Vec::new(), 0));
+    // Both datasets' prunes see the orphans, until the last one deletes them.
+    let ends = printed.lines().filter(|line| *line == "complete" || line.starts_with("exit"));
+    assert_eq!(Vec::from_iter(ends), ["exit 1", "exit 1", "complete"]);
+    assert!(dev.quoth("prune people").expect(0, "").stdout.contains("nothing to delete"));
     let page = fs::read_to_string(repository().join("docs/publishers/erasing.md")).unwrap();
     let shown = page.split("```").find_map(|block| block.strip_prefix("text\n")).unwrap();
     assert!(shown.lines().all(|line| printed.contains(line.trim())), "{printed}");
@@ -119,7 +129,7 @@ fn after_the_guides_steps_nothing_of_the_person_is_left_and_no_query_has_failed(
     dev.quoth("replay bundle").expect(2, "`quoth prune` may have deleted");
     dev.quoth("verify bundle").expect(0, "");
     assert_eq!(dev.latest_manifest("people").version, 2);
-    dev.quoth("prune people --store typo").expect(0, "is this the right store?");
+    dev.quoth("prune people --store .").refused(2, "if this is the right store");
     prune_over_http(&dev);
 }
 
@@ -150,4 +160,35 @@ fn prune_over_http(dev: &Dev) {
     assert_eq!(serde_json::json!(lines), expected);
     assert_eq!(listed[1]["state"], "revoked");
     assert_eq!(files_under(&dev.dir().join("store")).len(), 1);
+}
+
+#[test]
+fn a_prune_waits_until_a_log_that_lags_has_caught_up() {
+    let site = Site::new();
+    site.ok("publish people.csv --name people");
+    site.write("people.csv", "id,name\n8,Bob\n");
+    site.ok("publish people.csv --name people --overlap 0");
+    let Config { trust, log, .. } = site.config();
+    let witness =
+        LocalWitness { key: site.key("witness"), state: site.path(".quoth/witness.state") };
+    let (folder, key) = (site.path(".quoth/log"), site.key("log"));
+    let folder = FolderLog { folder, origin: trust.origin, key, root: trust.root_key, witness };
+    folder.open().unwrap().refresh(now() - 600).unwrap();
+
+    let web = Process::start(&mut site.command("quoth", "web --listen 127.0.0.1:0"));
+    site.write(".quoth/web.toml", site.read(ADMIN));
+    let by_url = format!("log = \"http://{}/log\"", web.address());
+    site.edit(".quoth/web.toml", &format!("log = \"{log}\""), &by_url);
+    let mut prune = site.command("quoth", "prune people --config .quoth/web.toml");
+    let mut prune = prune.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+    let mut notes = BufReader::new(prune.stderr.take().unwrap()).lines();
+    let first_note = notes.next().unwrap().unwrap();
+
+    site.ok("rollback people --overlap 0");
+    let printed = Finished::from(prune.wait_with_output().unwrap()).expect(0, "").stdout;
+    assert_eq!(first_note, "waiting for the log's next cosignature");
+    assert_eq!(
+        printed,
+        "people version 2: deleted 1 shard\npeople version 3: left 1 shard (it is live)\n"
+    );
 }

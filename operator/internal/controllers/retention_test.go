@@ -50,14 +50,14 @@ func (c *cluster) aRetentionPrunesRetiredVersions(t *testing.T) {
 	aged := get[quothv1.Dataset](t, c, expiringName)
 	aged.Status.LastPrune.Time.Time = time.Now().Add(-25 * time.Hour)
 	check(t, c.Status().Update(t.Context(), aged))
-	await(t, c, expiringName, func(d *quothv1.Dataset) bool { return strings.Contains(d.Status.LastPrune.Report, "nothing to delete") })
+	await(t, c, expiringName, func(d *quothv1.Dataset) bool { return !strings.Contains(d.Status.LastPrune.Report, "deleted") })
 
 	c.publish(t, expiringName, "--overlap=0")
 	c.awaitPrune(t, 1, 5)
 	expectEqual(t, "the stored versions", c.storedVersions(t), "[4 5]")
 
-	// A failure is reported, and does not stall the Dataset. The obstacle is where the shard would be set aside.
-	obstacle := c.shardFiles(t)[3] + ".pruning"
+	// A failure is reported, and does not stall the Dataset. The obstacle looks like a shard that was set aside, but is a folder.
+	obstacle := c.shardFiles(t)[3] + ".0123456789abcdef.pruning"
 	check(t, os.Mkdir(obstacle, 0o700))
 	c.patch(t, expiring, "retention: {keep: 0}")
 	c.awaitEvent(t, expiring, corev1.EventTypeWarning, "PruneFailed")

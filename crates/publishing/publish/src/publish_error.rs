@@ -46,7 +46,13 @@ pub enum PublishError {
         "this release cannot read the latest entry of {0}, which may need any shard; upgrade, or revoke {0}"
     )]
     NotUnderstood(Name),
-    #[error("{0} is still there, or a publisher has just stored it again; prune again")]
+    #[error(
+        "the store lacks {0}, which the live version needs, so nothing was deleted; if this is the right store, publish that version's file again"
+    )]
+    LiveShardMissing(String),
+    #[error(
+        "{0} is still there, perhaps because a publisher or another prune is at work; prune again"
+    )]
     NotDeleted(String),
     #[error("cannot read the rows back from a temporary file")]
     Scratch(#[from] std::io::Error),

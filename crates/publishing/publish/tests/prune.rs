@@ -9,13 +9,17 @@ use std::path::PathBuf;
 
 use base64::prelude::*;
 use quoth_merkle_commit::Manifest;
-use quoth_merkle_commit::io::now;
-use quoth_merkle_commit::log::{ExternalKey, Grant, Role, SigningKey, Statement, Subject};
+use quoth_merkle_commit::io::{Log, now};
+use quoth_merkle_commit::log::tiles::{Tile, decode_bundle, encode_bundle};
+use quoth_merkle_commit::log::{
+    Checkpoint, ExternalKey, Grant, Role, SigningKey, Statement, Subject,
+};
+use quoth_merkle_commit::tree::{Tree, leaf_hash};
 use quoth_publish::{
     FileKind, Need, Options, Overrides, Progress, PruneRequest, Pruned, Pruner, PublishError,
     Reason, Request, Silent,
 };
-use quoth_store::Store;
+use quoth_store::{Aside, Store};
 
 use site::{Site, as_set, data, oprf_key};
 
@@ -41,7 +45,7 @@ impl Site {
     ) -> Result<Vec<Outcome>, PublishError> {
         let (publisher, mut report) = (&self.publisher, Vec::new());
         let (log, store, oprf) = (&publisher.log, &publisher.store, &publisher.oprf);
-        Pruner { log, store, oprf, progress }.prune(request, &mut report)?;
+        Pruner { log, store, oprf, progress }.prune(request, now(), &mut report)?;
         report.sort_by_key(|it| (it.version, it.kind));
         let outcome = |it: Pruned| (it.version.map(|(number, _)| number), it.kind, it.left);
         Ok(report.into_iter().map(outcome).collect())
@@ -62,6 +66,29 @@ impl Site {
 
     fn count(&self, folder: &str) -> usize {
         fs::read_dir(self.folder.path().join(folder)).unwrap().count()
+    }
+
+    /// Sets a version's shard aside, as a prune does first.
+    fn set_aside(&self, manifest: &Manifest) -> Aside {
+        let aside = Aside::new(&Store::file_name(manifest.shards[0].root));
+        self.publisher.store.set_aside(&aside).unwrap();
+        aside
+    }
+
+    /// Logs a manifest of `data` as a later release might. This release's writer would refuse it.
+    fn log_unreadable(&self) {
+        let Log::Folder(log) = &self.publisher.log else { unreachable!() };
+        let (size, registry) = log.open().map(|it| (it.size(), it.registry().clone())).unwrap();
+        let entry = registry.draft(Subject::Dataset(data()), &Statement::Manifest("{}".into()));
+        let signed = entry.sign(&self.publisher.key).unwrap();
+        let bundle = |size| log.folder.join(Tile::covering(0, size).next().unwrap().bundle_path());
+        let before = fs::read(bundle(size)).unwrap();
+        let entries = [decode_bundle(&before, size).unwrap(), vec![&signed]].concat();
+        fs::write(bundle(size + 1), encode_bundle(&entries)).unwrap();
+        let root = Tree::new(entries.into_iter().map(leaf_hash).collect()).root();
+        let checkpoint = Checkpoint { origin: log.origin.clone(), size: size + 1, root };
+        fs::write(log.folder.join(".head"), log.key.sign_note(&checkpoint.text()).unwrap())
+            .unwrap();
     }
 
     /// Logs another dataset's manifest as the next version of `data`.
@@ -206,6 +233,7 @@ fn what_no_manifest_names_is_reported_and_deleted_only_on_request() {
         "oprf/keys/ROOT.key",
         "oprf/cache/ROOT.outputs",
         "store/.tmpAb12Cd",
+        "store/.upload-123456789",
         "oprf/cache/.tmpAb12Cd",
     ];
     let others = ["store/notes.shard", "store/.tmp", "oprf/keys/backup.key"];
@@ -225,11 +253,62 @@ fn what_no_manifest_names_is_reported_and_deleted_only_on_request() {
 fn the_next_prune_finishes_one_that_was_killed() {
     let site = Site::new();
     let versions = ["1", "2"].map(|it| site.table("data", it, 0));
-    for version in &versions {
-        site.publisher.store.set_aside(&Store::file_name(version.shards[0].root)).unwrap();
+    // With --orphans, it may have set aside what another dataset was just publishing.
+    let other = site.table("other", "3", 0);
+    for version in versions.iter().chain([&other]) {
+        site.set_aside(version);
     }
     assert_eq!(site.prune("data", |_| ()), [shard(1, None), shard(2, LIVE)]);
-    assert!(site.holds(&versions[1]) && site.count("store") == 1);
+    assert!(site.holds(&versions[1]) && site.holds(&other) && site.count("store") == 2);
+}
+
+#[test]
+fn one_prune_never_erases_what_another_must_put_back() {
+    let site = Site::new();
+    let [first, _] = ["1", "2"].map(|it| site.table("data", it, 0));
+    // Both prunes have found the shard retired, and only the second sees the new version.
+    let of_one = site.set_aside(&first);
+    let third = site.table("data", "1", 0);
+    let of_another = site.set_aside(&first);
+    site.publisher.store.erase(&of_one).unwrap();
+    site.publisher.store.put_back(&of_another).unwrap();
+    assert!(site.holds(&third));
+}
+
+#[test]
+fn nothing_is_deleted_from_a_store_that_lacks_the_live_version() {
+    let (site, stranger) = (Site::new(), Site::new());
+    site.table("data", "ours", 0);
+    let theirs = stranger.table("data", "theirs", 0);
+    let (log, oprf) = (&site.publisher.log, &site.publisher.oprf);
+    let mut request = PruneRequest::new(data());
+    request.orphans = true;
+    let prune = |store: &Store| {
+        Pruner { log, store, oprf, progress: &Silent }.prune(&request, now(), &mut Vec::new())
+    };
+    let outcome = prune(&stranger.publisher.store);
+    assert!(matches!(outcome, Err(PublishError::LiveShardMissing(_))), "{outcome:?}");
+    assert!(stranger.holds(&theirs));
+
+    site.revoke();
+    let outcome = prune(&Store::folder(site.folder.path().join("typo")));
+    assert!(matches!(outcome, Err(PublishError::Store(_))), "{outcome:?}");
+}
+
+#[test]
+fn nothing_is_deleted_while_any_dataset_has_an_entry_that_cannot_be_read() {
+    let site = Site::new();
+    let [retired, _] = ["1", "2"].map(|it| site.table("other", it, 0));
+    site.table("data", "3", 0);
+    site.log_unreadable();
+    for name in ["other", "data"] {
+        let outcome = site.try_prune(&PruneRequest::new(name.parse().unwrap()), &Silent);
+        assert!(matches!(outcome, Err(PublishError::NotUnderstood(it)) if it == data()));
+    }
+    assert!(site.holds(&retired) && site.count("store") == 3);
+
+    site.revoke();
+    assert_eq!(site.prune("other", |_| ()), [shard(1, None), shard(2, LIVE)]);
 }
 
 /// Acts when a prune has decided what to delete, and has deleted nothing yet.

@@ -20,9 +20,18 @@ pub struct Listing {
     /// Every file, including those that are set aside, or are left only in a bucket's old versions.
     pub files: BTreeSet<String>,
     /// The files that were set aside, and have been neither erased nor put back.
-    pub set_aside: BTreeSet<String>,
+    pub set_aside: Vec<Aside>,
     /// Writes that were cut short, or are still under way.
     pub unfinished: Vec<Unfinished>,
+}
+
+/// A place to set one file aside, `NAME.TAG.pruning`. The tag is random, so that one prune never
+/// erases what another has set aside and must still put back.
+#[derive(Clone, Debug)]
+pub struct Aside {
+    /// The file's own name.
+    pub name: String,
+    tag: String,
 }
 
 /// A temporary file, or an S3 upload.
@@ -33,8 +42,25 @@ pub struct Unfinished {
     pub(crate) upload_id: Option<String>,
 }
 
+impl Aside {
+    /// A place that nobody else uses.
+    pub fn new(name: &str) -> Self {
+        let tag = getrandom::u64().expect("the system has a source of randomness");
+        Self { name: name.to_owned(), tag: format!("{tag:016x}") }
+    }
+
+    fn parse(file: &str) -> Option<Self> {
+        let (name, tag) = file.strip_suffix(ASIDE)?.rsplit_once('.')?;
+        Some(Self { name: name.to_owned(), tag: tag.to_owned() })
+    }
+
+    fn file(&self) -> String {
+        format!("{}.{}{ASIDE}", self.name, self.tag)
+    }
+}
+
 impl Store {
-    /// Lists the store. A folder that does not exist is empty.
+    /// Lists the store.
     pub fn list(&self) -> Result<Listing, StoreError> {
         let listed = match &self.0 {
             Place::Folder(folder) => names_in(folder).map(|names| (names, Vec::new())),
@@ -45,9 +71,9 @@ impl Store {
         for name in names {
             if is_temporary(&name) {
                 listing.unfinished.push(Unfinished { name, upload_id: None });
-            } else if let Some(name) = name.strip_suffix(ASIDE) {
-                listing.files.insert(name.to_owned());
-                listing.set_aside.insert(name.to_owned());
+            } else if let Some(aside) = Aside::parse(&name) {
+                listing.files.insert(aside.name.clone());
+                listing.set_aside.push(aside);
             } else {
                 listing.files.insert(name);
             }
@@ -56,23 +82,23 @@ impl Store {
     }
 
     /// Hides a file from readers, if it exists.
-    pub fn set_aside(&self, name: &str) -> Result<(), StoreError> {
-        self.rename(name, &aside(name)).map_err(self.about(name))
+    pub fn set_aside(&self, aside: &Aside) -> Result<(), StoreError> {
+        self.rename(&aside.name, &aside.file()).map_err(self.about(&aside.name))
     }
 
     /// Undoes [`Store::set_aside`].
-    pub fn put_back(&self, name: &str) -> Result<(), StoreError> {
-        self.rename(&aside(name), name).map_err(self.about(name))
+    pub fn put_back(&self, aside: &Aside) -> Result<(), StoreError> {
+        self.rename(&aside.file(), &aside.name).map_err(self.about(&aside.name))
     }
 
     /// Deletes a file that was set aside, and a bucket's old versions of it. A file that has been
     /// written under the same name since then stays.
-    pub fn erase(&self, name: &str) -> Result<(), StoreError> {
-        let erased = self.delete(&aside(name)).and_then(|()| match &self.0 {
+    pub fn erase(&self, aside: &Aside) -> Result<(), StoreError> {
+        let erased = self.delete(&aside.file()).and_then(|()| match &self.0 {
             Place::Folder(_) => Ok(()),
-            Place::Remote(remote) => remote.delete_old_versions(name),
+            Place::Remote(remote) => remote.delete_old_versions(&aside.name),
         });
-        erased.map_err(self.about(name))
+        erased.map_err(self.about(&aside.name))
     }
 
     /// Deletes an unfinished write. If its writer is still running, that write fails.
@@ -101,18 +127,16 @@ impl Store {
     }
 }
 
-fn aside(name: &str) -> String {
-    format!("{name}{ASIDE}")
-}
-
-/// A file is written under `.tmp` and six random characters, and then renamed.
+/// A file is written under `.tmp` and six random characters, and then renamed. `quoth-store` writes
+/// under `.upload-` and a number.
 fn is_temporary(name: &str) -> bool {
     name.strip_prefix(".tmp").is_some_and(|random| random.len() == 6)
+        || name.strip_prefix(".upload-").is_some_and(|random| random.parse::<u64>().is_ok())
 }
 
 fn names_in(folder: &Path) -> io::Result<Vec<String>> {
     let name = |entry: io::Result<fs::DirEntry>| Ok(entry?.file_name().to_string_lossy().into());
-    unless_missing(fs::read_dir(folder).and_then(|entries| entries.map(name).collect()))
+    fs::read_dir(folder)?.map(name).collect()
 }
 
 /// Without this, a power cut could bring a deleted file back.
@@ -120,9 +144,9 @@ fn sync(folder: &Path) -> io::Result<()> {
     File::open(folder)?.sync_all()
 }
 
-fn unless_missing<T: Default>(outcome: io::Result<T>) -> io::Result<T> {
+fn unless_missing(outcome: io::Result<()>) -> io::Result<()> {
     match outcome {
-        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(T::default()),
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
         outcome => outcome,
     }
 }

@@ -18,7 +18,7 @@ use quoth_merkle_commit::io::{TlsRoots, copy_atomically};
 use quoth_merkle_commit::tree::{Tree, leaf_hash};
 use quoth_merkle_commit::{Digest, Manifest, Shard};
 
-pub use deletion::{Listing, Unfinished};
+pub use deletion::{Aside, Listing, Unfinished};
 use remote::Remote;
 pub use source::{download, printable_url};
 
@@ -159,7 +159,7 @@ impl StoreError {
         self.cause.kind() == io::ErrorKind::InvalidInput
     }
 
-    /// Whether the store answered, and has no such shard.
+    /// Whether the store answered, and has no such shard, or its folder does not exist.
     pub fn is_not_found(&self) -> bool {
         self.cause.kind() == io::ErrorKind::NotFound
     }

@@ -11,7 +11,7 @@ use std::time::Duration;
 
 use quoth_merkle_commit::io::{Log, now};
 use quoth_merkle_commit::{Digest, Name};
-use quoth_store::{Listing, Store};
+use quoth_store::{Aside, Listing, Store};
 
 use crate::{OprfFolder, Progress, PublishError};
 use retention::Retention;
@@ -44,9 +44,6 @@ pub struct PruneRequest {
     /// Keep this many of the latest versions that are no longer live, for a rollback.
     #[arg(long, value_name = "N", default_value_t = 0)]
     pub keep: usize,
-    /// First wait until the overlap of earlier versions has ended.
-    #[arg(long)]
-    pub wait: bool,
     /// Also delete what no manifest names, such as a killed publisher leaves. Do not give this if
     /// another log uses the same store or OPRF folder.
     #[arg(long)]
@@ -85,7 +82,7 @@ pub enum FileKind {
 impl PruneRequest {
     /// A request that keeps no retired version, and leaves orphans.
     pub fn new(name: Name) -> Self {
-        Self { name, keep: 0, wait: false, orphans: false, dry_run: false }
+        Self { name, keep: 0, orphans: false, dry_run: false }
     }
 
     /// `None` if the file is no business of this request's.
@@ -98,36 +95,45 @@ impl PruneRequest {
     }
 }
 
+impl Pruned {
+    /// Whether the file was left although it is neither the latest version's nor one to keep.
+    pub fn is_outstanding(&self) -> bool {
+        !matches!(self.left, None | Some(Reason::Needed(Need::Live | Need::Kept)))
+    }
+}
+
 impl Pruner<'_> {
     /// Deletes what it can, and adds each of the dataset's files to `report`, which is true even
-    /// after an error. Running it again finishes a prune that was cut short.
+    /// after an error. Running it again finishes a prune that was cut short. Overlaps are judged at `now`.
     pub fn prune(
         &self,
         request: &PruneRequest,
+        now: u64,
         report: &mut Vec<Pruned>,
     ) -> Result<(), PublishError> {
-        if request.wait {
-            self.await_retirement(request)?;
-        }
+        // In the wrong store, a prune would seem to succeed, and every file would be an orphan.
+        self.retention(request, now)?.require_live_shards(&self.store.list()?.files)?;
         let [keys, caches] = [self.oprf.keys(), self.oprf.caches()].map(Store::folder);
         for (kind, store) in [
             (FileKind::Shard, self.store),
             (FileKind::OprfKey, &keys),
             (FileKind::OprfCache, &caches),
         ] {
+            let listing = match store.list() {
+                Err(error) if error.is_not_found() && kind != FileKind::Shard => continue,
+                listing => listing?,
+            };
             // The log is read second, so that it names every listed file whose publisher has finished.
-            let (listing, retention) = (store.list()?, self.retention(request)?);
-            if let (FileKind::Shard, Some(lack)) = (kind, retention.missing_shard(&listing.files)) {
-                self.progress.note(&format!("warning: {lack}; is this the right store?"));
-            }
-            Sweep { pruner: self, request, kind, store, report }.run(&listing, &retention)?;
+            let retention = self.retention(request, now)?;
+            Sweep { pruner: self, request, now, kind, store, report }.run(&listing, &retention)?;
         }
         Ok(())
     }
 
-    fn await_retirement(&self, request: &PruneRequest) -> Result<(), PublishError> {
+    /// Returns once the dataset's earlier versions have retired, by this machine's clock.
+    pub fn await_retirement(&self, request: &PruneRequest) -> Result<(), PublishError> {
         let mut waiting = None;
-        while let Some(seconds) = self.retention(request)?.overlap() {
+        while let Some(seconds) = self.retention(request, now())?.overlap() {
             let doing = format!("waiting {seconds} s for the overlap to end");
             waiting.get_or_insert_with(|| self.progress.start(&doing, None));
             std::thread::sleep(Duration::from_secs(seconds.min(POLL_SECONDS)));
@@ -135,8 +141,8 @@ impl Pruner<'_> {
         Ok(())
     }
 
-    fn retention(&self, request: &PruneRequest) -> Result<Retention, PublishError> {
-        Retention::new(&request.name, request.keep, &self.log.read()?, now())
+    fn retention(&self, request: &PruneRequest, now: u64) -> Result<Retention, PublishError> {
+        Retention::new(&request.name, request.keep, &self.log.read()?, now)
     }
 }
 
@@ -144,6 +150,7 @@ impl Pruner<'_> {
 struct Sweep<'a> {
     pruner: &'a Pruner<'a>,
     request: &'a PruneRequest,
+    now: u64,
     kind: FileKind,
     store: &'a Store,
     report: &'a mut Vec<Pruned>,
@@ -152,23 +159,27 @@ struct Sweep<'a> {
 impl Sweep<'_> {
     fn run(&mut self, listing: &Listing, retention: &Retention) -> Result<(), PublishError> {
         let (request, mut doomed) = (self.request, Vec::new());
+        // A prune that was killed may have set aside a file that some dataset has needed since.
+        for aside in listing.set_aside.iter().filter(|it| retention.is_needed(&it.name)) {
+            if !request.dry_run {
+                self.store.put_back(aside)?;
+            }
+        }
         for pruned in listing.files.iter().filter_map(|it| request.judge(retention, self.kind, it))
         {
             if pruned.left.is_none() && !request.dry_run {
                 doomed.push(pruned.file);
-                continue;
+            } else {
+                self.report.push(pruned);
             }
-            // A prune that was killed may have set aside a file that has been needed since.
-            let is_needed = matches!(pruned.left, Some(Reason::Needed(_) | Reason::Shared(..)));
-            if is_needed && listing.set_aside.contains(&pruned.file) && !request.dry_run {
-                self.store.put_back(&pruned.file)?;
-            }
-            self.report.push(pruned);
         }
         if !doomed.is_empty() {
             let doing = format!("deleting {}s", self.kind.noun());
             let done = self.pruner.progress.start(&doing, Some(doomed.len().div_ceil(BATCH)));
-            doomed.chunks(BATCH).try_for_each(|batch| self.delete(batch).map(|()| done()))?;
+            for batch in doomed.chunks(BATCH) {
+                self.delete(batch, &listing.set_aside)?;
+                done();
+            }
             self.confirm()?;
         }
         for unfinished in &listing.unfinished {
@@ -180,25 +191,28 @@ impl Sweep<'_> {
         Ok(())
     }
 
-    fn delete(&mut self, files: &[String]) -> Result<(), PublishError> {
-        let set_aside = files.iter().try_for_each(|file| self.store.set_aside(file));
+    /// Also erases what other prunes have set aside of these files, before the log is read here.
+    fn delete(&mut self, files: &[String], earlier: &[Aside]) -> Result<(), PublishError> {
+        let asides: Vec<_> = files.iter().map(|file| Aside::new(file)).collect();
+        let set_aside = asides.iter().try_for_each(|aside| self.store.set_aside(aside));
         let retention = set_aside
             .map_err(PublishError::from)
-            .and_then(|()| self.pruner.retention(self.request));
+            .and_then(|()| self.pruner.retention(self.request, self.now));
         // Without a second reading of the log, any of the files may be needed.
-        let judge = |file: &String| self.request.judge(retention.as_ref().ok()?, self.kind, file);
+        let judge = |file: &str| self.request.judge(retention.as_ref().ok()?, self.kind, file);
         let mut doomed = Vec::new();
-        for file in files {
-            match judge(file) {
-                Some(pruned) if pruned.left.is_none() => doomed.push(pruned),
+        for aside in &asides {
+            let mut copies = earlier.iter().filter(|it| it.name == aside.name).chain([aside]);
+            match judge(&aside.name) {
+                Some(pruned) if pruned.left.is_none() => doomed.push((pruned, copies)),
                 needed => {
-                    self.store.put_back(file)?;
+                    copies.try_for_each(|copy| self.store.put_back(copy))?;
                     self.report.extend(needed);
                 }
             }
         }
-        for pruned in doomed {
-            self.store.erase(&pruned.file)?;
+        for (pruned, mut copies) in doomed {
+            copies.try_for_each(|copy| self.store.erase(copy))?;
             self.report.push(pruned);
         }
         retention.map(drop)

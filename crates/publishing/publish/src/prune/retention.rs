@@ -40,7 +40,6 @@ pub enum Need {
 
 /// What the log says of every file that it has ever named, for the pruning of one dataset.
 pub(super) struct Retention {
-    name: Name,
     files: BTreeMap<String, Named>,
 }
 
@@ -94,12 +93,18 @@ impl Retention {
         if let Some(cache) = stale_cache(&history.of(name), &owners) {
             files.entry(cache).and_modify(|named| named.reason = None);
         }
-        Ok(Self { name: name.clone(), files })
+        Ok(Self { files })
     }
 
     /// `None` if no manifest names the file.
     pub(super) fn of(&self, file: &str) -> Option<&Named> {
         self.files.get(file)
+    }
+
+    /// Whether a version of any dataset needs the file.
+    pub(super) fn is_needed(&self, file: &str) -> bool {
+        let reason = self.of(file).and_then(|named| named.reason.as_ref());
+        matches!(reason, Some(Reason::Needed(_) | Reason::Shared(..)))
     }
 
     /// The seconds until the last of the dataset's earlier versions retires, if one is still live.
@@ -111,15 +116,15 @@ impl Retention {
         self.files.values().filter_map(seconds).max()
     }
 
-    /// Names a shard of the live version that is not among these files.
-    pub(super) fn missing_shard(&self, found: &BTreeSet<String>) -> Option<String> {
+    /// Fails unless every shard of the live version is among these files.
+    pub(super) fn require_live_shards(&self, found: &BTreeSet<String>) -> Result<(), PublishError> {
         let is_missing = |(file, named): &(&String, &Named)| {
             named.reason == Some(Reason::Needed(Need::Live))
                 && file.ends_with(".shard")
                 && !found.contains(*file)
         };
-        let (file, _) = self.files.iter().find(is_missing)?;
-        Some(format!("the store lacks {file}, which the live version of {} needs", self.name))
+        let missing = self.files.iter().find(is_missing);
+        missing.map_or(Ok(()), |(file, _)| Err(PublishError::LiveShardMissing(file.clone())))
     }
 }
 
