@@ -4,7 +4,8 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use quoth_client::{Client, Config, Matches, Membership, Region, Value};
-use quoth_ingest::{Bytes, DEFAULT_MAX_BYTES, FileOptions};
+use quoth_ingest::{DEFAULT_MAX_BYTES, FileOptions};
+use quoth_publish::Files;
 
 use crate::block_on;
 use crate::output::{self, Answer};
@@ -45,7 +46,8 @@ pub struct Item {
 }
 
 impl Options {
-    pub fn client(&self, mut config: Config) -> Result<Client> {
+    pub fn client(&self, config: &Config) -> Result<Client> {
+        let mut config = config.clone();
         config.region = self.region.or(config.region);
         let client = Client::new(config)?;
         Ok(if self.parents { client.with_parents() } else { client })
@@ -60,17 +62,25 @@ impl Options {
         Ok(keys.iter().map(|key| Item { text: key.clone(), line: None, fault: None }).collect())
     }
 
-    /// The file `-` is standard input. How it is read depends on the dataset's rule.
-    pub fn items_of_file(&self, path: &Path, client: &Client, dataset: &str) -> Result<Vec<Item>> {
+    /// The file may be a URL, or `-` for standard input. How it is read depends on the dataset's rule.
+    pub fn items_of_file(
+        &self,
+        path: &Path,
+        config: &Config,
+        client: &Client,
+        dataset: &str,
+    ) -> Result<Vec<Item>> {
         let options = &self.file_options;
         ensure!(
             options.value.is_empty() && options.totals.is_none(),
             "--value and --totals are for publishing"
         );
-        let name =
-            || if path == "-" { "standard input".into() } else { path.display().to_string() };
-        let max_bytes = options.max_bytes.unwrap_or(DEFAULT_MAX_BYTES);
-        let file = Bytes::open(path, max_bytes, true).with_context(name)?;
+        let files = Files::new(&[path.to_owned()], config.tls_roots()?)?;
+        let name = || {
+            if path == "-" { "standard input".into() } else { files.name().display().to_string() }
+        };
+        let file =
+            files.open_only(options.max_bytes.unwrap_or(DEFAULT_MAX_BYTES)).with_context(name)?;
         let latest = block_on(client.versions(dataset))?.remove(0);
         let (rule, parts) = (latest.rule().unwrap_or_default(), latest.key_parts());
         let item = |it: quoth_ingest::Item| Item {

@@ -26,7 +26,7 @@ pub struct Arguments {
     options: asking::Options,
 }
 
-pub fn run(config: Config, arguments: &Arguments) -> Result<Exit> {
+pub fn run(config: &Config, arguments: &Arguments) -> Result<Exit> {
     let Arguments { name, keys, file, options } = arguments;
     // Other users of a machine can read a command line, but not standard input.
     let stdin = keys.iter().any(|key| key == "-").then_some(Path::new("-"));
@@ -36,7 +36,7 @@ pub fn run(config: Config, arguments: &Arguments) -> Result<Exit> {
     );
     let client = options.client(config)?;
     let keys = &match file.as_deref().or(stdin) {
-        Some(path) => options.items_of_file(path, &client, name)?,
+        Some(path) => options.items_of_file(path, config, &client, name)?,
         None => options.items_of_arguments(keys)?,
     };
     ensure!(

@@ -20,10 +20,10 @@ pub struct Arguments {
     options: asking::Options,
 }
 
-pub fn run(config: Config, arguments: &Arguments) -> Result<()> {
+pub fn run(config: &Config, arguments: &Arguments) -> Result<()> {
     let Arguments { name, file, options } = arguments;
     let client = options.client(config)?;
-    let items = &options.items_of_file(file, &client, name)?;
+    let items = &options.items_of_file(file, config, &client, name)?;
     if items.is_empty() {
         // A failed export leaves an empty file, whose result must not pass for "none was found".
         eprintln!("there is no item to ask");

@@ -55,6 +55,9 @@ async fn an_address_book_is_read_in_the_callers_region_and_no_bad_number_spoils_
         [&json!("invalid"), &json!(cause), &json!(1)]
     );
     assert_eq!(nowhere.iter().filter(|it| it["status"] == "found").count(), 1);
+    let fetched =
+        dev.quoth("intersect members ftp://ann:secret@example.org/a").expect(2, "https://");
+    assert!(!fetched.stderr.contains("secret"), "{fetched:?}");
     dev.write("empty.csv", "name,phone\n");
     dev.quoth("intersect members empty.csv --key phone").expect(0, "no item");
     dev.write("national.txt", DESK);

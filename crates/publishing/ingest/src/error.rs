@@ -115,6 +115,8 @@ pub enum Fault {
     UnnamedRange,
     #[error("the last card has no END:VCARD, so the file may be cut off")]
     UnendedCard,
+    #[error("the value is not text in the CHARSET that it names, or in UTF-8 if it names none")]
+    Undecodable,
     #[error("the key is empty")]
     EmptyKey,
     #[error("the key is over {MAX_KEY_BYTES} bytes")]

@@ -22,6 +22,8 @@ pub enum SourceError {
     NotAFile(String),
     #[error("a circuit, or an outside scheme's rows, must be one file on this machine")]
     NotOneFile,
+    #[error("give one file, and not a folder")]
+    SeveralFiles,
     #[error("raw records must be in one file")]
     SeveralRawFiles,
     #[error(

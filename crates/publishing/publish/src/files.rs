@@ -91,6 +91,14 @@ impl Files {
         }
     }
 
+    /// The content of a source that is one file or one URL.
+    pub fn open_only(&self, max_bytes: u64) -> Result<Bytes, SourceError> {
+        if self.are_several() {
+            return Err(SourceError::SeveralFiles);
+        }
+        self.open(&self.listed[0], max_bytes, true)
+    }
+
     /// The place that one of the source's numbers stands for.
     pub fn place(&self, number: u64) -> Place {
         let line = number % LINES_PER_FILE;

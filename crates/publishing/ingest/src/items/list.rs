@@ -4,6 +4,7 @@ use quoth_records::{Format, Normalization};
 
 use super::{Item, ItemsError, is_nothing};
 use crate::Reading;
+use crate::cells::SAMPLE_ROWS;
 use crate::formats::domains::{Entry, Parser};
 use crate::formats::{delimiter, jsonl};
 use crate::text::{Line, Lines};
@@ -37,8 +38,13 @@ pub(super) fn items(
         };
         items.extend(texts.into_iter().map(|text| Item::new(line.number, text)));
     }
-    let sample: Vec<&str> =
-        items.iter().take(crate::cells::SAMPLE_ROWS).map(|it| &it.text[..]).collect();
+    // A URL may hold any delimiter, and is asked by its host whatever follows that.
+    let is_url = |text: &str| {
+        blocklist.is_some() && ["http://", "https://"].iter().any(|it| text.starts_with(it))
+    };
+    let sample =
+        items.iter().take(SAMPLE_ROWS).map(|it| if is_url(&it.text) { "" } else { &it.text });
+    let sample: Vec<&str> = sample.collect();
     if !is_stated && looks_like_a_table(&sample, key_parts) {
         return Err(ItemsError::UnchosenColumn);
     }

@@ -113,6 +113,11 @@ fn a_list_of_domains_loses_its_comments_and_no_other_line() {
     let expected =
         ["2:a.example", "2:b.example", "3:c.example", "4:https://d.example/##x", "5:127.0.0.1"];
     gives(list, "--normalize domain", &expected);
+    gives(
+        "http://a.example/x;y\nhttps://b.example/;\n",
+        "--normalize domain",
+        &["1:http://a.example/x;y", "2:https://b.example/;"],
+    );
 }
 
 #[test]
@@ -124,6 +129,9 @@ fn an_address_book_gives_the_property_that_the_rule_is_for() {
     gives(cards, "--key phone", &["6:1", "14:tel:+23;ext=4"]);
     gives(cards, "--normalize email", &["16:a@b.example"]);
     gives(cards, "--key name", &["3:Bond, J"]);
+    gives(cards, "--key n", &["4:é"]);
+    let encoded = "BEGIN:VCARD\nFN;CHARSET=windows-1251;QUOTED-PRINTABLE:=E4=\n =E0\nPHOTO:AA==\nFN;QUOTED-PRINTABLE:=E4\nEND:VCARD";
+    gives(encoded, "--key fn", &["2:д а", "5:=E4!"]);
     assert_eq!(read(cards, "", 1), Err(ItemsError::UnchosenProperty));
     assert_eq!(read(cards, "--key mobile", 1), Err(ItemsError::NoSuchProperty("MOBILE".into())));
     let cut_off = ReadError::Line { line: 2, fault: Fault::UnendedCard };
