@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
-use quoth_client::{Client, Config, Matches, Membership, Region, Value};
+use quoth_client::{Client, Config, Kind, Matches, Membership, Region, Value};
 use quoth_ingest::{DEFAULT_MAX_BYTES, FileOptions};
 use quoth_publish::Files;
 
@@ -69,6 +69,7 @@ impl Options {
         config: &Config,
         client: &Client,
         dataset: &str,
+        kind: Kind,
     ) -> Result<Vec<Item>> {
         let options = &self.file_options;
         ensure!(
@@ -82,6 +83,7 @@ impl Options {
         let file =
             files.open_only(options.max_bytes.unwrap_or(DEFAULT_MAX_BYTES)).with_context(name)?;
         let latest = block_on(client.versions(dataset))?.remove(0);
+        latest.ensure_kind(kind)?;
         let (rule, parts) = (latest.rule().unwrap_or_default(), latest.key_parts());
         let item = |it: quoth_ingest::Item| Item {
             text: it.text,

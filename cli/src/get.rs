@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
-use quoth_client::Config;
+use quoth_client::{Config, Kind};
 
 use crate::exit::Exit;
 use crate::output::Answer;
@@ -36,7 +36,7 @@ pub fn run(config: &Config, arguments: &Arguments) -> Result<Exit> {
     );
     let client = options.client(config)?;
     let keys = &match file.as_deref().or(stdin) {
-        Some(path) => options.items_of_file(path, config, &client, name)?,
+        Some(path) => options.items_of_file(path, config, &client, name, Kind::Lookup)?,
         None => options.items_of_arguments(keys)?,
     };
     ensure!(

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
-use quoth_client::Config;
+use quoth_client::{Config, Kind};
 
 use crate::{asking, block_on, evidence, progress};
 
@@ -23,7 +23,7 @@ pub struct Arguments {
 pub fn run(config: &Config, arguments: &Arguments) -> Result<()> {
     let Arguments { name, file, options } = arguments;
     let client = options.client(config)?;
-    let items = &options.items_of_file(file, config, &client, name)?;
+    let items = &options.items_of_file(file, config, &client, name, Kind::Set)?;
     if items.is_empty() {
         // A failed export leaves an empty file, whose result must not pass for "none was found".
         eprintln!("there is no item to ask");

@@ -286,6 +286,11 @@ impl Dataset {
         if let Plan::Set(plan) = &self.plan { Ok(plan) } else { Err(self.misuse()) }
     }
 
+    /// Fails unless it is of this kind, and then says how it is asked.
+    pub fn ensure_kind(&self, kind: Kind) -> Result<(), RequestError> {
+        if self.kind() == kind { Ok(()) } else { Err(self.misuse()) }
+    }
+
     /// The error for a request of another kind. It says how this dataset is asked instead.
     fn misuse(&self) -> RequestError {
         match self.kind() {

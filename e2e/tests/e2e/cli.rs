@@ -67,8 +67,11 @@ fn records_are_found_by_index_across_shards_and_calls() {
 
     dev.publish("lines", PEOPLE, "--mode index --value city");
     assert_eq!(dev.quoth("get lines 0 2").expect(1, "").stdout, "0\tOslo, NO\n2\t(absent)\n");
-    dev.quoth("get lines 0 first")
-        .refused(2, "key 2: the keys of an index dataset are whole numbers");
+    let cause = "key 2 is invalid: the keys of an index dataset are whole numbers";
+    assert_eq!(
+        dev.quoth("get lines 0 first").expect(2, cause).stdout,
+        "0\tOslo, NO\nfirst\t(invalid)\n"
+    );
 }
 
 #[test]
