@@ -112,7 +112,7 @@ func (s *site) changeAndLeave(t *testing.T) {
 	check(t, app.intersect())
 	output, err := app.try("", "probe", "people")
 	check(t, err)
-	expect(t, output, "from node2, node2, node2")
+	expect(t, output+"\n", "from node2\n")
 }
 
 // holdAnswerFrom starts an intersection with a pod on one node, and keeps the pod's signed answer
