@@ -3,12 +3,11 @@
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, bail};
-use quoth_client::{Client, Config, Kind, Level};
-use serde::Serialize;
+use quoth_client::{Client, Config, Kind};
 
 use crate::admin::names;
 use crate::exit::Exit;
-use crate::report::{About, Format};
+use crate::report::{About, Format, Verified};
 use crate::{block_on, complain};
 
 #[derive(clap::Args)]
@@ -21,15 +20,6 @@ pub struct Arguments {
     token_file: Option<PathBuf>,
     #[command(flatten)]
     format: Format,
-}
-
-#[derive(Serialize)]
-struct Report {
-    #[serde(flatten)]
-    about: About,
-    status: &'static str,
-    level: Level,
-    proven: bool,
 }
 
 /// Probes every dataset, and exits with the code of the first that failed.
@@ -50,7 +40,7 @@ pub fn run(mut config: Config, arguments: &Arguments) -> Result<Exit> {
     Ok(failure.unwrap_or(Exit::Done))
 }
 
-fn probe(config: &Config, name: &str) -> Result<(Report, String)> {
+fn probe(config: &Config, name: &str) -> Result<(Verified, String)> {
     let client = Client::new(config.clone())?;
     let versions = block_on(client.versions(name))?;
     // The client sends a stand-in for a key that the rule refuses, so any key will do.
@@ -60,8 +50,8 @@ fn probe(config: &Config, name: &str) -> Result<(Report, String)> {
         Kind::Circuit => block_on(client.probe_circuit(name))?,
         _ => bail!("the dataset has a scheme of its own, whose queries only its client can make"),
     };
-    let (about, version, level) = (About::exchange(&proof), proof.version(), proof.level);
-    let nodes = names(&about.nodes);
+    let (report, version, level) = (Verified::new(&proof), proof.version(), proof.level);
+    let nodes = names(&report.about.nodes);
     let text = format!("{name} version {version} verified at level {level}, from {nodes}");
-    Ok((Report { about, status: "verified", level, proven: proof.proven }, text))
+    Ok((report, text))
 }

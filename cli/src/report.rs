@@ -6,7 +6,7 @@ use std::fmt::Display;
 use std::io;
 
 use anyhow::Result;
-use quoth_client::Proof;
+use quoth_client::{Level, Proof};
 use quoth_merkle_commit::io::now;
 use quoth_merkle_commit::{Digest, Manifest, Name};
 use serde::Serialize;
@@ -38,6 +38,16 @@ pub struct About {
     /// The nodes that signed an exchange's receipts, each once.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub nodes: Vec<Name>,
+}
+
+/// The report of an exchange whose receipts held, without its answers.
+#[derive(Serialize)]
+pub struct Verified {
+    #[serde(flatten)]
+    pub about: About,
+    status: &'static str,
+    level: Level,
+    proven: bool,
 }
 
 #[derive(Serialize)]
@@ -74,6 +84,13 @@ impl Format {
             output::print(&json(&Failure { about, status: "failed", exit_code, error }))?;
         }
         outcome
+    }
+}
+
+impl Verified {
+    pub fn new(proof: &Proof) -> Self {
+        let (about, level, proven) = (About::exchange(proof), proof.level, proof.proven);
+        Self { about, status: "verified", level, proven }
     }
 }
 

@@ -3,12 +3,12 @@
 use std::path::PathBuf;
 
 use anyhow::Result;
-use quoth_client::{Config, Level};
+use quoth_client::Config;
 use serde::Serialize;
 
 use crate::admin::date;
 use crate::output;
-use crate::report::{self, About, Format};
+use crate::report::{self, About, Format, Verified};
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -16,16 +16,6 @@ pub struct Arguments {
     file: PathBuf,
     #[command(flatten)]
     format: Format,
-}
-
-/// The report of a bundle that proves no answer.
-#[derive(Serialize)]
-struct Exchange {
-    #[serde(flatten)]
-    about: About,
-    status: &'static str,
-    level: Level,
-    proven: bool,
 }
 
 /// An answer as `get` prints it, and where it came from.
@@ -41,8 +31,7 @@ pub fn run(config: Config, arguments: &Arguments) -> Result<()> {
     let bundle = super::open(&config, &arguments.file, arguments.format)?;
     let proof = bundle.proof();
     if arguments.format.json && bundle.answers.is_empty() {
-        let (about, level, proven) = (About::exchange(proof), proof.level, proof.proven);
-        output::print(&report::json(&Exchange { about, status: "verified", level, proven }))?;
+        output::print(&report::json(&Verified::new(proof)))?;
     }
     // An answer has the version among its own fields.
     let about = &About { version: None, ..About::exchange(proof) };

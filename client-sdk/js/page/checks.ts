@@ -2,7 +2,7 @@
 
 import { type Check, CHECKS, type UnverifiedError, type Version } from "../src/browser.js";
 import { count, element, sentence, short, time } from "./dom.js";
-import type { Doubt } from "./doubts.js";
+import { type Doubt, namedIn } from "./doubts.js";
 import type { Answered } from "./state.js";
 
 const TITLES: Record<Check, string> = {
@@ -31,15 +31,12 @@ export function passedChecks(
   doubts: Doubt[],
 ): HTMLElement {
   const { proof } = results;
-  const all = (field: "node" | "platform" | "enclave") => [
-    ...new Set(proof.receipts.map((receipt) => receipt[field])),
-  ];
   const details: Partial<Record<Check, string>> = {
     log: count(proof.logSize, "entry", "entries"),
     manifest: `version ${proof.version}`,
-    node: all("node").join(", "),
-    boot: all("platform").join(", "),
-    enclave: all("enclave").map(short).join(", "),
+    node: namedIn(proof, "node").join(", "),
+    boot: namedIn(proof, "platform").join(", "),
+    enclave: namedIn(proof, "enclave").map(short).join(", "),
     complete: count(proof.receipts.length, "receipt"),
     contents: proof.proven ? short(proof.manifest) : "not proven",
   };

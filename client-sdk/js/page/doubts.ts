@@ -52,12 +52,15 @@ export function doubtsAbout({ results: { proof } }: Answered, state: State): Dou
   return [{ check: "manifest", text, isGrave: true }, ...doubts];
 }
 
-function needsOf({ dataset, version, manifest, receipts }: Proof): Need[] {
-  const each = (field: "node" | "platform" | "enclave") => [
-    ...new Set(receipts.map((receipt) => receipt[field])),
-  ];
+/** The nodes, platforms or enclaves that a proof's receipts name, each once. */
+export function namedIn({ receipts }: Proof, field: "node" | "platform" | "enclave"): string[] {
+  return [...new Set(receipts.map((receipt) => receipt[field]))];
+}
+
+function needsOf(proof: Proof): Need[] {
+  const { dataset, version, manifest } = proof;
   const named = (check: Check, kind: "node" | "platform") =>
-    each(kind).map((name): Need => ({
+    namedIn(proof, kind).map((name): Need => ({
       check,
       what: `the ${kind} ${name}`,
       isMetBy: (entry) => entry.kind === kind && entry.name === name,
@@ -70,7 +73,7 @@ function needsOf({ dataset, version, manifest, receipts }: Proof): Need[] {
     },
     ...named("node", "node"),
     ...named("boot", "platform"),
-    ...each("enclave").map((digest): Need => ({
+    ...namedIn(proof, "enclave").map((digest): Need => ({
       check: "enclave",
       what: "the enclave that answered",
       isMetBy: ({ subject }) => subject === `enclave/${digest}`,
