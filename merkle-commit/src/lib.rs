@@ -11,8 +11,10 @@ pub mod json;
 pub mod log;
 mod manifest;
 mod name;
+mod partition;
 pub mod tree;
 
 pub use digest::Digest;
 pub use manifest::{Manifest, ManifestError, Shard};
 pub use name::{InvalidName, Name};
+pub use partition::{PartitionError, PartitionList, PartitionProof, Partitions};

@@ -3,13 +3,13 @@
 use serde::de::{Error as _, IgnoredAny};
 use serde::{Deserialize, Deserializer, Serialize};
 
-use crate::{Digest, Name, json};
+use crate::{Digest, Name, Partitions, json};
 
 /// What a publisher signs. Its identity is the SHA-256 of its JSON, exactly as signed.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Manifest {
-    /// Always [`Manifest::FORMAT`].
+    /// [`Manifest::FORMAT`], or [`Manifest::PARTITIONED_FORMAT`] if there are `partitions`.
     pub format: u32,
     /// The dataset.
     pub name: Name,
@@ -31,6 +31,10 @@ pub struct Manifest {
     pub row_bytes: u32,
     /// The commitments, in order.
     pub shards: Vec<Shard>,
+    /// If there are partitions, then `parameters`, `records.set`, `row_bytes` and `shards` are those of
+    /// the largest. They tell what one partition costs, and hold none of the others' records.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub partitions: Option<Partitions>,
 }
 
 /// Reads a [`Manifest`], except for its fields of no fixed shape, which are left to
@@ -51,6 +55,12 @@ struct FixedFields {
     source_sha256: Option<Digest>,
     row_bytes: u32,
     shards: Vec<Shard>,
+    #[serde(default, deserialize_with = "not_null")]
+    partitions: Option<Partitions>,
+}
+
+fn not_null<'de, D: Deserializer<'de>>(field: D) -> Result<Option<Partitions>, D::Error> {
+    Partitions::deserialize(field).map(Some)
 }
 
 fn skip<'de, D: Deserializer<'de>>(field: D) -> Result<serde_json::Value, D::Error> {
@@ -80,8 +90,10 @@ pub enum ManifestError {
 }
 
 impl Manifest {
-    /// The format that this release writes.
+    /// The format of a dataset that is asked as a whole.
     pub const FORMAT: u32 = 1;
+    /// The format of a dataset with partitions.
+    pub const PARTITIONED_FORMAT: u32 = 2;
     /// The largest manifest. This leaves room in a log entry, which holds 64 KiB.
     pub const MAX_BYTES: usize = 60 << 10;
     /// The most shards in a dataset.
@@ -95,12 +107,9 @@ impl Manifest {
         struct Versioned {
             format: u32,
         }
-        let require =
-            |holds: bool, what| holds.then_some(()).ok_or(ManifestError::OutOfRange(what));
-
         require(bytes.len() <= Self::MAX_BYTES, "size")?;
         let Versioned { format } = serde_json::from_slice(bytes)?;
-        if format != Self::FORMAT {
+        if ![Self::FORMAT, Self::PARTITIONED_FORMAT].contains(&format) {
             return Err(ManifestError::UnknownFormat(format));
         }
         let text = str::from_utf8(bytes).map_err(serde_json::Error::custom)?;
@@ -108,17 +117,32 @@ impl Manifest {
         let mut whole = json::parse(text)?;
         (manifest.parameters, manifest.records) =
             (whole["parameters"].take(), whole["records"].take());
-        require(manifest.version > 0, "version")?;
-        require((1..=Self::MAX_SHARDS).contains(&manifest.shards.len()), "number of shards")?;
-        for shard in &manifest.shards {
-            let bytes = shard.rows.saturating_mul(manifest.row_bytes.into());
+        manifest.check().map(|()| manifest)
+    }
+
+    pub(crate) fn check(&self) -> Result<(), ManifestError> {
+        require(self.version > 0, "version")?;
+        require((1..=Self::MAX_SHARDS).contains(&self.shards.len()), "number of shards")?;
+        for shard in &self.shards {
+            let bytes = shard.rows.saturating_mul(self.row_bytes.into());
             require((1..=Self::MAX_SHARD_BYTES).contains(&bytes), "shard size")?;
         }
-        Ok(manifest)
+        require(self.partitions.is_some() == (self.format == Self::PARTITIONED_FORMAT), "format")?;
+        let is_valid = |partitions: Partitions| Partitions::is_valid_count(partitions.count);
+        require(self.partitions.is_none_or(is_valid), "number of partitions")
+    }
+
+    /// How many bits of a key's hash the server learns when a client asks for that key.
+    pub fn revealed_bits(&self) -> u32 {
+        self.partitions.map_or(0, Partitions::revealed_bits)
     }
 
     /// One line of JSON.
     pub fn to_json(&self) -> String {
         serde_json::to_string(self).expect("a manifest has only string keys")
     }
+}
+
+fn require(holds: bool, what: &'static str) -> Result<(), ManifestError> {
+    holds.then_some(()).ok_or(ManifestError::OutOfRange(what))
 }

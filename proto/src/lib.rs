@@ -15,6 +15,9 @@ pub mod header {
     pub const DATASET: &str = "quoth-dataset";
     /// The shard's number.
     pub const SHARD: &str = "quoth-shard";
+    /// The first 16 bits of the least key hash in the partition, as four hex digits. They mean the
+    /// same keys in every version, however many partitions it has.
+    pub const PARTITION: &str = "quoth-partition";
     /// The SHA-256 of the evaluation keys in hex, which leads to the replica that has them.
     pub const KEYS: &str = "quoth-keys";
 }

@@ -64,6 +64,8 @@ pub struct Cost {
     pub row_bytes: usize,
     /// About the most memory that an enclave takes.
     pub memory_bytes: u64,
+    /// The part of that which the loaded shard keeps. Each further partition adds as much.
+    pub held_bytes: u64,
     /// The number of keys, items or evaluations that a request asks.
     pub batch: usize,
     /// The size of the evaluation keys.
@@ -74,6 +76,14 @@ pub struct Cost {
     pub reply_bytes: usize,
     /// An estimate of the time to answer them on one core.
     pub seconds: f64,
+}
+
+impl Cost {
+    /// About the most memory that an enclave takes for so many partitions of this cost.
+    pub fn memory_for(&self, partitions: u32) -> u64 {
+        let others = u64::from(partitions.saturating_sub(1));
+        self.memory_bytes.saturating_add(self.held_bytes.saturating_mul(others))
+    }
 }
 
 impl Kind {

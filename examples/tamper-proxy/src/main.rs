@@ -15,8 +15,8 @@ use clap::Parser;
 use quoth_proto::v1::quoth_client::QuothClient;
 use quoth_proto::v1::quoth_server::{Quoth, QuothServer};
 use quoth_proto::v1::{
-    EvaluateOprfRequest, EvaluateOprfResponse, ExchangeRequest, ExchangeResponse,
-    ListDatasetsRequest, ListDatasetsResponse,
+    DescribePartitionRequest, DescribePartitionResponse, EvaluateOprfRequest, EvaluateOprfResponse,
+    ExchangeRequest, ExchangeResponse, ListDatasetsRequest, ListDatasetsResponse,
 };
 use tokio::net::TcpListener;
 use tonic::service::Routes;
@@ -68,6 +68,13 @@ impl Quoth for Tamperer {
         request: Request<EvaluateOprfRequest>,
     ) -> Result<Response<EvaluateOprfResponse>, Status> {
         self.server.clone().evaluate_oprf(request.into_inner()).await
+    }
+
+    async fn describe_partition(
+        &self,
+        request: Request<DescribePartitionRequest>,
+    ) -> Result<Response<DescribePartitionResponse>, Status> {
+        self.server.clone().describe_partition(request.into_inner()).await
     }
 
     async fn list_datasets(

@@ -45,6 +45,7 @@ fn manifest(dataset: &str, version: u64, overlap_seconds: u64) -> (Subject, Stat
         parameters: serde_json::Value::Null,
         records: serde_json::Value::Null,
         source_sha256: None,
+        partitions: None,
         row_bytes: 1,
         shards: vec![Shard { rows: 1, root: Digest([0; 32]) }],
     };

@@ -134,6 +134,7 @@ fn manifest(registry: &Registry, rng: &mut StdRng) -> (Subject, Statement) {
         parameters: pick(rng, &free),
         records: pick(rng, &free),
         source_sha256: rng.random_bool(0.5).then(|| digest(rng)),
+        partitions: None,
         row_bytes: 16,
         shards: vec![shard; if rng.random_bool(0.1) { size(rng, Manifest::MAX_SHARDS) } else { 1 }],
     };

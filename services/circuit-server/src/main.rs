@@ -17,8 +17,8 @@ impl quoth_server::Scheme for Circuits {
         vec![(self.scheme.as_str(), given.to_owned())]
     }
 
-    fn enclave_bytes(manifest: &Manifest) -> anyhow::Result<u64> {
-        Ok(quoth_registry::Plan::from_manifest(manifest)?.cost().memory_bytes)
+    fn enclave_bytes(manifest: &Manifest, partitions: u32) -> anyhow::Result<u64> {
+        Ok(quoth_registry::Plan::from_manifest(manifest)?.cost().memory_for(partitions))
     }
 }
 

@@ -27,7 +27,7 @@ impl quoth_server::Scheme for Lookups {
         ENGINES.kind_of(manifest) == Kind::Lookup
     }
 
-    fn enclave_bytes(manifest: &Manifest) -> anyhow::Result<u64> {
-        Ok(ENGINES.plan(manifest)?.cost().memory_bytes)
+    fn enclave_bytes(manifest: &Manifest, partitions: u32) -> anyhow::Result<u64> {
+        Ok(ENGINES.plan(manifest)?.cost().memory_for(partitions))
     }
 }

@@ -31,8 +31,8 @@ impl Scheme for Psi {
         Engines::BUILT_IN.kind_of(manifest) == Kind::Set
     }
 
-    fn enclave_bytes(manifest: &Manifest) -> Result<u64> {
-        Ok(Plan::from_manifest(manifest)?.cost().memory_bytes)
+    fn enclave_bytes(manifest: &Manifest, partitions: u32) -> Result<u64> {
+        Ok(Plan::from_manifest(manifest)?.cost().memory_for(partitions))
     }
 
     fn quota(&self) -> Option<QuotaOptions> {

@@ -112,6 +112,7 @@ impl Operation {
     ) -> Result<Response, Setback> {
         let (manifest, shard) = (exchange.dataset().manifest(), call.shard);
         let message = ExchangeRequest {
+            partition: None,
             dataset: manifest.name.to_string(),
             version: manifest.version,
             shard,

@@ -160,6 +160,7 @@ impl quoth_scheme::Plan for Plan {
             rows: self.shard().rows,
             row_bytes: self.row_bytes(),
             memory_bytes: self.memory_bytes(),
+            held_bytes: self.memory_bytes(),
             batch: self.evaluations_per_query(),
             keys_bytes: self.keys_bytes(),
             query_bytes: self.query_bytes(),

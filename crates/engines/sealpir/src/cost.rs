@@ -39,6 +39,7 @@ impl quoth_scheme::Plan for Plan {
             rows: self.table.rows() as u64,
             row_bytes: self.table.row_bytes(),
             memory_bytes: self.memory_bytes(),
+            held_bytes: self.held_bytes(),
             batch: self.batch().map_or(1, |batch| batch.keys()),
             keys_bytes,
             query_bytes: queries * query_bytes,
@@ -73,11 +74,16 @@ impl Plan {
 
     /// An enclave takes the most while it loads, when it holds the rows and their plaintexts.
     fn memory_bytes(&self) -> u64 {
-        let (table, lines) = (&self.table, self.sides[0].next_multiple_of(2));
-        let plaintexts = lines * (self.stride() + table.span() - 1) * table.copies();
-        plaintexts as u64 * PLAINTEXT_MEMORY_BYTES
+        let table = &self.table;
+        self.held_bytes()
             + table.rows() as u64 * table.row_bytes() as u64
             + table.checking_bytes()
             + WORKING_MEMORY_BYTES
+    }
+
+    fn held_bytes(&self) -> u64 {
+        let (table, lines) = (&self.table, self.sides[0].next_multiple_of(2));
+        let plaintexts = lines * (self.stride() + table.span() - 1) * table.copies();
+        plaintexts as u64 * PLAINTEXT_MEMORY_BYTES
     }
 }

@@ -25,6 +25,7 @@ fn check_as(values: Value, table: &Table) -> Result<(), ShardError> {
         parameters: table.plan.to_parameters(),
         records: json!({ "values": values, "duplicates": "error" }),
         source_sha256: None,
+        partitions: None,
         row_bytes: table.plan.table().row_bytes() as u32,
         shards: Vec::new(),
     };

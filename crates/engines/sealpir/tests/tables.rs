@@ -35,6 +35,7 @@ fn manifest(plan: &Plan) -> Manifest {
         parameters: plan.to_parameters(),
         records: Value::Null,
         source_sha256: None,
+        partitions: None,
         row_bytes: plan.table().row_bytes() as u32,
         shards: plan.table().shards(),
     }

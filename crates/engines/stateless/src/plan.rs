@@ -66,6 +66,7 @@ impl quoth_scheme::Plan for Plan {
             row_bytes: table.row_bytes(),
             // An enclave takes the most while it loads, when it also holds the rows.
             memory_bytes: rows * table.row_bytes() as u64 + scanned + WORKING_MEMORY_BYTES,
+            held_bytes: scanned,
             batch: 1,
             keys_bytes: 0,
             query_bytes,

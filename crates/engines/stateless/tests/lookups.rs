@@ -64,6 +64,7 @@ impl Built {
             parameters: self.plan.to_parameters(),
             records: json!({}),
             source_sha256: None,
+            partitions: None,
             row_bytes: self.plan.table().row_bytes() as u32,
             shards: vec![Shard { rows: self.tree.size(), root: self.tree.root() }],
         }

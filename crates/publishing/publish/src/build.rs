@@ -84,6 +84,7 @@ impl Build {
             source_sha256: self.source_sha256,
             row_bytes: self.plan.cost().row_bytes as u32,
             shards,
+            partitions: None,
         }
     }
 }

@@ -4,7 +4,9 @@
 //! standard input and output. Link it statically. `docs/publishers/enclave-kit.md` goes from here to a verified
 //! reply, and `examples/xor-rows` is a whole enclave.
 
+mod partitions;
 mod shard;
+mod upload;
 
 use std::io::{self, Stdin, Write};
 use std::process::ExitCode;
@@ -13,6 +15,9 @@ pub use quoth_merkle_commit::Manifest;
 use quoth_wire::{Channel, Control, Outcome, WireError};
 pub use quoth_wire::{Message, kind};
 pub use shard::CommittedShard;
+
+use crate::partitions::Programs;
+use crate::upload::Upload;
 
 /// Any error. Its text goes to the server, so it must not describe the content of a query.
 pub type Error = Box<dyn std::error::Error + Send + Sync>;
@@ -23,7 +28,7 @@ pub trait Program: Sized {
     const GROUP: u8 = 1;
 
     /// Checks the manifest's parameters and the rows' values, and preprocesses them.
-    /// An error ends the enclave before any exchange.
+    /// An error ends the enclave before any exchange. Each partition of a dataset is loaded by itself.
     fn load(manifest: &Manifest, shard: CommittedShard) -> Result<Self, Error>;
 
     /// Answers one exchange. The replies must follow from the shard and the request alone, so
@@ -71,7 +76,7 @@ type Pipes = Channel<Stdin, UnbufferedStdout>;
 /// Loads one shard and answers exchanges until the attester hangs up.
 pub fn run<P: Program>() -> ExitCode {
     let mut pipes = Channel { input: io::stdin(), output: UnbufferedStdout };
-    let error = match load::<P>(&mut pipes).map(|program| serve(&program, &mut pipes)) {
+    let error = match load::<P>(&mut pipes).map(|programs| serve(&programs, &mut pipes)) {
         Ok(Err(WireError::Closed)) => return ExitCode::SUCCESS,
         Ok(Err(error)) => error.into(),
         Err(error) => error,
@@ -81,31 +86,31 @@ pub fn run<P: Program>() -> ExitCode {
     ExitCode::FAILURE
 }
 
-fn load<P: Program>(pipes: &mut Pipes) -> Result<P, Error> {
+fn load<P: Program>(pipes: &mut Pipes) -> Result<Programs<P>, Error> {
     let Control::Launch(launch) = pipes.receive_control()? else {
         return Err(WireError::Unexpected.into());
     };
     let threads = launch.threads.max(1).into();
     rayon::ThreadPoolBuilder::new().num_threads(threads).use_current_thread().build_global()?;
     let manifest = Manifest::parse(&pipes.receive_data(Manifest::MAX_BYTES)?)?;
-    let shard = CommittedShard::receive(pipes, &manifest, launch.shard)?;
-    P::load(&manifest, shard)
+    Programs::load(&mut Upload::new(pipes), &manifest, launch.shard)
 }
 
 fn serve<P: Program>(
-    program: &P,
+    programs: &Programs<P>,
     pipes: &mut Pipes,
 ) -> Result<std::convert::Infallible, WireError> {
     pipes.send(&if P::GROUP > 1 { Control::ReadyForGroups(P::GROUP) } else { Control::Ready })?;
     loop {
-        let answers = match pipes.receive_messages()? {
-            (request, Control::End) => vec![program.answer(&request)],
+        let requests = match pipes.receive_messages()? {
+            (request, Control::End) => vec![request],
             (none, Control::Group(size)) if none.is_empty() && size <= P::GROUP => {
-                let requests = receive_group(pipes, size)?;
-                program.answer_group(&requests.iter().map(Vec::as_slice).collect::<Vec<_>>())
+                receive_group(pipes, size)?
             }
             _ => return Err(WireError::Unexpected),
         };
+        let answers = programs.answer(&requests);
+        drop(requests);
         for answer in answers {
             let (replies, outcome) = match answer {
                 Ok(replies) => (replies, Outcome::Answered),

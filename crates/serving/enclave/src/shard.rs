@@ -1,14 +1,14 @@
 //! The enclave's commitment to its data.
 
-use std::io::Write;
+use std::io::{ErrorKind, Read};
 
 use memmap2::MmapMut;
 use quoth_merkle_commit::Manifest;
 use quoth_merkle_commit::tree::{Tree, leaf_hash};
-use quoth_wire::{Control, Frame, WireError};
 use rayon::prelude::*;
 
-use crate::{Error, Pipes};
+use crate::Error;
+use crate::upload::Upload;
 
 /// Rows that hash to the root in the manifest. A program can get its data in no other form.
 pub struct CommittedShard {
@@ -18,27 +18,23 @@ pub struct CommittedShard {
 }
 
 impl CommittedShard {
+    /// With `is_all`, nothing may follow the rows.
     pub(crate) fn receive(
-        pipes: &mut Pipes,
+        upload: &mut Upload,
         manifest: &Manifest,
         index: u32,
+        is_all: bool,
     ) -> Result<Self, Error> {
         let shard = manifest.shards.get(index as usize).ok_or("the manifest has no such shard")?;
         let mut rows = MmapMut::map_anon((shard.rows * u64::from(manifest.row_bytes)).try_into()?)?;
         // Only a hint: huge pages are quicker to fault in.
         let _ = rows.advise(memmap2::Advice::HugePage);
-        let mut unfilled = &mut rows[..];
-        loop {
-            match pipes.receive()? {
-                Frame::Data(chunk) => unfilled
-                    .write_all(&chunk)
-                    .or(Err("the shard is longer than its manifest says"))?,
-                Frame::Control(Control::End) => break,
-                _ => return Err(WireError::Unexpected.into()),
-            }
-        }
-        if !unfilled.is_empty() {
-            return Err("the shard is shorter than its manifest says".into());
+        upload.read_exact(&mut rows).map_err(|error| match error.kind() {
+            ErrorKind::UnexpectedEof => "the shard is shorter than its manifest says".into(),
+            _ => Error::from(error),
+        })?;
+        if is_all && !upload.is_over()? {
+            return Err("the shard is longer than its manifest says".into());
         }
         let tree = Tree::new(rows.par_chunks(manifest.row_bytes as usize).map(leaf_hash).collect());
         if tree.root() != shard.root {

@@ -8,8 +8,8 @@ use quoth_merkle_commit::{Digest, Name};
 use quoth_proto::v1::exchange_request::Keys;
 use quoth_proto::v1::quoth_server::Quoth;
 use quoth_proto::v1::{
-    EvaluateOprfRequest, EvaluateOprfResponse, ExchangeRequest, ExchangeResponse,
-    ListDatasetsRequest, ListDatasetsResponse,
+    DescribePartitionRequest, DescribePartitionResponse, EvaluateOprfRequest, EvaluateOprfResponse,
+    ExchangeRequest, ExchangeResponse, ListDatasetsRequest, ListDatasetsResponse,
 };
 use quoth_wire::{Cancellation, Outcome, kind};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
@@ -43,6 +43,7 @@ pub struct Api {
 struct Admitted {
     served: Arc<Served>,
     nonce: [u8; 32],
+    partition: Option<[u8; 4]>,
     keys: Bytes,
     keys_are_new: bool,
     context: Bytes,
@@ -63,6 +64,16 @@ impl Quoth for Api {
         request: Request<EvaluateOprfRequest>,
     ) -> Result<Response<EvaluateOprfResponse>, Status> {
         counted(self.oprf(request), &self.metrics.oprf_requests).await
+    }
+
+    async fn describe_partition(
+        &self,
+        request: Request<DescribePartitionRequest>,
+    ) -> Result<Response<DescribePartitionResponse>, Status> {
+        let DescribePartitionRequest { dataset, version, partition } = request.into_inner();
+        let served = self.catalog.any_shard(name(&dataset)?, version)?;
+        let proof = served.list_with(partition)?.prove(partition).expect("it holds the partition");
+        Ok(Response::new(DescribePartitionResponse { proof: proof.to_bytes().into() }))
     }
 
     async fn list_datasets(
@@ -148,19 +159,22 @@ impl Api {
     }
 
     fn admit(&self, request: ExchangeRequest) -> Result<Admitted, Status> {
-        let ExchangeRequest { dataset, version, shard, nonce, keys, queries, context } = request;
+        let ExchangeRequest { dataset, version, shard, nonce, keys, queries, context, partition } =
+            request;
         let nonce = exactly_32_bytes(&nonce, "the nonce")?;
         if !(1..=MAX_QUERIES).contains(&queries.len()) {
             return Err(bad_query_count());
         }
         let served = self.catalog.shard(&ShardId { dataset: name(&dataset)?, version, shard })?;
+        partition.map(|number| served.list_with(number)).transpose()?;
+        let partition = partition.map(u32::to_be_bytes);
         let no_keys =
             || Status::invalid_argument("a request needs evaluation keys, or their digest");
         let (keys, keys_are_new) = match keys.ok_or_else(no_keys)? {
             Keys::EvaluationKeys(keys) => (keys, true),
             Keys::EvaluationKeysSha256(digest) => (self.cached_keys(&digest)?, false),
         };
-        Ok(Admitted { served, nonce, keys, keys_are_new, context, queries })
+        Ok(Admitted { served, nonce, partition, keys, keys_are_new, context, queries })
     }
 
     fn cached_keys(&self, digest: &[u8]) -> Result<Bytes, Status> {
@@ -209,11 +223,12 @@ async fn blocking<T: Send + 'static>(
 }
 
 impl Admitted {
-    /// The keys are sent first even if they came from the cache, so that the receipt covers them.
+    /// The keys are sent even if they came from the cache, so that the receipt covers them.
     fn messages(&self) -> impl Iterator<Item = (u8, &[u8])> {
         let queries = self.queries.iter().map(|query| (kind::QUERY, &query[..]));
         let context = (!self.context.is_empty()).then_some((kind::CONTEXT, &self.context[..]));
-        [(kind::KEYS, &self.keys[..])].into_iter().chain(context).chain(queries)
+        let partition = self.partition.iter().map(|number| (kind::PARTITION, &number[..]));
+        partition.chain([(kind::KEYS, &self.keys[..])]).chain(context).chain(queries)
     }
 
     fn run(

@@ -41,6 +41,7 @@ fn cors(origins: Vec<HeaderValue>) -> CorsLayer {
     let sent = [
         header::DATASET,
         header::SHARD,
+        header::PARTITION,
         header::KEYS,
         header::TIMEOUT,
         "x-grpc-web",

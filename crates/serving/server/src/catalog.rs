@@ -2,11 +2,12 @@
 
 use std::collections::BTreeMap;
 use std::fmt;
+use std::ops::Range;
 use std::sync::Arc;
 use std::time::Instant;
 
 use parking_lot::Mutex;
-use quoth_merkle_commit::Name;
+use quoth_merkle_commit::{Name, PartitionList};
 use quoth_proto::v1::ShardStatus;
 use quoth_proto::v1::shard_status::State;
 use quoth_wire::RunningEnclave;
@@ -40,6 +41,8 @@ pub struct Served {
     pub queue: Arc<Queue>,
     pub oprf: Option<Arc<Oprf>>,
     pub memory_bytes: u64,
+    /// All the version's partitions, and those that the enclave holds.
+    pub partitions: Option<(PartitionList, Range<u32>)>,
 }
 
 #[derive(Default)]
@@ -52,6 +55,16 @@ pub struct Catalog {
     /// Why clients would refuse the node's receipts, if they would. It is first set once the shards
     /// have been loaded, so `quoth dev` takes it for the end of the server's start.
     pub complaint: Mutex<Option<String>>,
+}
+
+impl Served {
+    /// The list of the version's partitions, if the enclave holds this one.
+    pub fn list_with(&self, partition: u32) -> Result<&PartitionList, Status> {
+        match &self.partitions {
+            Some((list, held)) if held.contains(&partition) => Ok(list),
+            _ => Err(Status::not_found("that partition is not served here")),
+        }
+    }
 }
 
 impl Catalog {
@@ -95,9 +108,16 @@ impl Catalog {
     pub fn statuses(&self) -> Vec<ShardStatus> {
         let status = |(id, slot): (&ShardId, &Slot)| {
             let (state, error) = match slot {
-                Slot::Loading | Slot::Waiting => (State::Loading, String::new()),
+                Slot::Loading => (State::Loading, String::new()),
+                Slot::Waiting => {
+                    (State::Loading, "it does not fit in memory beside the others".into())
+                }
                 Slot::Ready(_) => (State::Ready, String::new()),
                 Slot::Failed { reason, .. } => (State::Failed, reason.clone()),
+            };
+            let held = match slot {
+                Slot::Ready(served) if let Some((_, held)) = &served.partitions => held.clone(),
+                _ => 0..0,
             };
             ShardStatus {
                 dataset: id.dataset.to_string(),
@@ -105,6 +125,8 @@ impl Catalog {
                 shard: id.shard,
                 state: state.into(),
                 error,
+                first_partition: held.start,
+                partitions: held.len() as u32,
             }
         };
         self.slots.lock().iter().map(status).collect()

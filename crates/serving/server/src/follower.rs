@@ -2,13 +2,14 @@
 //! starts again whatever has died.
 
 use std::collections::BTreeMap;
+use std::io::Read;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
+use quoth_merkle_commit::Manifest;
 use quoth_merkle_commit::io::{LogSource, now};
 use quoth_merkle_commit::log::{Reader, SignedManifest, VerifiedLog};
-use quoth_merkle_commit::{Manifest, Name};
 use quoth_store::Store;
 use quoth_wire::{Attester, Launch};
 
@@ -17,6 +18,7 @@ use crate::boot::BootWatch;
 use crate::catalog::{Catalog, Served, ShardId, Slot};
 use crate::metrics::Metrics;
 use crate::queue::Queue;
+use crate::share::Share;
 
 const RETRY_AFTER: Duration = Duration::from_secs(3);
 
@@ -24,20 +26,6 @@ const RETRY_AFTER: Duration = Duration::from_secs(3);
 const WINDOW_BYTES: usize = 48 << 20;
 
 type Wanted = BTreeMap<ShardId, Arc<SignedManifest>>;
-
-/// The part of a deployment that this replica serves.
-#[derive(clap::Args)]
-pub struct Share {
-    /// Serve this dataset only [default: all of the scheme]
-    #[arg(long, value_name = "NAME")]
-    dataset: Option<Name>,
-    /// Serve this shard of it only.
-    #[arg(long, requires = "dataset")]
-    shard: Option<u32>,
-    /// Memory for all the enclaves. A version that does not fit waits [default: no limit]
-    #[arg(long, value_name = "MIB")]
-    enclave_memory: Option<u32>,
-}
 
 pub struct Follower<S> {
     pub scheme: S,
@@ -172,18 +160,26 @@ impl<S: Scheme> Follower<S> {
         signed: &SignedManifest,
         log: &VerifiedLog,
     ) -> Result<Option<Served>> {
-        let mut memory_bytes = 0;
+        let (manifest, mut memory_bytes) = (&signed.manifest, 0);
+        let held = self.share.partitions_of(manifest);
         if let Some(mebibytes) = self.share.enclave_memory {
-            memory_bytes = S::enclave_bytes(&signed.manifest)?;
+            memory_bytes = S::enclave_bytes(manifest, held.len() as u32)?;
             if self.catalog.memory_bytes() + memory_bytes > u64::from(mebibytes) << 20 {
                 return Ok(None);
             }
         }
-        let oprf = self.scheme.oprf(&signed.manifest, log)?.map(Arc::new);
-        let rows = self.store.open(signed.manifest.shards[id.shard as usize].root)?;
+        let oprf = self.scheme.oprf(manifest, log)?.map(Arc::new);
+        let list = self.store.partitions(manifest)?;
+        let rows: Box<dyn Read> = match &list {
+            Some(list) => {
+                Box::new(self.store.open_partitions(manifest, list, held.clone(), id.shard))
+            }
+            None => Box::new(self.store.open(manifest.shards[id.shard as usize].root)?),
+        };
         let launch = Launch { shard: id.shard, threads: self.threads };
-        let executable = &self.executables[signed.manifest.scheme.as_str()];
+        let executable = &self.executables[manifest.scheme.as_str()];
         let enclave = self.attester.launch(launch, executable, signed.json.as_bytes(), rows)?;
-        Ok(Some(Served { enclave, queue: Queue::new(WINDOW_BYTES), oprf, memory_bytes }))
+        let (queue, partitions) = (Queue::new(WINDOW_BYTES), list.map(|list| (list, held)));
+        Ok(Some(Served { enclave, queue, oprf, memory_bytes, partitions }))
     }
 }

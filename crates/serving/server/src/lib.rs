@@ -21,6 +21,7 @@ mod queue;
 mod quota;
 mod refusal;
 mod rest;
+mod share;
 
 use std::collections::BTreeMap;
 use std::num::{NonZeroU16, NonZeroUsize};
@@ -38,10 +39,11 @@ use quoth_wire::Attester;
 
 use crate::access::{AccessOptions, Gate};
 use crate::api::Api;
-use crate::follower::{Follower, Share};
+use crate::follower::Follower;
 use crate::ports::Ports;
 use crate::quota::Quota;
 pub use crate::quota::QuotaOptions;
+use crate::share::Share;
 
 /// The part of a server that is particular to a scheme. Its fields are extra command-line options.
 pub trait Scheme: clap::Args + Send + 'static {
@@ -54,8 +56,8 @@ pub trait Scheme: clap::Args + Send + 'static {
         true
     }
 
-    /// About the most memory that one shard's enclave takes. A scheme that cannot tell says 0.
-    fn enclave_bytes(_: &Manifest) -> Result<u64> {
+    /// About the most memory that an enclave takes for one shard of so many partitions. A scheme that cannot tell says 0.
+    fn enclave_bytes(_: &Manifest, _partitions: u32) -> Result<u64> {
         Ok(0)
     }
 

@@ -13,8 +13,8 @@ use axum::{Json, Router};
 use bytes::Bytes;
 use quoth_proto::v1::quoth_server::Quoth;
 use quoth_proto::v1::{
-    EvaluateOprfRequest, EvaluateOprfResponse, ExchangeRequest, ExchangeResponse,
-    ListDatasetsResponse,
+    DescribePartitionRequest, DescribePartitionResponse, EvaluateOprfRequest, EvaluateOprfResponse,
+    ExchangeRequest, ExchangeResponse, ListDatasetsResponse,
 };
 use serde::de::DeserializeOwned;
 use tonic::Status;
@@ -30,6 +30,7 @@ pub fn router(grpc: Router, api: Arc<Api>, gate: Option<Arc<Gate>>) -> Router {
     let rest = Router::new()
         .route("/v1/datasets/{dataset}/shards/{shard}/exchange", post(exchange))
         .route("/v1/datasets/{dataset}/oprf", post(evaluate_oprf))
+        .route("/v1/datasets/{dataset}/partition", post(describe_partition))
         .layer(DefaultBodyLimit::disable());
     grpc.merge(rest.with_state(api.clone()))
         .merge(monitoring(api))
@@ -52,7 +53,7 @@ async fn exchange(
     head: Parts,
     body: Bytes,
 ) -> Result<Json<ExchangeResponse>, Refusal> {
-    let ((dataset, shard), request) = parse(path, body, "ExchangeRequest")?;
+    let ((dataset, shard), request) = parse(path, body, "an ExchangeRequest")?;
     let request = as_grpc(head, ExchangeRequest { dataset, shard, ..request });
     Ok(Json(api.exchange(request).await?.into_inner()))
 }
@@ -63,9 +64,20 @@ async fn evaluate_oprf(
     head: Parts,
     body: Bytes,
 ) -> Result<Json<EvaluateOprfResponse>, Refusal> {
-    let (dataset, request) = parse(path, body, "EvaluateOprfRequest")?;
+    let (dataset, request) = parse(path, body, "an EvaluateOprfRequest")?;
     let request = as_grpc(head, EvaluateOprfRequest { dataset, ..request });
     Ok(Json(api.evaluate_oprf(request).await?.into_inner()))
+}
+
+async fn describe_partition(
+    State(api): State<Arc<Api>>,
+    path: Result<Path<String>, PathRejection>,
+    head: Parts,
+    body: Bytes,
+) -> Result<Json<DescribePartitionResponse>, Refusal> {
+    let (dataset, request) = parse(path, body, "a DescribePartitionRequest")?;
+    let request = as_grpc(head, DescribePartitionRequest { dataset, ..request });
+    Ok(Json(api.describe_partition(request).await?.into_inner()))
 }
 
 fn as_grpc<Message>(head: Parts, message: Message) -> tonic::Request<Message> {
@@ -81,7 +93,7 @@ fn parse<Segments, Message: DeserializeOwned>(
     let message = serde_json::from_slice(&body).map_err(|error| {
         // The error is cut short, since it may quote the body.
         let cause = error.to_string();
-        Status::invalid_argument(format!("the body is not an {expected}: {cause:.200}"))
+        Status::invalid_argument(format!("the body is not {expected}: {cause:.200}"))
     })?;
     Ok((parts, message))
 }

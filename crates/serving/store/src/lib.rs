@@ -6,6 +6,7 @@
 mod authorities;
 mod bucket;
 mod deletion;
+mod partitions;
 mod remote;
 mod source;
 mod web;

@@ -13,6 +13,7 @@
 //! The attester speaks the first two to an enclave as well, over its standard input and output:
 //! without the executable and `Open`, and answered by `Ready` and `Done`. Any step may be answered
 //! by `Refused` instead. An enclave that says `ReadyForGroups` may also be sent a `Group`.
+//! For a dataset with partitions, the rows of each one follow its proof.
 //! A server that hangs up cancels its exchange, unless the enclave has begun it.
 //! A node that has its boot's event log sends that after `Identity`, as data.
 
@@ -49,4 +50,6 @@ pub mod kind {
     pub const REPLY: u8 = 3;
     /// What the queries were built on, such as the digest of an OPRF round. It follows the keys.
     pub const CONTEXT: u8 = 4;
+    /// The number of the partition that is asked, as a u32. It comes before the keys.
+    pub const PARTITION: u8 = 5;
 }

@@ -71,13 +71,13 @@ impl Settings {
         // Loading also holds the rows and their tree. Answering holds its messages a few times over.
         let loading = self.rows() as u64 * (self.row_bytes + 2 * size_of::<Digest>()) as u64;
         let answering = 4 * (self.query_bytes() + self.reply_bytes()) as u64;
+        let held_bytes = plaintexts as u64 * PLAINTEXT_BYTES as u64;
         Cost {
             shards,
             rows: self.rows() as u64,
             row_bytes: self.row_bytes,
-            memory_bytes: plaintexts as u64 * PLAINTEXT_BYTES as u64
-                + loading.max(answering)
-                + (96 << 20),
+            memory_bytes: held_bytes + loading.max(answering) + (96 << 20),
+            held_bytes,
             batch: self.batch,
             keys_bytes: size_of_val(&FORMAT),
             query_bytes: self.query_bytes(),

@@ -16,6 +16,7 @@ impl Settings {
             rows: (self.bins * self.bundles) as u64,
             row_bytes: self.row_bytes(),
             memory_bytes: self.enclave_bytes(),
+            held_bytes: self.enclave_bytes(),
             batch: self.batch,
             keys_bytes: self.keys_bytes(),
             query_bytes: self.query_bytes(),

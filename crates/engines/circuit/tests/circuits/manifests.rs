@@ -20,6 +20,7 @@ pub fn manifest(plan: &Plan) -> Manifest {
         parameters: plan.to_parameters(),
         records: json!({}),
         source_sha256: None,
+        partitions: None,
         row_bytes: plan.row_bytes() as u32,
         shards: vec![plan.shard()],
     }
