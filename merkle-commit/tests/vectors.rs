@@ -21,7 +21,8 @@ const _: fn(Statement) = |statement| {
             Role::PublisherOf(_) | Role::PublisherOfAll | Role::Auditor | Role::Platform { .. } => {
             }
         },
-        Manifest(_) | Audit(_) | Release(_) | Platform(_) | Node(_) | Revocation(_) | Reset(_) => {}
+        Manifest(_) | Retirement(_) | Audit(_) | Release(_) | Platform(_) | Node(_)
+        | Revocation(_) | Reset(_) => {}
     }
 };
 
@@ -152,6 +153,7 @@ fn outcome(result: Result<(), Objection>) -> &'static str {
         Err(Refused(Subject(Revoked))) => "revoked",
         Err(Refused(Subject(Unlisted))) => "unlisted",
         Err(Refused(Replayed | Subject(BrokenHistory))) => "out-of-sequence",
+        Err(Refused(RetiresLatest)) => "retires-latest",
         Err(Refused(_)) => "a refusal that the vectors have no name for",
         Err(GrantExpired) => "expired",
         Err(Padded(_)) => "padded",

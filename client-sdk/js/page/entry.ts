@@ -16,6 +16,7 @@ import {
 /** The bodies of docs/design/log.md. The core has parsed every one that it honoured. */
 interface Bodies {
   manifest: { scheme: string; published_at: number; shards: { root: string }[] };
+  retirement: { before: number; at: number };
   audit: { audited_at: number };
   release: object;
   platform: { level: string; sha256_pcrs: object };
@@ -50,6 +51,11 @@ const WORDS: { [Kind in keyof Bodies]: (body: Bodies[Kind], entry: LogEntry) => 
       ` · ${scheme} · ${count(shards.length, "shard")} · ${date(published_at)}`,
     ],
     more: shards.map(({ root }, shard) => [`Root of shard ${shard}`, root]),
+  }),
+  retirement: ({ before, at }, { name = "" }) => ({
+    label: "Retirement",
+    title: [`${name}, versions below ${before}`],
+    detail: [at === 0 ? "retired at once" : `retired from ${date(at)}`],
   }),
   audit: ({ audited_at }, logged) => ({
     label: "Audit",

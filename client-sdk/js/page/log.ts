@@ -12,7 +12,7 @@ const TYPING_PAUSE_MS = 200;
 
 const FILTERS = Object.entries({
   All: [],
-  Datasets: ["manifest"],
+  Datasets: ["manifest", "retirement"],
   Audits: ["audit"],
   Releases: ["release"],
   Nodes: ["node", "platform"],

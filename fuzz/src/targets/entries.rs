@@ -39,7 +39,7 @@ pub fn seeds() -> Vec<Vec<u8>> {
     let history = |(statement, subject): (Statement, Subject)| {
         let signer = match statement {
             Statement::Grant(_) => 0,
-            Statement::Manifest(_) => 1,
+            Statement::Manifest(_) | Statement::Retirement(_) => 1,
             Statement::Audit(_) => 3,
             _ => 2,
         };

@@ -28,7 +28,7 @@ pub use registry::{
     Lapse, Limits, Listed, Listing, Objection, Refusal, Registry, Room, SignedManifest,
 };
 pub use statement::{
-    Audit, Grant, Level, Node, Platform, PlatformDuty, Release, Revocation, Role, Statement,
-    Subject,
+    Audit, Grant, Level, Node, Platform, PlatformDuty, Release, Retirement, Revocation, Role,
+    Statement, Subject,
 };
 pub use verified::{Record, VerifiedLog};

@@ -28,6 +28,9 @@ pub enum Subject {
     Key(String),
     /// A dataset.
     Dataset(Name),
+    /// The retirements of a dataset's versions. They have a subject of their own so that a client
+    /// that does not know them skips them, and does not disable the dataset.
+    Retirement(Name),
     /// One auditor's audit of one manifest. The auditor is named by its key's label.
     Audit(Digest, String),
     /// An enclave program, by the hash of its executable.
@@ -45,6 +48,7 @@ pub enum Statement {
     Grant(Grant),
     /// The manifest's JSON, kept as signed because its hash is its identity.
     Manifest(String),
+    Retirement(Retirement),
     Audit(Audit),
     Release(Release),
     Platform(Platform),
@@ -70,9 +74,9 @@ pub struct Grant {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case", deny_unknown_fields)]
 pub enum Role {
-    /// Manifests of these datasets.
+    /// Manifests and retirements of these datasets.
     PublisherOf(Vec<Name>),
-    /// Manifests of any dataset.
+    /// Manifests and retirements of any dataset.
     PublisherOfAll,
     /// Audits, in the key's own name.
     Auditor,
@@ -98,6 +102,17 @@ pub enum PlatformDuty {
 impl PlatformDuty {
     /// Every duty.
     pub const ALL: [Self; 3] = [Self::Release, Self::Platform, Self::Node];
+}
+
+/// A dataset's earlier versions stop being live. This counts for ever, whatever becomes of its
+/// signer, and nothing postpones it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Retirement {
+    /// The versions below this one are retired. It is at most the dataset's last version.
+    pub before: u64,
+    /// From this Unix time on. So 0 means at once, whatever a client's clock says.
+    pub at: u64,
 }
 
 /// An auditor rebuilt the manifest's commitment from its source.
@@ -162,6 +177,7 @@ impl Statement {
         match kind {
             "grant" => serde_json::from_str(body).map(Self::Grant).ok(),
             "manifest" => Some(Self::Manifest(body.to_owned())),
+            "retirement" => serde_json::from_str(body).map(Self::Retirement).ok(),
             "audit" => serde_json::from_str(body).map(Self::Audit).ok(),
             "release" => serde_json::from_str(body).map(Self::Release).ok(),
             "platform" => serde_json::from_str(body).map(Self::Platform).ok(),
@@ -180,6 +196,7 @@ impl Statement {
         match self {
             Self::Grant(body) => ("grant", json(body)),
             Self::Manifest(body) => ("manifest", body.clone()),
+            Self::Retirement(body) => ("retirement", json(body)),
             Self::Audit(body) => ("audit", json(body)),
             Self::Release(body) => ("release", json(body)),
             Self::Platform(body) => ("platform", json(body)),
@@ -194,8 +211,10 @@ impl Grant {
     /// The highest level at which this key speaks for the subject, if it does at all.
     pub fn authority_over(&self, subject: &Subject) -> Option<Level> {
         let duty = match (&self.role, subject) {
-            (Role::PublisherOfAll, Subject::Dataset(_)) => return Some(Level::Sealed),
-            (Role::PublisherOf(names), Subject::Dataset(name)) => {
+            (Role::PublisherOfAll, Subject::Dataset(_) | Subject::Retirement(_)) => {
+                return Some(Level::Sealed);
+            }
+            (Role::PublisherOf(names), Subject::Dataset(name) | Subject::Retirement(name)) => {
                 return names.contains(name).then_some(Level::Sealed);
             }
             (Role::Auditor, Subject::Audit(_, auditor)) => {
@@ -219,6 +238,7 @@ impl Subject {
         let subject = match text.split_once('/')? {
             ("key", label) => Self::Key(label.to_owned()),
             ("dataset", name) => Self::Dataset(name.parse().ok()?),
+            ("retirement", name) => Self::Retirement(name.parse().ok()?),
             ("audit", rest) => {
                 let (manifest, auditor) = rest.split_once('/')?;
                 Self::Audit(manifest.parse().ok()?, auditor.to_owned())
@@ -237,6 +257,7 @@ impl fmt::Display for Subject {
         match self {
             Self::Key(label) => write!(f, "key/{label}"),
             Self::Dataset(name) => write!(f, "dataset/{name}"),
+            Self::Retirement(name) => write!(f, "retirement/{name}"),
             Self::Audit(manifest, auditor) => write!(f, "audit/{manifest}/{auditor}"),
             Self::Enclave(digest) => write!(f, "enclave/{digest}"),
             Self::Platform(name) => write!(f, "platform/{name}"),

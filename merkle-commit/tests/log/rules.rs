@@ -292,3 +292,77 @@ fn signing_a_manifest_again_brings_back_nothing_that_was_retired_or_revoked() {
     world.as_root(revocation(Subject::Key(stolen.clone()))).unwrap();
     assert_eq!(world.registry.handover(&stolen, successor.public(), NOW), []);
 }
+
+fn retirement(before: u64, at: u64) -> (Subject, Statement) {
+    (Subject::Retirement(name("data")), Statement::Retirement(Retirement { before, at }))
+}
+
+impl World {
+    /// No overlap ends, so all four versions are live.
+    fn with_four_versions() -> Self {
+        let mut world = Self::new();
+        (1..=4).for_each(|version| world.publish_version(version, u64::MAX).unwrap());
+        world
+    }
+
+    fn retire(&mut self, before: u64, at: u64) -> Result<(), Refusal> {
+        self.publish(self.draft(retirement(before, at)))
+    }
+
+    fn ends(&self) -> [Option<u64>; 5] {
+        [1, 2, 3, 4, 5].map(|version| self.registry.retires_at(&name("data"), version))
+    }
+}
+
+#[test]
+fn a_version_ends_at_its_earliest_retirement_or_overlap() {
+    let mut world = World::with_four_versions();
+    assert_eq!((world.live(NOW + 99), world.ends()), (Ok(vec![4, 3, 2, 1]), [None; 5]));
+    for (before, at) in [(4, NOW + 50), (2, 0), (3, NOW + 10), (4, NOW + 60), (3, u64::MAX)] {
+        world.retire(before, at).unwrap();
+    }
+    assert_eq!(world.ends(), [Some(0), Some(NOW + 10), Some(NOW + 50), None, None]);
+    let live = [0, NOW + 9, NOW + 10, NOW + 50].map(|now| world.live(now).unwrap());
+    assert_eq!(live, [&[4, 3, 2][..], &[4, 3, 2], &[4, 3], &[4]]);
+
+    world.publish_version(5, 20).unwrap();
+    assert_eq!(world.ends(), [Some(0), Some(NOW + 10), Some(NOW + 20), Some(NOW + 20), None]);
+    world.retire(4, NOW + 5).unwrap();
+    assert_eq!(world.ends(), [Some(0), Some(NOW + 5), Some(NOW + 5), Some(NOW + 20), None]);
+}
+
+#[test]
+fn a_stolen_key_can_neither_block_retirements_nor_undo_them_nor_retire_the_latest() {
+    let mut world = World::with_four_versions();
+    world.retire(2, 0).unwrap();
+    let subject = || Subject::Retirement(name("data"));
+    let not_understood = Err(Refusal::Subject(Lapse::NotUnderstood));
+    assert_eq!(world.retire(5, 0), Err(Refusal::RetiresLatest));
+    let gap = Entry { sequence: 9, ..world.draft(retirement(4, 0)) };
+    assert_eq!(world.publish(gap), Err(Refusal::Subject(Lapse::BrokenHistory)));
+    let unknown = Entry { kind: "pardon".into(), ..world.draft(retirement(4, 0)) };
+    assert_eq!(world.publish(unknown), not_understood);
+    assert_eq!(world.publish(world.draft(revocation(subject()))), not_understood);
+    let reset = (subject(), Statement::Reset(Revocation { reason: "test".into() }));
+    assert_eq!(world.as_root(reset), Err(Refusal::Unauthorised));
+    world.publish_version(1, u64::MAX).unwrap();
+    world.publish_version(5, u64::MAX).unwrap();
+    assert_eq!(world.live(NOW), Ok(vec![5, 4, 3, 2]));
+    world.retire(4, 0).unwrap();
+    assert_eq!(world.live(NOW), Ok(vec![5, 4]));
+}
+
+#[test]
+fn a_retirement_outlives_its_signer_and_needs_no_handover() {
+    let (mut world, successor) = (World::with_four_versions(), key("successor"));
+    world.retire(4, 0).unwrap();
+    world.as_root(grant(&successor, Role::PublisherOfAll, u64::MAX)).unwrap();
+    let old = world.publisher.public().label();
+    let due = world.registry.handover(&old, successor.public(), NOW);
+    assert_eq!(due, [manifest("data", 4, u64::MAX)]);
+    world.as_root(revocation(Subject::Key(old))).unwrap();
+    for version in [4, 3] {
+        world.say(&successor, manifest("data", version, u64::MAX)).unwrap();
+    }
+    assert_eq!(world.live(NOW), Ok(vec![4]));
+}

@@ -44,6 +44,10 @@ pub fn sign(mut entry: Entry, signer: &SigningKey, rng: &mut StdRng) -> Option<V
     if place >= 12 && entry.kind == "manifest" {
         entry.body = with_free_field(&entry.body, rng);
     }
+    // An earlier release admitted this, and readers do not understand it.
+    if place == 19 && entry.kind == "platform" {
+        entry.body = entry.body.replace(r#""0":"#, r#""\u0030":"#);
+    }
     let mut text = entry.text();
     if place == 7 || place == 8 {
         text = damage_line(&text, rng);
@@ -156,7 +160,11 @@ fn damage_line(text: &str, rng: &mut StdRng) -> String {
         2 => lines[4].insert(0, pick(rng, &['0', '+', ' '])),
         3 => lines[5] = pick(rng, &["none".into(), "ab".repeat(32), "AB".repeat(32)]),
         4 => lines[2] = pick(rng, &["grant", "manifest", "audit", "reset", "revocation"]).into(),
-        5 => lines[3] = pick(rng, &["key/", "key/a/b", "node/", "dataset/a", "platform/b"]).into(),
+        5 => {
+            lines[3] =
+                pick(rng, &["key/", "key/a/b", "node/", "dataset/a", "retirement/a", "platform/b"])
+                    .into()
+        }
         _ => lines[at] = edit(&lines[at], rng),
     }
     lines.join("\n") + "\n"

@@ -3,7 +3,7 @@
 use std::sync::LazyLock;
 
 use quoth_merkle_commit::log::*;
-use quoth_merkle_commit::{Digest, Manifest, Name, Shard};
+use quoth_merkle_commit::{Digest, Manifest, Name, Partitions, Shard};
 use rand::RngExt;
 use rand::rngs::StdRng;
 use rand::seq::IndexedRandom;
@@ -74,12 +74,13 @@ impl Author {
         let reason = Revocation {
             reason: pick(rng, &["", "why", "é\n\"\\\u{1}🔑"]).repeat(size(rng, 1000)),
         };
-        match rng.random_range(0..16) {
+        match rng.random_range(0..21) {
             0 => grant(KEYS.choose(rng).unwrap(), rng.random_range(0..5), rng),
             1..=3 => earlier,
             4 | 5 => (earlier.0, Statement::Revocation(reason)),
             6 => (earlier.0, Statement::Reset(reason)),
-            7..=9 => manifest(registry, rng),
+            7..=9 | 15 | 16 => manifest(registry, rng),
+            17..=19 => retirement(registry, rng),
             10 | 11 => self.audit(rng),
             12 => {
                 (Subject::Enclave(digest(rng)), Statement::Release(Release { scheme: name(rng) }))
@@ -124,21 +125,34 @@ fn manifest(registry: &Registry, rng: &mut StdRng) -> (Subject, Statement) {
     let dataset = name(rng);
     let free = [json!(null), json!({ "n": [1, -2.5e-7, "é\t"], "m": {} }), json!([[true], "x"])];
     let shard = Shard { rows: pick(rng, &[1, 1 << 30]), root: digest(rng) };
+    let partitions = rng.random_bool(0.3).then(|| Partitions {
+        count: pick(rng, &[2, 2, 4, Partitions::MAX, 0, 1, 3, 2 * Partitions::MAX]),
+        root: digest(rng),
+        records: pick(rng, &[None, Some(7)]),
+    });
+    let is_marked = partitions.is_some() != rng.random_bool(0.05);
     let manifest = Manifest {
-        format: Manifest::FORMAT,
+        format: if is_marked { Manifest::PARTITIONED_FORMAT } else { Manifest::FORMAT },
         version: registry.next_version(&dataset) + pick(rng, &[0, 0, 0, 1]),
         name: dataset.clone(),
         published_at: NOW,
-        overlap_seconds: pick(rng, &[0, 60]),
+        overlap_seconds: pick(rng, &[0, 60, u64::MAX]),
         scheme: name(rng),
         parameters: pick(rng, &free),
         records: pick(rng, &free),
         source_sha256: rng.random_bool(0.5).then(|| digest(rng)),
-        partitions: None,
+        partitions,
         row_bytes: 16,
         shards: vec![shard; if rng.random_bool(0.1) { size(rng, Manifest::MAX_SHARDS) } else { 1 }],
     };
     (Subject::Dataset(dataset), Statement::Manifest(manifest.to_json()))
+}
+
+fn retirement(registry: &Registry, rng: &mut StdRng) -> (Subject, Statement) {
+    let dataset = name(rng);
+    let before = registry.next_version(&dataset).saturating_sub(pick(rng, &[0, 1, 1, 1, 2]));
+    let at = pick(rng, &[0, NOW, NOW + 30, NOW + 90, u64::MAX]);
+    (Subject::Retirement(dataset), Statement::Retirement(Retirement { before, at }))
 }
 
 fn node(rng: &mut StdRng) -> (Subject, Statement) {

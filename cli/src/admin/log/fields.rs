@@ -49,7 +49,7 @@ impl<'a> Entries<'a> {
 
     fn about(&self, entry: &Entry) -> Option<About> {
         named_in(entry).or_else(|| match &entry.subject {
-            Subject::Dataset(name) => Some(About::dataset(name)),
+            Subject::Dataset(name) | Subject::Retirement(name) => Some(About::dataset(name)),
             Subject::Audit(commitment, _) => self.names().versions.get(commitment).cloned(),
             Subject::Node(_) => self.names().nodes.get(&entry.subject).cloned(),
             _ => None,

@@ -69,6 +69,10 @@ pub fn summary(statement: &Statement) -> String {
             }
             Err(error) => error.to_string(),
         },
+        Statement::Retirement(it) => match it.at {
+            0 => format!("versions below {} are retired", it.before),
+            at => format!("versions below {} are retired from {}", it.before, text::date(at)),
+        },
         Statement::Audit(it) => format!("audited at {}", text::date(it.audited_at)),
         Statement::Release(it) => format!("serves {}", it.scheme),
         Statement::Platform(it) => format!("level {}, PCRs {:?}", it.level, it.sha256_pcrs.keys()),

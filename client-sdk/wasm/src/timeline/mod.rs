@@ -122,11 +122,14 @@ impl Standing<'_> {
         Described { record, manifest, name, version, lapse, live_until }
     }
 
-    /// When an honoured statement expires, or why it no longer counts. A revocation has neither.
+    /// When an honoured statement expires, or why it no longer counts. A revocation or a
+    /// retirement has neither.
     fn live_until(&self, entry: &Entry) -> Option<Result<u64, String>> {
         let until = |listing: &Listing| listing.live_until.map_err(|lapse| lapse.to_string());
         Some(match (entry.statement()?, &entry.subject) {
-            (Statement::Revocation(_) | Statement::Reset(_), _) => return None,
+            (Statement::Revocation(_) | Statement::Reset(_) | Statement::Retirement(_), _) => {
+                return None;
+            }
             (Statement::Manifest(json), Subject::Dataset(name)) => {
                 let logged = self.names.version(&Digest::of(json.as_bytes()));
                 match self.registry.live_versions(name, self.now) {

@@ -89,7 +89,9 @@ impl Names {
 /// An enclave has no name, so it goes by the scheme that it serves.
 fn own_name(entry: &Entry) -> Option<String> {
     match (&entry.subject, entry.statement()?) {
-        (Subject::Dataset(name) | Subject::Platform(name), _) => Some(name.to_string()),
+        (Subject::Dataset(name) | Subject::Retirement(name) | Subject::Platform(name), _) => {
+            Some(name.to_string())
+        }
         (Subject::Key(label), _) => label.split('+').next().map(str::to_owned),
         (_, Statement::Node(node)) => Some(node.name.to_string()),
         (_, Statement::Release(release)) => Some(release.scheme.to_string()),

@@ -51,7 +51,7 @@ func (a API) add(w http.ResponseWriter, r *http.Request) {
 	switch {
 	case err == nil:
 		reply(w, index)
-	case isAny(err, rules.ErrMalformed, rules.ErrOtherLog, rules.ErrUnlisted, rules.ErrPadded, rules.ErrRepeated, rules.ErrUnknownManifest):
+	case isAny(err, rules.ErrMalformed, rules.ErrOtherLog, rules.ErrUnlisted, rules.ErrRetiresLatest, rules.ErrPadded, rules.ErrRepeated, rules.ErrUnknownManifest):
 		http.Error(w, err.Error(), http.StatusBadRequest)
 	case isAny(err, rules.ErrUnauthorised, rules.ErrGrantExpired, rules.ErrRevoked, rules.ErrDisabled, rules.ErrBudgetSpent, rules.ErrFull):
 		http.Error(w, err.Error(), http.StatusForbidden)

@@ -58,6 +58,9 @@ func (r *Registry) isRepeat(change Change) bool {
 	switch statement := change.statement.(type) {
 	case manifest:
 		return r.manifests[statement.hash] == signer
+	case retirement:
+		// A retirement outlives its signer, so any key's will do.
+		return past.retirements.cover(statement)
 	case audit:
 		// No client reads an audit's date.
 		return past.incumbent == signer

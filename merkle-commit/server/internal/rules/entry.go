@@ -58,12 +58,13 @@ var (
 	hexPattern    = whole(hexSyntax)
 
 	subjectPatterns = map[string]*regexp.Regexp{
-		"key":      whole(`.*`),
-		"dataset":  namePattern,
-		"audit":    whole(digestSyntax + `/.*`),
-		"enclave":  digestPattern,
-		"platform": namePattern,
-		"node":     hexPattern,
+		"key":        whole(`.*`),
+		"dataset":    namePattern,
+		"retirement": namePattern,
+		"audit":      whole(digestSyntax + `/.*`),
+		"enclave":    digestPattern,
+		"platform":   namePattern,
+		"node":       hexPattern,
 	}
 	// There must be exactly one signature line, or anyone could make a second encoding of the same entry.
 	signatureLine = whole(`— ([!-*,-~]+) ([A-Za-z0-9+/]{91}=)\n`)

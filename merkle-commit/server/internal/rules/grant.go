@@ -70,7 +70,7 @@ func parseGrant(body string) (grant, error) {
 func parseRole(text string) (role, error) {
 	switch text {
 	case `"publisher_of_all"`:
-		return func(_ keys.Public, about subject) level { return sealed.provided(about.class == "dataset") }, nil
+		return func(_ keys.Public, about subject) level { return sealed.provided(about.isPublishers()) }, nil
 	case `"auditor"`:
 		return func(holder keys.Public, about subject) level {
 			_, auditor, _ := strings.Cut(about.id, "/")
@@ -81,7 +81,7 @@ func parseRole(text string) (role, error) {
 		Of list[name] `json:"publisher_of"`
 	}](text); err == nil {
 		return func(_ keys.Public, about subject) level {
-			return sealed.provided(about.class == "dataset" && slices.Contains(publisher.Of, name(about.id)))
+			return sealed.provided(about.isPublishers() && slices.Contains(publisher.Of, name(about.id)))
 		}, nil
 	}
 	if team, err := decodeExactly[struct {
@@ -97,6 +97,9 @@ func parseRole(text string) (role, error) {
 	}
 	return nil, errors.New("the role is unknown or malformed")
 }
+
+// isPublishers reports whether the subject is one for which its dataset's publishers sign.
+func (s subject) isPublishers() bool { return s.class == "dataset" || s.class == "retirement" }
 
 func (g grant) fits(about subject, _ history) error {
 	if about != (subject{"key", g.key.Label()}) {

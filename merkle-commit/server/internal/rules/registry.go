@@ -57,6 +57,8 @@ type history struct {
 	// These are set only for a dataset. manifests has the hashes since it was last revoked or reset.
 	lastVersion uint64
 	manifests   []digest
+	// retirements is set only for a dataset's retirements.
+	retirements retirements
 }
 
 // Change is the effect of an entry that passed its checks. It is valid only until the next entry is checked.
@@ -112,6 +114,15 @@ func (r *Registry) Check(signed []byte) (Change, error) {
 	if _, resets := statement.(reset); past.revoked && !resets && entry.subject.class != "dataset" {
 		return Change{}, ErrRevoked
 	}
+	if entry.subject.class == "retirement" {
+		retirement, retires := statement.(retirement)
+		if !retires {
+			return Change{}, fmt.Errorf("%w: %w", ErrMalformed, errNoRetirement)
+		}
+		if retirement.Before > r.histories[subject{"dataset", entry.subject.id}].lastVersion {
+			return Change{}, ErrRetiresLatest
+		}
+	}
 	if err := statement.fits(entry.subject, past); err != nil {
 		return Change{}, fmt.Errorf("%w: %w", ErrMalformed, err)
 	}
@@ -127,6 +138,8 @@ func (r *Registry) Apply(change Change) {
 		r.accounts.grant(about.id, r.histories[about].latestFingerprint == change.history.latestFingerprint)
 	case manifest:
 		r.manifests[statement.hash] = change.entry.signer
+	case retirement:
+		change.history.retirements = change.history.retirements.with(statement)
 	}
 	r.histories[about] = change.history
 }
@@ -140,6 +153,10 @@ func (r *Registry) payer(change Change) string {
 }
 
 func (r *Registry) authorises(signer keys.Public, about subject, statement statement) bool {
+	// Clients that do not know this subject would stop at root's entry about it.
+	if signer == r.root && about.class == "retirement" {
+		return false
+	}
 	switch statement.(type) {
 	case grant, reset:
 		return signer == r.root

@@ -21,6 +21,8 @@ func parseStatement(kind, body string) (statement, error) {
 		return parseGrant(body)
 	case "manifest":
 		return parseManifest(body)
+	case "retirement":
+		return decodeExactly[retirement](body)
 	case "audit":
 		return decodeExactly[audit](body)
 	case "release":
@@ -38,10 +40,12 @@ func parseStatement(kind, body string) (statement, error) {
 }
 
 const (
-	manifestFormat   = 1
-	maxManifestBytes = 60 << 10
-	maxShards        = 512
-	maxShardBytes    = 16 << 30
+	manifestFormat    = 1
+	partitionedFormat = 2
+	maxPartitions     = 1 << 16
+	maxManifestBytes  = 60 << 10
+	maxShards         = 512
+	maxShardBytes     = 16 << 30
 )
 
 type manifest struct {
@@ -59,6 +63,11 @@ type manifest struct {
 		Rows uint64 `json:"rows"`
 		Root digest `json:"root"`
 	}] `json:"shards"`
+	Partitions *struct {
+		Count   uint32  `json:"count"`
+		Root    digest  `json:"root"`
+		Records *uint64 `json:"records"`
+	} `json:"partitions,omitempty"`
 
 	hash digest
 }
@@ -74,8 +83,12 @@ func parseManifest(body string) (manifest, error) {
 
 func (m manifest) fits(about subject, past history) error {
 	switch {
-	case m.Format != manifestFormat:
+	case m.Format != manifestFormat && m.Format != partitionedFormat:
 		return fmt.Errorf("the manifest's format %d is unknown", m.Format)
+	case (m.Partitions != nil) != (m.Format == partitionedFormat):
+		return errors.New("a manifest has partitions if and only if its format is 2")
+	case m.Partitions != nil && !isPartitionCount(m.Partitions.Count):
+		return errors.New("the number of partitions is not a power of two from 2 to 65,536")
 	case about != subject{"dataset", string(m.Name)}:
 		return errors.New("the manifest is of another dataset")
 	// Signing a version again, byte for byte, hands it over to another key.
@@ -93,6 +106,10 @@ func (m manifest) fits(about subject, past history) error {
 		}
 	}
 	return nil
+}
+
+func isPartitionCount(count uint32) bool {
+	return bits.OnesCount32(count) == 1 && count >= 2 && count <= maxPartitions
 }
 
 type audit struct {

@@ -26,6 +26,7 @@ var outcomes = map[string]error{
 	"unauthorised":    ErrUnauthorised,
 	"revoked":         ErrRevoked,
 	"unlisted":        ErrUnlisted,
+	"retires-latest":  ErrRetiresLatest,
 	"out-of-sequence": ErrOutOfSequence,
 
 	"logged":           nil,

@@ -71,9 +71,13 @@ impl Registry {
         self.accounts.afford(signed, payer, matches!(statement, Statement::Revocation(_)))
     }
 
-    /// Whether this same key has made the statement already, and it still stands.
+    /// Whether this same key has made the statement already, and it still stands. A retirement
+    /// outlives its signer, so any key's will do.
     fn has_said(&self, signer: &str, subject: &Subject, statement: &Statement) -> bool {
         let may_speak = self.standing_grant(signer).and_then(|it| it.authority_over(subject));
+        if let (Statement::Retirement(it), Subject::Retirement(name)) = (statement, subject) {
+            return may_speak.is_some() && self.has_retired(name, *it);
+        }
         let (Some(_), Ok((standing, key))) = (may_speak, self.current(subject)) else {
             return false;
         };

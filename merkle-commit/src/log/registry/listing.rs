@@ -49,18 +49,18 @@ impl Registry {
         now: u64,
     ) -> Vec<(Subject, Statement)> {
         let Some(grant) = self.standing_grant(label) else { return Vec::new() };
-        let unretired: BTreeSet<Digest> = (self.histories.values())
-            .filter(|history| history.ended.is_none())
-            .flat_map(|history| history.unretired_versions(now))
+        let unretired: BTreeSet<Digest> = (self.dataset_names())
+            .filter(|&name| self.current(&Subject::Dataset(name.clone())).is_ok())
+            .flat_map(|name| self.unretired_versions(name, now))
             .map(|(version, _)| Digest::of(version.json.as_bytes()))
             .collect();
         let mut statements = Vec::new();
-        for (subject, history) in &self.histories {
+        for subject in self.histories.keys() {
             let Ok((statement, signer)) = self.current(subject) else { continue };
             match subject {
                 _ if grant.authority_over(subject).is_none() => {}
-                Subject::Dataset(_) => statements.extend(
-                    (history.unretired_versions(now).filter(|(_, key)| key.label() == label))
+                Subject::Dataset(name) => statements.extend(
+                    (self.unretired_versions(name, now).filter(|(_, key)| key.label() == label))
                         .map(|(it, _)| (subject.clone(), Statement::Manifest(it.json.clone()))),
                 ),
                 _ if signer.label() != label => {}

@@ -8,6 +8,7 @@ mod budget;
 mod listing;
 mod padding;
 mod replay;
+mod retirement;
 mod version;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -20,6 +21,7 @@ use budget::Accounts;
 pub use budget::{Limits, Room};
 pub use listing::Listing;
 pub use replay::Refusal;
+use retirement::Retirements;
 pub use version::SignedManifest;
 use version::Version;
 
@@ -46,6 +48,8 @@ struct SubjectState {
     /// A dataset's versions since it was last revoked, oldest first.
     versions: Vec<(Arc<Version>, PublicKey)>,
     last_version: u64,
+    /// All that a `retirement/NAME` subject holds. It has no current statement, and never ends.
+    retirements: Retirements,
 }
 
 /// A live statement, with the highest level that its signer may vouch for.
@@ -119,11 +123,11 @@ impl Registry {
         })
     }
 
-    /// The latest version, then any earlier ones that are still in their overlap.
+    /// The latest version, then any earlier ones that have not been retired yet.
     pub fn live_versions(&self, name: &Name, now: u64) -> Result<Vec<Arc<SignedManifest>>, Lapse> {
         let subject = Subject::Dataset(name.clone());
         self.live(&subject, now)?;
-        let versions = self.histories[&subject].unretired_versions(now);
+        let versions = self.unretired_versions(name, now);
         let vouched_for = versions.filter(|(_, key)| self.authority(key, &subject, now).is_ok());
         vouched_for.map(|(version, _)| version.signed_manifest()).collect()
     }
@@ -186,13 +190,5 @@ impl Registry {
             _ => Lapse::SignerRevoked,
         })?;
         grant.authority_over(subject).filter(|_| grant.key == *signer).ok_or(Lapse::SignerRevoked)
-    }
-}
-
-impl SubjectState {
-    /// The versions that no later one has retired, newest first.
-    fn unretired_versions(&self, now: u64) -> impl Iterator<Item = &(Arc<Version>, PublicKey)> {
-        let oldest = self.versions.iter().rposition(|(it, _)| it.has_retired_earlier_ones(now));
-        self.versions[oldest.unwrap_or(0)..].iter().rev()
     }
 }

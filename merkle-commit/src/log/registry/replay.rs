@@ -22,6 +22,10 @@ pub enum Refusal {
     Replayed,
     #[error("the entry's subject {0}")]
     Subject(Lapse),
+    #[error(
+        "the entry would retire its dataset's latest version, or one that is not published yet"
+    )]
+    RetiresLatest,
     #[error("root signed an entry that this release does not understand")]
     RootNotUnderstood,
 }
@@ -65,6 +69,8 @@ impl Registry {
         }
         let entry = entry.ok_or(Refusal::Malformed)?;
         let authorised = match &statement {
+            // Clients that do not know this subject would stop at root's entry about it.
+            _ if by_root && matches!(entry.subject, Subject::Retirement(_)) => false,
             Some(Statement::Grant(_) | Statement::Reset(_)) => by_root,
             Some(Statement::Revocation(_)) if by_root => true,
             _ => self.may_follow(&signer, &entry.subject),
@@ -81,6 +87,9 @@ impl Registry {
         history.advance(&entry, Digest::of(text), by_root && revokes)?;
         if !by_root {
             self.accounts.charge(&signer.label(), signed);
+        }
+        if let Subject::Retirement(name) = &entry.subject {
+            return self.retire(name, statement);
         }
         let is_repeated = history.current.as_ref().map(|(it, _)| it) == statement.as_ref();
         history
@@ -151,8 +160,10 @@ impl SubjectState {
         } else if entry.sequence <= self.length {
             return Err(Refusal::Replayed);
         } else if (entry.sequence, entry.predecessor) != (self.length + 1, self.last_hash) {
-            // The missing entry may have been a revocation.
-            self.ended = Some(Lapse::BrokenHistory);
+            // The missing entry may have been a revocation, unless nothing revokes the subject.
+            if !matches!(entry.subject, Subject::Retirement(_)) {
+                self.ended = Some(Lapse::BrokenHistory);
+            }
             return Err(Refusal::Subject(Lapse::BrokenHistory));
         }
         self.length += 1;

@@ -48,9 +48,13 @@ impl Version {
         Some(Self { json: json.to_owned(), ..head })
     }
 
-    /// An overlap of zero retires them at once, whatever this machine's clock says.
-    pub(super) fn has_retired_earlier_ones(&self, now: u64) -> bool {
-        self.overlap_seconds == 0 || now >= self.published_at.saturating_add(self.overlap_seconds)
+    /// When this version retires the earlier ones. An overlap of zero does so at once, whatever this
+    /// machine's clock says.
+    pub(super) fn overlap_ends(&self) -> u64 {
+        match self.overlap_seconds {
+            0 => 0,
+            overlap => self.published_at.saturating_add(overlap),
+        }
     }
 
     pub(super) fn signed_manifest(&self) -> Result<Arc<SignedManifest>, Lapse> {
