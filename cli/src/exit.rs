@@ -5,7 +5,7 @@ use quoth_enrol::EnrolError;
 use quoth_merkle_commit::io::{AppendError, SyncError};
 use quoth_merkle_commit::log::{LogError, SignError};
 use quoth_pkcs11::TokenError;
-use quoth_publish::PublishError;
+use quoth_publish::{GatherError, PublishError};
 use quoth_receipt::tpm::LaunchError;
 use quoth_store::StoreError;
 
@@ -74,6 +74,10 @@ impl Exit {
     fn for_publishing(error: &PublishError) -> Self {
         match error {
             PublishError::Scratch(_) | PublishError::NotDeleted(_) => Self::Unavailable,
+            PublishError::Gather(GatherError::Unreadable(..)) => Self::Unavailable,
+            PublishError::ListUnreadable(.., error) if !error.is_missing_or_damaged() => {
+                Self::for_store(error)
+            }
             PublishError::Store(error) | PublishError::RowsGone(error) => Self::for_store(error),
             PublishError::Incomplete(_, cause) => Self::for_publishing(cause),
             PublishError::Append(error) => Self::for_append(error),

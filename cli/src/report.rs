@@ -58,12 +58,12 @@ struct Timed<'a, T> {
 }
 
 #[derive(Serialize)]
-struct Failure<'a, T> {
+pub struct Failure<'a, T> {
     #[serde(flatten)]
     about: &'a T,
     status: &'static str,
     exit_code: u8,
-    error: String,
+    pub error: String,
 }
 
 /// The fields as one object, which starts with the time.
@@ -80,10 +80,16 @@ impl Format {
     /// With `--json`, a failure is an object too. Its error is passed on, for the exit code.
     pub fn or_failure<T>(self, about: &impl Serialize, outcome: Result<T>) -> Result<T> {
         if let (true, Err(error)) = (self.json, &outcome) {
-            let (exit_code, error) = (Exit::for_error(error) as u8, format!("{error:#}"));
-            output::print(&json(&Failure { about, status: "failed", exit_code, error }))?;
+            output::print(&json(&Failure::new(about, error)))?;
         }
         outcome
+    }
+}
+
+impl<'a, T> Failure<'a, T> {
+    pub fn new(about: &'a T, error: &anyhow::Error) -> Self {
+        let (exit_code, error) = (Exit::for_error(error) as u8, format!("{error:#}"));
+        Self { about, status: "failed", exit_code, error }
     }
 }
 

@@ -31,6 +31,11 @@ pub enum Command {
         #[command(flatten)]
         token: Token,
     },
+    /// Make an OPRF key for a set that workers will build, and print its public key.
+    NewOprf {
+        /// Where to write it: the folder `keys` in publish.oprf, or one to copy there.
+        folder: PathBuf,
+    },
     /// Print the public key of a key file.
     Show { file: PathBuf },
     /// As root, give a key's grant a new expiry.
@@ -73,6 +78,11 @@ pub fn run(config: impl Fn() -> Result<Config>, command: Command) -> Result<()> 
             let key = create(&file, || make(&name, kind, uri.as_ref(), &mut new_keys))?;
             keep(new_keys);
             show(key.public())
+        }
+        Command::NewOprf { folder } => {
+            let key = quoth_sets::oprf::Key::generate();
+            write_secret(&folder.join(key.public().file_name()), key.to_secret_text().as_bytes())?;
+            Ok(output::print(&key.public().to_string())?)
         }
         Command::Show { file } => show(KeyFile::read(&file)?.public()),
         Command::Renew { key, lifetime, signer } => {

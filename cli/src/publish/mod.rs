@@ -2,19 +2,24 @@
 
 mod engines;
 mod going_live;
+mod partitioning;
 pub mod plan;
+mod reporting;
+mod worker;
 
 use anyhow::Result;
 use quoth_client::Config;
 use quoth_merkle_commit::{Digest, Manifest, Name};
-use quoth_publish::{Contents, NextVersion, Overrides, Request};
+use quoth_publish::{NextVersion, Overrides, Plan, Request, Share};
 use serde::Serialize;
 
 use crate::output;
 use crate::progress::Stderr;
 use crate::publisher::publisher;
-use crate::report::{self, About, Format};
+use crate::report::About;
 use going_live::GoingLive;
+use partitioning::Partitioning;
+use reporting::{Counts, Reporting};
 
 const FORCE_ROLLBACK: &str =
     "Bring back content from before a revocation, or a set under an OPRF key that was rotated";
@@ -28,8 +33,14 @@ pub struct Arguments {
     /// Build it and say what would be published, but store and log nothing.
     #[arg(long)]
     dry_run: bool,
+    /// As worker I of W, counted from 0: store a share of the partitions, print the digest of that part, and log nothing.
+    #[arg(long, value_name = "I/W", conflicts_with_all = ["dry_run", "rotate_key"])]
+    worker: Option<Share>,
+    /// In place of a file and its options: log the version whose parts the workers have stored.
+    #[arg(long, value_name = "DIGEST", value_delimiter = ',', conflicts_with_all = worker::not_for_gathering())]
+    gather: Vec<Digest>,
     #[command(flatten)]
-    format: Format,
+    reporting: Reporting,
     #[command(flatten)]
     going_live: GoingLive,
 }
@@ -45,7 +56,7 @@ pub struct RollbackArguments {
     #[command(flatten)]
     overrides: Overrides,
     #[command(flatten)]
-    format: Format,
+    reporting: Reporting,
     #[command(flatten)]
     going_live: GoingLive,
 }
@@ -58,7 +69,9 @@ struct Report {
     status: Status,
     shards: usize,
     #[serde(flatten)]
-    contents: Option<Contents>,
+    partitioning: Partitioning,
+    #[serde(flatten)]
+    counts: Option<Counts>,
     #[serde(skip_serializing_if = "Option::is_none")]
     restored_version: Option<u64>,
 }
@@ -72,19 +85,25 @@ enum Status {
 }
 
 pub fn run(config: Config, arguments: Arguments) -> Result<()> {
-    let Arguments { mut request, dry_run, format, going_live } = arguments;
-    reported(format, About::dataset(&request.name), |about| {
+    let Arguments { mut request, dry_run, worker, gather, reporting, going_live } = arguments;
+    if let Some(share) = worker {
+        return worker::run(&config, request, share, &reporting);
+    }
+    reporting.run(About::dataset(&request.name), |about| {
         request.options.roots = config.tls_roots()?;
         let publisher = publisher(&config)?;
-        let publication = publisher.prepare(request, &Stderr)?;
+        let publication = match gather.is_empty() {
+            true => publisher.prepare(request, &Stderr)?,
+            false => publisher.gather(&request.name, &gather, request.overrides, &Stderr)?,
+        };
         let manifest = if dry_run {
-            publication.manifest()
+            publication.dry_run()?
         } else {
             publication.commit(going_live.overlap)?
         };
         *about = about_version(&manifest);
         let status = match dry_run {
-            _ if publication.is_unchanged() => Status::Unchanged,
+            _ if publication.is_unchanged(&manifest) => Status::Unchanged,
             true => {
                 // A manifest holds the time at which it is logged, so its digest is not known yet.
                 about.commitment = None;
@@ -92,70 +111,70 @@ pub fn run(config: Config, arguments: Arguments) -> Result<()> {
             }
             false => Status::Published,
         };
-        let next = publication.next();
-        if format.json {
+        let (next, plan) = (publication.next(), Plan::from_manifest(&manifest)?);
+        if reporting.format.json {
             eprintln!("{}", next.settings.readers());
         } else {
-            print_outcome(status, next, &manifest)?;
+            print_outcome(status, next, &manifest, &plan)?;
         }
-        if !next.build.plan.has_paths() {
+        if !plan.has_paths() {
             eprintln!("{UNPROVEN}");
         }
         if !dry_run {
             going_live.wait_for(config, &manifest)?;
+            worker::remove_reports(&publisher.store, &gather);
         }
-        let (shards, contents) = (manifest.shards.len(), next.contents.clone());
-        Ok(Report { about: about.clone(), status, shards, contents, restored_version: None })
+        let gathered = next.gathered_records().map(|records| Counts::Only { records });
+        let counts = next.contents.clone().map(Counts::Read).or(gathered);
+        Ok(Report { counts, ..Report::new(about, status, &manifest) })
     })
 }
 
 pub fn rollback(config: Config, arguments: RollbackArguments) -> Result<()> {
-    let RollbackArguments { name, to, overrides, format, going_live } = arguments;
-    reported(format, About::dataset(&name), |about| {
+    let RollbackArguments { name, to, overrides, reporting, going_live } = arguments;
+    reporting.run(About::dataset(&name), |about| {
         let (restored, manifest) =
             publisher(&config)?.rollback(&name, to, overrides, going_live.overlap)?;
         *about = about_version(&manifest);
-        if !format.json {
+        if !reporting.format.json {
             let version = manifest.version;
             output::print(&format!(
                 "published {name} version {version}, with the content of version {restored}"
             ))?;
         }
         going_live.wait_for(config, &manifest)?;
-        let (shards, restored_version) = (manifest.shards.len(), Some(restored));
-        Ok(Report {
-            about: about.clone(),
-            status: Status::Published,
-            shards,
-            contents: None,
-            restored_version,
-        })
+        let report = Report::new(about, Status::Published, &manifest);
+        Ok(Report { restored_version: Some(restored), ..report })
     })
 }
 
-/// With `--json`, prints one object for the job. If it fails after logging a version, that names it.
-fn reported(
-    format: Format,
-    mut about: About,
-    job: impl FnOnce(&mut About) -> Result<Report>,
-) -> Result<()> {
-    let outcome = job(&mut about);
-    let report = format.or_failure(&about, outcome)?;
-    if format.json {
-        output::print(&report::json(&report))?;
+impl Report {
+    fn new(about: &About, status: Status, manifest: &Manifest) -> Self {
+        Self {
+            about: about.clone(),
+            status,
+            shards: manifest.shards.len(),
+            partitioning: Partitioning::of(manifest),
+            counts: None,
+            restored_version: None,
+        }
     }
-    Ok(())
 }
 
 fn about_version(manifest: &Manifest) -> About {
     About::version(manifest, Digest::of(manifest.to_json().as_bytes()))
 }
 
-fn print_outcome(status: Status, next: &NextVersion, manifest: &Manifest) -> Result<()> {
+fn print_outcome(
+    status: Status,
+    next: &NextVersion,
+    manifest: &Manifest,
+    plan: &Plan,
+) -> Result<()> {
     let Manifest { name, version, .. } = manifest;
     match status {
-        Status::Published => print_version("published", next, manifest)?,
-        Status::DryRun => print_version("would publish", next, manifest)?,
+        Status::Published => print_version("published", next, manifest, plan)?,
+        Status::DryRun => print_version("would publish", next, manifest, plan)?,
         Status::Unchanged => output::print(&format!(
             "unchanged: {name} version {version} already holds these records"
         ))?,
@@ -163,15 +182,23 @@ fn print_outcome(status: Status, next: &NextVersion, manifest: &Manifest) -> Res
     Ok(output::print(&format!("{}\n{}", next.settings, next.settings.readers()))?)
 }
 
-fn print_version(done: &str, next: &NextVersion, manifest: &Manifest) -> Result<()> {
-    let summary = next.contents.as_ref().map(|contents| contents.summary.clone());
-    let contents = summary.unwrap_or_else(|| plan::whole_contents(&next.build.plan));
+fn print_version(done: &str, next: &NextVersion, manifest: &Manifest, plan: &Plan) -> Result<()> {
+    let contents = match (&next.contents, next.gathered_records()) {
+        (Some(contents), _) => contents.summary.clone(),
+        (None, Some(items)) if next.settings.is_set() => format!("{items} items"),
+        (None, Some(records)) => format!("{records} records"),
+        (None, None) => plan::whole_contents(plan),
+    };
     output::print(&format!("{done} {} version {}: {contents}", manifest.name, manifest.version))?;
     if let Some(oprf) = &next.oprf {
         let (key, cached) = (oprf.public_key(), oprf.cached());
         output::print(&format!("OPRF key {key}; {cached} outputs came from the cache"))?;
     }
-    plan::print_plan(&next.build.plan)?;
+    Partitioning::of(manifest).print()?;
+    plan::print_plan(plan)?;
+    if let Some(partitions) = manifest.partitions {
+        return Ok(output::print(&format!("all partitions: root {}", partitions.root))?);
+    }
     for (index, shard) in manifest.shards.iter().enumerate() {
         output::print(&format!("shard {index}: root {}", shard.root))?;
     }

@@ -5,9 +5,10 @@ use std::io;
 use anyhow::Result;
 use bytesize::ByteSize;
 use quoth_client::Config;
-use quoth_publish::{Build, Contents, Cost, Files, Options, Plan};
+use quoth_publish::{Build, Cost, Files, Options, Plan};
 
 use super::engines::{self, Offer};
+use super::reporting::Counts;
 use crate::output;
 use crate::progress::Stderr;
 
@@ -33,16 +34,6 @@ struct Report {
     engines: Vec<Offer>,
 }
 
-#[derive(serde::Serialize)]
-#[serde(untagged)]
-enum Counts {
-    Read(Contents),
-    /// A circuit, or an outside scheme's rows, has no records.
-    Whole {
-        records: u64,
-    },
-}
-
 /// It needs no configuration, but fetches a URL under the `ca_file` of one that exists.
 pub fn run(config: impl FnOnce() -> Option<Result<Config>>, arguments: Arguments) -> Result<()> {
     let Arguments { mut source, json, .. } = arguments;
@@ -56,7 +47,7 @@ pub fn run(config: impl FnOnce() -> Option<Result<Config>>, arguments: Arguments
     };
     if let Some(Build { plan, .. }) = source.build_whole()? {
         if json {
-            return print_json(Counts::Whole { records: 0 }, plan.cost(), Vec::new());
+            return print_json(Counts::Only { records: 0 }, plan.cost(), Vec::new());
         }
         output::print(&whole_contents(&plan))?;
         return Ok(print_plan(&plan)?);

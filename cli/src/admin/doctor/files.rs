@@ -73,7 +73,9 @@ pub fn shards(config: &Config, registry: &Registry, now: u64) -> Vec<Check> {
     let live =
         registry.dataset_names().flat_map(|it| registry.live_versions(it, now).unwrap_or_default());
     let missing = live.filter_map(|signed| {
-        let error = signed.manifest.shards.iter().find_map(|it| store.open(it.root).err())?;
+        let files = store.files_of(&signed.manifest);
+        let error =
+            files.and_then(|it| it.shards.iter().try_for_each(|it| store.find(it))).err()?;
         let lacking = format!("a shard of {}: {error}", signed.manifest.name);
         Some(Finding::Lacks(lacking).about(About::version(&signed.manifest, signed.digest)))
     });

@@ -1,13 +1,13 @@
 //! Where a dataset's records come from: files, folders and URLs, read as one source.
 
-use std::io::Seek;
+use std::io::{self, Seek};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::{fmt, fs};
 
 use quoth_ingest::{Bytes, ReadError};
 use quoth_merkle_commit::io::TlsRoots;
-use quoth_store::{download, printable_url};
+use quoth_store::{download, objects_under, printable_url};
 
 use crate::{PublishError, SourceError};
 
@@ -52,15 +52,17 @@ pub enum Place {
 }
 
 impl Files {
-    /// Takes files, folders, `https://` and `s3://` URLs, and `-` for standard input. URLs are
-    /// fetched under these authorities.
+    /// Takes files, folders, `https://` and `s3://` URLs, and `-` for standard input. An `s3://` URL
+    /// that ends in a slash is a folder. URLs are fetched under these authorities.
     pub fn new(named: &[PathBuf], roots: TlsRoots) -> Result<Self, SourceError> {
         let mut listed = Vec::new();
         for path in named {
-            match path.is_dir() {
-                true => listed.extend(in_folder(path).map_err(|error| error.in_file(path))?),
-                false => listed.push(path.clone()),
-            }
+            let files = match as_url(path).and_then(|url| objects_under(url, &roots)) {
+                Some(names) => in_bucket(path, names),
+                None if path.is_dir() => in_folder(path),
+                None => Ok(vec![path.clone()]),
+            };
+            listed.extend(files.map_err(|error| error.in_file(&shown(path)))?);
         }
         if listed.is_empty() {
             return Err(SourceError::NoFiles);
@@ -208,6 +210,16 @@ fn in_folder(folder: &Path) -> Result<Vec<PathBuf>, SourceError> {
         }
         files.push(path);
     }
+    in_order(files)
+}
+
+/// The data files among the objects under a prefix, in the order of their names.
+fn in_bucket(prefix: &Path, names: io::Result<Vec<String>>) -> Result<Vec<PathBuf>, SourceError> {
+    let names = names.map_err(ReadError::from)?;
+    in_order(names.iter().filter(|name| is_data(name)).map(|name| prefix.join(name)).collect())
+}
+
+fn in_order(mut files: Vec<PathBuf>) -> Result<Vec<PathBuf>, SourceError> {
     files.sort_unstable_by(|a, b| a.as_os_str().cmp(b.as_os_str()));
     if files.is_empty() { Err(SourceError::NoFiles) } else { Ok(files) }
 }

@@ -5,8 +5,8 @@ use std::path::{Path, PathBuf};
 use quoth_merkle_commit::log::{History, LoggedVersion};
 use quoth_merkle_commit::{Manifest, Name};
 use quoth_registry::{Engines, Kind};
-use quoth_sets::KeyOwners;
 use quoth_sets::oprf::PublicKey;
+use quoth_sets::{KeyOwners, named_key};
 
 use crate::standing::Standing;
 use crate::{Plan, Settings};
@@ -19,7 +19,7 @@ pub struct Overrides {
     /// Publish even if nothing has changed, or over half of the records would be lost.
     #[arg(long)]
     pub force: bool,
-    /// Allow another mode, rule or set of columns than the latest version has.
+    /// Allow another mode, rule or set of columns than the latest version has, or more partitions.
     #[arg(long)]
     pub change_settings: bool,
 }
@@ -57,13 +57,14 @@ pub(crate) struct Past<'a> {
     /// Oldest first, including revoked ones.
     pub(crate) versions: Vec<&'a LoggedVersion>,
     pub(crate) overrides: Overrides,
+    history: &'a History,
     owners: KeyOwners,
 }
 
 impl<'a> Past<'a> {
     pub(crate) fn new(standing: &'a Standing, history: &'a History, overrides: Overrides) -> Self {
         let (versions, owners) = (history.of(&standing.name), KeyOwners::new(history.manifests()));
-        Self { standing, versions, overrides, owners }
+        Self { standing, versions, overrides, history, owners }
     }
 
     pub(crate) fn latest(&self) -> Option<&Manifest> {
@@ -77,7 +78,12 @@ impl<'a> Past<'a> {
     }
 
     pub(crate) fn previous_records(&self) -> Option<u64> {
-        Plan::from_manifest(self.previous()?).ok()?.records()
+        records_in(self.previous()?)
+    }
+
+    /// Whether another dataset has named the key first.
+    pub(crate) fn is_foreign(&self, key: PublicKey) -> bool {
+        !self.owns(key) && self.history.manifests().any(|it| named_key(it) == Some(key))
     }
 
     pub(crate) fn owns(&self, key: PublicKey) -> bool {
@@ -108,6 +114,20 @@ impl<'a> Past<'a> {
         if old.is_set() && !new.is_set() {
             changes.push(format!("it would become {}", new.readers()));
         }
+        self.check_changes(latest, changes)
+    }
+
+    /// Clients that allow only the bits revealed so far would refuse a version with more partitions.
+    pub(crate) fn check_partitions(&self, count: u32) -> Result<(), GuardError> {
+        let Some(latest) = self.latest() else { return Ok(()) };
+        let (old, new) = (latest.revealed_bits(), count.ilog2());
+        let change = format!(
+            "bits of a key's hash that the server learns: was {old}, and would be {new}, which clients refuse unless their max_revealed_bits allows it"
+        );
+        self.check_changes(latest, Vec::from_iter((new > old).then_some(change)))
+    }
+
+    fn check_changes(&self, latest: &Manifest, changes: Vec<String>) -> Result<(), GuardError> {
         if changes.is_empty() || self.overrides.change_settings {
             return Ok(());
         }
@@ -137,6 +157,7 @@ impl<'a> Past<'a> {
             return Err(GuardError::Revoked(wanted.manifest.version));
         }
         self.check_settings(&Settings::of(&wanted.manifest))?;
+        self.check_partitions(wanted.manifest.partitions.map_or(1, |it| it.count))?;
         match (oprf_key(&wanted.manifest), self.latest().and_then(oprf_key)) {
             (Some(key), _) if !self.owns(key) => Err(GuardError::ForeignOprfKey),
             (Some(key), Some(latest)) if key != latest && !self.overrides.force => {
@@ -144,6 +165,14 @@ impl<'a> Past<'a> {
             }
             _ => Ok(()),
         }
+    }
+}
+
+/// The number of records in a version for lookups, in all its partitions.
+pub(crate) fn records_in(manifest: &Manifest) -> Option<u64> {
+    match manifest.partitions {
+        Some(partitions) => partitions.records,
+        None => Plan::from_manifest(manifest).ok()?.records(),
     }
 }
 

@@ -4,9 +4,12 @@ use quoth_merkle_commit::Name;
 use quoth_store::Store;
 
 use crate::guards::Past;
+use crate::partitioned::{Gathered, Recipe};
 use crate::publish_error::require;
 use crate::set::{NextSet, SetOprf};
-use crate::{Build, Contents, OprfFolder, Options, Overrides, Progress, PublishError, Settings};
+use crate::{
+    Build, Contents, OprfFolder, Options, Overrides, Progress, PublishError, Settings, Share,
+};
 
 /// A file to publish. Options that are left out come from the dataset's latest version.
 #[derive(Debug, clap::Args)]
@@ -30,17 +33,23 @@ pub struct Request {
     pub overrides: Overrides,
 }
 
-/// A file, built as a dataset's next version.
+/// A file, read as a dataset's next version.
 #[non_exhaustive]
 pub struct NextVersion {
-    /// The rows and their commitment.
-    pub build: Build,
+    pub(crate) body: Body,
     /// What its clients will rely on.
     pub settings: Settings,
-    /// What was read. `None` if it is not made of records.
+    /// What was read. `None` if it is not made of records, or if workers read it.
     pub contents: Option<Contents>,
     /// A set's OPRF.
     pub oprf: Option<SetOprf>,
+}
+
+/// A version's rows, or the way to them.
+pub(crate) enum Body {
+    Whole(Build),
+    Partitioned(Recipe),
+    Gathered(Gathered),
 }
 
 impl Request {
@@ -68,8 +77,15 @@ impl Request {
 }
 
 impl NextVersion {
+    /// The number of records or items in the parts, if workers built it.
+    pub fn gathered_records(&self) -> Option<u64> {
+        if let Body::Gathered(gathered) = &self.body { gathered.records } else { None }
+    }
+
+    /// A worker gives its `share`.
     pub(crate) fn build(
         mut request: Request,
+        share: Option<Share>,
         past: &Past,
         store: &Store,
         folder: &OprfFolder,
@@ -78,10 +94,12 @@ impl NextVersion {
         request.inherit(past, progress)?;
         let Request { name, options, rotate_key, .. } = &request;
         require(options.is_set() || !rotate_key, "--rotate-key is for --mode set")?;
+        options.check_partitions(share)?;
+        past.check_partitions(options.partitions())?;
         if let Some(build) = options.build_whole()? {
             let settings = Settings::of(&build.manifest(name.clone(), past.standing.next_version));
             past.check_settings(&settings)?;
-            return Ok(Self { build, settings, contents: None, oprf: None });
+            return Ok(Self { body: Body::Whole(build), settings, contents: None, oprf: None });
         }
 
         let (table, mut content) =
@@ -93,15 +111,27 @@ impl NextVersion {
             return Err(content.files.blame(refusal));
         }
         if options.is_set() {
+            require(options.partitions() == 1, "a set cannot have partitions yet")?;
             let sized = content.size_set(options.sizing(), &table);
             let (table, _) = sized.map_err(PublishError::in_file(file))?;
             let set = NextSet { file, content, table, past, folder, progress };
             let (build, oprf) = set.build(store, *rotate_key)?;
-            return Ok(Self { build, settings, contents, oprf: Some(oprf) });
+            return Ok(Self { body: Body::Whole(build), settings, contents, oprf: Some(oprf) });
         }
         past.check_loss(file, content.count(), past.previous_records())?;
+        if options.partitions() > 1 {
+            let recipe = options.lookups_recipe(past.standing, content)?;
+            return Ok(Self { body: Body::Partitioned(recipe), settings, contents, oprf: None });
+        }
         let build = || options.build_lookups(&content);
         let build = progress.step("building and committing to the rows", build)?;
-        Ok(Self { build, settings, contents, oprf: None })
+        Ok(Self { body: Body::Whole(build), settings, contents, oprf: None })
+    }
+}
+
+impl From<Gathered> for NextVersion {
+    fn from(gathered: Gathered) -> Self {
+        let settings = Settings::of(&gathered.manifest);
+        Self { body: Body::Gathered(gathered), settings, contents: None, oprf: None }
     }
 }

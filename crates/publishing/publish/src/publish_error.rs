@@ -3,11 +3,11 @@
 use std::error::Error;
 use std::path::{Path, PathBuf};
 
-use quoth_merkle_commit::Name;
 use quoth_merkle_commit::io::{AppendError, FileError};
+use quoth_merkle_commit::{Name, PartitionError};
 use quoth_store::StoreError;
 
-use crate::{GuardError, SourceError};
+use crate::{GatherError, GuardError, SourceError};
 
 /// Why a version was not published, or a file was not compared with one.
 #[derive(Debug, thiserror::Error)]
@@ -24,6 +24,16 @@ pub enum PublishError {
     Source(#[from] SourceError),
     #[error(transparent)]
     Guard(#[from] GuardError),
+    #[error(transparent)]
+    Gather(#[from] GatherError),
+    #[error(transparent)]
+    Partition(#[from] PartitionError),
+    #[error("the key {0} has no live grant to publish {1}; see `quoth grant publisher`")]
+    NotGranted(String, Name),
+    #[error(
+        "cannot read the list of partitions of {0} version {1}, which may name any shard, so nothing more was deleted; publish its file again, or revoke {0}"
+    )]
+    ListUnreadable(Name, u64, #[source] StoreError),
     #[error(transparent)]
     OprfFolder(#[from] FileError),
     #[error("cannot read the set's OPRF key; restore it, or give --rotate-key")]

@@ -1,7 +1,7 @@
 //! Where a dataset stood in the log when a publication started.
 
 use quoth_merkle_commit::log::{Entry, Lapse, Registry, Statement, Subject};
-use quoth_merkle_commit::{Manifest, Name};
+use quoth_merkle_commit::{Digest, Manifest, Name};
 
 use crate::PublishError;
 
@@ -29,6 +29,12 @@ impl Standing {
             is_signer_revoked: live == Err(Lapse::SignerRevoked),
             live: live.unwrap_or_default().first().map(|live| live.manifest.clone()),
         }
+    }
+
+    /// Differs whenever [`Standing::check`] would fail, so that other machines can compare it.
+    pub(crate) fn digest(&self) -> Digest {
+        let fields = [self.next_entry.text().into_bytes(), vec![self.is_signer_revoked.into()]];
+        Digest::tagged("standing", &[&fields[0], &fields[1]])
     }
 
     /// Fails unless the dataset stands in the same place in this state of the log.

@@ -8,6 +8,8 @@ use std::fs::{self, File};
 use std::io;
 use std::path::Path;
 
+use quoth_merkle_commit::Digest;
+
 use crate::{Place, Store, StoreError};
 
 /// Ends the name of a file that has been set aside.
@@ -94,11 +96,16 @@ impl Store {
     /// Deletes a file that was set aside, and a bucket's old versions of it. A file that has been
     /// written under the same name since then stays.
     pub fn erase(&self, aside: &Aside) -> Result<(), StoreError> {
-        let erased = self.delete(&aside.file()).and_then(|()| match &self.0 {
-            Place::Folder(_) => Ok(()),
-            Place::Remote(remote) => remote.delete_old_versions(&aside.name),
-        });
+        let erased =
+            self.delete(&aside.file()).and_then(|()| self.delete_old_versions(&aside.name));
         erased.map_err(self.about(&aside.name))
+    }
+
+    /// Deletes a file at once. That is safe only for one that no version can come to need.
+    pub fn remove(&self, root: Digest) -> Result<(), StoreError> {
+        let name = Self::file_name(root);
+        let removed = self.delete(&name).and_then(|()| self.delete_old_versions(&name));
+        removed.map_err(self.about(&name))
     }
 
     /// Deletes an unfinished write. If its writer is still running, that write fails.
@@ -108,6 +115,13 @@ impl Store {
             _ => self.delete(name),
         };
         discarded.map_err(self.about(name))
+    }
+
+    fn delete_old_versions(&self, name: &str) -> io::Result<()> {
+        match &self.0 {
+            Place::Folder(_) => Ok(()),
+            Place::Remote(remote) => remote.delete_old_versions(name),
+        }
     }
 
     fn rename(&self, from: &str, to: &str) -> io::Result<()> {

@@ -6,22 +6,23 @@
 mod authorities;
 mod bucket;
 mod deletion;
+mod files;
 mod partitions;
 mod remote;
 mod source;
 mod web;
 
 use std::fs::File;
-use std::io::{self, Read, Write};
+use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
 use quoth_merkle_commit::io::{TlsRoots, copy_atomically};
-use quoth_merkle_commit::tree::{Tree, leaf_hash};
-use quoth_merkle_commit::{Digest, Manifest, Shard};
+use quoth_merkle_commit::{Digest, Manifest};
 
 pub use deletion::{Aside, Listing, Unfinished};
+pub use files::{ShardFile, VersionFiles};
 use remote::Remote;
-pub use source::{download, printable_url};
+pub use source::{download, objects_under, printable_url};
 
 const HEADER: &[u8; 15] = b"quoth/v1/shard\n";
 
@@ -96,8 +97,7 @@ impl Store {
             };
             let mut header = Vec::new();
             file.by_ref().take(HEADER.len() as u64).read_to_end(&mut header)?;
-            let unknown =
-                || io::Error::other("not a shard file of a format that this release knows");
+            let unknown = || damaged("not a shard file of a format that this release knows");
             (header == HEADER).then_some(file).ok_or_else(unknown)
         };
         opened().map_err(self.about(&name))
@@ -105,44 +105,11 @@ impl Store {
 
     /// Every shard's rows, once they hash to their roots.
     pub fn read(&self, manifest: &Manifest) -> Result<Vec<Vec<u8>>, StoreError> {
-        let read = |shard| {
+        let read = |file| {
             let mut rows = Vec::new();
-            self.copy(manifest, shard, &mut rows).map(|()| rows)
+            self.copy(file, &mut rows).map(|()| rows)
         };
-        manifest.shards.iter().map(read).collect()
-    }
-
-    /// Reads a shard through, to see that it hashes to its root.
-    pub fn check(&self, manifest: &Manifest, shard: &Shard) -> Result<(), StoreError> {
-        self.copy(manifest, shard, io::sink())
-    }
-
-    /// Copies a shard's rows, and then fails unless they hash to its root.
-    pub fn copy(
-        &self,
-        manifest: &Manifest,
-        shard: &Shard,
-        mut to: impl Write,
-    ) -> Result<(), StoreError> {
-        let (mut file, mut row) = (io::BufReader::new(self.open(shard.root)?), Vec::new());
-        let mut scan = || {
-            let (mut leaves, row_bytes) = (Vec::new(), manifest.row_bytes.into());
-            while leaves.len() as u64 <= shard.rows
-                && file.by_ref().take(row_bytes).read_to_end(&mut row)? as u64 == row_bytes
-            {
-                leaves.push(leaf_hash(&row));
-                to.write_all(&row)?;
-                row.clear();
-            }
-            let is_whole = leaves.len() as u64 == shard.rows
-                && row.is_empty()
-                && Tree::new(leaves).root() == shard.root;
-            match is_whole {
-                true => to.flush(),
-                false => Err(io::Error::other("the shard does not hash to its root")),
-            }
-        };
-        scan().map_err(self.about(&Self::file_name(shard.root)))
+        self.files_of(manifest)?.shards.iter().map(read).collect()
     }
 
     fn about(&self, name: &str) -> impl FnOnce(io::Error) -> StoreError + use<> {
@@ -164,6 +131,21 @@ impl StoreError {
     pub fn is_not_found(&self) -> bool {
         self.cause.kind() == io::ErrorKind::NotFound
     }
+
+    /// Whether the store answered, and lacks the file or has other bytes under its name.
+    pub fn is_missing_or_damaged(&self) -> bool {
+        self.is_not_found() || self.cause.kind() == io::ErrorKind::InvalidData
+    }
+
+    fn in_partition(self, partition: Option<u32>) -> Self {
+        let Some(number) = partition else { return self };
+        Self { location: format!("partition {number}: {}", self.location), ..self }
+    }
+}
+
+/// An error for a file that is not what its name promises.
+fn damaged(cause: impl ToString) -> io::Error {
+    io::Error::new(io::ErrorKind::InvalidData, cause.to_string())
 }
 
 /// An error for which [`StoreError::is_bad_location`] is true.

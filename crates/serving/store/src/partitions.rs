@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use quoth_merkle_commit::{Manifest, PartitionList, Partitions};
 
-use crate::{Store, StoreError};
+use crate::{Store, StoreError, damaged};
 
 /// Allowed for each partition's description, and again for each of its shards.
 const DESCRIPTION_BYTES: u64 = 2 << 10;
@@ -29,7 +29,7 @@ impl Store {
             let each = DESCRIPTION_BYTES + SHARD_BYTES * manifest.shards.len() as u64;
             let file = self.open(partitions.root)?.take(each * u64::from(partitions.count));
             let list = io::read_to_string(file)
-                .and_then(|text| PartitionList::parse(&text, partitions).map_err(io::Error::other));
+                .and_then(|text| PartitionList::parse(&text, partitions).map_err(damaged));
             list.map_err(self.about(&Self::file_name(partitions.root)))
         };
         manifest.partitions.map(read).transpose()

@@ -59,6 +59,11 @@ struct Download<'a> {
 
 impl Remote {
     pub(crate) fn new(url: &str, access: Access) -> io::Result<Self> {
+        Self::with_s3(url, access, AmazonS3Builder::from_env())
+    }
+
+    /// An `s3://` URL gets its endpoint and its credentials from `s3`.
+    pub(crate) fn with_s3(url: &str, access: Access, s3: AmazonS3Builder) -> io::Result<Self> {
         if without_credentials(url) != url {
             return Err(bad_setting("a store's URL cannot hold a password or a query"));
         }
@@ -67,7 +72,7 @@ impl Remote {
         let (objects, bucket, prefix): (Box<dyn ObjectStore>, _, _) = match url.split_once("://") {
             Some(("s3", rest)) => {
                 let (bucket, prefix) = rest.split_once('/').unwrap_or((rest, ""));
-                let mut s3 = AmazonS3Builder::from_env().with_bucket_name(bucket).with_retry(retry);
+                let mut s3 = s3.with_bucket_name(bucket).with_retry(retry);
                 let options = with_proxy_of(&s3, options);
                 let client = match access.roots.pem() {
                     Some(pem) => {
@@ -166,6 +171,15 @@ impl Remote {
                 uploads.into_iter().filter_map(unfinished).collect(),
             ))
         })
+    }
+
+    /// The names of the objects that lie directly under the prefix.
+    pub(crate) fn objects(&self) -> io::Result<Vec<String>> {
+        let listing = self.objects.list_with_delimiter(Some(&self.prefix));
+        let objects = self.runtime.block_on(within(CHANGE_TIMEOUT, listing))?.objects;
+        // A console marks a folder with an empty object that has the prefix for its name.
+        let inside = objects.iter().filter(|it| it.location != self.prefix);
+        Ok(inside.filter_map(|it| it.location.filename().map(str::to_owned)).collect())
     }
 
     pub(crate) fn rename(&self, from: &str, to: &str) -> io::Result<()> {

@@ -3,6 +3,7 @@
 use std::io::{self, Read, Write};
 use std::time::Duration;
 
+use object_store::aws::{AmazonS3Builder, AmazonS3ConfigKey};
 use quoth_merkle_commit::io::TlsRoots;
 use reqwest::header::TRANSFER_ENCODING;
 use reqwest::{Certificate, Client, ClientBuilder, StatusCode, Url};
@@ -39,6 +40,11 @@ pub fn download(
     Ok(())
 }
 
+/// The names of the objects directly under `s3://BUCKET/PREFIX/`. `None` for any other kind of URL.
+pub fn objects_under(url: &str, roots: &TlsRoots) -> Option<io::Result<Vec<String>>> {
+    (url.starts_with("s3://") && url.ends_with('/')).then(|| bucket(url, roots)?.objects())
+}
+
 /// The part of a source's URL that is safe to print.
 pub fn printable_url(url: &str) -> String {
     match Url::parse(url) {
@@ -57,8 +63,28 @@ fn from_s3(url: &str, roots: &TlsRoots, max_bytes: u64, to: &mut impl Write) -> 
     let Some((folder, name)) = object else {
         return Err(bad_setting("name one object as s3://BUCKET/KEY, with no password or query"));
     };
-    let remote = Remote::new(folder, Access { roots: roots.clone(), ..Access::default() })?;
-    io::copy(&mut remote.get(name)?.take(max_bytes.saturating_add(1)), to)
+    io::copy(&mut bucket(folder, roots)?.get(name)?.take(max_bytes.saturating_add(1)), to)
+}
+
+/// A source that has credentials of its own takes no setting from the store's, not even the endpoint.
+fn bucket(url: &str, roots: &TlsRoots) -> io::Result<Remote> {
+    use AmazonS3ConfigKey::{AccessKeyId, Endpoint, Region, SecretAccessKey, Token};
+    let access = Access { roots: roots.clone(), ..Access::default() };
+    let own =
+        |name| std::env::var(format!("QUOTH_SOURCE_AWS_{name}")).ok().filter(|it| !it.is_empty());
+    if own("ACCESS_KEY_ID").is_none() {
+        return Remote::new(url, access);
+    }
+    let settings = [
+        (AccessKeyId, "ACCESS_KEY_ID"),
+        (SecretAccessKey, "SECRET_ACCESS_KEY"),
+        (Token, "SESSION_TOKEN"),
+        (Region, "REGION"),
+        (Endpoint, "ENDPOINT"),
+    ];
+    let given = settings.into_iter().filter_map(|(key, name)| Some((key, own(name)?)));
+    let s3 = given.fold(AmazonS3Builder::new(), |s3, (key, value)| s3.with_config(key, value));
+    Remote::with_s3(url, access, s3)
 }
 
 /// The store's own web client cannot send a query, which a signed URL needs.

@@ -85,9 +85,13 @@ impl Options {
 
     fn pack(&self, engine: &Engine, content: &Content) -> Result<Packed, PublishError> {
         let engine = engine.lookup.expect("the engine suits lookups");
+        let packed = content.pack(engine, self.lookup_options()?, self.sizing());
+        packed.map_err(|error| content.files.blame(error))
+    }
+
+    pub(crate) fn lookup_options(&self) -> Result<lookup::Options, PublishError> {
         let batch = self.batch.map(|keys| Batch::new(keys.get())).transpose();
         let batch = batch.or_else(|error| refuse(format!("--batch: {error}")))?;
-        let options = lookup::Options { batch, dimensions: self.dimensions, ..Default::default() };
-        content.pack(engine, options, self.sizing()).map_err(|error| content.files.blame(error))
+        Ok(lookup::Options { batch, dimensions: self.dimensions, ..Default::default() })
     }
 }

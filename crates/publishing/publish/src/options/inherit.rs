@@ -21,7 +21,7 @@ struct Filler<'a> {
 
 impl Options {
     /// The options whose default cannot be asked for by giving a value.
-    pub const UNSETTABLE: [&str; 15] = [
+    pub const UNSETTABLE: [&str; 16] = [
         "batch",
         "comment",
         "delimiter",
@@ -33,6 +33,7 @@ impl Options {
         "layout",
         "no-header",
         "params",
+        "partitions",
         "record-size",
         "sheet",
         "totals",
@@ -54,7 +55,9 @@ impl Options {
                 }
                 if !self.is_whole() {
                     self.inherit_records(filler, &old);
-                    self.inherit_shape(filler, &plan);
+                    let partitions = latest.partitions.map(|it| it.count);
+                    filler.take("partitions", &mut self.partitions, partitions);
+                    self.inherit_shape(filler, &plan, partitions.unwrap_or(1));
                 }
             }
             (_, Err(_)) => {}
@@ -123,7 +126,7 @@ impl Options {
     }
 
     /// Takes the options that say how the rows are laid out. Sets and lookups share none of them.
-    fn inherit_shape(&mut self, filler: &mut Filler, plan: &Plan) {
+    fn inherit_shape(&mut self, filler: &mut Filler, plan: &Plan, partitions: u32) {
         match plan {
             Plan::Set(plan) if self.is_set() => {
                 self.inherit_engine(filler, plan.scheme_and_shards().0);
@@ -139,7 +142,8 @@ impl Options {
             _ => return,
         }
         self.inherited.reply_bytes = reply_bytes(&plan.cost());
-        if self.shards.is_none() && self.memory.is_none() {
+        // Partitions of another size need another number of shards.
+        if self.shards.is_none() && self.memory.is_none() && self.partitions() == partitions {
             let shards = Some(plan.cost().shards).filter(|&shards| shards > 1);
             filler.take("shards", &mut self.inherited.fewest_shards, shards);
         }

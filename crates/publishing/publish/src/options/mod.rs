@@ -3,6 +3,7 @@
 mod engine;
 mod inherit;
 mod long_values;
+mod partitions;
 mod rejects;
 mod whole;
 
@@ -56,7 +57,10 @@ pub struct Options {
     /// The number of sides of the matrix, 1 or 2 [default: by size]
     #[arg(long)]
     pub dimensions: Option<usize>,
-    /// How many enclaves share the rows [default: as few as --memory allows]
+    /// Cut the dataset into this many partitions, a power of two up to 65536. A client asks only its key's, so the server learns log2 N bits of the key's hash [default: 1]
+    #[arg(long, value_name = "N", value_parser = partitions::parse)]
+    pub partitions: Option<u32>,
+    /// How many enclaves share the rows, or each partition's [default: as few as --memory allows; 1 with --partitions]
     #[arg(long, value_name = "N")]
     pub shards: Option<usize>,
     /// About the most memory that one enclave may take [default: 4 GiB]
@@ -138,6 +142,9 @@ impl Options {
     }
 
     pub(crate) fn sizing(&self) -> Sizing {
+        if self.partitions() > 1 {
+            return Sizing::Shards(self.shards_per_partition());
+        }
         let fewest_shards = self.inherited.fewest_shards.unwrap_or(1);
         self.shards.map_or(Sizing::Memory { limit: self.memory(), fewest_shards }, Sizing::Shards)
     }

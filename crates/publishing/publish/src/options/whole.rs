@@ -24,6 +24,7 @@ impl Options {
         if !self.is_whole() {
             return Ok(None);
         }
+        self.check_partitions(None)?;
         require(self.scheme.is_none() || self.mode.is_none(), "--scheme takes no --mode")?;
         let is_for_records = self.reading.columns() != Columns::default()
             || self.normalize.is_some()

@@ -6,19 +6,22 @@
 //! the version, and then stores again whatever is missing. Whichever acts second sees the other.
 
 mod retention;
+mod sweep;
+mod versions;
 
+use std::fs;
 use std::time::Duration;
 
-use quoth_merkle_commit::io::{Log, now};
+use quoth_merkle_commit::io::{FileError, Log, now};
 use quoth_merkle_commit::{Digest, Name};
-use quoth_store::{Aside, Listing, Store};
+use quoth_store::Store;
 
 use crate::{OprfFolder, Progress, PublishError};
 use retention::Retention;
 pub use retention::{Need, Reason};
+use sweep::Sweep;
+use versions::VersionsInStore;
 
-/// How many files are set aside for each reading of the log.
-const BATCH: usize = 16;
 /// A later version or a revocation may end an overlap early, so a wait reads the log this often.
 const POLL_SECONDS: u64 = 5;
 
@@ -77,6 +80,8 @@ pub enum FileKind {
     OprfCache,
     /// A temporary file or an upload that was never finished.
     Unfinished,
+    /// What a build keeps on the publisher's machine, to resume after an interruption.
+    Pending,
 }
 
 impl PruneRequest {
@@ -111,21 +116,32 @@ impl Pruner<'_> {
         now: u64,
         report: &mut Vec<Pruned>,
     ) -> Result<(), PublishError> {
-        // In the wrong store, a prune would seem to succeed, and every file would be an orphan.
-        self.retention(request, now)?.require_live_shards(&self.store.list()?.files)?;
+        let name = &request.name;
+        if self.log.read()?.1.of(name).is_empty() && !self.oprf.pending(name).exists() {
+            return Err(PublishError::Unlisted(name.clone()));
+        }
+        self.delete_pending(request, report)?;
+        let shards = self.store.list()?;
+        let stored = VersionsInStore::new(self.store, &shards);
+        let retention = || Retention::new(request, &self.log.read()?, &stored, now);
+        // In the wrong store, a prune would seem to succeed, and every file would be an orphan. The
+        // store is listed second, so that it has the files of a version that was just logged.
+        retention()?.require_live_shards(&self.store.list()?.files)?;
+        let mut sweep = |kind, store, listing: &_| {
+            let progress = self.progress;
+            Sweep { progress, request, retention: &retention, kind, store, report }.run(listing)
+        };
+        sweep(FileKind::Shard, self.store, &shards)?;
         let [keys, caches] = [self.oprf.keys(), self.oprf.caches()].map(Store::folder);
-        for (kind, store) in [
-            (FileKind::Shard, self.store),
-            (FileKind::OprfKey, &keys),
-            (FileKind::OprfCache, &caches),
-        ] {
-            let listing = match store.list() {
-                Err(error) if error.is_not_found() && kind != FileKind::Shard => continue,
-                listing => listing?,
-            };
-            // The log is read second, so that it names every listed file whose publisher has finished.
-            let retention = self.retention(request, now)?;
-            Sweep { pruner: self, request, now, kind, store, report }.run(&listing, &retention)?;
+        for (kind, store) in [(FileKind::OprfKey, &keys), (FileKind::OprfCache, &caches)] {
+            match store.list() {
+                Err(error) if error.is_not_found() => {}
+                listing => sweep(kind, store, &listing?)?,
+            }
+        }
+        // While files are left, the empty folder shows that a name which is not in the log is no typo.
+        if !request.dry_run && !report.iter().any(Pruned::is_outstanding) {
+            fs::remove_dir(self.oprf.pending(name)).ok();
         }
         Ok(())
     }
@@ -133,7 +149,7 @@ impl Pruner<'_> {
     /// Returns once the dataset's earlier versions have retired, by this machine's clock.
     pub fn await_retirement(&self, request: &PruneRequest) -> Result<(), PublishError> {
         let mut waiting = None;
-        while let Some(seconds) = self.retention(request, now())?.overlap() {
+        while let Some(seconds) = retention::overlap(&request.name, &self.log.read()?, now())? {
             let doing = format!("waiting {seconds} s for the overlap to end");
             waiting.get_or_insert_with(|| self.progress.start(&doing, None));
             std::thread::sleep(Duration::from_secs(seconds.min(POLL_SECONDS)));
@@ -141,89 +157,25 @@ impl Pruner<'_> {
         Ok(())
     }
 
-    fn retention(&self, request: &PruneRequest, now: u64) -> Result<Retention, PublishError> {
-        Retention::new(&request.name, request.keep, &self.log.read()?, now)
-    }
-}
-
-/// The pruning of one kind of file.
-struct Sweep<'a> {
-    pruner: &'a Pruner<'a>,
-    request: &'a PruneRequest,
-    now: u64,
-    kind: FileKind,
-    store: &'a Store,
-    report: &'a mut Vec<Pruned>,
-}
-
-impl Sweep<'_> {
-    fn run(&mut self, listing: &Listing, retention: &Retention) -> Result<(), PublishError> {
-        let (request, mut doomed) = (self.request, Vec::new());
-        // A prune that was killed may have set aside a file that some dataset has needed since.
-        for aside in listing.set_aside.iter().filter(|it| retention.is_needed(&it.name)) {
+    /// A publisher that is still at work loses only the means to resume.
+    fn delete_pending(
+        &self,
+        request: &PruneRequest,
+        report: &mut Vec<Pruned>,
+    ) -> Result<(), PublishError> {
+        let folder = self.oprf.pending(&request.name);
+        if !folder.exists() {
+            return Ok(());
+        }
+        for entry in fs::read_dir(&folder).map_err(FileError::at(&folder))? {
+            let entry = entry.map_err(FileError::at(&folder))?;
             if !request.dry_run {
-                self.store.put_back(aside)?;
+                fs::remove_file(entry.path()).map_err(FileError::at(&entry.path()))?;
             }
-        }
-        for pruned in listing.files.iter().filter_map(|it| request.judge(retention, self.kind, it))
-        {
-            if pruned.left.is_none() && !request.dry_run {
-                doomed.push(pruned.file);
-            } else {
-                self.report.push(pruned);
-            }
-        }
-        if !doomed.is_empty() {
-            let doing = format!("deleting {}s", self.kind.noun());
-            let done = self.pruner.progress.start(&doing, Some(doomed.len().div_ceil(BATCH)));
-            for batch in doomed.chunks(BATCH) {
-                self.delete(batch, &listing.set_aside)?;
-                done();
-            }
-            self.confirm()?;
-        }
-        for unfinished in &listing.unfinished {
-            if request.orphans && !request.dry_run {
-                self.store.discard(unfinished)?;
-            }
-            self.report.extend(request.judge(retention, FileKind::Unfinished, &unfinished.name));
+            let file = entry.file_name().to_string_lossy().into();
+            report.push(Pruned { version: None, kind: FileKind::Pending, file, left: None });
         }
         Ok(())
-    }
-
-    /// Also erases what other prunes have set aside of these files, before the log is read here.
-    fn delete(&mut self, files: &[String], earlier: &[Aside]) -> Result<(), PublishError> {
-        let asides: Vec<_> = files.iter().map(|file| Aside::new(file)).collect();
-        let set_aside = asides.iter().try_for_each(|aside| self.store.set_aside(aside));
-        let retention = set_aside
-            .map_err(PublishError::from)
-            .and_then(|()| self.pruner.retention(self.request, self.now));
-        // Without a second reading of the log, any of the files may be needed.
-        let judge = |file: &str| self.request.judge(retention.as_ref().ok()?, self.kind, file);
-        let mut doomed = Vec::new();
-        for aside in &asides {
-            let mut copies = earlier.iter().filter(|it| it.name == aside.name).chain([aside]);
-            match judge(&aside.name) {
-                Some(pruned) if pruned.left.is_none() => doomed.push((pruned, copies)),
-                needed => {
-                    copies.try_for_each(|copy| self.store.put_back(copy))?;
-                    self.report.extend(needed);
-                }
-            }
-        }
-        for (pruned, mut copies) in doomed {
-            copies.try_for_each(|copy| self.store.erase(copy))?;
-            self.report.push(pruned);
-        }
-        retention.map(drop)
-    }
-
-    /// An erasure must not rest on the store's word alone that each deletion has succeeded.
-    fn confirm(&mut self) -> Result<(), PublishError> {
-        let present = self.store.list()?.files;
-        let remains = |it: &mut Pruned| it.left.is_none() && present.contains(&it.file);
-        let remaining = self.report.extract_if(.., remains).last();
-        remaining.map_or(Ok(()), |it| Err(PublishError::NotDeleted(it.file)))
     }
 }
 
@@ -235,6 +187,7 @@ impl FileKind {
             Self::OprfKey => "OPRF key",
             Self::OprfCache => "OPRF cache",
             Self::Unfinished => "unfinished upload",
+            Self::Pending => "work file",
         }
     }
 
@@ -244,7 +197,7 @@ impl FileKind {
             Self::Shard => ".shard",
             Self::OprfKey => ".key",
             Self::OprfCache => ".outputs",
-            Self::Unfinished => return true,
+            Self::Unfinished | Self::Pending => return true,
         };
         file.strip_suffix(extension).is_some_and(|stem| stem.parse::<Digest>().is_ok())
     }

@@ -8,7 +8,8 @@ use quoth_merkle_commit::{Digest, Manifest, Name};
 use quoth_sets::{KeyOwners, named_key};
 use quoth_store::Store;
 
-use crate::{OprfFolder, Plan, PublishError};
+use super::versions::VersionsInStore;
+use crate::{OprfFolder, Plan, PruneRequest, PublishError};
 
 /// Why a file is not deleted.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -32,6 +33,8 @@ pub enum Need {
     Live,
     /// It is live for this many seconds more.
     Overlap(u64),
+    /// It is live until its publisher retires it.
+    Unretired,
     /// It was neither retired nor revoked, so it is live again once its signer has a grant.
     Lapsed,
     /// It is one of the latest that are no longer live.
@@ -41,9 +44,12 @@ pub enum Need {
 /// What the log says of every file that it has ever named, for the pruning of one dataset.
 pub(super) struct Retention {
     files: BTreeMap<String, Named>,
+    /// The files that are lists of partitions.
+    lists: BTreeSet<String>,
 }
 
 /// What the log says of one file.
+#[derive(Default)]
 pub(super) struct Named {
     /// The number and the digest of the dataset's latest version that names it, if any does.
     pub(super) version: Option<(u64, Digest)>,
@@ -54,46 +60,66 @@ pub(super) struct Named {
 impl Retention {
     /// Every dataset keeps `keep` versions, since the log does not say how many the others want.
     pub(super) fn new(
-        name: &Name,
-        keep: usize,
+        &PruneRequest { ref name, keep, orphans, .. }: &PruneRequest,
         (registry, history): &(Registry, History),
+        stored: &VersionsInStore,
         now: u64,
     ) -> Result<Self, PublishError> {
-        if history.of(name).is_empty() {
-            return Err(PublishError::Unlisted(name.clone()));
+        // This dataset comes last, and each one's latest version does, so that their reasons are given.
+        let mut versions = Vec::new();
+        for dataset in registry.dataset_names().filter(|&it| it != name).chain([name]) {
+            versions.extend(needs(dataset, keep, registry, history, now)?);
+        }
+        let needed = versions.iter().filter(|(_, need)| need.is_some_and(|it| it != Need::Kept));
+        for (LoggedVersion { manifest, .. }, _) in needed {
+            // Another dataset may be served from another store. If it has only lost its list, though,
+            // its shards would pass for orphans.
+            let may_be_elsewhere = manifest.name != *name && !orphans && stored.lacks(manifest);
+            match stored.require(manifest) {
+                Err(PublishError::ListUnreadable(.., cause))
+                    if cause.is_not_found() && may_be_elsewhere => {}
+                outcome => outcome?,
+            }
         }
         let owners = KeyOwners::new(history.manifests());
+        let files_of = |manifest: &Manifest| -> Result<Vec<String>, PublishError> {
+            let roots = stored.of(manifest)?;
+            Ok(roots
+                .iter()
+                .copied()
+                .map(Store::file_name)
+                .chain(key_files(manifest, &owners))
+                .collect())
+        };
         let mut files = BTreeMap::new();
         // Manifests are public, so naming a shard later than another dataset gives no right to delete it.
         for manifest in history.manifests() {
             let reason = (manifest.name != *name).then(|| Reason::Foreign(manifest.name.clone()));
-            for file in files_of(manifest, &owners) {
+            for file in files_of(manifest)? {
                 files
                     .entry(file)
                     .or_insert_with(|| Named { version: None, reason: reason.clone() });
             }
         }
-        // This dataset comes last, and each one's latest version does, so that their reasons are given.
-        for dataset in registry.dataset_names().filter(|&it| it != name).chain([name]) {
-            for (version, need) in needs(dataset, keep, registry, history, now)? {
-                let LoggedVersion { manifest, digest, .. } = version;
-                let reason = need.map(|need| match dataset == name {
-                    true => Reason::Needed(need),
-                    false => Reason::Shared(dataset.clone(), manifest.version, need),
-                });
-                for file in files_of(manifest, &owners) {
-                    let named = files.get_mut(&file).expect("every version's files were added");
-                    named.reason = reason.clone().or(named.reason.take());
-                    if dataset == name {
-                        named.version = Some((manifest.version, *digest));
-                    }
+        for (LoggedVersion { manifest, digest, .. }, need) in versions {
+            let reason = need.map(|need| match manifest.name == *name {
+                true => Reason::Needed(need),
+                false => Reason::Shared(manifest.name.clone(), manifest.version, need),
+            });
+            for file in files_of(manifest)? {
+                let named = files.entry(file).or_default();
+                named.reason = reason.clone().or(named.reason.take());
+                if manifest.name == *name {
+                    named.version = Some((manifest.version, *digest));
                 }
             }
         }
         if let Some(cache) = stale_cache(&history.of(name), &owners) {
             files.entry(cache).and_modify(|named| named.reason = None);
         }
-        Ok(Self { files })
+        let lists =
+            history.manifests().filter_map(|it| Some(Store::file_name(it.partitions?.root)));
+        Ok(Self { files, lists: lists.collect() })
     }
 
     /// `None` if no manifest names the file.
@@ -107,13 +133,9 @@ impl Retention {
         matches!(reason, Some(Reason::Needed(_) | Reason::Shared(..)))
     }
 
-    /// The seconds until the last of the dataset's earlier versions retires, if one is still live.
-    pub(super) fn overlap(&self) -> Option<u64> {
-        let seconds = |named: &Named| match named.reason {
-            Some(Reason::Needed(Need::Overlap(seconds))) => Some(seconds),
-            _ => None,
-        };
-        self.files.values().filter_map(seconds).max()
+    /// Whether the file is a version's list of partitions.
+    pub(super) fn is_list(&self, file: &str) -> bool {
+        self.lists.contains(file)
     }
 
     /// Fails unless every shard of the live version is among these files.
@@ -126,6 +148,16 @@ impl Retention {
         let missing = self.files.iter().find(is_missing);
         missing.map_or(Ok(()), |(file, _)| Err(PublishError::LiveShardMissing(file.clone())))
     }
+}
+
+/// The seconds until the last of a dataset's overlaps ends, if one has not.
+pub(super) fn overlap(
+    name: &Name,
+    (registry, history): &(Registry, History),
+    now: u64,
+) -> Result<Option<u64>, PublishError> {
+    let seconds = |(_, need)| if let Some(Need::Overlap(it)) = need { Some(it) } else { None };
+    Ok(needs(name, 0, registry, history, now)?.into_iter().filter_map(seconds).max())
 }
 
 /// A dataset's versions, oldest first, each with the reason why its files must stay.
@@ -141,10 +173,15 @@ fn needs<'a>(
         Err(Lapse::NotUnderstood) => return Err(PublishError::NotUnderstood(name.clone())),
         live => live.unwrap_or_default(),
     };
-    let (mut needs, mut retires_at) = (Vec::new(), None::<u64>);
+    let mut needs = Vec::new();
     for version in history.of(name).into_iter().rev() {
+        let retires_at = registry.retires_at(name, version.manifest.version);
         let need = if live.iter().any(|live| live.digest == version.digest) {
-            Some(retires_at.map_or(Need::Live, |at| Need::Overlap(at.saturating_sub(now).max(1))))
+            Some(match retires_at {
+                Some(at) => Need::Overlap(at.saturating_sub(now).max(1)),
+                None if needs.is_empty() => Need::Live,
+                None => Need::Unretired,
+            })
         } else if !version.was_revoked && retires_at.is_none_or(|at| now < at) {
             Some(Need::Lapsed)
         } else if keep > 0 {
@@ -154,11 +191,6 @@ fn needs<'a>(
             None
         };
         needs.push((version, need));
-        let ends_at = match version.manifest.overlap_seconds {
-            0 => 0,
-            overlap => version.manifest.published_at.saturating_add(overlap),
-        };
-        retires_at = Some(retires_at.map_or(ends_at, |at| at.min(ends_at)));
     }
     needs.reverse();
     Ok(needs)
@@ -166,10 +198,9 @@ fn needs<'a>(
 
 /// Servers refuse a manifest with another dataset's key, so such a manifest neither keeps that key
 /// nor gives a right to delete it.
-fn files_of(manifest: &Manifest, owners: &KeyOwners) -> impl Iterator<Item = String> {
+fn key_files(manifest: &Manifest, owners: &KeyOwners) -> impl Iterator<Item = String> {
     let key = named_key(manifest).filter(|&key| owners.belongs_to(key, &manifest.name));
-    let of_key = key.into_iter().flat_map(|key| [key.file_name(), OprfFolder::cache_name(key)]);
-    manifest.shards.iter().map(|shard| Store::file_name(shard.root)).chain(of_key)
+    key.into_iter().flat_map(|key| [key.file_name(), OprfFolder::cache_name(key)])
 }
 
 /// A cache holds the items of the file that was published last. After a rollback, those are not the
@@ -199,6 +230,7 @@ impl fmt::Display for Need {
         match self {
             Self::Live => f.write_str("is live"),
             Self::Overlap(seconds) => write!(f, "is live for another {seconds} s"),
+            Self::Unretired => f.write_str("is live until `quoth retire`"),
             Self::Lapsed => f.write_str("has lapsed, but was neither retired nor revoked"),
             Self::Kept => f.write_str("is kept by --keep"),
         }

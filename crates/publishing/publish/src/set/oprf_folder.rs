@@ -34,6 +34,11 @@ impl OprfFolder {
         self.0.join("keys")
     }
 
+    /// Where an unfinished build of a dataset keeps its work.
+    pub(crate) fn pending(&self, name: &quoth_merkle_commit::Name) -> PathBuf {
+        self.0.join("pending").join(name.as_str())
+    }
+
     pub(crate) fn caches(&self) -> PathBuf {
         self.0.join("cache")
     }
