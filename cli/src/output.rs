@@ -118,17 +118,16 @@ impl<'a> Answer<'a> {
 }
 
 /// Shows how a file was understood.
-pub fn first_record(content: &Content) -> Result<String> {
-    let sample =
-        content.sample()?.map(|(line, key, value)| (content.files.place(line), key, value));
-    Ok(match (sample, content.mode) {
+pub fn first_record(content: &Content) -> String {
+    let sample = content.sample().map(|(line, key, value)| (content.files.place(line), key, value));
+    match (sample, content.mode) {
         (Some((line, key, value)), Mode::Keyword | Mode::Set) => {
             format!("first, on {line}: key {key:?}, value {value:?}")
         }
         (Some((line, _, value)), _) => format!("first, on {line}: value {value:?}"),
         (None, Mode::Fixed(size) | Mode::Microsoft(size)) => format!("each is {size} raw bytes"),
         (None, _) => "the file is empty".to_owned(),
-    })
+    }
 }
 
 pub const BEFORE_DECRYPTING: &str = "Verified before decrypting:";

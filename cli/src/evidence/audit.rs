@@ -69,7 +69,7 @@ pub fn run(config: &Config, Arguments { compared, sign }: &Arguments) -> Result<
         let is_match = comparison.outcome.is_ok();
         let mut report = Report::new(version, is_match, auditor.explain(&comparison));
         if let (true, Some(records)) = (is_match, &comparison.records) {
-            report.details = describe(records, manifest)?;
+            report.details = describe(records, manifest);
         }
         if !is_match && compared.version.is_none() {
             let other = auditor.find_match(&comparison, versions.besides(version));
@@ -130,17 +130,17 @@ fn verdict(version: &Version, is_match: bool, report: &Report) -> String {
 }
 
 /// The publisher chose how the file is read, and an auditor vouches for that too.
-fn describe(records: &FileRecords, manifest: &Manifest) -> Result<Vec<String>> {
+fn describe(records: &FileRecords, manifest: &Manifest) -> Vec<String> {
     let content = &records.content;
     let mut lines = vec![
         format!("read as {}", output::json(&content.schema)),
-        format!("{} records; {}", content.count(), output::first_record(content)?),
+        format!("{} records; {}", content.count(), output::first_record(content)),
     ];
     lines.extend(content.notes().chain(records.skipped()));
-    if manifest.source_sha256.is_some_and(|published| published != content.sha256) {
+    if manifest.source_sha256.is_some() && manifest.source_sha256 != content.sha256 {
         lines.push("its bytes are not those that the manifest names, only its records".into());
     }
-    Ok(lines)
+    lines
 }
 
 impl Compared {

@@ -58,7 +58,7 @@ pub fn run(config: impl FnOnce() -> Option<Result<Config>>, arguments: Arguments
         return print_json(Counts::Read(content.contents()), cost, engines);
     }
     output::print(&content.summary())?;
-    output::print(&output::first_record(&content)?)?;
+    output::print(&output::first_record(&content))?;
     print_cost(&cost)?;
     Ok(engines::print_trade(&engines)?)
 }

@@ -31,6 +31,9 @@ pub struct Schema {
     pub key_parts: usize,
     /// What a value holds.
     pub values: ValueFormat,
+    /// The size of every value, if these are raw records in a layout that does not say it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub record_bytes: Option<usize>,
     /// What was done with records that share a key.
     pub duplicates: Duplicates,
     /// Which columns of the source were used, so that an auditor can read it the same way.
@@ -42,7 +45,7 @@ impl Schema {
     pub fn raw() -> Self {
         let (duplicates, columns) = Default::default();
         let (normalization, values) = (Normalization::Index, ValueFormat::Raw);
-        Self { normalization, key_parts: 1, values, duplicates, columns }
+        Self { normalization, key_parts: 1, values, record_bytes: None, duplicates, columns }
     }
 
     /// Reads a manifest's `records`, apart from the buckets of a set.

@@ -25,6 +25,15 @@ pub enum BuildError {
     /// The engine has some other reason.
     #[error("{0}")]
     Refused(String),
+    /// A temporary file could not be written or read.
+    #[error("{0}")]
+    Scratch(String),
+}
+
+impl From<std::io::Error> for BuildError {
+    fn from(cause: std::io::Error) -> Self {
+        Self::Scratch(cause.to_string())
+    }
 }
 
 /// The part of a manifest that does not agree with its rows.

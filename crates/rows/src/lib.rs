@@ -16,6 +16,7 @@ mod dealt;
 mod error;
 mod fixed;
 mod grid;
+#[cfg(feature = "publish")]
 mod keyword;
 mod location;
 mod opening;
@@ -28,10 +29,11 @@ mod writer;
 pub use batch::{Batch, Tiling, Window};
 pub use check::{RowFault, ShardError};
 pub use error::{BadPath, BuildError, Inconsistent};
-pub use keyword::Keyed;
+#[cfg(feature = "publish")]
+pub use keyword::{Salt, Search};
 pub use location::Location;
 pub use opening::{Opening, row_and_path};
-pub use packing::{Extent, Packing, Records};
+pub use packing::{Extent, Keyed, Packing, Records, Visit, count_records};
 pub use plan::{Layout, RowPlan};
 
 /// The longest value or record.

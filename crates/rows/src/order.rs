@@ -14,7 +14,6 @@ pub(crate) struct Order {
 }
 
 /// What follows from a key's salted hash.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct Hashed {
     pub(crate) shard: usize,
     pub(crate) position: u64,

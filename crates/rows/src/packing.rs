@@ -3,28 +3,35 @@
 //! An audit rebuilds a stored dataset and compares the roots. So the shapes that are tried, their
 //! order and the breaking of ties are part of the stored format.
 
+use std::io;
+
 use quoth_merkle_commit::{Digest, Manifest};
-use rayon::prelude::*;
 
 use crate::batch::{Batch, COPIES, Tiling};
 use crate::error::BuildError;
 use crate::grid::Grid;
-use crate::keyword::{self, Keyed, Shape};
-use crate::order::Order;
 use crate::plan::{Layout, RowPlan, longest_path_bytes};
-use crate::stream::ROW_HEADER_BYTES;
 use crate::writer::RowWriter;
 use crate::{MAX_SPAN, MAX_VALUE_BYTES, fixed};
 
 /// What is to be packed. The records' bytes stay with the caller, who may keep them on disk.
 #[derive(Clone, Copy)]
 pub enum Records<'a> {
-    /// Looked up by key, and given in the order of their keys' hashes.
-    Keyed(&'a [Keyed]),
+    /// Looked up by key.
+    Keyed(&'a dyn Keyed),
     /// Of one size, and looked up by their number.
     #[allow(missing_docs)]
     Fixed { bytes: u64, record_bytes: usize },
 }
+
+/// Records with keys, which can be read any number of times.
+pub trait Keyed {
+    /// Visits every record, in the order of their keys' hashes.
+    fn scan(&self, visit: &mut Visit) -> io::Result<()>;
+}
+
+/// Takes the SHA-256 of a record's key, and its value.
+pub type Visit<'a> = dyn FnMut(Digest, &[u8]) -> io::Result<()> + 'a;
 
 /// One way to cut a shard into rows, for an engine to put a price on.
 #[derive(Clone, Copy, Debug)]
@@ -35,16 +42,20 @@ pub struct Extent {
     pub homes: usize,
     /// The number of rows that every lookup fetches.
     pub span: usize,
-    row_bytes: usize,
-    tiling: Option<Tiling>,
+    pub(crate) row_bytes: usize,
+    pub(crate) tiling: Option<Tiling>,
 }
 
 /// Where every record goes.
 pub struct Packing {
     plan: RowPlan,
     extent: Extent,
-    /// For the keyword layout, each copy's records in the order of its rows.
-    keyed: Vec<Vec<keyword::Record>>,
+}
+
+impl Keyed for Vec<(Digest, &[u8])> {
+    fn scan(&self, visit: &mut Visit) -> io::Result<()> {
+        self.iter().try_for_each(|&(key, value)| visit(key, value))
+    }
 }
 
 impl Extent {
@@ -80,22 +91,20 @@ impl Packing {
         let price = |extent: Extent| price(extent).filter(|_| extent.span <= MAX_SPAN);
         match records {
             Records::Fixed { bytes, record_bytes } => {
-                let records = count(bytes, record_bytes)?;
+                let records = count_records(bytes, record_bytes)?;
                 let extent = |&entry| fixed_extent(records, record_bytes, shards, batch, entry);
                 let cheapest = first_cheapest(entry_sizes.iter().map(extent), price);
                 let layout = Layout::Index { records, record_bytes };
-                Ok(cheapest.map(|extent| Self::new(layout, extent, shards, Vec::new())))
+                Ok(cheapest.map(|extent| Self::new(layout, extent, shards)))
             }
+            #[cfg(feature = "publish")]
             Records::Keyed(records) => {
-                let salt = keyword::salt(records)?;
-                let sort = |copy| keyword::sort(records, Order::new(salt, batch, copy), shards);
-                let copies: Vec<_> = (0..batch.map_or(1, |_| COPIES)).map(sort).collect();
-                let streams: Vec<_> = (copies.iter())
-                    .flat_map(|sorted| (0..shards).map(|shard| keyword::in_shard(sorted, shard)))
-                    .collect();
-                let cheapest = cheapest_for_streams(&streams, batch, entry_sizes, price);
-                let layout = Layout::Keyword { records: records.len() as u64, salt };
-                Ok(cheapest.map(|extent| Self::new(layout, extent, shards, copies)))
+                let cheapest = crate::keyword::cheapest(records, shards, batch, entry_sizes, price);
+                Ok(cheapest?.map(|(layout, extent)| Self::new(layout, extent, shards)))
+            }
+            #[cfg(not(feature = "publish"))]
+            Records::Keyed(_) => {
+                Err(BuildError::Refused("keyword records need the feature `publish`".into()))
             }
         }
     }
@@ -105,7 +114,7 @@ impl Packing {
         let (grid, records) =
             (Grid { record_bytes: row_bytes, row_bytes }, rows as u64 * shards as u64);
         let extent = Extent::of_grid(grid, rows, None, row_bytes + longest_path_bytes(rows));
-        Self::new(Layout::Index { records, record_bytes: row_bytes }, extent, shards, Vec::new())
+        Self::new(Layout::Index { records, record_bytes: row_bytes }, extent, shards)
     }
 
     /// Microsoft's layout: one shard, whose rows hold so many whole records and have no paths.
@@ -114,23 +123,18 @@ impl Packing {
         record_bytes: usize,
         records_per_row: usize,
     ) -> Result<Self, BuildError> {
-        let records = count(bytes, record_bytes)?;
+        let records = count_records(bytes, record_bytes)?;
         let grid = Grid { record_bytes, row_bytes: records_per_row * record_bytes };
         let extent =
             Extent::of_grid(grid, grid.rows_for(records, 1) as usize, None, grid.row_bytes);
-        Ok(Self::new(Layout::Microsoft { records, record_bytes }, extent, 1, Vec::new()))
+        Ok(Self::new(Layout::Microsoft { records, record_bytes }, extent, 1))
     }
 
-    fn new(
-        layout: Layout,
-        extent: Extent,
-        shards: usize,
-        keyed: Vec<Vec<keyword::Record>>,
-    ) -> Self {
+    fn new(layout: Layout, extent: Extent, shards: usize) -> Self {
         let Extent { span, row_bytes, tiling, .. } = extent;
         let roots = vec![Digest([0; 32]); shards];
         let plan = RowPlan { layout, span, rows: extent.rows(), row_bytes, roots, tiling };
-        Self { plan, extent, keyed }
+        Self { plan, extent }
     }
 
     /// The rows, with zeros in place of their roots.
@@ -145,6 +149,9 @@ impl Packing {
 
     /// Passes a shard's rows to `write`, and returns their root. `read` fills a buffer with the
     /// records' bytes from an offset on.
+    ///
+    /// # Panics
+    /// Unless the records are of one size. The others have `write_keyed`.
     pub fn write_shard<E>(
         &self,
         shard: usize,
@@ -152,22 +159,20 @@ impl Packing {
         write: impl FnMut(&[u8]) -> Result<(), E>,
     ) -> Result<Digest, E> {
         let (plan, mut rows) = (&self.plan, RowWriter::new(self.plan.row_bytes, write));
+        let (Layout::Index { record_bytes, .. } | Layout::Microsoft { record_bytes, .. }) =
+            plan.layout
+        else {
+            panic!("the records have keys")
+        };
         for copy in 0..plan.copies() {
-            match plan.layout {
-                Layout::Keyword { .. } => {
-                    keyword::write(plan, &self.keyed[copy], (shard, copy), &read, &mut rows)?
-                }
-                Layout::Index { record_bytes, .. } | Layout::Microsoft { record_bytes, .. } => {
-                    fixed::write(plan, record_bytes, (shard, copy), &read, &mut rows)?
-                }
-            }
+            fixed::write(plan, record_bytes, (shard, copy), &read, &mut rows)?;
         }
         rows.finish(plan.rows)
     }
 }
 
 /// The number of records of one size in so many bytes.
-fn count(bytes: u64, record_bytes: usize) -> Result<u64, BuildError> {
+pub fn count_records(bytes: u64, record_bytes: usize) -> Result<u64, BuildError> {
     if !(1..=MAX_VALUE_BYTES).contains(&record_bytes) {
         return Err(BuildError::RecordSize { size: record_bytes, limit: MAX_VALUE_BYTES });
     }
@@ -192,54 +197,7 @@ fn fixed_extent(
     extent_of(Grid::fitting(record_bytes, payload_bytes, |grid| extent_of(grid).rows()))
 }
 
-fn cheapest_for_streams<Price: Ord>(
-    streams: &[&[keyword::Record]],
-    batch: Option<Batch>,
-    entry_sizes: &[usize],
-    price: impl Fn(Extent) -> Option<Price>,
-) -> Option<Extent> {
-    let bytes = streams.iter().map(|records| keyword::stream_bytes(records)).max().unwrap_or(0);
-    let with_span = |extent: Extent| {
-        let shape = Shape { homes: extent.homes, room: extent.row_bytes - ROW_HEADER_BYTES };
-        let span = streams.par_iter().map(|records| shape.span(records)).max().unwrap_or(1);
-        Extent { span, ..extent }
-    };
-    let mut untried = entry_sizes.iter().flat_map(|&entry| stream_extents(bytes, batch, entry));
-    let mut best = None;
-    loop {
-        // Finding a span takes a pass over the records. So each thread is given one extent, and only
-        // one that would win with the shortest span.
-        let least = best.and_then(&price);
-        let is_cheaper = |price| least.as_ref().is_none_or(|least| price < *least);
-        let hopeful = untried.by_ref().filter(|&extent| price(extent).is_some_and(is_cheaper));
-        let round: Vec<_> = hopeful.take(rayon::current_num_threads()).collect();
-        if round.is_empty() {
-            return best;
-        }
-        let round: Vec<_> = round.into_par_iter().map(with_span).collect();
-        best = first_cheapest(best.into_iter().chain(round), &price);
-    }
-}
-
-/// From as few homes as could hold a stream of so many bytes to three times as many, in steps of 3%.
-/// Each has the shortest span.
-fn stream_extents(
-    bytes: usize,
-    batch: Option<Batch>,
-    entry_bytes: usize,
-) -> impl Iterator<Item = Extent> {
-    let copies = batch.map_or(1, |_| COPIES);
-    let row_bytes = move |homes| entry_bytes - longest_path_bytes(copies * (homes + MAX_SPAN));
-    let fewest = (bytes / (row_bytes(0) - ROW_HEADER_BYTES)).max(1);
-    let steps = std::iter::successors(Some(fewest), |homes| Some(homes + 1 + homes / 32));
-    steps.take_while(move |&homes| homes <= 3 * fewest).map(move |homes| {
-        let tiling = batch.map(|batch| Tiling::holding(batch, homes, 1));
-        let homes = tiling.map_or(homes, Tiling::homes);
-        Extent { entry_bytes, homes, span: 1, row_bytes: row_bytes(homes), tiling }
-    })
-}
-
-fn first_cheapest<Price: Ord>(
+pub(crate) fn first_cheapest<Price: Ord>(
     extents: impl Iterator<Item = Extent>,
     price: impl Fn(Extent) -> Option<Price>,
 ) -> Option<Extent> {

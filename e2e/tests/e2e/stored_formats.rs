@@ -338,7 +338,7 @@ fn version_2_of_reading_and_the_later_rules_still_give_the_same_roots() {
         // What a client types still leads to the file's first key.
         let content = Content::read(&source, &Source::of(&manifest).unwrap()).unwrap();
         assert_eq!(schema.stored_key(typed).unwrap(), stored.as_bytes());
-        assert_eq!(content.sample().unwrap().unwrap().1, stored);
+        assert_eq!(content.sample().unwrap().1, stored);
         assert_eq!(content.count(), records);
     }
 }

@@ -1,6 +1,6 @@
 //! Both sides, without the enclave around them, and `ipir-sp`'s own server as the reference.
 
-use std::convert::Infallible;
+use std::io::Write;
 
 use inspiring::TopKeyImages;
 use ipir_sp::serialize::{deserialize_packing_keys, serialized_packing_keys_len};
@@ -8,7 +8,7 @@ use ipir_sp::server::{build_pack_preprocessed_blocks_with_top, published_c1_rows
 use ipir_sp::{IPIRClient, IPIRServer, ProductionSimplePirParams, SimplePirProfile};
 use quoth_merkle_commit::tree::Tree;
 use quoth_merkle_commit::{Digest, Manifest, Shard};
-use quoth_rows::{BuildError, Keyed, Records};
+use quoth_rows::{BuildError, Records};
 use quoth_scheme::lookup::{self, LookupEngine, Options, Wanted};
 use quoth_scheme::{Plan as _, PlanError, ReplyError};
 use quoth_stateless::{Database, Plan, QueryError, SCHEME};
@@ -28,12 +28,13 @@ impl Built {
         let ((mut plan, packing), mut rows) = (Plan::pack(records, options).unwrap(), Vec::new());
         let read = |start: u64, buffer: &mut [u8]| {
             buffer.copy_from_slice(&data[start as usize..][..buffer.len()]);
-            Ok::<_, Infallible>(())
-        };
-        let Ok(root) = packing.write_shard(0, read, |row| {
-            rows.extend(row);
             Ok(())
-        });
+        };
+        let mut write = |row: &[u8]| rows.write_all(row);
+        let root = match records {
+            Records::Keyed(keyed) => packing.write_keyed(keyed, |_, row| write(row)).unwrap()[0],
+            Records::Fixed { .. } => packing.write_shard(0, read, write).unwrap(),
+        };
         plan.commit(&[root]);
         let tree = Tree::of_rows(&rows, plan.table().row_bytes());
         Self { plan, rows, tree }
@@ -186,10 +187,9 @@ fn keyword_rows_hold_every_record_and_lines_widen_to_keep_the_span_short() {
     for (count, length, blocks, span) in [(5, 0, 1, 1), (50_000, 40, 1, 1), (1, 1 << 20, 13, 20)] {
         let data = random_bytes(count * length);
         let key = |number: usize| Digest::of(&number.to_be_bytes());
-        let mut records: Vec<_> = (0..count)
-            .map(|it| Keyed { key: key(it), start: (it * length) as u64, length })
-            .collect();
-        records.sort_by_key(|record| record.key);
+        let mut records: Vec<_> =
+            (0..count).map(|it| (key(it), &data[it * length..][..length])).collect();
+        records.sort_unstable();
         let built = Built::new(Records::Keyed(&records), &data, None);
         let table = built.plan.table();
         assert_eq!((built.plan.blocks(), table.span()), (blocks, span), "{count} records");

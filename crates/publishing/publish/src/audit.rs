@@ -156,7 +156,7 @@ impl<D: Deployment> Auditor<'_, D> {
             plan.oprf_key() == oprf_key && plan.records().is_none_or(|it| it == content.count())
         };
         let mut others: Vec<_> = others.collect();
-        others.sort_by_key(|other| other.source_sha256 != Some(content.sha256));
+        others.sort_by_key(|other| other.source_sha256 != content.sha256);
         let planned = others.into_iter().filter_map(|it| Some((it, Plan::from_manifest(it).ok()?)));
         let mut tried = planned.filter(|(_, plan)| could_match(plan)).take(VERSIONS_TRIED);
         let matched = tried.find(|(other, plan)| {

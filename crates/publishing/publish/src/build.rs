@@ -7,7 +7,7 @@ use quoth_merkle_commit::{Digest, Manifest, Name};
 use quoth_records::Schema;
 use quoth_sets::Buckets;
 
-use crate::{Files, Outside, OutsidePlan, Plan, SetPlan, SourceError};
+use crate::{Files, KeyList, Outside, OutsidePlan, Plan, SetPlan, SourceError};
 
 /// Rows and their commitment.
 pub struct Build {
@@ -17,6 +17,8 @@ pub struct Build {
     pub schema: Schema,
     /// Each shard's rows.
     pub shards: Vec<Rows>,
+    /// A keyword dataset's keys, which are stored with its rows.
+    pub keys: Option<KeyList>,
     source_sha256: Option<Digest>,
 }
 
@@ -35,7 +37,7 @@ impl Build {
         shards: Vec<Rows>,
         source_sha256: Option<Digest>,
     ) -> Result<Self, SourceError> {
-        let build = Self { plan, schema, shards, source_sha256 };
+        let build = Self { plan, schema, shards, keys: None, source_sha256 };
         // The longest name and numbers, so that whatever passes here can be logged.
         let longest = build.manifest("x".repeat(63).parse().expect("this is a name"), u64::MAX);
         let longest = Manifest { published_at: u64::MAX, overlap_seconds: u64::MAX, ..longest };

@@ -1,10 +1,14 @@
 //! Compares a file's records and commitment with a published version's.
 
+use std::io;
+
 use quoth_merkle_commit::Manifest;
-use quoth_records::Schema;
+use quoth_records::{Normalization, Schema};
+use quoth_rows::{RowPlan, Search};
 use quoth_sets::Buckets;
 use quoth_sets::oprf::{Key, Output};
 
+use crate::keyed::split_line;
 use crate::set::Published;
 use crate::{Build, Content, Plan, Sizing, SourceError, circuit};
 
@@ -43,18 +47,29 @@ impl Content {
         shards: &[Vec<u8>],
     ) -> Result<Differences, SourceError> {
         let mut differences: Differences = Differences::default();
-        for (index, record) in self.records().enumerate() {
-            let record = record?;
-            let value = match published {
-                Plan::Lookup(plan) => plan.table().read(&plan.table().locate(&record.key), shards),
-                Plan::Set(plan) => Published { plan, shards }.label(&outputs[index]),
-                Plan::Circuit(_) | Plan::Outside(_) => return Err(SourceError::NoRecords),
-            };
-            match value {
-                None => differences.added.push(record.line),
-                Some(value) if value != record.value => differences.changed.push(record.line),
-                Some(_) => {}
+        let mut judge = |line, own: &[u8], published: Option<&[u8]>| match published {
+            None => differences.added.push(line),
+            Some(value) if value != own => differences.changed.push(line),
+            Some(_) => {}
+        };
+        match published {
+            Plan::Lookup(plan) => {
+                let read = |shard: usize, start: u64, buffer: &mut [u8]| {
+                    buffer.copy_from_slice(&shards[shard][start as usize..][..buffer.len()]);
+                    Ok(())
+                };
+                self.look_up(plan.table(), read, |line, own, published| {
+                    judge(line, own, published);
+                    Ok(())
+                })?;
             }
+            Plan::Set(plan) => {
+                for (record, output) in self.records().zip(outputs) {
+                    let (record, label) = (record?, Published { plan, shards }.label(output));
+                    judge(record.line, &record.value, label.as_deref());
+                }
+            }
+            Plan::Circuit(_) | Plan::Outside(_) => return Err(SourceError::NoRecords),
         }
         let before = match published {
             Plan::Lookup(plan) => Some(plan.table().records()),
@@ -68,6 +83,35 @@ impl Content {
         differences.added.sort_unstable();
         differences.changed.sort_unstable();
         Ok(differences)
+    }
+
+    /// Gives `answer` each record's line and value, and the value that its key has in some rows.
+    /// `read` fills a buffer with a shard's bytes from an offset on.
+    fn look_up(
+        &self,
+        table: &RowPlan,
+        read: impl Fn(usize, u64, &mut [u8]) -> io::Result<()>,
+        mut answer: impl FnMut(u64, &[u8], Option<&[u8]>) -> io::Result<()>,
+    ) -> io::Result<()> {
+        if let Some(mut search) = Search::new(table) {
+            self.scan(|hash, line, value| search.add(hash, &[&line.to_le_bytes(), value]))?;
+            return search.run(read, |note, published| {
+                let (line, value) = split_line(note);
+                answer(line, value, published)
+            });
+        }
+        // Records of one size go to the shards in turn, and a shard's next record is mostly in the
+        // same rows as its last.
+        let mut fetched = vec![(None, Vec::new()); table.roots().len()];
+        self.scan(|_, number, value| {
+            let location = table.locate(&Normalization::index_key(number));
+            let (home, rows) = &mut fetched[location.shard];
+            if home.replace(location.home) != Some(location.home) {
+                rows.resize(table.span() * table.row_bytes(), 0);
+                read(location.shard, (location.home * table.row_bytes()) as u64, rows)?;
+            }
+            answer(number, value, table.extract(&location, rows).as_deref())
+        })
     }
 }
 

@@ -2,14 +2,17 @@
 
 use std::collections::BTreeMap;
 use std::io;
+use std::sync::Arc;
 
 use quoth_ingest::{LeftOut, Tally};
 use quoth_merkle_commit::{Digest, Manifest};
 use quoth_records::{Columns, Duplicates, Normalization, Schema};
 use quoth_rows::Layout;
+use quoth_spool::Spool;
 
-use crate::spool::{Record, Spool, shown};
-use crate::{Files, Plan, SourceError};
+use crate::duplicates::{Sample, Unresolved};
+use crate::keyed::KeyedRecords;
+use crate::{Files, Plan, Record, SourceError};
 
 /// How clients query a dataset.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -44,21 +47,39 @@ pub struct Source {
     pub is_encoding_inherited: bool,
 }
 
-/// A file's records, with one for each key.
+/// A file's records, or one partition's, with one for each key. Clones share the records.
+#[derive(Clone)]
 pub struct Content {
     /// How they were read, and how they are stored.
     pub schema: Schema,
     /// How clients query them.
     pub mode: Mode,
-    /// The hash of the file, or of several files' hashes laid end to end.
-    pub sha256: Digest,
+    /// The hash of the file, or of several files' hashes laid end to end. Records that come from
+    /// changes to a live version have none.
+    pub sha256: Option<Digest>,
     /// Where they came from.
     pub files: Files,
     /// How many rows were bad, and passed over.
     pub rejected: u64,
     /// The lines that were neither records nor bad.
     pub left_out: Tally,
-    pub(crate) spool: Spool,
+    pub(crate) sample: Option<Sample>,
+    pub(crate) stored: Stored,
+}
+
+/// Where the records are.
+#[derive(Clone)]
+pub(crate) enum Stored {
+    Keyed(KeyedRecords),
+    /// Records of this size, laid end to end.
+    Raw(Arc<Spool>, usize),
+}
+
+/// A file's records, by partition.
+pub struct Partitioned {
+    whole: Content,
+    records: KeyedRecords,
+    count: u32,
 }
 
 /// What reading a source came to.
@@ -101,10 +122,11 @@ impl Source {
     pub fn of(manifest: &Manifest) -> Result<Self, SourceError> {
         let schema = Schema::from_json(&manifest.records).map_err(SourceError::unknown);
         let is_index = schema.as_ref().is_ok_and(|it| it.normalization == Normalization::Index);
+        let raw_size = schema.as_ref().ok().and_then(|it| it.record_bytes);
         let for_lookups = |layout| match layout {
             Layout::Index { record_bytes, .. } => Mode::Fixed(record_bytes),
             Layout::Microsoft { record_bytes, .. } => Mode::Microsoft(record_bytes),
-            Layout::Keyword { .. } if is_index => Mode::Index,
+            Layout::Keyword { .. } if is_index => raw_size.map_or(Mode::Index, Mode::Fixed),
             Layout::Keyword { .. } => Mode::Keyword,
         };
         let mode = match Plan::from_manifest(manifest)? {
@@ -118,16 +140,27 @@ impl Source {
 }
 
 impl Content {
-    pub(crate) fn empty(mode: Mode, files: Files) -> io::Result<Self> {
-        let (schema, sha256, spool) = (Schema::raw(), Digest::of(&[]), Spool::new()?);
-        Ok(Self { schema, mode, sha256, files, rejected: 0, left_out: Tally::default(), spool })
-    }
-
     /// The number of records, or of a set's items.
     pub fn count(&self) -> u64 {
-        match self.mode {
-            Mode::Fixed(size) | Mode::Microsoft(size) => self.spool.length / size.max(1) as u64,
-            _ => self.spool.records.len() as u64,
+        match &self.stored {
+            Stored::Keyed(records) => records.count(),
+            Stored::Raw(bytes, size) => bytes.len() / (*size).max(1) as u64,
+        }
+    }
+
+    /// The size of the longest value.
+    pub fn longest_value(&self) -> usize {
+        match &self.stored {
+            Stored::Keyed(records) => records.longest_value(),
+            Stored::Raw(_, size) => *size,
+        }
+    }
+
+    /// The size of all the values.
+    pub fn value_bytes(&self) -> u64 {
+        match &self.stored {
+            Stored::Keyed(records) => records.value_bytes(),
+            Stored::Raw(bytes, _) => bytes.len(),
         }
     }
 
@@ -158,25 +191,87 @@ impl Content {
         })
     }
 
-    /// The record that comes first in the file, as its line, its key and its value, shortened.
-    pub fn sample(&self) -> io::Result<Option<(u64, String, String)>> {
-        let first = self.spool.records.iter().min_by_key(|keyed| keyed.start);
-        let first = first.map(|keyed| self.spool.record(keyed)).transpose()?;
-        Ok(first.map(|Record { line, key, value }| (line, shown(&key), shown(&value))))
+    /// The record whose key comes first in the file, as its line, its key and its value, shortened.
+    pub fn sample(&self) -> Option<Sample> {
+        self.sample.clone()
     }
 
-    /// Every record. A set's come in the order of its OPRF inputs.
-    pub(crate) fn records(&self) -> impl Iterator<Item = io::Result<Record>> {
-        (0..self.count()).map(|number| match self.mode {
-            Mode::Fixed(size) | Mode::Microsoft(size) => {
-                let (key, mut value) = (Normalization::index_key(number), vec![0; size]);
-                self.spool.read(number * size as u64, &mut value).map(|()| Record {
-                    line: number,
-                    key,
-                    value,
-                })
+    /// Every record, in the order of their hashes. Raw records that were not partitioned come in
+    /// the order of their numbers.
+    pub fn records(&self) -> Box<dyn Iterator<Item = io::Result<Record>> + Send + '_> {
+        match &self.stored {
+            Stored::Keyed(records) => {
+                let mut cursor = records.cursor();
+                let own =
+                    |(hash, line, value): (_, _, &[u8])| Record { hash, line, value: value.into() };
+                Box::new(std::iter::from_fn(move || {
+                    cursor.read().map(|it| it.map(own)).transpose()
+                }))
             }
-            _ => self.spool.record(&self.spool.records[number as usize]),
-        })
+            Stored::Raw(bytes, size) => {
+                let mut reader = bytes.reader(0..bytes.len());
+                Box::new((0..self.count()).map(move |line| {
+                    let hash = Digest::of(&Normalization::index_key(line));
+                    Ok(Record { hash, line, value: reader.bytes(*size)?.to_vec() })
+                }))
+            }
+        }
+    }
+
+    /// Gives `visit` the hash, the line and the value of each of [`Content::records`], without copying.
+    pub fn scan<E: From<io::Error>>(
+        &self,
+        mut visit: impl FnMut(Digest, u64, &[u8]) -> Result<(), E>,
+    ) -> Result<(), E> {
+        let Stored::Keyed(records) = &self.stored else {
+            let mut visit = |it: Record| visit(it.hash, it.line, &it.value);
+            return self.records().try_for_each(|record| visit(record?));
+        };
+        let mut cursor = records.cursor();
+        while let Some((hash, line, value)) = cursor.read()? {
+            visit(hash, line, value)?;
+        }
+        Ok(())
+    }
+
+    /// Cuts the records into so many partitions, a power of two. That costs nothing, except that
+    /// raw records are first given their numbers as keys, and sorted.
+    pub fn partitioned(&self, count: u32) -> Result<Partitioned, SourceError> {
+        let mut whole = self.clone();
+        let records = match &self.stored {
+            _ if matches!(self.mode, Mode::Microsoft(_)) => {
+                return Err(SourceError::MicrosoftPartitions);
+            }
+            Stored::Keyed(records) => records.clone(),
+            Stored::Raw(bytes, size) => {
+                let (mut reader, mut keyed) =
+                    (bytes.reader(0..bytes.len()), Unresolved::new(Duplicates::First));
+                for number in 0..quoth_rows::count_records(bytes.len(), *size)? {
+                    keyed.push(number, &Normalization::index_key(number), reader.bytes(*size)?)?;
+                }
+                whole.schema.record_bytes = Some(*size);
+                keyed.resolve(&self.schema.values, &self.files)?.0
+            }
+        };
+        whole.stored = Stored::Keyed(records.clone());
+        Ok(Partitioned { whole, records, count })
+    }
+}
+
+impl Partitioned {
+    /// The number of partitions.
+    pub fn count(&self) -> u32 {
+        self.count
+    }
+
+    /// One partition's records, of which there may be none.
+    pub fn get(&self, number: u32) -> Content {
+        let stored = Stored::Keyed(self.records.partition(number, self.count));
+        Content { stored, ..self.whole.clone() }
+    }
+
+    /// Every partition's records, in order.
+    pub fn iter(&self) -> impl Iterator<Item = Content> {
+        (0..self.count).map(|number| self.get(number))
     }
 }

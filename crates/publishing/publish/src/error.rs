@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use quoth_rows::MAX_VALUE_BYTES;
+use quoth_rows::{BuildError, MAX_VALUE_BYTES};
 
 use crate::Place;
 
@@ -48,7 +48,7 @@ pub enum SourceError {
     #[error("no number of shards fits each in {} MiB of memory", .0 >> 20)]
     TooLittleMemory(u64),
     #[error(transparent)]
-    Table(#[from] quoth_rows::BuildError),
+    Table(BuildError),
     #[error(transparent)]
     Label(#[from] quoth_sets::label::TooLong),
     #[error("no parameters fit this set, so use more shards or shorter labels: {0}")]
@@ -65,12 +65,23 @@ pub enum SourceError {
     PartialRow { bytes: usize, row_bytes: usize },
     #[error("{0}; shorten the parameters")]
     Parameters(String),
+    #[error("Microsoft's layout has no partitions")]
+    MicrosoftPartitions,
     #[error("the dataset is not made of records")]
     NoRecords,
     #[error("this release cannot rebuild that manifest: {0}")]
     UnknownManifest(String),
     #[error("cannot write to a temporary file (see TMPDIR), or to the file of rejected rows")]
     Scratch(#[from] std::io::Error),
+}
+
+impl From<BuildError> for SourceError {
+    fn from(cause: BuildError) -> Self {
+        match cause {
+            BuildError::Scratch(cause) => Self::Scratch(std::io::Error::other(cause)),
+            cause => Self::Table(cause),
+        }
+    }
 }
 
 impl From<quoth_scheme::PlanError> for SourceError {

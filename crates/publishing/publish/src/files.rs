@@ -14,7 +14,7 @@ use crate::{PublishError, SourceError};
 /// A source's lines are numbered as if each of its files had this many, so that one number gives
 /// both the file and the line.
 const LINES_PER_FILE: u64 = 1 << 40;
-const PLACES_SHOWN: usize = 10;
+pub(crate) const PLACES_SHOWN: usize = 10;
 /// What people, Windows, Spark and Pwned Passwords' downloader leave in a folder besides its data.
 const NOT_DATA: [&str; 12] = [
     "readme",

@@ -7,7 +7,9 @@ use quoth_rows::{Packing, Records};
 use quoth_scheme::lookup::{DynEngine, Options, Packed};
 use rayon::prelude::*;
 
-use crate::{Build, Content, Mode, Plan, Rows, Sizing, SourceError};
+use crate::content::Stored;
+use crate::keyed::KeyedRecords;
+use crate::{Build, Content, KeyList, Mode, Plan, Rows, Sizing, SourceError};
 
 impl Content {
     /// Settles where every record goes, and writes no row yet. The number of shards follows from
@@ -18,37 +20,45 @@ impl Content {
         options: Options,
         sizing: Sizing,
     ) -> Result<Packed, SourceError> {
-        let (records, value_bytes) = self.to_pack();
+        let records = match &self.stored {
+            Stored::Keyed(records) => Records::Keyed(records),
+            &Stored::Raw(ref raw, record_bytes) => {
+                Records::Fixed { bytes: raw.len(), record_bytes }
+            }
+        };
         let microsoft_layout = matches!(self.mode, Mode::Microsoft(_));
         let pack =
             |shards| Ok(engine.pack(records, Options { shards, microsoft_layout, ..options })?);
         if microsoft_layout && matches!(sizing, Sizing::Memory { .. }) {
             return pack(1);
         }
-        let least_bytes = engine.least_expansion * value_bytes;
+        let least_bytes = engine.least_expansion * self.value_bytes();
         sizing.fit(least_bytes, pack, |packed| packed.plan.cost().memory_bytes)
     }
 
     /// Writes the rows to temporary files, and commits to them.
     pub fn build(&self, Packed { mut plan, rows }: Packed) -> Result<Build, SourceError> {
-        let (roots, shards) = write_shards(&rows, |start, buffer| self.spool.read(start, buffer))?;
+        let ((roots, shards), keys) = match &self.stored {
+            Stored::Keyed(records) => {
+                let keys = KeyList::new(rows.table(), self.schema.normalization, records);
+                (write_keyed(&rows, records)?, keys)
+            }
+            Stored::Raw(raw, _) => (write_shards(&rows, |start, to| raw.read_at(start, to))?, None),
+        };
         plan.commit(&roots);
-        Build::new(Plan::Lookup(plan.into()), self.schema.clone(), shards, Some(self.sha256))
+        let plan = Plan::Lookup(plan.into());
+        let mut build = Build::new(plan, self.schema.clone(), shards, self.sha256)?;
+        build.keys = keys;
+        Ok(build)
     }
+}
 
-    /// The records, and the bytes of their values. Texts vary in length, so even numbered ones go in
-    /// a keyword table, under their numbers.
-    fn to_pack(&self) -> (Records<'_>, u64) {
-        let (keyed, bytes) = (&self.spool.records, self.spool.length);
-        match self.mode {
-            Mode::Fixed(record_bytes) | Mode::Microsoft(record_bytes) => {
-                (Records::Fixed { bytes, record_bytes }, bytes)
-            }
-            Mode::Keyword | Mode::Index | Mode::Set => {
-                (Records::Keyed(keyed), keyed.iter().map(|record| record.length as u64).sum())
-            }
-        }
-    }
+/// As [`write_shards`], for records with keys.
+fn write_keyed(packing: &Packing, records: &KeyedRecords) -> io::Result<(Vec<Digest>, Vec<Rows>)> {
+    let files = packing.table().roots().iter().map(|_| tempfile::tempfile());
+    let mut files = files.collect::<io::Result<Vec<_>>>()?;
+    let roots = packing.write_keyed(records, |shard, row| files[shard].write_all(row))?;
+    Ok((roots, files.into_iter().map(Rows::OnDisk).collect()))
 }
 
 /// Writes each shard to a temporary file, and returns the roots too. `read` fills a buffer with the

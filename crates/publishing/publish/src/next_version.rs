@@ -102,12 +102,11 @@ impl NextVersion {
             return Ok(Self { body: Body::Whole(build), settings, contents: None, oprf: None });
         }
 
-        let (table, mut content) =
-            (options.set_options(&options.engine())?, options.read(progress)?);
+        let (table, content) = (options.set_options(&options.engine())?, options.read(progress)?);
         let (settings, contents) = (content.settings(), Some(content.contents()));
         past.check_settings(&settings)?;
         let file = &content.files.name();
-        if let Some(refusal) = options.long_values(&mut content)? {
+        if let Some(refusal) = options.long_values(&content)? {
             return Err(content.files.blame(refusal));
         }
         if options.is_set() {

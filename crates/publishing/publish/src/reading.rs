@@ -1,20 +1,25 @@
 //! Reads a source's files into one table of records.
 
-use std::io::{Read, Write};
+use std::io::Read;
 use std::path::Path;
 
-use quoth_ingest::{Bytes, Purpose, ReadError, Reading, Records, Rejected, Row};
+use quoth_ingest::{Bytes, Purpose, ReadError, Reading, Records, Rejected, Row, Tally};
 use quoth_merkle_commit::Digest;
 use quoth_records::{Columns, Found, Given, Normalization, Schema};
+use quoth_spool::Spool;
 
+use crate::content::Stored;
+use crate::duplicates::Unresolved;
 use crate::settings::column_changes;
-use crate::spool::{Record, Spool};
 use crate::{Content, Files, Mode, Source, SourceError};
 
 /// A source of which some files have been read.
 struct Reader<'a, OnRejected> {
     source: &'a Source,
-    content: Content,
+    schema: Schema,
+    records: Unresolved,
+    rejected: u64,
+    left_out: Tally,
     on_rejected: OnRejected,
     /// The rows so far, with the rejected ones. In an index, this is the next record's number.
     rows: u64,
@@ -32,9 +37,16 @@ impl Content {
         source: &Source,
         on_rejected: impl FnMut(Rejected) -> Result<(), SourceError>,
     ) -> Result<Self, SourceError> {
-        let content = Self::empty(source.mode, files.clone())?;
-        let (mut reader, mut hashes) =
-            (Reader { source, content, on_rejected, rows: 0 }, Vec::new());
+        let mut reader = Reader {
+            source,
+            schema: Schema::raw(),
+            records: Unresolved::new(source.duplicates),
+            rejected: 0,
+            left_out: Tally::default(),
+            on_rejected,
+            rows: 0,
+        };
+        let (mut raw, mut hashes) = (Spool::default(), Vec::new());
         let purpose = match source.mode {
             Mode::Keyword => Some(Purpose::Keyword),
             Mode::Index => Some(Purpose::Index),
@@ -49,21 +61,26 @@ impl Content {
         files.read_each(source.max_bytes, is_compressed, |bytes, lines_before| {
             hashes.push(match purpose {
                 Some(purpose) => reader.add_rows(bytes, purpose, lines_before)?,
-                None => copy_raw(bytes, &mut reader.content.spool)?,
+                None => copy_raw(bytes, &mut raw)?,
             });
             Ok(())
         })?;
 
-        let mut content = reader.content;
-        content.sha256 = match hashes[..] {
+        let sha256 = Some(match hashes[..] {
             [only] => only,
-            _ => Digest::of(&hashes.iter().flat_map(|hash| hash.0).collect::<Vec<_>>()),
-        };
-        content.spool.resolve(source.duplicates, &content.schema.values, files)?;
-        if content.spool.length == 0 && source.mode != Mode::Set {
+            _ => Digest::of_parts(hashes),
+        });
+        let Reader { schema, records, rejected, left_out, .. } = reader;
+        let (keyed, sample) = records.resolve(&schema.values, files)?;
+        if raw.is_empty() && keyed.count() == 0 && source.mode != Mode::Set {
             return Err(SourceError::Empty);
         }
-        Ok(content)
+        let (mode, files) = (source.mode, files.clone());
+        let stored = match mode {
+            Mode::Fixed(size) | Mode::Microsoft(size) => Stored::Raw(raw.into(), size),
+            Mode::Keyword | Mode::Index | Mode::Set => Stored::Keyed(keyed),
+        };
+        Ok(Self { schema, mode, sha256, files, rejected, left_out, sample, stored })
     }
 }
 
@@ -81,7 +98,7 @@ impl<OnRejected: FnMut(Rejected) -> Result<(), SourceError>> Reader<'_, OnReject
         let (mut rows, rows_before) = (Records::new(bytes, reading)?, self.rows);
         let schema = self.schema(&rows);
         if rows_before == 0 {
-            self.content.schema = schema.clone();
+            self.schema = schema.clone();
         }
         for row in &mut rows {
             // One part of an export may be empty. An empty source is refused at the end.
@@ -94,7 +111,7 @@ impl<OnRejected: FnMut(Rejected) -> Result<(), SourceError>> Reader<'_, OnReject
             }
             self.add(row, lines_before)?;
         }
-        self.content.left_out.append(&rows.left_out(), lines_before);
+        self.left_out.append(&rows.left_out(), lines_before);
         Ok(rows.finish()?)
     }
 
@@ -104,10 +121,10 @@ impl<OnRejected: FnMut(Rejected) -> Result<(), SourceError>> Reader<'_, OnReject
                 if self.source.mode == Mode::Index {
                     key = Normalization::index_key(self.rows);
                 }
-                self.content.spool.push(&Record { line: lines_before + line, key, value })?;
+                self.records.push(lines_before + line, &key, &value)?;
             }
             Row::Rejected(rejected) => {
-                self.content.rejected += 1;
+                self.rejected += 1;
                 (self.on_rejected)(Rejected { line: lines_before + rejected.line, ..rejected })?;
             }
         }
@@ -129,6 +146,7 @@ impl<OnRejected: FnMut(Rejected) -> Result<(), SourceError>> Reader<'_, OnReject
             normalization: *normalization,
             key_parts: chosen.keys.len().max(1),
             values: rows.values().clone(),
+            record_bytes: None,
             duplicates: *duplicates,
             columns: Columns { found, ..rows.columns().clone() },
         }
@@ -137,7 +155,7 @@ impl<OnRejected: FnMut(Rejected) -> Result<(), SourceError>> Reader<'_, OnReject
     /// Files must have the same columns, but may have been saved in different ways. The manifest
     /// then has only the publisher's options, and an auditor's command settles each file again.
     fn agree_with(&mut self, other: &Schema) -> Result<(), SourceError> {
-        let schema = &mut self.content.schema;
+        let schema = &mut self.schema;
         if schema == other {
             return Ok(());
         }
@@ -154,7 +172,7 @@ impl<OnRejected: FnMut(Rejected) -> Result<(), SourceError>> Reader<'_, OnReject
 fn copy_raw(mut bytes: Bytes, spool: &mut Spool) -> Result<Digest, SourceError> {
     let mut buffer = vec![0; 1 << 20];
     while let length @ 1.. = bytes.read(&mut buffer).map_err(ReadError::from)? {
-        spool.write_all(&buffer[..length])?;
+        spool.append(&buffer[..length])?;
     }
     Ok(bytes.finish()?)
 }

@@ -3,9 +3,10 @@
 #![allow(dead_code, reason = "each test program uses a part")]
 
 use std::convert::Infallible;
+use std::io::Write;
 
 use quoth_merkle_commit::Digest;
-use quoth_rows::{BuildError, Keyed, Records};
+use quoth_rows::{BuildError, Records};
 use quoth_scheme::lookup::{LookupEngine, Options};
 
 /// A dataset's rows, and the plan that commits to them.
@@ -18,14 +19,13 @@ pub struct Table {
 
 impl Table {
     pub fn by_keyword(records: &[(&[u8], &[u8])], options: Options) -> Result<Self, BuildError> {
-        let (mut keyed, mut data) = (Vec::new(), Vec::new());
-        for &(key, value) in records {
-            let (key, start) = (Digest::of(key), data.len() as u64);
-            keyed.push(Keyed { key, start, length: value.len() });
-            data.extend(value);
-        }
-        keyed.sort_unstable_by_key(|record| record.key);
-        Self::pack(Records::Keyed(&keyed), &data, options)
+        let mut keyed: Vec<_> = records.iter().map(|&(key, it)| (Digest::of(key), it)).collect();
+        keyed.sort_unstable();
+        let (mut plan, packing) = quoth_sealpir::Plan::pack(Records::Keyed(&keyed), options)?;
+        let mut shards = vec![Vec::new(); options.shards];
+        let roots = packing.write_keyed(&keyed, |shard, row| shards[shard].write_all(row))?;
+        plan.commit(&roots);
+        Ok(Self { plan, shards })
     }
 
     pub fn by_index(data: &[u8], size: usize, options: Options) -> Result<Self, BuildError> {

@@ -133,8 +133,8 @@ impl Options {
 
     /// Reads the file's records and says what they would cost, without building anything.
     pub fn estimate(&self, progress: &dyn Progress) -> Result<(Content, Cost), PublishError> {
-        let mut content = self.read(progress)?;
-        if let Some(refusal) = self.long_values(&mut content)? {
+        let content = self.read(progress)?;
+        if let Some(refusal) = self.long_values(&content)? {
             progress.note(&format!("warning: {refusal}"));
         }
         let cost = self.cost(&self.engine(), &content)?;

@@ -10,7 +10,6 @@ use quoth_records::ValueFormat;
 use quoth_registry::SetPlan;
 use quoth_sets::oprf::{Input, Key, Output, PublicKey};
 use quoth_sets::{Size, Table};
-use rayon::prelude::*;
 
 use crate::{Build, Content, Cost, Plan, Rows, Sizing, SourceError};
 pub(crate) use inspection::Published;
@@ -35,7 +34,7 @@ impl Content {
         sizing: Sizing,
         options: &SetOptions,
     ) -> Result<(SetOptions, Cost), SourceError> {
-        let (items, longest, size) = (self.spool.records.len(), self.longest_label(), self.size()?);
+        let (items, longest, size) = (self.count() as usize, self.longest_label(), self.size()?);
         let shape = |shards| {
             let options = SetOptions { shards, ..options.clone() };
             let cost = match &options.engine {
@@ -53,8 +52,8 @@ impl Content {
 
     /// What a set's OPRF must be applied to. Only APSI's own layout uses the last, the padding's.
     pub fn inputs(&self) -> Vec<Input> {
-        let items = self.spool.records.par_iter().map(|record| Input::hashed_item(record.key));
-        items.chain([Input::padding()]).collect()
+        let hashes = self.records().map(|record| record.expect("the records can be read").hash);
+        hashes.map(Input::hashed_item).chain([Input::padding()]).collect()
     }
 
     /// Builds a set for one version, from the key's outputs for [`Content::inputs`].
@@ -96,12 +95,11 @@ impl Content {
         outputs: &[Output],
         write: impl FnOnce(tags::Version) -> Result<(SetPlan, Vec<Rows>), SourceError>,
     ) -> Result<Build, SourceError> {
-        let (outputs, &[padding]) = outputs.split_at(self.spool.records.len()) else {
+        let (outputs, &[padding]) = outputs.split_at(self.count() as usize) else {
             panic!("there is one output for each input")
         };
-        let labeled = if self.is_labeled() { &self.spool.records[..] } else { &[] };
-        let labels: Vec<_> =
-            labeled.par_iter().map(|record| self.spool.value(record)).collect::<Result<_, _>>()?;
+        let labels = self.records().filter(|_| self.is_labeled()).map(|it| it.map(|it| it.value));
+        let labels: Vec<_> = labels.collect::<Result<_, _>>()?;
         let labels: Vec<&[u8]> = labels.iter().map(Vec::as_slice).collect();
         let content = quoth_sets::Content { outputs, labels: self.is_labeled().then_some(&labels) };
         let (plan, shards) = write(tags::Version { number, oprf_key, padding, content })?;
@@ -110,12 +108,11 @@ impl Content {
     }
 
     fn longest_label(&self) -> Option<usize> {
-        let lengths = self.spool.records.iter().map(|record| record.length);
-        self.is_labeled().then(|| lengths.max().unwrap_or(0))
+        self.is_labeled().then(|| self.longest_value())
     }
 
     fn size(&self) -> Result<Size, SourceError> {
-        Ok(Size::new(self.spool.records.len(), self.longest_label())?)
+        Ok(Size::new(self.count() as usize, self.longest_label())?)
     }
 }
 
