@@ -23,6 +23,9 @@ pub struct Options {
     /// Take each item as a domain or a URL, and find it if its host or a parent domain is listed.
     #[arg(long)]
     parents: bool,
+    /// How many bits of each key's hash the server may learn, if the dataset has partitions [default: the setting `max_revealed_bits`, or 0]
+    #[arg(long, value_name = "BITS")]
+    max_revealed_bits: Option<u32>,
     /// Print one JSON object a line, for every item.
     #[arg(long)]
     pub json: bool,
@@ -49,6 +52,7 @@ impl Options {
     pub fn client(&self, config: &Config) -> Result<Client> {
         let mut config = config.clone();
         config.region = self.region.or(config.region);
+        config.max_revealed_bits = self.max_revealed_bits.unwrap_or(config.max_revealed_bits);
         let client = Client::new(config)?;
         Ok(if self.parents { client.with_parents() } else { client })
     }
@@ -118,6 +122,8 @@ impl Options {
         }
         if self.explain {
             output::explain(output::BEFORE_DECRYPTING, &matches.proof);
+        } else if let Some(revealed) = output::revealed(&matches.proof).filter(|_| !self.json) {
+            eprintln!("{revealed}");
         }
         for (position, answer) in (1..).zip(&answers).filter(|(_, it)| !it.is_answered()) {
             let place =

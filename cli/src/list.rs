@@ -33,7 +33,11 @@ struct Line<'a> {
     state: &'static str,
     mode: &'static str,
     records: Option<u64>,
+    /// Of each partition.
     shards: usize,
+    /// 1 if it is asked as a whole.
+    partitions: u32,
+    revealed_bits: u32,
     published_at: u64,
     manifest: Digest,
     scheme: &'a Name,
@@ -45,8 +49,10 @@ struct Line<'a> {
     enclave: Option<&'static str>,
     /// The server's `--enclave`, which is the same for every engine of that server.
     default_enclave: Option<&'static str>,
-    /// About the most memory that one shard's enclave takes.
+    /// About the most memory that one shard's enclave takes, if it holds every partition.
     enclave_bytes: Option<u64>,
+    /// The part of that which each partition after the first adds.
+    partition_bytes: Option<u64>,
     /// For a set whose OPRF key is its own, the file that its servers need.
     oprf_key_file: Option<String>,
 }
@@ -66,7 +72,8 @@ pub fn run(config: &Config, arguments: &Arguments) -> Result<()> {
     }
     let width = versions.iter().map(|it| it.manifest.name.as_str().len()).fold(4, usize::max);
     if !arguments.json {
-        let headings = "VERSION  STATE    MODE        RECORDS  SHARDS  PUBLISHED";
+        let headings =
+            "VERSION  STATE    MODE        RECORDS  SHARDS  PUBLISHED             PARTITIONS  BITS";
         output::print(&format!("{:width$}  {headings}", "NAME"))?;
     }
     for version in versions {
@@ -99,6 +106,8 @@ impl<'a> Line<'a> {
         let engine = kind.and(engines.get(manifest.scheme.as_str()));
         let oprf_key = plan.as_ref().and_then(Plan::oprf_key);
         let own_key = oprf_key.filter(|&key| owners.belongs_to(key, &manifest.name));
+        let partitions = manifest.partitions.map_or(1, |partitions| partitions.count);
+        let cost = plan.as_ref().map(|plan| plan.cost());
         Self {
             name: &manifest.name,
             version: manifest.version,
@@ -111,8 +120,12 @@ impl<'a> Line<'a> {
                 (_, Some(Kind::Outside)) => "outside",
                 _ => "unknown",
             },
-            records: plan.as_ref().and_then(Plan::records),
+            records: manifest
+                .partitions
+                .map_or(plan.as_ref().and_then(Plan::records), |it| it.records),
             shards: manifest.shards.len(),
+            partitions,
+            revealed_bits: manifest.revealed_bits(),
             published_at: manifest.published_at,
             manifest: version.digest,
             scheme: &manifest.scheme,
@@ -120,17 +133,18 @@ impl<'a> Line<'a> {
             server: engine.and(kind).map(Kind::server),
             enclave: engine.map(|it| it.enclave),
             default_enclave: kind.and_then(|kind| Some(engines.serving(kind).first()?.enclave)),
-            enclave_bytes: plan.map(|it| it.cost().memory_bytes),
+            enclave_bytes: cost.as_ref().map(|cost| cost.memory_for(partitions)),
+            partition_bytes: cost.map(|cost| cost.held_bytes),
             oprf_key_file: own_key.map(|key| key.file_name()),
         }
     }
 
     fn text(&self, width: usize) -> String {
-        let Self { name, version, state, mode, shards, .. } = self;
+        let Self { name, version, state, mode, shards, partitions, revealed_bits, .. } = self;
         let records = self.records.map_or("-".into(), |count| count.to_string());
         let (name, date) = (name.as_str(), date(self.published_at));
         format!(
-            "{name:width$}  {version:>7}  {state:7}  {mode:7}  {records:>10}  {shards:>6}  {date}"
+            "{name:width$}  {version:>7}  {state:7}  {mode:7}  {records:>10}  {shards:>6}  {date}  {partitions:>10}  {revealed_bits:>4}"
         )
     }
 }

@@ -4,7 +4,7 @@ use std::io::{self, Write};
 
 use anyhow::Result;
 use base64::prelude::*;
-use quoth_client::{Attested, Level, Membership, Proof, Receipt, Value};
+use quoth_client::{Attested, Level, Membership, Partition, Proof, Receipt, Value};
 use quoth_merkle_commit::Manifest;
 use quoth_printable::escape;
 use quoth_publish::{Content, Mode};
@@ -40,6 +40,7 @@ struct Line<'a> {
     version: u64,
     level: Level,
     proven: bool,
+    revealed_bits: u32,
 }
 
 /// Keeps fields in the publisher's order.
@@ -102,6 +103,7 @@ impl<'a> Answer<'a> {
             version: proof.version(),
             level: proof.level,
             proven: proof.proven,
+            revealed_bits: proof.revealed_bits,
         }
     }
 
@@ -130,6 +132,19 @@ pub fn first_record(content: &Content) -> String {
     }
 }
 
+/// What the server learned from the partitions that were asked, if anything.
+pub fn revealed(proof: &Proof) -> Option<String> {
+    let bits = if proof.revealed_bits == 1 {
+        "1 bit".into()
+    } else {
+        format!("{} bits", proof.revealed_bits)
+    };
+    let sentence = format!(
+        "the server saw which partitions were asked, and so learned up to {bits} about each key"
+    );
+    (proof.revealed_bits > 0).then_some(sentence)
+}
+
 pub const BEFORE_DECRYPTING: &str = "Verified before decrypting:";
 
 /// Says what the receipts proved, on standard error.
@@ -142,10 +157,17 @@ pub fn explain(heading: &str, proof: &Proof) {
     if let Some(key) = dataset.plan().oprf_key() {
         eprintln!("  OPRF      every output is proven to come from key {key}");
     }
-    for Attested { shard, node, platform, receipt, .. } in receipts {
+    if let Some(revealed) = revealed(proof) {
+        eprintln!("  revealed  {revealed}");
+    }
+    for Attested { shard, partition, node, platform, receipt, .. } in receipts {
         let Receipt { enclave, index, count, .. } = receipt;
         let place = format!("exchange {} of {count}", index + 1);
+        let shards = partition.as_ref().map_or(&shards[..], Partition::shards);
         eprintln!("  shard {shard:<3} Merkle root {}", shards[*shard as usize].root);
+        if let Some(number) = partition.as_ref().map(Partition::number) {
+            eprintln!("    of      partition {number}, which the manifest commits to");
+        }
         eprintln!("    code    released enclave {enclave}");
         eprintln!("    node    {node}, enrolled, booted as platform {platform}");
         eprintln!("    quote   covers these keys, queries and replies ({place})");

@@ -2,8 +2,8 @@
 
 use std::path::PathBuf;
 
-use anyhow::{Context, Result, bail};
-use quoth_client::{Client, Config, Kind};
+use anyhow::{Context, Result};
+use quoth_client::{Client, Config};
 
 use crate::admin::names;
 use crate::exit::Exit;
@@ -41,15 +41,7 @@ pub fn run(mut config: Config, arguments: &Arguments) -> Result<Exit> {
 }
 
 fn probe(config: &Config, name: &str) -> Result<(Verified, String)> {
-    let client = Client::new(config.clone())?;
-    let versions = block_on(client.versions(name))?;
-    // The client sends a stand-in for a key that the rule refuses, so any key will do.
-    let proof = match versions.first().context("no version is live")?.kind() {
-        Kind::Lookup => block_on(client.get_batch(name, &["0"]))?.proof,
-        Kind::Set => block_on(client.intersect(name, &["0"]))?.proof,
-        Kind::Circuit => block_on(client.probe_circuit(name))?,
-        _ => bail!("the dataset has a scheme of its own, whose queries only its client can make"),
-    };
+    let proof = block_on(Client::new(config.clone())?.probe(name))?;
     let (report, version, level) = (Verified::new(&proof), proof.version(), proof.level);
     let nodes = names(&report.about.nodes);
     let text = format!("{name} version {version} verified at level {level}, from {nodes}");

@@ -48,6 +48,7 @@ pub struct Verified {
     status: &'static str,
     level: Level,
     proven: bool,
+    revealed_bits: u32,
 }
 
 #[derive(Serialize)]
@@ -96,7 +97,7 @@ impl<'a, T> Failure<'a, T> {
 impl Verified {
     pub fn new(proof: &Proof) -> Self {
         let (about, level, proven) = (About::exchange(proof), proof.level, proof.proven);
-        Self { about, status: "verified", level, proven }
+        Self { about, status: "verified", level, proven, revealed_bits: proof.revealed_bits }
     }
 }
 

@@ -1,7 +1,7 @@
 //! What was wrong with a request, and which check an answer failed. No message here holds a key or a result.
 
-use quoth_merkle_commit::Name;
 use quoth_merkle_commit::log::{Lapse, Level, LogError};
+use quoth_merkle_commit::{Name, PartitionError};
 use quoth_receipt::ReceiptError;
 use quoth_receipt::tpm::{KeyError, QuoteError};
 use quoth_scheme::{ExternalError, PlanError, QueryError, ReplyError};
@@ -23,6 +23,15 @@ pub enum RequestError {
     NotACircuit,
     #[error("the dataset has a scheme of its own: exchange that scheme's messages with it")]
     OutsideScheme,
+    #[error(
+        "the dataset has partitions, so only a client's own lookups and intersections can ask it"
+    )]
+    Partitioned,
+    #[error(
+        "version {version} of {name} has partitions, so the server would learn {bits} bits about each {what}, and max_revealed_bits is {allowed}; to accept that, set max_revealed_bits to {bits}",
+        what = if *with_parents { "host and its parent domains" } else { "key" }
+    )]
+    RevealsTooMuch { name: Name, version: u64, bits: u32, allowed: u32, with_parents: bool },
     #[error("evaluation {position}: {cause}")]
     BadInputs { position: usize, cause: quoth_circuit::InputError },
     #[error("there is nothing to ask")]
@@ -58,6 +67,10 @@ pub enum VerifyError {
     Parameters(#[from] PlanError),
     #[error("the dataset's keys or values follow rules that this release does not know")]
     UnknownSchema,
+    #[error("{0}")]
+    Partition(String),
+    #[error("partition {0} differs from its dataset in its kind, its proofs or its OPRF key")]
+    UnlikePartition(u32),
 
     #[error(transparent)]
     Oprf(#[from] OprfError),
@@ -121,6 +134,12 @@ impl From<QueryError> for RequestError {
     }
 }
 
+impl From<PartitionError> for VerifyError {
+    fn from(error: PartitionError) -> Self {
+        Self::Partition(error.to_string())
+    }
+}
+
 impl VerifyError {
     /// The short name of the check that failed.
     pub fn check(&self) -> &'static str {
@@ -128,7 +147,7 @@ impl VerifyError {
         match self {
             Log(_) | ForkedState(_) => "log",
             Dataset(..) | Retired | NotAudited(_) | UnknownSchema => "manifest",
-            Parameters(_) => "manifest",
+            Parameters(_) | Partition(_) | UnlikePartition(_) => "manifest",
             Oprf(_) => "oprf",
             Receipt(_) | DamagedBundle => "receipt",
             Node(_) | AttestationKey(_) | KeyName => "node",

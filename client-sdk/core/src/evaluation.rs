@@ -7,7 +7,7 @@ use std::time::Duration;
 use quoth_circuit::{Client, Values};
 use quoth_merkle_commit::log::pieces::{pause, without_pauses};
 
-use crate::question::{Encrypted, Outline, Question, Verified, VerifiedReply};
+use crate::question::{Encrypted, Outline, Part, Question, Verified, VerifiedReply, Workload};
 use crate::{Bundle, Dataset, EvaluationKeys, Proof, RequestError, VerifyError};
 
 /// A circuit's queries, in a single step.
@@ -20,6 +20,7 @@ pub type VerifiedEvaluation = Verified<Inputs>;
 pub struct Inputs {
     outline: Outline,
     client: Client,
+    keys: EvaluationKeys,
     /// The evaluations of each query.
     batches: Vec<Vec<Values>>,
     outputs: Vec<Values>,
@@ -79,17 +80,15 @@ impl Inputs {
         let plan = dataset.circuit().ok_or(RequestError::NotACircuit)?;
         let client = Client::generate(plan.clone()).map_err(|_| RequestError::Randomness)?;
         let keys = client.evaluation_keys().map_err(|_| RequestError::Randomness)?;
-        let outline = Outline {
-            keys: EvaluationKeys::new(keys),
-            context: None,
+        let workload = Workload {
             queries: batches.len(),
             queries_per_call: plan.queries_per_call(),
             // Every evaluation has the same outputs, so decrypting leaves nothing to collect.
             time_to_collect: Duration::ZERO,
-            lasting_keys: None,
-            dataset,
         };
-        Ok(Self { outline, client, batches, outputs: Vec::new() })
+        let parts = vec![Part { partition: None, workload }];
+        let outline = Outline { dataset, context: None, parts, lasting_keys: None };
+        Ok(Self { outline, client, keys: EvaluationKeys::new(keys), batches, outputs: Vec::new() })
     }
 }
 
@@ -100,12 +99,16 @@ impl Question for Inputs {
         &self.outline
     }
 
-    fn encrypt(&mut self, query: usize) -> Result<Vec<u8>, RequestError> {
+    fn keys(&mut self, _: usize) -> Result<EvaluationKeys, RequestError> {
+        Ok(self.keys.clone())
+    }
+
+    fn encrypt(&mut self, _: usize, query: usize) -> Result<Vec<u8>, RequestError> {
         self.client.query(&self.batches[query]).map_err(|_| RequestError::Randomness)
     }
 
     /// A circuit has one shard.
-    fn decrypt(&mut self, reply: VerifiedReply) -> Result<(), VerifyError> {
+    fn decrypt(&mut self, _: usize, reply: VerifiedReply) -> Result<(), VerifyError> {
         let evaluations = std::mem::take(&mut self.batches[reply.query]).len();
         self.outputs.extend(self.client.open(reply.bytes(), evaluations)?);
         Ok(())

@@ -1,7 +1,6 @@
 //! Queries out and replies back, as opaque bytes, under one receipt for each call.
 
-use std::collections::BTreeSet;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 use quoth_merkle_commit::Digest;
 use quoth_merkle_commit::log::pieces::{pause, without_pauses};
@@ -9,27 +8,16 @@ use quoth_merkle_commit::log::{Level, VerifiedLog};
 use quoth_receipt::{Direction, Transcript};
 use quoth_wire::{Outcome, kind};
 
-use crate::sync::lock;
-use crate::{Attested, Dataset, RequestError, Verifier, VerifyError};
+use crate::evaluation_keys::Replicas;
+use crate::{Attested, Dataset, EvaluationKeys, Partition, RequestError, Verifier, VerifyError};
 
 /// Half a mebibyte less than a server takes.
 const MAX_CALL_BYTES: usize = 63 << 19;
-
-/// The public keys that the enclave computes with.
-#[derive(Clone)]
-pub struct EvaluationKeys {
-    bytes: Arc<[u8]>,
-    digest: Digest,
-    /// The shards that have answered with these keys. It is kept with the keys, and not with the
-    /// client, so that it cannot link them to any others.
-    uploaded_to: Arc<Mutex<BTreeSet<u32>>>,
-}
 
 /// The calls that take some queries to every shard. How many there are, and how large, follows
 /// from the manifest and the number and size of the queries alone.
 pub struct Exchange {
     pub(crate) dataset: Dataset,
-    pub(crate) keys: EvaluationKeys,
     pub(crate) context: Option<Digest>,
     pub(crate) calls: Vec<Call>,
     pub(crate) answers: Answers,
@@ -62,6 +50,9 @@ pub struct Call {
     pub nonce: [u8; 32],
     /// The ciphertexts.
     pub queries: Vec<Arc<[u8]>>,
+    pub(crate) partition: Option<Partition>,
+    partition_message: Option<[u8; 4]>,
+    pub(crate) keys: EvaluationKeys,
 }
 
 /// What the server sent back for one call.
@@ -95,6 +86,9 @@ pub struct Proof {
     /// Whether Merkle paths prove the answers against the publisher's root. If so, they hold even
     /// against root on a node. If not, they are as good as the level.
     pub proven: bool,
+    /// How many bits the server could learn about each key or item from the partitions that were
+    /// asked for it, in this version or in any that was tried before. Without partitions it is 0.
+    pub revealed_bits: u32,
     /// The number of log entries that they were checked against.
     pub log_size: u64,
     /// One for each call.
@@ -108,65 +102,73 @@ impl Proof {
     }
 }
 
-impl EvaluationKeys {
-    /// Takes serialised keys.
-    pub fn new(bytes: Vec<u8>) -> Self {
-        Self { digest: Digest::of(&bytes), bytes: bytes.into(), uploaded_to: Arc::default() }
-    }
-
-    /// What to send the first time.
-    pub fn bytes(&self) -> &Arc<[u8]> {
-        &self.bytes
-    }
-
-    /// What to send afterwards.
-    pub fn digest(&self) -> Digest {
-        self.digest
-    }
-
-    /// Whether the digest is worth trying with this shard. Empty keys are shorter than a digest.
-    pub(crate) fn are_uploaded_to(&self, shard: u32) -> bool {
-        !self.bytes.is_empty() && lock(&self.uploaded_to).contains(&shard)
-    }
-
-    /// Notes that a shard was sent the keys whole, and answered.
-    pub(crate) fn note_upload(&self, shard: u32) {
-        lock(&self.uploaded_to).insert(shard);
-    }
-}
-
-impl Exchange {
-    /// Every shard gets every query, since a choice of shard would tell of the key.
-    pub fn new(
-        dataset: Dataset,
-        keys: EvaluationKeys,
-        queries: Vec<Vec<u8>>,
-    ) -> Result<Self, RequestError> {
-        Self::in_calls_of(dataset.queries_per_call()?, dataset, keys, queries)
-    }
-
+impl Call {
+    /// The calls that take some queries to every shard of a partition, or of a dataset that has none.
     /// A call has fewer than `per_call` queries if those would be too large for a server.
-    pub(crate) fn in_calls_of(
-        per_call: usize,
-        dataset: Dataset,
-        keys: EvaluationKeys,
+    pub(crate) fn to_every_shard(
+        dataset: &Dataset,
+        partition: Option<&Partition>,
+        keys: &EvaluationKeys,
         queries: Vec<Vec<u8>>,
-    ) -> Result<Self, RequestError> {
-        if queries.is_empty() {
-            return Err(RequestError::Empty);
+        per_call: usize,
+    ) -> Result<Vec<Self>, RequestError> {
+        if partition.is_none() {
+            dataset.ensure_whole()?;
         }
         let largest = queries.iter().map(Vec::len).fold(1, usize::max);
-        let that_fit = MAX_CALL_BYTES.saturating_sub(keys.bytes.len()) / largest;
+        let that_fit = MAX_CALL_BYTES.saturating_sub(keys.bytes().len()) / largest;
         let queries: Vec<Arc<[u8]>> = queries.into_iter().map(Arc::from).collect();
         let mut calls = Vec::new();
         for queries in queries.chunks(per_call.min(that_fit.max(1))) {
             for shard in 0..dataset.manifest().shards.len() as u32 {
                 let mut nonce = [0; 32];
                 getrandom::fill(&mut nonce).map_err(|_| RequestError::Randomness)?;
-                calls.push(Call { shard, nonce, queries: queries.to_vec() });
+                calls.push(Self::new(
+                    partition.cloned(),
+                    shard,
+                    nonce,
+                    keys.clone(),
+                    queries.to_vec(),
+                ));
             }
         }
-        Ok(Self { dataset, keys, context: None, calls, answers: Answers::Unproven })
+        Ok(calls)
+    }
+
+    pub(crate) fn new(
+        partition: Option<Partition>,
+        shard: u32,
+        nonce: [u8; 32],
+        keys: EvaluationKeys,
+        queries: Vec<Arc<[u8]>>,
+    ) -> Self {
+        let partition_message = partition.as_ref().map(|it| it.number().to_be_bytes());
+        Self { shard, nonce, queries, partition, partition_message, keys }
+    }
+
+    pub(crate) fn replicas(&self) -> Replicas {
+        Replicas { range: self.partition.as_ref().map_or(0, Partition::range), shard: self.shard }
+    }
+}
+
+impl Exchange {
+    /// Every shard gets every query, since a choice of shard would tell of the key. A dataset with
+    /// partitions is refused, since each has parameters of its own.
+    pub fn new(
+        dataset: Dataset,
+        keys: EvaluationKeys,
+        queries: Vec<Vec<u8>>,
+    ) -> Result<Self, RequestError> {
+        let calls =
+            Call::to_every_shard(&dataset, None, &keys, queries, dataset.queries_per_call()?)?;
+        Self::of_calls(dataset, calls)
+    }
+
+    pub(crate) fn of_calls(dataset: Dataset, calls: Vec<Call>) -> Result<Self, RequestError> {
+        if calls.is_empty() {
+            return Err(RequestError::Empty);
+        }
+        Ok(Self { dataset, context: None, calls, answers: Answers::Unproven })
     }
 
     /// The version to ask.
@@ -176,7 +178,7 @@ impl Exchange {
 
     /// The keys that go with every call.
     pub fn keys(&self) -> &EvaluationKeys {
-        &self.keys
+        &self.calls[0].keys
     }
 
     /// What goes with every call to APSI: the digest of the OPRF round.
@@ -193,7 +195,8 @@ impl Exchange {
     pub fn messages<'a>(&'a self, call: &'a Call) -> impl Iterator<Item = (u8, &'a [u8])> {
         let context = self.context.as_ref().map(|context| (kind::CONTEXT, &context.0[..]));
         let queries = call.queries.iter().map(|query| (kind::QUERY, &query[..]));
-        [(kind::KEYS, &self.keys.bytes[..])].into_iter().chain(context).chain(queries)
+        let partition = call.partition_message.iter().map(|it| (kind::PARTITION, &it[..]));
+        partition.chain([(kind::KEYS, &call.keys.bytes()[..])]).chain(context).chain(queries)
     }
 
     /// Checks the responses, given in the order of the calls. All pass, or none is released.
@@ -219,7 +222,7 @@ impl Exchange {
             let leaf = |enclave| *leaves.push_mut(self.leaf(enclave, call, &response.replies));
             receipts.push(verifier.check_receipt(
                 &self.dataset,
-                call.shard,
+                (call.partition.clone(), call.shard),
                 &response.receipt,
                 leaf,
             )?);
@@ -238,6 +241,7 @@ impl Exchange {
             dataset: self.dataset.clone(),
             level,
             proven: self.answers == Answers::Proven,
+            revealed_bits: self.dataset.revealed_bits(),
             log_size: log.checkpoint().size,
             receipts,
         };
@@ -249,7 +253,7 @@ impl Exchange {
         let mut transcript =
             Transcript::open(enclave, self.dataset.digest(), call.shard, &call.nonce);
         for (kind, bytes) in self.messages(call) {
-            let digest = if kind == kind::KEYS { self.keys.digest } else { Digest::of(bytes) };
+            let digest = if kind == kind::KEYS { call.keys.digest() } else { Digest::of(bytes) };
             transcript.record(Direction::ToEnclave, kind, digest);
         }
         for reply in replies {
@@ -293,7 +297,8 @@ impl VerifiedExchange {
         for (attested, &leaf) in receipts.iter_mut().zip(&self.leaves) {
             pause().await;
             let receipt = attested.receipt.to_bytes();
-            *attested = verifier.check_receipt(dataset, attested.shard, &receipt, |_| leaf)?;
+            let asked = (attested.partition.clone(), attested.shard);
+            *attested = verifier.check_receipt(dataset, asked, &receipt, |_| leaf)?;
             *level = attested.level.min(*level);
         }
         verifier.check_basis(self.request.answers, *level)

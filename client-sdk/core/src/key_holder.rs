@@ -8,7 +8,7 @@ use quoth_scheme::ExternalError;
 use quoth_scheme::lookup::{ExternalKey, MakeKey};
 
 use crate::sync::lock;
-use crate::{Dataset, Keys, RequestError};
+use crate::{Dataset, Keys, Partition, RequestError};
 
 /// Gives every lookup fresh keys, so that no lookup's traffic depends on an earlier one.
 ///
@@ -17,7 +17,7 @@ use crate::{Dataset, Keys, RequestError};
 /// every hit, and let it try again.
 pub struct KeyHolder {
     reuse_keys: bool,
-    make_external: Option<Box<MakeKey>>,
+    make_external: Option<Arc<MakeKey>>,
     kept: Mutex<Kept>,
 }
 
@@ -35,7 +35,7 @@ impl KeyHolder {
         reuse_keys: bool,
         make: impl Fn() -> Result<Box<dyn ExternalKey>, ExternalError> + Send + Sync + 'static,
     ) -> Self {
-        Self { make_external: Some(Box::new(make)), ..Self::new(reuse_keys) }
+        Self { make_external: Some(Arc::new(make)), ..Self::new(reuse_keys) }
     }
 
     /// Fails if the dataset is stopped. An operation asks before it sends anything, even to the log.
@@ -45,14 +45,24 @@ impl KeyHolder {
 
     /// The keys for one lookup.
     pub fn keys_for(&self, dataset: &Dataset) -> Result<Arc<Keys>, RequestError> {
-        let generate = || Keys::new(&**dataset.lookup_plan()?, self.make_external.as_deref());
+        self.keys_from(dataset, None)
+    }
+
+    /// The keys for a lookup that starts with this partition.
+    pub(crate) fn keys_from(
+        &self,
+        dataset: &Dataset,
+        first: Option<&Partition>,
+    ) -> Result<Arc<Keys>, RequestError> {
+        let plan = &**dataset.lookup_plan(first)?;
+        let generate = || Keys::new(plan, self.make_external.clone());
         if !self.reuse_keys {
             return Ok(Arc::new(generate()?));
         }
         // The lock is held while keys are made, so that concurrent lookups share them.
         let (name, mut kept) = (&dataset.manifest().name, lock(&self.kept));
         let keys = match unless_stopped(&kept, name)? {
-            Some(keys) if keys.suit(dataset)? => return Ok(keys.clone()),
+            Some(keys) if keys.suit(plan) => return Ok(keys.clone()),
             Some(old) => Arc::new(generate()?.replacing(old)),
             None => Arc::new(generate()?),
         };

@@ -16,22 +16,28 @@ pub struct Keys {
     pub(crate) public: EvaluationKeys,
     /// Set by a forged reply, and shared with any keys that replace these.
     is_stopped: Arc<AtomicBool>,
+    external: Option<Arc<MakeKey>>,
 }
 
 impl Keys {
     /// Fresh keys for this dataset. Its engine says which other versions they suit.
     pub fn generate(dataset: &Dataset) -> Result<Self, RequestError> {
-        Self::new(&**dataset.lookup_plan()?, None)
+        Self::new(&**dataset.lookup_plan(None)?, None)
     }
 
     /// Fresh keys, whose secret other code makes and keeps if `external` is given.
     pub(crate) fn new(
         plan: &dyn LookupPlan,
-        external: Option<&MakeKey>,
+        external: Option<Arc<MakeKey>>,
     ) -> Result<Self, RequestError> {
-        let (secret, public) = plan.generate_key(external)?;
+        let (secret, public) = plan.generate_key(external.as_deref())?;
         let (secret, public) = (Mutex::new(Some(secret)), EvaluationKeys::new(public));
-        Ok(Self { secret, public, is_stopped: Arc::default() })
+        Ok(Self { secret, public, is_stopped: Arc::default(), external })
+    }
+
+    /// Fresh keys for a plan that these do not suit, whose secret is kept by the same code.
+    pub(crate) fn others_for(&self, plan: &dyn LookupPlan) -> Result<Self, RequestError> {
+        Self::new(plan, self.external.clone())
     }
 
     /// Lookups may still be under way with the old keys, and a forged reply to one stops these too.
@@ -39,10 +45,9 @@ impl Keys {
         Self { is_stopped: old.is_stopped.clone(), ..self }
     }
 
-    /// False if the dataset needs other keys. Destroyed keys are never replaced for that reason.
-    pub(crate) fn suit(&self, dataset: &Dataset) -> Result<bool, RequestError> {
-        let plan = dataset.lookup_plan()?;
-        Ok(self.secret().as_ref().is_none_or(|secret| plan.accepts(secret)))
+    /// False if the plan needs other keys. Destroyed keys are never replaced for that reason.
+    pub(crate) fn suit(&self, plan: &dyn LookupPlan) -> bool {
+        self.secret().as_ref().is_none_or(|secret| plan.accepts(secret))
     }
 
     /// Ends the secret key, and stops the dataset of any holder that kept it.

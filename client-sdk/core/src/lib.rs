@@ -9,13 +9,15 @@
 //! |---|---|---|
 //! | 1: the log | [`VerifiedLog`] | [`Reader::finish`](quoth_merkle_commit::log::Reader::finish) |
 //! | 2: the manifest | [`Dataset`] | [`Verifier::live_versions`] |
+//! | 2, for each partition that is asked | [`Partition`] | an [`Operation`] |
 //! | For a set, the OPRF's proofs | [`EvaluatedItems`] | [`BlindedItems::verify`] |
 //! | 3 to 9: every receipt | [`VerifiedExchange`] | [`Exchange::verify`] |
 //!
 //! A secret key meets bytes from outside in one function, which demands a [`VerifiedExchange`].
 //! A machine calls it for each step of a request. [`Lookup`], [`Intersection`] and [`Evaluation`]
 //! take the same path in a single step, for a caller that carries the messages itself, as the
-//! tests of dishonest servers do. A lookup that has not been verified cannot be decrypted:
+//! tests of dishonest servers do. They refuse a dataset with partitions. A lookup that has not been
+//! verified cannot be decrypted:
 //!
 //! ```compile_fail,E0599
 //! fn skip_the_checks(lookup: quoth_client_core::Lookup) {
@@ -35,10 +37,13 @@ mod asked;
 mod blame;
 mod bundle;
 mod config;
+mod dataset;
 mod error;
 mod evaluation;
+mod evaluation_keys;
 mod exchange;
 mod forgery;
+mod groups;
 mod intersection;
 mod key_holder;
 mod keys;
@@ -46,6 +51,7 @@ mod lookup;
 mod machine;
 mod matches;
 mod operation;
+mod partition;
 mod question;
 mod search;
 mod sync;
@@ -55,9 +61,11 @@ pub use asked::Reading;
 pub use blame::{Error, Outage, QuotaSpent};
 pub use bundle::{Bundle, BundleError, SavedCall, VerifiedBundle};
 pub use config::{Config, Protocol, PublisherFiles, Servers};
+pub use dataset::Dataset;
 pub use error::{RequestError, VerifyError};
 pub use evaluation::{Evaluated, Evaluation, VerifiedEvaluation};
-pub use exchange::{Call, EvaluationKeys, Exchange, Proof, Response, VerifiedExchange};
+pub use evaluation_keys::EvaluationKeys;
+pub use exchange::{Call, Exchange, Proof, Response, VerifiedExchange};
 pub use intersection::{BlindedItems, EvaluatedItems, Intersection, VerifiedIntersection};
 pub use key_holder::KeyHolder;
 pub use keys::Keys;
@@ -65,6 +73,7 @@ pub use lookup::{Lookup, VerifiedLookup};
 pub use machine::{Action, Event, Machine, Place, Request, RequestKind, Step, Time};
 pub use matches::{Matches, Membership};
 pub use operation::{Host, Operation, Options, Outcome, Serving, Session};
+pub use partition::Partition;
 pub use question::{Encrypted, Verified};
 pub use quoth_circuit::Values;
 pub use quoth_merkle_commit::log::{Level, VerifiedLog};
@@ -73,4 +82,4 @@ pub use quoth_records::{BadKey, Normalization, Region, UnknownRegion, Value};
 pub use quoth_registry::{Engines, Kind};
 pub use quoth_scheme::lookup::ExternalKey;
 pub use quoth_scheme::{ExternalError, PlanError, ReplyError};
-pub use verifier::{Attested, Dataset, ListedDataset, Policy, Verifier};
+pub use verifier::{Attested, ListedDataset, Policy, Verifier};

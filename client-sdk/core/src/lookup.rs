@@ -1,16 +1,19 @@
 //! A private lookup, from the keys asked to their rows.
 
 use std::collections::BTreeMap;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
+use quoth_merkle_commit::log::pieces::{pause, without_pauses};
 use quoth_rows::Opening;
 use quoth_scheme::lookup::{LookupPlan, Pending, Schedule};
 
 use crate::asked::Asked;
-use crate::question::{Encrypted, Outline, Verified, VerifiedReply};
+use crate::groups::Groups;
+use crate::question::{Encrypted, Outline, Verified, VerifiedReply, Workload};
 use crate::search::{Fetch, Findings, Search};
-use crate::{Dataset, Keys, Reading, RequestError, VerifyError};
+use crate::sync::lock;
+use crate::{Dataset, EvaluationKeys, Keys, Partition, Reading, RequestError, VerifyError};
 
 /// Allowed for finding a record and copying it out, for each byte of the reply that held its rows.
 const NANOSECONDS_PER_REPLY_BYTE: u64 = 2;
@@ -23,15 +26,19 @@ pub type VerifiedLookup = Verified<Search<WantedKeys>>;
 
 /// Fetches the rows of some keys with a lookup engine.
 pub struct WantedKeys {
-    outline: Outline,
     plan: Arc<dyn LookupPlan>,
     keys: Arc<Keys>,
+    latest_keys: LatestKeys,
     schedule: Schedule,
     /// For each query, the wanted keys that it fetches.
     keys_by_query: Vec<Vec<usize>>,
     /// By query: its secrets, and each shard's rows so far.
     under_way: BTreeMap<usize, (Pending, BTreeMap<usize, Opening>)>,
 }
+
+/// The keys that a search used last. Its next partition takes them too, if its engine accepts them.
+#[derive(Clone)]
+pub(crate) struct LatestKeys(Arc<Mutex<Arc<Keys>>>);
 
 impl Lookup {
     /// Encrypts one query for each of the `wanted` keys, repeated ones included, or else whole
@@ -41,57 +48,82 @@ impl Lookup {
         keys: Arc<Keys>,
         wanted: &[impl AsRef<str>],
     ) -> Result<Self, RequestError> {
-        Self::whole(Search::of_keys(dataset, keys, wanted, Reading::default(), true)?)
+        let plan = dataset.lookup_plan(None)?;
+        dataset.ensure_whole()?;
+        keys.suit(&**plan).then_some(()).ok_or(RequestError::UnusableKeys)?;
+        let groups = Groups::new(Asked::new(dataset.schema(), wanted, Reading::default())?, None);
+        Self::whole(without_pauses(Search::of_keys(dataset, keys, groups, vec![None], true))?)
     }
 }
 
 impl Search<WantedKeys> {
-    pub(crate) fn of_keys(
+    /// Takes each group's partition. The keys suit the first.
+    pub(crate) async fn of_keys(
         dataset: Dataset,
         keys: Arc<Keys>,
-        wanted: &[impl AsRef<str>],
-        reading: Reading,
+        Groups { groups, order }: Groups,
+        partitions: Vec<Option<Partition>>,
         for_a_bundle: bool,
     ) -> Result<Self, RequestError> {
-        keys.suit(&dataset)?.then_some(()).ok_or(RequestError::UnusableKeys)?;
-        let (plan, asked) =
-            (dataset.lookup_plan()?.clone(), Asked::new(dataset.schema(), wanted, reading)?);
-        let claims = for_a_bundle && dataset.has_paths();
-        let fetch = Box::new(WantedKeys::new(dataset, plan, keys, &asked.stored_keys())?);
-        Ok(Self { fetch, findings: Findings::new(asked, claims) })
+        let (claims, latest) = (for_a_bundle && dataset.has_paths(), LatestKeys::new(keys.clone()));
+        let outline = Outline {
+            dataset: dataset.clone(),
+            context: None,
+            parts: Vec::new(),
+            lasting_keys: Some(keys),
+        };
+        let mut search = Self::new(outline, order, Vec::new());
+        for (group, partition) in groups.into_iter().zip(partitions) {
+            pause().await;
+            let plan = dataset.lookup_plan(partition.as_ref())?.clone();
+            let fetch = Box::new(WantedKeys::new(plan, latest.clone(), &group.keys)?);
+            search.add(partition, fetch, Findings::new(group.keys.len(), claims));
+        }
+        Ok(search)
+    }
+}
+
+impl LatestKeys {
+    pub(crate) fn new(first: Arc<Keys>) -> Self {
+        Self(Arc::new(Mutex::new(first)))
     }
 }
 
 impl WantedKeys {
     pub(crate) fn new(
-        dataset: Dataset,
         plan: Arc<dyn LookupPlan>,
-        keys: Arc<Keys>,
+        latest_keys: LatestKeys,
         normalized: &[Vec<u8>],
     ) -> Result<Self, RequestError> {
+        let keys = lock(&latest_keys.0).clone();
         let schedule =
             plan.schedule(keys.secret().as_ref().ok_or(RequestError::Stopped)?, normalized);
         let mut keys_by_query = vec![Vec::new(); schedule.queries.len()];
         for (key, place) in schedule.keys.iter().enumerate() {
             place.iter().for_each(|&(query, _)| keys_by_query[query].push(key));
         }
-        let to_collect = NANOSECONDS_PER_REPLY_BYTE * dataset.reply_bytes() as u64;
-        let outline = Outline {
-            keys: keys.public.clone(),
-            context: None,
-            queries: schedule.queries.len(),
-            queries_per_call: schedule.queries_per_call,
-            time_to_collect: Duration::from_nanos(to_collect),
-            lasting_keys: Some(keys.clone()),
-            dataset,
-        };
-        Ok(Self { outline, plan, keys, schedule, keys_by_query, under_way: BTreeMap::new() })
+        Ok(Self { plan, keys, latest_keys, schedule, keys_by_query, under_way: BTreeMap::new() })
     }
 }
 
 impl Fetch for WantedKeys {
-    fn outline(&self) -> &Outline {
-        &self.outline
+    fn workload(&self) -> Workload {
+        let to_collect = NANOSECONDS_PER_REPLY_BYTE * self.plan.sizes().reply_bytes as u64;
+        Workload {
+            queries: self.schedule.queries.len(),
+            queries_per_call: self.schedule.queries_per_call,
+            time_to_collect: Duration::from_nanos(to_collect),
+        }
+    }
+
+    /// Keys that are made here end with the search, so a forgery need not destroy them.
+    fn keys(&mut self) -> Result<EvaluationKeys, RequestError> {
+        let mut latest = lock(&self.latest_keys.0);
+        if !latest.suit(&*self.plan) {
+            *latest = Arc::new(latest.others_for(&*self.plan)?);
+        }
+        self.keys = latest.clone();
+        Ok(self.keys.public.clone())
     }
 
     fn encrypt(&mut self, query: usize) -> Result<Vec<u8>, RequestError> {

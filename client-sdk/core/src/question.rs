@@ -1,5 +1,7 @@
 //! What lookups, intersections and circuits have in common: queries that are encrypted, answered,
 //! verified and decrypted, a step at a time.
+//!
+//! A question has a *part* for each partition that it asks, or a single one if there are none.
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -11,8 +13,8 @@ use quoth_merkle_commit::log::pieces::{pause, without_pauses};
 use crate::exchange::Answers;
 use crate::forgery::Forgery;
 use crate::{
-    Bundle, Dataset, EvaluationKeys, Exchange, Keys, Proof, RequestError, Response,
-    VerifiedExchange, Verifier, VerifyError,
+    Bundle, Call, Dataset, EvaluationKeys, Exchange, Keys, Partition, Proof, RequestError,
+    Response, VerifiedExchange, Verifier, VerifyError,
 };
 
 /// The secret side of a request. Only this crate can name the trait, so only it can call these.
@@ -22,32 +24,56 @@ pub trait Question: Send {
 
     fn outline(&self) -> &Outline;
 
+    /// The keys that go with a part's queries. The part's secrets may be made only now.
+    fn keys(&mut self, part: usize) -> Result<EvaluationKeys, RequestError>;
+
     /// Queries are encrypted in order.
-    fn encrypt(&mut self, query: usize) -> Result<Vec<u8>, RequestError>;
+    fn encrypt(&mut self, part: usize, query: usize) -> Result<Vec<u8>, RequestError>;
 
     /// Decrypts one reply, in a time that depends neither on its content nor on whether it is forged.
-    fn decrypt(&mut self, reply: VerifiedReply) -> Result<(), VerifyError>;
+    fn decrypt(&mut self, part: usize, reply: VerifiedReply) -> Result<(), VerifyError>;
 
     /// Takes what was asked for out of the replies that were decrypted, and frees those. The time
     /// depends on what is found.
-    fn collect(&mut self) {}
+    fn collect(&mut self, _part: usize) {}
+
+    /// Frees the secrets of a part whose last reply has been collected.
+    fn release(&mut self, _part: usize) {}
 
     /// Gives the result once every reply has passed, and adds what proves it to the bundle.
     fn finish(self, proof: Proof, bundle: Option<&mut Bundle>) -> Self::Output;
 }
 
-/// The public side of a request. It follows from the manifest and from how much is asked.
+/// The public side of a request. It follows from the manifest and from how much is asked of each partition.
 pub struct Outline {
     pub dataset: Dataset,
-    pub keys: EvaluationKeys,
     /// For a set, the digest of its OPRF round.
     pub context: Option<Digest>,
+    pub parts: Vec<Part>,
+    /// Keys that may outlive the request, and so must be destroyed after a forgery.
+    pub lasting_keys: Option<Arc<Keys>>,
+}
+
+/// What is sent to one partition, or to a dataset that has none.
+pub struct Part {
+    pub partition: Option<Partition>,
+    pub workload: Workload,
+}
+
+/// How many queries a part has, and what each takes.
+#[derive(Clone, Copy)]
+pub struct Workload {
     pub queries: usize,
     pub queries_per_call: usize,
     /// Well over what [`Question::collect`] takes for one query, in WebAssembly too.
     pub time_to_collect: Duration,
-    /// Keys that may outlive the request, and so must be destroyed after a forgery.
-    pub lasting_keys: Option<Arc<Keys>>,
+}
+
+/// Some queries of one part. A step has a span for each part that it asks.
+#[derive(Clone)]
+pub(crate) struct Span {
+    pub part: usize,
+    pub queries: Range<usize>,
 }
 
 /// One reply of a [`VerifiedExchange`]. There is no other way to make one.
@@ -69,6 +95,13 @@ pub struct Verified<Q> {
     exchange: VerifiedExchange,
 }
 
+impl Outline {
+    fn in_one_step(&self) -> Vec<Span> {
+        let span = |(part, it): (usize, &Part)| Span { part, queries: 0..it.workload.queries };
+        self.parts.iter().enumerate().map(span).collect()
+    }
+}
+
 impl VerifiedReply<'_> {
     pub fn bytes(&self) -> &[u8] {
         self.bytes
@@ -78,16 +111,22 @@ impl VerifiedReply<'_> {
 /// Encrypts one step's queries.
 pub(crate) async fn encrypt(
     question: &mut impl Question,
-    step: Range<usize>,
+    step: &[Span],
 ) -> Result<Exchange, RequestError> {
-    let mut queries = Vec::new();
-    for query in step {
-        queries.push(question.encrypt(query)?);
-        pause().await;
+    let mut calls = Vec::new();
+    for &Span { part, ref queries } in step {
+        let (keys, mut encrypted) = (question.keys(part)?, Vec::new());
+        for query in queries.clone() {
+            encrypted.push(question.encrypt(part, query)?);
+            pause().await;
+        }
+        let Outline { dataset, parts, .. } = question.outline();
+        let (partition, per_call) =
+            (parts[part].partition.as_ref(), parts[part].workload.queries_per_call);
+        calls.extend(Call::to_every_shard(dataset, partition, &keys, encrypted, per_call)?);
     }
-    let Outline { dataset, keys, context, queries_per_call, .. } = question.outline();
-    let exchange =
-        Exchange::in_calls_of(*queries_per_call, dataset.clone(), keys.clone(), queries)?;
+    let Outline { dataset, context, .. } = question.outline();
+    let exchange = Exchange::of_calls(dataset.clone(), calls)?;
     Ok(Exchange { context: *context, answers: Answers::of(dataset), ..exchange })
 }
 
@@ -95,23 +134,24 @@ pub(crate) async fn encrypt(
 /// failure. Otherwise a forger could spoil one reply and learn whether the client needed it.
 pub(crate) async fn decrypt(
     question: &mut impl Question,
-    step: Range<usize>,
+    step: &[Span],
     exchange: &VerifiedExchange,
     mut on_failure: impl FnMut(VerifyError),
 ) {
-    for (position, query) in step.enumerate() {
+    let queries = step.iter().flat_map(|span| span.queries.clone().map(|query| (span.part, query)));
+    for (position, (part, query)) in Vec::from_iter(queries).into_iter().enumerate() {
         for (shard, replies) in exchange.replies().iter().enumerate() {
             pause().await;
             let reply = VerifiedReply { query, shard, bytes: &replies[position] };
-            question.decrypt(reply).unwrap_or_else(&mut on_failure);
+            question.decrypt(part, reply).unwrap_or_else(&mut on_failure);
         }
     }
 }
 
 impl<Q: Question> Encrypted<Q> {
     pub(crate) fn whole(mut question: Q) -> Result<Self, RequestError> {
-        let all = 0..question.outline().queries;
-        Ok(Self { exchange: without_pauses(encrypt(&mut question, all))?, question })
+        let all = question.outline().in_one_step();
+        Ok(Self { exchange: without_pauses(encrypt(&mut question, &all))?, question })
     }
 
     /// What to send.
@@ -149,14 +189,14 @@ impl<Q: Question> Verified<Q> {
     }
 
     fn open(mut self, bundle: Option<&mut Bundle>) -> Result<Q::Output, VerifyError> {
-        let Outline { queries, lasting_keys, .. } = self.question.outline();
-        let mut forgery = Forgery { failure: None, keys: Vec::from_iter(lasting_keys.clone()) };
-        let all = 0..*queries;
-        without_pauses(decrypt(&mut self.question, all, &self.exchange, |error| {
+        let outline = self.question.outline();
+        let keys = Vec::from_iter(outline.lasting_keys.clone());
+        let (mut forgery, all) = (Forgery { failure: None, keys }, outline.in_one_step());
+        without_pauses(decrypt(&mut self.question, &all, &self.exchange, |error| {
             forgery.failure.get_or_insert(error);
         }));
         forgery.conclude().map_or(Ok(()), Err)?;
-        self.question.collect();
+        all.iter().for_each(|span| self.question.collect(span.part));
         Ok(self.question.finish(self.exchange.proof().clone(), bundle))
     }
 }

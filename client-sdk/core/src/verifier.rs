@@ -4,15 +4,13 @@
 use std::sync::Arc;
 
 use quoth_merkle_commit::log::{Level, Node, PublicKey, Registry, SignedManifest, VerifiedLog};
-use quoth_merkle_commit::{Digest, Manifest, Name};
+use quoth_merkle_commit::{Digest, Name};
 use quoth_receipt::Receipt;
 use quoth_receipt::tpm::{AttestationKey, Quote};
-use quoth_records::{Normalization, Schema};
-use quoth_registry::{Engines, Kind, Plan, SetPlan};
-use quoth_scheme::lookup::LookupPlan;
+use quoth_registry::Engines;
 
 use crate::exchange::Answers;
-use crate::{RequestError, VerifyError};
+use crate::{Dataset, Partition, VerifyError};
 
 /// What a client demands beyond soundness. No setting turns a check off.
 #[derive(Clone, Debug, Default)]
@@ -44,15 +42,6 @@ pub struct Verifier<'a> {
     pub(crate) log: &'a VerifiedLog,
 }
 
-/// A version that is live, audited as the policy asks, and, if its scheme is one of Quoth's own,
-/// has safe parameters.
-#[derive(Clone, Debug)]
-pub struct Dataset {
-    signed: Arc<SignedManifest>,
-    plan: Plan,
-    schema: Schema,
-}
-
 /// A dataset that the log has listed.
 #[derive(Debug)]
 #[non_exhaustive]
@@ -69,6 +58,8 @@ pub struct ListedDataset {
 pub struct Attested {
     /// The shard that answered.
     pub shard: u32,
+    /// The partition that the shard is of, if the dataset has any.
+    pub partition: Option<Partition>,
     /// The node whose TPM signed.
     pub node: Name,
     /// The boot measurements that the node had.
@@ -109,13 +100,7 @@ impl<'a> Verifier<'a> {
         {
             return Err(VerifyError::NotAudited(auditor.label()));
         }
-        let manifest = &signed.manifest;
-        let plan = self.policy.engines.plan(manifest)?;
-        let schema = match plan {
-            Plan::Circuit(_) | Plan::Outside(_) => Schema::raw(),
-            _ => Schema::from_json(&manifest.records).map_err(|_| VerifyError::UnknownSchema)?,
-        };
-        Ok(Dataset { signed, plan, schema })
+        Dataset::new(signed, &self.policy.engines)
     }
 
     /// Check 2 again, as the log may have moved on since the request was made.
@@ -131,7 +116,7 @@ impl<'a> Verifier<'a> {
     pub(crate) fn check_receipt(
         &self,
         dataset: &Dataset,
-        shard: u32,
+        (partition, shard): (Option<Partition>, u32),
         receipt: &[u8],
         leaf: impl FnOnce(Digest) -> Digest,
     ) -> Result<Attested, VerifyError> {
@@ -149,7 +134,8 @@ impl<'a> Verifier<'a> {
         if quote.qualifying_data() != batch.0 {
             return Err(VerifyError::Transcript);
         }
-        Ok(Attested { shard, node: node.name.clone(), platform: platform.clone(), level, receipt })
+        let (node, platform) = (node.name.clone(), platform.clone());
+        Ok(Attested { shard, partition, node, platform, level, receipt })
     }
 
     /// The end of check 9. Root can sign any reply, unless its node is sealed.
@@ -189,119 +175,5 @@ impl<'a> Verifier<'a> {
             return Err(VerifyError::EnclaveScheme);
         }
         Ok(release.max_level)
-    }
-}
-
-impl Dataset {
-    /// What the publisher signed.
-    pub fn manifest(&self) -> &Manifest {
-        &self.signed.manifest
-    }
-
-    /// The same, byte for byte.
-    pub fn manifest_json(&self) -> &str {
-        &self.signed.json
-    }
-
-    /// Its hash, which every transcript starts from.
-    pub fn digest(&self) -> Digest {
-        self.signed.digest
-    }
-
-    /// Its checked parameters, with the sizes of its messages.
-    pub fn plan(&self) -> &Plan {
-        &self.plan
-    }
-
-    /// How it is asked.
-    pub fn kind(&self) -> Kind {
-        self.plan.kind()
-    }
-
-    /// `keyword`, `index`, `set` or `circuit`, as its publisher's `--mode` was, or else `other`.
-    pub fn mode(&self) -> &'static str {
-        match self.kind() {
-            Kind::Lookup if self.schema.normalization == Normalization::Index => "index",
-            Kind::Lookup => "keyword",
-            Kind::Set => "set",
-            Kind::Circuit => "circuit",
-            Kind::Outside => "other",
-        }
-    }
-
-    /// The rule for its keys. A circuit and an outside scheme have none.
-    pub fn rule(&self) -> Option<Normalization> {
-        matches!(self.kind(), Kind::Lookup | Kind::Set).then_some(self.schema.normalization)
-    }
-
-    /// How many parts its keys have. Several are written as one row of CSV, as in `north,2`.
-    pub fn key_parts(&self) -> usize {
-        self.schema.key_parts
-    }
-
-    /// Whether it answers intersections, and not lookups.
-    pub fn is_set(&self) -> bool {
-        self.kind() == Kind::Set
-    }
-
-    /// Whether each row of an answer carries its Merkle path.
-    pub fn has_paths(&self) -> bool {
-        self.plan.has_paths()
-    }
-
-    /// Those of the `live` versions that take the same requests as the first. A name may have gone
-    /// from one scheme to another, but a lookup or an intersection suits any engine.
-    pub fn of_the_latest_kind(mut live: Vec<Self>) -> Vec<Self> {
-        let outside =
-            |it: &Self| (it.kind() == Kind::Outside).then(|| it.manifest().scheme.clone());
-        let kind = |it: &Self| (it.kind(), outside(it));
-        let latest = live.first().map(kind);
-        live.retain(|version| Some(kind(version)) == latest);
-        live
-    }
-
-    /// Its circuit and parameters, if it is one.
-    pub fn circuit(&self) -> Option<&quoth_circuit::Plan> {
-        match &self.plan {
-            Plan::Circuit(plan) => Some(plan),
-            _ => None,
-        }
-    }
-
-    /// The most bytes in a shard's reply to one query.
-    pub fn reply_bytes(&self) -> usize {
-        self.plan.sizes().reply_bytes
-    }
-
-    /// A set's queries need an OPRF round first, so they cannot be sent by themselves.
-    pub(crate) fn queries_per_call(&self) -> Result<usize, RequestError> {
-        if self.is_set() { Err(self.misuse()) } else { Ok(self.plan.sizes().queries_per_call) }
-    }
-
-    pub(crate) fn lookup_plan(&self) -> Result<&Arc<dyn LookupPlan>, RequestError> {
-        if let Plan::Lookup(plan) = &self.plan { Ok(plan) } else { Err(self.misuse()) }
-    }
-
-    pub(crate) fn set_plan(&self) -> Result<&SetPlan, RequestError> {
-        if let Plan::Set(plan) = &self.plan { Ok(plan) } else { Err(self.misuse()) }
-    }
-
-    /// Fails unless it is of this kind, and then says how it is asked.
-    pub fn ensure_kind(&self, kind: Kind) -> Result<(), RequestError> {
-        if self.kind() == kind { Ok(()) } else { Err(self.misuse()) }
-    }
-
-    /// The error for a request of another kind. It says how this dataset is asked instead.
-    fn misuse(&self) -> RequestError {
-        match self.kind() {
-            Kind::Lookup => RequestError::NotASet,
-            Kind::Set => RequestError::IsASet,
-            Kind::Circuit => RequestError::IsACircuit,
-            Kind::Outside => RequestError::OutsideScheme,
-        }
-    }
-
-    pub(crate) fn schema(&self) -> &Schema {
-        &self.schema
     }
 }

@@ -10,6 +10,11 @@ export interface Config {
   trust_node_root?: boolean;
   /** Each of these keys must have audited a version before it is used. */
   required_auditors?: string[];
+  /**
+   * How many bits of each key's hash a server may learn. A dataset with 2^n partitions reveals n.
+   * The default, 0, refuses every such dataset.
+   */
+  max_revealed_bits?: number;
   /** How long a server may stay silent before a request is given up; 120 by default. */
   timeout_seconds?: number;
   /** `grpc`, the default, is spoken as gRPC-Web. */
@@ -70,7 +75,7 @@ export interface AskOptions extends CallOptions {
   region?: string | undefined;
   /**
    * For a blocklist: each key is a domain or a URL, and is found if its host or a parent domain is
-   * listed. Each costs as much as eight keys.
+   * listed. Each costs as much as eight keys, and in a dataset with partitions reveals as much.
    */
   parents?: boolean;
 }
@@ -106,6 +111,8 @@ export interface Proof {
   level: Level;
   /** Whether Merkle paths prove the answers, which then hold even against root on a node. */
   proven: boolean;
+  /** How many bits the server could learn about each key, from the partitions that were asked. */
+  revealedBits: number;
   /** The number of log entries that they were checked against. */
   logSize: number;
   receipts: Receipt[];
@@ -113,6 +120,8 @@ export interface Proof {
 
 export interface Receipt {
   shard: number;
+  /** The partition that the shard is of, if the dataset has any. */
+  partition?: number;
   /** The node whose TPM signed. */
   node: string;
   /** The boot measurements that it had. */
@@ -174,7 +183,14 @@ export interface Version {
   isSet: boolean;
   manifest: string;
   publishedAt: number;
+  /** Of each partition. */
   shards: number;
+  /** 1 if it is asked as a whole. */
+  partitions: number;
+  /** The `max_revealed_bits` that it takes to ask it. */
+  revealedBits: number;
+  /** How many records a dataset for lookups has, in all its partitions. */
+  records?: number;
   /** The rule for keys, such as `email/v1`. */
   normalization?: string;
   /** How many parts a key has. Several are written as one row of CSV, as in `north,2`. */

@@ -55,6 +55,13 @@ def normalize(rule: str, key: Key, *, listed: bool = False) -> bytes:
     return _native.normalize(text(rule, "the rule"), _key(key, "the key"), listed)
 
 
+def bits(count: object) -> int | None:
+    """True is refused, since it would be taken for one bit and not for consent to any."""
+    if count is None or (type(count) is int and 0 <= count < 2**32):
+        return count
+    raise BadInputError("max_revealed_bits is a whole number, from 0")
+
+
 def region(given: object) -> str | None:
     return None if given is None else text(given, "the region")
 

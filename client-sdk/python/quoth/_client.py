@@ -37,6 +37,7 @@ class _Base:
         pir_engine: Literal["quoth", "seal"] = "quoth",
         reuse_keys: bool | None = None,
         region: str | None = None,
+        max_revealed_bits: int | None = None,
     ) -> _Self:
         """Reads a `quoth.toml`. Nothing is contacted yet.
 
@@ -49,6 +50,8 @@ class _Base:
                 saves an upload, and lets the server link the lookups.
             region: Where the caller's phone numbers are from, such as `US`, in place of the file's
                 setting. Without one, a number that has no calling code is invalid.
+            max_revealed_bits: How many bits of each key's hash a server may learn, in place of the
+                file's setting. With 0, a dataset that has partitions is refused.
         """
         if not isinstance(reuse_keys, bool | None):
             raise BadInputError(f"reuse_keys is True or False, not a {type(reuse_keys).__name__}")
@@ -56,7 +59,8 @@ class _Base:
             path = os.environ.get("QUOTH_CONFIG") or ".quoth/quoth.toml"
         # Absolute, since the program may change its folder later.
         path, region = Path(path).absolute(), _arguments.region(region)
-        native = _native.Client(path, _key_class(pir_engine), reuse_keys, region)
+        bits = _arguments.bits(max_revealed_bits)
+        native = _native.Client(path, _key_class(pir_engine), reuse_keys, region, bits)
         client = cls(native, timeout)
         client.set_token(token)
         return client

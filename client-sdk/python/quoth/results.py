@@ -25,6 +25,8 @@ class Receipt:
     """The SHA-256 of the code that answered, in hexadecimal."""
     raw: bytes = field(repr=False)
     """The receipt as the node sent it."""
+    partition: int | None = None
+    """The partition that the shard is of, if the dataset has any."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,6 +46,8 @@ class Proof:
     """One for each call, and every shard gets at least one call."""
     bundle: bytes | None = field(repr=False)
     """With `save=True`, what `Client.verify` and `quoth verify` check offline."""
+    revealed_bits: int = 0
+    """How many bits the server could learn about each key, from the partitions that were asked."""
 
 
 class _WithProof:
@@ -66,6 +70,11 @@ class _WithProof:
     def proven(self) -> bool:
         """Whether the result is proven against the publisher's root."""
         return self.proof.proven
+
+    @property
+    def revealed_bits(self) -> int:
+        """How many bits the server could learn about each key. Without partitions it is 0."""
+        return self.proof.revealed_bits
 
     @property
     def receipt(self) -> Receipt:
@@ -140,3 +149,9 @@ class Dataset:
     """How many parts a key has. Several are written as one row of CSV, as in `north,2`."""
     refusal: str | None
     """Why no version can be asked, such as that the dataset was revoked."""
+    partitions: int | None = None
+    """1 if it is asked as a whole."""
+    revealed_bits: int | None = None
+    """The `max_revealed_bits` that it takes to ask it."""
+    records: int | None = None
+    """How many records a dataset for lookups has, in all its partitions."""

@@ -53,10 +53,12 @@ impl Client {
         key_class: Option<Py<PyAny>>,
         reuse_keys: Option<bool>,
         region: Option<&str>,
+        max_revealed_bits: Option<u32>,
     ) -> PyResult<Self> {
         let mut config = py.detach(|| Config::load(&path)).map_err(exception)?;
         config.reuse_keys = reuse_keys.unwrap_or(config.reuse_keys);
         config.region = region.map(str::parse).transpose().map_err(bad_input)?.or(config.region);
+        config.max_revealed_bits = max_revealed_bits.unwrap_or(config.max_revealed_bits);
         let client = Self { config, key_class: key_class.map(Arc::new), state: Mutex::default() };
         client.session(py)?;
         Ok(client)

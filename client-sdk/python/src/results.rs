@@ -4,8 +4,8 @@ use pyo3::IntoPyObjectExt;
 use pyo3::prelude::*;
 use pyo3::types::{IntoPyDict, PyBytes, PyDict, PyTuple};
 use quoth_client::{
-    Attested, Error, Evaluated, ListedDataset, Matches, Membership, Proof, Saved, Value, Values,
-    VerifiedBundle,
+    Attested, Error, Evaluated, ListedDataset, Matches, Membership, Partition, Proof, Saved, Value,
+    Values, VerifiedBundle,
 };
 
 use crate::errors::exception;
@@ -73,6 +73,9 @@ pub fn datasets(py: Python, listed: Vec<ListedDataset>) -> PyResult<Py<PyAny>> {
             latest.and_then(|it| it.rule()).map(String::from),
             latest.map(|it| it.key_parts()),
             versions.as_ref().err().map(ToString::to_string),
+            latest.map(|it| it.partitions()),
+            latest.map(|it| it.revealed_bits()),
+            latest.and_then(|it| it.records()),
         ))
     };
     listed.into_iter().map(dataset).collect::<PyResult<Vec<_>>>()?.into_py_any(py)
@@ -109,9 +112,11 @@ fn proof<'py>(
     proof: &Proof,
     bundle: Option<Vec<u8>>,
 ) -> PyResult<Bound<'py, PyAny>> {
-    let receipt = |Attested { shard, node, platform, level, receipt, .. }: &Attested| {
+    let receipt = |Attested { shard, partition, node, platform, level, receipt, .. }: &Attested| {
         let (enclave, raw) = (receipt.enclave.to_string(), receipt.to_bytes());
-        let fields = (*shard, node.as_str(), platform.as_str(), level.to_string(), enclave, raw);
+        let partition = partition.as_ref().map(Partition::number);
+        let fields =
+            (*shard, node.as_str(), platform.as_str(), level.to_string(), enclave, raw, partition);
         class(py, "Receipt")?.call1(fields)
     };
     let receipts = proof.receipts.iter().map(receipt).collect::<PyResult<Vec<_>>>()?;
@@ -124,6 +129,7 @@ fn proof<'py>(
         proof.log_size,
         PyTuple::new(py, receipts)?,
         bundle,
+        proof.revealed_bits,
     );
     class(py, "Proof")?.call1(fields)
 }

@@ -99,7 +99,8 @@ impl Client {
     }
 
     /// A clone for asking blocklists. It takes each key or item as a domain or a URL, and finds it
-    /// if its host or a parent domain is listed. Each costs as much as eight keys.
+    /// if its host or a parent domain is listed. Each costs as much as eight keys, and in a dataset
+    /// with partitions reveals as much.
     pub fn with_parents(&self) -> Self {
         Self { reading: Reading { parents: true, ..self.reading }, ..self.clone() }
     }
@@ -188,10 +189,11 @@ impl Client {
         self.evaluation(dataset, inputs, true).await.map(Saved::new)
     }
 
-    /// Has a circuit answer one query that holds no evaluation, to show that it is served.
-    pub async fn probe_circuit(&self, dataset: &str) -> Result<Proof, Error> {
+    /// Has every shard, in every range of partitions, answer a query that asks for nothing. That
+    /// shows that the dataset is served, whatever [`Config::max_revealed_bits`] is.
+    pub async fn probe(&self, dataset: &str) -> Result<Proof, Error> {
         let dataset = dataset.to_owned();
-        self.run(false, async move |it| it.probe_circuit(&dataset).await).await
+        self.run(false, async move |it| it.probe(&dataset).await).await
     }
 
     /// Checks a bundle under this client's trust and policy. Nothing is contacted.
@@ -222,7 +224,7 @@ impl Client {
     }
 
     /// Sends keys and queries that the caller made, with Microsoft's SealPIR for instance, and
-    /// returns the replies once their receipts hold. The dataset must be one for lookups.
+    /// returns the replies once their receipts hold. The dataset must be one for lookups, without partitions.
     ///
     /// Such queries fit one version's parameters, so only that version is asked: by default the latest.
     pub async fn exchange(

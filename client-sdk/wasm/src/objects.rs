@@ -3,7 +3,7 @@
 use js_sys::{Array, Object, Uint8Array};
 use quoth_client_core::{
     Attested, Bundle, Dataset, Error, Evaluated, ListedDataset, Matches, Membership, Outcome,
-    Proof, Value, Values, VerifiedBundle,
+    Partition, Proof, Value, Values, VerifiedBundle,
 };
 use wasm_bindgen::JsValue;
 
@@ -101,6 +101,9 @@ fn version(dataset: &Dataset) -> JsValue {
         manifest: dataset.digest().to_string(),
         publishedAt: manifest.published_at as f64,
         shards: manifest.shards.len(),
+        partitions: dataset.partitions(),
+        revealedBits: dataset.revealed_bits(),
+        records: dataset.records().map(|count| count as f64),
         normalization: dataset.rule().map(String::from),
         keyParts: dataset.key_parts(),
         hasPaths: dataset.has_paths(),
@@ -112,6 +115,7 @@ fn proof(proof: &Proof) -> JsValue {
     let receipt = |attested: &Attested| {
         object! {
             shard: attested.shard,
+            partition: attested.partition.as_ref().map(Partition::number),
             node: attested.node.as_str(),
             platform: attested.platform.as_str(),
             level: attested.level.to_string(),
@@ -125,6 +129,7 @@ fn proof(proof: &Proof) -> JsValue {
         manifest: proof.dataset.digest().to_string(),
         level: proof.level.to_string(),
         proven: proof.proven,
+        revealedBits: proof.revealed_bits,
         logSize: proof.log_size as f64,
         receipts: array(&proof.receipts, receipt),
     }

@@ -9,30 +9,31 @@ use quoth_scheme::ReplyError;
 use quoth_sets::oprf::{Evidence, Input};
 
 use super::format::{Claim, StoredOprf};
+use super::partitions::SavedPartitions;
 use crate::search::{decode, read_record};
 use crate::{Dataset, Membership, VerifyError};
 
 /// Each key or item, with the answer that its rows prove.
 pub(super) fn check(
     dataset: &Dataset,
+    partitions: &SavedPartitions,
     claims: Vec<Claim>,
     oprf: Vec<StoredOprf>,
 ) -> Result<Vec<(String, Membership<Value>)>, VerifyError> {
-    let (table, buckets) = match dataset.plan() {
-        Plan::Lookup(plan) => (plan.table(), None),
-        Plan::Set(SetPlan::Buckets(buckets, engine)) => (engine.table(), Some(buckets)),
-        _ if claims.is_empty() => return Ok(Vec::new()),
-        _ => return Err(VerifyError::DamagedBundle),
-    };
     let mut outputs = HashMap::new();
     for StoredOprf { blinded_inputs, response } in oprf {
-        let key = buckets.ok_or(VerifyError::DamagedBundle)?.oprf_key();
+        let key = dataset.plan().oprf_key().ok_or(VerifyError::DamagedBundle)?;
         outputs.extend(Evidence { blinded_inputs, response }.verify(key)?);
     }
     let check = |claim: Claim| {
         // A bundle of release 0.1.0 may name a national number, which was read as the publisher's.
         let mut key =
             dataset.schema().stored_key(&claim.key).or(Err(VerifyError::DamagedBundle))?;
+        let (table, buckets) = match dataset.plan_of(partitions.of_key(&key)?) {
+            Plan::Lookup(plan) => (plan.table(), None),
+            Plan::Set(SetPlan::Buckets(buckets, engine)) => (engine.table(), Some(buckets)),
+            _ => return Err(VerifyError::DamagedBundle),
+        };
         let mut item = None;
         if let Some(buckets) = buckets {
             let output = outputs.get(&Input::item(&key)).ok_or(VerifyError::DamagedBundle)?;

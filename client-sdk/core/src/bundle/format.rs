@@ -5,8 +5,10 @@
 use prost::Message;
 use quoth_merkle_commit::Digest;
 
-/// Version 2 is for the bundles that hold a set's OPRF round. All others are still version 1.
-pub(super) const HEADERS: [&[u8]; 2] = [b"quoth/v1/bundle\n", b"quoth/v2/bundle\n"];
+/// A bundle has the lowest version that can hold it. Version 2 added a set's OPRF round, and
+/// version 3 partitions.
+pub(super) const HEADERS: [&[u8]; 3] =
+    [b"quoth/v1/bundle\n", b"quoth/v2/bundle\n", b"quoth/v3/bundle\n"];
 
 /// Why bytes are not a bundle.
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
@@ -38,6 +40,12 @@ pub(super) struct Stored {
     pub claims: Vec<Claim>,
     #[prost(message, repeated, tag = "9")]
     pub oprf: Vec<StoredOprf>,
+    /// The proof of each partition that was asked.
+    #[prost(bytes, repeated, tag = "20")]
+    pub partitions: Vec<Vec<u8>>,
+    /// The evaluation keys of partitions that did not take the first.
+    #[prost(bytes, repeated, tag = "21")]
+    pub more_keys: Vec<Vec<u8>>,
 }
 
 #[derive(Message)]
@@ -52,6 +60,11 @@ pub(super) struct StoredCall {
     pub replies: Vec<Vec<u8>>,
     #[prost(bytes, tag = "5")]
     pub receipt: Vec<u8>,
+    #[prost(uint32, optional, tag = "6")]
+    pub partition: Option<u32>,
+    /// 0 for the bundle's `keys`, and from 1 on one of its `more_keys`.
+    #[prost(uint32, tag = "7")]
+    pub keys: u32,
 }
 
 /// A key or an item, and the rows that hold it or prove it absent.
@@ -90,6 +103,7 @@ impl Stored {
     }
 
     fn header(&self) -> &'static [u8] {
-        HEADERS[usize::from(!self.oprf.is_empty())]
+        let needs_version_3 = !self.partitions.is_empty();
+        HEADERS[if needs_version_3 { 2 } else { usize::from(!self.oprf.is_empty()) }]
     }
 }

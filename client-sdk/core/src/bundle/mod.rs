@@ -2,6 +2,9 @@
 
 mod claims;
 mod format;
+mod partitions;
+
+use std::collections::BTreeMap;
 
 use quoth_merkle_commit::Digest;
 use quoth_merkle_commit::log::{Trust, VerifiedLog};
@@ -12,11 +15,12 @@ use quoth_wire::{Message, kind};
 
 use crate::exchange::Answers;
 use crate::{
-    Call, EvaluationKeys, Exchange, Membership, Policy, Proof, Response, VerifiedExchange,
-    Verifier, VerifyError,
+    Call, EvaluationKeys, Exchange, Membership, Partition, Policy, Proof, Response,
+    VerifiedExchange, Verifier, VerifyError,
 };
 pub use format::BundleError;
 use format::{Claim, Stored, StoredCall, StoredOprf};
+use partitions::SavedPartitions;
 
 /// A saved exchange, not yet checked. It holds no secret key, but it names the keys or items that were asked.
 pub struct Bundle(Stored);
@@ -38,6 +42,8 @@ pub struct SavedCall<'a> {
     pub enclave: Digest,
     /// The shard that it said it held.
     pub shard: u32,
+    /// The partition that the shard is of, if the dataset has any.
+    pub partition: Option<&'a Partition>,
     /// The messages that went in.
     pub request: Vec<(u8, &'a [u8])>,
     replies: &'a [Vec<u8>],
@@ -47,8 +53,19 @@ impl VerifiedExchange {
     /// The exchange and the log that it was checked against.
     pub fn bundle(&self) -> Bundle {
         let (manifest, request) = (self.proof().dataset.manifest(), &self.request);
+        let (mut keys, mut numbers) = (Vec::new(), BTreeMap::new());
+        for Call { keys: own, .. } in &request.calls {
+            numbers.entry(own.digest()).or_insert_with(|| {
+                keys.push(own.bytes().to_vec());
+                keys.len() as u32 - 1
+            });
+        }
+        let partitions = request.calls.iter().filter_map(|call| call.partition.as_ref());
+        let partitions = BTreeMap::from_iter(partitions.map(|it| (it.number(), it.proof())));
         let calls = self.calls().zip(&self.proof().receipts).map(|((call, replies), attested)| {
             StoredCall {
+                partition: call.partition.as_ref().map(Partition::number),
+                keys: numbers[&call.keys.digest()],
                 shard: call.shard,
                 nonce: call.nonce.to_vec(),
                 queries: call.queries.iter().map(|query| query.to_vec()).collect(),
@@ -61,7 +78,9 @@ impl VerifiedExchange {
             log: self.log.export(),
             dataset: manifest.name.to_string(),
             version: manifest.version,
-            keys: request.keys.bytes().to_vec(),
+            keys: keys.remove(0),
+            more_keys: keys,
+            partitions: partitions.into_values().map(|proof| proof.to_bytes()).collect(),
             context: request.context.map(|context| context.0.to_vec()),
             calls: calls.collect(),
             claims: Vec::new(),
@@ -80,7 +99,7 @@ impl VerifiedExchange {
 
 impl Bundle {
     /// How a bundle's file starts, in each version of the format.
-    pub const STARTS: [&[u8]; 2] = format::HEADERS;
+    pub const STARTS: [&[u8]; 3] = format::HEADERS;
 
     /// Reads a file's bytes.
     pub fn parse(bytes: &[u8]) -> Result<Self, BundleError> {
@@ -109,7 +128,8 @@ impl Bundle {
 
     /// Makes every check again, with no network. What was revoked later does not show here.
     pub fn verify(self, trust: Trust, policy: &Policy) -> Result<VerifiedBundle, VerifyError> {
-        let Stored { saved_at, log, dataset, version, keys, context, calls, claims, oprf } = self.0;
+        let Stored { saved_at, log, dataset, version, keys, context, calls, claims, oprf, .. } =
+            self.0;
         let log = VerifiedLog::import(trust, &log, saved_at)?;
         let verifier = Verifier::new(&log, policy, saved_at)?;
         let live = verifier.live_versions(&dataset.parse().or(Err(VerifyError::DamagedBundle))?)?;
@@ -117,20 +137,27 @@ impl Bundle {
         let dataset = dataset.ok_or(VerifyError::Retired)?;
 
         let thirty_two = |bytes: Vec<u8>| bytes.try_into().or(Err(VerifyError::DamagedBundle));
-        let restore = |StoredCall { shard, nonce, queries, replies, receipt }| {
+        let partitions = SavedPartitions::verify(&dataset, &self.0.partitions, &policy.engines)?;
+        let all_keys =
+            Vec::from_iter([keys].into_iter().chain(self.0.more_keys).map(EvaluationKeys::new));
+        let restore = |StoredCall { shard, nonce, queries, replies, receipt, partition, keys }| {
+            let partition = partitions.named(partition)?.cloned();
+            let keys = all_keys.get(keys as usize).ok_or(VerifyError::DamagedBundle)?.clone();
             let queries = queries.into_iter().map(Into::into).collect();
-            Ok((Call { shard, nonce: thirty_two(nonce)?, queries }, Response { replies, receipt }))
+            Ok((
+                Call::new(partition, shard, thirty_two(nonce)?, keys, queries),
+                Response { replies, receipt },
+            ))
         };
         check_coverage(&calls, dataset.manifest().shards.len())?;
         let (calls, responses) =
             calls.into_iter().map(restore).collect::<Result<_, VerifyError>>()?;
-        let (keys, context) =
-            (EvaluationKeys::new(keys), context.map(thirty_two).transpose()?.map(Digest));
+        let context = context.map(thirty_two).transpose()?.map(Digest);
         // A bundle gives no answer that it cannot prove, so it needs no trust in the node's root.
         let answers = if claims.is_empty() { Answers::None } else { Answers::Proven };
         let exchange =
-            Exchange { dataset, keys, context, calls, answers }.verify(responses, &verifier)?;
-        let answers = claims::check(&exchange.proof().dataset, claims, oprf)?;
+            Exchange { dataset, context, calls, answers }.verify(responses, &verifier)?;
+        let answers = claims::check(&exchange.proof().dataset, &partitions, claims, oprf)?;
         Ok(VerifiedBundle { saved_at, answers, exchange })
     }
 }
@@ -140,8 +167,8 @@ fn check_coverage(calls: &[StoredCall], shards: usize) -> Result<(), VerifyError
     let is_round = |round: &[StoredCall]| {
         round
             .iter()
-            .map(|call| (call.shard as usize, &call.queries))
-            .eq((0..shards).map(|shard| (shard, &round[0].queries)))
+            .map(|call| (call.shard as usize, call.partition, &call.queries))
+            .eq((0..shards).map(|shard| (shard, round[0].partition, &round[0].queries)))
     };
     let (answered, expected) = (calls.len(), calls.len().max(1).next_multiple_of(shards));
     calls
@@ -163,6 +190,7 @@ impl VerifiedBundle {
         calls.map(|((call, replies), attested)| SavedCall {
             enclave: attested.receipt.enclave,
             shard: call.shard,
+            partition: call.partition.as_ref(),
             request: self.exchange.request.messages(call).collect(),
             replies,
         })

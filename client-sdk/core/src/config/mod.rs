@@ -32,6 +32,10 @@ pub struct Config {
     /// Each of these must have audited a version before it is used.
     #[serde(default)]
     pub required_auditors: Vec<PublicKey>,
+    /// How many bits of each key's hash a server may learn. A dataset with 2^n partitions reveals
+    /// n. The default, 0, refuses every such dataset.
+    #[serde(default, skip_serializing_if = "is_zero")]
+    pub max_revealed_bits: u32,
     /// How long to wait for a server while no byte moves.
     #[serde(default = "Config::default_timeout", deserialize_with = "whole_seconds")]
     pub timeout_seconds: u32,
@@ -133,6 +137,7 @@ impl Config {
             min_level: Level::default(),
             trust_node_root: false,
             required_auditors: Vec::new(),
+            max_revealed_bits: 0,
             timeout_seconds: Self::default_timeout(),
             protocol: Protocol::default(),
             reuse_keys: false,
@@ -203,6 +208,10 @@ impl Servers {
 
 pub(crate) fn is_url(location: &str) -> bool {
     location.starts_with("http://") || location.starts_with("https://")
+}
+
+fn is_zero(number: &u32) -> bool {
+    *number == 0
 }
 
 /// JavaScript's numbers may have fractions, which are rounded up.

@@ -4,10 +4,10 @@ use std::collections::HashMap;
 use std::hash::Hash;
 use std::time::Duration;
 
-use quoth_merkle_commit::Digest;
+use quoth_scheme::Sizes;
 
-use crate::question::Outline;
-use crate::{Dataset, EvaluationKeys, RequestError};
+use crate::question::Workload;
+use crate::{EvaluationKeys, RequestError};
 
 /// Allowed for finding one item in a reply, beside what its bytes take.
 const TIME_PER_ITEM: Duration = Duration::from_micros(20);
@@ -19,6 +19,28 @@ pub(super) struct Batches<Placement> {
     /// For each query, the bins of those things. They are chosen before any step, since the time
     /// that this takes depends on the items.
     pub(super) placements: Vec<Placement>,
+}
+
+/// An engine's client, with its evaluation keys. It is large, so only the first part of a search
+/// keeps the one that placed its items. Any other makes a new one when its turn comes.
+pub(super) struct Secret<Client>(Option<(Client, EvaluationKeys)>);
+
+impl<Client> Secret<Client> {
+    pub(super) fn new(kept: Option<(Client, EvaluationKeys)>) -> Self {
+        Self(kept)
+    }
+
+    pub(super) fn keys(
+        &mut self,
+        generate: impl FnOnce() -> Result<(Client, EvaluationKeys), RequestError>,
+    ) -> Result<EvaluationKeys, RequestError> {
+        let made = self.0.take().map_or_else(generate, Ok)?;
+        Ok(self.0.insert(made).1.clone())
+    }
+
+    pub(super) fn client(&self) -> &Client {
+        &self.0.as_ref().expect("a part's keys are asked for before its queries").0
+    }
 }
 
 impl<Placement> Batches<Placement> {
@@ -49,21 +71,11 @@ impl<Placement> Batches<Placement> {
     }
 
     /// `per_item` is the time to allow for an item's bytes.
-    pub(super) fn outline(
-        &self,
-        dataset: Dataset,
-        keys: Vec<u8>,
-        round: Digest,
-        per_item: Duration,
-    ) -> Outline {
-        Outline {
-            keys: EvaluationKeys::new(keys),
-            context: Some(round),
+    pub(super) fn workload(&self, sizes: Sizes, per_item: Duration) -> Workload {
+        Workload {
             queries: self.placements.len(),
-            queries_per_call: dataset.plan().sizes().queries_per_call,
+            queries_per_call: sizes.queries_per_call,
             time_to_collect: (TIME_PER_ITEM + per_item) * self.batch as u32,
-            lasting_keys: None,
-            dataset,
         }
     }
 }

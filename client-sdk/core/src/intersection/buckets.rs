@@ -4,13 +4,13 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use quoth_apsi::buckets::{Client, Fetched, Placement, Plan};
-use quoth_merkle_commit::Digest;
 use quoth_rows::Location;
+use quoth_scheme::Plan as _;
 
-use super::batches::Batches;
-use crate::question::{Outline, VerifiedReply};
+use super::batches::{Batches, Secret};
+use crate::question::{VerifiedReply, Workload};
 use crate::search::{Fetch, Findings};
-use crate::{Dataset, RequestError, VerifyError};
+use crate::{EvaluationKeys, RequestError, VerifyError};
 
 /// Allowed for searching each byte of a bucket, and for copying it.
 const TIME_PER_BUCKET_BYTE: Duration = Duration::from_nanos(10);
@@ -18,9 +18,8 @@ const TIME_PER_BUCKET_BYTE: Duration = Duration::from_nanos(10);
 const TIME_PER_FETCHED_BYTE: Duration = Duration::from_nanos(2);
 
 pub(super) struct WantedBuckets {
-    outline: Outline,
     plan: Plan,
-    client: Client,
+    secret: Secret<Client>,
     locations: Vec<Location>,
     /// Items whose buckets have the same row, in any shards, share a bin.
     batches: Batches<Placement>,
@@ -30,38 +29,47 @@ pub(super) struct WantedBuckets {
 
 impl WantedBuckets {
     /// `keys` are the numbers of the items' buckets.
-    pub(super) fn new(
-        dataset: Dataset,
-        plan: Plan,
-        round: Digest,
-        keys: &[Vec<u8>],
-    ) -> Result<Self, RequestError> {
+    pub(super) fn new(plan: Plan, keys: &[Vec<u8>], is_first: bool) -> Result<Self, RequestError> {
         let locations: Vec<_> = keys.iter().map(|key| plan.table().locate(key)).collect();
-        let client = Client::generate(plan.clone()).or(Err(RequestError::Randomness))?;
-        let (rows, settings) = (locations.iter().map(|location| location.home), plan.settings());
-        let place = |rows: &[usize]| client.place(rows).or(Err(RequestError::Randomness));
-        let batches = Batches::new(rows, settings.batch, place)?;
-        let per_item = TIME_PER_BUCKET_BYTE * settings.row_bytes as u32;
-        let mut outline = batches.outline(dataset, client.evaluation_keys(), round, per_item);
-        let fetched_bytes = (settings.copies * settings.bins * plan.table().roots().len()) as f64
-            * plan.table().entry_bytes() as f64;
-        outline.time_to_collect += TIME_PER_FETCHED_BYTE.mul_f64(fetched_bytes);
-        Ok(Self { outline, plan, client, locations, batches, fetched: BTreeMap::new() })
+        let (made, rows) = (generate(&plan)?, locations.iter().map(|location| location.home));
+        let place = |rows: &[usize]| made.0.place(rows).or(Err(RequestError::Randomness));
+        let batches = Batches::new(rows, plan.settings().batch, place)?;
+        let secret = Secret::new(is_first.then_some(made));
+        Ok(Self { plan, secret, locations, batches, fetched: BTreeMap::new() })
     }
 }
 
+fn generate(plan: &Plan) -> Result<(Client, EvaluationKeys), RequestError> {
+    let client = Client::generate(plan.clone()).or(Err(RequestError::Randomness))?;
+    let keys = EvaluationKeys::new(client.evaluation_keys());
+    Ok((client, keys))
+}
+
 impl Fetch for WantedBuckets {
-    fn outline(&self) -> &Outline {
-        &self.outline
+    fn workload(&self) -> Workload {
+        let (settings, table) = (self.plan.settings(), self.plan.table());
+        let per_item = TIME_PER_BUCKET_BYTE * settings.row_bytes as u32;
+        let mut workload = self.batches.workload(self.plan.sizes(), per_item);
+        let fetched_bytes = (settings.copies * settings.bins * table.roots().len()) as f64
+            * table.entry_bytes() as f64;
+        workload.time_to_collect += TIME_PER_FETCHED_BYTE.mul_f64(fetched_bytes);
+        workload
+    }
+
+    fn keys(&mut self) -> Result<EvaluationKeys, RequestError> {
+        self.secret.keys(|| generate(&self.plan))
     }
 
     fn encrypt(&mut self, query: usize) -> Result<Vec<u8>, RequestError> {
-        self.client.encrypt(&self.batches.placements[query]).or(Err(RequestError::Randomness))
+        self.secret
+            .client()
+            .encrypt(&self.batches.placements[query])
+            .or(Err(RequestError::Randomness))
     }
 
     fn decrypt(&mut self, reply: VerifiedReply) -> Result<(), VerifyError> {
         let placement = &self.batches.placements[reply.query];
-        let fetched = self.client.open(placement, reply.shard, reply.bytes());
+        let fetched = self.secret.client().open(placement, reply.shard, reply.bytes());
         let verdict = fetched.verdict();
         self.fetched.entry(reply.query).or_default().insert(reply.shard, fetched);
         Ok(verdict?)

@@ -1,6 +1,7 @@
 //! A private intersection: a proven OPRF round, then queries under receipts, then decryption.
 //!
-//! What is sent follows from the manifest and the number of items, repeated ones included.
+//! What is sent follows from the manifest and the number of items, repeated ones included. One OPRF
+//! round serves all partitions. It holds their stand-ins too, or it would show the exact number.
 
 mod batches;
 mod buckets;
@@ -14,18 +15,18 @@ use quoth_registry::{BucketEngine, SetPlan};
 use quoth_sets::oprf::{Blinded, Evidence, Input, Output};
 
 use crate::asked::Asked;
-use crate::lookup::WantedKeys;
-use crate::question::{Encrypted, Verified};
+use crate::groups::Groups;
+use crate::lookup::{LatestKeys, WantedKeys};
+use crate::question::{Encrypted, Outline, Verified};
 use crate::search::{Fetch, Findings, Search};
-use crate::{Dataset, Keys, Reading, RequestError, VerifyError};
+use crate::{Dataset, Keys, Partition, Reading, RequestError, VerifyError};
 use buckets::WantedBuckets;
 use tags::WantedTags;
 
 /// Items that await the OPRF.
 pub struct BlindedItems {
     dataset: Dataset,
-    plan: SetPlan,
-    asked: Asked,
+    groups: Groups,
     for_a_bundle: bool,
     /// Each is little enough work to be done without a pause.
     pieces: Vec<Blinded>,
@@ -36,8 +37,7 @@ pub struct BlindedItems {
 /// otherwise spoil one output, and have the client look for that item in the wrong place.
 pub struct EvaluatedItems {
     dataset: Dataset,
-    plan: SetPlan,
-    asked: Asked,
+    groups: Groups,
     for_a_bundle: bool,
     pub(crate) outputs: Vec<Output>,
     /// For a bundle, what proves the outputs.
@@ -55,32 +55,34 @@ pub type VerifiedIntersection = Verified<Search<dyn Fetch>>;
 impl BlindedItems {
     /// Normalises and blinds any number of items.
     pub fn new(dataset: Dataset, items: &[impl AsRef<str>]) -> Result<Self, RequestError> {
-        without_pauses(Self::of_items(dataset, items, Reading::default(), true))
+        dataset.set_plan(None)?;
+        dataset.ensure_whole()?;
+        let groups = Groups::new(Asked::new(dataset.schema(), items, Reading::default())?, None);
+        without_pauses(Self::of_groups(dataset, groups, true))
     }
 
-    pub(crate) async fn of_items(
+    pub(crate) async fn of_groups(
         dataset: Dataset,
-        items: &[impl AsRef<str>],
-        reading: Reading,
+        groups: Groups,
         for_a_bundle: bool,
     ) -> Result<Self, RequestError> {
-        dataset.set_plan()?;
-        let asked = Asked::new(dataset.schema(), items, reading)?;
-        let inputs: Vec<_> = asked.stored_keys().iter().map(|key| Input::item(key)).collect();
-        Ok(Self { asked, for_a_bundle, ..Self::of_inputs(dataset, &inputs).await? })
+        let keys = groups.groups.iter().flat_map(|group| &group.keys);
+        let inputs: Vec<_> = keys.map(|key| Input::item(key)).collect();
+        Ok(Self { groups, for_a_bundle, ..Self::of_inputs(dataset, &inputs).await? })
     }
 
     pub(crate) async fn of_inputs(
         dataset: Dataset,
         inputs: &[Input],
     ) -> Result<Self, RequestError> {
-        let (plan, mut pieces) = (dataset.set_plan()?.clone(), Vec::new());
+        dataset.set_plan(None)?;
+        let mut pieces = Vec::new();
         for inputs in inputs.chunks(Blinded::inputs_at_a_time()) {
             pause().await;
             pieces.push(Blinded::new(inputs.to_vec()));
         }
         let requests = pieces.iter().flat_map(Blinded::requests).cloned().collect();
-        Ok(Self { dataset, plan, asked: Asked::default(), for_a_bundle: false, pieces, requests })
+        Ok(Self { dataset, groups: Groups::default(), for_a_bundle: false, pieces, requests })
     }
 
     /// The version to ask.
@@ -102,7 +104,8 @@ impl BlindedItems {
         self,
         responses: &[Vec<u8>],
     ) -> Result<EvaluatedItems, VerifyError> {
-        let Self { dataset, plan, asked, for_a_bundle, pieces, requests } = self;
+        let Self { dataset, groups, for_a_bundle, pieces, requests } = self;
+        let plan = dataset.set_plan(None).expect("only a set's items are blinded");
         let (mut unread, mut outputs, mut evidence) = (responses, Vec::new(), Vec::new());
         for piece in pieces {
             pause().await;
@@ -115,38 +118,65 @@ impl BlindedItems {
         }
         let messages: Vec<&[u8]> = requests.iter().chain(responses).map(Vec::as_slice).collect();
         let round = Digest::tagged("oprf", &messages);
-        Ok(EvaluatedItems { dataset, plan, asked, for_a_bundle, outputs, evidence, round })
+        Ok(EvaluatedItems { dataset, groups, for_a_bundle, outputs, evidence, round })
     }
 }
 
 impl Intersection {
     /// Encrypts the items under a fresh key.
     pub fn new(items: EvaluatedItems) -> Result<Self, RequestError> {
-        Self::whole(items.into_search()?)
+        Self::whole(without_pauses(items.into_search(vec![None]))?)
     }
 }
 
 impl EvaluatedItems {
-    pub(crate) fn into_search(self) -> Result<Search<dyn Fetch>, RequestError> {
-        let Self { dataset, plan, asked, for_a_bundle, outputs, evidence, round } = self;
-        let (buckets, engine) = match plan {
-            SetPlan::Buckets(buckets, engine) => (buckets, engine),
-            SetPlan::Tags(plan) => {
-                let fetch = Box::new(WantedTags::new(dataset, &plan, round, &outputs)?);
-                return Ok(Search { fetch, findings: Findings::new(asked, false) });
-            }
-        };
-        let mut keys: Vec<_> = outputs.iter().map(|it| buckets.key_of(it).to_vec()).collect();
-        let fetch: Box<dyn Fetch> = match engine {
-            BucketEngine::Apsi(plan) => Box::new(WantedBuckets::new(dataset, *plan, round, &keys)?),
-            BucketEngine::Lookup(plan) => {
-                // Even no items make one query, so that the result has a receipt.
-                keys.resize(keys.len().max(1), Vec::new());
-                let secret = Arc::new(Keys::new(&*plan, None)?);
-                Box::new(WantedKeys::new(dataset, plan, secret, &keys)?)
-            }
-        };
-        let findings = Findings::new(asked, for_a_bundle).in_buckets(buckets, outputs, evidence);
-        Ok(Search { fetch, findings })
+    /// Takes each group's partition.
+    pub(crate) async fn into_search(
+        self,
+        partitions: Vec<Option<Partition>>,
+    ) -> Result<Search<dyn Fetch>, RequestError> {
+        let Self {
+            dataset,
+            groups: Groups { groups, order },
+            for_a_bundle,
+            outputs,
+            evidence,
+            round,
+        } = self;
+        // A lookup engine's enclave takes no context.
+        let takes_context =
+            !matches!(dataset.set_plan(None)?, SetPlan::Buckets(_, BucketEngine::Lookup(_)));
+        let context = takes_context.then_some(round);
+        let outline =
+            Outline { dataset: dataset.clone(), context, parts: Vec::new(), lasting_keys: None };
+        let (mut search, mut unread, mut latest) =
+            (Search::new(outline, order, evidence), &outputs[..], None);
+        for (part, (group, partition)) in groups.into_iter().zip(partitions).enumerate() {
+            pause().await;
+            let outputs = unread.split_off(..group.keys.len()).expect("each key has an output");
+            let (buckets, engine) = match dataset.set_plan(partition.as_ref())?.clone() {
+                SetPlan::Buckets(buckets, engine) => (buckets, engine),
+                SetPlan::Tags(plan) => {
+                    let fetch: Box<dyn Fetch> =
+                        Box::new(WantedTags::new(plan, outputs, part == 0)?);
+                    search.add(partition, fetch, Findings::new(outputs.len(), false));
+                    continue;
+                }
+            };
+            let mut keys: Vec<_> = outputs.iter().map(|it| buckets.key_of(it).to_vec()).collect();
+            let fetch: Box<dyn Fetch> = match engine {
+                BucketEngine::Apsi(plan) => Box::new(WantedBuckets::new(*plan, &keys, part == 0)?),
+                BucketEngine::Lookup(plan) => {
+                    // Even no items make one query, so that the result has a receipt.
+                    keys.resize(keys.len().max(1), Vec::new());
+                    let first =
+                        || Keys::new(&*plan, None).map(|keys| LatestKeys::new(Arc::new(keys)));
+                    let shared = latest.take().map_or_else(first, Ok)?;
+                    Box::new(WantedKeys::new(plan, latest.insert(shared).clone(), &keys)?)
+                }
+            };
+            search.add(partition, fetch, Findings::in_buckets(buckets, outputs, for_a_bundle));
+        }
+        Ok(search)
     }
 }

@@ -4,20 +4,20 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use quoth_apsi::tags::{Client, Member, Placement, Plan, Slots};
-use quoth_merkle_commit::Digest;
+use quoth_scheme::Plan as _;
 use quoth_sets::oprf::Output;
 
-use super::batches::Batches;
-use crate::question::{Outline, VerifiedReply};
+use super::batches::{Batches, Secret};
+use crate::question::{VerifiedReply, Workload};
 use crate::search::{Fetch, Findings};
-use crate::{Dataset, RequestError, VerifyError};
+use crate::{EvaluationKeys, RequestError, VerifyError};
 
 /// Allowed for opening each byte of a label.
 const TIME_PER_LABEL_BYTE: Duration = Duration::from_nanos(100);
 
 pub(super) struct WantedTags {
-    outline: Outline,
-    client: Client,
+    plan: Plan,
+    secret: Secret<Client>,
     batches: Batches<Placement>,
     /// By query, each shard's reply so far.
     decrypted: BTreeMap<usize, Vec<Slots>>,
@@ -25,38 +25,52 @@ pub(super) struct WantedTags {
 
 impl WantedTags {
     pub(super) fn new(
-        dataset: Dataset,
-        plan: &Plan,
-        round: Digest,
+        plan: Plan,
         outputs: &[Output],
+        is_first: bool,
     ) -> Result<Self, RequestError> {
-        let client = Client::generate(plan.clone()).or(Err(RequestError::Randomness))?;
-        let keys = client.evaluation_keys().or(Err(RequestError::Randomness))?;
-        let (members, settings) = (outputs.iter().map(|it| plan.member(it)), plan.settings());
-        let batches = Batches::new(members, settings.batch, |it: &[Member]| Ok(client.place(it)))?;
-        let per_item = TIME_PER_LABEL_BYTE * settings.label_bytes as u32;
-        let outline = batches.outline(dataset, keys, round, per_item);
-        Ok(Self { outline, client, batches, decrypted: BTreeMap::new() })
+        let (made, members) = (generate(&plan)?, outputs.iter().map(|it| plan.member(it)));
+        let place = |members: &[Member]| Ok(made.0.place(members));
+        let batches = Batches::new(members, plan.settings().batch, place)?;
+        let secret = Secret::new(is_first.then_some(made));
+        Ok(Self { plan, secret, batches, decrypted: BTreeMap::new() })
     }
 }
 
+fn generate(plan: &Plan) -> Result<(Client, EvaluationKeys), RequestError> {
+    let client = Client::generate(plan.clone()).or(Err(RequestError::Randomness))?;
+    let keys = client.evaluation_keys().or(Err(RequestError::Randomness))?;
+    Ok((client, EvaluationKeys::new(keys)))
+}
+
 impl Fetch for WantedTags {
-    fn outline(&self) -> &Outline {
-        &self.outline
+    fn workload(&self) -> Workload {
+        let per_item = TIME_PER_LABEL_BYTE * self.plan.settings().label_bytes as u32;
+        self.batches.workload(self.plan.sizes(), per_item)
+    }
+
+    fn keys(&mut self) -> Result<EvaluationKeys, RequestError> {
+        self.secret.keys(|| generate(&self.plan))
     }
 
     fn encrypt(&mut self, query: usize) -> Result<Vec<u8>, RequestError> {
-        self.client.encrypt(&self.batches.placements[query]).or(Err(RequestError::Randomness))
+        self.secret
+            .client()
+            .encrypt(&self.batches.placements[query])
+            .or(Err(RequestError::Randomness))
     }
 
     fn decrypt(&mut self, reply: VerifiedReply) -> Result<(), VerifyError> {
-        self.decrypted.entry(reply.query).or_default().push(self.client.decrypt(reply.bytes())?);
+        self.decrypted
+            .entry(reply.query)
+            .or_default()
+            .push(self.secret.client().decrypt(reply.bytes())?);
         Ok(())
     }
 
     fn collect(&mut self, findings: &mut Findings) {
         for (query, shards) in std::mem::take(&mut self.decrypted) {
-            let found = self.client.look_up(&self.batches.placements[query], &shards);
+            let found = self.secret.client().look_up(&self.batches.placements[query], &shards);
             for (item, asked) in self.batches.items_of(query) {
                 findings.take(item, found[asked].clone());
             }

@@ -6,15 +6,15 @@ use quoth_merkle_commit::{Manifest, Name};
 use quoth_sets::oprf::{Input, Output};
 
 use super::backoff::Backoff;
+use super::consent::Consent;
 use super::setback::{Remedy, Setback};
 use super::steps::{History, RecentLog};
 use super::{Operation, Outcome, Serving};
 use crate::evaluation::Inputs;
 use crate::question::Question;
-use crate::search::Search;
 use crate::sync::lock;
 use crate::{
-    BlindedItems, Dataset, Error, Evaluated, EvaluatedItems, Evaluation, EvaluationKeys, Exchange,
+    BlindedItems, Dataset, Error, Evaluated, Evaluation, EvaluationKeys, Exchange, Kind,
     ListedDataset, Matches, Proof, Values, VerifiedExchange,
 };
 
@@ -32,27 +32,27 @@ struct Attempts<'a> {
 type Choose<'a> = &'a (dyn Fn(Vec<Dataset>) -> Result<Vec<Dataset>, Error> + Sync);
 
 impl Operation {
-    /// Looks up keys. The server sees how many there are.
+    /// Looks up keys. The server sees how many there are, and any partitions that they are in.
     pub async fn lookup(&self, dataset: &str, keys: &[String]) -> Result<Outcome<Matches>, Error> {
-        let prepare = |version: Dataset| async move {
-            let secret = self.session.keys.keys_for(&version)?;
-            Ok(Search::of_keys(version, secret, keys, self.options.reading, self.options.save)?)
+        let prepare = |version| async move {
+            let groups = self.group(&version, Kind::Lookup, keys)?;
+            self.prepare_lookup(version, groups).await
         };
-        self.ask(dataset, Dataset::of_the_latest_kind, prepare).await
+        self.search(dataset, prepare).await
     }
 
-    /// Finds which items are in a set, and their labels. The server sees how many there are.
+    /// Finds which items are in a set, and their labels. The server sees how many there are, and
+    /// any partitions that they are in.
     pub async fn intersect(
         &self,
         dataset: &str,
         items: &[String],
     ) -> Result<Outcome<Matches>, Error> {
         let prepare = |version| async move {
-            let (reading, save) = (self.options.reading, self.options.save);
-            let blinded = BlindedItems::of_items(version, items, reading, save).await?;
-            Ok(self.evaluate_oprf(blinded).await?.into_search()?)
+            let groups = self.group(&version, Kind::Set, items)?;
+            self.prepare_intersection(version, groups).await
         };
-        self.ask(dataset, Dataset::of_the_latest_kind, prepare).await
+        self.search(dataset, prepare).await
     }
 
     /// Evaluates a circuit once for each set of inputs. The server sees how many queries they fill.
@@ -62,13 +62,39 @@ impl Operation {
         inputs: &[Values],
     ) -> Result<Outcome<Evaluated>, Error> {
         let prepare = |version| async move { Ok(Inputs::new(version, inputs).await?) };
-        self.ask(dataset, Evaluation::versions_to_ask, prepare).await
+        self.ask(dataset, &|live| Ok(Evaluation::versions_to_ask(live)), prepare).await
     }
 
-    /// Has a circuit answer one query that holds no evaluation, to show that it is served.
-    pub async fn probe_circuit(&self, dataset: &str) -> Result<Proof, Error> {
-        let prepare = |version| async move { Ok(Inputs::none(version)?) };
-        Ok(self.ask(dataset, Evaluation::versions_to_ask, prepare).await?.result?.proof)
+    /// Has every shard, in every range of partitions, answer a query that asks for nothing. That
+    /// shows that the dataset is served, and needs no consent.
+    pub async fn probe(&self, dataset: &str) -> Result<Proof, Error> {
+        let choose = |live| Ok(Dataset::of_the_latest_kind(live));
+        Ok(match self.versions(dataset).await?[0].kind() {
+            Kind::Lookup => {
+                let prepare = |version: Dataset| async move {
+                    let groups = self.probing_groups(version.manifest()).await?;
+                    self.prepare_lookup(version, groups).await
+                };
+                self.ask(dataset, &choose, prepare).await?.result?.proof
+            }
+            Kind::Set => {
+                let prepare = |version: Dataset| async move {
+                    let groups = self.probing_groups(version.manifest()).await?;
+                    self.prepare_intersection(version, groups).await
+                };
+                self.ask(dataset, &choose, prepare).await?.result?.proof
+            }
+            Kind::Circuit => {
+                let prepare = |version| async move { Ok(Inputs::none(version)?) };
+                let choose = |live| Ok(Evaluation::versions_to_ask(live));
+                self.ask(dataset, &choose, prepare).await?.result?.proof
+            }
+            Kind::Outside => {
+                let cause =
+                    "the dataset has a scheme of its own, whose queries only its client can make";
+                return Err(Error::BadInput(cause.into()));
+            }
+        })
     }
 
     /// Sends keys and queries that the caller made, and returns the replies once their receipts hold.
@@ -130,21 +156,31 @@ impl Operation {
         self.ask_if_serving(manifest).await
     }
 
+    /// Asks the versions that reveal no more of the caller's keys than the settings allow.
+    async fn search<Q: Question, Preparing: Future<Output = Result<Q, Setback>>>(
+        &self,
+        dataset: &str,
+        prepare: impl Fn(Dataset) -> Preparing,
+    ) -> Result<Outcome<Q::Output>, Error> {
+        let consent = Consent::new(self.session.config.max_revealed_bits, self.options.reading);
+        self.ask(dataset, &|live| consent.admit(Dataset::of_the_latest_kind(live)), prepare).await
+    }
+
     /// Has the first of the chosen versions that the server holds answer a question. `prepare` may
     /// have to call the server too.
     async fn ask<Q: Question, Preparing: Future<Output = Result<Q, Setback>>>(
         &self,
         dataset: &str,
-        choose: fn(Vec<Dataset>) -> Vec<Dataset>,
+        choose: Choose<'_>,
         prepare: impl Fn(Dataset) -> Preparing,
     ) -> Result<Outcome<Q::Output>, Error> {
-        let choose = |live| Ok(choose(live));
         let mut history = History::default();
         let answering = async {
-            let mut attempts = Attempts::new(self, dataset, &choose).await?;
+            let mut attempts = Attempts::new(self, dataset, choose).await?;
             loop {
                 let version = attempts.next_version();
                 self.server_for(version.manifest())?;
+                history.note_revealed(self.options.reading.revealed_bits(&version));
                 let attempt = match prepare(version).await {
                     Ok(question) => {
                         self.ask_in_steps(question, &mut attempts.recent, &mut history).await
@@ -161,11 +197,6 @@ impl Operation {
         let late = || Err(Error::deadline_passed(self.options.timeout.unwrap_or_default()));
         let answered = self.io.before_deadline(answering).await.unwrap_or_else(late);
         self.conclude(answered, history)
-    }
-
-    async fn evaluate_oprf(&self, blinded: BlindedItems) -> Result<EvaluatedItems, Setback> {
-        let responses = self.send_to_oprf(blinded.dataset().manifest(), blinded.requests()).await?;
-        Ok(blinded.verify_in_pieces(&responses).await?)
     }
 
     /// A caller who gives the same keys again need not upload them again.

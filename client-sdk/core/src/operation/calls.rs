@@ -1,26 +1,27 @@
-//! The API's three methods: what each call holds, and how many are in flight.
+//! The API's methods: what each call holds, and how many are in flight.
 
 use std::collections::BTreeSet;
 use std::future::poll_fn;
 use std::task::Poll;
 
 use prost::bytes::Bytes;
-use quoth_merkle_commit::Manifest;
+use quoth_merkle_commit::{Manifest, PartitionProof};
 use quoth_proto::header;
 use quoth_proto::v1::exchange_request::Keys;
-use quoth_proto::v1::shard_status::State;
 use quoth_proto::v1::{
-    EvaluateOprfRequest, EvaluateOprfResponse, ExchangeRequest, ExchangeResponse,
-    ListDatasetsRequest, ListDatasetsResponse,
+    DescribePartitionRequest, DescribePartitionResponse, EvaluateOprfRequest, EvaluateOprfResponse,
+    ExchangeRequest, ExchangeResponse, ListDatasetsRequest, ListDatasetsResponse,
 };
 
 use super::Operation;
 use super::encoding::Method;
 use super::setback::{Remedy, Setback};
 use super::transport::Route;
-use crate::{Call, Error, Exchange, Response, VerifyError};
+use crate::groups::Group;
+use crate::{Call, Dataset, Exchange, Partition, Response, VerifyError};
 
-/// An enclave answers one call at a time, so more would only wait in its queue.
+/// An enclave answers one call at a time, so more would only wait in its queue. Each partition's
+/// shards count, since their calls are short and can share a round trip and a quote.
 const CALLS_IN_FLIGHT_PER_SHARD: usize = 2;
 const OPRF_CALLS_IN_FLIGHT: usize = 6;
 
@@ -29,28 +30,63 @@ const OPRF_CALLS_IN_FLIGHT: usize = 6;
 const UPLOAD_BYTES_IN_FLIGHT: usize = 12 << 20;
 const CALLS_OF_ANY_SIZE_IN_FLIGHT: usize = 8;
 
-/// A server's own, unverified, word on a version.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Serving {
-    /// Every shard is ready.
-    Ready,
-    /// Some shard is not, yet.
-    Loading,
-    /// A shard could not be loaded, for this reason.
-    Failed(String),
-}
+/// Keys that are larger are worth a round trip, to send them to each range only once.
+const SMALL_KEYS_BYTES: usize = 16 << 10;
 
 impl Operation {
     /// Returns the responses in the order of the calls.
     pub(super) async fn send(&self, exchange: &Exchange) -> Result<Vec<Response>, Setback> {
-        let (first, shards) = (&exchange.calls()[0], exchange.dataset().manifest().shards.len());
-        let bytes: usize = exchange.messages(first).map(|(_, bytes)| bytes.len()).sum();
-        let in_flight = (UPLOAD_BYTES_IN_FLIGHT / bytes.max(1))
-            .max(CALLS_OF_ANY_SIZE_IN_FLIGHT)
-            .min(CALLS_IN_FLIGHT_PER_SHARD * shards)
-            .min(self.session.host.max_requests);
-        let calls = exchange.calls().iter().map(|call| self.send_call(exchange, call)).collect();
+        let mut uploads = BTreeSet::new();
+        let mut must_upload = |Call { keys, partition, .. }: &Call, replicas| {
+            partition.is_some()
+                && keys.bytes().len() > SMALL_KEYS_BYTES
+                && !keys.are_uploaded_to(replicas)
+                && uploads.insert((keys.digest(), replicas))
+        };
+        let calls = exchange.calls().iter().enumerate();
+        let (first, rest): (Vec<_>, Vec<_>) =
+            calls.partition(|(_, call)| must_upload(call, call.replicas()));
+        let mut responses = vec![Response::default(); exchange.calls().len()];
+        for wave in [first, rest] {
+            let (positions, calls): (Vec<_>, Vec<_>) = wave.into_iter().unzip();
+            for (position, response) in
+                positions.into_iter().zip(self.send_wave(exchange, calls).await?)
+            {
+                responses[position] = response;
+            }
+        }
+        Ok(responses)
+    }
+
+    async fn send_wave(
+        &self,
+        exchange: &Exchange,
+        calls: Vec<&Call>,
+    ) -> Result<Vec<Response>, Setback> {
+        let bytes = |call: &Call| {
+            let is_named = call.keys.are_uploaded_to(call.replicas());
+            let all: usize = exchange.messages(call).map(|(_, bytes)| bytes.len()).sum();
+            all - if is_named { call.keys.bytes().len() } else { 0 }
+        };
+        let shard = |call: &Call| (call.partition.as_ref().map(Partition::number), call.shard);
+        let shards = calls.iter().copied().map(shard).collect::<BTreeSet<_>>().len();
+        let in_flight = (UPLOAD_BYTES_IN_FLIGHT
+            / calls.iter().copied().map(bytes).fold(1, usize::max))
+        .max(CALLS_OF_ANY_SIZE_IN_FLIGHT)
+        .min(CALLS_IN_FLIGHT_PER_SHARD * shards)
+        .min(self.session.host.max_requests);
+        let calls = calls.into_iter().map(|call| self.send_call(exchange, call)).collect();
         side_by_side(in_flight, calls).await
+    }
+
+    /// Each group's partition, once it has passed its check.
+    pub(super) async fn describe_all(
+        &self,
+        version: &Dataset,
+        groups: &[Group],
+    ) -> Result<Vec<Option<Partition>>, Setback> {
+        let calls = groups.iter().map(|group| self.describe(version, group.partition)).collect();
+        side_by_side(self.session.host.max_requests, calls).await
     }
 
     /// Returns the responses in the order of the requests.
@@ -63,35 +99,9 @@ impl Operation {
         side_by_side(OPRF_CALLS_IN_FLIGHT, calls).await
     }
 
-    /// Behind a gateway each replica knows its own shard only, so the others are asked for in turn.
-    pub(super) async fn ask_if_serving(&self, manifest: &Manifest) -> Result<Serving, Error> {
-        let mut ready = BTreeSet::new();
-        for shard in 0..manifest.shards.len() as u32 {
-            if ready.contains(&shard) {
-                continue;
-            }
-            let listed = match self.list(manifest, shard).await {
-                // This is a gateway's answer while the dataset has no pod.
-                Err(Setback { remedy: Remedy::AwaitServer, .. }) => Vec::new(),
-                outcome => outcome.map_err(|setback| setback.error)?.shards,
-            };
-            let ours = listed.iter().filter(|status| {
-                status.dataset == manifest.name.as_str() && status.version == manifest.version
-            });
-            if let Some(failed) = ours.clone().find(|status| status.state() == State::Failed) {
-                return Ok(Serving::Failed(quoth_printable::excerpt(&failed.error)));
-            }
-            ready.extend(ours.filter(|it| it.state() == State::Ready).map(|it| it.shard));
-            if !ready.contains(&shard) {
-                return Ok(Serving::Loading);
-            }
-        }
-        Ok(Serving::Ready)
-    }
-
     async fn send_call(&self, exchange: &Exchange, call: &Call) -> Result<Response, Setback> {
-        let keys = exchange.keys();
-        if keys.are_uploaded_to(call.shard) {
+        let keys = &call.keys;
+        if keys.are_uploaded_to(call.replicas()) {
             let digest = Keys::EvaluationKeysSha256(Bytes::from_owner(keys.digest()));
             match self.send_with(digest, exchange, call).await {
                 Err(Setback { remedy: Remedy::SendKeys, .. }) => {}
@@ -100,7 +110,7 @@ impl Operation {
         }
         let whole = Keys::EvaluationKeys(Bytes::from_owner(keys.bytes().clone()));
         let response = self.send_with(whole, exchange, call).await?;
-        keys.note_upload(call.shard);
+        keys.note_upload(call.replicas());
         Ok(response)
     }
 
@@ -111,8 +121,9 @@ impl Operation {
         call: &Call,
     ) -> Result<Response, Setback> {
         let (manifest, shard) = (exchange.dataset().manifest(), call.shard);
+        let partition = call.partition.as_ref().map(Partition::number);
         let message = ExchangeRequest {
-            partition: None,
+            partition,
             dataset: manifest.name.to_string(),
             version: manifest.version,
             shard,
@@ -121,14 +132,15 @@ impl Operation {
             context: exchange.context().map(Bytes::from_owner).unwrap_or_default(),
             queries: call.queries.iter().cloned().map(Bytes::from_owner).collect(),
         };
-        let mut headers = vec![(header::SHARD, shard.to_string())];
+        let mut headers = routing(manifest, shard, partition.unwrap_or(0));
         // With no keys every client has the same digest, and a gateway would pick one replica for all.
-        if !exchange.keys().bytes().is_empty() {
-            headers.push((header::KEYS, exchange.keys().digest().to_string()));
+        if !call.keys.bytes().is_empty() {
+            headers.push((header::KEYS, call.keys.digest().to_string()));
         }
         let rest_path = format!("/v1/datasets/{}/shards/{shard}/exchange", manifest.name);
         let method = Method { grpc_name: "Exchange", rest_path, is_post: true };
-        let response_bytes = call.queries.len() * exchange.dataset().reply_bytes();
+        let sizes = exchange.dataset().plan_of(call.partition.as_ref()).sizes();
+        let response_bytes = call.queries.len() * sizes.reply_bytes;
         let route = Route { manifest, method, headers, response_bytes };
         let ExchangeResponse { replies, receipt } = self.call_patiently(&route, &message).await?;
         // A flood of empty replies is small to send and large to hold.
@@ -152,16 +164,53 @@ impl Operation {
         Ok(evaluated.into())
     }
 
-    async fn list(&self, manifest: &Manifest, shard: u32) -> Result<ListDatasetsResponse, Setback> {
+    async fn describe(
+        &self,
+        version: &Dataset,
+        partition: Option<u32>,
+    ) -> Result<Option<Partition>, Setback> {
+        let (manifest, Some(number)) = (version.manifest(), partition) else { return Ok(None) };
+        let message = DescribePartitionRequest {
+            dataset: manifest.name.to_string(),
+            version: manifest.version,
+            partition: number,
+        };
+        let rest_path = format!("/v1/datasets/{}/partition", manifest.name);
+        let route = Route {
+            manifest,
+            method: Method { grpc_name: "DescribePartition", rest_path, is_post: true },
+            headers: routing(manifest, 0, number),
+            response_bytes: PartitionProof::MAX_BYTES,
+        };
+        let DescribePartitionResponse { proof, first_partition } =
+            self.call_patiently(&route, &message).await?;
+        let proof = PartitionProof::parse(&proof).map_err(VerifyError::from)?;
+        let engines = &self.session.policy.engines;
+        Ok(Some(Partition::verify(version, number, proof, first_partition, engines)?))
+    }
+
+    pub(super) async fn list(
+        &self,
+        manifest: &Manifest,
+        shard: u32,
+        partition: u32,
+    ) -> Result<ListDatasetsResponse, Setback> {
         let rest_path = "/v1/datasets".to_owned();
         let route = Route {
             manifest,
             method: Method { grpc_name: "ListDatasets", rest_path, is_post: false },
-            headers: vec![(header::SHARD, shard.to_string())],
+            headers: routing(manifest, shard, partition),
             response_bytes: quoth_proto::MAX_RESPONSE_BYTES,
         };
         self.call(&route, &ListDatasetsRequest {}).await
     }
+}
+
+/// What a gateway routes by, beside the dataset. The partition counts only if the version has any.
+fn routing(manifest: &Manifest, shard: u32, partition: u32) -> Vec<(&'static str, String)> {
+    let prefix = manifest.partitions.map(|partitions| partitions.prefix(partition));
+    let prefix = prefix.map(|prefix| (header::PARTITION, format!("{prefix:04x}")));
+    [(header::SHARD, shard.to_string())].into_iter().chain(prefix).collect()
 }
 
 /// Runs at most `limit` tasks at a time, and gives their outputs in order. The first to fail ends

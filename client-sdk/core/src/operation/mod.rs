@@ -3,6 +3,9 @@
 //! | Module | Decides |
 //! |---|---|
 //! | `asking` | which version is asked, and when to start again |
+//! | `consent` | which versions may be asked, given what their partitions reveal |
+//! | `searches` | how a lookup or an intersection is made ready |
+//! | `serving` | whether every range of every shard is served |
 //! | `steps` | how a large request is worked through, and what follows a forged reply |
 //! | `log` | what is fetched of the log, and where its state is kept |
 //! | `calls` | what each call holds, such as the keys or their digest |
@@ -12,8 +15,11 @@
 mod asking;
 mod backoff;
 mod calls;
+mod consent;
 mod encoding;
 mod log;
+mod searches;
+mod serving;
 mod setback;
 mod steps;
 mod transport;
@@ -29,9 +35,9 @@ use crate::{
     Bundle, Config, Engines, Error, EvaluationKeys, KeyHolder, Machine, Policy, Protocol, Reading,
     VerifiedBundle, Verifier,
 };
-pub use calls::Serving;
 use encoding::Encoding;
 use log::Follower;
+pub use serving::Serving;
 use transport::Pool;
 
 /// What a client keeps between operations: its settings, the log so far, and any keys that it

@@ -3,7 +3,6 @@
 //! A later step is sent after an earlier one was decrypted, so nothing about it may depend on what
 //! that gave: neither its bytes, nor whether it is sent, nor when.
 
-use std::ops::Range;
 use std::time::Duration;
 
 use quoth_merkle_commit::log::VerifiedLog;
@@ -12,8 +11,8 @@ use quoth_merkle_commit::log::pieces::pause;
 use super::setback::Setback;
 use super::{Operation, Outcome};
 use crate::forgery::Forgery;
-use crate::question::{self, Outline, Question};
-use crate::{Error, Exchange, RequestError, VerifiedExchange};
+use crate::question::{self, Outline, Part, Question, Span, Workload};
+use crate::{Error, Exchange, Proof, RequestError, VerifiedExchange};
 
 /// After a call that took longer, the log is read again before the receipts are checked.
 const LOG_REUSE_LIMIT: Duration = Duration::from_secs(1);
@@ -36,6 +35,14 @@ pub(super) struct History {
     latest_attempt: Option<VerifiedExchange>,
     /// An earlier attempt that met a forgery, which is the one that a bundle should hold.
     forged_attempt: Option<VerifiedExchange>,
+    /// The most that any attempt revealed. Its bits include those of every other.
+    revealed_bits: u32,
+}
+
+impl History {
+    pub(super) fn note_revealed(&mut self, bits: u32) {
+        self.revealed_bits = self.revealed_bits.max(bits);
+    }
 }
 
 impl Operation {
@@ -65,30 +72,41 @@ impl Operation {
         &self,
         mut question: Q,
         recent: &mut RecentLog,
-        History { forgery, latest_attempt: so_far, forged_attempt }: &mut History,
+        History { forgery, latest_attempt: so_far, forged_attempt, .. }: &mut History,
     ) -> Result<Q, Setback> {
         let was_forged = forgery.failure.is_some();
         *forged_attempt = forged_attempt.take().or(so_far.take().filter(|_| was_forged));
-        let Outline { queries, time_to_collect, .. } = *question.outline();
+        let workloads = Vec::from_iter(question.outline().parts.iter().map(|part| part.workload));
         let mut keys = question.outline().lasting_keys.clone();
-        for step in steps(question.outline(), self.session.host.step_bytes) {
-            let is_last = step.end == queries;
-            let exchange = question::encrypt(&mut question, step.clone()).await?;
+        let steps = steps(question.outline(), self.session.host.step_bytes);
+        for (number, step) in (1..).zip(&steps) {
+            let is_last = number == steps.len();
+            let exchange = question::encrypt(&mut question, step).await?;
             let verified = self.send_and_verify(exchange, recent, is_last).await?;
             if let Some(earlier) = so_far.as_mut().filter(|_| is_last) {
                 earlier.check_again(&self.verifier(&recent.log)?).await?;
             }
             forgery.keys.extend(keys.take());
-            question::decrypt(&mut question, step.clone(), &verified, |error| {
+            question::decrypt(&mut question, step, &verified, |error| {
                 forgery.failure.get_or_insert(error);
             })
             .await;
             *so_far = Some(verified.after(so_far.take(), self.options.save));
+            let mut collect = || step.iter().for_each(|span| question.collect(span.part));
             if is_last {
-                question.collect();
+                collect();
             } else {
-                let allowance = TIME_PER_STEP + time_to_collect * step.len() as u32;
-                self.in_fixed_time(allowance, || question.collect()).await;
+                let time =
+                    |span: &Span| workloads[span.part].time_to_collect * span.queries.len() as u32;
+                self.in_fixed_time(
+                    TIME_PER_STEP + step.iter().map(time).sum::<Duration>(),
+                    collect,
+                )
+                .await;
+            }
+            for span in step.iter().filter(|span| span.queries.end == workloads[span.part].queries)
+            {
+                question.release(span.part);
             }
         }
         Ok(question)
@@ -128,20 +146,38 @@ impl Operation {
             return Err(answered.map_or_else(Error::Unverified, |_| RequestError::Empty.into()));
         };
         let mut bundle = self.options.save.then(|| exchange.bundle());
-        let result = answered.map(|it| it.finish(exchange.proof().clone(), bundle.as_mut()));
+        let proof = Proof { revealed_bits: history.revealed_bits, ..exchange.proof().clone() };
+        let result = answered.map(|it| it.finish(proof, bundle.as_mut()));
         Ok(Outcome { result: result.map_err(Error::Unverified), bundle })
     }
 }
 
-/// The queries of each step. Where a step has room for whole calls, it is made of those.
-fn steps(outline: &Outline, step_bytes: usize) -> Vec<Range<usize>> {
-    let Outline { dataset, queries, queries_per_call, .. } = outline;
-    let replies = dataset.reply_bytes().saturating_mul(dataset.manifest().shards.len());
-    let size =
-        match (step_bytes / replies.saturating_add(dataset.plan().sizes().query_bytes)).max(1) {
-            room if room >= *queries => room,
-            room if room >= *queries_per_call => room - room % queries_per_call,
+/// The queries of each step. Small parts share a step, so that their partitions are asked side by
+/// side. Where a step has room for whole calls of a large part, it is made of those.
+fn steps(Outline { dataset, parts, .. }: &Outline, step_bytes: usize) -> Vec<Vec<Span>> {
+    let (mut steps, mut room_left) = (Vec::<Vec<Span>>::new(), 0);
+    for (part, Part { partition, workload }) in parts.iter().enumerate() {
+        let Workload { queries, queries_per_call, .. } = *workload;
+        let sizes = dataset.plan_of(partition.as_ref()).sizes();
+        let replies = sizes.reply_bytes.saturating_mul(dataset.manifest().shards.len());
+        let query_bytes = replies.saturating_add(sizes.query_bytes);
+        let size = match (step_bytes / query_bytes).max(1) {
+            room if room >= queries => room,
+            room if room >= queries_per_call => room - room % queries_per_call,
             room => room,
         };
-    (0..*queries).step_by(size).map(|start| start..(start + size).min(*queries)).collect()
+        for start in (0..queries).step_by(size) {
+            let span = Span { part, queries: start..(start + size).min(queries) };
+            let bytes = query_bytes.saturating_mul(span.queries.len());
+            match steps.last_mut() {
+                Some(step) if start == 0 && bytes <= room_left => step.push(span),
+                _ => {
+                    steps.push(vec![span]);
+                    room_left = step_bytes;
+                }
+            }
+            room_left = room_left.saturating_sub(bytes);
+        }
+    }
+    steps
 }

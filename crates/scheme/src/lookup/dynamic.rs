@@ -29,7 +29,8 @@ pub struct DynEngine {
 /// The plan of any [`LookupEngine`], where the methods of the same names are described.
 ///
 /// # Panics
-/// If it is given a key that it does not accept, or a query that another engine made.
+/// If it is given a key that it does not accept, or a query that another engine made. Only
+/// `schedule` takes any key of its engine.
 #[allow(missing_docs)]
 pub trait LookupPlan: Plan {
     fn engine(&self) -> DynEngine;

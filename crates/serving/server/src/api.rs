@@ -73,7 +73,11 @@ impl Quoth for Api {
         let DescribePartitionRequest { dataset, version, partition } = request.into_inner();
         let served = self.catalog.any_shard(name(&dataset)?, version)?;
         let proof = served.list_with(partition)?.prove(partition).expect("it holds the partition");
-        Ok(Response::new(DescribePartitionResponse { proof: proof.to_bytes().into() }))
+        let first_partition = served.partitions.as_ref().map_or(0, |(_, held)| held.start);
+        Ok(Response::new(DescribePartitionResponse {
+            proof: proof.to_bytes().into(),
+            first_partition,
+        }))
     }
 
     async fn list_datasets(
