@@ -29,6 +29,7 @@ paths:
           schema: { $ref: "#/components/schemas/Shard" }
         - $ref: "#/components/parameters/DatasetHeader"
         - $ref: "#/components/parameters/ShardHeader"
+        - $ref: "#/components/parameters/PartitionHeader"
         - $ref: "#/components/parameters/Timeout"
         - name: quoth-keys
           in: header
@@ -52,7 +53,7 @@ paths:
             does not have the keys with that digest; send them whole.
         "404":
           $ref: "#/components/responses/Failure"
-          description: This replica does not hold that version and shard.
+          description: This replica does not hold that version, shard and partition.
         "413": { $ref: "#/components/responses/TooLarge" }
         "401": { $ref: "#/components/responses/Unauthenticated" }
         "403": { $ref: "#/components/responses/Forbidden" }
@@ -93,13 +94,48 @@ paths:
         "503": { $ref: "#/components/responses/Unavailable" }
         default: { $ref: "#/components/responses/Failure" }
 
+  /v1/datasets/{dataset}/partition:
+    post:
+      operationId: describePartition
+      summary: Gives one partition's description, with its Merkle path to the root in the version's manifest.
+      parameters:
+        - $ref: "#/components/parameters/Dataset"
+        - $ref: "#/components/parameters/DatasetHeader"
+        - $ref: "#/components/parameters/ShardHeader"
+        - $ref: "#/components/parameters/PartitionHeader"
+        - $ref: "#/components/parameters/Timeout"
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema: { $ref: "#/components/schemas/DescribePartitionRequest" }
+      responses:
+        "200":
+          description: The proof, not yet verified.
+          content:
+            application/json:
+              schema: { $ref: "#/components/schemas/DescribePartitionResponse" }
+        "400":
+          $ref: "#/components/responses/Failure"
+          description: The request is malformed.
+        "404":
+          $ref: "#/components/responses/Failure"
+          description: This replica does not hold that version and partition.
+        "413": { $ref: "#/components/responses/TooLarge" }
+        "401": { $ref: "#/components/responses/Unauthenticated" }
+        "403": { $ref: "#/components/responses/Forbidden" }
+        "429": { $ref: "#/components/responses/Busy" }
+        "503": { $ref: "#/components/responses/Unavailable" }
+        default: { $ref: "#/components/responses/Failure" }
+
   /v1/datasets:
     get:
       operationId: listDatasets
-      summary: What this replica serves, for operators and publishers. Clients read the log instead.
+      summary: What this replica serves, for operators, publishers and probes. Clients read the log instead.
       parameters:
         - $ref: "#/components/parameters/DatasetHeader"
         - $ref: "#/components/parameters/ShardHeader"
+        - $ref: "#/components/parameters/PartitionHeader"
       responses:
         "200":
           description: The replica's own word.
@@ -135,6 +171,11 @@ components:
       in: header
       description: The shard's number, likewise.
       schema: { $ref: "#/components/schemas/Shard" }
+    PartitionHeader:
+      name: quoth-partition
+      in: header
+      description: The first 16 bits of the least key hash in the partition, likewise. Leave it out if the version has no partitions.
+      schema: { type: string, pattern: "^[0-9a-f]{4}$" }
     Timeout:
       name: grpc-timeout
       in: header
@@ -191,6 +232,7 @@ components:
     ThirtyTwoBytes: { type: string, contentEncoding: base64, pattern: "^[A-Za-z0-9+/_-]{43}=?$" }
     Version: { type: string, pattern: "^[0-9]+$", description: "A version of the dataset, from 1." }
     Shard: { type: integer, minimum: 0, maximum: 511 }
+    Partition: { type: integer, minimum: 0, maximum: 65535 }
 
     ExchangeRequest:
       type: object
@@ -216,6 +258,9 @@ components:
         context:
           $ref: "#/components/schemas/ThirtyTwoBytes"
           description: For a set, the digest of the OPRF round that the queries were built on.
+        partition:
+          $ref: "#/components/schemas/Partition"
+          description: For a dataset with partitions, the one that is asked. It must be given even if it is 0.
 
     ExchangeResponse:
       type: object
@@ -246,6 +291,27 @@ components:
           $ref: "#/components/schemas/Bytes"
           description: An element for each, in order, and then one proof of 64 bytes.
 
+    DescribePartitionRequest:
+      type: object
+      additionalProperties: false
+      required: [version]
+      properties:
+        dataset: { type: string, description: The path overrides it. }
+        version: { $ref: "#/components/schemas/Version" }
+        partition: { $ref: "#/components/schemas/Partition", default: 0 }
+
+    DescribePartitionResponse:
+      type: object
+      required: [proof]
+      properties:
+        proof:
+          $ref: "#/components/schemas/Bytes"
+          description: The partition's number as a u32, the number of hashes as a u8, the path, and the description.
+        firstPartition:
+          $ref: "#/components/schemas/Partition"
+          default: 0
+          description: The first partition that this replica holds. A client sends its keys whole once to each such range.
+
     ListDatasetsResponse:
       type: object
       properties:
@@ -261,7 +327,12 @@ components:
         version: { $ref: "#/components/schemas/Version" }
         shard: { $ref: "#/components/schemas/Shard", default: 0 }
         state: { enum: [STATE_LOADING, STATE_READY, STATE_FAILED] }
-        error: { type: string, description: Why it failed. }
+        error: { type: string, description: "Why it failed, or what it waits for." }
+        firstPartition:
+          $ref: "#/components/schemas/Partition"
+          default: 0
+          description: Once it is ready, the first of the partitions that this replica holds.
+        partitions: { type: integer, minimum: 0, maximum: 65536, default: 0, description: How many it holds. }
 
     Status:
       type: object

@@ -51,8 +51,8 @@ struct Line<'a> {
     default_enclave: Option<&'static str>,
     /// About the most memory that one shard's enclave takes, if it holds every partition.
     enclave_bytes: Option<u64>,
-    /// The part of that which each partition after the first adds.
-    partition_bytes: Option<u64>,
+    /// The same, if the partitions are served in 1, 2, 4 and so on ranges.
+    range_bytes: Vec<u64>,
     /// For a set whose OPRF key is its own, the file that its servers need.
     oprf_key_file: Option<String>,
 }
@@ -107,7 +107,11 @@ impl<'a> Line<'a> {
         let oprf_key = plan.as_ref().and_then(Plan::oprf_key);
         let own_key = oprf_key.filter(|&key| owners.belongs_to(key, &manifest.name));
         let partitions = manifest.partitions.map_or(1, |partitions| partitions.count);
-        let cost = plan.as_ref().map(|plan| plan.cost());
+        let in_ranges = |plan: &Plan| {
+            let cost = plan.cost();
+            (0..=partitions.ilog2()).map(move |k| cost.memory_for(partitions >> k))
+        };
+        let range_bytes: Vec<_> = plan.iter().flat_map(in_ranges).collect();
         Self {
             name: &manifest.name,
             version: manifest.version,
@@ -133,8 +137,8 @@ impl<'a> Line<'a> {
             server: engine.and(kind).map(Kind::server),
             enclave: engine.map(|it| it.enclave),
             default_enclave: kind.and_then(|kind| Some(engines.serving(kind).first()?.enclave)),
-            enclave_bytes: cost.as_ref().map(|cost| cost.memory_for(partitions)),
-            partition_bytes: cost.map(|cost| cost.held_bytes),
+            enclave_bytes: range_bytes.first().copied(),
+            range_bytes,
             oprf_key_file: own_key.map(|key| key.file_name()),
         }
     }

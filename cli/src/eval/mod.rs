@@ -45,6 +45,7 @@ struct Line<'a> {
     version: u64,
     level: Level,
     proven: bool,
+    revealed_bits: u32,
 }
 
 /// In the circuit's order. An output of length 1 is a number, and any other a list.
@@ -83,7 +84,13 @@ pub fn run(config: Config, arguments: &Arguments) -> Result<()> {
             values[&field.name].iter().map(i64::to_string).collect::<Vec<_>>().join(" ")
         };
         output::print(&match arguments.json {
-            true => output::json(&Line { outputs: Outputs(plan, values), version, level, proven }),
+            true => output::json(&Line {
+                outputs: Outputs(plan, values),
+                version,
+                level,
+                proven,
+                revealed_bits: proof.revealed_bits,
+            }),
             false => row(&cell),
         })?;
     }

@@ -1,6 +1,7 @@
 // The form that makes a lookup or an intersection.
 
-import type { Config, Dataset } from "../src/browser.js";
+import type { Config, Dataset, Version } from "../src/browser.js";
+import { ConsentView } from "./consent.js";
 import { byId, count, element, fill, say, sentence } from "./dom.js";
 import { ruleOf, wayToAsk } from "./question.js";
 import { chosenDataset, isBehind, type State } from "./state.js";
@@ -11,6 +12,9 @@ export class FormView {
   readonly #region = byId("region", HTMLInputElement);
   readonly #submit = byId("submit", HTMLButtonElement);
   readonly #cancel = byId("cancel", HTMLButtonElement);
+  readonly #parents = byId("parents", HTMLInputElement);
+  readonly #consent = new ConsentView();
+  #version: Version | undefined;
   #config: Config | undefined;
   #offered = "";
 
@@ -19,13 +23,14 @@ export class FormView {
     form.onsubmit = async (event) => {
       event.preventDefault();
       const region = this.#region.value.trim().toUpperCase();
-      const parents = byId("parents", HTMLInputElement).checked;
-      await store.ask({ text: keys.value, region, parents });
+      const [parents, maxRevealedBits] = [this.#parents.checked, this.#consent.agreedBits];
+      await store.ask({ text: keys.value, region, parents, maxRevealedBits });
     };
     keys.onkeydown = (event) => {
       if (event.key === "Enter" && (event.ctrlKey || event.metaKey)) this.#submit.click();
     };
     this.#select.onchange = () => store.choose(this.#select.value);
+    this.#parents.onchange = () => this.#consent.draw(this.#version, this.#parents.checked);
     this.#cancel.onclick = () => store.cancel();
   }
 
@@ -42,6 +47,8 @@ export class FormView {
     say(byId("keys-hint", HTMLElement), rule?.advice ?? "");
     byId("region-field", HTMLElement).hidden = !rule?.hasRegion;
     byId("parents-field", HTMLElement).hidden = !rule?.hasParents;
+    this.#version = way && version;
+    this.#consent.draw(this.#version, this.#parents.checked);
     say(this.#submit, way?.action ?? "Look up");
     this.#submit.disabled = !way;
 
@@ -80,6 +87,10 @@ function hint(state: State): string {
   const version = dataset?.versions[0];
   if (!version) return sentence(dataset?.refusal ?? "this page can ask none of the datasets");
   if (!wayToAsk(version)) return `This page cannot ask ${version.scheme} datasets. Use an SDK.`;
+  if (version.partitions > 1) {
+    const size = `Version ${version.version}, ${count(version.partitions, "partition")}`;
+    return `${size}. The server sees about how many you ask of each.`;
+  }
   const size = `Version ${version.version}, ${count(version.shards, "shard")}`;
   return `${size}. The server sees how many you ask, not which.`;
 }

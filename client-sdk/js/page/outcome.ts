@@ -4,7 +4,7 @@ import { BadInputError, type Level, QuotaSpentError, UnverifiedError } from "../
 import { messageOf } from "../src/errors.js";
 import { answerList, tally } from "./answers.js";
 import { failedChecks, passedChecks } from "./checks.js";
-import { banner, byId, element, fill, sentence, update } from "./dom.js";
+import { banner, byId, count, element, fill, sentence, update } from "./dom.js";
 import { type Doubt, doubtsAbout } from "./doubts.js";
 import { type Answered, chosenDataset, type Outcome, type State } from "./state.js";
 
@@ -81,9 +81,10 @@ export class OutcomeView {
 }
 
 function verified({ results: { proof } }: Answered): HTMLElement {
-  const { level, proven } = proof;
+  const { level, proven, revealedBits } = proof;
   const tone = level === "dev" || (level === "host" && !proven) ? "warn" : "good";
-  const meaning = `${proven ? PROVEN : UNPROVEN} ${LEVELS[level]}`;
+  const revealed = ` The server learned up to ${count(revealedBits, "bit")} about each one that you asked.`;
+  const meaning = `${proven ? PROVEN : UNPROVEN} ${LEVELS[level]}${revealedBits > 0 ? revealed : ""}`;
   return banner(tone, `Verified at level ${level}.`, meaning);
 }
 

@@ -6,6 +6,8 @@ import type { Question } from "./state.js";
 const LOOKUPS = { kind: "lookups", noun: "Keys", action: "Look up", method: "getMany" } as const;
 const SET = { kind: "set", noun: "Items", action: "Intersect", method: "intersect" } as const;
 
+const KEYS_WITH_PARENTS = 8;
+
 interface Rule {
   noun?: string;
   advice?: string;
@@ -56,7 +58,17 @@ export function itemsOf(version: Version, { text }: Question): { keys: string[];
   return { keys: items.map(({ key }) => key), lines: items.map(({ line }) => line) };
 }
 
-export function optionsOf(version: Version, { region, parents }: Question): AskOptions {
+export function optionsOf(version: Version, question: Question): AskOptions {
+  const { region, parents, maxRevealedBits } = question;
   const { hasRegion, hasParents } = ruleOf(version);
-  return { ...(hasRegion && region && { region }), ...(hasParents && { parents }) };
+  return {
+    maxRevealedBits,
+    ...(hasRegion && region && { region }),
+    ...(hasParents && { parents }),
+  };
+}
+
+/** How many bits the server learns about each line. */
+export function bitsOf(version: Version, parents: boolean): number {
+  return version.revealedBits * (parents && ruleOf(version).hasParents ? KEYS_WITH_PARENTS : 1);
 }

@@ -23,6 +23,8 @@ export interface Question {
   text: string;
   region: string;
   parents: boolean;
+  /** What the visitor has agreed to. The host's settings cannot agree for them. */
+  maxRevealedBits: number;
 }
 
 export interface Answered {

@@ -119,13 +119,17 @@ export abstract class BaseClient {
   async #call<Method extends keyof Methods>(
     method: Method,
     args: Parameters<Methods[Method]>,
-    { signal, timeoutMs, save, region, parents }: AskOptions = {},
+    { signal, timeoutMs, save, region, parents, maxRevealedBits }: AskOptions = {},
     source?: Token,
   ): Promise<ReturnType<Methods[Method]>> {
     signal?.throwIfAborted();
     const deadline = timeoutMs === undefined ? undefined : Date.now() + timeout(timeoutMs);
     if (region !== undefined && typeof region !== "string") {
       throw new BadInputError("the region must be a string, such as US");
+    }
+    // WebAssembly would take -1 for the largest number.
+    if (maxRevealedBits !== undefined && maxRevealedBits !== maxRevealedBits >>> 0) {
+      throw new BadInputError("maxRevealedBits must be a whole number, from 0");
     }
     const asked = Promise.resolve(typeof source === "function" ? source() : source);
     const [token] = await unlessGivenUp(
@@ -134,7 +138,14 @@ export abstract class BaseClient {
       timeoutMs,
     );
     // From here the core alone judges the deadline, which must not hide a forgery that it has met.
-    const terms = { deadline, token, region, save: Boolean(save), parents: Boolean(parents) };
+    const terms = {
+      deadline,
+      token,
+      region,
+      maxRevealedBits,
+      save: Boolean(save),
+      parents: Boolean(parents),
+    };
     return this.#thread.run(method, args, terms, signal);
   }
 }

@@ -32,6 +32,7 @@ export interface Terms {
   save?: boolean | undefined;
   region?: string | undefined;
   parents?: boolean | undefined;
+  maxRevealedBits?: number | undefined;
 }
 
 export interface Job {

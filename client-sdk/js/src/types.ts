@@ -78,6 +78,8 @@ export interface AskOptions extends CallOptions {
    * listed. Each costs as much as eight keys, and in a dataset with partitions reveals as much.
    */
   parents?: boolean;
+  /** In place of the configuration's `max_revealed_bits`. */
+  maxRevealedBits?: number | undefined;
 }
 
 /** A raw record, one column, several columns, or every value of a repeated key. */

@@ -8,7 +8,7 @@ import { after, test } from "node:test";
 import { Ajv2020 } from "ajv/dist/2020.js";
 import { parse } from "yaml";
 
-import { Dev, REPOSITORY } from "./support/dev.js";
+import { Dev, PEOPLE, PEOPLE_OPTIONS, REPOSITORY } from "./support/dev.js";
 import { forward, Gateway, type Reply, type Sent } from "./support/gateway.js";
 
 interface Reference {
@@ -73,6 +73,8 @@ test("it has the routes and the fields of the .proto file", () => {
 test("real requests and responses fit it, and each answer that a server gives is seen", async () => {
   const gateway = await Gateway.start(dev);
   const client = dev.client({ ...gateway.settings, protocol: "rest", reuse_keys: true });
+  await dev.publish("parted", PEOPLE, `${PEOPLE_OPTIONS} --partitions 2`);
+  await client.get("parted", "ann@example.org", { maxRevealedBits: 1 });
   for (const key of ["ann@example.org", "eve@example.org"]) await client.get("people", key);
   await client.intersect("fruit", ["pear"]);
   await fetch(`${gateway.url}/v1/datasets`);

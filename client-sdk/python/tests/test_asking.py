@@ -47,7 +47,7 @@ def test_datasets_are_listed_with_their_kind_and_rule(deployment: Deployment) ->
     deployment.stack.quoth("revoke", "dataset", "withdrawn")
     listed = asyncio.run(quoth.AsyncClient.from_config(deployment.stack.config).datasets())
     by_name = {dataset.name: dataset for dataset in listed}
-    assert by_name["people"] == quoth.Dataset("people", 1, "keyword", "email/v1", 1, None)
+    assert by_name["people"] == quoth.Dataset("people", 1, "keyword", "email/v1", 1, None, 1, 0, 2)
     assert (by_name["members"].kind, by_name["records"].kind) == ("set", "index")
     assert by_name["withdrawn"].kind is None
     assert "revoked" in str(by_name["withdrawn"].refusal)

@@ -303,7 +303,8 @@ impl Client {
         let token = self.token.lock().unwrap_or_else(PoisonError::into_inner).clone();
         let deadline = Deadline::current();
         let timeout = deadline.as_ref().map(|it| it.limit);
-        let options = Options { timeout, token, save, reading: self.reading };
+        let options =
+            Options { timeout, token, save, reading: self.reading, max_revealed_bits: None };
         let machine = self.session.start(options, work).timed_from_zero();
         self.driver.run(machine, deadline.as_ref().map_or_else(Instant::now, |it| it.start)).await
     }

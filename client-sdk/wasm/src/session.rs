@@ -38,6 +38,8 @@ extern "C" {
     fn region(terms: &Terms) -> Option<String>;
     #[wasm_bindgen(method, getter)]
     fn parents(terms: &Terms) -> Option<bool>;
+    #[wasm_bindgen(method, getter, js_name = maxRevealedBits)]
+    fn max_revealed_bits(terms: &Terms) -> Option<u32>;
 }
 
 #[wasm_bindgen]
@@ -130,6 +132,7 @@ impl Session {
             token: terms.token(),
             save: terms.save().unwrap_or_default(),
             reading,
+            max_revealed_bits: terms.max_revealed_bits(),
         };
         Machine(self.0.start(options, |call| {
             let work = region.map(|_| work(call)).map_err(bad_input);

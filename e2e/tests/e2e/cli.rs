@@ -22,9 +22,9 @@ fn keys_are_found_or_absent_in_input_order() {
     assert_eq!(
         answers.json(),
         [
-            json!({"key": "123", "status": "absent", "version": 1, "level": "dev", "proven": true}),
-            json!({"key": " 00123 ", "status": "found", "value": {"name": "Zoë", "city": "Oslo, NO"}, "version": 1, "level": "dev", "proven": true}),
-            json!({"key": "1E5", "status": "found", "value": {"name": "two\nlines", "city": "\u{1b}[2J\u{9b}"}, "version": 1, "level": "dev", "proven": true}),
+            json!({"key": "123", "status": "absent", "version": 1, "level": "dev", "proven": true, "revealed_bits": 0}),
+            json!({"key": " 00123 ", "status": "found", "value": {"name": "Zoë", "city": "Oslo, NO"}, "version": 1, "level": "dev", "proven": true, "revealed_bits": 0}),
+            json!({"key": "1E5", "status": "found", "value": {"name": "two\nlines", "city": "\u{1b}[2J\u{9b}"}, "version": 1, "level": "dev", "proven": true, "revealed_bits": 0}),
         ]
     );
     assert_eq!(dev.quoth("get names Zoe\u{308} --json").expect(0, "").json()[0]["value"], "00123");

@@ -50,9 +50,8 @@ fn json_has_a_line_for_each_item_and_labels_keep_their_length() {
         "--mode set --value v --allow-long-values",
     );
     dev.write("items", "long\nmissing\nnone\nspaces\n");
-    let found = |key, value| json!({"key": key, "status": "found", "value": value, "version": 1, "level": "dev", "proven": true});
-    let absent =
-        json!({"key": "missing", "status": "absent", "version": 1, "level": "dev", "proven": true});
+    let found = |key, value| json!({"key": key, "status": "found", "value": value, "version": 1, "level": "dev", "proven": true, "revealed_bits": 0});
+    let absent = json!({"key": "missing", "status": "absent", "version": 1, "level": "dev", "proven": true, "revealed_bits": 0});
     assert_eq!(
         dev.quoth("intersect set items --json --explain").expect(0, "OPRF").json(),
         [found("long", &long[..]), absent, found("none", ""), found("spaces", " \n ")]

@@ -162,7 +162,9 @@ impl Operation {
         dataset: &str,
         prepare: impl Fn(Dataset) -> Preparing,
     ) -> Result<Outcome<Q::Output>, Error> {
-        let consent = Consent::new(self.session.config.max_revealed_bits, self.options.reading);
+        let allowed =
+            self.options.max_revealed_bits.unwrap_or(self.session.config.max_revealed_bits);
+        let consent = Consent::new(allowed, self.options.reading);
         self.ask(dataset, &|live| consent.admit(Dataset::of_the_latest_kind(live)), prepare).await
     }
 

@@ -79,6 +79,8 @@ pub struct Options {
     pub save: bool,
     /// How keys and items are meant. Without a region here, the configuration's counts.
     pub reading: Reading,
+    /// In place of [`Config::max_revealed_bits`].
+    pub max_revealed_bits: Option<u32>,
 }
 
 /// Asks a deployment. Its futures run only inside the [`Machine`] that [`Session::start`] returns.

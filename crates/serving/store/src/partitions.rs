@@ -3,7 +3,7 @@
 use std::io::{self, Cursor, Read};
 use std::ops::Range;
 
-use quoth_merkle_commit::{Manifest, PartitionList, Partitions};
+use quoth_merkle_commit::{Manifest, PartitionList, PartitionProof, Partitions};
 
 use crate::{Store, StoreError, damaged};
 
@@ -51,13 +51,17 @@ impl Store {
             let shard = partition.shards.get(shard as usize).ok_or_else(missing)?;
             let in_partition = |error| io::Error::other(format!("partition {number}: {error}"));
             let rows = self.open(shard.root).map_err(in_partition)?;
-            let proof = proof.to_bytes();
-            let head = [&(proof.len() as u32).to_be_bytes()[..], &proof].concat();
             // A file that is too long must not run on into the next partition.
             let bytes = shard.rows * u64::from(partition.row_bytes);
-            Ok(Box::new(Cursor::new(head).chain(rows.take(bytes))))
+            Ok(Box::new(Self::upload_of(&proof, rows.take(bytes))))
         };
         Concatenation { current: Box::new(io::empty()), rest: numbers.map(open) }
+    }
+
+    /// The same for one partition, whose rows may come from anywhere.
+    pub fn upload_of<Rows: Read>(proof: &PartitionProof, rows: Rows) -> impl Read + use<Rows> {
+        let proof = proof.to_bytes();
+        Cursor::new([&(proof.len() as u32).to_be_bytes()[..], &proof].concat()).chain(rows)
     }
 }
 

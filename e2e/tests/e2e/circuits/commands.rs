@@ -28,7 +28,7 @@ fn the_scoring_example_is_published_evaluated_audited_and_replayed() {
     let first = saved.expect(0, "Verified before decrypting").json().remove(0);
     assert_eq!(
         first,
-        json!({ "outputs": { "score": 658 }, "version": 1, "level": "dev", "proven": false })
+        json!({ "outputs": { "score": 658 }, "version": 1, "level": "dev", "proven": false, "revealed_bits": 0 })
     );
     dev.quoth("verify bundle").expect(0, "proves the exchange");
     dev.quoth("replay bundle").expect(0, "");

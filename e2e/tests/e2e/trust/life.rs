@@ -17,7 +17,7 @@ fn a_deployment_is_set_up_used_rotated_and_revoked() {
     let get = "--config app/quoth.toml get people 7";
     let answers = |version: u64| {
         let expected = json!({
-            "key": "7", "status": "found", "value": "Ann", "version": version, "level": "host", "proven": true
+            "key": "7", "status": "found", "value": "Ann", "version": version, "level": "host", "proven": true, "revealed_bits": 0
         });
         assert_eq!(site.json(get), [expected]);
     };
