@@ -18,7 +18,7 @@ pub struct Build {
     /// Each shard's rows.
     pub shards: Vec<Rows>,
     /// A keyword dataset's keys, which are stored with its rows.
-    pub keys: Option<KeyList>,
+    pub keys: Option<Box<KeyList>>,
     source_sha256: Option<Digest>,
 }
 

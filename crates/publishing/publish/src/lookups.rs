@@ -48,7 +48,7 @@ impl Content {
         plan.commit(&roots);
         let plan = Plan::Lookup(plan.into());
         let mut build = Build::new(plan, self.schema.clone(), shards, self.sha256)?;
-        build.keys = keys;
+        build.keys = keys.map(Box::new);
         Ok(build)
     }
 }

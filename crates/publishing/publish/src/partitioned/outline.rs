@@ -44,7 +44,7 @@ impl Outline {
             scheme: scheme.parse().expect("a scheme's name is a name"),
             parameters: Value::Null,
             records,
-            source_sha256: Some(content.sha256).filter(|_| !is_set),
+            source_sha256: content.sha256.filter(|_| !is_set),
             row_bytes: 1,
             shards: vec![Shard { rows: 1, root: Digest([0; 32]) }; shards],
             partitions: None,
