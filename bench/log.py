@@ -1,11 +1,11 @@
-"""A client's cost of a log of 10,000 entries, served over HTTP on loopback.
+"""What a lookup fetches of a long log, over HTTP on loopback, and the size of a folder log.
 
-Exits 1 if a target is missed.
+An argument gives the number of entries, in place of 500,000. Exits 1 if a target is missed.
 """
 
 import contextlib
 import functools
-import resource
+import re
 import shutil
 import statistics
 import subprocess
@@ -19,10 +19,11 @@ from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from typing import ClassVar
 
-from stack import QUOTH
+from stack import QUOTH, Stack, running
 
-ENTRIES, MISSED_ENTRIES, RUNS = 10_000, 100, 9
-COLD_TARGET_SECONDS = 2
+ENTRIES, VERSIONS, RUNS = 500_000, 300, 9
+COLD_TARGET_BYTES, FOLDER_TARGET_BYTES = 100_000, 3_000_000
+SERVER_PATIENCE_SECONDS = 600
 
 
 class Handler(SimpleHTTPRequestHandler):
@@ -39,22 +40,26 @@ class Handler(SimpleHTTPRequestHandler):
         pass
 
 
+class Host(ThreadingHTTPServer):
+    """With Python's default backlog of five, a parallel fetch can wait a second to connect."""
+
+    request_queue_size = 64
+
+
 @dataclass
 class Cost:
     seconds: float
-    cpu_seconds: float
     requests: int
     size: int
 
     def __str__(self) -> str:
-        times = f"{self.seconds * 1000:5.0f} ms ({self.cpu_seconds * 1000:4.0f} ms of CPU)"
-        return f"{times}{self.requests:4} requests{self.size:10,} bytes"
+        return f"{self.seconds * 1000:6.0f} ms{self.requests:4} requests{self.size:10,} bytes"
 
 
 @contextlib.contextmanager
 def hosting(folder: Path) -> Iterator[str]:
     handler = functools.partial(Handler, directory=str(folder))
-    with ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
+    with Host(("127.0.0.1", 0), handler) as server:
         threading.Thread(target=server.serve_forever).start()
         try:
             yield f"http://127.0.0.1:{server.server_port}"
@@ -67,53 +72,93 @@ def run(*command: object) -> str:
     return subprocess.check_output(words, cwd=QUOTH.parent.parent, text=True)
 
 
-def fill(site: Path, size: int) -> None:
-    run("cargo", "run", "--quiet", "--locked", "--release", "--example=fill_log", site, size)
+def look_up(config: Path) -> Cost:
+    """One `quoth get`, in a new process, with all that it fetched of the log."""
+    Handler.sizes.clear()
+    started = time.perf_counter()
+    answer = run(QUOTH, "--config", config, "get", "people", "7")
+    if "Ann" not in answer:
+        raise RuntimeError(f"the answer is {answer}")
+    return Cost(time.perf_counter() - started, len(Handler.sizes), sum(Handler.sizes))
 
 
-def cpu_seconds() -> float:
-    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
-    return usage.ru_utime + usage.ru_stime
-
-
-def catch_up(site: Path, prepare: Callable[[], object]) -> Cost:
-    """The run of median length. Each is a new process, which reads, verifies and replays."""
+def median_lookup(config: Path, prepare: Callable[[], object]) -> Cost:
     costs = []
     for _ in range(RUNS):
         prepare()
-        Handler.sizes.clear()
-        started, cpu_before = time.perf_counter(), cpu_seconds()
-        last = run(QUOTH, "--config", site / "client.toml", "log", "show", "--last=1")
-        seconds, cpu = time.perf_counter() - started, cpu_seconds() - cpu_before
-        if not last.startswith(f"{ENTRIES - 1}\tmanifest") or "NOT HONOURED" in last:
-            raise RuntimeError(f"the log ends with {last}")
-        costs.append(Cost(seconds, cpu, len(Handler.sizes), sum(Handler.sizes)))
+        costs.append(look_up(config))
     median = statistics.median_low(cost.seconds for cost in costs)
     return next(cost for cost in costs if cost.seconds == median)
 
 
+def await_server(config: Path) -> None:
+    """The server replays the log, and serves the latest version only after that."""
+    deadline = time.monotonic() + SERVER_PATIENCE_SECONDS
+    command = [QUOTH, "--config", config, "get", "people", "7"]
+    while (tried := subprocess.run(command, capture_output=True, check=False)).returncode != 0:
+        if time.monotonic() > deadline:
+            raise RuntimeError(f"the server did not catch up: {tried.stderr!r}")
+        time.sleep(2)
+
+
+def client_of(stack: Stack, log_url: str, auditor: str, folder: Path) -> Path:
+    """A configuration that reads the log over HTTP, and requires an audit."""
+    settings = stack.config.read_text()
+    settings = re.sub(r"^log = .*", f'log = "{log_url}"', settings, flags=re.MULTILINE)
+    settings = re.sub(r"^required_auditors = .*\n", "", settings, flags=re.MULTILINE)
+    folder.mkdir()
+    (folder / "client.toml").write_text(f'required_auditors = ["{auditor}"]\n{settings}')
+    return folder / "client.toml"
+
+
+def measure_clients(scratch: Path, source: Path, entries: int) -> tuple[int, list[Cost]]:
+    """The log's size, and the cost to a new client, a warm one, and one that is an entry behind."""
+    site, state, earlier = scratch / "dev", scratch / "app/client-state", scratch / "earlier"
+    with running(site) as stack, hosting(site / "log") as url:
+        stack.quoth("publish", str(source), "--name=people")
+        auditor = run(QUOTH, "key", "new", site / "keys/auditor.key", "--name=auditor")
+        cargo = ["cargo", "run", "--quiet", "--locked", "--release", "--example=fill_log"]
+        size = int(run(*cargo, site, entries))
+        config = client_of(stack, url, auditor.strip(), state.parent)
+        await_server(config)
+
+        cold = median_lookup(config, lambda: shutil.rmtree(state))
+        warm = median_lookup(config, lambda: None)
+        shutil.copytree(state, earlier)
+        stack.quoth("revoke", "dataset", "dataset-1")
+        behind = median_lookup(config, lambda: shutil.copytree(earlier, state, dirs_exist_ok=True))
+    return size, [cold, warm, behind]
+
+
+def measure_folder(site: Path, source: Path) -> tuple[int, int]:
+    """A folder log's bytes after each version was published by itself: at the end, and at most."""
+    run(QUOTH, "init", "--dir", site, "--origin=log.example/bench")
+    sizes = []
+    for version in range(VERSIONS):
+        source.write_text(f"id,name\n7,Ann {version}\n")
+        command = [QUOTH, "--config", site / "quoth.toml", "publish", source, "--name=people"]
+        subprocess.run(command, capture_output=True, check=True)
+        files = (file for file in (site / "log").rglob("*") if file.is_file())
+        sizes.append(sum(file.stat().st_size for file in files))
+    return sizes[-1], max(sizes)
+
+
 def main() -> int:
-    with tempfile.TemporaryDirectory() as name, hosting(Path(name) / "site/log") as url:
-        site, source, earlier = (Path(name) / part for part in ("site", "people.csv", "earlier"))
-        state = site / "client-state"
+    with tempfile.TemporaryDirectory() as name:
+        scratch, entries = Path(name), int(sys.argv[1]) if sys.argv[1:] else ENTRIES
+        source = scratch / "people.csv"
         source.write_text("id,name\n7,Ann\n")
-        run(QUOTH, "init", "--dir", site, "--origin=log.example/bench", "--log-url", url)
-        run(QUOTH, "--config", site / "quoth.toml", "publish", source, "--name=people")
-        fill(site, ENTRIES - MISSED_ENTRIES)
-        run(QUOTH, "--config", site / "client.toml", "log", "show", "--last=0")
-        state.rename(earlier)
-        fill(site, ENTRIES)
+        size, (cold, warm, behind) = measure_clients(scratch, source, entries)
+        folder, peak = measure_folder(scratch / "site", source)
 
-        cold = catch_up(site, lambda: shutil.rmtree(state, ignore_errors=True))
-        warm = catch_up(site, lambda: None)
-        away = catch_up(site, lambda: shutil.copytree(earlier, state, dirs_exist_ok=True))
-
-    met = [cold.seconds < COLD_TARGET_SECONDS, warm.requests == 1]
-    cold_verdict, warm_verdict = ("met" if holds else "MISSED" for holds in met)
-    print(f"\n{ENTRIES:,} entries; the median of {RUNS} runs")
-    print(f"  a new client       {cold}   target {COLD_TARGET_SECONDS} s: {cold_verdict}")
-    print(f"  a warm client      {warm}   target 1 request: {warm_verdict}")
-    print(f"  {MISSED_ENTRIES} entries behind {away}")
+    met = [cold.size <= COLD_TARGET_BYTES, warm.requests == 1, peak <= FOLDER_TARGET_BYTES]
+    verdicts = ["met" if holds else "MISSED" for holds in met]
+    print(f"\nA lookup under a log of {size:,} entries; the median of {RUNS} runs")
+    print(f"  a new client     {cold}   target {COLD_TARGET_BYTES:,} bytes: {verdicts[0]}")
+    print(f"  a warm client    {warm}   target 1 request: {verdicts[1]}")
+    print(f"  an entry behind  {behind}")
+    print(f"A folder log after {VERSIONS} versions: {folder:,} bytes")
+    print(f"  at most on the way: {peak:,} bytes   target {FOLDER_TARGET_BYTES:,}: {verdicts[2]}")
     return 0 if all(met) else 1
 
 

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use quoth_merkle_commit::Digest;
 use quoth_merkle_commit::log::pieces::{pause, without_pauses};
-use quoth_merkle_commit::log::{Level, VerifiedLog};
+use quoth_merkle_commit::log::{Level, LogView};
 use quoth_receipt::{Direction, Transcript};
 use quoth_wire::{Outcome, kind};
 
@@ -71,7 +71,7 @@ pub struct VerifiedExchange {
     /// The transcript that each receipt vouches for.
     leaves: Vec<Digest>,
     pub(crate) request: Exchange,
-    pub(crate) log: VerifiedLog,
+    pub(crate) log: LogView,
     pub(crate) verified_at: u64,
 }
 

@@ -7,7 +7,7 @@
 //!
 //! | Checks | Give a | From |
 //! |---|---|---|
-//! | 1: the log | [`VerifiedLog`] | [`Reader::finish`](quoth_merkle_commit::log::Reader::finish) |
+//! | 1: the log | [`LogView`] | [`Reader`](quoth_merkle_commit::log::Reader) |
 //! | 2: the manifest | [`Dataset`] | [`Verifier::live_versions`] |
 //! | 2, for each partition that is asked | [`Partition`] | an [`Operation`] |
 //! | For a set, the OPRF's proofs | [`EvaluatedItems`] | [`BlindedItems::verify`] |
@@ -76,7 +76,7 @@ pub use operation::{Host, Operation, Options, Outcome, Serving, Session};
 pub use partition::Partition;
 pub use question::{Encrypted, Verified};
 pub use quoth_circuit::Values;
-pub use quoth_merkle_commit::log::{Level, VerifiedLog};
+pub use quoth_merkle_commit::log::{Level, LogView, VerifiedLog};
 pub use quoth_receipt::Receipt;
 pub use quoth_records::{BadKey, Normalization, Region, UnknownRegion, Value};
 pub use quoth_registry::{Engines, Kind};

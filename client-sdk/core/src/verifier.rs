@@ -3,7 +3,7 @@
 
 use std::sync::Arc;
 
-use quoth_merkle_commit::log::{Level, Node, PublicKey, Registry, SignedManifest, VerifiedLog};
+use quoth_merkle_commit::log::{Level, LogView, Node, PublicKey, SignedManifest};
 use quoth_merkle_commit::{Digest, Name};
 use quoth_receipt::Receipt;
 use quoth_receipt::tpm::{AttestationKey, Quote};
@@ -36,10 +36,9 @@ impl Policy {
 
 /// A verified log, a policy and the time.
 pub struct Verifier<'a> {
-    registry: &'a Registry,
     policy: &'a Policy,
     pub(crate) now: u64,
-    pub(crate) log: &'a VerifiedLog,
+    pub(crate) log: LogView,
 }
 
 /// A dataset that the log has listed.
@@ -72,13 +71,15 @@ pub struct Attested {
 
 impl<'a> Verifier<'a> {
     /// Fails if the log has gone stale by `now`, in Unix seconds.
-    pub fn new(log: &'a VerifiedLog, policy: &'a Policy, now: u64) -> Result<Self, VerifyError> {
-        Ok(Self { registry: log.registry(now)?, policy, now, log })
+    pub fn new(log: impl Into<LogView>, policy: &'a Policy, now: u64) -> Result<Self, VerifyError> {
+        let log = log.into();
+        log.check_fresh(now)?;
+        Ok(Self { policy, now, log })
     }
 
     /// Check 2. Returns the versions that pass, newest first, or else why the newest does not.
     pub fn live_versions(&self, name: &Name) -> Result<Vec<Dataset>, VerifyError> {
-        let live = self.registry.live_versions(name, self.now);
+        let live = self.log.live_versions(name, self.now)?;
         let live = live.map_err(|lapse| VerifyError::Dataset(name.clone(), lapse))?;
         let (usable, refused): (Vec<_>, Vec<_>) =
             live.into_iter().map(|signed| self.check_manifest(signed)).partition(Result::is_ok);
@@ -86,19 +87,17 @@ impl<'a> Verifier<'a> {
     }
 
     /// Check 2 for every dataset that was ever published, by name.
-    pub fn datasets(&self) -> Vec<ListedDataset> {
+    pub fn datasets(&self) -> Result<Vec<ListedDataset>, VerifyError> {
         let list =
             |name: &Name| ListedDataset { name: name.clone(), versions: self.live_versions(name) };
-        self.registry.dataset_names().map(list).collect()
+        Ok(self.log.dataset_names(self.now)?.map(list).collect())
     }
 
     fn check_manifest(&self, signed: Arc<SignedManifest>) -> Result<Dataset, VerifyError> {
-        let has_audited =
-            |auditor: &&PublicKey| self.registry.is_audited_by(signed.digest, auditor, self.now);
-        if let Some(auditor) =
-            self.policy.required_auditors.iter().find(|auditor| !has_audited(auditor))
-        {
-            return Err(VerifyError::NotAudited(auditor.label()));
+        for auditor in &self.policy.required_auditors {
+            if !self.log.is_audited_by(signed.digest, auditor, self.now)? {
+                return Err(VerifyError::NotAudited(auditor.label()));
+            }
         }
         Dataset::new(signed, &self.policy.engines)
     }
@@ -147,8 +146,8 @@ impl<'a> Verifier<'a> {
         Ok(())
     }
 
-    fn check_key(&self, name: &[u8]) -> Result<(&'a Node, AttestationKey, Level), VerifyError> {
-        let node = self.registry.node(name, self.now).map_err(VerifyError::Node)?;
+    fn check_key(&self, name: &[u8]) -> Result<(&Node, AttestationKey, Level), VerifyError> {
+        let node = self.log.node(name, self.now)?.map_err(VerifyError::Node)?;
         let key = AttestationKey::parse(&node.entry.attestation_key)?;
         if key.name() != name {
             return Err(VerifyError::KeyName);
@@ -156,21 +155,27 @@ impl<'a> Verifier<'a> {
         Ok((node.entry, key, node.max_level))
     }
 
-    fn check_boot(&self, node: &'a Node, quote: &Quote) -> Result<(Level, &'a Name), VerifyError> {
+    fn check_boot<'n>(
+        &self,
+        node: &'n Node,
+        quote: &Quote,
+    ) -> Result<(Level, &'n Name), VerifyError> {
         if quote.selects_nothing() {
             return Err(VerifyError::NoPcrs);
         }
-        let matches = node.platforms.iter().filter_map(|name| {
-            let platform = self.registry.platform(name, self.now).ok()?;
-            quote
-                .attests(&platform.entry.sha256_pcrs)
-                .then(|| (platform.entry.level.min(platform.max_level), name))
-        });
-        matches.max().ok_or(VerifyError::UnknownBoot)
+        let mut best = None;
+        for name in &node.platforms {
+            if let Ok(platform) = self.log.platform(name, self.now)?
+                && quote.attests(&platform.entry.sha256_pcrs)
+            {
+                best = best.max(Some((platform.entry.level.min(platform.max_level), name)));
+            }
+        }
+        best.ok_or(VerifyError::UnknownBoot)
     }
 
     fn check_enclave(&self, enclave: Digest, dataset: &Dataset) -> Result<Level, VerifyError> {
-        let release = self.registry.release(enclave, self.now).map_err(VerifyError::Enclave)?;
+        let release = self.log.release(enclave, self.now)?.map_err(VerifyError::Enclave)?;
         if release.entry.scheme != dataset.manifest().scheme {
             return Err(VerifyError::EnclaveScheme);
         }

@@ -88,7 +88,8 @@ impl Session {
             let query: timeline::Query = serde_json::from_str(&query).map_err(bad_input)?;
             let log = call.log().await?;
             let verifier = call.verifier(&log)?;
-            let datasets = query.trusted.then(|| array(verifier.datasets(), objects::listed));
+            let datasets = query.trusted.then(|| verifier.datasets()).transpose()?;
+            let datasets = datasets.map(|datasets| array(datasets, objects::listed));
             Ok(success(timeline::page(&log, &query, datasets, call.now())?))
         })
     }

@@ -195,11 +195,11 @@ fn a_damaged_or_rolled_back_log_exits_4_and_a_missing_one_3() {
     dev.write_config("live.toml", "format", "format");
     let get = || dev.quoth("get people 1E5 --config copy.toml");
 
-    let bundle = "copy/tile/entries/000.p/9";
-    let (genuine, checkpoint) = (dev.read(bundle), dev.read("copy/checkpoint"));
-    dev.write(bundle, [&genuine[..genuine.len() - 1], b"!"].concat());
+    let tile = "copy/tile/0/000.p/9";
+    let (genuine, checkpoint) = (dev.read(tile), dev.read("copy/checkpoint"));
+    dev.write(tile, [&genuine[32..], &genuine[..32]].concat());
     get().refused(4, "do not hash to its checkpoint");
-    dev.write(bundle, genuine);
+    dev.write(tile, genuine);
     dev.write("copy/checkpoint", &checkpoint[..40]);
     get().refused(4, "checkpoint is malformed");
     dev.write("copy/checkpoint", checkpoint);

@@ -4,11 +4,11 @@ use std::fs::{self, File};
 use std::path::PathBuf;
 
 use super::files::{FileError, lock, read_optional, write_atomically};
-use super::{AppendError, Draft, LocalWitness, partials};
+use super::{AppendError, Draft, LocalWitness, partials, state_files};
 use crate::log::tiles::{self, Tile};
 use crate::log::{
-    Checkpoint, Entry, History, LogError, PublicKey, Refusal, Registry, SigningKey, Statement,
-    Subject, Trust,
+    Checkpoint, Entry, History, LogError, PublicKey, Refusal, Registry, SigningKey, StateMap,
+    Statement, Subject, Trust,
 };
 use crate::tree::{Tree, leaf_hash};
 
@@ -168,12 +168,19 @@ impl Writer<'_> {
                 write_atomically(&path, hashes)?;
             }
         }
+        let state = StateMap::of(&self.registry, &self.entries, &tree);
+        state_files::write(folder, &state)?;
         let checkpoint =
             Checkpoint { origin: origin.clone(), size: tree.size(), root: tree.root() };
         let signed = key.sign_note(&checkpoint.text())?;
         write_atomically(&folder.join(HEAD), &signed)?;
         let cosignature = witness.cosign(&checkpoint, &tree, now)?;
-        write_atomically(&folder.join(tiles::CHECKPOINT), [signed, cosignature].concat())?;
+        // The witness runs in this process, so the writer's replay is its own.
+        let [by_log, by_witness] =
+            [key, &witness.key].map(|key| key.sign_state(&checkpoint, state.root()));
+        let lines = [signed, cosignature, by_log?, by_witness?];
+        write_atomically(&folder.join(tiles::CHECKPOINT), lines.concat())?;
+        state_files::sweep(folder, &state)?;
         Ok(partials::prune(folder, tree.size())?)
     }
 }

@@ -7,6 +7,7 @@ mod https;
 mod partials;
 mod server;
 mod source;
+mod state_files;
 mod witness;
 
 pub use append::{AppendError, Draft, Log};

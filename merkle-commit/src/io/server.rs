@@ -61,7 +61,7 @@ impl LogServer {
     /// restored from an old backup. Returns their number, once the reader accepts the log again.
     pub fn restore(&self) -> Result<usize, AppendError> {
         let lost = self.reader().entries_after(&self.source.checkpoint()?)?.to_vec();
-        let seen = self.reader().size();
+        let seen = self.reader().replayed();
         for (index, entry) in (seen - lost.len() as u64..).zip(&lost) {
             // Witnesses cosign nothing until the log is as long as the one that they saw.
             if index + 1 < seen && self.stores_unwitnessed(entry) {

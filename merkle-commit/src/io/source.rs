@@ -56,7 +56,15 @@ impl LogSource {
 
     /// Brings the reader up to the log's checkpoint. If nothing is new, that is one request.
     pub fn sync(&self, reader: &mut Reader, now: u64) -> Result<VerifiedLog, SyncError> {
-        self.sync_to(reader, &self.checkpoint()?, now)
+        let checkpoint = self.checkpoint()?;
+        match self.sync_to(reader, &checkpoint, now) {
+            // The log may have grown meanwhile, and deleted a partial tile.
+            Err(error @ SyncError::Unavailable { .. }) => match self.checkpoint() {
+                Ok(later) if later != checkpoint => self.sync_to(reader, &later, now),
+                _ => Err(error),
+            },
+            outcome => outcome,
+        }
     }
 
     /// The signed checkpoint that the log offers, unchecked.
@@ -75,7 +83,7 @@ impl LogSource {
         without_pauses(reader.catch_up(update, |path| ready(self.fetch(&path))))
     }
 
-    /// Checks the tiles of hashes, which witnesses and other tools read and a [`Reader`] does not.
+    /// Checks the tiles of hashes, which a replay does not read.
     pub fn check_tiles(&self, log: &VerifiedLog) -> Result<(), SyncError> {
         for (tile, level, hashes) in tiles::hash_tiles(&log.tree()) {
             let fetch = |tile: Tile| ready(self.fetch(&tile.hash_path(level)));

@@ -16,7 +16,8 @@ impl Reader {
     ) -> Result<VerifiedLog, E> {
         let wanted: Vec<Tile> = update.bundles().collect();
         let (mut bundles, mut total) = (Vec::new(), 0);
-        for tile in &wanted {
+        // The last bundle comes first, since a log that grows soon deletes its partial form.
+        for tile in wanted.iter().rev() {
             let bundle = tile.fetch(|tile| fetch(tile.bundle_path())).await?;
             total += bundle.len();
             if total > MAX_BUNDLE_BYTES_PER_SYNC
@@ -26,6 +27,7 @@ impl Reader {
             }
             bundles.push(bundle);
         }
+        bundles.reverse();
         match self.finish_in_pieces(update, &bundles).await {
             Err(LogError::ForgedEntries) => {}
             outcome => return Ok(outcome?),

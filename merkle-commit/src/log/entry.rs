@@ -1,6 +1,6 @@
 //! The text of an entry: seven lines under one signature.
 
-use signed_note::Signature;
+use signed_note::{Note, Signature};
 
 use super::{SignError, SigningKey, Statement, Subject, keys};
 use crate::Digest;
@@ -77,6 +77,11 @@ impl Entry {
         Some((Self::parse(text)?, signer))
     }
 
+    /// Reads an entry that has any number of signatures, without checking them.
+    pub(super) fn of_note_unchecked(signed: &[u8]) -> Option<Self> {
+        Self::parse(Note::from_bytes(signed).ok()?.text())
+    }
+
     /// `None` if this release does not understand the type or the body.
     pub fn statement(&self) -> Option<Statement> {
         Statement::parse(&self.kind, &self.body)
@@ -88,4 +93,16 @@ pub(super) fn split_unchecked(signed: &[u8]) -> Option<(&[u8], String)> {
     let (text, line) = std::str::from_utf8(signed).ok()?.strip_suffix('\n')?.rsplit_once("\n\n")?;
     let signature = Signature::from_bytes(line.as_bytes()).ok()?;
     Some((&signed[..=text.len()], keys::label(signature.name(), signature.id())))
+}
+
+/// The signature lines of a note.
+pub(super) fn signatures_unchecked(signed: &[u8]) -> impl Iterator<Item = Signature> {
+    let parts = str::from_utf8(signed).ok().and_then(|note| note.rsplit_once("\n\n"));
+    let lines = parts.into_iter().flat_map(|(_, lines)| lines.split('\n'));
+    lines.filter_map(|line| Signature::from_bytes(line.as_bytes()).ok())
+}
+
+/// The labels of the keys that a note claims to be signed by.
+pub(super) fn signers_unchecked(signed: &[u8]) -> impl Iterator<Item = String> {
+    signatures_unchecked(signed).map(|signature| keys::label(signature.name(), signature.id()))
 }

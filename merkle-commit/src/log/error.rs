@@ -30,6 +30,18 @@ pub enum LogError {
     ForgedBundle(String),
     #[error("the log's tile {0} is damaged")]
     DamagedTile(String),
+    #[error("the log's tiles do not hash to its checkpoint")]
+    ForgedTiles,
+    #[error("the log's state is not signed by the log's key and a quorum of witnesses")]
+    UnsignedState,
+    #[error("the log and its witnesses signed a false state: {subject} {lie}")]
+    FalseState { subject: String, lie: &'static str },
+    #[error("the log and its witnesses signed two different states for the same {0} entries")]
+    TwoStates(u64),
+    #[error("{signer} signed a false state: the log's first {size} entries do not replay to it")]
+    WrongState { size: u64, signer: String },
+    #[error("{0} is not in the part of the log that was read or saved")]
+    NotFetched(String),
     #[error("root signed log entry {0}, which this release does not understand; upgrade Quoth")]
     NotUnderstood(u64),
     #[error("the saved state of the log is damaged, or from a later release")]

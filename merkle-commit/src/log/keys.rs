@@ -211,7 +211,7 @@ impl SigningKey {
         Ok(self.line([&now.to_be_bytes()[..], &signature].concat()).to_bytes())
     }
 
-    fn sign(&self, message: &[u8]) -> Result<Vec<u8>, SignError> {
+    pub(super) fn sign(&self, message: &[u8]) -> Result<Vec<u8>, SignError> {
         match &self.secret {
             Secret::InMemory(key) => Ok(key.sign(message).to_vec()),
             Secret::External(key) => Some(key.sign(message).map_err(SignError::External)?)

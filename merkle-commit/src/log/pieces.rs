@@ -28,3 +28,32 @@ pub fn without_pauses<T>(computation: impl Future<Output = T>) -> T {
         }
     }
 }
+
+/// Runs at most `limit` tasks at a time, and gives their outputs in order. The first to fail ends
+/// the others. Starting a task is a piece of work of its own.
+pub async fn side_by_side<T, E>(
+    limit: usize,
+    tasks: Vec<impl Future<Output = Result<T, E>>>,
+) -> Result<Vec<T>, E> {
+    let mut outputs: Vec<Option<T>> = tasks.iter().map(|_| None).collect();
+    let (mut waiting, mut running) = (tasks.into_iter().enumerate(), Vec::new());
+    poll_fn(|context| {
+        if running.len() < limit {
+            running.extend(waiting.next().map(|(index, task)| (index, Box::pin(task))));
+        }
+        for (index, mut task) in std::mem::take(&mut running) {
+            match task.as_mut().poll(context) {
+                Poll::Ready(output) => outputs[index] = Some(output?),
+                Poll::Pending => running.push((index, task)),
+            }
+        }
+        match waiting.len() {
+            0 if running.is_empty() => return Poll::Ready(Ok(())),
+            1.. if running.len() < limit => context.waker().wake_by_ref(),
+            _ => {}
+        }
+        Poll::Pending
+    })
+    .await?;
+    Ok(outputs.into_iter().flatten().collect())
+}

@@ -1,10 +1,13 @@
 //! Paths and entry bundles of C2SP `tlog-tiles`.
 
 use super::Entry;
+use crate::Digest;
 use crate::tree::Tree;
 
 /// The path of the signed checkpoint.
 pub const CHECKPOINT: &str = "checkpoint";
+/// The folder of the state map's files. It is under `tile`, which proxies for a log already forward.
+pub const STATE: &str = "tile/state";
 /// Tree levels from one tile level to the next.
 pub const HEIGHT: usize = 8;
 /// Hashes in a full tile, and entries in a full bundle.
@@ -62,6 +65,11 @@ impl Tile {
             width => format!("tile/{row}/{digits}.p/{width}"),
         }
     }
+}
+
+/// The path of the state map's file that has this hash.
+pub fn state_path(hash: Digest) -> String {
+    format!("{STATE}/{hash}")
 }
 
 /// Every tile of hashes that a tree of this size has, with its level and its content.

@@ -7,7 +7,7 @@ use super::pieces::without_pauses;
 use super::{Checkpoint, Entry, LogError, Reader, Refusal, Registry, Trust, Update, tiles};
 use crate::tree::Tree;
 
-const EXPORT_HEADER: &[u8] = b"quoth/v1/log-export\n";
+pub(super) const EXPORT_HEADER: &[u8] = b"quoth/v1/log-export\n";
 
 /// The whole log, as witnesses saw it lately. Only a [`Reader`] can make one. Clones are cheap.
 #[derive(Clone)]
@@ -32,10 +32,7 @@ pub struct Record {
 impl VerifiedLog {
     /// What the log says, provided that its checkpoint is still fresh.
     pub fn registry(&self, now: u64) -> Result<&Registry, LogError> {
-        match now.saturating_sub(self.fresh_until()) {
-            0 => Ok(&self.ledger.registry),
-            overdue_seconds => Err(LogError::Stale { overdue_seconds }),
-        }
+        self.update.check_fresh(now).map(|()| &self.ledger.registry)
     }
 
     /// The checkpoint that was verified.

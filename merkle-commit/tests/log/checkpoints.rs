@@ -7,9 +7,9 @@ use quoth_merkle_commit::tree::{Tree, leaf_hash};
 use crate::*;
 
 pub struct Log {
-    key: SigningKey,
+    pub key: SigningKey,
     pub root: SigningKey,
-    witnesses: [SigningKey; 2],
+    pub witnesses: [SigningKey; 2],
 }
 
 impl Log {

@@ -91,7 +91,7 @@ fn the_folder_has_the_tiles_layout_and_a_reader_fetches_only_what_is_new() {
     };
 
     fixture.publish(257, NOW).unwrap();
-    assert_eq!(requests(3), ["/checkpoint", "/tile/entries/000", "/tile/entries/001.p/2"]);
+    assert_eq!(requests(3), ["/checkpoint", "/tile/entries/001.p/2", "/tile/entries/000"]);
     assert_eq!(requests(1), ["/checkpoint"]);
     fixture.publish(1, NOW).unwrap();
     assert_eq!(requests(2), ["/checkpoint", "/tile/entries/001.p/3"]);
@@ -108,20 +108,15 @@ fn the_folder_has_the_tiles_layout_and_a_reader_fetches_only_what_is_new() {
 }
 
 #[test]
-fn partial_tiles_do_not_pile_up() {
+fn partial_tiles_and_old_states_do_not_pile_up() {
     let fixture = Fixture::new();
-    let mut writer = fixture.log.open().unwrap();
-    // Were they all kept, these would take 106 MB.
-    for version in 1..=60 {
-        let (subject, statement) = large_manifest("data", version);
-        writer = writer.append(&fixture.publisher, subject, &statement, NOW).unwrap();
-    }
-    drop(writer);
+    fixture.publish(60, NOW).unwrap();
+    let count = |folder: &str| fs::read_dir(fixture.log.folder.join(folder)).unwrap().count();
+    assert_eq!(["tile/entries/000.p", "tile/0/000.p"].map(count), [8, 32]);
+    // Each of 32 states has a top file and a dataset's leaf. They share the grant's.
+    assert_eq!(count("tile/state"), 65);
     let partials = fixture.log.folder.join("tile/entries/000.p");
-    let files = fs::read_dir(&partials).unwrap();
-    let bytes: u64 = files.map(|file| file.unwrap().metadata().unwrap().len()).sum();
-    assert!(bytes < 72 << 20, "{bytes}");
-    assert!(partials.join("50").exists(), "a reader may still hold that checkpoint");
+    assert!(partials.join("54").exists(), "a reader may still hold that checkpoint");
 
     let earlier = fixture.read("checkpoint");
     let drafts = (61..=260).map(|version| manifest("data", version, 0));
@@ -132,6 +127,24 @@ fn partial_tiles_do_not_pile_up() {
     let log = fixture.source().sync_to(&mut fixture.reader(), &earlier, NOW).unwrap();
     fixture.source().check_tiles(&log).unwrap();
     assert_eq!(fixture.latest_version(NOW), Some(260));
+}
+
+#[test]
+fn a_log_without_a_state_gains_one_when_it_is_cosigned() {
+    let fixture = Fixture::new();
+    fixture.publish(1, NOW).unwrap();
+    let (folder, checkpoint) = (&fixture.log.folder, fixture.read("checkpoint"));
+    let plain: Vec<_> = checkpoint.split_inclusive(|&byte| byte == b'\n').take(6).collect();
+    fs::write(folder.join("checkpoint"), plain.concat()).unwrap();
+    fs::remove_dir_all(folder.join("tile/state")).unwrap();
+    let update = || fixture.reader().begin(&fixture.read("checkpoint"), NOW).unwrap();
+    assert!(!update().has_signed_state());
+
+    fixture.log.open().unwrap().refresh(NOW).unwrap();
+    let (mut reader, needs) = (fixture.reader(), Needs { all_datasets: true, ..Needs::default() });
+    let fetch = |path: String| std::future::ready(Ok::<_, LogError>(fixture.read(&path)));
+    let view = pieces::without_pauses(reader.prove(&update(), &needs, 1, fetch)).unwrap();
+    assert_eq!(view.live_versions(&name("data"), NOW).unwrap().unwrap().len(), 1);
 }
 
 #[test]

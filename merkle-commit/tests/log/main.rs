@@ -6,6 +6,7 @@ mod copies;
 mod folder;
 mod http;
 mod json;
+mod proofs;
 mod rules;
 mod server;
 
@@ -50,14 +51,6 @@ fn manifest(dataset: &str, version: u64, overlap_seconds: u64) -> (Subject, Stat
         shards: vec![Shard { rows: 1, root: Digest([0; 32]) }],
     };
     (Subject::Dataset(name(dataset)), Statement::Manifest(manifest.to_json()))
-}
-
-/// About 58 KB.
-fn large_manifest(dataset: &str, version: u64) -> (Subject, Statement) {
-    let (subject, statement) = manifest(dataset, version, 0);
-    let parameters = format!("\"parameters\":\"{}\"", "x".repeat(57_000));
-    let json = statement.kind_and_body().1.replace("\"parameters\":null", &parameters);
-    (subject, Statement::Manifest(json))
 }
 
 fn revocation(subject: Subject) -> (Subject, Statement) {

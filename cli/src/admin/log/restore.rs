@@ -12,7 +12,7 @@ use crate::output;
 
 #[derive(clap::Args)]
 pub struct Arguments {
-    /// A file from another client's `client-state`, which may have seen more of the log than this one.
+    /// A monitor's `entries.log`, or a file from another `client-state`, which may hold more of the log.
     #[arg(long, value_name = "FILE")]
     from: Vec<PathBuf>,
 }
@@ -31,7 +31,12 @@ pub fn run(config: &Config, arguments: &Arguments) -> Result<()> {
             outcome => outcome.with_context(|| path.display().to_string())?,
         }
     }
-    let size = seen.size();
+    let (size, held, source) = (seen.size(), seen.replayed(), config.log_source()?);
+    ensure!(
+        size == held || size <= config.trust.open(&source.checkpoint()?)?.size,
+        "a client has seen {size} entries by proof, and these states hold only the first {held}; \
+         add a monitor's entries.log or a publisher's state with --from"
+    );
     let sent = LogServer::with_roots(&config.log, seen, &config.tls_roots()?).restore()?;
     Ok(output::print(&format!("sent {sent} entries; the log has all {size} that were seen"))?)
 }

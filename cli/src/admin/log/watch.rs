@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Result, anyhow};
-use quoth_client::Config;
+use quoth_client::{Bundle, Config};
 use quoth_merkle_commit::io::{LogSource, SyncError, now, write_atomically};
 use quoth_merkle_commit::log::{Checkpoint, LogError, Reader, Trust, VerifiedLog};
 use serde::Serialize;
@@ -25,10 +25,11 @@ pub struct Arguments {
     /// How often to check the log.
     #[arg(long, value_name = "TIME", default_value = "30s", value_parser = parse_duration)]
     interval: Duration,
-    /// Where the last checkpoint and any evidence are kept [default: monitor, beside the configuration]
+    /// Where the last checkpoint, the entries and any evidence are kept [default: monitor, beside the configuration]
     #[arg(long)]
     dir: Option<PathBuf>,
-    /// A checkpoint that someone else was served. It must be part of this log's history.
+    /// A checkpoint that someone else was served, or a bundle. It must be part of this log's history,
+    /// and any state that was signed with it must be the true one.
     #[arg(long, value_name = "FILE")]
     compare: Vec<PathBuf>,
     #[command(flatten)]
@@ -48,6 +49,7 @@ struct Monitor {
     reader: Reader,
     /// The last checkpoint that this monitor accepted.
     last: Option<Seen>,
+    /// Those that were given to compare, until they have been.
     others: Vec<Seen>,
 }
 
@@ -127,6 +129,16 @@ impl Monitor {
             evidence.extend([seen.exhibit(), ("offered.log", log.export())]);
             return Err(LogError::Forked.into());
         }
+        let is_new = self.last.as_ref().is_none_or(|last| last.signed != signed);
+        let others = self.others.iter().map(|seen| &seen.signed);
+        for claimed in others.chain(is_new.then_some(&signed)) {
+            if let Err(fault) = log.check_state(self.reader.trust(), claimed) {
+                evidence
+                    .extend([("false.checkpoint", claimed.clone()), ("offered.log", log.export())]);
+                return Err(fault.into());
+            }
+        }
+        self.others.clear();
         Ok(log)
     }
 
@@ -134,6 +146,11 @@ impl Monitor {
     fn accept(&mut self, log: &VerifiedLog, state: &Path, format: Format) -> Result<()> {
         let new = self.last.as_ref().map_or(0, Seen::size)..log.checkpoint().size;
         let entries = Entries::new(log);
+        // Clients that read by proof hold no entries, so `quoth log restore` may need these.
+        let copy = state.with_file_name("entries.log");
+        if !new.is_empty() || !copy.exists() {
+            write_atomically(&copy, self.reader.save())?;
+        }
         for record in new.filter_map(|index| log.record(index)) {
             let json = || quoth_printable::ascii(&report::json(&entries.fields(&record)));
             output::print(&if format.json { json() } else { show::line(&record) })?;
@@ -156,7 +173,9 @@ impl Seen {
     /// A bad file is not the log's fault, so its error is turned into text, which exits as bad
     /// input.
     fn read(path: &Path, trust: &Trust) -> Result<Self> {
-        let signed = read_file(path)?;
+        let file = read_file(path)?;
+        let bundle = Bundle::parse(&file).ok();
+        let signed = bundle.as_ref().and_then(Bundle::signed_checkpoint).unwrap_or(&file).to_vec();
         let checkpoint = trust.open(&signed).map_err(|error| {
             anyhow!("{} is damaged, or is not a checkpoint of this log: {error}", path.display())
         })?;

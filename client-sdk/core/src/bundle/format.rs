@@ -4,9 +4,10 @@
 
 use prost::Message;
 use quoth_merkle_commit::Digest;
+use quoth_merkle_commit::log::LogView;
 
 /// A bundle has the lowest version that can hold it. Version 2 added a set's OPRF round, and
-/// version 3 partitions.
+/// version 3 partitions and an excerpt of the log.
 pub(super) const HEADERS: [&[u8]; 3] =
     [b"quoth/v1/bundle\n", b"quoth/v2/bundle\n", b"quoth/v3/bundle\n"];
 
@@ -103,7 +104,7 @@ impl Stored {
     }
 
     fn header(&self) -> &'static [u8] {
-        let needs_version_3 = !self.partitions.is_empty();
+        let needs_version_3 = !self.partitions.is_empty() || LogView::is_excerpt(&self.log);
         HEADERS[if needs_version_3 { 2 } else { usize::from(!self.oprf.is_empty()) }]
     }
 }

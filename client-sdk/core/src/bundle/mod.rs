@@ -7,7 +7,7 @@ mod partitions;
 use std::collections::BTreeMap;
 
 use quoth_merkle_commit::Digest;
-use quoth_merkle_commit::log::{Trust, VerifiedLog};
+use quoth_merkle_commit::log::{LogView, Trust};
 use quoth_records::Value;
 use quoth_rows::Opening;
 use quoth_sets::oprf::Evidence;
@@ -111,6 +111,11 @@ impl Bundle {
         self.0.to_bytes()
     }
 
+    /// The signed checkpoint that it rests on, unchecked. A monitor compares that with the log.
+    pub fn signed_checkpoint(&self) -> Option<&[u8]> {
+        LogView::checkpoint_in(&self.0.log)
+    }
+
     pub(crate) fn claim(
         &mut self,
         opened: impl Iterator<Item = (String, Opening)>,
@@ -130,7 +135,7 @@ impl Bundle {
     pub fn verify(self, trust: Trust, policy: &Policy) -> Result<VerifiedBundle, VerifyError> {
         let Stored { saved_at, log, dataset, version, keys, context, calls, claims, oprf, .. } =
             self.0;
-        let log = VerifiedLog::import(trust, &log, saved_at)?;
+        let log = LogView::import(trust, &log, saved_at)?;
         let verifier = Verifier::new(&log, policy, saved_at)?;
         let live = verifier.live_versions(&dataset.parse().or(Err(VerifyError::DamagedBundle))?)?;
         let dataset = live.into_iter().find(|live| live.manifest().version == version);

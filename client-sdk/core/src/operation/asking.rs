@@ -7,8 +7,9 @@ use quoth_sets::oprf::{Input, Output};
 
 use super::backoff::Backoff;
 use super::consent::Consent;
+use super::recent::RecentLog;
 use super::setback::{Remedy, Setback};
-use super::steps::{History, RecentLog};
+use super::steps::History;
 use super::{Operation, Outcome, Serving};
 use crate::evaluation::Inputs;
 use crate::question::Question;
@@ -131,13 +132,13 @@ impl Operation {
 
     /// Every dataset that was ever published, by name. No server is contacted.
     pub async fn datasets(&self) -> Result<Vec<ListedDataset>, Error> {
-        Ok(self.verifier(&self.log().await?)?.datasets())
+        Ok(self.verifier(&self.every_version(None).await?)?.datasets()?)
     }
 
     /// A dataset's live versions that meet the policy, newest first.
     pub async fn versions(&self, dataset: &str) -> Result<Vec<Dataset>, Error> {
-        let (name, log) = (parse_name(dataset)?, self.log().await?);
-        Ok(self.verifier(&log)?.live_versions(&name)?)
+        let name = parse_name(dataset)?;
+        Ok(self.verifier(&self.every_version(Some(&name)).await?)?.live_versions(&name)?)
     }
 
     /// A set's OPRF, proven against its manifest. With it an auditor can rebuild the set's table.
@@ -215,19 +216,19 @@ impl<'a> Attempts<'a> {
         dataset: &str,
         choose: Choose<'a>,
     ) -> Result<Self, Error> {
-        Self::begin_round(operation, parse_name(dataset)?, choose, Backoff::default()).await
+        Self::begin_round(operation, parse_name(dataset)?, choose, false, Backoff::default()).await
     }
 
     async fn begin_round(
         operation: &'a Operation,
         name: Name,
         choose: Choose<'a>,
+        must_replay: bool,
         backoff: Backoff,
     ) -> Result<Self, Error> {
         operation.session.keys.ensure_not_stopped(&name)?;
-        let recent = operation.recent_log().await?;
-        let untried = choose(operation.verifier(&recent.log)?.live_versions(&name)?)?.into_iter();
-        Ok(Self { operation, name, choose, untried, recent, backoff })
+        let (recent, chosen) = operation.choose_versions(&name, must_replay, choose).await?;
+        Ok(Self { operation, name, choose, untried: chosen.into_iter(), recent, backoff })
     }
 
     fn next_version(&mut self) -> Dataset {
@@ -241,7 +242,10 @@ impl<'a> Attempts<'a> {
             Remedy::NextVersion | Remedy::Restart
                 if self.backoff.pause(&self.operation.io, Duration::ZERO).await =>
             {
-                Self::begin_round(self.operation, self.name, self.choose, self.backoff).await
+                let Self { operation, name, choose, recent, backoff, .. } = self;
+                // The server may hold only a version that is too old for a proof to list.
+                let must_replay = recent.log.omits_versions(operation.now());
+                Self::begin_round(operation, name, choose, must_replay, backoff).await
             }
             _ => Err(setback.error),
         }

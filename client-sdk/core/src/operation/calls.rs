@@ -1,10 +1,9 @@
 //! The API's methods: what each call holds, and how many are in flight.
 
 use std::collections::BTreeSet;
-use std::future::poll_fn;
-use std::task::Poll;
 
 use prost::bytes::Bytes;
+use quoth_merkle_commit::log::pieces::side_by_side;
 use quoth_merkle_commit::{Manifest, PartitionProof};
 use quoth_proto::header;
 use quoth_proto::v1::exchange_request::Keys;
@@ -211,33 +210,4 @@ fn routing(manifest: &Manifest, shard: u32, partition: u32) -> Vec<(&'static str
     let prefix = manifest.partitions.map(|partitions| partitions.prefix(partition));
     let prefix = prefix.map(|prefix| (header::PARTITION, format!("{prefix:04x}")));
     [(header::SHARD, shard.to_string())].into_iter().chain(prefix).collect()
-}
-
-/// Runs at most `limit` tasks at a time, and gives their outputs in order. The first to fail ends
-/// the others. Starting a task is a piece of work of its own.
-async fn side_by_side<T, E>(
-    limit: usize,
-    tasks: Vec<impl Future<Output = Result<T, E>>>,
-) -> Result<Vec<T>, E> {
-    let mut outputs: Vec<Option<T>> = tasks.iter().map(|_| None).collect();
-    let (mut waiting, mut running) = (tasks.into_iter().enumerate(), Vec::new());
-    poll_fn(|context| {
-        if running.len() < limit {
-            running.extend(waiting.next().map(|(index, task)| (index, Box::pin(task))));
-        }
-        for (index, mut task) in std::mem::take(&mut running) {
-            match task.as_mut().poll(context) {
-                Poll::Ready(output) => outputs[index] = Some(output?),
-                Poll::Pending => running.push((index, task)),
-            }
-        }
-        match waiting.len() {
-            0 if running.is_empty() => return Poll::Ready(Ok(())),
-            1.. if running.len() < limit => context.waker().wake_by_ref(),
-            _ => {}
-        }
-        Poll::Pending
-    })
-    .await?;
-    Ok(outputs.into_iter().flatten().collect())
 }

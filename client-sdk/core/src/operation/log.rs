@@ -1,131 +1,144 @@
-//! Keeps up with the log, and shares what was seen with other operations and other processes.
+//! Reads the log: by proof if its state is signed, and otherwise by replay.
 
-use std::sync::Mutex;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::mem;
 use std::time::Duration;
 
-use quoth_merkle_commit::log::{LogError, Reader, VerifiedLog, tiles};
+use quoth_merkle_commit::log::{LogError, LogView, Needs, Reader, Update, VerifiedLog, tiles};
 
 use super::Operation;
 use super::backoff::Backoff;
+use super::follower::Turn;
 use crate::config::is_url;
-use crate::sync::lock;
-use crate::{Action, Config, Error, Event, Place, Request, RequestKind, VerifyError};
+use crate::{Action, Error, Event, Request, RequestKind, VerifyError};
 
 /// How long to wait for the log's host while no byte moves, unless `timeout_seconds` is less.
 const PATIENCE: Duration = Duration::from_secs(30);
-/// How often an operation looks whether another has finished downloading or saving.
-const WAIT_FOR_TURN: Duration = Duration::from_millis(5);
-/// A conflict nearly always means that another process has saved, so few come in a row.
-const MAX_CONFLICTS: usize = 100;
+/// Each takes a connection of its own over HTTP/1.1.
+const FILES_IN_FLIGHT: usize = 6;
 
-/// What the operations of one session know of the log.
-pub(super) struct Follower {
-    files: Vec<(Place, String)>,
-    seen: Mutex<Seen>,
-    /// Held while entries are downloaded or saved, so that concurrent operations do that once.
-    is_turn_taken: AtomicBool,
-}
-
-struct Seen {
+/// A checkpoint to read by proof. The reader holds only what was seen before that was fetched, so
+/// that what other operations see later cannot make it look false.
+pub(super) struct Proving {
     reader: Reader,
-    /// How each file started when it was last read or written. The reader has all that it held.
-    headings: Vec<Vec<u8>>,
-    /// The file to save to: the first that has not proved read-only.
-    writable: usize,
+    update: Update,
 }
 
-struct Turn<'a>(&'a AtomicBool);
-
-impl Follower {
-    pub fn new(config: &Config) -> Self {
-        let (files, reader) = (config.state_files(), Reader::new(config.trust.clone()));
-        let seen = Seen { reader, headings: vec![Vec::new(); files.len()], writable: 0 };
-        Self { files, seen: Mutex::new(seen), is_turn_taken: AtomicBool::new(false) }
-    }
-
-    fn reader(&self) -> Reader {
-        lock(&self.seen).reader.clone()
-    }
-
-    /// The file to save to, if it lacks something.
-    fn outdated_file(&self) -> Option<usize> {
-        let seen = lock(&self.seen);
-        (seen.headings[seen.writable] != seen.reader.state_heading()).then_some(seen.writable)
-    }
-
-    fn merge(&self, file: usize, saved: &[u8]) -> Result<(), Error> {
-        let mut seen = lock(&self.seen);
-        let ours = seen.reader.state_heading();
-        if !saved.starts_with(&ours) {
-            seen.reader.merge(saved).map_err(|error| match error {
-                LogError::DamagedState => Error::BadInput(format!("{}: {error}", self.path(file))),
-                LogError::Forked => VerifyError::ForkedState(self.path(file)).into(),
-                other => other.into(),
-            })?;
-        }
-        seen.headings[file] = saved[..ours.len().min(saved.len())].to_vec();
-        Ok(())
-    }
-
-    fn path(&self, file: usize) -> String {
-        match &self.files[file] {
-            (Place::Folder(folder), name) => format!("{folder}/{name}"),
-            (Place::User, name) => format!("$XDG_STATE_HOME/quoth/{name}"),
-        }
-    }
-
-    fn unusable(&self, file: usize, cause: &str) -> Error {
-        let (path, advice) = (self.path(file), "state_dir chooses the folder");
-        Error::BadInput(format!("cannot keep the log's state in {path}: {cause}; {advice}"))
-    }
+/// When to read the log again after a failure.
+#[derive(Default)]
+struct Retries {
+    backoff: Backoff,
+    has_read_folder_again: bool,
 }
 
 impl Operation {
-    /// The log as it is now, checked against all that this client has seen of it.
+    /// The whole log as it is now, checked against all that this client has seen of it.
     pub async fn log(&self) -> Result<VerifiedLog, Error> {
-        let (is_remote, mut backoff) = (is_url(&self.session.config.log), Backoff::default());
+        let mut retries = Retries::default();
         loop {
-            let outcome = self.sync_once().await;
-            // A log's host may be restarting, and one cache may lag behind another.
-            let may_pass = matches!(
-                outcome,
-                Err(Error::Unavailable(_)
-                    | Error::Unverified(VerifyError::Log(LogError::RolledBack { .. })))
-            );
-            if !(may_pass && is_remote && backoff.pause(&self.io, Duration::ZERO).await) {
-                return outcome;
+            let reading = async {
+                let (reader, update, turn) = self.begin(false).await?;
+                self.replay(reader, update, turn).await
+            };
+            if let Some(log) = self.unless_retried(reading.await, &mut retries).await? {
+                return Ok(log);
             }
         }
     }
 
-    async fn sync_once(&self) -> Result<VerifiedLog, Error> {
+    /// The log as it is now: what is needed of it, or else all of it.
+    pub(super) async fn view(
+        &self,
+        needs: Option<&Needs>,
+    ) -> Result<(LogView, Option<Proving>), Error> {
+        let mut retries = Retries::default();
+        loop {
+            let reading = async {
+                let (reader, update, turn) = self.begin(needs.is_some()).await?;
+                let Some(needs) = needs.filter(|_| update.has_signed_state()) else {
+                    let log = self.replay(reader, update, turn).await?;
+                    return Ok(log.map(|log| (LogView::from(&log), None)));
+                };
+                let mut proving = Proving { reader, update };
+                let view = self.prove(&mut proving, needs, turn).await?;
+                Ok(view.map(|view| (view, Some(proving))))
+            };
+            if let Some(read) = self.unless_retried(reading.await, &mut retries).await? {
+                return Ok(read);
+            }
+        }
+    }
+
+    pub(super) fn patience_with_log(&self) -> Duration {
+        PATIENCE.min(self.session.patience())
+    }
+
+    /// Fetches the checkpoint. If it is new, concurrent operations wait for one to fetch the rest.
+    async fn begin(&self, may_prove: bool) -> Result<(Reader, Update, Option<Turn<'_>>), Error> {
         let follower = &self.session.follower;
         loop {
             // What was seen before the checkpoint is asked for cannot be newer than an honest one.
             self.load_state().await?;
-            let mut reader = follower.reader();
+            let reader = follower.reader();
             let checkpoint = self.fetch(tiles::CHECKPOINT.to_owned()).await?;
             let update = reader.begin(&checkpoint, self.now())?;
-            let has_news = update.bundles().next().is_some();
-            let turn = if has_news { self.take_turn().await } else { None };
-            if has_news && follower.reader().size() > reader.size() {
-                continue;
+            let by_proof = may_prove && update.has_signed_state();
+            let progress = if by_proof { Reader::size } else { Reader::replayed };
+            if progress(&reader) == update.size() {
+                return Ok((reader, update, None));
             }
-            let log = reader.catch_up(update, |path| self.fetch(path)).await?;
-            lock(&follower.seen).reader.absorb(&reader)?;
-            drop(turn);
-            if follower.outdated_file().is_some() {
-                self.save_state().await?;
+            let turn = self.take_turn().await;
+            if progress(&follower.reader()) == progress(&reader) {
+                return Ok((reader, update, turn));
             }
-            return Ok(log);
         }
+    }
+
+    async fn replay(
+        &self,
+        mut reader: Reader,
+        update: Update,
+        turn: Option<Turn<'_>>,
+    ) -> Result<Option<VerifiedLog>, Error> {
+        let log = reader.catch_up(update, |path| self.fetch(path)).await?;
+        Ok(self.keep(&reader, turn).await?.then_some(log))
+    }
+
+    /// `None` if the log must be read again.
+    pub(super) async fn prove(
+        &self,
+        Proving { reader, update }: &mut Proving,
+        needs: &Needs,
+        turn: Option<Turn<'_>>,
+    ) -> Result<Option<LogView>, Error> {
+        let width = FILES_IN_FLIGHT.min(self.session.host.max_requests);
+        let view = reader.prove(update, needs, width, |path| self.fetch(path)).await?;
+        Ok(self.keep(reader, turn).await?.then_some(view))
+    }
+
+    /// Turns a failure that may pass into `None`, after a pause. A log's host may be restarting, one
+    /// cache may lag behind another, and a log that grows deletes the files of earlier checkpoints.
+    async fn unless_retried<T>(
+        &self,
+        outcome: Result<Option<T>, Error>,
+        retries: &mut Retries,
+    ) -> Result<Option<T>, Error> {
+        let is_remote = is_url(&self.session.config.log);
+        let tries_again = match outcome {
+            Err(Error::Unavailable(_)) if !is_remote => {
+                !mem::replace(&mut retries.has_read_folder_again, true)
+            }
+            Err(
+                Error::Unavailable(_)
+                | Error::Unverified(VerifyError::Log(LogError::RolledBack { .. })),
+            ) => is_remote && retries.backoff.pause(&self.io, Duration::ZERO).await,
+            _ => false,
+        };
+        if tries_again { Ok(None) } else { outcome }
     }
 
     async fn fetch(&self, path: String) -> Result<Vec<u8>, Error> {
         let location = format!("{}/{path}", self.session.config.log.trim_end_matches('/'));
-        let (limit, patience) =
-            (tiles::MAX_FILE_BYTES as usize, PATIENCE.min(self.session.patience()));
+        let (limit, patience) = (tiles::MAX_FILE_BYTES as usize, self.patience_with_log());
         let event = if is_url(&location) {
             let (url, headers, kind) = (location.clone(), Vec::new(), RequestKind::Log);
             self.round_trip(Request { url, headers, body: None, limit, kind, pool: 0 }, patience)
@@ -142,63 +155,5 @@ impl Operation {
             None => format!("its host did not answer within {} s", patience.as_secs()),
         };
         Err(Error::unavailable(format!("cannot fetch {location} of the log: {cause}")))
-    }
-
-    /// Reads every place, so that no state is left behind when the place to save in changes.
-    async fn load_state(&self) -> Result<(), Error> {
-        let follower = &self.session.follower;
-        for (file, (place, name)) in follower.files.iter().enumerate() {
-            let known = lock(&follower.seen).headings[file].clone();
-            let action = Action::LoadState { place: place.clone(), name: name.clone(), known };
-            match self.io.perform(action).await {
-                Event::Unchanged => {}
-                Event::Missing => lock(&follower.seen).headings[file].clear(),
-                Event::Bytes(saved) => follower.merge(file, &saved)?,
-                // These places may be closed to this user, as when a service has no home.
-                Event::ReadOnly(_) if file > 0 => {}
-                failure => return Err(follower.unusable(file, &failure.cause())),
-            }
-        }
-        Ok(())
-    }
-
-    async fn save_state(&self) -> Result<(), Error> {
-        let (follower, _turn) = (&self.session.follower, self.take_turn().await);
-        for _ in 0..MAX_CONFLICTS {
-            let Some(file) = follower.outdated_file() else { return Ok(()) };
-            // In this order, the state holds all that the known one does.
-            let known = lock(&follower.seen).headings[file].clone();
-            let (reader, (place, name)) = (follower.reader(), follower.files[file].clone());
-            let may_fall_back = self.session.config.state_dir.is_none() && place != Place::User;
-            let action = Action::SaveState { place, name, known, state: reader.save() };
-            match self.io.perform(action).await {
-                Event::Saved => {
-                    lock(&follower.seen).headings[file] = reader.state_heading();
-                    return Ok(());
-                }
-                Event::Conflict => self.load_state().await?,
-                Event::ReadOnly(_) if may_fall_back => lock(&follower.seen).writable = file + 1,
-                failure => return Err(follower.unusable(file, &failure.cause())),
-            }
-        }
-        Err(Error::unavailable("cannot save the log's state: other processes keep replacing it"))
-    }
-
-    /// Gives up after a while, since a slow host may hold another operation up for long. To go on
-    /// without the turn only repeats some work.
-    async fn take_turn(&self) -> Option<Turn<'_>> {
-        let is_taken = &self.session.follower.is_turn_taken;
-        let end = self.io.now().monotonic + PATIENCE.min(self.session.patience());
-        while is_taken.swap(true, Ordering::Acquire) {
-            (self.io.now().monotonic < end).then_some(())?;
-            self.io.sleep(WAIT_FOR_TURN).await;
-        }
-        Some(Turn(is_taken))
-    }
-}
-
-impl Drop for Turn<'_> {
-    fn drop(&mut self) {
-        self.0.store(false, Ordering::Release);
     }
 }

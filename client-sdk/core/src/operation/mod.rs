@@ -7,7 +7,8 @@
 //! | `searches` | how a lookup or an intersection is made ready |
 //! | `serving` | whether every range of every shard is served |
 //! | `steps` | how a large request is worked through, and what follows a forged reply |
-//! | `log` | what is fetched of the log, and where its state is kept |
+//! | `recent`, `log` | which subjects of the log are read, and how they are fetched |
+//! | `follower` | where the log's state is kept |
 //! | `calls` | what each call holds, such as the keys or their digest |
 //! | `transport` | which server is called, and what is sent again |
 //! | `encoding`, `setback` | how messages are written, and what a refusal means |
@@ -17,7 +18,9 @@ mod backoff;
 mod calls;
 mod consent;
 mod encoding;
+mod follower;
 mod log;
+mod recent;
 mod searches;
 mod serving;
 mod setback;
@@ -27,7 +30,7 @@ mod transport;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use quoth_merkle_commit::log::VerifiedLog;
+use quoth_merkle_commit::log::LogView;
 
 use crate::config::is_url;
 use crate::machine::Io;
@@ -36,7 +39,7 @@ use crate::{
     VerifiedBundle, Verifier,
 };
 use encoding::Encoding;
-use log::Follower;
+use follower::Follower;
 pub use serving::Serving;
 use transport::Pool;
 
@@ -184,7 +187,7 @@ impl Operation {
     }
 
     /// The session's checks, against this log and as of now.
-    pub fn verifier<'a>(&'a self, log: &'a VerifiedLog) -> Result<Verifier<'a>, Error> {
+    pub fn verifier(&self, log: impl Into<LogView>) -> Result<Verifier<'_>, Error> {
         Ok(Verifier::new(log, &self.session.policy, self.now())?)
     }
 }

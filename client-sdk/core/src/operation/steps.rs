@@ -5,28 +5,19 @@
 
 use std::time::Duration;
 
-use quoth_merkle_commit::log::VerifiedLog;
 use quoth_merkle_commit::log::pieces::pause;
 
+use super::recent::RecentLog;
 use super::setback::Setback;
 use super::{Operation, Outcome};
 use crate::forgery::Forgery;
 use crate::question::{self, Outline, Part, Question, Span, Workload};
 use crate::{Error, Exchange, Proof, RequestError, VerifiedExchange};
 
-/// After a call that took longer, the log is read again before the receipts are checked.
-const LOG_REUSE_LIMIT: Duration = Duration::from_secs(1);
-
 /// Allowed for collecting a step's answers, beside the time for each query.
 const TIME_PER_STEP: Duration = Duration::from_millis(1);
 /// How late a timer may fire.
 const TIMER_SLACK: Duration = Duration::from_millis(3);
-
-/// The log as it was read lately.
-pub(super) struct RecentLog {
-    pub log: VerifiedLog,
-    read_at: Duration,
-}
 
 /// What an operation's attempts have met. Each exchange joins the steps that were verified.
 #[derive(Default)]
@@ -46,10 +37,6 @@ impl History {
 }
 
 impl Operation {
-    pub(super) async fn recent_log(&self) -> Result<RecentLog, Error> {
-        Ok(RecentLog { log: self.log().await?, read_at: self.io.now().monotonic })
-    }
-
     /// Sends the calls, and checks their receipts against a log that is still recent.
     pub(super) async fn send_and_verify(
         &self,
@@ -58,9 +45,7 @@ impl Operation {
         is_last: bool,
     ) -> Result<VerifiedExchange, Setback> {
         let responses = self.send(&exchange).await?;
-        if self.io.now().monotonic.saturating_sub(recent.read_at) > LOG_REUSE_LIMIT {
-            *recent = self.recent_log().await?;
-        }
+        self.read_for_receipts(recent, &responses).await?;
         if is_last {
             self.io.disconnect();
         }

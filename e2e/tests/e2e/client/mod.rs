@@ -5,6 +5,7 @@ mod forgeries;
 mod limits;
 mod link;
 mod links;
+mod proofs;
 mod refusals;
 mod state;
 mod steps;

@@ -83,7 +83,7 @@ impl Registry {
         };
         match (statement, standing) {
             (Statement::Manifest(json), _) => (self.histories[subject].versions.iter())
-                .any(|(version, key)| version.json == *json && key.label() == signer),
+                .any(|it| it.version.json == *json && it.signer.label() == signer),
             // No client reads an audit's date.
             (Statement::Audit(_), Statement::Audit(_)) => true,
             _ => statement == standing && key.label() == signer,

@@ -67,6 +67,11 @@ impl Accounts {
         self.used = self.used + Room::of(signed);
     }
 
+    /// The index in the log of the entry that was counted last.
+    pub(super) fn last_index(&self) -> u64 {
+        self.used.entries as u64 - 1
+    }
+
     pub(super) fn charge(&mut self, label: &str, signed: &[u8]) {
         if let Some(left) = self.left.get_mut(label) {
             *left = *left - Room::of(signed);

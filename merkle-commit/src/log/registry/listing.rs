@@ -52,7 +52,7 @@ impl Registry {
         let unretired: BTreeSet<Digest> = (self.dataset_names())
             .filter(|&name| self.current(&Subject::Dataset(name.clone())).is_ok())
             .flat_map(|name| self.unretired_versions(name, now))
-            .map(|(version, _)| Digest::of(version.json.as_bytes()))
+            .map(|it| Digest::of(it.version.json.as_bytes()))
             .collect();
         let mut statements = Vec::new();
         for subject in self.histories.keys() {
@@ -60,8 +60,8 @@ impl Registry {
             match subject {
                 _ if grant.authority_over(subject).is_none() => {}
                 Subject::Dataset(name) => statements.extend(
-                    (self.unretired_versions(name, now).filter(|(_, key)| key.label() == label))
-                        .map(|(it, _)| (subject.clone(), Statement::Manifest(it.json.clone()))),
+                    (self.unretired_versions(name, now).filter(|it| it.signer.label() == label))
+                        .map(|it| (subject.clone(), Statement::Manifest(it.version.json.clone()))),
                 ),
                 _ if signer.label() != label => {}
                 Subject::Audit(manifest, _) => {

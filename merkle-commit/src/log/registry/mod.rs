@@ -5,6 +5,7 @@
 
 mod admission;
 mod budget;
+mod leaves;
 mod listing;
 mod padding;
 mod replay;
@@ -42,14 +43,26 @@ struct SubjectState {
     last_hash: Option<Digest>,
     /// The latest statement that is not a revocation, and who signed it.
     current: Option<(Statement, PublicKey)>,
+    /// The index in the log of that statement's entry.
+    current_index: u64,
+    /// The index in the log of the latest reset.
+    reset_index: Option<u64>,
     /// Root's revocations count out of order, so their hashes are kept to count each once.
     root_revocations: Vec<Digest>,
     ended: Option<Lapse>,
     /// A dataset's versions since it was last revoked, oldest first.
-    versions: Vec<(Arc<Version>, PublicKey)>,
+    versions: Vec<SignedVersion>,
     last_version: u64,
     /// All that a `retirement/NAME` subject holds. It has no current statement, and never ends.
     retirements: Retirements,
+}
+
+/// A version, with the key and the index in the log of the entry that last signed it.
+#[derive(Clone)]
+struct SignedVersion {
+    version: Arc<Version>,
+    signer: PublicKey,
+    index: u64,
 }
 
 /// A live statement, with the highest level that its signer may vouch for.
@@ -128,8 +141,8 @@ impl Registry {
         let subject = Subject::Dataset(name.clone());
         self.live(&subject, now)?;
         let versions = self.unretired_versions(name, now);
-        let vouched_for = versions.filter(|(_, key)| self.authority(key, &subject, now).is_ok());
-        vouched_for.map(|(version, _)| version.signed_manifest()).collect()
+        let vouched_for = versions.filter(|it| self.authority(&it.signer, &subject, now).is_ok());
+        vouched_for.map(|it| it.version.signed_manifest()).collect()
     }
 
     /// Whether this very key has a live audit of the manifest.

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use signed_note::{Note, VerificationError, Verifier, Verifiers};
 
-use super::{Lapse, Registry, SubjectState, Version};
+use super::{Lapse, Registry, SignedVersion, SubjectState, Version};
 use crate::Digest;
 use crate::log::{Entry, Grant, KeyKind, PublicKey, Statement, Subject, entry, keys};
 
@@ -93,7 +93,7 @@ impl Registry {
         }
         let is_repeated = history.current.as_ref().map(|(it, _)| it) == statement.as_ref();
         history
-            .extend(&entry.subject, statement, signer, was_honoured)
+            .extend(&entry.subject, statement, signer, self.accounts.last_index(), was_honoured)
             .map_err(Refusal::Subject)?;
         match (entry.kind.as_str(), entry.subject) {
             ("grant", Subject::Key(label)) => self.accounts.grant(label, is_repeated),
@@ -113,14 +113,14 @@ impl Registry {
             && authority(signer) >= incumbent.and_then(|(_, key)| authority(key))
     }
 
-    fn signer_of(&self, note: &Note) -> Option<&PublicKey> {
+    pub(super) fn signer_of(&self, note: &Note) -> Option<&PublicKey> {
         match &note.verify(self).ok()?.0[..] {
             [signature] => self.known_key(&keys::label(signature.name(), signature.id())),
             _ => None,
         }
     }
 
-    fn known_key(&self, label: &str) -> Option<&PublicKey> {
+    pub(super) fn known_key(&self, label: &str) -> Option<&PublicKey> {
         if label == self.root.label() {
             return Some(&self.root);
         }
@@ -171,16 +171,18 @@ impl SubjectState {
         Ok(())
     }
 
-    fn extend(
+    pub(super) fn extend(
         &mut self,
         subject: &Subject,
         statement: Option<Statement>,
         signer: PublicKey,
+        index: u64,
         was_honoured: bool,
     ) -> Result<(), Lapse> {
         match (&statement, self.ended, subject) {
             (Some(Statement::Reset(_)), ..) => {
                 (self.current, self.ended, self.versions) = (None, None, Vec::new());
+                self.reset_index = Some(index);
                 return Ok(());
             }
             (_, None, _) => {}
@@ -191,7 +193,7 @@ impl SubjectState {
         }
         // A version number may skip versions that this release could not read, but each of those
         // took an entry.
-        let next_versions = self.last_version + 1..=self.length;
+        let next_versions = self.last_version.saturating_add(1)..=self.length;
         let understood = match (&statement, subject) {
             (Some(Statement::Revocation(_)), _) => {
                 self.ended = Some(Lapse::Revoked);
@@ -204,10 +206,11 @@ impl SubjectState {
                 match Version::parse(json, was_honoured).filter(|it| it.name == *name) {
                     Some(version) if next_versions.contains(&version.number) => {
                         self.last_version = version.number;
-                        self.versions.push((Arc::new(version), signer.clone()));
+                        let (version, signer) = (Arc::new(version), signer.clone());
+                        self.versions.push(SignedVersion { version, signer, index });
                         true
                     }
-                    Some(version) if self.hand_over(&version, &signer) => return Ok(()),
+                    Some(version) if self.hand_over(&version, &signer, index) => return Ok(()),
                     _ => false,
                 }
             }
@@ -218,18 +221,19 @@ impl SubjectState {
             _ => false,
         };
         self.current = statement.filter(|_| understood).map(|statement| (statement, signer));
+        self.current_index = index;
         self.ended = (!understood).then_some(Lapse::NotUnderstood);
         self.ended.map_or(Ok(()), Err)
     }
 
     /// A manifest that is signed again, byte for byte, changes only who vouches for it. A new
     /// number would not do: audits name its digest, and a set's labels depend on its version.
-    fn hand_over(&mut self, version: &Version, successor: &PublicKey) -> bool {
-        let listed = self.versions.iter_mut().rfind(|(it, _)| it.number == version.number);
-        let Some((_, signer)) = listed.filter(|(it, _)| it.json == version.json) else {
+    fn hand_over(&mut self, version: &Version, successor: &PublicKey, index: u64) -> bool {
+        let listed = self.versions.iter_mut().rfind(|it| it.version.number == version.number);
+        let Some(listed) = listed.filter(|it| it.version.json == version.json) else {
             return false;
         };
-        *signer = successor.clone();
+        (listed.signer, listed.index) = (successor.clone(), index);
         if let (true, Some((_, signer))) = (version.number == self.last_version, &mut self.current)
         {
             *signer = successor.clone();

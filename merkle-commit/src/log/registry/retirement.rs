@@ -3,14 +3,12 @@
 //! A retirement can only shorten a version's life. So its subject is never disabled, revoked or
 //! reset: any of those would let a stolen key keep old versions live, or bring them back.
 
-use std::sync::Arc;
-
-use super::{Lapse, Refusal, Registry, Version};
+use super::{Lapse, Refusal, Registry, SignedVersion};
 use crate::Name;
-use crate::log::{PublicKey, Retirement, Statement, Subject};
+use crate::log::{Retirement, Statement, Subject};
 
 /// The time that stands for "never".
-const NEVER: u64 = u64::MAX;
+pub(super) const NEVER: u64 = u64::MAX;
 
 /// A dataset's retirements that no other one covers. Both `before` and `at` ascend.
 #[derive(Clone, Default)]
@@ -24,10 +22,10 @@ impl Registry {
         if version > history.last_version {
             return None;
         }
-        let found = self.versions_with_ends(name).find(|((it, _), _)| it.number <= version);
+        let found = self.versions_with_ends(name).find(|(it, _)| it.version.number <= version);
         match found {
-            Some(((it, _), end))
-                if it.number == version && history.ended != Some(Lapse::Revoked) =>
+            Some((it, end))
+                if it.version.number == version && history.ended != Some(Lapse::Revoked) =>
             {
                 (end != NEVER).then_some(end)
             }
@@ -40,7 +38,7 @@ impl Registry {
         &self,
         name: &Name,
         now: u64,
-    ) -> impl Iterator<Item = &(Arc<Version>, PublicKey)> + use<'_> {
+    ) -> impl Iterator<Item = &SignedVersion> + use<'_> {
         let is_unretired = move |end| end == NEVER || now < end;
         self.versions_with_ends(name).map_while(move |(it, end)| is_unretired(end).then_some(it))
     }
@@ -53,9 +51,13 @@ impl Registry {
         if retirement.before >= self.next_version(name) {
             return Err(Refusal::RetiresLatest);
         }
+        self.add_retirement(name, retirement);
+        Ok(())
+    }
+
+    pub(super) fn add_retirement(&mut self, name: &Name, retirement: Retirement) {
         let history = self.histories.entry(Subject::Retirement(name.clone())).or_default();
         history.retirements.add(retirement);
-        Ok(())
     }
 
     /// Whether the retirement is valid, and yet ends no version sooner than earlier retirements do.
@@ -64,16 +66,16 @@ impl Registry {
     }
 
     /// Each version since the dataset was last revoked, newest first, with the time at which it ends.
-    fn versions_with_ends(
+    pub(super) fn versions_with_ends(
         &self,
         name: &Name,
-    ) -> impl Iterator<Item = (&(Arc<Version>, PublicKey), u64)> + use<'_> {
+    ) -> impl Iterator<Item = (&SignedVersion, u64)> + use<'_> {
         let (history, retirements) =
             (self.histories.get(&Subject::Dataset(name.clone())), self.retirements(name));
         let newest_first = history.into_iter().flat_map(|history| history.versions.iter().rev());
         newest_first.scan(NEVER, move |overlap_ends, listed| {
-            let end = retirements.end_of(listed.0.number).min(*overlap_ends);
-            *overlap_ends = listed.0.overlap_ends().min(*overlap_ends);
+            let end = retirements.end_of(listed.version.number).min(*overlap_ends);
+            *overlap_ends = listed.version.overlap_ends().min(*overlap_ends);
             Some((listed, end))
         })
     }

@@ -26,7 +26,7 @@ pub(super) struct Version {
     pub(super) name: Name,
     #[serde(rename = "version")]
     pub(super) number: u64,
-    published_at: u64,
+    pub(super) published_at: u64,
     overlap_seconds: u64,
     #[serde(skip)]
     pub(super) json: String,
