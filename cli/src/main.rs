@@ -67,6 +67,8 @@ enum Command {
     Diff(evidence::audit::Compared),
     /// Publish an earlier version's content again.
     Rollback(publish::RollbackArguments),
+    /// End a dataset's earlier versions, if publishing left them live.
+    Retire(publish::going_live::RetireArguments),
     /// Delete the shards, OPRF keys and caches of a dataset's retired and revoked versions.
     Prune(prune::Arguments),
     /// Look keys up without showing them to the server.
@@ -130,6 +132,7 @@ fn run(command: Command, path: &Path) -> Result<Exit> {
         Command::List(arguments) => list::run(&config()?, &arguments),
         Command::Diff(arguments) => evidence::audit::diff(&config()?, &arguments),
         Command::Rollback(arguments) => publish::rollback(config()?, arguments),
+        Command::Retire(arguments) => publish::going_live::retire(&config()?, arguments),
         Command::Prune(arguments) => return prune::run(&config()?, &arguments),
         Command::Get(arguments) => return get::run(&config()?, &arguments),
         Command::Intersect(arguments) => intersect::run(&config()?, &arguments),

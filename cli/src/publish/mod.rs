@@ -1,7 +1,7 @@
 //! `quoth publish` and `quoth rollback`
 
 mod engines;
-mod going_live;
+pub mod going_live;
 mod partitioning;
 pub mod plan;
 mod reporting;
@@ -99,7 +99,7 @@ pub fn run(config: Config, arguments: Arguments) -> Result<()> {
         let manifest = if dry_run {
             publication.dry_run()?
         } else {
-            publication.commit(going_live.overlap)?
+            publication.commit(going_live.logged_overlap())?
         };
         *about = about_version(&manifest);
         let status = match dry_run {
@@ -121,7 +121,7 @@ pub fn run(config: Config, arguments: Arguments) -> Result<()> {
             eprintln!("{UNPROVEN}");
         }
         if !dry_run {
-            going_live.wait_for(config, &manifest)?;
+            going_live.take_over(config, &publisher, &manifest, matches!(status, Status::Published))?;
             worker::remove_reports(&publisher.store, &gather);
         }
         let gathered = next.gathered_records().map(|records| Counts::Only { records });
@@ -133,8 +133,9 @@ pub fn run(config: Config, arguments: Arguments) -> Result<()> {
 pub fn rollback(config: Config, arguments: RollbackArguments) -> Result<()> {
     let RollbackArguments { name, to, overrides, reporting, going_live } = arguments;
     reporting.run(About::dataset(&name), |about| {
+        let publisher = publisher(&config)?;
         let (restored, manifest) =
-            publisher(&config)?.rollback(&name, to, overrides, going_live.overlap)?;
+            publisher.rollback(&name, to, overrides, going_live.logged_overlap())?;
         *about = about_version(&manifest);
         if !reporting.format.json {
             let version = manifest.version;
@@ -142,7 +143,7 @@ pub fn rollback(config: Config, arguments: RollbackArguments) -> Result<()> {
                 "published {name} version {version}, with the content of version {restored}"
             ))?;
         }
-        going_live.wait_for(config, &manifest)?;
+        going_live.take_over(config, &publisher, &manifest, true)?;
         let report = Report::new(about, Status::Published, &manifest);
         Ok(Report { restored_version: Some(restored), ..report })
     })

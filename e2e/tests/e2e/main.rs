@@ -17,6 +17,7 @@ mod erasing;
 mod evidence;
 mod faults;
 mod gateway_setup;
+mod going_live;
 mod guides;
 mod hsm;
 mod layout;

@@ -43,6 +43,10 @@ pub enum PublishError {
     #[error("{0} has no such version before its latest, {1}")]
     NoSuchVersion(Name, u64),
     #[error(
+        "the latest version of {0} is {1}, which cannot be retired; revoke the dataset instead"
+    )]
+    RetiresLatest(Name, u64),
+    #[error(
         "version {0} was pruned, or its {1} lost, so nothing was logged; publish its file again"
     )]
     Pruned(u64, &'static str),

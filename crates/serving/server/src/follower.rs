@@ -2,8 +2,8 @@
 //! starts again whatever has died.
 
 use std::collections::BTreeMap;
-use std::io::Read;
 use std::sync::Arc;
+use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
@@ -16,30 +16,37 @@ use quoth_wire::{Attester, Launch};
 use crate::Scheme;
 use crate::boot::BootWatch;
 use crate::catalog::{Catalog, Served, ShardId, Slot};
+use crate::loading::Load;
 use crate::metrics::Metrics;
-use crate::queue::Queue;
 use crate::share::Share;
+use crate::succession::{Rank, is_spare};
 
 const RETRY_AFTER: Duration = Duration::from_secs(3);
+const LOAD_POLL: Duration = Duration::from_millis(20);
 
-/// How many bytes of requests the attester holds for one enclave. The rest wait here, where memory is counted.
-const WINDOW_BYTES: usize = 48 << 20;
-
-type Wanted = BTreeMap<ShardId, Arc<SignedManifest>>;
+type Wanted = BTreeMap<ShardId, (Arc<SignedManifest>, Rank)>;
 
 pub struct Follower<S> {
     pub scheme: S,
     pub share: Share,
     pub log: LogSource,
     pub reader: Reader,
-    pub store: Store,
+    pub store: Arc<Store>,
     pub attester: Attester,
     pub boot: BootWatch,
     /// The enclave of each scheme that is served.
-    pub executables: BTreeMap<String, Vec<u8>>,
+    pub executables: BTreeMap<String, Arc<[u8]>>,
     pub threads: u16,
     pub catalog: Arc<Catalog>,
     pub metrics: Arc<Metrics>,
+    pub background: Option<Background>,
+}
+
+/// The load of a version that has a fallback. However long it takes, the fallback is kept running.
+pub struct Background {
+    id: ShardId,
+    memory_bytes: u64,
+    thread: JoinHandle<Result<Served>>,
 }
 
 impl<S: Scheme> Follower<S> {
@@ -59,7 +66,19 @@ impl<S: Scheme> Follower<S> {
                 *self.catalog.complaint.lock() = self.boot.complaint().map(str::to_owned);
                 self.catalog.ready.send_replace(self.is_ready());
             }
-            std::thread::sleep(interval);
+            self.pause(interval);
+        }
+    }
+
+    /// Ends early if a load does, since the version's next shard may be waiting for its turn.
+    fn pause(&self, interval: Duration) {
+        let end = Instant::now() + interval;
+        while let Some(left) = end.checked_duration_since(Instant::now()) {
+            match &self.background {
+                Some(load) if load.thread.is_finished() => break,
+                Some(_) => thread::sleep(left.min(LOAD_POLL)),
+                None => thread::sleep(left),
+            }
         }
     }
 
@@ -89,56 +108,92 @@ impl<S: Scheme> Follower<S> {
         let live = registry
             .dataset_names()
             .filter(|&name| only_dataset.as_ref().is_none_or(|only| only == name))
-            .flat_map(|name| registry.live_versions(name, now).unwrap_or_default())
-            .filter(|signed| self.executables.contains_key(signed.manifest.scheme.as_str()))
-            .filter(|signed| S::serves(&signed.manifest));
+            .flat_map(|name| Rank::of_live_versions(registry, name, now))
+            .filter(|(signed, _)| self.executables.contains_key(signed.manifest.scheme.as_str()))
+            .filter(|(signed, _)| S::serves(&signed.manifest));
         let mut wanted = Wanted::new();
-        for signed in live {
+        for (signed, rank) in live {
             let Manifest { ref name, version, ref shards, .. } = signed.manifest;
             let shards = 0..shards.len() as u32;
             for shard in shards.filter(|&shard| only_shard.is_none_or(|only| only == shard)) {
-                wanted.insert(ShardId { dataset: name.clone(), version, shard }, signed.clone());
+                let id = ShardId { dataset: name.clone(), version, shard };
+                wanted.insert(id, (signed.clone(), rank));
             }
         }
         Ok((wanted, log))
     }
 
     fn reconcile(&mut self, wanted: &Wanted, log: &VerifiedLog) {
+        if let Some(Background { id, thread, .. }) =
+            self.background.take_if(|load| load.thread.is_finished())
+        {
+            let loaded = thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic));
+            self.finish(id, loaded, log);
+        }
         let due = self.due(wanted);
         self.follow_boot(log);
         // Loading may take minutes, and another replica should get the calls meanwhile.
         if !self.is_ready() {
             self.catalog.ready.send_replace(false);
         }
-        // Newest first, since that is what clients ask for.
-        for id in due.into_iter().rev() {
-            let started = Instant::now();
-            let slot = match self.launch(&id, &wanted[&id], log) {
-                Ok(None) => Slot::Waiting,
-                Ok(Some(served)) => {
-                    tracing::info!("serving {id}");
-                    self.metrics.load_seconds.observe(started.elapsed().as_secs_f64());
-                    // Enclaves end with their attester, so this is where a new one is first met.
-                    self.boot.expire();
-                    self.follow_boot(log);
-                    served.enclave.select_pcrs(self.boot.pcrs());
-                    Slot::Ready(Arc::new(served))
+        for id in due {
+            let (signed, rank) = &wanted[&id];
+            let must_wait = |load: &Background| load.id == id || *rank == Rank::Candidate;
+            if self.background.as_ref().is_some_and(must_wait) || self.drop_if_spare(&id, wanted) {
+                continue;
+            }
+            match self.prepare(&id, signed, log) {
+                Ok(Some(load)) if *rank == Rank::Candidate => {
+                    let mut slots = self.catalog.slots.lock();
+                    // A failure stays in view while it is tried again.
+                    if let Some(slot @ Slot::Waiting) = slots.get_mut(&id) {
+                        *slot = Slot::Loading;
+                    }
+                    let (memory_bytes, thread) = (load.memory_bytes, thread::spawn(|| load.run()));
+                    self.background = Some(Background { id, memory_bytes, thread });
                 }
-                Err(error) => {
-                    tracing::warn!("cannot load {id}: {error:#}");
-                    self.metrics.load_failures.inc();
-                    Slot::Failed { reason: format!("{error:#}"), at: Instant::now() }
+                Ok(Some(load)) => self.finish(id, load.run(), log),
+                Err(error) => self.finish(id, Err(error), log),
+                Ok(None) => {
+                    let before = self.catalog.slots.lock().insert(id.clone(), Slot::Waiting);
+                    if !matches!(before, Some(Slot::Waiting)) {
+                        tracing::warn!("{id} waits until it fits in --enclave-memory");
+                    }
                 }
-            };
-            let is_waiting = matches!(slot, Slot::Waiting);
-            let before = self.catalog.slots.lock().insert(id.clone(), slot);
-            if is_waiting && !matches!(before, Some(Slot::Waiting)) {
-                tracing::warn!("{id} waits until it fits in --enclave-memory");
             }
         }
+        wanted.keys().for_each(|id| _ = self.drop_if_spare(id, wanted));
     }
 
-    /// Drops what is retired or dead, and lists what should be launched now.
+    fn finish(&mut self, id: ShardId, loaded: Result<Served>, log: &VerifiedLog) {
+        let slot = match loaded {
+            Ok(served) => {
+                tracing::info!("serving {id}");
+                // Enclaves end with their attester, so this is where a new one is first met.
+                self.boot.expire();
+                self.follow_boot(log);
+                served.enclave.select_pcrs(self.boot.pcrs());
+                Slot::Ready(Arc::new(served))
+            }
+            Err(error) => {
+                tracing::warn!("cannot load {id}: {error:#}");
+                self.metrics.load_failures.inc();
+                Slot::Failed { reason: format!("{error:#}"), at: Instant::now() }
+            }
+        };
+        self.catalog.slots.lock().insert(id, slot);
+    }
+
+    fn drop_if_spare(&self, id: &ShardId, wanted: &Wanted) -> bool {
+        let mut slots = self.catalog.slots.lock();
+        let is_spare = is_spare(id, &slots, |id| Some(wanted.get(id)?.1));
+        if is_spare {
+            slots.remove(id);
+        }
+        is_spare
+    }
+
+    /// Drops what is retired or dead, and lists what should be launched now, in order.
     fn due(&self, wanted: &Wanted) -> Vec<ShardId> {
         let mut slots = self.catalog.slots.lock();
         slots.retain(|id, slot| {
@@ -150,36 +205,37 @@ impl<S: Scheme> Follower<S> {
             Slot::Ready(_) => false,
             Slot::Failed { at, .. } => at.elapsed() >= RETRY_AFTER,
         };
-        wanted.keys().filter(is_due).cloned().collect()
+        let mut due: Vec<_> = wanted.keys().filter(is_due).cloned().collect();
+        due.sort_by_key(|id| wanted[id].1.turn(id.version));
+        due
     }
 
     /// Returns `None` if the enclave would not fit, since running out of memory would end the others too.
-    fn launch(
+    fn prepare(
         &self,
         id: &ShardId,
-        signed: &SignedManifest,
+        signed: &Arc<SignedManifest>,
         log: &VerifiedLog,
-    ) -> Result<Option<Served>> {
+    ) -> Result<Option<Load>> {
         let (manifest, mut memory_bytes) = (&signed.manifest, 0);
-        let held = self.share.partitions_of(manifest);
+        let partitions = self.share.partitions_of(manifest);
         if let Some(mebibytes) = self.share.enclave_memory {
-            memory_bytes = S::enclave_bytes(manifest, held.len() as u32)?;
-            if self.catalog.memory_bytes() + memory_bytes > u64::from(mebibytes) << 20 {
+            memory_bytes = S::enclave_bytes(manifest, partitions.len() as u32)?;
+            let loading = self.background.as_ref().map_or(0, |load| load.memory_bytes);
+            if self.catalog.memory_bytes() + loading + memory_bytes > u64::from(mebibytes) << 20 {
                 return Ok(None);
             }
         }
-        let oprf = self.scheme.oprf(manifest, log)?.map(Arc::new);
-        let list = self.store.partitions(manifest)?;
-        let rows: Box<dyn Read> = match &list {
-            Some(list) => {
-                Box::new(self.store.open_partitions(manifest, list, held.clone(), id.shard))
-            }
-            None => Box::new(self.store.open(manifest.shards[id.shard as usize].root)?),
-        };
-        let launch = Launch { shard: id.shard, threads: self.threads };
-        let executable = &self.executables[manifest.scheme.as_str()];
-        let enclave = self.attester.launch(launch, executable, signed.json.as_bytes(), rows)?;
-        let (queue, partitions) = (Queue::new(WINDOW_BYTES), list.map(|list| (list, held)));
-        Ok(Some(Served { enclave, queue, oprf, memory_bytes, partitions }))
+        Ok(Some(Load {
+            signed: signed.clone(),
+            launch: Launch { shard: id.shard, threads: self.threads },
+            partitions,
+            oprf: self.scheme.oprf(manifest, log)?,
+            memory_bytes,
+            executable: self.executables[manifest.scheme.as_str()].clone(),
+            store: self.store.clone(),
+            attester: self.attester.clone(),
+            metrics: self.metrics.clone(),
+        }))
     }
 }

@@ -14,6 +14,7 @@ mod follower;
 mod intake;
 mod key_cache;
 mod listener;
+mod loading;
 mod metrics;
 mod outflow;
 mod ports;
@@ -22,6 +23,7 @@ mod quota;
 mod refusal;
 mod rest;
 mod share;
+mod succession;
 
 use std::collections::BTreeMap;
 use std::num::{NonZeroU16, NonZeroUsize};
@@ -153,7 +155,7 @@ pub fn main<S: Scheme>() -> Result<()> {
     let trust = toml::from_slice(&read(&arguments.trust)?);
     let mut executables = BTreeMap::new();
     for (scheme, path) in arguments.scheme.enclaves(&arguments.enclave) {
-        executables.insert(scheme.to_owned(), read(&path)?);
+        executables.insert(scheme.to_owned(), read(&path)?.into());
     }
     let roots = arguments.ca_file.as_deref().map(TlsRoots::load).transpose()?.unwrap_or_default();
     let trust =
@@ -166,13 +168,14 @@ pub fn main<S: Scheme>() -> Result<()> {
         share: arguments.share,
         log: LogSource::with_roots(&arguments.log, Path::new(""), &roots),
         reader: Reader::new(trust),
-        store: Store::new(&arguments.store, Path::new(""), access)?,
+        store: Store::new(&arguments.store, Path::new(""), access)?.into(),
         attester: Attester(arguments.attester),
         boot: Default::default(),
         executables,
         threads: arguments.threads.map_or(cores().try_into().unwrap_or(u16::MAX), NonZeroU16::get),
         catalog: api.catalog.clone(),
         metrics: api.metrics.clone(),
+        background: None,
     };
     let awaited = gate.clone();
     std::thread::spawn(move || {

@@ -50,10 +50,10 @@ fn publishers_and_administrators_append_through_the_url() {
         fs::remove_file(site.path(&format!(".quoth/keys/{role}.key"))).unwrap();
     }
 
-    // They race for each version, and one that is overtaken starts again. Their overlaps differ,
+    // They race for each version, and one that is overtaken starts again. Their shards differ,
     // since the same bytes are logged only once.
-    together(4, |overlap| {
-        let racing = format!("{publish} --force --overlap {overlap}");
+    together(4, |number| {
+        let racing = format!("{publish} --force --shards {}", number + 1);
         eventually("it was published", || {
             match Finished::of(&mut site.command("quoth", &racing)) {
                 Finished { code: 0, .. } => true,
