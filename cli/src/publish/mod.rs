@@ -121,7 +121,12 @@ pub fn run(config: Config, arguments: Arguments) -> Result<()> {
             eprintln!("{UNPROVEN}");
         }
         if !dry_run {
-            going_live.take_over(config, &publisher, &manifest, matches!(status, Status::Published))?;
+            going_live.take_over(
+                config,
+                &publisher,
+                &manifest,
+                matches!(status, Status::Published),
+            )?;
             worker::remove_reports(&publisher.store, &gather);
         }
         let gathered = next.gathered_records().map(|records| Counts::Only { records });
