@@ -58,7 +58,7 @@ func newAccess(o options) (a access, err error) {
 		return a, err
 	}
 	cli, err := exec.LookPath(filepath.Join(filepath.Dir(self), "quoth"))
-	a.public = followLog(cli, o.config)
+	a.public = followLog(cli, o.config, o.dir)
 	return a, err
 }
 

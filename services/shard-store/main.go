@@ -26,7 +26,7 @@ func main() {
 	flag.StringVar(&o.dir, "dir", "", "the `folder` of shards")
 	flag.StringVar(&o.tokenFile, "token-file", "", "the `file` with the bearer token that publishers send, which reads, writes and deletes")
 	flag.StringVar(&o.readTokenFile, "read-token-file", "", "a `file` with a bearer token for servers, which only reads")
-	flag.StringVar(&o.pruneTokenFile, "prune-token-file", "", "a `file` with a bearer token for pruning, which only lists and deletes")
+	flag.StringVar(&o.pruneTokenFile, "prune-token-file", "", "a `file` with a bearer token for pruning, which lists and deletes, and reads only lists of partitions")
 	flag.StringVar(&o.config, "config", "", "a client's configuration `file`, to let anyone read the shards of that log's lookup datasets")
 	flag.StringVar(&o.address, "listen", "127.0.0.1:7881", "the `address` to listen on")
 	flag.Parse()

@@ -3,7 +3,6 @@ package main
 import (
 	"errors"
 	"fmt"
-	"maps"
 	"net/http"
 	"net/http/httptest"
 	"slices"
@@ -34,11 +33,22 @@ func TestOnlyShardsThatALookupDatasetNamedFirstArePublic(t *testing.T) {
 		"a dataset that becomes a set": {lookup + manifest("a", "set", "2"), ""},
 		"skipped entries":              {lookup + skipped(revocation) + `{"honoured":false,"body":"text"}`, "1"},
 	} {
-		roots, err := publicRoots([]byte(c.log))
-		if found := strings.Join(slices.Sorted(maps.Keys(roots)), " "); err != nil || found != c.public {
-			t.Errorf("%s: %q are public, %v", name, found, err)
+		if found := publicAmong(t, "", c.log, "1", "2", "3"); found != c.public {
+			t.Errorf("%s: %q are public", name, found)
 		}
 	}
+}
+
+func publicAmong(t *testing.T, dir, log string, roots ...string) string {
+	t.Helper()
+	public := &publicShards{dir: dir, readLog: func() ([]byte, error) { return []byte(log), nil }}
+	return strings.Join(slices.DeleteFunc(roots, func(root string) bool {
+		isPublic, err := public.contains(root)
+		if err != nil {
+			t.Fatal(err)
+		}
+		return !isPublic
+	}), " ")
 }
 
 func TestNoShardIsPublicBehindAPrivateGatewayOrWithoutTheLog(t *testing.T) {

@@ -3,6 +3,7 @@ package main
 import (
 	"errors"
 	"io"
+	"io/fs"
 	"log/slog"
 	"net/http"
 	"os"
@@ -73,7 +74,15 @@ func (s *store) withPath(serve func(http.ResponseWriter, *http.Request, string))
 }
 
 func (s *store) get(w http.ResponseWriter, r *http.Request, path string) {
-	if s.access.admitsReader(w, r, strings.TrimSuffix(filepath.Base(path), ".shard")) {
+	root := strings.TrimSuffix(filepath.Base(path), ".shard")
+	if s.access.prune.isIn(r) {
+		// A prune learns a version's shards from its list of partitions, and must tell a list that is gone from one it may not read.
+		if _, err := readList(s.dir, root); err == nil || errors.Is(err, fs.ErrNotExist) {
+			http.ServeFile(w, r, path)
+			return
+		}
+	}
+	if s.access.admitsReader(w, r, root) {
 		http.ServeFile(w, r, path)
 	}
 }
