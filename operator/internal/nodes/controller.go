@@ -9,7 +9,6 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/tools/events"
 	"k8s.io/client-go/util/workqueue"
@@ -91,13 +90,7 @@ func (r *Reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 
 	before := node.DeepCopy()
 	failure := progress.Report(r.Events, node, &node.Status.Conditions, r.attest(ctx, node), "Attested")
-	if !equality.Semantic.DeepEqual(before.Status, node.Status) {
-		failure = errors.Join(failure, client.IgnoreNotFound(r.Status().Patch(ctx, node, client.MergeFrom(before))))
-	}
-	if failure != nil {
-		return reconcile.Result{}, failure
-	}
-	return reconcile.Result{RequeueAfter: r.PollInterval}, nil
+	return progress.Finish(ctx, r, before, node, failure, r.PollInterval)
 }
 
 // leave handles a node that has no AttestedNode of this release. Its enrolment is ended and not revoked, so

@@ -4,11 +4,9 @@ package pools
 import (
 	"cmp"
 	"context"
-	"errors"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/labels"
@@ -65,13 +63,7 @@ func (r *Reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 	}
 	before := pool.DeepCopy()
 	failure := progress.Report(r.Events, pool, &pool.Status.Conditions, r.converge(ctx, pool), "Attested")
-	if !equality.Semantic.DeepEqual(before.Status, pool.Status) {
-		failure = errors.Join(failure, r.Status().Patch(ctx, pool, client.MergeFrom(before)))
-	}
-	if failure != nil {
-		return reconcile.Result{}, failure
-	}
-	return reconcile.Result{RequeueAfter: r.PollInterval}, nil
+	return progress.Finish(ctx, r, before, pool, failure, r.PollInterval)
 }
 
 // converge goes on past a node that cannot join, so that it keeps no other node out.

@@ -2,15 +2,19 @@
 package progress
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"strings"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/tools/events"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 )
 
 // These conditions follow kstatus, the convention that Helm, Flux and Argo CD understand.
@@ -72,8 +76,7 @@ func ReportCondition(recorder events.EventRecorder, object client.Object, condit
 	}
 	kind := corev1.EventTypeNormal
 	if notReady != nil {
-		message := strings.ToValidUTF8(notReady.Message[:min(len(notReady.Message), maxMessageBytes)], "")
-		condition.Status, condition.Reason, condition.Message = metav1.ConditionFalse, notReady.Reason, message
+		condition.Status, condition.Reason, condition.Message = metav1.ConditionFalse, notReady.Reason, Shorten(notReady.Message)
 		if notReady.IsStalled {
 			kind = corev1.EventTypeWarning
 		}
@@ -86,4 +89,21 @@ func ReportCondition(recorder events.EventRecorder, object client.Object, condit
 		return nil
 	}
 	return outcome
+}
+
+// Shorten cuts a message to fit in an event.
+func Shorten(message string) string {
+	return strings.ToValidUTF8(message[:min(len(message), maxMessageBytes)], "")
+}
+
+// Finish ends a reconciliation. It saves the status if that has changed, and asks for the next reconciliation:
+// with backoff after a failure, and otherwise after the given time.
+func Finish(ctx context.Context, kube client.Client, before, object client.Object, failure error, again time.Duration) (reconcile.Result, error) {
+	if !equality.Semantic.DeepEqual(before, object) {
+		failure = errors.Join(failure, client.IgnoreNotFound(kube.Status().Patch(ctx, object, client.MergeFrom(before))))
+	}
+	if failure != nil {
+		return reconcile.Result{}, failure
+	}
+	return reconcile.Result{RequeueAfter: again}, nil
 }
