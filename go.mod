@@ -16,7 +16,9 @@ require (
 	github.com/aws/aws-sdk-go-v2/config v1.34.3
 	github.com/go-logr/logr v1.4.4
 	github.com/google/go-tpm v0.9.8
+	github.com/pelletier/go-toml/v2 v2.4.3
 	github.com/prometheus/client_golang v1.25.0
+	github.com/robfig/cron/v3 v3.0.1
 	github.com/transparency-dev/formats v0.1.2-0.20261013130728-340a9e55b2b7
 	github.com/transparency-dev/merkle v0.0.3-0.20261202192759-29b90f24a06d
 	github.com/transparency-dev/tessera v1.0.4

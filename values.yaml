@@ -75,6 +75,8 @@ global:
     # For a Dataset's retention, a Secret that may delete from your own store. For S3 it holds the AWS_ variables, and
     # for a quoth-store it holds `token`.
     pruneSecret: ""
+    # For Publications, a Secret of the same form that may read, write and delete.
+    writeSecret: ""
 
   # The quota limits how many items a caller may test against a set, so that nobody can list its members by guessing.
   # A caller's identity is its token's subject or, without gateway.jwt, its address.
@@ -99,8 +101,11 @@ global:
       - namespaceSelector:
           matchLabels: { kubernetes.io/metadata.name: monitoring }
     # Extra egress rules for query pods. You need them for a store or a quota store of your own, and for sealed
-    # nodes on any port but 7879. With a store of your own, the Jobs that prune it get them too.
+    # nodes on any port but 7879. With a store of your own, the Jobs that write to it or prune it get them too.
     queryEgress: []
+    # Egress rules that let Publications' workers reach their buckets. The default is port 443 of public addresses, or
+    # in dev anything. Set this for a VPC endpoint, or for a bucket inside your network.
+    sourceEgress: []
 
 operator:
   replicas: 2
@@ -119,6 +124,16 @@ query: {}
 
 # The Jobs that apply a Dataset's retention. They run on the control nodes, and the operator sets their affinity.
 prune: {}
+
+# The Jobs of Publications. They run on the control nodes, and the operator sets their affinity. A nodeSelector here moves
+# the workers, which have no signing key, to other nodes.
+publishing:
+  # Each worker's. It runs a thread for each core that it requests.
+  resources:
+    requests: { cpu: 1, memory: 2Gi }
+    limits: { memory: 2Gi }
+  # A storage class for the workers' scratch space. Without one they use their node's disk.
+  scratchClass: ""
 
 node-agent:
   # By default the agent runs on exactly the nodes that have an AttestedNode, whatever their taints.

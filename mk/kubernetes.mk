@@ -3,7 +3,7 @@
 CHART_VERSION := $(shell sed -n 's/^version: //p' Chart.yaml)
 CONTROLLER_GEN := sigs.k8s.io/controller-tools/cmd/controller-gen@v0.23.0
 LAB_IMAGES := .tools/cluster-images
-WITH_CLUSTER_TOOLS := PATH="$(CURDIR)/bin:$(CURDIR)/.tools/helm/bin:$(CURDIR)/.tools/cluster/bin:$(CURDIR)/.tools/coredns/bin:$(CURDIR)/.tools/firewall/bin:$(CURDIR)/.tools/prometheus/usr/bin:$$PATH"
+WITH_CLUSTER_TOOLS := PATH="$(CURDIR)/bin:$(CURDIR)/.tools/helm/bin:$(CURDIR)/.tools/cluster/bin:$(CURDIR)/.tools/coredns/bin:$(CURDIR)/.tools/firewall/bin:$(CURDIR)/.tools/prometheus/usr/bin:$(CURDIR)/.tools/seaweedfs/bin:$$PATH"
 HELM := .tools/helm/bin/helm
 SCRIPTS += $(wildcard images/*.sh e2e/cluster/lab/*.sh)
 
@@ -36,6 +36,7 @@ test-operator: build helm ## Test the operator against a real API server, or run
 
 lab-images: build python
 	@scripts/setup.sh cluster
+	@scripts/setup.sh seaweedfs
 	$(MAKE) $(LAB_IMAGES)/envoy.tar $(LAB_IMAGES)/quoth-keylime.tar
 	e2e/cluster/lab/own-images.sh $(LAB_IMAGES) $(CHART_VERSION)
 

@@ -3,7 +3,7 @@
 {{- $here := .Release.Namespace }}
 {{- $nodeNamespace := include "quoth.nodeNamespace" . }}
 {{- $peers := dict }}
-{{- range list "cli-job" "gateway" "log" "operator" "prune-job" "query" "store" "test" "valkey" "node-agent" }}
+{{- range list "build-job" "cli-job" "gateway" "log" "log-job" "operator" "prune-job" "query" "store" "test" "valkey" "node-agent" }}
   {{- $namespace := dict "kubernetes.io/metadata.name" (eq . "node-agent" | ternary $nodeNamespace $here) }}
   {{- $_ := set $peers . (dict "namespaceSelector" (dict "matchLabels" $namespace) "podSelector" (dict "matchLabels" (include "quoth.selector" . | fromYaml))) }}
 {{- end }}
@@ -11,6 +11,7 @@
 {{- $agent := get $peers "node-agent" }}
 {{- $job := get $peers "cli-job" }}
 {{- $pruner := get $peers "prune-job" }}
+{{- $publishers := list (get $peers "build-job") (get $peers "log-job") }}
 {{- $anyone := list (dict "ipBlock" (dict "cidr" "0.0.0.0/0")) (dict "ipBlock" (dict "cidr" "::/0")) (dict "namespaceSelector" dict) }}
 
 {{- /* Who may call each port of each component. All other traffic is refused. Only the gateway may call a query pod's API, since the pod trusts the identity header that the gateway sets. */}}
@@ -18,15 +19,17 @@
   "gateway" (dict "8443" $anyone "8080" (append .Values.gateway.internalCallers $peers.test) "9090" (append $monitoring $peers.query))
   "query" (dict "7878" (list $peers.gateway) "9090" (append $monitoring $peers.operator))
   "operator" (dict "7882" (list $peers.gateway) "9090" $monitoring)
-  "log" (dict "7880" (concat $monitoring (list $peers.gateway $peers.query $peers.operator $job $pruner $peers.store $peers.test)))
+  "log" (dict "7880" (concat $monitoring $publishers (list $peers.gateway $peers.query $peers.operator $job $pruner $peers.store $peers.test)))
   "witness" (dict "7884" (list $peers.log))
-  "store" (dict "7881" (concat $monitoring (list $peers.gateway $peers.query $pruner $peers.test)))
+  "store" (dict "7881" (concat $monitoring $publishers (list $peers.gateway $peers.query $pruner $peers.test)))
   "valkey" (dict "6379" (list $peers.query))
   "keylime" (dict "8881" (list $peers.operator $agent))
   "web" (dict "7883" (list $peers.gateway))
   "node-agent" (dict "7879" (list $job) "9090" $monitoring)
   "cli-job" dict
   "prune-job" dict
+  "build-job" dict
+  "log-job" dict
   "setup" dict }}
 {{- range $component, $ports := $callers }}
 ---
@@ -42,7 +45,9 @@ spec:
     - {ports: [{port: {{ $port }}}], from: {{ toJson $from }}}
     {{- end }}
     {{- end }}
-  {{- $reaches := get (dict "query" (list $peers.log $peers.store $peers.valkey) "cli-job" (list $peers.log $agent) "prune-job" (list $peers.log $peers.store)) $component }}
+  {{- $reaches := get (dict "query" (list $peers.log $peers.store $peers.valkey) "cli-job" (list $peers.log $agent)) $component }}
+  {{- $changesStore := has $component (list "prune-job" "build-job" "log-job") }}
+  {{- if $changesStore }}{{ $reaches = list $peers.log $peers.store }}{{ end }}
   {{- if $reaches }}
   policyTypes: [Ingress, Egress]
   egress:
@@ -54,8 +59,17 @@ spec:
     {{- if eq $component "query" }}
     - {to: [{{ toJson $peers.gateway }}], ports: [{port: 9090}]}
     {{- end }}
-    {{- if or (eq $component "query") (and (eq $component "prune-job") (not $global.store.bundled)) }}
+    {{- if or (eq $component "query") (and $changesStore (not $global.store.bundled)) }}
     {{- range $global.networkPolicy.queryEgress }}
+    - {{ toJson . }}
+    {{- end }}
+    {{- end }}
+    {{- if eq $component "build-job" }}
+    {{- /* A Publication's author chooses the bucket's address, so by default it cannot be one inside the company's network. */}}
+    {{- $private := list "10.0.0.0/8" "100.64.0.0/10" "169.254.0.0/16" "172.16.0.0/12" "192.168.0.0/16" }}
+    {{- $public := list (dict "ipBlock" (dict "cidr" "0.0.0.0/0" "except" $private)) (dict "ipBlock" (dict "cidr" "2000::/3")) }}
+    {{- $usual := include "quoth.isDev" $ | empty | ternary (dict "to" $public "ports" (list (dict "port" 443))) (dict "to" $anyone) }}
+    {{- range $global.networkPolicy.sourceEgress | default (list $usual) }}
     - {{ toJson . }}
     {{- end }}
     {{- end }}

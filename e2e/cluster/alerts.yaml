@@ -7,6 +7,9 @@ tests:
       - { series: 'quoth_node_ready{node="a", reason="Attested"}', values: 1x30 }
       # A pod's restart is over before anyone is called.
       - { series: 'quoth_dataset_ready{dataset="d", reason="Loading"}', values: _x24 0x5 }
+      - { series: 'quoth_publication_stalled{publication="p"}', values: 0x30 }
+      - { series: 'quoth_publication_live{publication="p", reason="Loading"}', values: _x19 0x10 }
+      - { series: 'quoth_publication_live{publication="q", reason="NoDataset"}', values: 0x30 }
       - { series: quoth_log_witnessed_timestamp_seconds, values: 0+60x30 }
       - { series: quoth_operator_log_readable, values: 1x30 }
       - { series: 'quoth_grant_expiry_timestamp_seconds{key="k"}', values: 9000000x30 }
@@ -29,6 +32,8 @@ tests:
       # A reason that changes does not start the wait again.
       - { series: 'quoth_dataset_ready{dataset="d", reason="Loading"}', values: 0x24 stale }
       - { series: 'quoth_dataset_ready{dataset="d", reason="LoadFailed"}', values: _x25 0x5 }
+      - { series: 'quoth_publication_stalled{publication="p"}', values: 1x30 }
+      - { series: 'quoth_publication_live{publication="p", reason="RetirementFailed"}', values: 0x30 }
       - { series: quoth_log_witnessed_timestamp_seconds, values: 0x30 }
       - { series: quoth_operator_log_readable, values: 0x30 }
       - { series: 'quoth_grant_expiry_timestamp_seconds{key="k"}', values: 86400x30 }
@@ -47,6 +52,8 @@ tests:
           - { labels: '{alertname="QuothNodeRevoked", node="a"}', value: 1 }
           - { labels: '{alertname="QuothNodeNotReady", node="b"}', value: 1 }
           - { labels: '{alertname="QuothDatasetNotReady"}', value: 1 }
+          - { labels: '{alertname="QuothPublicationFailed"}', value: 1 }
+          - { labels: '{alertname="QuothPublicationNotLive"}', value: 1 }
           - { labels: '{alertname="QuothCheckpointStale"}', value: 1 }
           - { labels: '{alertname="QuothLogUnreadable"}', value: 1 }
           - { labels: '{alertname="QuothGrantExpiring"}', value: 1 }

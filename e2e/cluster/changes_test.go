@@ -5,6 +5,7 @@ package cluster
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -16,31 +17,37 @@ import (
 // underLoad makes a change while three clients keep sending queries, and requires every answer to be right.
 func (s *site) underLoad(change func(*testing.T)) func(*testing.T) {
 	return func(t *testing.T) {
-		ctx, stop := context.WithTimeout(t.Context(), 3*waitTimeout)
-		var clients sync.WaitGroup
-		defer clients.Wait()
-		defer stop()
-		for name, ask := range map[string]func() error{
-			"lookups over gRPC":       s.newApp(t, "grpc").lookUp,
-			"lookups over REST":       s.newApp(t, "rest").lookUp,
-			"intersections over gRPC": s.newApp(t, "grpc").intersect,
-		} {
-			clients.Go(func() {
-				var count int
-				var slowest time.Duration
-				for ; ctx.Err() == nil || count < 3; count++ {
-					started := time.Now()
-					if err := ask(); err != nil {
-						t.Errorf("at %s: %v", started.Format(time.TimeOnly), err)
-					}
-					slowest = max(slowest, time.Since(started))
-					// The pause leaves some CPU for the cluster.
-					time.Sleep(300 * time.Millisecond)
-				}
-				t.Logf("%d %s, the slowest in %.1f s", count, name, slowest.Seconds())
-			})
-		}
+		defer keepAsking("lookups over gRPC", s.newApp(t, "grpc").lookUp)(t)
+		defer keepAsking("lookups over REST", s.newApp(t, "rest").lookUp)(t)
+		defer keepAsking("intersections over gRPC", s.newApp(t, "grpc").intersect)(t)
 		change(t)
+	}
+}
+
+// keepAsking asks again and again. What it returns stops that, and fails a test if any answer was wrong or missing.
+func keepAsking(name string, ask func() error) func(*testing.T) {
+	ctx, stop := context.WithTimeout(context.Background(), 3*waitTimeout)
+	var client sync.WaitGroup
+	var count int
+	var slowest time.Duration
+	var failures error
+	client.Go(func() {
+		for ; ctx.Err() == nil || count < 3; count++ {
+			started := time.Now()
+			if err := ask(); err != nil {
+				failures = errors.Join(failures, fmt.Errorf("at %s: %w", started.Format(time.TimeOnly), err))
+			}
+			slowest = max(slowest, time.Since(started))
+			// The pause leaves some CPU for the cluster.
+			time.Sleep(300 * time.Millisecond)
+		}
+	})
+	return func(t *testing.T) {
+		stop()
+		client.Wait()
+		if t.Logf("%d %s, the slowest in %.1f s", count, name, slowest.Seconds()); failures != nil {
+			t.Error(failures)
+		}
 	}
 }
 
@@ -105,7 +112,7 @@ func (s *site) deletePods(t *testing.T) {
 
 // A new image replaces every pod of Quoth's own and the enclave for sets, and a new issuer the gateway's pods.
 func (s *site) upgrade(t *testing.T) {
-	before := fields(t, "{.items[*].metadata.name}", "pods", "--selector=app.kubernetes.io/component notin (valkey,cli-job)")
+	before := fields(t, "{.items[*].metadata.name}", "pods", "--selector=app.kubernetes.io/component notin (valkey,cli-job,build-job,log-job)")
 	_, err := try("", "helm", "upgrade", "quoth", ".", "--namespace=quoth", "--reset-then-reuse-values", "--set=global.image.tag=not/a/tag")
 	expectRefusal(t, err, "/global/image/tag")
 
@@ -140,6 +147,7 @@ func (s *site) upgrade(t *testing.T) {
 	check(t, s.newApp(t, "grpc").intersect())
 }
 
+// awaitRollouts leaves out the Publication's dataset, whose Deployments come and go meanwhile.
 func awaitRollouts(t *testing.T) {
-	kubectl(t, "rollout", "status", "deployments", "--timeout="+waitTimeout.String())
+	kubectl(t, "rollout", "status", "deployments", "--selector=quoth.internal/dataset!=accounts", "--timeout="+waitTimeout.String())
 }

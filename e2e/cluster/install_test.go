@@ -47,6 +47,8 @@ func (s *site) publishPeople(t *testing.T, edition int, options ...string) {
 }
 
 func (s *site) publish(t *testing.T) {
+	// It takes a while to start, and the next step needs it.
+	s.bucket = startBucket(t)
 	apply(t, dataset("people", ""))
 	expect(t, awaitReason(t, "dataset/people", "NotPublished"), "quoth publish")
 

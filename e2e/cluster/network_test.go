@@ -27,9 +27,9 @@ var callers = map[string]string{
 	"query:9090":      "operator",
 	"operator:7882":   "gateway",
 	"operator:9090":   "",
-	"log:7880":        "cli-job gateway operator prune-job query store",
+	"log:7880":        "build-job cli-job gateway log-job operator prune-job query store",
 	"witness:7884":    "log",
-	"store:7881":      "gateway prune-job query",
+	"store:7881":      "build-job gateway log-job prune-job query",
 	"valkey:6379":     "query",
 	"keylime:8881":    "node-agent operator",
 	"web:7883":        "gateway",
@@ -47,10 +47,16 @@ func networkPolicies(t *testing.T) {
 		"name": "idle", "image": "pause:lab", "securityContext": {"allowPrivilegeEscalation": false, "capabilities": {"drop": ["ALL"]}}}]}}`
 	addresses := map[string]string{"outside": hub}
 	// The stranger borrows the gateway's labels, which must count only in the release's namespace.
-	for _, pod := range [][3]string{{"cli-job", "quoth", "cli-job"}, {"prune-job", "quoth", "prune-job"}, {"stranger", "default", "gateway"}} {
+	pods := [][3]string{{"stranger", "default", "gateway"}}
+	for job := range strings.FieldsSeq("build-job cli-job log-job prune-job") {
+		pods = append(pods, [3]string{job, "quoth", job})
+	}
+	for _, pod := range pods {
 		_, err := try(fmt.Sprintf(idle, pod[0], pod[1], pod[2]), "kubectl", "create", "--filename=-")
 		check(t, err)
 		defer kubectl(t, "delete", "pod/"+pod[0], "--namespace="+pod[1], "--wait=false")
+	}
+	for _, pod := range pods {
 		await(t, "{.status.phase}", "Running", "pod/"+pod[0], "--namespace="+pod[1])
 		addresses[pod[0]] = fields(t, "{.status.podIP}", "pod/"+pod[0], "--namespace="+pod[1])[0]
 	}

@@ -10,7 +10,7 @@ import (
 
 // setRetention does not wait, so that the Job runs during the steps that follow.
 func setRetention(t *testing.T, retention string) {
-	kubectl(t, "patch", "dataset/people", "--type=merge", `--patch={"spec":{"retention":`+retention+`}}`)
+	patchSpec(t, "dataset/people", `{"retention":`+retention+`}`)
 }
 
 // pruned follows oldVersionRetires, which sets the retention.

@@ -29,14 +29,17 @@ const (
 
 // site holds the administrator's folder, and the state that each step leaves for later ones.
 type site struct {
-	dir            string
-	node2, node3   *machine
-	issuerKey      ed25519.PrivateKey
-	https          *http.Client
-	firstExpiry    string
-	retiredShard   string
-	stopPrometheus func()
-	stopSealedNode func()
+	dir          string
+	node2, node3 *machine
+	issuerKey    ed25519.PrivateKey
+	https        *http.Client
+	firstExpiry  string
+	retiredShard string
+	bucket       *bucket
+	// stopAccountLookups reports how the lookups in the Publication's dataset went.
+	stopAccountLookups func(*testing.T)
+	stopPrometheus     func()
+	stopSealedNode     func()
 }
 
 func (s *site) path(name string) string { return filepath.Join(s.dir, name) }

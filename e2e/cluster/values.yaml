@@ -2,12 +2,15 @@
 global:
   tpm: { device: /run/tpm/socket }
   networkPolicy:
-    # Prometheus and the tests run at the hub.
+    # Prometheus, the bucket and the tests run at the hub.
     monitoring: [{ ipBlock: { cidr: 10.200.0.1/32 } }]
+    sourceEgress: [{ to: [{ ipBlock: { cidr: 10.200.0.1/32 } }], ports: [{ port: 8333 }] }]
   commonLabels: { team: risk }
 query:
   serviceAccount:
     annotations: { eks.amazonaws.com/role-arn: "arn:aws:iam::111122223333:role/shards" }
+publishing:
+  resources: { requests: { cpu: 10m, memory: 64Mi } }
 gateway:
   workers: 1
   allowOrigins: [https://app.example]

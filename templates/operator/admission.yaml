@@ -1,4 +1,4 @@
-{{- /* Whoever can open a node's TPM can sign receipts, so these policies limit who can open it. */}}
+{{- /* Whoever can open a node's TPM can sign receipts, so the first of these policies limit who can open it. */}}
 {{- $here := quote .Release.Namespace }}
 {{- $image := include "quoth.image" . }}
 {{- $isOperator := printf "request.userInfo.username == 'system:serviceaccount:%s:quoth-operator'" .Release.Namespace }}
@@ -97,7 +97,31 @@ spec:
   validations:
     - expression: {{ printf "[object, oldObject].all(node, node == null || node.spec.?releaseNamespace.orValue(%s) == %[1]s)" $here | quote }}
       message: Quoth's operator may not touch another release's AttestedNodes
-{{- range list "tpm" "exec" "node-label" "own-nodes" }}
+---
+# The operator mounts whichever Secrets a Publication names, so its author must have a right to each of them.
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata: {{ include "quoth.clusterMetadata" (list . "publication-secrets") }}
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    namespaceSelector: {matchLabels: {kubernetes.io/metadata.name: {{ $here }}}}
+    resourceRules:
+      - {apiGroups: [quoth.internal], apiVersions: [v1], operations: [CREATE, UPDATE], resources: [publications]}
+  matchConditions:
+    - {name: changes-the-spec, expression: oldObject == null || object.spec != oldObject.spec}
+  variables:
+    - name: secrets
+      expression: authorizer.group('').resource('secrets').namespace(request.namespace)
+  validations:
+    {{- range $field, $isAbsent := dict "keySecret" "false" "source.secret" "false" "oprfKey.secret" "!has(object.spec.oprfKey)" }}
+    - expression: >-
+        {{ $isAbsent }} || variables.secrets.name(object.spec.{{ $field }}).check('use').allowed() ||
+        variables.secrets.name(object.spec.{{ $field }}).check('get').allowed()
+      message: you may neither get nor use the Secret that spec.{{ $field }} names
+      reason: Forbidden
+    {{- end }}
+{{- range list "tpm" "exec" "node-label" "own-nodes" "publication-secrets" }}
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding

@@ -1,11 +1,12 @@
 {{- define "quoth.operatorRules" }}
 - {apiGroups: [quoth.internal], resources: [datasets, attestednodepools], verbs: [list, watch]}
-- {apiGroups: [quoth.internal], resources: [datasets/status, attestednodepools/status], verbs: [patch]}
+- {apiGroups: [quoth.internal], resources: [datasets/status, attestednodepools/status, publications/status], verbs: [patch]}
+- {apiGroups: [quoth.internal], resources: [publications], verbs: [get, list, watch]}
 - {apiGroups: [apps], resources: [deployments], verbs: [list, watch, create, patch, delete]}
 - {apiGroups: [""], resources: [services], verbs: [list, watch, create, patch, delete]}
 - {apiGroups: [policy], resources: [poddisruptionbudgets], verbs: [list, watch, create, patch, delete]}
 - {apiGroups: [autoscaling], resources: [horizontalpodautoscalers], verbs: [list, watch, create, patch, delete]}
-- {apiGroups: [batch], resources: [jobs], verbs: [list, watch, create, delete]}
+- {apiGroups: [batch], resources: [jobs], verbs: [get, list, watch, create, patch, delete]}
 - {apiGroups: [""], resources: [pods], verbs: [list, watch, delete]}
 - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [create]}
 - {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [quoth-operator], verbs: [get, update]}
@@ -18,6 +19,8 @@
 {{- include "quoth.account" (list . "query" .Values.query) }}
 {{- include "quoth.account" (list . "cli-job" dict) }}
 {{- include "quoth.account" (list . "prune-job" .Values.prune) }}
+{{- include "quoth.account" (list . "build-job" .Values.publishing) }}
+{{- include "quoth.account" (list . "log-job" .Values.publishing) }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole

@@ -36,6 +36,15 @@ data:
     prune:
       pod: {{ include "quoth.controlPod" (list . "prune-job" (omit (default dict .Values.prune) "affinity") dict) | fromYaml | toJson }}
       secret: {{ $global.store.bundled | ternary "quoth-store-pruner" (default "" $global.store.pruneSecret) | quote }}
+    {{- $publishing := omit (default dict .Values.publishing) "affinity" }}
+    publishing:
+      {{- /* Workers have the store's token and OPRF keys, so they leave the control nodes only for nodes that the values name. */}}
+      buildPod: {{ include (empty $publishing.nodeSelector | ternary "quoth.controlPod" "quoth.pod") (list . "build-job" $publishing dict) | fromYaml | toJson }}
+      logPod: {{ include "quoth.controlPod" (list . "log-job" (omit $publishing "nodeSelector" "tolerations" "topologySpreadConstraints") dict) | fromYaml | toJson }}
+      resources: {{ toJson $publishing.resources }}
+      scratchClass: {{ default "" $publishing.scratchClass | quote }}
+      storeSecret: {{ $global.store.bundled | ternary "quoth-store-token" (default "" $global.store.writeSecret) | quote }}
+      storeTokenKey: {{ $global.store.bundled | ternary "store.token" "token" }}
     nodes:
       memberLabel: {{ include "quoth.nodeLabel" (list . "member") }}
       attestedLabel: {{ include "quoth.nodeLabel" (list . "attested") }}

@@ -1,4 +1,4 @@
--- Chooses the cluster and the shard, from the path for REST and from the SDK's headers otherwise.
+-- Chooses the cluster, the shard and the range of partitions, from the path for REST and from the SDK's headers otherwise.
 function envoy_on_request(request)
   local headers = request:headers()
   headers:remove("quoth-identity")
@@ -15,6 +15,17 @@ function envoy_on_request(request)
     return
   end
   headers:replace("quoth-cluster", "dataset/" .. dataset)
+  local partition = headers:get("quoth-partition")
+  if partition then
+    local prefix = partition:match("^(%x%x)%x%x$")
+    if not prefix then
+      request:respond({ [":status"] = "400" }, "the header quoth-partition must be four hex digits")
+      return
+    end
+    request:streamInfo():dynamicMetadata():set("envoy.lb", "prefix", prefix:lower())
+    -- A partition's description names no shard. Only the first shard's pods hold every version.
+    shard = shard or "0"
+  end
   if shard then
     request:streamInfo():dynamicMetadata():set("envoy.lb", "shard", shard)
   end

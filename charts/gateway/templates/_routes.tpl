@@ -61,7 +61,7 @@ typed_config:
                   - exact: {{ quote . }}
                   {{- end }}
                 allow_methods: GET,POST
-                allow_headers: authorization,content-type,grpc-timeout,quoth-dataset,quoth-keys,quoth-shard,x-grpc-web,x-user-agent
+                allow_headers: authorization,content-type,grpc-timeout,quoth-dataset,quoth-keys,quoth-partition,quoth-shard,x-grpc-web,x-user-agent
                 expose_headers: grpc-message,grpc-status,quoth-quota-resets-at,retry-after
                 max_age: "7200"
               {{- end }}

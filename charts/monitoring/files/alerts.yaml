@@ -15,7 +15,17 @@ groups:
         expr: max by (dataset) (quoth_dataset_ready) == 0
         for: 10m
         labels: { severity: critical }
-        annotations: { summary: "Some shard of {{ $labels.dataset }} has no pod with the latest version." }
+        annotations: { summary: "Some shard or range of {{ $labels.dataset }} has no pod with the latest version." }
+      - alert: QuothPublicationFailed
+        expr: max by (publication) (quoth_publication_stalled) == 1
+        for: 5m
+        labels: { severity: warning }
+        annotations: { summary: "The last run of {{ $labels.publication }} failed, or none can start." }
+      - alert: QuothPublicationNotLive
+        expr: max by (publication) (quoth_publication_live{reason!="NoDataset"}) == 0
+        for: 20m
+        labels: { severity: warning }
+        annotations: { summary: "The version that {{ $labels.publication }} logged has not taken over from the earlier ones." }
       - alert: QuothCheckpointStale
         expr: time() - max(quoth_log_witnessed_timestamp_seconds) > 900
         for: 1m

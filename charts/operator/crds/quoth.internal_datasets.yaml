@@ -23,6 +23,9 @@ spec:
     - jsonPath: .status.shards
       name: Shards
       type: integer
+    - jsonPath: .status.ranges
+      name: Ranges
+      type: integer
     - jsonPath: .status.readyReplicas
       name: Pods
       type: integer
@@ -95,8 +98,8 @@ spec:
                 minItems: 1
                 type: array
               autoscaling:
-                description: Scales each shard by its attesters' CPU. The cluster
-                  needs a metrics server.
+                description: Scales each shard and range by its attesters' CPU. The
+                  cluster needs a metrics server.
                 properties:
                   maxReplicas:
                     description: The most pods for each shard.
@@ -160,9 +163,25 @@ spec:
                 format: int64
                 minimum: 1
                 type: integer
+              ranges:
+                description: |-
+                  How many ranges a shard's partitions are served in, each by pods of its own. There are never more than partitions.
+                  The default is the fewest that keep an enclave within 4 GiB.
+                enum:
+                - 1
+                - 2
+                - 4
+                - 8
+                - 16
+                - 32
+                - 64
+                - 128
+                - 256
+                format: int32
+                type: integer
               replicas:
-                description: The number of pods for each shard. The default is 2,
-                  or 1 with a single sealed node.
+                description: The number of pods for each shard and range. The default
+                  is 2, or 1 with a single sealed node.
                 format: int32
                 maximum: 1000
                 minimum: 1
@@ -265,7 +284,7 @@ spec:
                 type: string
               conditions:
                 description: |-
-                  Ready is true while every shard has a pod that serves the latest version. Stalled is true if a person must act.
+                  Ready is true while every shard and range has a pod that serves the latest version. Stalled is true if a person must act.
                   With a retention, Pruned is true while no prune is due.
                 items:
                   description: Condition contains details for one aspect of the current
@@ -347,6 +366,10 @@ spec:
                 required:
                 - time
                 type: object
+              ranges:
+                description: The number of ranges in which its first shard is served.
+                format: int32
+                type: integer
               readyReplicas:
                 description: Pods that are ready, over all shards.
                 format: int32
@@ -358,6 +381,12 @@ spec:
               scheme:
                 description: The cryptographic scheme of that version.
                 type: string
+              servedVersion:
+                description: |-
+                  The latest live version that every ready pod holds, and that has a pod for each shard and range.
+                  Earlier versions can retire without failing a query. While there is no such version, it keeps its last value.
+                format: int64
+                type: integer
               shards:
                 description: The number of shards in that version.
                 format: int32

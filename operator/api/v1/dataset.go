@@ -15,6 +15,7 @@ import (
 // +kubebuilder:resource:categories=quoth
 // +kubebuilder:printcolumn:name=Version,type=integer,JSONPath=.status.version
 // +kubebuilder:printcolumn:name=Shards,type=integer,JSONPath=.status.shards
+// +kubebuilder:printcolumn:name=Ranges,type=integer,JSONPath=.status.ranges
 // +kubebuilder:printcolumn:name=Pods,type=integer,JSONPath=.status.readyReplicas
 // +kubebuilder:printcolumn:name=Ready,type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].status`
 // +kubebuilder:printcolumn:name=Reason,type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].reason`
@@ -51,11 +52,15 @@ type DatasetSpec struct {
 	// +kubebuilder:validation:items:MaxLength=259
 	// +listType=set
 	SealedNodes []string `json:"sealedNodes,omitempty"`
-	// The number of pods for each shard. The default is 2, or 1 with a single sealed node.
+	// How many ranges a shard's partitions are served in, each by pods of its own. There are never more than partitions.
+	// The default is the fewest that keep an enclave within 4 GiB.
+	// +kubebuilder:validation:Enum=1;2;4;8;16;32;64;128;256
+	Ranges int32 `json:"ranges,omitempty"`
+	// The number of pods for each shard and range. The default is 2, or 1 with a single sealed node.
 	// +kubebuilder:validation:Minimum=1
 	// +kubebuilder:validation:Maximum=1000
 	Replicas *int32 `json:"replicas,omitempty"`
-	// Scales each shard by its attesters' CPU. The cluster needs a metrics server.
+	// Scales each shard and range by its attesters' CPU. The cluster needs a metrics server.
 	Autoscaling *Autoscaling `json:"autoscaling,omitempty"`
 	// The number of threads in each enclave.
 	// +kubebuilder:default=1
@@ -137,6 +142,11 @@ type DatasetStatus struct {
 	Scheme string `json:"scheme,omitempty"`
 	// The number of shards in that version.
 	Shards int32 `json:"shards,omitempty"`
+	// The number of ranges in which its first shard is served.
+	Ranges int32 `json:"ranges,omitempty"`
+	// The latest live version that every ready pod holds, and that has a pod for each shard and range.
+	// Earlier versions can retire without failing a query. While there is no such version, it keeps its last value.
+	ServedVersion int64 `json:"servedVersion,omitempty"`
 	// Pods that are wanted, over all shards.
 	// +optional
 	Replicas int32 `json:"replicas"`
@@ -145,7 +155,7 @@ type DatasetStatus struct {
 	ReadyReplicas int32 `json:"readyReplicas"`
 	// The last prune that succeeded, if there is a retention.
 	LastPrune *Prune `json:"lastPrune,omitempty"`
-	// Ready is true while every shard has a pod that serves the latest version. Stalled is true if a person must act.
+	// Ready is true while every shard and range has a pod that serves the latest version. Stalled is true if a person must act.
 	// With a retention, Pruned is true while no prune is due.
 	// +listType=map
 	// +listMapKey=type

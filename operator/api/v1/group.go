@@ -5,6 +5,7 @@
 package v1
 
 import (
+	"cmp"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -24,7 +25,9 @@ const (
 	ComponentLabel = "app.kubernetes.io/component"
 	// DatasetLabel names the Dataset that a query pod belongs to.
 	DatasetLabel = "quoth.internal/dataset"
-	// ShardLabel is the number of the shard that a query pod holds.
+	// PublicationLabel names the Publication that a Job or its pod belongs to.
+	PublicationLabel = "quoth.internal/publication"
+	// ShardLabel says what a query pod holds: 2 for all of shard 2, or 2-0of4 for the first of its four ranges.
 	ShardLabel = "quoth.internal/shard"
 	// SealedLabel numbers, within its shard, a query pod whose enclaves run on a sealed node.
 	SealedLabel = "quoth.internal/sealed-replica"
@@ -41,9 +44,23 @@ func IsServing(pod *corev1.Pod) bool {
 	return pod.DeletionTimestamp == nil && slices.ContainsFunc(pod.Status.Conditions, isReady)
 }
 
+// IsOlder orders objects that claim the same dataset. Only the oldest gets it.
+func IsOlder(a, b metav1.Object) bool {
+	return cmp.Or(a.GetCreationTimestamp().Compare(b.GetCreationTimestamp().Time), cmp.Compare(a.GetName(), b.GetName())) < 0
+}
+
+// OwnedBy makes a resource of this kind an object's controller.
+func OwnedBy(owner metav1.Object, kind string) []metav1.OwnerReference {
+	reference := metav1.NewControllerRef(owner, GroupVersion.WithKind(kind))
+	// Setting this would need the permission to update the owner's finalizers.
+	reference.BlockOwnerDeletion = nil
+	return []metav1.OwnerReference{*reference}
+}
+
 // AddToScheme registers the resources.
 func AddToScheme(scheme *runtime.Scheme) error {
 	scheme.AddKnownTypes(GroupVersion, &Dataset{}, &DatasetList{}, &AttestedNode{}, &AttestedNodeList{}, &AttestedNodePool{}, &AttestedNodePoolList{})
+	scheme.AddKnownTypes(GroupVersion, &Publication{}, &PublicationList{})
 	metav1.AddToGroupVersion(scheme, GroupVersion)
 	return nil
 }

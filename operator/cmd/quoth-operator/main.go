@@ -3,10 +3,12 @@ package main
 
 import (
 	"context"
+	"errors"
 	"flag"
 	"fmt"
 	"log/slog"
 	"os"
+	"path/filepath"
 	"slices"
 
 	"github.com/go-logr/logr"
@@ -18,16 +20,18 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/manager/signals"
 
 	quothv1 "quoth.invalid/quoth/operator/api/v1"
+	"quoth.invalid/quoth/operator/internal/publications"
 	"quoth.invalid/quoth/operator/internal/settings"
 	"quoth.invalid/quoth/operator/internal/setup"
 )
 
 const usage = `Usage: quoth-operator COMMAND [ARGUMENT...]
 
-  run     Keep Datasets, AttestedNodePools and AttestedNodes in step with the log
+  run     Keep Datasets, Publications, AttestedNodePools and AttestedNodes in step with the log
   setup   Make the Secrets that the chart's parts share, if they are missing
   probe   Run ` + "`quoth probe`" + ` with these arguments on every Dataset, once it is ready
   await   Wait a little for each HOST:PORT to take connections
+  prepare Write the configuration for a Publication's pod, and check its key
 
 The Helm chart runs these.`
 
@@ -40,6 +44,9 @@ func main() {
 	flag.Parse()
 	if err := dispatch(signals.SetupSignalHandler(), flag.Args()); err != nil {
 		fmt.Fprintln(os.Stderr, "error:", err)
+		if errors.Is(err, publications.ErrKeyRefused) {
+			os.Exit(publications.ExitRefused)
+		}
 		os.Exit(1)
 	}
 }
@@ -48,6 +55,9 @@ func dispatch(ctx context.Context, arguments []string) error {
 	if len(arguments) > 0 && arguments[0] == "await" {
 		await(arguments[1:])
 		return nil
+	}
+	if len(arguments) > 0 && arguments[0] == "prepare" {
+		return publications.Prepare(ctx, filepath.Join(filepath.Dir(os.Args[0]), "quoth"), arguments[1:], await)
 	}
 	if len(arguments) == 0 || !slices.Contains([]string{"run", "setup", "probe"}, arguments[0]) {
 		return fmt.Errorf("no such command\n\n%s", usage)

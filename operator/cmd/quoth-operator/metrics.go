@@ -12,15 +12,19 @@ import (
 	quothv1 "quoth.invalid/quoth/operator/api/v1"
 	"quoth.invalid/quoth/operator/internal/logview"
 	"quoth.invalid/quoth/operator/internal/progress"
+	"quoth.invalid/quoth/operator/internal/publications"
 )
 
 var (
-	datasetReady   = prometheus.NewDesc("quoth_dataset_ready", "Whether every shard of a Dataset serves its latest version", []string{"dataset", "reason"}, nil)
-	datasetVersion = prometheus.NewDesc("quoth_dataset_version", "The latest live version of a Dataset", []string{"dataset"}, nil)
-	nodeReady      = prometheus.NewDesc("quoth_node_ready", "Whether an AttestedNode is enrolled and passes", []string{"node", "reason"}, nil)
-	nodeExpiry     = prometheus.NewDesc("quoth_node_expiry_timestamp_seconds", "When a node's enrolment ends", []string{"node"}, nil)
-	grantExpiry    = prometheus.NewDesc("quoth_grant_expiry_timestamp_seconds", "When a live key's grant ends", []string{"key"}, nil)
-	logReadable    = prometheus.NewDesc("quoth_operator_log_readable", "Whether the log verified when the operator last read it", nil, nil)
+	datasetReady       = prometheus.NewDesc("quoth_dataset_ready", "Whether every shard and range of a Dataset serves its latest version", []string{"dataset", "reason"}, nil)
+	datasetVersion     = prometheus.NewDesc("quoth_dataset_version", "The latest live version of a Dataset", []string{"dataset"}, nil)
+	publicationStalled = prometheus.NewDesc("quoth_publication_stalled", "Whether a Publication's last run failed, or none can start", []string{"publication"}, nil)
+	publicationLive    = prometheus.NewDesc("quoth_publication_live", "Whether a Publication's version has taken over from the earlier ones", []string{"publication", "reason"}, nil)
+	publicationSuccess = prometheus.NewDesc("quoth_publication_success_timestamp_seconds", "When a Publication's last successful run ended", []string{"publication"}, nil)
+	nodeReady          = prometheus.NewDesc("quoth_node_ready", "Whether an AttestedNode is enrolled and passes", []string{"node", "reason"}, nil)
+	nodeExpiry         = prometheus.NewDesc("quoth_node_expiry_timestamp_seconds", "When a node's enrolment ends", []string{"node"}, nil)
+	grantExpiry        = prometheus.NewDesc("quoth_grant_expiry_timestamp_seconds", "When a live key's grant ends", []string{"key"}, nil)
+	logReadable        = prometheus.NewDesc("quoth_operator_log_readable", "Whether the log verified when the operator last read it", nil, nil)
 )
 
 // statusCollector reports the resources as they are at each scrape, so that a deleted one leaves no series.
@@ -55,6 +59,17 @@ func (s statusCollector) Collect(metrics chan<- prometheus.Metric) {
 		for _, dataset := range datasets.Items {
 			readiness(datasetReady, dataset.Name, dataset.Status.Conditions)
 			gauge(datasetVersion, float64(dataset.Status.Version), dataset.Name)
+		}
+	}
+	var all quothv1.PublicationList
+	if s.cache.List(ctx, &all) == nil {
+		for _, publication := range all.Items {
+			status := publication.Status
+			gauge(publicationStalled, oneIf(meta.IsStatusConditionTrue(status.Conditions, progress.ConditionStalled)), publication.Name)
+			if live := meta.FindStatusCondition(status.Conditions, publications.ConditionLive); live != nil {
+				gauge(publicationLive, oneIf(live.Status == metav1.ConditionTrue), publication.Name, live.Reason)
+				gauge(publicationSuccess, float64(status.LastSuccessTime.Unix()), publication.Name)
+			}
 		}
 	}
 	var nodes quothv1.AttestedNodeList

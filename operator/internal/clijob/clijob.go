@@ -104,7 +104,7 @@ func (r Runner) Run(ctx context.Context, command CliJob) (string, error) {
 
 func (r Runner) start(ctx context.Context, job *batchv1.Job, command CliJob) (err error) {
 	pod := &job.Spec.Template
-	if pod.Spec.Affinity, err = r.placement(ctx, command.Node); err != nil {
+	if pod.Spec.Affinity, err = r.Placement(ctx, command.Node); err != nil {
 		return err
 	}
 	if command.Input != nil {
@@ -119,14 +119,16 @@ func (r Runner) start(ctx context.Context, job *batchv1.Job, command CliJob) (er
 
 // A pod on a dead node never ends, so its Job would never finish and make way for the next try.
 func (r Runner) removeIfStuck(ctx context.Context, job *batchv1.Job, pods []corev1.Pod) error {
-	isOverdue := func(pod corev1.Pod) bool {
-		return pod.DeletionTimestamp != nil && pod.DeletionTimestamp.Time.Before(time.Now())
-	}
-	if !slices.ContainsFunc(pods, isOverdue) {
+	if !slices.ContainsFunc(pods, IsOverdue) {
 		return nil
 	}
 	inBackground := client.PropagationPolicy(metav1.DeletePropagationBackground)
 	return client.IgnoreNotFound(r.Client.Delete(ctx, job, inBackground, client.Preconditions{UID: &job.UID}))
+}
+
+// IsOverdue is true for a pod that should have ended, as one on a dead node never does.
+func IsOverdue(pod corev1.Pod) bool {
+	return pod.DeletionTimestamp != nil && pod.DeletionTimestamp.Time.Before(time.Now())
 }
 
 // The Job's name is derived from the command, so the same command never runs twice at once.
@@ -148,9 +150,9 @@ func (r Runner) job(command CliJob) *batchv1.Job {
 	}
 }
 
-// placement keeps the Job, and so the cluster's key, off every node that has failed attestation. The node
+// Placement keeps a Job, and so its key, off every node that has failed attestation. The node
 // that the command is about is only avoided, so that it can be inspected and enrolled even if no other node may run Jobs.
-func (r Runner) placement(ctx context.Context, own string) (*corev1.Affinity, error) {
+func (r Runner) Placement(ctx context.Context, own string) (*corev1.Affinity, error) {
 	var nodes quothv1.AttestedNodeList
 	if err := r.Client.List(ctx, &nodes); err != nil {
 		return nil, err

@@ -18,9 +18,9 @@ func (r Runner) signingPod(command CliJob) corev1.PodTemplateSpec {
 	template := r.pod(r.Settings.JobPod, command)
 	input := corev1.DownwardAPIVolumeFile{Path: path.Base(InputFile), FieldRef: &corev1.ObjectFieldSelector{FieldPath: "metadata.annotations['" + InputAnnotation + "']"}}
 	inputs := &corev1.DownwardAPIVolumeSource{Items: []corev1.DownwardAPIVolumeFile{input}}
-	mount(&template.Spec, settings.TrustFolder+"/keys", settings.SecretVolume("key", "quoth-cluster-key"))
-	mount(&template.Spec, CertificateFolder, corev1.Volume{Name: "certificates", VolumeSource: r.Settings.Nodes.Certificates})
-	mount(&template.Spec, inputFolder, corev1.Volume{Name: "input", VolumeSource: corev1.VolumeSource{DownwardAPI: inputs}})
+	settings.Mount(&template.Spec, settings.TrustFolder+"/keys", settings.SecretVolume("key", "quoth-cluster-key"))
+	settings.Mount(&template.Spec, CertificateFolder, corev1.Volume{Name: "certificates", VolumeSource: r.Settings.Nodes.Certificates})
+	settings.Mount(&template.Spec, inputFolder, corev1.Volume{Name: "input", VolumeSource: corev1.VolumeSource{DownwardAPI: inputs}})
 	return template
 }
 
@@ -39,7 +39,7 @@ func (r Runner) pruningPod(command CliJob) corev1.PodTemplateSpec {
 		container.EnvFrom = settings.SecretVariables(secret)
 	default:
 		container.Args = append(container.Args, "--store-token="+storeFolder+"/token")
-		mount(&template.Spec, storeFolder, settings.SecretVolume("store", secret))
+		settings.Mount(&template.Spec, storeFolder, settings.SecretVolume("store", secret))
 	}
 	return template
 }
@@ -57,14 +57,9 @@ func (r Runner) pod(base corev1.PodTemplateSpec, command CliJob) corev1.PodTempl
 	pod := &template.Spec
 	pod.Containers, pod.RestartPolicy = []corev1.Container{container}, corev1.RestartPolicyNever
 	// Some networks take a moment to apply their policies to a new pod, and the Job is tried only once.
-	await := append([]string{settings.Programs + "/quoth-operator", "await", settings.LogAddress}, command.Addresses...)
+	await := append([]string{settings.Operator, "await", settings.LogAddress}, command.Addresses...)
 	pod.InitContainers = []corev1.Container{r.Settings.Container("await", await...)}
 	pod.InitContainers[0].Resources = container.Resources
-	mount(pod, settings.TrustFolder+"/client-state", settings.ScratchVolume("state"))
+	settings.Mount(pod, settings.TrustFolder+"/client-state", settings.ScratchVolume("state"))
 	return template
-}
-
-func mount(pod *corev1.PodSpec, folder string, volume corev1.Volume) {
-	pod.Volumes = append(pod.Volumes, volume)
-	pod.Containers[0].VolumeMounts = append(pod.Containers[0].VolumeMounts, corev1.VolumeMount{Name: volume.Name, MountPath: folder})
 }

@@ -13,6 +13,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -46,6 +47,8 @@ const (
 	namespace    = "quoth"
 	pollInterval = 250 * time.Millisecond
 	waitTimeout  = time.Minute
+
+	publicationsDefinition = "charts/operator/crds/quoth.internal_publications.yaml"
 )
 
 // TestMain moves to the repository's root, where the chart and bin/ are.
@@ -72,6 +75,10 @@ type cluster struct {
 	keylime  *keylimeStandIn
 	// dir holds the keys, the log and the shards. enrolment holds the files of the ConfigMap quoth-enrolment.
 	dir, enrolment string
+	// processes maps the name of a Publication's pod to its process.
+	processes sync.Map
+	// stopOperator returns once the operator has stopped.
+	stopOperator func()
 }
 
 // newCluster takes the chart's values, as for `helm --set`.
@@ -84,8 +91,10 @@ func newCluster(t *testing.T, values ...string) *cluster {
 	write(t, config, strings.Replace(read(t, config), "platform.key", "cluster.key", 1))
 	c.makeTPMMaker(t)
 
+	// As after a `helm upgrade` alone, the operator starts without the definition of Publications.
+	definitions, _ := filepath.Glob("charts/operator/crds/*.yaml")
 	environment := &envtest.Environment{
-		CRDDirectoryPaths:        []string{"charts/operator/crds"},
+		CRDDirectoryPaths:        slices.DeleteFunc(definitions, func(path string) bool { return path == publicationsDefinition }),
 		BinaryAssetsDirectory:    ".tools/envtest/bin",
 		UseExistingCluster:       new(false),
 		ControlPlaneStartTimeout: waitTimeout,
@@ -155,7 +164,13 @@ func (c *cluster) startOperator(t *testing.T) {
 		Log:         logview.New("bin/quoth", filepath.Join(c.dir, "quoth.toml"), pollInterval),
 		PodInterval: pollInterval, KeylimeInterval: pollInterval,
 	}))
-	inBackground(t, mgr.Start)
+	ctx, stop := context.WithCancel(t.Context())
+	stopped := make(chan struct{})
+	c.stopOperator = func() { stop(); <-stopped }
+	inBackground(t, func(context.Context) error {
+		defer close(stopped)
+		return mgr.Start(ctx)
+	})
 }
 
 // quoth runs the CLI with the administrator's keys.

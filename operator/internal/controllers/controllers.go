@@ -20,6 +20,7 @@ import (
 	"quoth.invalid/quoth/operator/internal/logview"
 	"quoth.invalid/quoth/operator/internal/nodes"
 	"quoth.invalid/quoth/operator/internal/pools"
+	"quoth.invalid/quoth/operator/internal/publications"
 	"quoth.invalid/quoth/operator/internal/settings"
 )
 
@@ -70,5 +71,9 @@ func Register(mgr manager.Manager, o Options) error {
 		Keylime: o.Keylime, Clouds: o.Clouds, PollInterval: o.KeylimeInterval,
 	}
 	forPools := &pools.Reconciler{Client: kube, Settings: o.Settings, Log: o.Log, Jobs: jobs, Events: events, PollInterval: o.KeylimeInterval}
-	return errors.Join(mgr.Add(o.Log), forDatasets.Register(mgr), forNodes.Register(mgr), forPools.Register(mgr))
+	forPublications := &publications.Reconciler{
+		Client: kube, Settings: o.Settings, Log: o.Log, Jobs: jobs, Events: events,
+		Uncached: mgr.GetAPIReader(), PollInterval: o.PodInterval,
+	}
+	return errors.Join(mgr.Add(o.Log), forDatasets.Register(mgr), forNodes.Register(mgr), forPools.Register(mgr), forPublications.Register(mgr))
 }

@@ -29,19 +29,21 @@ func TestDatasets(t *testing.T) {
 	t.Parallel()
 	c := newCluster(t)
 	inParallel(t, map[string]func(*testing.T){
-		"lookup":        c.aLookupDatasetFollowsTheLog,
-		"engine":        c.aChangeOfEngineKeepsTheServer,
-		"set":           c.aSetGetsOnlyItsOwnKeys,
-		"circuit":       c.aCircuitStallsOnceItsEnclaveIsRevoked,
-		"outside":       c.anOutsideSchemeGetsNoPods,
-		"scaling":       c.scalingFollowsTheSpecAndTheAutoscaler,
-		"sealed":        c.sealedNodesGetADeploymentForEachReplica,
-		"retention":     c.aRetentionPrunesRetiredVersions,
-		"invalid-spec":  c.anInvalidSpecLeavesThePodsUnchanged,
-		"no-issuer":     c.rulesOfAccessNeedAnIssuer,
-		"duplicate":     c.aDuplicateTakesOverOnceTheFirstIsDeleted,
-		"pod-problems":  c.theStatusSaysWhyPodsDoNotServe,
-		"refused-specs": c.theAPIServerRefusesBadDatasets,
+		"lookup":         c.aLookupDatasetFollowsTheLog,
+		"ranges":         c.oldPodsStayUntilOtherRangesServe,
+		"ranges-failing": c.aRangeThatCannotLoadKeepsTheOldPods,
+		"engine":         c.aChangeOfEngineKeepsTheServer,
+		"set":            c.aSetGetsOnlyItsOwnKeys,
+		"circuit":        c.aCircuitStallsOnceItsEnclaveIsRevoked,
+		"outside":        c.anOutsideSchemeGetsNoPods,
+		"scaling":        c.scalingFollowsTheSpecAndTheAutoscaler,
+		"sealed":         c.sealedNodesGetADeploymentForEachReplica,
+		"retention":      c.aRetentionPrunesRetiredVersions,
+		"invalid-spec":   c.anInvalidSpecLeavesThePodsUnchanged,
+		"no-issuer":      c.rulesOfAccessNeedAnIssuer,
+		"duplicate":      c.aDuplicateTakesOverOnceTheFirstIsDeleted,
+		"pod-problems":   c.theStatusSaysWhyPodsDoNotServe,
+		"refused-specs":  c.theAPIServerRefusesBadDatasets,
 	})
 }
 
@@ -58,8 +60,9 @@ func (c *cluster) aLookupDatasetFollowsTheLog(t *testing.T) {
 
 	node := c.startMachine(t)
 	c.startPod(t, node, "quoth-people-0")
-	people = await(t, c, "people", func(d *quothv1.Dataset) bool { return d.Status.ReadyReplicas == 1 })
-	expect(t, message(people.Status.Conditions), "some shard has no pod with version 1")
+	people = await(t, c, "people", func(d *quothv1.Dataset) bool {
+		return d.Status.ReadyReplicas == 1 && strings.Contains(message(d.Status.Conditions), "shard 1 has no pod with version 1")
+	})
 	c.startPod(t, node, "quoth-people-1")
 	status := c.awaitDataset(t, "people", ready, "Serving").Status
 	expectEqual(t, "the status", fmt.Sprintln(status.Version, status.Scheme, status.Shards, status.Replicas), "1 sealpir 2 4\n")
@@ -246,6 +249,7 @@ func (c *cluster) theAPIServerRefusesBadDatasets(t *testing.T) {
 	for spec, cause := range map[string]string{
 		"replicas: 0":                           "spec.replicas",
 		"threads: 257":                          "spec.threads",
+		"ranges: 3":                             "spec.ranges",
 		"quota: 0":                              "spec.quota",
 		"retention: {}":                         "give keep",
 		"retention: {keep: -1}":                 "spec.retention.keep",

@@ -17,6 +17,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -54,13 +55,20 @@ func (c *cluster) command(ctx context.Context, container corev1.Container, repla
 // runJobs runs each Job once.
 func (c *cluster) runJobs(ctx context.Context) error {
 	started := map[types.UID]bool{}
+	var publishing sync.WaitGroup
+	defer publishing.Wait()
 	for ; ; time.Sleep(100 * time.Millisecond) {
 		var jobs batchv1.JobList
 		err := c.List(ctx, &jobs)
 		for _, job := range jobs.Items {
-			if !started[job.UID] {
-				started[job.UID], err = true, cmp.Or(err, c.runJob(ctx, &job))
+			switch {
+			case started[job.UID]:
+			case metav1.GetControllerOf(&job) != nil:
+				publishing.Go(func() { c.runPublishingJob(ctx, &job) })
+			default:
+				err = cmp.Or(err, c.runJob(ctx, &job))
 			}
+			started[job.UID] = true
 		}
 		select {
 		case <-ctx.Done():
@@ -129,8 +137,9 @@ func (c *cluster) startPod(t *testing.T, on *machine, name string) {
 	}
 	start(t, c.command(t.Context(), pod.Spec.Containers[0], "0.0.0.0", address, "/run/quoth", on.dir, "/etc/quoth-oprf", keys))
 	c.markReady(t, pod, address)
-	deployment.Status = appsv1.DeploymentStatus{Replicas: 1, ReadyReplicas: 1}
-	check(t, c.Status().Update(t.Context(), deployment))
+	before := client.MergeFrom(deployment.DeepCopy())
+	deployment.Status = appsv1.DeploymentStatus{Replicas: 1, ReadyReplicas: 1, AvailableReplicas: 1}
+	check(t, c.Status().Patch(t.Context(), deployment, before))
 }
 
 func keyVolume(deployment *appsv1.Deployment) *corev1.SecretVolumeSource {

@@ -36,7 +36,7 @@ func MayServe(dataset *quothv1.Dataset, pod *corev1.Pod) bool {
 			if !strings.HasPrefix(argument, allowOption) {
 				continue
 			}
-			if hasRules = true; !slices.ContainsFunc(allowed, func(rule string) bool { return literal(rule) == argument }) {
+			if hasRules = true; !slices.ContainsFunc(allowed, func(rule string) bool { return settings.Literal(rule) == argument }) {
 				return false
 			}
 		}

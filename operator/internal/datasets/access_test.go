@@ -22,7 +22,7 @@ func TestAPodServesOnlyWhileItsRulesAreNoWiderThanTheDatasets(t *testing.T) {
 		from, to string
 		serves   bool
 	}{{"a $b", "a $b", true}, {"a", "a b", true}, {"a", "anyone", true}, {"a b", "a", false}, {"anyone", "a", false}} {
-		pod := &corev1.Pod{Spec: (&plan{Settings: &settings.Settings{}, dataset: admitting(change.from)}).pod(0, "").Spec}
+		pod := &corev1.Pod{Spec: (&plan{Settings: &settings.Settings{}, dataset: admitting(change.from)}).pod(group{}, "").Spec}
 		pod.Status.Conditions = []corev1.PodCondition{{Type: corev1.PodReady, Status: corev1.ConditionTrue}}
 		if MayServe(admitting(change.to), pod) != change.serves {
 			t.Errorf("a pod for %q is judged wrongly once the rule is %q", change.from, change.to)

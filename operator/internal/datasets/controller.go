@@ -1,4 +1,4 @@
-// Package datasets turns each Dataset into pods for the shards that the log lists.
+// Package datasets turns each Dataset into pods for the shards and ranges of partitions that the log lists.
 package datasets
 
 import (
@@ -13,7 +13,6 @@ import (
 	autoscalingv2 "k8s.io/api/autoscaling/v2"
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
-	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/client-go/tools/events"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
@@ -87,27 +86,24 @@ func (r *Reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 		return reconcile.Result{}, client.IgnoreNotFound(err)
 	}
 	before := dataset.DeepCopy()
-	outcome := r.deploy(ctx, dataset)
-	deployments, err := r.countReplicas(ctx, dataset)
-	if outcome = cmp.Or(outcome, err); outcome == nil {
-		outcome = r.checkServing(ctx, dataset, deployments)
-	}
-	failure := progress.Report(r.Events, dataset, &dataset.Status.Conditions, outcome, "Serving")
+	status := &dataset.Status
+	failure := progress.Report(r.Events, dataset, &status.Conditions, r.serve(ctx, dataset), "Serving")
 	failure = errors.Join(failure, r.applyRetention(ctx, dataset))
-	if !equality.Semantic.DeepEqual(before.Status, dataset.Status) {
-		failure = errors.Join(failure, r.Status().Patch(ctx, dataset, client.MergeFrom(before)))
+	again := r.PollInterval
+	if meta.IsStatusConditionTrue(status.Conditions, progress.ConditionReady) && status.ServedVersion == status.Version &&
+		!meta.IsStatusConditionFalse(status.Conditions, conditionPruned) {
+		again = pollWhileReady
 	}
-	switch {
-	case failure != nil:
-		return reconcile.Result{}, failure
-	case !meta.IsStatusConditionTrue(dataset.Status.Conditions, progress.ConditionReady), meta.IsStatusConditionFalse(dataset.Status.Conditions, conditionPruned):
-		return reconcile.Result{RequeueAfter: r.PollInterval}, nil
-	}
-	return reconcile.Result{RequeueAfter: pollWhileReady}, nil
+	return progress.Finish(ctx, r, before, dataset, failure, again)
 }
 
-// deploy makes every check before it changes an object, so an invalid Dataset's running pods are left unchanged.
-func (r *Reconciler) deploy(ctx context.Context, dataset *quothv1.Dataset) error {
+// serve makes every check before it changes an object, so an invalid Dataset's running pods are left unchanged.
+func (r *Reconciler) serve(ctx context.Context, dataset *quothv1.Dataset) error {
+	status := &dataset.Status
+	deployments, err := r.countReplicas(ctx, dataset)
+	if err != nil {
+		return err
+	}
 	log, err := r.logFor(ctx, dataset)
 	if err != nil {
 		return err
@@ -116,12 +112,18 @@ func (r *Reconciler) deploy(ctx context.Context, dataset *quothv1.Dataset) error
 	if err != nil {
 		return err
 	}
-	status, latest := &dataset.Status, plan.latest
-	status.Version, status.Commitment, status.Scheme, status.Shards = latest.Version, latest.Manifest, latest.Scheme, latest.Shards
+	latest := plan.latest
+	status.Version, status.Commitment, status.Scheme = latest.Version, latest.Manifest, latest.Scheme
+	status.Shards, status.Ranges = latest.Shards, plan.groups[0].Ranges
 	if err := r.requireRelease(ctx, log, latest); err != nil {
 		return err
 	}
-	return cmp.Or(r.converge(ctx, dataset, plan.objects()), plan.requireOwnKey())
+	replicas, err := r.survey(ctx, dataset)
+	if err != nil {
+		return err
+	}
+	status.ServedVersion = cmp.Or(plan.servedVersion(replicas), status.ServedVersion)
+	return cmp.Or(r.converge(ctx, plan, replicas), plan.requireOwnKey(), requirePodsAdmitted(deployments), plan.require(latest, replicas))
 }
 
 // logFor fails unless the log has been read, and this is the Dataset that serves its name there.
@@ -143,8 +145,7 @@ func (r *Reconciler) requireNoDuplicate(ctx context.Context, dataset *quothv1.Da
 		return err
 	}
 	for _, other := range all.Items {
-		isEarlier := cmp.Or(other.CreationTimestamp.Compare(dataset.CreationTimestamp.Time), cmp.Compare(other.Name, dataset.Name)) < 0
-		if isEarlier && other.LogName() == dataset.LogName() {
+		if quothv1.IsOlder(&other, dataset) && other.LogName() == dataset.LogName() {
 			return progress.Stalled("Duplicate", "the Dataset %s serves %s already", other.Name, dataset.LogName())
 		}
 	}

@@ -32,12 +32,14 @@ type revision struct {
 	generation string
 }
 
-// converge applies the given objects, and deletes any others that the Dataset owns.
-func (r *Reconciler) converge(ctx context.Context, dataset *quothv1.Dataset, objects []client.Object) error {
-	existing, err := r.owned(ctx, dataset)
+// converge applies the plan's objects, and deletes any others that the Dataset owns once their pods are not needed.
+func (r *Reconciler) converge(ctx context.Context, plan *plan, replicas []replica) error {
+	existing, err := r.owned(ctx, plan.dataset)
 	if err != nil {
 		return err
 	}
+	objects := plan.objects()
+	handover := plan.handover(objects, existing, replicas)
 	for _, object := range objects {
 		if running, exists := existing[key(object)].(*appsv1.Deployment); exists {
 			wanted := object.(*appsv1.Deployment)
@@ -53,6 +55,9 @@ func (r *Reconciler) converge(ctx context.Context, dataset *quothv1.Dataset, obj
 		delete(existing, key(object))
 	}
 	for key, object := range existing {
+		if handover.stillNeeds(object) {
+			continue
+		}
 		if err := client.IgnoreNotFound(r.Delete(ctx, object)); err != nil {
 			return err
 		}

@@ -1,6 +1,7 @@
 package datasets
 
 import (
+	"crypto/sha256"
 	"fmt"
 	"strconv"
 
@@ -11,6 +12,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	k8slabels "k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/intstr"
+	"k8s.io/apimachinery/pkg/util/validation"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	quothv1 "quoth.invalid/quoth/operator/api/v1"
@@ -25,36 +27,36 @@ func (p *plan) objects() []client.Object {
 		return nil
 	}
 	var objects []client.Object
-	for shard := range p.shards {
+	for _, group := range p.groups {
 		if p.dataset.Spec.SealedNodes == nil {
-			objects = append(objects, p.attestedDeployment(shard))
+			objects = append(objects, p.attestedDeployment(group))
 		} else {
-			objects = append(objects, p.sealedDeployments(shard)...)
+			objects = append(objects, p.sealedDeployments(group)...)
 		}
-		objects = append(objects, p.service(shard), p.budget(shard))
+		objects = append(objects, p.service(group), p.budget(group))
 		if p.dataset.Spec.Autoscaling != nil {
-			objects = append(objects, p.autoscaler(shard))
+			objects = append(objects, p.autoscaler(group))
 		}
 	}
 	return objects
 }
 
-func (p *plan) attestedDeployment(shard int32) *appsv1.Deployment {
+func (p *plan) attestedDeployment(group group) *appsv1.Deployment {
 	if p.dataset.Spec.Autoscaling != nil {
-		return p.deployment(p.name(shard), p.labels(shard), p.attestedPod(shard), nil)
+		return p.deployment(p.name(group), p.labels(group), p.attestedPod(group), nil)
 	}
-	return p.deployment(p.name(shard), p.labels(shard), p.attestedPod(shard), new(p.maxReplicas()))
+	return p.deployment(p.name(group), p.labels(group), p.attestedPod(group), new(p.maxReplicas()))
 }
 
 // Each replica talks to a different sealed node, so each needs its own Deployment.
-func (p *plan) sealedDeployments(shard int32) []client.Object {
+func (p *plan) sealedDeployments(group group) []client.Object {
 	var deployments []client.Object
 	nodes := p.dataset.Spec.SealedNodes
 	for replica := range p.maxReplicas() {
-		name, labels := fmt.Sprintf("%s-r%d", p.name(shard), replica), p.labels(shard)
+		name, labels := fmt.Sprintf("%s-r%d", p.name(group), replica), p.labels(group)
 		labels[quothv1.SealedLabel] = strconv.Itoa(int(replica))
-		node := nodes[int(shard*p.maxReplicas()+replica)%len(nodes)]
-		deployments = append(deployments, p.deployment(name, labels, p.pod(shard, node), new(int32(1))))
+		node := nodes[int((group.Shard*group.Ranges+group.Range)*p.maxReplicas()+replica)%len(nodes)]
+		deployments = append(deployments, p.deployment(name, labels, p.pod(group, node), new(int32(1))))
 	}
 	return deployments
 }
@@ -74,12 +76,12 @@ func (p *plan) deployment(name string, labels map[string]string, pod corev1.PodT
 	}
 }
 
-func (p *plan) service(shard int32) *corev1.Service {
+func (p *plan) service(group group) *corev1.Service {
 	return &corev1.Service{
-		ObjectMeta: p.meta(p.name(shard), p.labels(shard)),
+		ObjectMeta: p.meta(p.name(group), p.labels(group)),
 		Spec: corev1.ServiceSpec{
 			ClusterIP: corev1.ClusterIPNone,
-			Selector:  p.labels(shard),
+			Selector:  p.labels(group),
 			Ports: []corev1.ServicePort{
 				{Name: "api", Port: APIPort, TargetPort: intstr.FromString("api")},
 				{Name: "metrics", Port: metricsPort, TargetPort: intstr.FromString("metrics")},
@@ -88,11 +90,11 @@ func (p *plan) service(shard int32) *corev1.Service {
 	}
 }
 
-func (p *plan) budget(shard int32) *policyv1.PodDisruptionBudget {
+func (p *plan) budget(group group) *policyv1.PodDisruptionBudget {
 	return &policyv1.PodDisruptionBudget{
-		ObjectMeta: p.meta(p.name(shard), p.labels(shard)),
+		ObjectMeta: p.meta(p.name(group), p.labels(group)),
 		Spec: policyv1.PodDisruptionBudgetSpec{
-			Selector:                   p.selector(shard),
+			Selector:                   p.selector(group),
 			MaxUnavailable:             new(intstr.FromInt32(1)),
 			UnhealthyPodEvictionPolicy: new(policyv1.AlwaysAllow),
 		},
@@ -100,12 +102,12 @@ func (p *plan) budget(shard int32) *policyv1.PodDisruptionBudget {
 }
 
 // The enclaves run in the attester's container, so the autoscaler watches that container's CPU.
-func (p *plan) autoscaler(shard int32) *autoscalingv2.HorizontalPodAutoscaler {
+func (p *plan) autoscaler(group group) *autoscalingv2.HorizontalPodAutoscaler {
 	scaling := p.dataset.Spec.Autoscaling
 	return &autoscalingv2.HorizontalPodAutoscaler{
-		ObjectMeta: p.meta(p.name(shard), p.labels(shard)),
+		ObjectMeta: p.meta(p.name(group), p.labels(group)),
 		Spec: autoscalingv2.HorizontalPodAutoscalerSpec{
-			ScaleTargetRef: autoscalingv2.CrossVersionObjectReference{APIVersion: "apps/v1", Kind: "Deployment", Name: p.name(shard)},
+			ScaleTargetRef: autoscalingv2.CrossVersionObjectReference{APIVersion: "apps/v1", Kind: "Deployment", Name: p.name(group)},
 			MinReplicas:    &scaling.MinReplicas,
 			MaxReplicas:    scaling.MaxReplicas,
 			Metrics: []autoscalingv2.MetricSpec{{
@@ -121,25 +123,30 @@ func (p *plan) autoscaler(shard int32) *autoscalingv2.HorizontalPodAutoscaler {
 }
 
 func (p *plan) meta(name string, labels map[string]string) metav1.ObjectMeta {
-	owner := metav1.NewControllerRef(p.dataset, quothv1.GroupVersion.WithKind("Dataset"))
-	// Setting this would need the permission to update the Dataset's finalizers.
-	owner.BlockOwnerDeletion = nil
 	meta := p.Meta(name, labels)
-	meta.OwnerReferences = []metav1.OwnerReference{*owner}
+	meta.OwnerReferences = quothv1.OwnedBy(p.dataset, "Dataset")
 	return meta
 }
 
-func (p *plan) name(shard int32) string { return fmt.Sprintf("quoth-%s-%d", p.dataset.Name, shard) }
+func (p *plan) name(group group) string {
+	name := fmt.Sprintf("quoth-%s-%s", p.dataset.Name, group.Share)
+	if len(name) > validation.DNS1035LabelMaxLength {
+		// A Service's name cannot be so long.
+		return fmt.Sprintf("quoth-%.32s-%.4x-%s", p.dataset.Name, sha256.Sum256([]byte(p.dataset.Name)), group.Share)
+	}
+	return name
+}
 
-// labels select a shard's pods.
-func (p *plan) labels(shard int32) map[string]string {
+// labels select a group's pods. A Deployment's selector cannot change, and must not take in the pods of another
+// number of ranges, so the range is part of the shard's label.
+func (p *plan) labels(group group) map[string]string {
 	labels := Labels(p.dataset)
-	labels[quothv1.ShardLabel] = strconv.Itoa(int(shard))
+	labels[quothv1.ShardLabel] = group.String()
 	return labels
 }
 
-func (p *plan) selector(shard int32) *metav1.LabelSelector {
-	return &metav1.LabelSelector{MatchLabels: p.labels(shard)}
+func (p *plan) selector(group group) *metav1.LabelSelector {
+	return &metav1.LabelSelector{MatchLabels: p.labels(group)}
 }
 
 // Labels returns the labels that all of a Dataset's objects carry.

@@ -39,7 +39,7 @@ func projected(deployment *appsv1.Deployment) string {
 }
 
 func TestASetsPodsGetOnlyItsOwnKeys(t *testing.T) {
-	if found := projected(setPlan(t, "b", "", "a", "a").attestedDeployment(0)); found != "a b" {
+	if found := projected(setPlan(t, "b", "", "a", "a").attestedDeployment(group{})); found != "a b" {
 		t.Errorf("the pods get %q", found)
 	}
 	if err := setPlan(t, "a", "").requireOwnKey(); err != nil {
@@ -54,11 +54,11 @@ func TestASetsPodsGetOnlyItsOwnKeys(t *testing.T) {
 }
 
 func TestOnlyANewKeyReplacesASetsPods(t *testing.T) {
-	running := setPlan(t, "a").attestedDeployment(0)
+	running := setPlan(t, "a").attestedDeployment(group{})
 	// A volume that lists no keys holds every set's, so it must not be kept.
 	keysOf(running).Items = nil
 	for _, step := range []struct{ live, keys string }{{"a", "a"}, {"a a", "a"}, {"b a", "a b"}, {"b", "a b"}, {"c b", "b c"}} {
-		wanted := setPlan(t, strings.Fields(step.live)...).attestedDeployment(0)
+		wanted := setPlan(t, strings.Fields(step.live)...).attestedDeployment(group{})
 		keepKeys(wanted, running)
 		if running = wanted; projected(running) != step.keys {
 			t.Fatalf("with %q live, the pods get %q", step.live, projected(running))
@@ -67,7 +67,7 @@ func TestOnlyANewKeyReplacesASetsPods(t *testing.T) {
 }
 
 func TestAQuotaOfZeroTurnsTheServersDefaultOff(t *testing.T) {
-	if arguments := setPlan(t, "a").server(0, "").Args; !slices.Contains(arguments, "--quota=unlimited") {
+	if arguments := setPlan(t, "a").server(group{}, "").Args; !slices.Contains(arguments, "--quota=unlimited") {
 		t.Errorf("the server gets %v", arguments)
 	}
 }

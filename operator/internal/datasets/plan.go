@@ -1,6 +1,7 @@
 package datasets
 
 import (
+	"cmp"
 	"math/bits"
 	"slices"
 
@@ -13,6 +14,8 @@ import (
 const (
 	defaultReplicas = 2
 	mebibyte        = 1 << 20
+	// This is also the default of `quoth publish --memory`.
+	defaultEnclaveBytes = 4 << 30
 )
 
 // plan holds everything that a servable Dataset's Kubernetes objects are built from.
@@ -20,14 +23,21 @@ type plan struct {
 	*settings.Settings
 	dataset *quothv1.Dataset
 	latest  logview.Version
-	// shards is the largest number of shards in any live version.
-	shards int32
-	// enclaveMiB is twice what the largest live version needs, so that two versions can overlap.
-	enclaveMiB int64
+	// versions are the live ones that the pods are made for, newest first.
+	versions []logview.Version
+	// groups cover every shard of those.
+	groups []group
 	// quota is zero for no limit.
 	quota int64
 	// oprfKeys are the sorted names of the files that a set's pods get from its Secret.
 	oprfKeys []string
+}
+
+// group is the pods that serve one share.
+type group struct {
+	Share
+	// enclaveMiB is twice what the largest version needs, so that the next can load beside the one that is served.
+	enclaveMiB int64
 }
 
 func newPlan(dataset *quothv1.Dataset, log *logview.Snapshot, settings *settings.Settings) (*plan, error) {
@@ -42,13 +52,12 @@ func newPlan(dataset *quothv1.Dataset, log *logview.Snapshot, settings *settings
 		}
 		return nil, progress.Waiting("NotPublished", "the log has no dataset %s; see `quoth publish`", name)
 	}
-	p := &plan{Settings: settings, dataset: dataset, latest: versions[0]}
-	if p.latest.Server == "" || p.latest.EnclaveBytes == 0 {
+	p := &plan{Settings: settings, dataset: dataset, latest: versions[0], versions: withoutSuperseded(versions, dataset.Status.ServedVersion)}
+	if p.latest.Server == "" || p.latest.EnclaveBytes(1) == 0 {
 		return nil, progress.Stalled("UnknownScheme", "this release cannot serve version %d, of the scheme %s", p.latest.Version, p.latest.Scheme)
 	}
-	for _, version := range versions {
-		p.shards = max(p.shards, version.Shards)
-		p.enclaveMiB = max(p.enclaveMiB, 2*roundUp(version.EnclaveBytes/mebibyte+1))
+	for shard := range slices.MaxFunc(p.versions, func(a, b logview.Version) int { return cmp.Compare(a.Shards, b.Shards) }).Shards {
+		p.addShard(shard)
 	}
 	if !p.latest.IsSet() {
 		return p, nil
@@ -71,6 +80,45 @@ func newPlan(dataset *quothv1.Dataset, log *logview.Snapshot, settings *settings
 		return nil, progress.Stalled("QuotaNotShared", "a set with a quota needs a quota store, or its counts would be lost with each pod; see global.quota")
 	}
 	return p, nil
+}
+
+// withoutSuperseded keeps the latest version, the one that is served, and the oldest, which servers fall back on. Otherwise
+// one between them that is too large for any node would keep the version that mends it from being served.
+func withoutSuperseded(versions []logview.Version, served int64) (kept []logview.Version) {
+	for i, version := range versions {
+		if i == 0 || version.Version == served || i == len(versions)-1 {
+			kept = append(kept, version)
+		}
+	}
+	return kept
+}
+
+// addShard goes by the versions that have the shard, so one that only an old version has keeps its pods as they are.
+func (p *plan) addShard(shard int32) {
+	versions := slices.DeleteFunc(slices.Clone(p.versions), func(v logview.Version) bool { return shard >= v.Shards })
+	ranges := int32(1)
+	for _, version := range versions {
+		ranges = max(ranges, p.rangesFor(version))
+	}
+	var enclaveMiB int64
+	for _, version := range versions {
+		enclaveMiB = max(enclaveMiB, 2*roundUp(version.EnclaveBytes(ranges)/mebibyte+1))
+	}
+	for number := range ranges {
+		p.groups = append(p.groups, group{Share{shard, number, ranges}, enclaveMiB})
+	}
+}
+
+func (p *plan) rangesFor(version logview.Version) int32 {
+	most := min(version.Partitions(), MaxRanges)
+	if wanted := p.dataset.Spec.Ranges; wanted > 0 {
+		return min(wanted, most)
+	}
+	ranges := int32(1)
+	for ranges < most && version.EnclaveBytes(ranges) > defaultEnclaveBytes {
+		ranges *= 2
+	}
+	return ranges
 }
 
 // roundUp rounds to three significant bits, so a dataset can grow a little without its pods being replaced.

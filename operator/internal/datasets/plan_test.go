@@ -2,6 +2,7 @@ package datasets
 
 import (
 	"errors"
+	"fmt"
 	"slices"
 	"strings"
 	"testing"
@@ -15,7 +16,7 @@ import (
 )
 
 func version(kind string, shards int32, mebibytes int64) logview.Version {
-	return logview.Version{Name: "d", Kind: kind, Server: kind + "-server", Shards: shards, EnclaveBytes: mebibytes * mebibyte}
+	return logview.Version{Name: "d", Kind: kind, Server: kind + "-server", Shards: shards, RangeBytes: []int64{mebibytes * mebibyte}}
 }
 
 func planFor(spec quothv1.DatasetSpec, log logview.Snapshot) (*plan, error) {
@@ -24,13 +25,13 @@ func planFor(spec quothv1.DatasetSpec, log logview.Snapshot) (*plan, error) {
 }
 
 func TestPodsHaveRoomForTwoOfTheLargestLiveVersion(t *testing.T) {
-	memory := func(versions ...logview.Version) (int32, int64) {
+	memory := func(versions ...logview.Version) (int, int64) {
 		plan, err := planFor(quothv1.DatasetSpec{}, logview.Snapshot{Versions: versions})
 		if err != nil {
 			t.Fatal(err)
 		}
-		limits := plan.attester().Resources.Limits
-		return plan.shards, limits.Memory().Value()/mebibyte - attesterMiB
+		limits := plan.attester(plan.groups[0]).Resources.Limits
+		return len(plan.groups), limits.Memory().Value()/mebibyte - attesterMiB
 	}
 	// The oldest version is a set, which the pods of a lookup dataset do not load.
 	shards, room := memory(version("lookup", 2, 600), version("lookup", 3, 400), version("set", 9, 9000))
@@ -42,6 +43,60 @@ func TestPodsHaveRoomForTwoOfTheLargestLiveVersion(t *testing.T) {
 	}
 }
 
+func TestAVersionThatWasSupersededBeforeItWasServedGetsNoPods(t *testing.T) {
+	log := &logview.Snapshot{Versions: []logview.Version{version("lookup", 1, 100), version("lookup", 9, 100), version("lookup", 2, 100)}}
+	for i := range log.Versions {
+		log.Versions[i].Version = int64(3 - i)
+	}
+	for served, shards := range []int{2, 2, 9, 2} {
+		dataset := &quothv1.Dataset{Spec: quothv1.DatasetSpec{Dataset: "d"}, Status: quothv1.DatasetStatus{ServedVersion: int64(served)}}
+		if plan, err := newPlan(dataset, log, &settings.Settings{}); err != nil || len(plan.groups) != shards {
+			t.Errorf("with version %d served, the plan is %v, %v", served, plan, err)
+		}
+	}
+}
+
+// partitioned is a version of one shard, each of whose partitions takes so many MiB.
+func partitioned(partitions, mebibytes int64) logview.Version {
+	v := version("lookup", 1, 0)
+	for v.RangeBytes = nil; partitions > 0; partitions /= 2 {
+		v.RangeBytes = append(v.RangeBytes, partitions*mebibytes*mebibyte)
+	}
+	return v
+}
+
+func TestRangesFollowTheSpecOrTheMemory(t *testing.T) {
+	for name, c := range map[string]struct {
+		ranges   int32
+		versions []logview.Version
+		// wanted has the number of groups, and the last one's share and memory.
+		wanted string
+	}{
+		"small":                   {0, []logview.Version{partitioned(64, 60)}, "1 0 8192"},
+		"large":                   {0, []logview.Version{partitioned(1024, 30)}, "8 0-7of8 8192"},
+		"large partitions":        {0, []logview.Version{partitioned(2, 5000)}, "2 0-1of2 10240"},
+		"huge":                    {0, []logview.Version{partitioned(65536, 30)}, "256 0-255of256 16384"},
+		"given":                   {4, []logview.Version{partitioned(64, 60)}, "4 0-3of4 2048"},
+		"more than partitions":    {16, []logview.Version{partitioned(2, 60)}, "2 0-1of2 128"},
+		"no partitions":           {4, []logview.Version{version("lookup", 1, 60)}, "1 0 128"},
+		"partitions were dropped": {4, []logview.Version{version("lookup", 1, 500), partitioned(8, 60)}, "4 0-3of4 1024"},
+		"an old version's shard":  {4, []logview.Version{partitioned(64, 60), version("lookup", 2, 60)}, "5 1 128"},
+	} {
+		plan, err := planFor(quothv1.DatasetSpec{Ranges: c.ranges}, logview.Snapshot{Versions: c.versions})
+		if err != nil {
+			t.Fatal(err)
+		}
+		last := plan.groups[len(plan.groups)-1]
+		if found := fmt.Sprint(len(plan.groups), " ", last.Share, " ", last.enclaveMiB); found != c.wanted {
+			t.Errorf("%s: %s", name, found)
+		}
+		plan.dataset.Name = strings.Repeat("n", 50)
+		if service := plan.service(last); ShareOf(service) != last.Share || len(service.Name) > 63 {
+			t.Errorf("%s: the Service is %v", name, service.ObjectMeta)
+		}
+	}
+}
+
 func TestANewEngineNeedsOnlyWhatTheCLISaysOfIt(t *testing.T) {
 	toy := version("lookup", 1, 400)
 	toy.Scheme, toy.Enclave, toy.DefaultEnclave = "toy", "toy-enclave", "first-enclave"
@@ -49,10 +104,10 @@ func TestANewEngineNeedsOnlyWhatTheCLISaysOfIt(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	if plan.shards != 2 || plan.enclaveMiB < 2*1000 {
-		t.Errorf("%d shards get %d MiB", plan.shards, plan.enclaveMiB)
+	if len(plan.groups) != 2 || plan.groups[0].enclaveMiB < 2*1000 {
+		t.Errorf("the groups are %#v", plan.groups)
 	}
-	server := plan.server(0, "")
+	server := plan.server(plan.groups[0], "")
 	if server.Command[0] != "/usr/bin/lookup-server" || !slices.Contains(server.Args, "--enclave=/usr/bin/first-enclave") {
 		t.Errorf("the pods run %v %v", server.Command, server.Args)
 	}
@@ -64,7 +119,7 @@ func TestADatasetThatCannotBeServedSaysWhy(t *testing.T) {
 	for reason, log := range map[string]logview.Snapshot{
 		"NotPublished":   {},
 		"NotLive":        {Listings: []logview.Listing{{Subject: "dataset/d", State: logview.Revoked}}},
-		"UnknownScheme":  live(logview.Version{Name: "d", Kind: "outside", EnclaveBytes: mebibyte}),
+		"UnknownScheme":  live(logview.Version{Name: "d", Kind: "outside", RangeBytes: []int64{mebibyte}}),
 		"QuotaNotShared": live(version("set", 1, 100)),
 	} {
 		_, err := planFor(withKey, log)

@@ -8,7 +8,6 @@ import (
 	"path"
 	"slices"
 	"strconv"
-	"strings"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -42,10 +41,10 @@ const (
 )
 
 // attestedPod adds an attester to the server's pod, which must therefore run on an attested node.
-func (p *plan) attestedPod(shard int32) corev1.PodTemplateSpec {
-	template := p.pod(shard, socketFolder+"/attester")
+func (p *plan) attestedPod(group group) corev1.PodTemplateSpec {
+	template := p.pod(group, socketFolder+"/attester")
 	pod := &template.Spec
-	pod.InitContainers = []corev1.Container{p.attester()}
+	pod.InitContainers = []corev1.Container{p.attester(group)}
 	pod.Containers[0].VolumeMounts = append(pod.Containers[0].VolumeMounts, corev1.VolumeMount{Name: "socket", MountPath: socketFolder})
 	pod.Volumes = append(pod.Volumes, settings.ScratchVolume("socket"))
 	pod.NodeSelector[p.Nodes.AttestedLabel] = "true"
@@ -53,10 +52,10 @@ func (p *plan) attestedPod(shard int32) corev1.PodTemplateSpec {
 }
 
 // pod holds only a server. The server is not trusted, so the pod can run on any node.
-func (p *plan) pod(shard int32, attester string) corev1.PodTemplateSpec {
+func (p *plan) pod(group group, attester string) corev1.PodTemplateSpec {
 	template, spec := settings.PodFrom(p.Query.Pod), p.dataset.Spec
 	pod := &template.Spec
-	pod.Containers = []corev1.Container{p.server(shard, attester)}
+	pod.Containers = []corev1.Container{p.server(group, attester)}
 	pod.TerminationGracePeriodSeconds = new(int64(graceSeconds))
 	if p.latest.IsSet() {
 		pod.Volumes = append(pod.Volumes, p.keyVolume())
@@ -77,18 +76,18 @@ func (p *plan) pod(shard int32, attester string) corev1.PodTemplateSpec {
 	// The chart's values cannot name a shard's labels.
 	for i := range pod.TopologySpreadConstraints {
 		spread := &pod.TopologySpreadConstraints[i]
-		spread.LabelSelector = cmp.Or(spread.LabelSelector, p.selector(shard))
+		spread.LabelSelector = cmp.Or(spread.LabelSelector, p.selector(group))
 	}
 	return template
 }
 
 // The admission policy refuses any change to this container but to its resources.
-func (p *plan) attester() corev1.Container {
+func (p *plan) attester(group group) corev1.Container {
 	container := p.Container("attester", p.Query.AttesterCommand...)
 	container.RestartPolicy = new(corev1.ContainerRestartPolicyAlways)
 	container.VolumeMounts = []corev1.VolumeMount{{Name: "socket", MountPath: socketFolder}}
 	cpu := cmp.Or(p.dataset.Spec.CPU, resource.NewQuantity(int64(p.dataset.Spec.Threads), resource.DecimalSI))
-	memory := mebibytes(p.enclaveMiB + attesterMiB)
+	memory := mebibytes(group.enclaveMiB + attesterMiB)
 	container.Resources = corev1.ResourceRequirements{
 		Requests: corev1.ResourceList{corev1.ResourceCPU: *cpu, corev1.ResourceMemory: memory},
 		Limits:   corev1.ResourceList{corev1.ResourceMemory: memory, p.Query.TPMResource: resource.MustParse("1")},
@@ -96,7 +95,7 @@ func (p *plan) attester() corev1.Container {
 	return container
 }
 
-func (p *plan) server(shard int32, attester string) corev1.Container {
+func (p *plan) server(group group, attester string) corev1.Container {
 	container := p.Container("server", path.Join(settings.Programs, p.latest.Server))
 	container.Args = []string{
 		"--listen=" + net.JoinHostPort(p.Query.ListenAddress, strconv.Itoa(APIPort)),
@@ -107,9 +106,12 @@ func (p *plan) server(shard int32, attester string) corev1.Container {
 		"--trust=" + settings.TrustFolder + "/trust.toml",
 		"--store=" + p.Query.Store,
 		"--dataset=" + p.dataset.LogName(),
-		fmt.Sprint("--shard=", shard),
+		fmt.Sprint("--shard=", group.Shard),
 		fmt.Sprint("--threads=", p.dataset.Spec.Threads),
-		fmt.Sprint("--enclave-memory=", p.enclaveMiB),
+		fmt.Sprint("--enclave-memory=", group.enclaveMiB),
+	}
+	if group.Ranges > 1 {
+		container.Args = append(container.Args, fmt.Sprintf("--range=%d/%d", group.Range, group.Ranges))
 	}
 	container.Ports = []corev1.ContainerPort{{Name: "api", ContainerPort: APIPort}, {Name: "metrics", ContainerPort: metricsPort}}
 	container.VolumeMounts = []corev1.VolumeMount{{Name: "trust", MountPath: settings.TrustFolder}}
@@ -133,13 +135,10 @@ func (p *plan) server(shard int32, attester string) corev1.Container {
 	}
 	container.Args = append(container.Args, p.accessArguments()...)
 	for i, argument := range container.Args {
-		container.Args[i] = literal(argument)
+		container.Args[i] = settings.Literal(argument)
 	}
 	return container
 }
-
-// literal keeps Kubernetes from reading $(NAME) as a variable.
-func literal(argument string) string { return strings.ReplaceAll(argument, "$", "$$") }
 
 func (p *plan) addQuota(server *corev1.Container) {
 	if p.quota == 0 {

@@ -25,6 +25,10 @@ const (
 	clusterType = "type.googleapis.com/envoy.config.cluster.v3.Cluster"
 	// Requests are large, since each one describes the whole of the Envoy that sends it.
 	maxRequestBytes = 1 << 20
+
+	// Each of Envoy's workers builds every ring again whenever a pod comes or goes, and a shard with ranges has 256 of them.
+	wholeRingSize  = 1024
+	prefixRingSize = 128
 )
 
 type object = map[string]any
@@ -81,14 +85,29 @@ func (d Discovery) clusters(ctx context.Context) ([]object, error) {
 
 func cluster(dataset string, pods []corev1.Pod) object {
 	slices.SortFunc(pods, func(a, b corev1.Pod) int { return cmp.Compare(a.Name, b.Name) })
+	hasRanges := map[int32]bool{}
+	for _, pod := range pods {
+		if share := datasets.ShareOf(&pod); share.Ranges > 1 {
+			hasRanges[share.Shard] = true
+		}
+	}
 	var endpoints []object
 	for _, pod := range pods {
+		share := datasets.ShareOf(&pod)
+		holds := object{"shard": fmt.Sprint(share.Shard)}
+		// Envoy keeps a ring for each prefix, so a shard that is served whole names none.
+		if hasRanges[share.Shard] {
+			holds["prefix"] = share.Prefixes()
+		}
 		endpoints = append(endpoints, object{
 			"endpoint": object{"address": object{"socket_address": object{"address": pod.Status.PodIP, "port_value": datasets.APIPort}}},
-			"metadata": object{"filter_metadata": object{"envoy.lb": object{"shard": pod.Labels[quothv1.ShardLabel]}}},
+			"metadata": object{"filter_metadata": object{"envoy.lb": holds}},
 		})
 	}
-	name := "dataset/" + dataset
+	name, ringSize := "dataset/"+dataset, wholeRingSize
+	if len(hasRanges) > 0 {
+		ringSize = prefixRingSize
+	}
 	return object{
 		"@type": clusterType,
 		"name":  name,
@@ -99,8 +118,13 @@ func cluster(dataset string, pods []corev1.Pod) object {
 		"lb_policy":       "RING_HASH",
 		// Any pod will do for an OPRF request, which names no shard. If a shard has no pod yet, another pod's
 		// NOT_FOUND makes the client try the previous version.
-		"lb_subset_config": object{"fallback_policy": "ANY_ENDPOINT", "subset_selectors": []object{{"keys": []string{"shard"}}}},
-		"circuit_breakers": object{"thresholds": []object{{"max_requests": 8192, "retry_budget": object{"min_retry_concurrency": 64}}}},
+		"lb_subset_config": object{"fallback_policy": "ANY_ENDPOINT", "list_as_any": true, "subset_selectors": []object{
+			{"keys": []string{"shard"}},
+			// While the number of ranges changes, the old pods and the new both hold a prefix, and either may answer.
+			{"keys": []string{"prefix", "shard"}, "fallback_policy": "KEYS_SUBSET", "fallback_keys_subset": []string{"shard"}},
+		}},
+		"ring_hash_lb_config": object{"minimum_ring_size": ringSize},
+		"circuit_breakers":    object{"thresholds": []object{{"max_requests": 8192, "retry_budget": object{"min_retry_concurrency": 64}}}},
 		// This stops requests to a dead pod before Kubernetes has noticed it. Errors that a pod itself returns do not count.
 		"outlier_detection": object{
 			"split_external_local_origin_errors": true, "consecutive_local_origin_failure": 2, "base_ejection_time": "5s",

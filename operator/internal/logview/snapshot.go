@@ -1,6 +1,8 @@
 package logview
 
 import (
+	"math/bits"
+	"reflect"
 	"slices"
 	"strings"
 )
@@ -29,13 +31,16 @@ type Listing struct {
 	Body   Body   `json:"body"`
 }
 
-// Body has the fields of node and platform entries.
+// Body has the fields of node, platform and grant entries.
 type Body struct {
 	Name                string            `json:"name"`
 	EKCertificateSHA256 string            `json:"ek_certificate_sha256"`
 	Platforms           []string          `json:"platforms"`
 	ExpiresAt           uint64            `json:"expires_at"`
 	PCRs                map[string]string `json:"sha256_pcrs"`
+	Key                 string            `json:"key"`
+	// Role is a string or an object.
+	Role any `json:"role"`
 }
 
 // Version is a line of `quoth list --json`.
@@ -54,14 +59,32 @@ type Version struct {
 	// DefaultEnclave is the server's --enclave, beside which it finds the enclaves of its other engines.
 	// It is the same for all of a server's engines, so a change of engine does not replace any pod.
 	DefaultEnclave string `json:"default_enclave"`
-	// EnclaveBytes estimates the memory of one shard's enclave. It is zero if the manifest is not understood.
-	EnclaveBytes int64 `json:"enclave_bytes"`
+	// RangeBytes estimates the memory of one shard's enclave, when the partitions are served in 1, 2, 4 and so on ranges,
+	// up to one for each. It is empty if the manifest is not understood.
+	RangeBytes []int64 `json:"range_bytes"`
 	// OPRFKeyFile names a set's OPRF key. It is empty for other kinds, and if the key belongs to another set.
 	OPRFKeyFile string `json:"oprf_key_file"`
 }
 
 // IsSet reports whether the version answers set intersections, and so needs an OPRF key and a quota.
 func (v Version) IsSet() bool { return v.Kind == "set" }
+
+// Partitions is one for a version that has none.
+func (v Version) Partitions() int32 { return 1 << max(len(v.RangeBytes)-1, 0) }
+
+// EnclaveBytes estimates the memory of the enclave for one of so many ranges, which must be a power of two.
+func (v Version) EnclaveBytes(ranges int32) int64 {
+	if len(v.RangeBytes) == 0 {
+		return 0
+	}
+	return v.RangeBytes[bits.TrailingZeros32(uint32(min(ranges, v.Partitions())))]
+}
+
+// SoleGrants lists the live grants that allow publishing this dataset and nothing else.
+func (s *Snapshot) SoleGrants(dataset string) []Listing {
+	sole := map[string]any{"publisher_of": []any{dataset}}
+	return slices.DeleteFunc(s.Where("key/"), func(l Listing) bool { return !l.IsLive() || !reflect.DeepEqual(l.Body.Role, sole) })
+}
 
 // Listing returns nil for a subject that the log does not list.
 func (s *Snapshot) Listing(subject string) *Listing {

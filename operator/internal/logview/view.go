@@ -57,7 +57,7 @@ func (v *View) Latest() (*Snapshot, error) {
 func (v *View) Start(ctx context.Context) error {
 	for {
 		before := v.latest.Load()
-		snapshot, err := v.read(ctx)
+		snapshot, err := v.Read(ctx)
 		if err != nil {
 			if fmt.Sprint(before.err) != err.Error() && ctx.Err() == nil {
 				log.FromContext(ctx).Info("cannot read the log", "cause", err.Error())
@@ -81,7 +81,8 @@ func (v *View) Start(ctx context.Context) error {
 	}
 }
 
-func (v *View) read(ctx context.Context) (*Snapshot, error) {
+// Read reads the log once.
+func (v *View) Read(ctx context.Context) (*Snapshot, error) {
 	listings, err := runCLI[Listing](ctx, v, "log", "status")
 	if err != nil {
 		return nil, err

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"os"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -16,6 +17,7 @@ import (
 const (
 	Programs       = "/usr/bin"
 	CLI            = Programs + "/quoth"
+	Operator       = Programs + "/quoth-operator"
 	TrustFolder    = "/etc/quoth"
 	ClientConfig   = TrustFolder + "/quoth.toml"
 	TrustConfigMap = "quoth-trust"
@@ -37,10 +39,11 @@ type Settings struct {
 	CommonLabels      map[string]string `json:"commonLabels"`
 	CommonAnnotations map[string]string `json:"commonAnnotations"`
 	// JobPod has no containers or volumes.
-	JobPod corev1.PodTemplateSpec `json:"jobPod"`
-	Query  Query                  `json:"query"`
-	Prune  Prune                  `json:"prune"`
-	Nodes  Nodes                  `json:"nodes"`
+	JobPod     corev1.PodTemplateSpec `json:"jobPod"`
+	Query      Query                  `json:"query"`
+	Prune      Prune                  `json:"prune"`
+	Publishing Publishing             `json:"publishing"`
+	Nodes      Nodes                  `json:"nodes"`
 }
 
 // Query describes the pods that answer queries.
@@ -66,6 +69,20 @@ type Prune struct {
 	Pod corev1.PodTemplateSpec `json:"pod"`
 	// Secret lets the Job delete shards. It holds the AWS_ variables for S3, and otherwise `token`. It may be empty.
 	Secret string `json:"secret"`
+}
+
+// Publishing describes the Jobs of Publications.
+type Publishing struct {
+	// BuildPod is for workers, and LogPod for the Jobs that have a dataset's key. They have no containers or volumes.
+	BuildPod corev1.PodTemplateSpec `json:"buildPod"`
+	LogPod   corev1.PodTemplateSpec `json:"logPod"`
+	// Resources are a worker's.
+	Resources corev1.ResourceRequirements `json:"resources"`
+	// ScratchClass is the storage class of the workers' scratch volumes. If it is empty, they use their node's disk.
+	ScratchClass string `json:"scratchClass"`
+	// StoreSecret lets the Jobs write shards. It holds the AWS_ variables for S3, and otherwise a token under StoreTokenKey.
+	StoreSecret   string `json:"storeSecret"`
+	StoreTokenKey string `json:"storeTokenKey"`
 }
 
 // JWT describes the tokens that the gateway requires. Its issuer is empty if it requires none.
@@ -161,3 +178,12 @@ func SecretVariables(secret string) []corev1.EnvFromSource {
 func ScratchVolume(name string) corev1.Volume {
 	return corev1.Volume{Name: name, VolumeSource: corev1.VolumeSource{EmptyDir: &corev1.EmptyDirVolumeSource{}}}
 }
+
+// Mount adds a volume to a pod, and mounts it in the pod's first container.
+func Mount(pod *corev1.PodSpec, folder string, volume corev1.Volume) {
+	pod.Volumes = append(pod.Volumes, volume)
+	pod.Containers[0].VolumeMounts = append(pod.Containers[0].VolumeMounts, corev1.VolumeMount{Name: volume.Name, MountPath: folder})
+}
+
+// Literal keeps Kubernetes from reading $(NAME) in an argument as a variable.
+func Literal(argument string) string { return strings.ReplaceAll(argument, "$", "$$") }
