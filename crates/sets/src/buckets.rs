@@ -73,7 +73,7 @@ impl Buckets {
         self.shape
     }
 
-    /// The number of items, as the publisher gave it.
+    /// The number of items, as the publisher gave it. A partition has that of the whole set.
     pub fn size(&self, key: &Key) -> u64 {
         u64::from_be_bytes(self.masked_size) ^ self.size_mask(key)
     }

@@ -7,15 +7,19 @@
 
 mod buckets;
 pub mod label;
+mod members;
 pub mod oprf;
 mod owners;
 mod shape;
+#[cfg(feature = "publish")]
 mod table;
 
 pub use buckets::Buckets;
+pub use members::{Content, Members, NoRoom};
 pub use owners::{KeyOwners, named_key};
 pub use shape::{MAX_FALSE_POSITIVE_LOG2, Shape, Size, least, price};
-pub use table::{Content, NoRoom, Table};
+#[cfg(feature = "publish")]
+pub use table::{Binding, Findings, Partition, Search, Table, TableError, WholeSet};
 
 /// What became of one item.
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -1,6 +1,6 @@
 //! How many buckets a set has, and how large they are. Both follow from its padded size alone.
 
-use std::f64::consts::TAU;
+use std::f64::consts::{LN_2, TAU};
 use std::ops::Range;
 
 use quoth_scheme::Cost;
@@ -18,6 +18,9 @@ const LEAST_PADDED_ITEMS: u64 = 16;
 
 /// How many buckets are expected to overflow under one salt. A build tries salts until none does.
 const EXPECTED_OVERFLOWS: f64 = 0.7;
+
+/// The chance that any partition has more items than its shape was made for is at most 2 to this power.
+const CROWDED_PARTITION_LOG2: f64 = -40.0;
 
 /// What a set's shape shows of its content.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -44,6 +47,20 @@ impl Size {
         let items = (items as u64).max(LEAST_PADDED_ITEMS);
         let items = items.next_multiple_of(1 << (items.ilog2() - 2));
         Ok(Self { items, label_bytes: label::padded_bytes(longest_label)? })
+    }
+
+    /// The size that every one of so many partitions is built for. It follows from the padded size
+    /// alone, and has room for the fullest partition unless the items were chosen to crowd one.
+    pub fn of_partition(self, partitions: u32) -> Self {
+        let mean = self.items as f64 / f64::from(partitions);
+        // This is Chernoff's bound on one partition, and a union bound over them all.
+        let is_enough = |items: usize| {
+            let load = items as f64 + 1.0;
+            let log2 = (load - mean + load * (mean / load).ln()) / LN_2;
+            log2 + f64::from(partitions).log2() <= CROWDED_PARTITION_LOG2
+        };
+        let items = least(mean.ceil() as usize..self.items as usize, is_enough) as u64;
+        Self { items: items.max(LEAST_PADDED_ITEMS), ..self }
     }
 
     /// The padded number of items.

@@ -9,7 +9,7 @@ use quoth_client_core::{Evaluation, Policy, Values, Verifier};
 use quoth_merkle_commit::io::{LogSource, now};
 use quoth_merkle_commit::log::Reader;
 use quoth_merkle_commit::{Digest, Manifest};
-use quoth_publish::{Build, Content, Files, OprfFolder, Source};
+use quoth_publish::{Build, Content, Files, OprfFolder, Silent, Source};
 use quoth_records::{Schema, Value};
 use quoth_scheme::lookup::LookupEngine;
 use quoth_sealpir::Plan;
@@ -31,7 +31,7 @@ fn pear_and_fig() -> [(String, Membership<Value>); 2] {
 fn audit(source: &Path, manifest: &Manifest) -> Vec<String> {
     let build = Build::like(&Files::at(source).unwrap(), manifest).unwrap().unwrap_or_else(|| {
         let content = Content::read(source, &Source::of(manifest).unwrap()).unwrap();
-        content.rebuild(&quoth_publish::Plan::from_manifest(manifest).unwrap(), &[]).unwrap()
+        content.rebuild(&quoth_publish::Plan::from_manifest(manifest).unwrap(), None).unwrap()
     });
     build.mismatches(manifest)
 }
@@ -69,7 +69,7 @@ fn version_1_still_opens_and_its_source_still_gives_the_same_roots() {
         let content =
             Content::read(&folder.join("people.csv"), &Source::of(dataset.manifest()).unwrap())
                 .unwrap();
-        let rebuilt = content.rebuild(dataset.plan(), &[]).unwrap();
+        let rebuilt = content.rebuild(dataset.plan(), None).unwrap();
         assert_eq!(rebuilt.mismatches(dataset.manifest()), [""; 0]);
     }
 }
@@ -92,11 +92,10 @@ fn version_1_of_sets_and_bundles_still_opens_and_a_set_still_gives_the_same_root
     let (plan, oprf) =
         (quoth_apsi::tags::Plan::from_manifest(manifest).unwrap(), OprfFolder(folder.join("oprf")));
     let content = Content::read(&folder.join("fruit.csv"), &Source::of(manifest).unwrap()).unwrap();
-    let (key, inputs) = (oprf.key(plan.oprf_key()).unwrap(), content.inputs());
-    let evaluated = oprf.evaluate(&key, &inputs, || {});
-    assert_eq!(evaluated.cached, 3);
-    assert!(inputs.iter().map(|input| key.evaluate(input)).eq(evaluated.outputs.iter().copied()));
-    let rebuilt = content.rebuild(bundle.proof().dataset.plan(), &evaluated.outputs).unwrap();
+    let key = oprf.key(plan.oprf_key()).unwrap();
+    let outputs = content.apply_oprf(&key, &oprf, None, &Silent).unwrap();
+    assert_eq!(outputs.cached(), 2);
+    let rebuilt = content.rebuild(bundle.proof().dataset.plan(), Some(&outputs)).unwrap();
     assert_eq!(rebuilt.mismatches(manifest), [""; 0]);
 
     // Today's enclave code gives the very replies that were signed then.
@@ -152,9 +151,8 @@ fn version_2_of_sets_and_bundles_still_opens_and_todays_enclaves_give_the_same_r
             (dataset.manifest(), oprf.key(dataset.plan().oprf_key().unwrap()).unwrap());
         let content =
             Content::read(&folder.join("fruit.csv"), &Source::of(manifest).unwrap()).unwrap();
-        let rebuilt = content
-            .rebuild(dataset.plan(), &oprf.evaluate(&key, &content.inputs(), || {}).outputs)
-            .unwrap();
+        let outputs = content.apply_oprf(&key, &oprf, None, &Silent).unwrap();
+        let rebuilt = content.rebuild(dataset.plan(), Some(&outputs)).unwrap();
         assert_eq!(rebuilt.mismatches(manifest), [""; 0], "{engine}");
         assert_eq!(
             quoth_sets::Buckets::from_manifest(manifest, 1).unwrap().size(&key),

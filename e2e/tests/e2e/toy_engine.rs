@@ -68,7 +68,7 @@ async fn a_toy_engine_needs_only_its_crate_its_enclave_and_one_line_of_the_regis
     for (file, is_the_same) in [(cities(), true), (cities().replace("city 7\n", "Oslo\n"), false)] {
         dev.write("copy", file);
         let content = Content::read(&dev.path("copy"), &Source::new(Mode::Keyword)).unwrap();
-        let mismatches = content.rebuild(plan, &[]).unwrap().mismatches(&manifest);
+        let mismatches = content.rebuild(plan, None).unwrap().mismatches(&manifest);
         assert_eq!(mismatches.is_empty(), is_the_same, "{mismatches:?}");
     }
 

@@ -48,8 +48,9 @@ impl Set {
         let texts: Vec<&[u8]> = labels.iter().flatten().map(Vec::as_slice).collect();
         let content =
             Content { outputs: &members, labels: (shape.label_bytes > 0).then_some(&texts) };
-        let Table { buckets, bytes } =
-            Table::build(content, shape, &Key::from_bytes(&[1; 32]).unwrap(), 1).unwrap();
+        let (key, mut bytes) = (Key::from_bytes(&[1; 32]).unwrap(), Vec::new());
+        let table = Table::of_whole_set(&content, 1 << 20).unwrap();
+        let buckets = table.build(shape, &key, 1, items as u64, &mut bytes).unwrap();
 
         let dealt = |shard| {
             bytes

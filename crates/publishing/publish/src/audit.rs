@@ -8,8 +8,8 @@ use quoth_sets::oprf::{Input, Output, PublicKey};
 
 use crate::compare::Differences;
 use crate::{
-    Build, Content, Files, Mode, OprfFolder, Place, Plan, Progress, PublishError, Rows, Source,
-    SourceError,
+    Build, Content, Files, Mode, OprfFolder, Place, Plan, Progress, PublishError, Rows, SetOutputs,
+    Source, SourceError,
 };
 
 /// How many other versions a mismatch is tried against, since each may take a rebuild.
@@ -80,7 +80,7 @@ pub struct FileRecords {
     /// The lines of the bad rows that were left out.
     skipped: Vec<u64>,
     /// A set's OPRF outputs.
-    outputs: Vec<Output>,
+    outputs: Option<SetOutputs>,
 }
 
 impl<D: Deployment> Auditor<'_, D> {
@@ -161,7 +161,7 @@ impl<D: Deployment> Auditor<'_, D> {
         let mut tried = planned.filter(|(_, plan)| could_match(plan)).take(VERSIONS_TRIED);
         let matched = tried.find(|(other, plan)| {
             let doing = format!("comparing with version {}", other.version);
-            let build = self.progress.step(&doing, || content.rebuild(plan, outputs));
+            let build = self.progress.step(&doing, || content.rebuild(plan, outputs.as_ref()));
             build.is_ok_and(|build| build.mismatches(other).is_empty())
         });
         matched.map(|(other, _)| other)
@@ -185,7 +185,7 @@ impl<D: Deployment> Auditor<'_, D> {
                 }
             })
         })?;
-        Ok(FileRecords { content, skipped, outputs: Vec::new() })
+        Ok(FileRecords { content, skipped, outputs: None })
     }
 
     /// An `earlier` reading with the same items saves a second pass through the OPRF.
@@ -196,13 +196,10 @@ impl<D: Deployment> Auditor<'_, D> {
     ) -> Result<Comparison, D::Error> {
         let plan = self.plan()?;
         if let Some(key) = plan.oprf_key() {
-            let inputs = records.content.inputs();
-            records.outputs = match earlier {
-                Some(earlier) if earlier.content.inputs() == inputs => earlier.outputs.clone(),
-                _ => self.apply_oprf(key, &inputs)?,
-            };
+            let earlier = earlier.and_then(|it| it.outputs.as_ref());
+            records.outputs = Some(self.apply_oprf(key, &records.content, earlier)?);
         }
-        let rebuild = || records.content.rebuild(&plan, &records.outputs);
+        let rebuild = || records.content.rebuild(&plan, records.outputs.as_ref());
         let outcome = match self.progress.step("rebuilding the commitment", rebuild) {
             Ok(build) => self.unless_mismatched(&build).map(|()| build),
             Err(error @ SourceError::Scratch(_)) => return Err(PublishError::from(error).into()),
@@ -211,10 +208,19 @@ impl<D: Deployment> Auditor<'_, D> {
         Ok(Comparison { outcome, records: Some(records), unmatched: None })
     }
 
-    fn apply_oprf(&self, key: PublicKey, inputs: &[Input]) -> Result<Vec<Output>, D::Error> {
-        let Ok(secret) = self.oprf.key(key) else { return self.deployment.oprf(key, inputs) };
-        let done = self.progress.start("applying the OPRF", Some(inputs.len()));
-        Ok(self.oprf.evaluate(&secret, inputs, done).outputs)
+    fn apply_oprf(
+        &self,
+        key: PublicKey,
+        content: &Content,
+        earlier: Option<&SetOutputs>,
+    ) -> Result<SetOutputs, D::Error> {
+        let is_partitioned = self.manifest.partitions.is_some();
+        match self.oprf.key(key) {
+            Ok(secret) => Ok(content.apply_oprf(&secret, &self.oprf, earlier, self.progress)?),
+            Err(_) => {
+                content.ask_oprf(key, is_partitioned, earlier, |it| self.deployment.oprf(key, it))
+            }
+        }
     }
 
     fn unless_mismatched(&self, build: &Build) -> Result<(), Vec<String>> {
@@ -227,7 +233,7 @@ impl<D: Deployment> Auditor<'_, D> {
         let plan = self.plan()?;
         let key = plan.oprf_key().and_then(|key| self.oprf.key(key).ok());
         let differences =
-            records.content.differences(&plan, &records.outputs, key.as_ref(), &shards);
+            records.content.differences(&plan, records.outputs.as_ref(), key.as_ref(), &shards);
         let differences = differences.map_err(PublishError::from)?;
         let mut lines = Vec::new();
         lines.extend(records.list("in the file but not published", &differences.added));

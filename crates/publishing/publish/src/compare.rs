@@ -6,11 +6,11 @@ use quoth_merkle_commit::Manifest;
 use quoth_records::{Normalization, Schema};
 use quoth_rows::{RowPlan, Search};
 use quoth_sets::Buckets;
-use quoth_sets::oprf::{Key, Output};
+use quoth_sets::oprf::Key;
 
 use crate::keyed::split_line;
 use crate::set::Published;
-use crate::{Build, Content, Plan, Sizing, SourceError, circuit};
+use crate::{Build, Content, Plan, SetOutputs, Sizing, SourceError, circuit};
 
 /// The records in which a file and a published version disagree, each by its [`Record::line`].
 ///
@@ -27,9 +27,15 @@ pub struct Differences<Line = u64> {
 
 impl Content {
     /// Builds in the shape of a published version. A set needs its OPRF's outputs.
-    pub fn rebuild(&self, published: &Plan, outputs: &[Output]) -> Result<Build, SourceError> {
+    pub fn rebuild(
+        &self,
+        published: &Plan,
+        outputs: Option<&SetOutputs>,
+    ) -> Result<Build, SourceError> {
         match published {
-            Plan::Set(plan) => self.rebuild_set(plan, outputs),
+            Plan::Set(plan) => {
+                self.rebuild_set(plan, outputs.ok_or(SourceError::OprfNotAsked)?, None)
+            }
             Plan::Lookup(plan) => {
                 let (options, sizing) = (plan.options(), Sizing::Shards(plan.options().shards));
                 self.build(self.pack(plan.engine(), options, sizing)?)
@@ -42,39 +48,33 @@ impl Content {
     pub(crate) fn differences(
         &self,
         published: &Plan,
-        outputs: &[Output],
+        outputs: Option<&SetOutputs>,
         oprf_key: Option<&Key>,
         shards: &[Vec<u8>],
     ) -> Result<Differences, SourceError> {
         let mut differences: Differences = Differences::default();
-        let mut judge = |line, own: &[u8], published: Option<&[u8]>| match published {
-            None => differences.added.push(line),
-            Some(value) if value != own => differences.changed.push(line),
-            Some(_) => {}
+        let judge = |line, own: &[u8], published: Option<&[u8]>| {
+            match published {
+                None => differences.added.push(line),
+                Some(value) if value != own => differences.changed.push(line),
+                Some(_) => {}
+            }
+            Ok(())
         };
-        match published {
-            Plan::Lookup(plan) => {
-                let read = |shard: usize, start: u64, buffer: &mut [u8]| {
-                    buffer.copy_from_slice(&shards[shard][start as usize..][..buffer.len()]);
-                    Ok(())
-                };
-                self.look_up(plan.table(), read, |line, own, published| {
-                    judge(line, own, published);
-                    Ok(())
-                })?;
-            }
-            Plan::Set(plan) => {
-                for (record, output) in self.records().zip(outputs) {
-                    let (record, label) = (record?, Published { plan, shards }.label(output));
-                    judge(record.line, &record.value, label.as_deref());
-                }
-            }
-            Plan::Circuit(_) | Plan::Outside(_) => return Err(SourceError::NoRecords),
-        }
+        let read = |shard: usize, start: u64, buffer: &mut [u8]| {
+            buffer.copy_from_slice(&shards[shard][start as usize..][..buffer.len()]);
+            Ok(())
+        };
         let before = match published {
-            Plan::Lookup(plan) => Some(plan.table().records()),
+            Plan::Lookup(plan) => {
+                self.look_up(plan.table(), read, judge)?;
+                Some(plan.table().records())
+            }
             Plan::Set(plan) => {
-                Published { plan, shards }.size(oprf_key, &outputs[outputs.len() - 1])
+                let (set, outputs) =
+                    (Published { plan, read: &read }, outputs.ok_or(SourceError::OprfNotAsked)?);
+                set.look_up(self, outputs, judge)?;
+                set.size(oprf_key, outputs.padding)?
             }
             Plan::Circuit(_) | Plan::Outside(_) => return Err(SourceError::NoRecords),
         };

@@ -55,6 +55,14 @@ pub enum SourceError {
     NoParameters(quoth_apsi::SettingsError),
     #[error(transparent)]
     NoRoom(#[from] quoth_sets::NoRoom),
+    #[error(
+        "one partition has {items} items, and each has room for {room}, so the items were probably chosen to collide; a larger table would show that, so give fewer --partitions"
+    )]
+    CrowdedPartition { items: u64, room: u64 },
+    #[error("APSI's own layout, which --params gives, is one table and cannot be partitioned")]
+    ApsiFilePartitions,
+    #[error("the OPRF was not applied to all that this layout needs")]
+    OprfNotAsked,
     #[error(transparent)]
     Tags(#[from] quoth_apsi::tags::BuildError),
     #[error(transparent)]

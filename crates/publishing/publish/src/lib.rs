@@ -61,6 +61,6 @@ pub use publisher::Publisher;
 pub use quoth_registry::{OutsidePlan, Plan, SetPlan};
 pub use quoth_scheme::Cost;
 pub use retirement::UNTIL_RETIRED;
-pub use set::{Evaluated, OprfFolder, SetEngine, SetOprf, SetOptions};
+pub use set::{OprfFolder, SetBuilder, SetEngine, SetOprf, SetOptions, SetOutputs};
 pub use settings::Settings;
 pub use sizing::Sizing;

@@ -4,9 +4,9 @@ use quoth_merkle_commit::Name;
 use quoth_store::Store;
 
 use crate::guards::Past;
-use crate::partitioned::{Gathered, Recipe};
+use crate::partitioned::{Gathered, Outline, Recipe};
 use crate::publish_error::require;
-use crate::set::{NextSet, SetOprf};
+use crate::set::{KeyChoice, NextSet, SetOprf};
 use crate::{
     Build, Contents, OprfFolder, Options, Overrides, Progress, PublishError, Settings, Share,
 };
@@ -110,12 +110,33 @@ impl NextVersion {
             return Err(content.files.blame(refusal));
         }
         if options.is_set() {
-            require(options.partitions() == 1, "a set cannot have partitions yet")?;
-            let sized = content.size_set(options.sizing(), &table);
-            let (table, _) = sized.map_err(PublishError::in_file(file))?;
-            let set = NextSet { file, content, table, past, folder, progress };
-            let (build, oprf) = set.build(store, *rotate_key)?;
-            return Ok(Self { body: Body::Whole(build), settings, contents, oprf: Some(oprf) });
+            let (count, scheme) = (options.partitions(), options.engine().scheme);
+            if count > 1 {
+                options.check_memory(&options.cost(&options.engine(), &content)?)?;
+            }
+            let set = NextSet {
+                file,
+                content: content.clone(),
+                table,
+                sizing: options.sizing(),
+                key: if *rotate_key { KeyChoice::Rotate } else { KeyChoice::Keep },
+                share: share.map(|share| share.of(count)),
+                keeps_work: share.is_none(),
+                past,
+                store,
+                folder,
+                progress,
+            };
+            let (set, oprf) = set.start()?;
+            let body = if count > 1 {
+                let layout = (scheme, count, options.shards_per_partition());
+                let outline = Outline::new(past.standing, &content, layout, set.fingerprint()?);
+                Body::Partitioned(Recipe { outline, build: Box::new(move |it| Ok(set.build(it)?)) })
+            } else {
+                let build = progress.step("building and committing to the table", || set.build(0));
+                Body::Whole(build.map_err(PublishError::in_file(file))?)
+            };
+            return Ok(Self { body, settings, contents, oprf: Some(oprf) });
         }
         past.check_loss(file, content.count(), past.previous_records())?;
         if options.partitions() > 1 {

@@ -54,7 +54,7 @@ impl Publication<'_> {
         }
         if let Some(oprf) = &next.oprf {
             // A server must find the key as soon as it finds the version.
-            oprf.save(&publisher.oprf)?;
+            oprf.save_key(&publisher.oprf)?;
         }
         let manifest = match &next.body {
             Body::Whole(build) => self.commit_whole(build, overlap_seconds),
@@ -64,11 +64,10 @@ impl Publication<'_> {
         if matches!(manifest, Ok(_) | Err(PublishError::Overtaken(_))) {
             Journal::remove(&publisher.oprf.pending(&standing.name));
         }
-        let manifest = manifest?;
-        if let Some(retired) = next.oprf.as_ref().and_then(|oprf| oprf.retired) {
-            publisher.oprf.forget_outputs(retired)?;
+        if let Some(oprf) = &next.oprf {
+            oprf.finish(&publisher.oprf, &manifest)?;
         }
-        Ok(manifest)
+        manifest
     }
 
     /// Whether a manifest that this publication returned is the one that was live already.

@@ -38,6 +38,12 @@ pub enum PublishError {
     OprfFolder(#[from] FileError),
     #[error("cannot read the set's OPRF key; restore it, or give --rotate-key")]
     OprfKeyUnreadable(#[source] FileError),
+    #[error(
+        "the OPRF cache gives {found} of the {size} items of version {version}, so changes cannot be applied to it; the cache is lost, is from an earlier release, or is of another version, as after a rollback; publish the whole file once"
+    )]
+    MembersUnknown { version: u64, found: u64, size: u64 },
+    #[error("version {0} is logged, but the OPRF cache was not renewed; publish its file again")]
+    StaleCache(u64, #[source] FileError),
     #[error("the dataset {0} is not in the log")]
     Unlisted(Name),
     #[error("{0} has no such version before its latest, {1}")]

@@ -19,7 +19,7 @@ fn root(files: &[(&str, &str)], source: &Source) -> String {
     // An auditor has only the manifest to go by.
     let audited = Content::read(folder(files).path(), &Source::of(&manifest).unwrap()).unwrap();
     let plan = quoth_publish::Plan::from_manifest(&manifest).unwrap();
-    assert_eq!(audited.rebuild(&plan, &[]).unwrap().mismatches(&manifest), [""; 0]);
+    assert_eq!(audited.rebuild(&plan, None).unwrap().mismatches(&manifest), [""; 0]);
     manifest.shards[0].root.to_string()
 }
 

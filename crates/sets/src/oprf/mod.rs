@@ -27,6 +27,7 @@ const ELEMENT_BYTES: usize = 32;
 const KEY_FILE_HEADER: &str = "quoth/v1/oprf-key\n";
 
 /// Whoever has it can test guesses against the set, but learns nothing of a query. Wiped when dropped.
+#[derive(Clone)]
 pub struct Key {
     secret: Zeroizing<Scalar>,
     server: VoprfServer<Ristretto255>,
@@ -73,6 +74,14 @@ impl Key {
         Ok(Self { secret: Zeroizing::new(Scalar::from_bytes_mod_order(*bytes)), server })
     }
 
+    /// Reads a key file.
+    pub fn from_secret_text(text: &str) -> Result<Self, OprfError> {
+        let digits = text.strip_prefix(KEY_FILE_HEADER).ok_or(OprfError::Key)?;
+        let mut bytes = Zeroizing::new([0; 32]);
+        hex::decode_to_slice(digits.trim(), &mut *bytes).map_err(|_| OprfError::Key)?;
+        Self::from_bytes(&bytes)
+    }
+
     /// The text of a key file.
     pub fn to_secret_text(&self) -> Zeroizing<String> {
         let digits = Zeroizing::new(hex::encode(self.secret.as_bytes()));
@@ -110,10 +119,7 @@ impl PublicKey {
 
     /// Reads that file.
     pub fn secret_from_text(&self, text: &str) -> Result<Key, OprfError> {
-        let digits = text.strip_prefix(KEY_FILE_HEADER).ok_or(OprfError::Key)?;
-        let mut bytes = Zeroizing::new([0; 32]);
-        hex::decode_to_slice(digits.trim(), &mut *bytes).map_err(|_| OprfError::Key)?;
-        Some(Key::from_bytes(&bytes)?).filter(|key| key.public() == *self).ok_or(OprfError::Key)
+        Some(Key::from_secret_text(text)?).filter(|key| key.public() == *self).ok_or(OprfError::Key)
     }
 
     /// Fails unless it is an element of the group, other than the identity.

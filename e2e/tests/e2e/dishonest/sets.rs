@@ -116,10 +116,12 @@ fn a_publishers_malformed_label_cannot_make_its_holder_fail() {
     let (outputs, labels) =
         (&[output("apple"), output("target")], Some(&[&b"red"[..], b"\xff"][..]));
     let (buckets, mut manifest) = (set.buckets().0, set.served.manifest.clone());
-    let table = Table::build(Content { outputs, labels }, buckets.shape(), &set.key, 2).unwrap();
-    (manifest.version, manifest.records["set"]) = (2, table.buckets.to_json());
-    manifest.shards[0].root = Tree::of_rows(&table.bytes, manifest.row_bytes as usize).root();
-    let set = ServedSet { served: lab.serve_rows(manifest, vec![table.bytes]), ..set };
+    let (members, mut bytes) = (Content { outputs, labels }, Vec::new());
+    let table = Table::of_whole_set(&members, 1 << 20).unwrap();
+    let buckets = table.build(buckets.shape(), &set.key, 2, 2, &mut bytes).unwrap();
+    (manifest.version, manifest.records["set"]) = (2, buckets.to_json());
+    manifest.shards[0].root = Tree::of_rows(&bytes, manifest.row_bytes as usize).root();
+    let set = ServedSet { served: lab.serve_rows(manifest, vec![bytes]), ..set };
     let red = Membership::Found(Some(Value::Text("red".into())));
     assert_eq!(set.answer(set.intersection(&["apple", "target"])).items, [red, Membership::Absent]);
 }

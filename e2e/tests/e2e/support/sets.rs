@@ -8,7 +8,9 @@ use quoth_client_core::{
 use quoth_merkle_commit::io::now;
 use quoth_merkle_commit::tree::Tree;
 use quoth_merkle_commit::{Digest, Manifest};
-use quoth_publish::{Content, Mode, Plan, SetEngine, SetOptions, SetPlan, Source};
+use quoth_publish::{
+    Content, Mode, OprfFolder, Plan, SetBuilder, SetEngine, SetOptions, SetPlan, Silent, Source,
+};
 use quoth_registry::{BucketEngine, Engines};
 use quoth_scheme::lookup::LookupEngine;
 use quoth_sets::oprf::{Input, Key};
@@ -90,8 +92,10 @@ impl<'a> ServedSet<'a> {
         let path = tempfile::NamedTempFile::new().unwrap().into_temp_path();
         std::fs::write(&path, file).unwrap();
         let content = Content::read(&path, &Source::new(Mode::Set)).unwrap();
-        let outputs: Vec<_> = content.inputs().iter().map(|input| key.evaluate(input)).collect();
-        let build = content.build_set(key, &outputs, version, options).unwrap();
+        let no_cache = OprfFolder(path.with_extension("oprf"));
+        let outputs = content.apply_oprf(key, &no_cache, None, &Silent).unwrap();
+        let builder = SetBuilder::new(content, key.clone(), outputs, options.clone(), version);
+        let build = builder.unwrap().build(0).unwrap();
         (build.manifest(Lab::name("set"), version), Lab::rows_of(&build))
     }
 

@@ -6,7 +6,7 @@
 use quoth_merkle_commit::Digest;
 use quoth_merkle_commit::tree::{Tree, leaf_hash};
 use quoth_sets::oprf::{Output, PublicKey};
-use quoth_sets::{Content, NoRoom, label};
+use quoth_sets::{Content, Members, NoRoom, label};
 use rayon::prelude::*;
 use sha3::digest::XofReader;
 

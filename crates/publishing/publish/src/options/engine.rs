@@ -58,7 +58,8 @@ impl Options {
             (Some(engine), None) => SetEngine::Lookup(engine),
             (None, None) => SetEngine::Apsi,
         };
-        Ok(SetOptions { engine, batch: self.batch.map(NonZeroUsize::get), ..Default::default() })
+        let (batch, partitions) = (self.batch.map(NonZeroUsize::get), self.partitions());
+        Ok(SetOptions { engine, batch, partitions, ..Default::default() })
     }
 
     pub(super) fn has_default_engine(&self) -> bool {

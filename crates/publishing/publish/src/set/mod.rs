@@ -1,26 +1,36 @@
-//! Sets, from items to their OPRF inputs, and from the outputs to rows.
+//! Sets, from items through the OPRF to rows, in memory that does not grow with them.
 
+mod builder;
+mod cache;
 mod inspection;
 mod layout;
+mod live;
 mod next;
 mod oprf_folder;
+mod outputs;
+mod pending;
 
 use quoth_apsi::tags;
 use quoth_records::ValueFormat;
-use quoth_registry::SetPlan;
-use quoth_sets::oprf::{Input, Key, Output, PublicKey};
-use quoth_sets::{Size, Table};
+use quoth_sets::Size;
 
-use crate::{Build, Content, Cost, Plan, Rows, Sizing, SourceError};
+use crate::{Content, Cost, Sizing, SourceError};
+pub use builder::SetBuilder;
 pub(crate) use inspection::Published;
 use layout::Layout;
 pub use layout::{SetEngine, SetOptions};
-pub(crate) use next::NextSet;
+#[expect(unused_imports, reason = "changes to a set are not yet applied")]
+pub(crate) use live::live_items;
 pub use next::SetOprf;
-pub use oprf_folder::{Evaluated, OprfFolder};
+pub(crate) use next::{KeyChoice, NextSet};
+pub use oprf_folder::OprfFolder;
+pub use outputs::SetOutputs;
 
 /// An enclave holds each byte of an entry at least this many times, with any engine.
 const LEAST_EXPANSION: u64 = 2;
+
+/// The budget of each sort. A sorter takes up to three times as much.
+const SORT_BYTES: usize = 32 << 20;
 
 impl Content {
     /// Whether a set's items have labels.
@@ -29,20 +39,20 @@ impl Content {
     }
 
     /// Settles the number of shards, and refuses options that would fail, before the OPRF is paid for.
+    /// The cost is that of one partition.
     pub fn size_set(
         &self,
         sizing: Sizing,
         options: &SetOptions,
     ) -> Result<(SetOptions, Cost), SourceError> {
-        let (items, longest, size) = (self.count() as usize, self.longest_label(), self.size()?);
+        let size = self.table_size(options)?;
         let shape = |shards| {
             let options = SetOptions { shards, ..options.clone() };
             let cost = match &options.engine {
                 SetEngine::File(file) => {
-                    tags::Table::likely_settings(items, longest, file, options.batch, shards)?
-                        .cost(shards)
+                    self.likely_tags(file, options.batch, shards)?.cost(shards)
                 }
-                _ => Layout::choose(size, &options)?.1.cost(),
+                _ => Layout::choose(size, &options)?.1,
             };
             Ok((options, cost))
         };
@@ -50,72 +60,40 @@ impl Content {
         sizing.fit(least_bytes, shape, |(_, cost)| cost.memory_bytes)
     }
 
-    /// What a set's OPRF must be applied to. Only APSI's own layout uses the last, the padding's.
-    pub fn inputs(&self) -> Vec<Input> {
-        let hashes = self.records().map(|record| record.expect("the records can be read").hash);
-        hashes.map(Input::hashed_item).chain([Input::padding()]).collect()
-    }
-
-    /// Builds a set for one version, from the key's outputs for [`Content::inputs`].
-    pub fn build_set(
+    fn likely_tags(
         &self,
-        key: &Key,
-        outputs: &[Output],
-        version: u64,
-        options: &SetOptions,
-    ) -> Result<Build, SourceError> {
-        self.commit(key.public(), version, outputs, |version| match &options.engine {
-            SetEngine::File(file) => {
-                Ok(with_tags(tags::Table::build(version, file, options.batch, options.shards)?))
-            }
-            _ => {
-                let (shape, layout) = Layout::choose(self.size()?, options)?;
-                layout.write(Table::build(version.content, shape, key, version.number)?)
-            }
-        })
-    }
-
-    /// Builds in the shape of a published version.
-    pub(crate) fn rebuild_set(
-        &self,
-        plan: &SetPlan,
-        outputs: &[Output],
-    ) -> Result<Build, SourceError> {
-        self.commit(plan.oprf_key(), plan.version(), outputs, |version| match plan {
-            SetPlan::Tags(plan) => Ok(with_tags(tags::Table::rebuild(version, plan)?)),
-            SetPlan::Buckets(buckets, engine) => Layout::like(buckets.shape(), engine)?
-                .write(Table::rebuild(version.content, buckets)?),
-        })
-    }
-
-    fn commit(
-        &self,
-        oprf_key: PublicKey,
-        number: u64,
-        outputs: &[Output],
-        write: impl FnOnce(tags::Version) -> Result<(SetPlan, Vec<Rows>), SourceError>,
-    ) -> Result<Build, SourceError> {
-        let (outputs, &[padding]) = outputs.split_at(self.count() as usize) else {
-            panic!("there is one output for each input")
-        };
-        let labels = self.records().filter(|_| self.is_labeled()).map(|it| it.map(|it| it.value));
-        let labels: Vec<_> = labels.collect::<Result<_, _>>()?;
-        let labels: Vec<&[u8]> = labels.iter().map(Vec::as_slice).collect();
-        let content = quoth_sets::Content { outputs, labels: self.is_labeled().then_some(&labels) };
-        let (plan, shards) = write(tags::Version { number, oprf_key, padding, content })?;
-        // The file's hash is left out: it would let anyone confirm a guess of the whole set offline.
-        Build::new(Plan::Set(plan), self.schema.clone(), shards, None)
+        file: &tags::ApsiFile,
+        batch: Option<usize>,
+        shards: usize,
+    ) -> Result<tags::Settings, tags::BuildError> {
+        tags::Table::likely_settings(
+            self.count() as usize,
+            self.longest_label(),
+            file,
+            batch,
+            shards,
+        )
     }
 
     fn longest_label(&self) -> Option<usize> {
         self.is_labeled().then(|| self.longest_value())
     }
 
-    fn size(&self) -> Result<Size, SourceError> {
-        Ok(Size::new(self.count() as usize, self.longest_label())?)
+    /// What the table is built for, or else that of every partition. A partition that has more is
+    /// refused, since a larger shape would show it.
+    fn table_size(&self, options: &SetOptions) -> Result<Size, SourceError> {
+        let size = Size::new(self.count() as usize, self.longest_label())?;
+        if options.partitions == 1 {
+            return Ok(size);
+        }
+        if let SetEngine::File(_) = options.engine {
+            return Err(SourceError::ApsiFilePartitions);
+        }
+        let size = size.of_partition(options.partitions);
+        let fullest = self.partitioned(options.partitions)?.iter().map(|it| it.count()).max();
+        match fullest.filter(|&items| items > size.items()) {
+            Some(items) => Err(SourceError::CrowdedPartition { items, room: size.items() }),
+            None => Ok(size),
+        }
     }
-}
-
-fn with_tags(tags::Table { plan, shards }: tags::Table) -> (SetPlan, Vec<Rows>) {
-    (SetPlan::Tags(plan), shards.into_iter().map(Rows::InMemory).collect())
 }

@@ -1,147 +1,164 @@
-//! A set's next version, and the choice of its OPRF key.
+//! A set's next version: its guard, the choice of its OPRF key, and what the publisher keeps of it.
 
+use std::ops::Range;
 use std::path::Path;
 
-use quoth_merkle_commit::io::FileError;
-use quoth_sets::oprf::{Input, Key, Output, PublicKey};
+use quoth_merkle_commit::Manifest;
+use quoth_merkle_commit::io::{AppendError, FileError};
+use quoth_sets::oprf::{Key, PublicKey};
 use quoth_store::Store;
 
-use super::Published;
+use super::cache::Cache;
+use super::live::set_size;
+use super::oprf_folder::remove;
+use super::outputs::Evaluation;
+use super::pending::Pending;
 use crate::guards::Past;
+use crate::publish_error::require;
 use crate::{
-    Build, Content, Evaluated, OprfFolder, Plan, Progress, PublishError, SetOptions, SetPlan,
+    Content, Cost, GuardError, OprfFolder, Plan, Progress, PublishError, SetBuilder, SetEngine,
+    SetOptions, SetOutputs, Sizing,
 };
 
-/// Inputs are in the order of their hashes, so the first ones are a fair sample.
-const SAMPLE: usize = 2000;
-
-/// A set's OPRF key and its outputs, which the publisher keeps besides the rows.
-pub struct SetOprf {
-    pub(crate) key: Key,
-    inputs: Vec<Input>,
-    evaluated: Evaluated,
-    /// The key that this one replaces.
-    pub(crate) retired: Option<PublicKey>,
-}
-
-/// A set that has been read and sized.
+/// A set that has been read.
 pub(crate) struct NextSet<'a> {
     pub(crate) file: &'a Path,
     pub(crate) content: Content,
     pub(crate) table: SetOptions,
+    pub(crate) sizing: Sizing,
+    pub(crate) key: KeyChoice,
+    /// A worker's partitions. The OPRF is applied to these alone.
+    pub(crate) share: Option<Range<u32>>,
+    /// Whether to write the OPRF's work to its folder, so that it survives a kill.
+    pub(crate) keeps_work: bool,
     pub(crate) past: &'a Past<'a>,
+    pub(crate) store: &'a Store,
     pub(crate) folder: &'a OprfFolder,
     pub(crate) progress: &'a dyn Progress,
 }
 
-/// The version before, and as much of it as can still be read.
-struct Previous {
-    plan: SetPlan,
-    rows: Option<Vec<Vec<u8>>>,
-    /// The number of items. Only someone who has the key can tell it.
-    size: Option<u64>,
+/// Which OPRF key a version takes.
+#[derive(Clone, Copy)]
+pub(crate) enum KeyChoice {
+    /// That of the version before, or a new one if there is none.
+    Keep,
+    /// A new one.
+    Rotate,
+    /// This one, which is in the folder of keys.
+    #[expect(dead_code, reason = "no option gives a key yet")]
+    Given(PublicKey),
+}
+
+/// A set's OPRF key and its outputs, which the publisher keeps besides the rows.
+pub struct SetOprf {
+    pub(crate) key: Key,
+    outputs: SetOutputs,
+    /// The key that this one replaces.
+    retired: Option<PublicKey>,
+    pending: Pending,
 }
 
 impl NextSet<'_> {
-    /// Builds the next version, or the live one again if the file still gives it.
-    pub(crate) fn build(
-        &self,
-        store: &Store,
-        rotate_key: bool,
-    ) -> Result<(Build, SetOprf), PublishError> {
-        let (past, previous) = (self.past, self.previous(store));
-        let size = previous.as_ref().and_then(|previous| previous.size);
+    /// Applies the guard against losing items, and then the OPRF. The builder makes the next version,
+    /// or the live one again if the file still gives it.
+    pub(crate) fn start(self) -> Result<(SetBuilder, SetOprf), PublishError> {
+        let sized = self.content.size_set(self.sizing, &self.table);
+        let (table, cost) = sized.map_err(PublishError::in_file(self.file))?;
+        let (past, previous) = (self.past, self.previous());
+        let size = previous.and_then(|(manifest, key)| {
+            set_size(manifest, self.store, &self.folder.key(key).ok()?).ok()
+        });
         past.check_loss(self.file, self.content.count(), size.or(past.previous_records()))?;
-        let oprf = self.apply_oprf(previous.as_ref(), rotate_key)?;
+        self.warn_of_batch(&cost);
 
-        if let Some(previous) = previous.filter(|_| !past.overrides.force && !rotate_key)
-            && let Some(build) = self.rebuild_if_unchanged(&previous, &oprf)?
-        {
-            return Ok((build, oprf));
+        let mut pending = Pending::new(self.folder, &past.standing.name, self.keeps_work);
+        let previous_key = previous.map(|(_, key)| key);
+        let key = self.choose_key(previous_key, &mut pending)?;
+        let retired = previous_key.filter(|&previous| previous != key.public());
+        let outputs = self.apply_oprf(&key, &mut pending)?;
+
+        let may_repeat =
+            !past.overrides.force && retired.is_none() && size == Some(self.content.count());
+        let oprf = SetOprf { key: key.clone(), outputs: outputs.clone(), retired, pending };
+        let version = past.standing.next_version;
+        let mut builder = SetBuilder::new(self.content, key, outputs, table, version)
+            .map_err(PublishError::in_file(self.file))?;
+        if let Some(live) = past.standing.live.as_ref().filter(|_| may_repeat) {
+            builder.repeat_if_unchanged(live).map_err(PublishError::in_file(self.file))?;
         }
-        let build = self.build_version(past.standing.next_version, &oprf)?;
-        self.warn_of_batch(&build);
-        Ok((build, oprf))
+        Ok((builder, oprf))
     }
 
     /// `None` unless the version before was a set, under a key that belongs to this dataset.
-    fn previous(&self, store: &Store) -> Option<Previous> {
+    fn previous(&self) -> Option<(&Manifest, PublicKey)> {
         let manifest = self.past.previous()?;
-        let Ok(Plan::Set(plan)) = Plan::from_manifest(manifest) else { return None };
-        self.past.owns(plan.oprf_key()).then_some(())?;
-        let (rows, key) = (store.read(manifest).ok(), self.folder.key(plan.oprf_key()).ok());
-        let size = key.and_then(|key| match (&plan, &rows) {
-            (SetPlan::Buckets(buckets, _), _) => Some(buckets.size(&key)),
-            (SetPlan::Tags(plan), rows) => {
-                Some(plan.count_members(rows.as_ref()?, &key.evaluate(&Input::padding())))
-            }
-        });
-        Some(Previous { plan, rows, size })
+        let key = Plan::from_manifest(manifest).ok()?.oprf_key()?;
+        self.past.owns(key).then_some((manifest, key))
     }
 
-    /// Keeps the previous version's key, unless there is none or it is to be rotated.
-    fn apply_oprf(
+    fn choose_key(
         &self,
-        previous: Option<&Previous>,
-        rotate_key: bool,
-    ) -> Result<SetOprf, PublishError> {
-        let (key, retired) = match previous.map(|previous| previous.plan.oprf_key()) {
-            Some(kept) if !rotate_key => {
-                (self.folder.key(kept).map_err(PublishError::OprfKeyUnreadable)?, None)
+        previous: Option<PublicKey>,
+        pending: &mut Pending,
+    ) -> Result<Key, PublishError> {
+        match (self.key, previous) {
+            (KeyChoice::Given(public), _) => {
+                if self.past.is_foreign(public) {
+                    return Err(GuardError::ForeignOprfKey.into());
+                }
+                require(
+                    previous == Some(public)
+                        || !self.past.owns(public)
+                        || self.past.overrides.force,
+                    "that OPRF key was rotated, or its version revoked; give a new key, or --force",
+                )?;
+                Ok(self.folder.key(public)?)
             }
-            retired => (Key::generate(), retired),
-        };
-        let inputs = self.content.inputs();
-        let done = self.progress.start("applying the OPRF", Some(inputs.len()));
-        let evaluated = self.folder.evaluate(&key, &inputs, done);
-        Ok(SetOprf { key, inputs, evaluated, retired })
-    }
-
-    /// A table differs from version to version, so only a rebuild under the old number shows that
-    /// nothing has changed.
-    fn rebuild_if_unchanged(
-        &self,
-        previous: &Previous,
-        oprf: &SetOprf,
-    ) -> Result<Option<Build>, PublishError> {
-        let Some(live) = &self.past.standing.live else { return Ok(None) };
-        if previous.plainly_differs(self.content.count(), &oprf.evaluated.outputs) {
-            return Ok(None);
+            (KeyChoice::Keep, Some(kept)) => {
+                self.folder.key(kept).map_err(PublishError::OprfKeyUnreadable)
+            }
+            (KeyChoice::Keep | KeyChoice::Rotate, _) => {
+                // Each worker would draw a key of its own, and none would save it.
+                require(self.share.is_none(), "workers cannot make an OPRF key; give --oprf-key")?;
+                let previous = self.past.previous().map(|manifest| manifest.version);
+                Ok(pending.new_key(self.past.standing.next_version, previous)?)
+            }
         }
-        let again = self.build_version(previous.plan.version(), oprf)?;
-        Ok(again.mismatches(live).is_empty().then_some(again))
     }
 
-    fn build_version(&self, version: u64, oprf: &SetOprf) -> Result<Build, PublishError> {
-        let (key, outputs) = (&oprf.key, &oprf.evaluated.outputs);
-        let build = || self.content.build_set(key, outputs, version, &self.table);
-        let build = self.progress.step("building and committing to the table", build);
-        build.map_err(PublishError::in_file(self.file))
+    fn apply_oprf(&self, key: &Key, pending: &mut Pending) -> Result<SetOutputs, PublishError> {
+        let parts = match self.share.clone() {
+            Some(numbers) if self.table.partitions > 1 => {
+                let partitioned = self.content.partitioned(self.table.partitions)?;
+                numbers.map(|number| partitioned.get(number)).collect()
+            }
+            _ => vec![self.content.clone()],
+        };
+        let (public, items) = (key.public(), || parts.iter().flat_map(Content::hashes));
+        let cache = Cache::open(self.folder, public, pending.outputs(public));
+        let cache = cache.or_version_1(self.folder, public, items());
+        let total = parts.iter().map(Content::count).sum::<u64>() as usize;
+        let done = self.progress.start("applying the OPRF", Some(total));
+        let evaluation = Evaluation { cache, to: pending.start_outputs(public)?, done: &done };
+        evaluation.with_key(key, &self.content, items())
     }
 
-    fn warn_of_batch(&self, build: &Build) {
-        let Plan::Set(plan) = &build.plan else { return };
-        let batch = plan.cost().batch;
+    fn warn_of_batch(&self, &Cost { batch, shards, .. }: &Cost) {
         if self.table.batch.is_some_and(|wanted| batch < wanted) {
             self.progress.note(&format!(
                 "warning: messages for that --batch would be too large, so a query takes {batch} items"
             ));
         }
-        if matches!(plan, SetPlan::Tags(plan) if !plan.settings().has_room()) {
+        if let SetEngine::File(file) = &self.table.engine
+            && self
+                .content
+                .likely_tags(file, self.table.batch, shards)
+                .is_ok_and(|it| !it.has_room())
+        {
             self.progress.note(
                 "warning: the table is small for that --batch, so clients may get unresolved items",
             );
         }
-    }
-}
-
-impl Previous {
-    /// Its size, or a sample of the items, shows a change sooner than a rebuild would.
-    fn plainly_differs(&self, count: u64, outputs: &[Output]) -> bool {
-        let Self { plan, rows: Some(rows), size } = self else { return false };
-        let mut sample = outputs.iter().take(SAMPLE.min(count as usize));
-        *size != Some(count)
-            || sample.any(|it| Published { plan, shards: rows }.label(it).is_none())
     }
 }
 
@@ -151,13 +168,37 @@ impl SetOprf {
         self.key.public()
     }
 
-    /// How many of the items' outputs came from the cache.
-    pub fn cached(&self) -> usize {
-        // One of the cached outputs is the padding's.
-        self.evaluated.cached.saturating_sub(1)
+    /// How many of the items' outputs came from the cache, or from a run that was interrupted.
+    pub fn cached(&self) -> u64 {
+        self.outputs.cached()
     }
 
-    pub(crate) fn save(&self, folder: &OprfFolder) -> Result<(), FileError> {
-        folder.save(&self.key, &self.inputs, &self.evaluated.outputs)
+    /// Saves the key where servers find it. From now on a failure leaves the work for the next run.
+    pub(crate) fn save_key(&self, folder: &OprfFolder) -> Result<(), FileError> {
+        self.pending.keep(self.key.public());
+        folder.save_key(&self.key)
+    }
+
+    /// Takes the outcome of the commit. Once the version is logged, the outputs become the key's cache,
+    /// and those of a retired key are dropped. That key stays, for servers that still hold its versions.
+    pub(crate) fn finish(
+        &self,
+        folder: &OprfFolder,
+        outcome: &Result<Manifest, PublishError>,
+    ) -> Result<(), PublishError> {
+        use AppendError::{Inadmissible, Rejected};
+        match outcome {
+            Ok(Manifest { version, .. }) => {
+                let renewed = self.pending.finish(self.key.public(), &self.outputs.file);
+                let dropped = self.retired.map_or(Ok(()), |retired| remove(&folder.cache(retired)));
+                renewed.and(dropped).map_err(|cause| PublishError::StaleCache(*version, cause))?;
+            }
+            Err(
+                PublishError::Overtaken(_)
+                | PublishError::Append(Inadmissible(_) | Rejected { status: 400..500, .. }),
+            ) => self.pending.discard(),
+            Err(_) => {}
+        }
+        Ok(())
     }
 }
