@@ -24,7 +24,7 @@ const MAY_USE: &[(&str, &str)] = &[
     ("crates/pkcs11", "merkle-commit"),
     ("crates/rows", "merkle-commit spool values"),
     ("crates/scheme", "merkle-commit rows"),
-    ("crates/sets", "merkle-commit scheme"),
+    ("crates/sets", "merkle-commit scheme spool"),
     ("crates/engines/apsi", "lattice merkle-commit rows scheme sets"),
     ("crates/engines/circuit", "lattice merkle-commit scheme"),
     ("crates/engines", "lattice merkle-commit rows scheme"),
