@@ -71,6 +71,7 @@ pub fn run(config: &Config, Arguments { compared, sign }: &Arguments) -> Result<
         if let (true, Some(records)) = (is_match, &comparison.records) {
             report.details = describe(records, manifest);
         }
+        report.details.extend(auditor.store_faults());
         if !is_match && compared.version.is_none() {
             let other = auditor.find_match(&comparison, versions.besides(version));
             if let Some(other) = other.and_then(|other| versions.numbered(other.version)) {

@@ -80,6 +80,10 @@ impl Deployment for Configured<'_> {
         shards.store.read(manifest).map_err(|error| shards.explain(error))
     }
 
+    fn store(&self) -> Result<Store> {
+        Ok(Shards::new(self.config, self.manifest, self.store)?.store)
+    }
+
     /// The inputs are blinded, so the server sees none of the items.
     fn oprf(&self, key: PublicKey, inputs: &[Input]) -> Result<Vec<Output>> {
         let Manifest { name, version, .. } = self.manifest;

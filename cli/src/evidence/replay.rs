@@ -114,11 +114,11 @@ fn replay(config: &Config, bundle: &VerifiedBundle, arguments: &Arguments) -> Re
 
 fn rebuild(config: &Config, dataset: &Dataset, file: &Path, leeway: Leeway) -> Result<Build> {
     let files = Files::new(&[file.to_owned()], config.tls_roots()?)?;
-    auditor(config, dataset.manifest(), None, leeway).compare(&files)?.outcome.map_err(
-        |mismatches| {
-            anyhow!("{} is not the committed data: {}", files.name().display(), mismatches[0])
-        },
-    )
+    let outcome = auditor(config, dataset.manifest(), None, leeway).compare(&files)?.outcome;
+    let build = outcome.map_err(|mismatches| {
+        anyhow!("{} is not the committed data: {}", files.name().display(), mismatches[0])
+    })?;
+    build.context("the rows of partitions are not rebuilt")
 }
 
 /// Finds the program with exactly this hash. Another build might give other bytes, which would

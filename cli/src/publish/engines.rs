@@ -37,7 +37,7 @@ pub fn offers(source: &Options, content: &Content, chosen: &Cost) -> Vec<Offer> 
     Some(offers.collect::<Vec<_>>()).filter(|offers| offers.len() > 1).unwrap_or_default()
 }
 
-pub fn print_trade(offers: &[Offer]) -> io::Result<()> {
+pub fn print_trade(offers: &[Offer], partitions: u32) -> io::Result<()> {
     if offers.is_empty() {
         return Ok(());
     }
@@ -51,7 +51,7 @@ pub fn print_trade(offers: &[Offer]) -> io::Result<()> {
         line([
             engine.to_string(),
             cost.shards.to_string(),
-            ByteSize(cost.shards as u64 * cost.memory_bytes).to_string(),
+            ByteSize(cost.shards as u64 * cost.memory_for(partitions)).to_string(),
             in_all(cost.keys_bytes),
             in_all(cost.query_bytes),
             in_all(cost.reply_bytes),

@@ -30,9 +30,6 @@ const UNPROVEN: &str = "its answers carry no proof, so clients take them only fr
 pub struct Arguments {
     #[command(flatten)]
     request: Request,
-    /// Build it and say what would be published, but store and log nothing.
-    #[arg(long)]
-    dry_run: bool,
     /// As worker I of W, counted from 0: store a share of the partitions, print the digest of that part, and log nothing.
     #[arg(long, value_name = "I/W", conflicts_with_all = ["dry_run", "rotate_key"])]
     worker: Option<Share>,
@@ -85,7 +82,8 @@ enum Status {
 }
 
 pub fn run(config: Config, arguments: Arguments) -> Result<()> {
-    let Arguments { mut request, dry_run, worker, gather, reporting, going_live } = arguments;
+    let Arguments { mut request, worker, gather, reporting, going_live } = arguments;
+    let dry_run = request.dry_run;
     if let Some(share) = worker {
         return worker::run(&config, request, share, &reporting);
     }

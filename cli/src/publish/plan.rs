@@ -8,6 +8,7 @@ use quoth_client::Config;
 use quoth_publish::{Build, Cost, Files, Options, Plan};
 
 use super::engines::{self, Offer};
+use super::partitioning::{self, Estimate, Partitioning};
 use super::reporting::Counts;
 use crate::output;
 use crate::progress::Stderr;
@@ -29,7 +30,12 @@ struct Report {
     #[serde(flatten)]
     counts: Counts,
     #[serde(flatten)]
+    partitioning: Partitioning,
+    /// That of one partition, if there are several.
+    #[serde(flatten)]
     cost: Cost,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    by_partitions: Vec<Estimate>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     engines: Vec<Offer>,
 }
@@ -42,25 +48,36 @@ pub fn run(config: impl FnOnce() -> Option<Result<Config>>, arguments: Arguments
     {
         source.roots = config?.tls_roots()?;
     }
-    let print_json = |counts, cost, engines| {
-        Ok(output::print(&output::json(&Report { counts, cost, engines }))?)
+    let print_json = |counts, cost, by_partitions, engines| {
+        let partitioning = Partitioning::new(source.partitions());
+        Ok(output::print(&output::json(&Report {
+            counts,
+            partitioning,
+            cost,
+            by_partitions,
+            engines,
+        }))?)
     };
     if let Some(Build { plan, .. }) = source.build_whole()? {
         if json {
-            return print_json(Counts::Only { records: 0 }, plan.cost(), Vec::new());
+            return print_json(Counts::Only { records: 0 }, plan.cost(), Vec::new(), Vec::new());
         }
         output::print(&whole_contents(&plan))?;
         return Ok(print_plan(&plan)?);
     }
     let (content, cost) = source.estimate(&Stderr)?;
     let engines = engines::offers(&source, &content, &cost);
+    let estimates: Vec<_> =
+        source.cost_by_partitions(&content, &cost).into_iter().map(Estimate::new).collect();
     if json {
-        return print_json(Counts::Read(content.contents()), cost, engines);
+        return print_json(Counts::Read(content.contents()), cost, estimates, engines);
     }
     output::print(&content.summary())?;
     output::print(&output::first_record(&content))?;
+    Partitioning::new(source.partitions()).print()?;
     print_cost(&cost)?;
-    Ok(engines::print_trade(&engines)?)
+    engines::print_trade(&engines, source.partitions())?;
+    Ok(partitioning::print_trade(&estimates)?)
 }
 
 /// What a dataset that has no records holds, in words.

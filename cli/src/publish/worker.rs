@@ -61,7 +61,8 @@ pub fn run(
 pub fn not_for_gathering() -> Vec<Id> {
     let request = Request::augment_args(Command::new("request"));
     let ids = request.get_arguments().map(|argument| argument.get_id().clone());
-    let for_workers = ids.filter(|id| !["name", "force", "change_settings"].contains(&id.as_str()));
+    let for_workers =
+        ids.filter(|id| !["name", "force", "change_settings", "dry_run"].contains(&id.as_str()));
     for_workers.chain(["worker".into()]).collect()
 }
 

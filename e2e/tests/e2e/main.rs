@@ -24,6 +24,7 @@ mod layout;
 mod log_server;
 mod malformed_rows;
 mod outside_vectors;
+mod partitioned_builds;
 mod publishing;
 mod quotas;
 mod real_seal;

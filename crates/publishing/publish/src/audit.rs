@@ -2,11 +2,14 @@
 
 use std::fmt::Display;
 
-use quoth_merkle_commit::Manifest;
+use quoth_merkle_commit::{Manifest, PartitionList};
 use quoth_records::{Columns, Reader, Totals};
 use quoth_sets::oprf::{Input, Output, PublicKey};
+use quoth_store::Store;
 
 use crate::compare::Differences;
+use crate::guards::records_in;
+use crate::partitioned::{PartitionAudit, store_faults, unless_unfit};
 use crate::{
     Build, Content, Files, Mode, OprfFolder, Place, Plan, Progress, PublishError, Rows, SetOutputs,
     Source, SourceError,
@@ -23,6 +26,9 @@ pub trait Deployment {
 
     /// The version's shards, checked against their roots. They are fetched only to explain a mismatch.
     fn shards(&self, manifest: &Manifest) -> Result<Vec<Vec<u8>>, Self::Error>;
+
+    /// The store, which has a version's list of partitions.
+    fn store(&self) -> Result<Store, Self::Error>;
 
     /// Has the server apply a set's OPRF. It is asked only if the auditor lacks the key.
     fn oprf(&self, key: PublicKey, inputs: &[Input]) -> Result<Vec<Output>, Self::Error>;
@@ -56,8 +62,8 @@ pub struct Auditor<'a, D> {
 
 /// A file, rebuilt in the shape of a published version.
 pub struct Comparison {
-    /// The file's rows if they are the published ones, or else how the commitments differ.
-    pub outcome: Result<Build, Vec<String>>,
+    /// How the commitments differ, or else the file's rows. The rows of partitions are not kept.
+    pub outcome: Result<Option<Build>, Vec<String>>,
     /// How the file was read. `None` if the dataset is not made of records.
     pub records: Option<FileRecords>,
     /// The build of a file that has no records, and does not match.
@@ -92,9 +98,17 @@ impl<D: Deployment> Auditor<'_, D> {
             return Ok(self.compare_whole(build));
         }
         let mut source = Source::of(self.manifest).map_err(PublishError::from)?;
+        // A set's list is asked for first, since the OPRF may spend the server's quota.
+        let list = match self.list_of(self.manifest) {
+            Err(error) if source.mode == Mode::Set => {
+                self.progress.note(&format!("{error:#}"));
+                return Err(PublishError::ListNeeded.into());
+            }
+            list => list.unwrap_or_default(),
+        };
         source.max_bytes = self.leeway.max_bytes.unwrap_or(source.max_bytes);
         let mut outcome = match self.read(files, &source) {
-            Ok(records) => Ok(self.compare_records(records, None)?),
+            Ok(records) => Ok(self.compare_records(records, None, list.as_ref())?),
             Err(error) => Err(files.blame(error).into()),
         };
         for columns in other_readings(&source.columns) {
@@ -105,7 +119,7 @@ impl<D: Deployment> Auditor<'_, D> {
             if let Ok(again) = self.read(files, &Source { columns, ..source.clone() })
                 && earlier.is_none_or(|it| !it.were_read_like(&again))
             {
-                outcome = Ok(self.compare_records(again, earlier)?);
+                outcome = Ok(self.compare_records(again, earlier, list.as_ref())?);
             }
         }
         outcome
@@ -147,29 +161,40 @@ impl<D: Deployment> Auditor<'_, D> {
         comparison: &Comparison,
         others: impl Iterator<Item = &'m Manifest>,
     ) -> Option<&'m Manifest> {
-        let Some(FileRecords { content, outputs, .. }) = &comparison.records else {
+        let Some(records @ FileRecords { content, .. }) = &comparison.records else {
             let (build, mut others) = (comparison.unmatched.as_ref()?, others);
             return others.find(|other| build.mismatches(other).is_empty());
         };
         let oprf_key = self.plan().ok()?.oprf_key();
-        let could_match = |plan: &Plan| {
-            plan.oprf_key() == oprf_key && plan.records().is_none_or(|it| it == content.count())
+        let could_match = |other: &&Manifest| {
+            Plan::from_manifest(other).is_ok_and(|plan| plan.oprf_key() == oprf_key)
+                && records_in(other).is_none_or(|it| it == content.count())
         };
         let mut others: Vec<_> = others.collect();
         others.sort_by_key(|other| other.source_sha256 != content.sha256);
-        let planned = others.into_iter().filter_map(|it| Some((it, Plan::from_manifest(it).ok()?)));
-        let mut tried = planned.filter(|(_, plan)| could_match(plan)).take(VERSIONS_TRIED);
-        let matched = tried.find(|(other, plan)| {
-            let doing = format!("comparing with version {}", other.version);
-            let build = self.progress.step(&doing, || content.rebuild(plan, outputs.as_ref()));
-            build.is_ok_and(|build| build.mismatches(other).is_empty())
-        });
-        matched.map(|(other, _)| other)
+        others.into_iter().filter(could_match).take(VERSIONS_TRIED).find(|other| {
+            self.progress.note(&format!("comparing with version {}", other.version));
+            let list = self.list_of(other).unwrap_or_default();
+            self.rebuild(records, other, list.as_ref()).is_ok_and(|outcome| outcome.is_ok())
+        })
+    }
+
+    /// Names the partitions that the store lacks or has otherwise. Servers refuse those, so they do
+    /// not bear on whether a file matches.
+    pub fn store_faults(&self) -> Vec<String> {
+        if self.manifest.partitions.is_none() {
+            return Vec::new();
+        }
+        let check = |store| Ok(store_faults(self.manifest, &store, self.progress)?);
+        self.deployment.store().and_then(check).unwrap_or_else(|error| {
+            self.progress.note(&format!("cannot check the store's partitions: {error:#}"));
+            Vec::new()
+        })
     }
 
     fn compare_whole(&self, build: Build) -> Comparison {
         match self.unless_mismatched(&build) {
-            Ok(()) => Comparison { outcome: Ok(build), records: None, unmatched: None },
+            Ok(()) => Comparison { outcome: Ok(Some(build)), records: None, unmatched: None },
             Err(lines) => Comparison { outcome: Err(lines), records: None, unmatched: Some(build) },
         }
     }
@@ -193,19 +218,50 @@ impl<D: Deployment> Auditor<'_, D> {
         &self,
         mut records: FileRecords,
         earlier: Option<&FileRecords>,
+        list: Option<&PartitionList>,
     ) -> Result<Comparison, D::Error> {
         let plan = self.plan()?;
         if let Some(key) = plan.oprf_key() {
             let earlier = earlier.and_then(|it| it.outputs.as_ref());
             records.outputs = Some(self.apply_oprf(key, &records.content, earlier)?);
         }
-        let rebuild = || records.content.rebuild(&plan, records.outputs.as_ref());
-        let outcome = match self.progress.step("rebuilding the commitment", rebuild) {
-            Ok(build) => self.unless_mismatched(&build).map(|()| build),
-            Err(error @ SourceError::Scratch(_)) => return Err(PublishError::from(error).into()),
-            Err(error) => Err(vec![format!("the file does not fit the published shape: {error}")]),
-        };
+        let outcome = self.rebuild(&records, self.manifest, list)?;
         Ok(Comparison { outcome, records: Some(records), unmatched: None })
+    }
+
+    /// Rebuilds any version's commitment from records that have been read.
+    fn rebuild(
+        &self,
+        FileRecords { content, outputs, .. }: &FileRecords,
+        whole: &Manifest,
+        list: Option<&PartitionList>,
+    ) -> Result<Result<Option<Build>, Vec<String>>, PublishError> {
+        let (outputs, progress) = (outputs.as_ref(), self.progress);
+        let (build, mismatches) = if let Some(partitions) = whole.partitions {
+            (
+                None,
+                PartitionAudit { whole, partitions, content, outputs, progress }
+                    .mismatches(list)?,
+            )
+        } else {
+            let rebuild = || content.rebuild(&Plan::from_manifest(whole)?, outputs);
+            match unless_unfit(progress.step("rebuilding the commitment", rebuild))? {
+                Ok(build) => {
+                    let mismatches = build.mismatches(whole);
+                    (Some(build), mismatches)
+                }
+                Err(unfit) => (None, vec![unfit]),
+            }
+        };
+        Ok(if mismatches.is_empty() { Ok(build) } else { Err(mismatches) })
+    }
+
+    /// `None` if the version has no partitions.
+    fn list_of(&self, manifest: &Manifest) -> Result<Option<PartitionList>, D::Error> {
+        if manifest.partitions.is_none() {
+            return Ok(None);
+        }
+        Ok(self.deployment.store()?.partitions(manifest).map_err(PublishError::from)?)
     }
 
     fn apply_oprf(

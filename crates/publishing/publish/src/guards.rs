@@ -49,6 +49,10 @@ pub enum GuardError {
     ForeignOprfKey,
     #[error("the OPRF key has been rotated since; publish the old file again, or give --force")]
     RotatedOprfKey,
+    #[error(
+        "the set gave that OPRF key up when it was rotated or revoked; make a new one, or give --force"
+    )]
+    AbandonedOprfKey,
 }
 
 /// What the log said of a dataset when a publication started.
@@ -81,9 +85,14 @@ impl<'a> Past<'a> {
         records_in(self.previous()?)
     }
 
-    /// Whether another dataset has named the key first.
-    pub(crate) fn is_foreign(&self, key: PublicKey) -> bool {
-        !self.owns(key) && self.history.manifests().any(|it| named_key(it) == Some(key))
+    /// Fails if the key is another dataset's, or one that a rotation or a revocation has ended.
+    pub(crate) fn check_given_key(&self, key: PublicKey) -> Result<(), GuardError> {
+        if !self.owns(key) {
+            let is_taken = self.history.manifests().any(|it| named_key(it) == Some(key));
+            return if is_taken { Err(GuardError::ForeignOprfKey) } else { Ok(()) };
+        }
+        let is_in_use = self.previous().and_then(oprf_key) == Some(key);
+        if is_in_use || self.overrides.force { Ok(()) } else { Err(GuardError::AbandonedOprfKey) }
     }
 
     pub(crate) fn owns(&self, key: PublicKey) -> bool {

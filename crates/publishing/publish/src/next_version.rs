@@ -1,9 +1,10 @@
 //! From a request to a dataset's next version: inherit the options, read the file, guard, build.
 
 use quoth_merkle_commit::Name;
+use quoth_sets::oprf::PublicKey;
 use quoth_store::Store;
 
-use crate::guards::Past;
+use crate::guards::{Past, oprf_key};
 use crate::partitioned::{Gathered, Outline, Recipe};
 use crate::publish_error::require;
 use crate::set::{KeyChoice, NextSet, SetOprf};
@@ -28,6 +29,12 @@ pub struct Request {
     /// For a set: use a new OPRF key, which makes all outputs of the old one useless.
     #[arg(long)]
     pub rotate_key: bool,
+    /// For a set: use this key, which `quoth key new-oprf` made, from the folder of OPRF keys.
+    #[arg(long, value_name = "PUBLIC_KEY", value_parser = parse_key, conflicts_with = "rotate_key")]
+    pub oprf_key: Option<PublicKey>,
+    /// Build it and say what would be published, but store and log nothing.
+    #[arg(long)]
+    pub dry_run: bool,
     /// The guards to waive.
     #[command(flatten)]
     pub overrides: Overrides,
@@ -55,8 +62,25 @@ pub(crate) enum Body {
 impl Request {
     /// A request that keeps a set's key and applies every guard.
     pub fn new(name: Name, options: Options) -> Self {
-        let (unset, rotate_key, overrides) = Default::default();
-        Self { name, options, unset, rotate_key, overrides }
+        let (unset, rotate_key, oprf_key, dry_run, overrides) = Default::default();
+        Self { name, options, unset, rotate_key, oprf_key, dry_run, overrides }
+    }
+
+    /// Settles a set's key before the file is read. Workers could not agree on a new one.
+    fn key_choice(&self, past: &Past, is_worker: bool) -> Result<KeyChoice, PublishError> {
+        let is_set = self.options.is_set();
+        require(is_set || !self.rotate_key, "--rotate-key is for --mode set")?;
+        require(is_set || self.oprf_key.is_none(), "--oprf-key is for --mode set")?;
+        if let Some(key) = self.oprf_key {
+            past.check_given_key(key)?;
+            return Ok(KeyChoice::Given(key));
+        }
+        let has_key = past.previous().and_then(oprf_key).is_some_and(|key| past.owns(key));
+        require(
+            !(is_set && is_worker) || (has_key && !self.rotate_key),
+            "workers cannot draw a set's OPRF key; make one with `quoth key new-oprf`, and give --oprf-key",
+        )?;
+        Ok(if self.rotate_key { KeyChoice::Rotate } else { KeyChoice::Keep })
     }
 
     /// Says what it took before the file is read, since that may be the cause of an error there.
@@ -92,8 +116,8 @@ impl NextVersion {
         progress: &dyn Progress,
     ) -> Result<Self, PublishError> {
         request.inherit(past, progress)?;
-        let Request { name, options, rotate_key, .. } = &request;
-        require(options.is_set() || !rotate_key, "--rotate-key is for --mode set")?;
+        let (Request { name, options, .. }, key) =
+            (&request, request.key_choice(past, share.is_some())?);
         options.check_partitions(share)?;
         past.check_partitions(options.partitions())?;
         if let Some(build) = options.build_whole()? {
@@ -119,9 +143,9 @@ impl NextVersion {
                 content: content.clone(),
                 table,
                 sizing: options.sizing(),
-                key: if *rotate_key { KeyChoice::Rotate } else { KeyChoice::Keep },
+                key,
                 share: share.map(|share| share.of(count)),
-                keeps_work: share.is_none(),
+                keeps_work: share.is_none() && !request.dry_run,
                 past,
                 store,
                 folder,
@@ -140,7 +164,7 @@ impl NextVersion {
         }
         past.check_loss(file, content.count(), past.previous_records())?;
         if options.partitions() > 1 {
-            let recipe = options.lookups_recipe(past.standing, content)?;
+            let recipe = options.lookups_recipe(past.standing, &content)?;
             return Ok(Self { body: Body::Partitioned(recipe), settings, contents, oprf: None });
         }
         let build = || options.build_lookups(&content);
@@ -154,4 +178,9 @@ impl From<Gathered> for NextVersion {
         let settings = Settings::of(&gathered.manifest);
         Self { body: Body::Gathered(gathered), settings, contents: None, oprf: None }
     }
+}
+
+fn parse_key(digits: &str) -> Result<PublicKey, &'static str> {
+    serde_json::from_value(digits.into())
+        .or(Err("give the 64 digits that `quoth key new-oprf` printed"))
 }

@@ -8,8 +8,9 @@ use quoth_sets::Buckets;
 
 use crate::next_version::Body;
 use crate::partitioned::{Gathered, Journal, Recipe};
+use crate::publish_error::require;
 use crate::standing::Standing;
-use crate::storing::{self, Missing};
+use crate::storing::Missing;
 use crate::{Build, NextVersion, Progress, PublishError, Publisher};
 
 /// A version that has passed the guards, and is not yet stored or logged.
@@ -21,6 +22,7 @@ pub struct Publication<'a> {
     pub(crate) next: NextVersion,
     /// Whether to log a version even if nothing has changed.
     pub(crate) is_forced: bool,
+    pub(crate) is_dry_run: bool,
 }
 
 impl Publication<'_> {
@@ -47,6 +49,7 @@ impl Publication<'_> {
     /// has a folder log cosigned again.
     pub fn commit(&self, overlap_seconds: u64) -> Result<Manifest, PublishError> {
         let Self { publisher, standing, next, .. } = self;
+        require(!self.is_dry_run, "a dry run cannot be committed")?;
         let registry = publisher.log.registry()?;
         standing.check(&registry, now())?;
         if matches!(next.body, Body::Partitioned(_)) {
@@ -77,11 +80,10 @@ impl Publication<'_> {
 
     fn commit_whole(&self, build: &Build, overlap_seconds: u64) -> Result<Manifest, PublishError> {
         let (store, manifest) = (&self.publisher.store, self.manifest_of(build));
-        let restore =
-            || match storing::roots(&manifest).any(|it| Missing::Perhaps.includes(store, it)) {
-                true => build.store_unless_intact(store, &manifest),
-                false => Ok(()),
-            };
+        let restore = || match Missing::Perhaps.includes_any_of(store, &manifest) {
+            true => build.store_unless_intact(store, &manifest),
+            false => Ok(()),
+        };
         let store_and_log = || {
             build.store_unless_intact(store, &manifest)?;
             self.log(&manifest, overlap_seconds, restore)

@@ -24,6 +24,8 @@ pub enum PublishError {
     Source(#[from] SourceError),
     #[error(transparent)]
     Guard(#[from] GuardError),
+    #[error("auditing a set with partitions takes their list, which is in its store; give --store")]
+    ListNeeded,
     #[error(transparent)]
     Gather(#[from] GatherError),
     #[error(transparent)]

@@ -33,9 +33,9 @@ impl Publisher {
     ) -> Result<Publication<'a>, PublishError> {
         let (standing, history) = self.read_log(&request.name)?;
         let past = Past::new(&standing, &history, request.overrides);
+        let (is_forced, is_dry_run) = (request.overrides.force, request.dry_run);
         let next = NextVersion::build(request, None, &past, &self.store, &self.oprf, progress)?;
-        let is_forced = past.overrides.force;
-        Ok(Publication { publisher: self, progress, standing, next, is_forced })
+        Ok(Publication { publisher: self, progress, standing, next, is_forced, is_dry_run })
     }
 
     /// Joins the parts that [`Worker`](crate::Worker)s have stored, checks that the store holds every
@@ -50,7 +50,14 @@ impl Publisher {
         let (standing, history) = self.read_log(name)?;
         let past = Past::new(&standing, &history, overrides);
         let next = Gathered::new(parts, &past, &self.store, &self.oprf, progress)?.into();
-        Ok(Publication { publisher: self, progress, standing, next, is_forced: overrides.force })
+        Ok(Publication {
+            publisher: self,
+            progress,
+            standing,
+            next,
+            is_forced: overrides.force,
+            is_dry_run: false,
+        })
     }
 
     /// A prune that read the log before this version was in it may have deleted the version's files.

@@ -1,9 +1,9 @@
-//! Puts the files of one partition, or of a version that has none, in the store.
+//! The files of one partition, or of a version that has none: its shards, and any list of its keys.
 
 use quoth_merkle_commit::{Digest, Manifest};
 use quoth_store::{ShardFile, Store, StoreError};
 
-use crate::{Build, PublishError};
+use crate::{Build, KeyList, PublishError};
 
 /// Which files count as missing from the store.
 #[derive(Clone, Copy)]
@@ -17,6 +17,11 @@ pub(crate) enum Missing {
 impl Missing {
     pub(crate) fn includes(self, store: &Store, root: Digest) -> bool {
         store.open(root).is_err_and(|error| matches!(self, Self::Perhaps) || error.is_not_found())
+    }
+
+    pub(crate) fn includes_any_of(self, store: &Store, manifest: &Manifest) -> bool {
+        let shards = manifest.shards.iter().map(|shard| shard.root);
+        shards.chain(KeyList::name_in(manifest)).any(|root| self.includes(store, root))
     }
 }
 
@@ -32,17 +37,15 @@ impl Build {
                 store.put(file.shard.root, rows.reader()?)?;
             }
         }
+        if let Some(keys) = self.keys.as_ref().filter(|keys| !keys.is_in(store)) {
+            store.put(keys.name(), keys.reader())?;
+        }
         Ok(())
     }
 }
 
-/// The roots that name the files.
-pub(crate) fn roots(manifest: &Manifest) -> impl Iterator<Item = Digest> {
-    manifest.shards.iter().map(|shard| shard.root)
-}
-
-/// Fails unless the store has the files, and each shard hashes to its root.
-pub(crate) fn check(
+/// Fails unless the store has each shard, and it hashes to its root.
+pub(crate) fn check_shards(
     store: &Store,
     manifest: &Manifest,
     partition: Option<u32>,

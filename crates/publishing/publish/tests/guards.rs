@@ -30,7 +30,11 @@ impl Deployment for &Site {
     type Error = PublishError;
 
     fn shards(&self, manifest: &Manifest) -> Result<Vec<Vec<u8>>, PublishError> {
-        Ok(self.publisher.store.read(manifest)?)
+        self.try_rows(manifest)
+    }
+
+    fn store(&self) -> Result<quoth_store::Store, PublishError> {
+        Ok(quoth_store::Store::folder(self.folder.path().join("store")))
     }
 
     fn oprf(&self, key: PublicKey, inputs: &[Input]) -> Result<Vec<Output>, PublishError> {

@@ -12,12 +12,12 @@ use quoth_merkle_commit::Manifest;
 use quoth_merkle_commit::io::{Log, now};
 use quoth_merkle_commit::log::tiles::{Tile, decode_bundle, encode_bundle};
 use quoth_merkle_commit::log::{
-    Checkpoint, ExternalKey, Grant, Role, SigningKey, Statement, Subject,
+    Checkpoint, ExternalKey, Grant, Retirement, Role, SigningKey, Statement, Subject,
 };
 use quoth_merkle_commit::tree::{Tree, leaf_hash};
 use quoth_publish::{
-    FileKind, Need, Options, Overrides, Progress, PruneRequest, Pruned, Pruner, PublishError,
-    Reason, Request, Silent,
+    DatasetMode, FileKind, KeyList, Need, Options, Overrides, Progress, PruneRequest, Pruned,
+    Pruner, PublishError, Reason, Request, Silent,
 };
 use quoth_store::{Aside, Store};
 
@@ -34,7 +34,9 @@ impl Site {
     fn table(&self, name: &str, value: &str, overlap: u64) -> Manifest {
         let file = self.folder.path().join("file");
         fs::write(&file, format!("k,v\na,{value}\n")).unwrap();
-        let request = Request::new(name.parse().unwrap(), Options::new(file));
+        let mut request = Request::new(name.parse().unwrap(), Options::new(file));
+        // An index has no list of keys beside its shard.
+        request.options.mode = Some(DatasetMode::Index);
         self.publisher.prepare(request, &Silent).unwrap().commit(overlap).unwrap()
     }
 
@@ -60,8 +62,7 @@ impl Site {
     /// Whether a server could load the version.
     fn holds(&self, manifest: &Manifest) -> bool {
         let has_key = |key| self.publisher.oprf.key(key).is_ok();
-        self.publisher.store.read(manifest).is_ok()
-            && quoth_sets::named_key(manifest).is_none_or(has_key)
+        self.try_rows(manifest).is_ok() && quoth_sets::named_key(manifest).is_none_or(has_key)
     }
 
     fn count(&self, folder: &str) -> usize {
@@ -129,6 +130,28 @@ fn only_versions_that_are_neither_live_nor_kept_are_deleted() {
     assert_eq!(site.count("store"), 0);
     let unlisted = site.try_prune(&PruneRequest::new("typo".parse().unwrap()), &Silent);
     assert!(matches!(unlisted, Err(PublishError::Unlisted(_))));
+}
+
+#[test]
+fn a_version_stays_until_it_is_retired() {
+    let site = Site::new();
+    let [first, _] = ["1", "2"].map(|it| site.table("data", it, u64::MAX));
+    assert_eq!(site.prune("data", |_| ())[0], shard(1, Some(Reason::Needed(Need::Unretired))));
+    let retirement = Statement::Retirement(Retirement { before: 2, at: 0 });
+    site.log(&site.publisher.key, Subject::Retirement(data()), retirement);
+    assert_eq!(site.prune("data", |_| ()), [shard(1, None), shard(2, LIVE)]);
+    assert!(!site.holds(&first));
+}
+
+#[test]
+fn a_list_of_keys_goes_with_its_version_and_a_live_one_may_lack_it() {
+    let site = Site::new();
+    let [_, live] = ["k,v\na,1\n", "k,v\nb,1\n"].map(|it| site.publish(it, |_| ()).unwrap());
+    assert_eq!(site.count("store"), 4);
+    site.prune("data", |it| it.orphans = true);
+    assert_eq!(site.count("store"), 2);
+    site.publisher.store.remove(KeyList::name_in(&live).unwrap()).unwrap();
+    assert_eq!(site.prune("data", |_| ()), [shard(2, LIVE)]);
 }
 
 #[test]

@@ -10,7 +10,10 @@ use quoth_scheme::lookup::{self, Packed};
 
 use super::{Options, parse_file};
 use crate::publish_error::{refuse, require};
-use crate::{Build, Content, Cost, PublishError, SetEngine, SetOptions};
+use crate::{Build, Content, Cost, PublishError, SetEngine, SetOptions, Sizing};
+
+/// About what a record takes in a row, besides its value.
+const RECORD_BYTES: u64 = 16;
 
 /// `--engine` takes the name of any engine in the registry that serves lookups or sets.
 pub(super) fn parser() -> impl TypedValueParser<Value = Engine> {
@@ -37,18 +40,35 @@ impl Options {
             && (engine.lookup.is_none_or(|it| it.takes_layout_options) || !has_layout_options)
     }
 
-    /// What these records would cost with an engine that suits the options.
+    /// What these records, or their fullest partition, would cost with an engine that suits the options.
     pub fn cost(&self, engine: &Engine, content: &Content) -> Result<Cost, PublishError> {
+        self.cost_in(engine, content, self.partitions(), self.sizing())
+    }
+
+    pub(super) fn cost_in(
+        &self,
+        engine: &Engine,
+        content: &Content,
+        partitions: u32,
+        sizing: Sizing,
+    ) -> Result<Cost, PublishError> {
         if self.is_set() {
-            let sized = content.size_set(self.sizing(), &self.set_options(engine)?);
+            let sized =
+                content.size_set(sizing, &SetOptions { partitions, ..self.set_options(engine)? });
             return Ok(sized.map_err(|error| content.files.blame(error))?.1);
         }
-        Ok(self.pack(engine, content)?.plan.cost())
+        if partitions == 1 {
+            return Ok(self.pack(engine, content, sizing)?.plan.cost());
+        }
+        let partitioned = content.partitioned(partitions)?;
+        let fullest =
+            partitioned.iter().max_by_key(|it| it.value_bytes() + RECORD_BYTES * it.count());
+        Ok(self.pack(engine, &fullest.expect("there are partitions"), sizing)?.plan.cost())
     }
 
     pub(crate) fn build_lookups(&self, content: &Content) -> Result<Build, PublishError> {
         content
-            .build(self.pack(&self.engine(), content)?)
+            .build(self.pack(&self.engine(), content, self.sizing())?)
             .map_err(|error| content.files.blame(error))
     }
 
@@ -84,9 +104,14 @@ impl Options {
         if self.is_set() { Kind::Set } else { Kind::Lookup }
     }
 
-    fn pack(&self, engine: &Engine, content: &Content) -> Result<Packed, PublishError> {
+    fn pack(
+        &self,
+        engine: &Engine,
+        content: &Content,
+        sizing: Sizing,
+    ) -> Result<Packed, PublishError> {
         let engine = engine.lookup.expect("the engine suits lookups");
-        let packed = content.pack(engine, self.lookup_options()?, self.sizing());
+        let packed = content.pack(engine, self.lookup_options()?, sizing);
         packed.map_err(|error| content.files.blame(error))
     }
 

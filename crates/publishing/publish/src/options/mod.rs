@@ -133,11 +133,15 @@ impl Options {
 
     /// Reads the file's records and says what they would cost, without building anything.
     pub fn estimate(&self, progress: &dyn Progress) -> Result<(Content, Cost), PublishError> {
+        self.check_partitions(None)?;
         let content = self.read(progress)?;
         if let Some(refusal) = self.long_values(&content)? {
             progress.note(&format!("warning: {refusal}"));
         }
         let cost = self.cost(&self.engine(), &content)?;
+        if let Err(refusal) = self.check_memory(&cost) {
+            progress.note(&format!("warning: {refusal}"));
+        }
         Ok((content, cost))
     }
 

@@ -1,11 +1,17 @@
 //! `--partitions`: which datasets can have them, and how large one may be.
 
+use std::ops::RangeInclusive;
+
 use bytesize::ByteSize;
 use quoth_merkle_commit::Partitions;
 
 use super::Options;
 use crate::publish_error::{refuse, require};
-use crate::{Cost, PublishError, Share};
+use crate::{Content, Cost, PublishError, Share, Sizing};
+
+const COMPARED: [u32; 7] = [1, 4, 16, 64, 256, 4096, Partitions::MAX];
+/// The sizes of partition that are compared. A larger one would take long to pack.
+const COMPARED_RECORDS: RangeInclusive<u64> = 1..=16_000_000;
 
 const VALID: &str = "the number of partitions is a power of two, from 1 to 65536";
 
@@ -21,6 +27,26 @@ impl Options {
     /// How many partitions there are to be. One means that there are none.
     pub fn partitions(&self) -> u32 {
         self.partitions.unwrap_or(1)
+    }
+
+    /// The cost of one partition, for several numbers of them that could hold these records. The
+    /// number that was chosen has the `chosen` cost.
+    pub fn cost_by_partitions(&self, content: &Content, chosen: &Cost) -> Vec<(u32, Cost)> {
+        let limit = Sizing::Memory { limit: self.memory(), fewest_shards: 1 };
+        let sizing = self.shards.map_or(limit, Sizing::Shards);
+        let is_compared = |&count: &u32| {
+            count != self.partitions()
+                && COMPARED_RECORDS.contains(&(content.count() / u64::from(count)))
+        };
+        let keyed = content.with_keys().ok();
+        let cost = |count| {
+            let content = if count == 1 { content } else { keyed.as_ref()? };
+            Some((count, self.cost_in(&self.engine(), content, count, sizing).ok()?))
+        };
+        let others = COMPARED.into_iter().filter(is_compared).filter_map(cost);
+        let mut costs: Vec<_> = others.chain([(self.partitions(), chosen.clone())]).collect();
+        costs.sort_by_key(|&(count, _)| count);
+        costs
     }
 
     /// The shards in each partition. Memory does not decide this, since all must have as many, and a
@@ -51,7 +77,9 @@ impl Options {
     /// Refuses a partition that would not fit in an enclave, unless the shards were chosen by hand.
     pub(crate) fn check_memory(&self, partition: &Cost) -> Result<(), PublishError> {
         require(
-            self.shards.is_some() || partition.memory_bytes <= self.memory(),
+            self.partitions() == 1
+                || self.shards.is_some()
+                || partition.memory_bytes <= self.memory(),
             format!(
                 "one partition would take about {} in an enclave, which is over --memory; give more --partitions, or --shards",
                 ByteSize(partition.memory_bytes)

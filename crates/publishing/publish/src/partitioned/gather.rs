@@ -8,7 +8,7 @@ use quoth_store::{Store, StoreError};
 
 use super::worker::Report;
 use super::{Outline, on_all_cores};
-use crate::guards::{GuardError, Past, oprf_key, records_in};
+use crate::guards::{Past, oprf_key, records_in};
 use crate::{OprfFolder, Plan, Progress, PublishError, SetPlan, Settings, storing};
 
 /// Why some workers' parts do not make a version.
@@ -65,9 +65,7 @@ impl Gathered {
         past.check_settings(&Settings::of(&manifest))?;
         past.check_partitions(outline.partitions)?;
         if let Some(key) = oprf_key(&manifest) {
-            if past.is_foreign(key) {
-                return Err(GuardError::ForeignOprfKey.into());
-            }
+            past.check_given_key(key)?;
             folder.key(key)?;
         }
         let records = count_in(&manifest, folder);
@@ -79,7 +77,7 @@ impl Gathered {
         let check = |number: u32| {
             let partition = manifest.with_description(&descriptions[number as usize]);
             let partition = partition.map_err(|cause| PartitionError::Malformed(number, cause))?;
-            storing::check(store, &partition, manifest.partitions.map(|_| number)).map_err(
+            storing::check_shards(store, &partition, manifest.partitions.map(|_| number)).map_err(
                 |error| match error.is_missing_or_damaged() {
                     true => GatherError::PartitionLost(error).into(),
                     false => error.into(),

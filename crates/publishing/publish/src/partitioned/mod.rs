@@ -3,6 +3,7 @@
 //! Only a partition's one-line description outlives its build, so memory and open files depend on
 //! the number of cores, and not on the size of the dataset.
 
+mod audit;
 mod gather;
 mod journal;
 mod lookups;
@@ -17,6 +18,7 @@ use quoth_store::Store;
 
 use crate::storing::{self, Missing};
 use crate::{Build, Progress, PublishError};
+pub(crate) use audit::{PartitionAudit, store_faults, unless_unfit};
 pub use gather::GatherError;
 pub(crate) use gather::Gathered;
 pub(crate) use journal::Journal;
@@ -51,7 +53,10 @@ impl Recipe {
         let (count, resumed) = (self.outline.partitions, AtomicU32::new(0));
         let is_stored = |description: &&str| {
             let partition = self.outline.template.with_description(description);
-            partition.is_ok_and(|partition| storing::check(store, &partition, None).is_ok())
+            partition.is_ok_and(|it| {
+                !Missing::Perhaps.includes_any_of(store, &it)
+                    && storing::check_shards(store, &it, None).is_ok()
+            })
         };
         let store_one = |number| {
             if let Some(description) = journal.finished(number).filter(is_stored) {
@@ -79,7 +84,7 @@ impl Recipe {
         missing: Missing,
     ) -> Result<(), PublishError> {
         for (number, partition) in (0..).zip(list.manifests(&self.outline.template)) {
-            if storing::roots(&partition?).any(|root| missing.includes(store, root)) {
+            if missing.includes_any_of(store, &partition?) {
                 self.store_one(store, number)?;
             }
         }

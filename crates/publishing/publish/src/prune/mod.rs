@@ -117,16 +117,18 @@ impl Pruner<'_> {
         report: &mut Vec<Pruned>,
     ) -> Result<(), PublishError> {
         let name = &request.name;
-        if self.log.read()?.1.of(name).is_empty() && !self.oprf.pending(name).exists() {
+        let (registry, history) = self.log.read()?;
+        if history.of(name).is_empty() && !self.oprf.pending(name).exists() {
             return Err(PublishError::Unlisted(name.clone()));
         }
         self.delete_pending(request, report)?;
         let shards = self.store.list()?;
         let stored = VersionsInStore::new(self.store, &shards);
         let retention = || Retention::new(request, &self.log.read()?, &stored, now);
-        // In the wrong store, a prune would seem to succeed, and every file would be an orphan. The
-        // store is listed second, so that it has the files of a version that was just logged.
-        retention()?.require_live_shards(&self.store.list()?.files)?;
+        // In the wrong store, a prune would seem to succeed, and every file would be an orphan.
+        if let Some(live) = registry.live_versions(name, now).unwrap_or_default().first() {
+            stored.require_whole(&live.manifest)?;
+        }
         let mut sweep = |kind, store, listing: &_| {
             let progress = self.progress;
             Sweep { progress, request, retention: &retention, kind, store, report }.run(listing)

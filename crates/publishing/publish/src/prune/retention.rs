@@ -137,17 +137,6 @@ impl Retention {
     pub(super) fn is_list(&self, file: &str) -> bool {
         self.lists.contains(file)
     }
-
-    /// Fails unless every shard of the live version is among these files.
-    pub(super) fn require_live_shards(&self, found: &BTreeSet<String>) -> Result<(), PublishError> {
-        let is_missing = |(file, named): &(&String, &Named)| {
-            named.reason == Some(Reason::Needed(Need::Live))
-                && file.ends_with(".shard")
-                && !found.contains(*file)
-        };
-        let missing = self.files.iter().find(is_missing);
-        missing.map_or(Ok(()), |(file, _)| Err(PublishError::LiveShardMissing(file.clone())))
-    }
 }
 
 /// The seconds until the last of a dataset's overlaps ends, if one has not.

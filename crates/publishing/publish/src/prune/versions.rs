@@ -7,7 +7,7 @@ use std::rc::Rc;
 use quoth_merkle_commit::{Digest, Manifest};
 use quoth_store::{Listing, Store, StoreError};
 
-use crate::PublishError;
+use crate::{KeyList, PublishError};
 
 /// Reads each list of partitions once, however often the log is read.
 pub(super) struct VersionsInStore<'a> {
@@ -47,6 +47,14 @@ impl<'a> VersionsInStore<'a> {
         }
     }
 
+    /// Fails unless the store has all that a server needs for a live version. It needs no lists of
+    /// keys, which earlier releases did not write.
+    pub(super) fn require_whole(&self, manifest: &Manifest) -> Result<(), PublishError> {
+        self.require(manifest)?;
+        let missing = self.store.files_of(manifest)?.roots().find(|&root| !self.is_listed(root));
+        missing.map_or(Ok(()), |root| Err(PublishError::LiveShardMissing(Store::file_name(root))))
+    }
+
     /// Whether the store had none of the files that the manifest itself names.
     pub(super) fn lacks(&self, manifest: &Manifest) -> bool {
         !in_manifest(manifest).any(|root| self.is_listed(root))
@@ -61,14 +69,20 @@ impl<'a> VersionsInStore<'a> {
         if let Some(known) = list.and_then(|list| self.lists.borrow().get(&list).cloned()) {
             return Ok(known);
         }
-        let roots: Rc<[Digest]> = self.store.files_of(manifest)?.roots().collect();
+        let files = self.store.files_of(manifest)?;
+        let partitions = files.list.iter().flat_map(|list| list.manifests(manifest).flatten());
+        let key_lists = partitions.filter_map(|partition| KeyList::name_in(&partition));
+        let roots: Rc<[Digest]> =
+            files.roots().chain(key_lists).chain(KeyList::name_in(manifest)).collect();
         self.lists.borrow_mut().extend(list.map(|list| (list, roots.clone())));
         Ok(roots)
     }
 }
 
-/// The largest partition's shards, and the list.
+/// The largest partition's files, and the list.
 fn in_manifest(manifest: &Manifest) -> impl Iterator<Item = Digest> {
     let shards = manifest.shards.iter().map(|shard| shard.root);
-    shards.chain(manifest.partitions.map(|partitions| partitions.root))
+    shards
+        .chain(KeyList::name_in(manifest))
+        .chain(manifest.partitions.map(|partitions| partitions.root))
 }

@@ -14,10 +14,9 @@ use super::oprf_folder::remove;
 use super::outputs::Evaluation;
 use super::pending::Pending;
 use crate::guards::Past;
-use crate::publish_error::require;
 use crate::{
-    Content, Cost, GuardError, OprfFolder, Plan, Progress, PublishError, SetBuilder, SetEngine,
-    SetOptions, SetOutputs, Sizing,
+    Content, Cost, OprfFolder, Plan, Progress, PublishError, SetBuilder, SetEngine, SetOptions,
+    SetOutputs, Sizing,
 };
 
 /// A set that has been read.
@@ -45,7 +44,6 @@ pub(crate) enum KeyChoice {
     /// A new one.
     Rotate,
     /// This one, which is in the folder of keys.
-    #[expect(dead_code, reason = "no option gives a key yet")]
     Given(PublicKey),
 }
 
@@ -102,24 +100,11 @@ impl NextSet<'_> {
         pending: &mut Pending,
     ) -> Result<Key, PublishError> {
         match (self.key, previous) {
-            (KeyChoice::Given(public), _) => {
-                if self.past.is_foreign(public) {
-                    return Err(GuardError::ForeignOprfKey.into());
-                }
-                require(
-                    previous == Some(public)
-                        || !self.past.owns(public)
-                        || self.past.overrides.force,
-                    "that OPRF key was rotated, or its version revoked; give a new key, or --force",
-                )?;
-                Ok(self.folder.key(public)?)
-            }
+            (KeyChoice::Given(public), _) => Ok(self.folder.key(public)?),
             (KeyChoice::Keep, Some(kept)) => {
                 self.folder.key(kept).map_err(PublishError::OprfKeyUnreadable)
             }
             (KeyChoice::Keep | KeyChoice::Rotate, _) => {
-                // Each worker would draw a key of its own, and none would save it.
-                require(self.share.is_none(), "workers cannot make an OPRF key; give --oprf-key")?;
                 let previous = self.past.previous().map(|manifest| manifest.version);
                 Ok(pending.new_key(self.past.standing.next_version, previous)?)
             }

@@ -65,6 +65,16 @@ impl Site {
         self.publisher.prepare(request, &Silent)?.commit(0)
     }
 
+    /// Each shard's rows, if the store has them all.
+    pub fn try_rows(&self, manifest: &Manifest) -> Result<Vec<Vec<u8>>, PublishError> {
+        let store = &self.publisher.store;
+        let read = |file| {
+            let mut rows = Vec::new();
+            Ok(store.copy(file, &mut rows).map(|()| rows)?)
+        };
+        store.files_of(manifest)?.shards.iter().map(read).collect()
+    }
+
     pub fn rollback(&self, overrides: Overrides) -> Result<u64, PublishError> {
         Ok(self.publisher.rollback(&data(), None, overrides, 0)?.0)
     }
