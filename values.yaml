@@ -209,7 +209,7 @@ witness:
   volume: { size: 1Gi, storageClass: null, existingClaim: "" }
   resources:
     requests: { cpu: 5m, memory: 16Mi }
-    limits: { memory: 256Mi }
+    limits: { memory: 1Gi }
 
 store:
   volume: { size: 20Gi, storageClass: null, existingClaim: "" }

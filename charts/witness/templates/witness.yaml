@@ -29,8 +29,12 @@ spec:
             - --dir=/data/witness
             - --key=/keys/witness.key
             - --log-key=$(LOG_KEY)
+            - --root-key=$(ROOT_KEY)
+            - --memory-mib=$(MEMORY_MIB)
           env:
             - {name: LOG_KEY, valueFrom: {configMapKeyRef: {name: quoth-witnesses, key: log-key}}}
+            - {name: ROOT_KEY, valueFrom: {configMapKeyRef: {name: quoth-trust, key: root-key}}}
+            - {name: MEMORY_MIB, valueFrom: {resourceFieldRef: {resource: limits.memory, divisor: 1Mi}}}
           resources: {{ toJson .Values.resources }}
           readinessProbe: {httpGet: {path: /healthz, port: 7884}, periodSeconds: 1, timeoutSeconds: 5, failureThreshold: 10}
           volumeMounts:

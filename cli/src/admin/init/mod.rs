@@ -115,8 +115,8 @@ pub fn run(arguments: Arguments) -> Result<()> {
     }
     for witness in &arguments.witnesses.outside {
         output::print(&format!(
-            "start the witness at {} with: quoth-witness --dir FOLDER --key FILE --log-key {}",
-            witness.url, trust.log_key
+            "start the witness at {} with: quoth-witness --dir FOLDER --key FILE --root-key {} --log-key {}",
+            witness.url, trust.root_key, trust.log_key
         ))?;
     }
     if arguments.gateway.is_some() {

@@ -1,15 +1,19 @@
 // Command quoth-witness cosigns a log's checkpoint only if it extends the last one that it cosigned.
-// It speaks C2SP tlog-witness. See docs/platform/log-server.md.
+// It speaks C2SP tlog-witness. Given the root key, it also replays the log and signs its state.
+// See docs/platform/log-server.md.
 package main
 
 import (
 	"context"
+	"errors"
 	"flag"
 	"fmt"
 	"log/slog"
 	"net"
 	"net/http"
 	"os/signal"
+	"path/filepath"
+	"runtime/debug"
 	"syscall"
 
 	"filippo.io/torchwood"
@@ -18,6 +22,7 @@ import (
 
 	"quoth.invalid/quoth/merkle-commit/server/internal/keys"
 	"quoth.invalid/quoth/merkle-commit/server/internal/program"
+	"quoth.invalid/quoth/merkle-commit/server/internal/state"
 )
 
 func main() { program.Main(run, errInUse, errDamaged) }
@@ -27,13 +32,23 @@ func run(arguments []string) error {
 	dir := flags.String("dir", "", "the `folder` in which "+stateFile+" holds the last checkpoint that was cosigned")
 	keyFile := flags.String("key", "", "the `file` with the witness's private key")
 	logKeyText := flags.String("log-key", "", "the log's verifier `key`, whose name is the log's origin")
+	rootKeyText := flags.String("root-key", "", "root's verifier `key`; with it, the witness replays the log and signs its state")
+	memory := flags.Uint64("memory-mib", 1024, "the witness's memory, in `MiB`; it signs no state that takes over half of that")
 	address := flags.String("listen", "127.0.0.1:7884", "the `address` to listen on")
 	if err := program.Parse(flags, arguments, "dir", "key", "log-key"); err != nil {
 		return err
 	}
+	if *memory < 16 || *memory > 1<<30 {
+		return errors.New("--memory-mib must be from 16 to 2^30")
+	}
 	logKey, err := keys.ParsePublic(*logKeyText, keys.Note)
 	if err != nil {
 		return fmt.Errorf("--log-key: %w", err)
+	}
+	root, err := keys.ParsePublic(*rootKeyText, keys.Note)
+	signsState := *rootKeyText != ""
+	if signsState && err != nil {
+		return fmt.Errorf("--root-key: %w", err)
 	}
 	key, err := keys.ReadPrivate(*keyFile, keys.Witness)
 	if err != nil {
@@ -46,26 +61,33 @@ func run(arguments []string) error {
 
 	stopping, release := signal.NotifyContext(context.Background(), syscall.SIGTERM, syscall.SIGINT)
 	defer release()
-	state, err := openState(*dir, logKey.Name())
+	last, err := openState(*dir, logKey.Name())
 	if err != nil {
 		return err
 	}
-	defer state.lock.Close()
-	handler, err := newHandler(stopping, key, logKey, state)
+	defer last.lock.Close()
+	mux, err := newHandler(stopping, key, logKey, last)
 	if err != nil {
 		return err
 	}
-	slog.Info("witnessing", "log", logKey, "key", key.Public)
-	return program.Serve(stopping, endpoint, handler, func() {})
+	if signsState {
+		debug.SetMemoryLimit(int64(*memory << 20 / 4 * 3))
+		replayer := &replayer{key: key, logKey: logKey, root: root, maxLiveBytes: *memory << 20 / 2, snapshot: filepath.Join(*dir, snapshotFile)}
+		replayer.start(last.latest != nil)
+		defer replayer.save()
+		mux.Handle("POST /"+state.PushPath, replayer)
+	}
+	slog.Info("witnessing", "log", logKey, "key", key.Public, "signs_state", signsState)
+	return program.Serve(stopping, endpoint, mux, func() {})
 }
 
-func newHandler(ctx context.Context, key keys.Private, logKey keys.Public, state *state) (http.Handler, error) {
+func newHandler(ctx context.Context, key keys.Private, logKey keys.Public, last *lastCosigned) (*http.ServeMux, error) {
 	signer, err := torchwood.NewCosignatureSigner(key.Name(), key.Secret())
 	if err != nil {
 		return nil, err
 	}
 	cosigner, err := witness.New(ctx, witness.Opts{
-		Persistence: state,
+		Persistence: last,
 		Signers:     []note.Signer{signer},
 		VerifierForLog: func(_ context.Context, origin string) (note.Verifier, bool, error) {
 			return logKey, origin == logKey.Name(), nil

@@ -30,6 +30,7 @@ func (a API) Handler() http.Handler {
 	mux.Handle("POST /add", a.Metrics.instrument("add", a.add))
 	mux.Handle("GET /checkpoint", a.Metrics.instrument("checkpoint", a.checkpoint))
 	mux.Handle("GET /tile/{level}/{index...}", a.Metrics.instrument("tile", a.tile))
+	mux.Handle("GET /tile/state/{name}", a.Metrics.instrument("state", a.stateFile))
 	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { reply(w, "ok") })
 	mux.HandleFunc("GET /readyz", a.ready)
 	mux.Handle("GET /metrics", a.Metrics.handler(a.Log))

@@ -60,5 +60,8 @@ func (m *Metrics) handler(log *store.Log) http.Handler {
 	gauge("quoth_log_witnessed_timestamp_seconds", "When a quorum last cosigned, or 0.", func() float64 {
 		return float64(max(log.Checkpoint().WitnessedAt.Unix(), 0))
 	})
+	gauge("quoth_log_state_witnesses", "Witnesses that have signed the checkpoint's state.", func() float64 {
+		return float64(log.Checkpoint().StateWitnesses)
+	})
 	return promhttp.HandlerFor(m.registry, promhttp.HandlerOpts{})
 }

@@ -2,6 +2,7 @@ package api
 
 import (
 	"errors"
+	"io"
 	"io/fs"
 	"log/slog"
 	"net/http"
@@ -29,14 +30,27 @@ func (a API) checkpoint(w http.ResponseWriter, _ *http.Request) {
 }
 
 func (a API) tile(w http.ResponseWriter, r *http.Request) {
+	serveImmutable(w, r, func() (io.ReadSeekCloser, error) {
+		if tile, published := parseTile(r.PathValue("level"), r.PathValue("index"), a.Log.Checkpoint().Size); published {
+			return a.Log.OpenTile(tile)
+		}
+		return nil, fs.ErrNotExist
+	})
+}
+
+func (a API) stateFile(w http.ResponseWriter, r *http.Request) {
+	serveImmutable(w, r, func() (io.ReadSeekCloser, error) {
+		if name, isName := store.ParseStateName(r.PathValue("name")); isName {
+			return a.Log.OpenStateFile(name)
+		}
+		return nil, fs.ErrNotExist
+	})
+}
+
+func serveImmutable(w http.ResponseWriter, r *http.Request, open func() (io.ReadSeekCloser, error)) {
 	allowCORS(w)
 	w.Header().Set("Cache-Control", "no-store")
-	tile, published := parseTile(r.PathValue("level"), r.PathValue("index"), a.Log.Checkpoint().Size)
-	if !published {
-		http.NotFound(w, r)
-		return
-	}
-	file, err := a.Log.OpenTile(tile)
+	file, err := open()
 	if errors.Is(err, fs.ErrNotExist) {
 		http.NotFound(w, r)
 		return

@@ -3,6 +3,7 @@ package files
 
 import (
 	"errors"
+	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -11,19 +12,27 @@ import (
 
 // WriteDurably replaces a file so that a crash leaves it whole, either old or new.
 func WriteDurably(path string, content []byte) error {
+	return StreamDurably(path, func(file io.Writer) error {
+		_, err := file.Write(content)
+		return err
+	})
+}
+
+// StreamDurably is [WriteDurably] for content that is not in memory.
+func StreamDurably(path string, write func(io.Writer) error) error {
 	dir := filepath.Dir(path)
 	if err := MakeFolder(dir); err != nil {
 		return err
 	}
 	// The caller holds the folder's locks, so one temporary name is enough.
 	temporary := filepath.Join(dir, ".tmp")
-	file, err := os.OpenFile(temporary, os.O_WRONLY|os.O_CREATE|os.O_TRUNC|os.O_SYNC, 0o666)
+	file, err := os.OpenFile(temporary, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o666)
 	if err != nil {
 		return err
 	}
-	_, err = file.Write(content)
-	if err := errors.Join(err, file.Close()); err != nil {
-		return err
+	if err := errors.Join(write(file), file.Sync(), file.Close()); err != nil {
+		// The disk may be full, and other files need the room.
+		return errors.Join(err, os.Remove(temporary))
 	}
 	if err := os.Rename(temporary, path); err != nil {
 		return err

@@ -3,7 +3,6 @@ package rules
 import (
 	"errors"
 	"fmt"
-	"strings"
 	"time"
 )
 
@@ -31,7 +30,7 @@ func (r *Registry) Admit(signed []byte, now time.Time) (Change, error) {
 
 func (r *Registry) checkAdmission(change Change, now time.Time) error {
 	about, payer := change.entry.subject, r.payer(change)
-	if r.histories[about].disabled && change.history.disabled {
+	if r.histories[about].Disabled && change.history.Disabled {
 		return ErrDisabled
 	}
 	if payer != "" && r.unrevokedGrant(payer).expiresAt <= uint64(max(now.Unix(), 0)) {
@@ -40,16 +39,14 @@ func (r *Registry) checkAdmission(change Change, now time.Time) error {
 	if err := checkPadding(change.entry, change.statement); err != nil {
 		return fmt.Errorf("%w: %w", ErrPadded, err)
 	}
-	if _, audits := change.statement.(audit); audits {
-		if manifest, _, _ := strings.Cut(about.id, "/"); r.manifests[digest(manifest)] == "" {
-			return ErrUnknownManifest
-		}
+	if _, audits := change.statement.(audit); audits && r.manifests[about.audited()] == "" {
+		return ErrUnknownManifest
 	}
 	if r.isRepeat(change) {
 		return ErrRepeated
 	}
 	_, revokes := change.statement.(revocation)
-	return r.accounts.checkRoom(change.cost, payer, revokes)
+	return r.accounts.checkRoom(roomFor(change.signed), payer, revokes)
 }
 
 // isRepeat reports whether the same key has already made this statement, and it is still in force.
@@ -60,12 +57,12 @@ func (r *Registry) isRepeat(change Change) bool {
 		return r.manifests[statement.hash] == signer
 	case retirement:
 		// A retirement outlives its signer, so any key's will do.
-		return past.retirements.cover(statement)
+		return past.Retirements.cover(statement)
 	case audit:
 		// No client reads an audit's date.
-		return past.incumbent == signer
+		return past.Incumbent == signer
 	case release, platform, node:
-		return past.incumbent == signer && past.latestFingerprint == change.history.latestFingerprint
+		return past.Incumbent == signer && past.Fingerprint == change.history.Fingerprint
 	}
 	return false
 }

@@ -3,6 +3,7 @@ package rules
 import (
 	"encoding/base64"
 	"encoding/binary"
+	"encoding/hex"
 	"errors"
 	"fmt"
 	"regexp"
@@ -45,6 +46,12 @@ type entry struct {
 type subject struct{ class, id string }
 
 func (s subject) String() string { return s.class + "/" + s.id }
+
+// audited is the manifest that an audit's subject names.
+func (s subject) audited() (hash manifestHash) {
+	_, _ = hex.Decode(hash[:], []byte(s.id[:2*len(hash)]))
+	return hash
+}
 
 const (
 	nameSyntax   = `[A-Za-z0-9][A-Za-z0-9._-]{0,62}`
@@ -125,5 +132,6 @@ func parseSubject(text string) (subject, error) {
 	if pattern := subjectPatterns[class]; !found || pattern == nil || !pattern.MatchString(id) {
 		return subject{}, fmt.Errorf("%.100q is not a subject", text)
 	}
-	return subject{class, id}, nil
+	// The registry keeps subjects, which must not keep the whole entry in memory.
+	return subject{strings.Clone(class), strings.Clone(id)}, nil
 }

@@ -6,12 +6,8 @@
 package rules
 
 import (
-	"cmp"
-	"crypto/sha256"
 	"errors"
 	"fmt"
-	"regexp"
-	"slices"
 
 	"quoth.invalid/quoth/merkle-commit/server/internal/keys"
 )
@@ -26,39 +22,18 @@ var (
 	ErrOutOfSequence = errors.New("the entry is not the next in its subject's history")
 )
 
-// Clients do not decode escapes in a PCR's number. They treat a platform entry with one as disabling that platform.
-var escapedPCR = regexp.MustCompile(`"\d*\\u003\d(?:\d|\\u003\d)*" *:`)
-
 // Registry holds every subject's history. It is not safe for concurrent use.
 type Registry struct {
 	origin    string
 	root      keys.Public
 	histories map[subject]history
 	// manifests maps a manifest's hash to the label of the key that last signed it.
-	manifests map[digest]string
-	accounts  accounts
-}
-
-type history struct {
-	length   uint64
-	lastHash string
-	// incumbent is the label of the key that signed the latest statement other than a revocation.
-	incumbent string
-	revoked   bool
-	// latestFingerprint is that of the latest statement, or zero if that was a manifest.
-	latestFingerprint [sha256.Size]byte
-	// disabled means that clients did not understand an entry, and ignore the subject until a reset.
-	// No such entry is admitted, but a log may already hold one.
-	disabled bool
-	// Root's revocations are accepted out of sequence, so their hashes are kept to accept each only once.
-	rootRevocations []string
-	// grant is set only if the subject is a key.
-	grant *grant
-	// These are set only for a dataset. manifests has the hashes since it was last revoked or reset.
-	lastVersion uint64
-	manifests   []digest
-	// retirements is set only for a dataset's retirements.
-	retirements retirements
+	manifests map[manifestHash]string
+	// recent maps the manifests in each dataset's Versions to that dataset.
+	recent map[manifestHash]subject
+	// audits has the subjects of each manifest's audits, for as long as the state may yet list them.
+	audits   map[manifestHash][]subject
+	accounts accounts
 }
 
 // Change is the effect of an entry that passed its checks. It is valid only until the next entry is checked.
@@ -66,7 +41,7 @@ type Change struct {
 	entry     entry
 	statement statement
 	signer    keys.Public
-	cost      Room
+	signed    []byte
 	history   history
 }
 
@@ -74,11 +49,19 @@ type Change struct {
 func (c Change) Subject() string { return c.entry.subject.String() }
 
 // Honoured says whether clients honour the entry. They do if it was admitted.
-func (c Change) Honoured() bool { return !c.history.disabled }
+func (c Change) Honoured() bool { return !c.history.Disabled }
 
 // NewRegistry returns the state of an empty log.
 func NewRegistry(origin string, root keys.Public, limits Limits) *Registry {
-	return &Registry{origin, root, map[subject]history{}, map[digest]string{}, accounts{Limits: limits, left: map[string]Room{}}}
+	return &Registry{
+		origin:    origin,
+		root:      root,
+		histories: map[subject]history{},
+		manifests: map[manifestHash]string{},
+		recent:    map[manifestHash]subject{},
+		audits:    map[manifestHash][]subject{},
+		accounts:  accounts{Limits: limits, left: map[string]Room{}},
+	}
 }
 
 // Check applies the rules of replay, which never read a clock. It takes every entry that any
@@ -111,37 +94,55 @@ func (r *Registry) Check(signed []byte) (Change, error) {
 	if err != nil {
 		return Change{}, err
 	}
-	if _, resets := statement.(reset); past.revoked && !resets && entry.subject.class != "dataset" {
+	if _, resets := statement.(reset); past.Revoked && !resets && entry.subject.class != "dataset" {
 		return Change{}, ErrRevoked
 	}
-	if entry.subject.class == "retirement" {
-		retirement, retires := statement.(retirement)
-		if !retires {
-			return Change{}, fmt.Errorf("%w: %w", ErrMalformed, errNoRetirement)
-		}
-		if retirement.Before > r.histories[subject{"dataset", entry.subject.id}].lastVersion {
-			return Change{}, ErrRetiresLatest
-		}
+	if err := r.checkStatement(statement, entry.subject); err != nil {
+		return Change{}, err
 	}
-	if err := statement.fits(entry.subject, past); err != nil {
-		return Change{}, fmt.Errorf("%w: %w", ErrMalformed, err)
-	}
-	return Change{entry, statement, signer, roomFor(signed), next.extend(statement, entry)}, nil
+	return Change{entry, statement, signer, signed, next.extend(statement, entry)}, nil
 }
 
-// Apply records an entry that is now in the log.
-func (r *Registry) Apply(change Change) {
-	about := change.entry.subject
-	r.accounts.charge(r.payer(change), change.cost)
+// checkStatement says why clients would not honour the statement as the next about the subject.
+func (r *Registry) checkStatement(statement statement, about subject) error {
+	past := r.histories[about]
+	err := statement.fits(about, past)
+	switch statement := statement.(type) {
+	case retirement:
+		if err == nil && statement.Before > r.histories[subject{"dataset", about.id}].LastVersion {
+			return ErrRetiresLatest
+		}
+	case manifest:
+		// Signing a version again, byte for byte, hands it over to another key.
+		isHandover := r.manifests[statement.hash] != "" && statement.Version > past.ClearedVersion
+		if err == nil && statement.Version <= past.LastVersion && !isHandover {
+			err = statement.cannotFollow(past)
+		}
+	default:
+		if about.class == "retirement" {
+			err = errNoRetirement
+		}
+	}
+	if err != nil {
+		return fmt.Errorf("%w: %w", ErrMalformed, err)
+	}
+	return nil
+}
+
+// Apply records an entry that is now in the log. It returns the subjects whose [Standing] may have changed.
+func (r *Registry) Apply(change Change) []string {
+	about, index := change.entry.subject, uint64(r.accounts.used.Entries)
+	r.accounts.charge(r.payer(change), roomFor(change.signed))
 	switch statement := change.statement.(type) {
 	case grant:
-		r.accounts.grant(about.id, r.histories[about].latestFingerprint == change.history.latestFingerprint)
+		r.accounts.grant(about.id, r.histories[about].Fingerprint == change.history.Fingerprint)
 	case manifest:
 		r.manifests[statement.hash] = change.entry.signer
 	case retirement:
-		change.history.retirements = change.history.retirements.with(statement)
+		change.history.Retirements = change.history.Retirements.with(statement)
 	}
 	r.histories[about] = change.history
+	return r.keep(change, index)
 }
 
 // payer is the label of the key that signed, or "" if that is root.
@@ -167,7 +168,7 @@ func (r *Registry) authorises(signer keys.Public, about subject, statement state
 	}
 	// A key needs a grant for the subject, at a level no lower than that of the key that last signed for it.
 	own := r.authority(signer.Label(), about)
-	return own != "" && !own.below(r.authority(r.histories[about].incumbent, about))
+	return own != "" && !own.below(r.authority(r.histories[about].Incumbent, about))
 }
 
 func (r *Registry) authority(label string, about subject) level {
@@ -190,46 +191,4 @@ func (r *Registry) knownKey(label string) (keys.Public, bool) {
 // unrevokedGrant returns a key's grant, even an expired one, or nil if it has none.
 func (r *Registry) unrevokedGrant(label string) *grant {
 	return r.histories[subject{"key", label}].grant
-}
-
-// advance checks that the entry is next in the subject's history. Root's revocation counts as next whatever
-// its sequence number, so that a stolen key cannot void it by logging another entry first.
-func (h history) advance(entry entry, isRootRevocation bool) (history, error) {
-	hash := fmt.Sprintf("%x", sha256.Sum256([]byte(entry.text)))
-	predecessor := cmp.Or(h.lastHash, noPredecessor)
-	switch {
-	case isRootRevocation && slices.Contains(h.rootRevocations, hash):
-		return h, fmt.Errorf("%w: the log has it already", ErrOutOfSequence)
-	case isRootRevocation:
-		h.rootRevocations = append(slices.Clip(h.rootRevocations), hash)
-	case entry.sequence != h.length+1 || entry.predecessor != predecessor:
-		return h, fmt.Errorf("%w, which needs number %d and predecessor %s", ErrOutOfSequence, h.length+1, predecessor)
-	}
-	h.length, h.lastHash = h.length+1, hash
-	return h, nil
-}
-
-func (h history) extend(statement statement, entry entry) history {
-	h.revoked, h.grant, h.latestFingerprint = false, nil, [sha256.Size]byte{}
-	if _, isManifest := statement.(manifest); !isManifest {
-		h.latestFingerprint = fingerprint(entry.body)
-	}
-	switch statement := statement.(type) {
-	case revocation:
-		h.revoked, h.manifests = true, nil
-		return h
-	case reset:
-		h.incumbent, h.manifests, h.disabled = "", nil, false
-		return h
-	case grant:
-		h.grant = &statement
-	case platform:
-		h.disabled = h.disabled || escapedPCR.MatchString(entry.body)
-	case manifest:
-		if statement.Version > h.lastVersion {
-			h.lastVersion, h.manifests = statement.Version, append(h.manifests, statement.hash)
-		}
-	}
-	h.incumbent = entry.signer
-	return h
 }

@@ -13,6 +13,9 @@ var (
 	errNoRetirement  = errors.New("only a retirement may have this subject")
 )
 
+// never is the time that does not come.
+const never uint64 = math.MaxUint64
+
 // retirement says that a dataset's versions below Before are not live from the Unix time At.
 type retirement struct {
 	Before uint64 `json:"before"`
@@ -26,11 +29,15 @@ type retirements []retirement
 
 // cover reports whether the new retirement ends no version sooner than these do.
 func (r retirements) cover(added retirement) bool {
-	if added.Before <= 1 || added.At == math.MaxUint64 {
-		return true
+	return added.Before <= 1 || r.endOf(added.Before-1) <= added.At
+}
+
+// endOf is the time from which these retire a version.
+func (r retirements) endOf(version uint64) uint64 {
+	if next := sort.Search(len(r), func(i int) bool { return r[i].Before > version }); next < len(r) {
+		return r[next].At
 	}
-	next := sort.Search(len(r), func(i int) bool { return r[i].Before >= added.Before })
-	return next < len(r) && r[next].At <= added.At
+	return never
 }
 
 func (r retirements) with(added retirement) retirements {

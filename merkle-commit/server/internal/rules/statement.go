@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"math/bits"
-	"slices"
 )
 
 // statement is the body of an entry.
@@ -69,15 +68,18 @@ type manifest struct {
 		Records *uint64 `json:"records"`
 	} `json:"partitions,omitempty"`
 
-	hash digest
+	hash manifestHash
 }
+
+// manifestHash is the SHA-256 of a manifest's JSON.
+type manifestHash [sha256.Size]byte
 
 func parseManifest(body string) (manifest, error) {
 	if len(body) > maxManifestBytes {
 		return manifest{}, errors.New("the manifest is over 60 KiB")
 	}
 	parsed, err := decodeExactly[manifest](body)
-	parsed.hash = digest(fmt.Sprintf("%x", sha256.Sum256([]byte(body))))
+	parsed.hash = sha256.Sum256([]byte(body))
 	return parsed, err
 }
 
@@ -91,12 +93,9 @@ func (m manifest) fits(about subject, past history) error {
 		return errors.New("the number of partitions is not a power of two from 2 to 65,536")
 	case about != subject{"dataset", string(m.Name)}:
 		return errors.New("the manifest is of another dataset")
-	// Signing a version again, byte for byte, hands it over to another key.
-	case m.Version <= past.lastVersion && slices.Contains(past.manifests, m.hash):
-		return nil
 	// A version may skip numbers, but only as many as entries came before it.
-	case m.Version <= past.lastVersion || m.Version > past.length+1:
-		return fmt.Errorf("version %d cannot follow version %d", m.Version, past.lastVersion)
+	case m.Version > past.Length+1:
+		return m.cannotFollow(past)
 	case len(m.Shards) == 0 || len(m.Shards) > maxShards:
 		return errors.New("the number of shards is out of range")
 	}
@@ -106,6 +105,10 @@ func (m manifest) fits(about subject, past history) error {
 		}
 	}
 	return nil
+}
+
+func (m manifest) cannotFollow(past history) error {
+	return fmt.Errorf("version %d cannot follow version %d", m.Version, past.LastVersion)
 }
 
 func isPartitionCount(count uint32) bool {

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"bytes"
 	"cmp"
 	"encoding/json"
 	"errors"
@@ -17,6 +18,7 @@ import (
 
 	"quoth.invalid/quoth/merkle-commit/server/internal/files"
 	"quoth.invalid/quoth/merkle-commit/server/internal/keys"
+	"quoth.invalid/quoth/merkle-commit/server/internal/state"
 )
 
 const (
@@ -83,7 +85,7 @@ func (f Folder) Adopt(witnessState string) (uint64, error) {
 	if err != nil {
 		return 0, err
 	}
-	return ledger.size, serverLock.Close()
+	return ledger.size(), serverLock.Close()
 }
 
 func (f Folder) holdsLog() bool {
@@ -176,18 +178,16 @@ func (f Folder) verify(own, others []head) ([][]byte, error) {
 	}
 	heads := slices.Concat(own, others)
 	slices.SortStableFunc(heads, bySize)
-	tree := newTree()
+	var tree state.Tree
 	for _, head := range heads {
 		if head.Size > uint64(len(entries)) {
 			return nil, damaged(head.file, fmt.Sprintf(
 				"this has seen %d entries and the folder has %d, so the folder is a stale copy", head.Size, len(entries)))
 		}
-		for _, entry := range entries[tree.right.End():head.Size] {
-			if err := tree.append(entry); err != nil {
-				return nil, err
-			}
+		for _, entry := range entries[tree.Size():head.Size] {
+			tree.Append(entry)
 		}
-		if tree.hasRoot(head.Root) {
+		if root := tree.Root(); bytes.Equal(root[:], head.Root) {
 			continue
 		}
 		if path, found := alteredBundle(f.Dir, entries); found {
@@ -195,12 +195,12 @@ func (f Folder) verify(own, others []head) ([][]byte, error) {
 		}
 		return nil, damaged(head.file, "the entries do not hash to this root")
 	}
-	return entries, checkHashTiles(f.Dir, tree)
+	return entries, checkHashTiles(f.Dir, &tree)
 }
 
 // handOver replaces the folder writer's head last, once Tessera's tree state holds the same size and root.
 func (f Folder) handOver(latest head) error {
-	state, err := json.Marshal(latest)
+	treeState, err := json.Marshal(latest)
 	if err != nil {
 		return err
 	}
@@ -212,7 +212,7 @@ func (f Folder) handOver(latest head) error {
 	if version, err := os.ReadFile(f.path(versionFile)); err != nil || string(version) != stateVersion {
 		return damaged(f.path(versionFile), "this is unreadable, or from a later release")
 	}
-	if err := files.WriteDurably(f.path(treeStateFile), state); err != nil {
+	if err := files.WriteDurably(f.path(treeStateFile), treeState); err != nil {
 		return err
 	}
 	return files.WriteDurably(f.path(headFile), []byte(headOfServer))

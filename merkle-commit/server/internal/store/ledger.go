@@ -3,21 +3,26 @@ package store
 import (
 	"crypto/sha256"
 	"fmt"
+	"sync"
 
 	"quoth.invalid/quoth/merkle-commit/server/internal/rules"
+	"quoth.invalid/quoth/merkle-commit/server/internal/state"
 )
 
 // ledger is what the server remembers of the entries on disk. It is rebuilt at every start.
 type ledger struct {
-	registry *rules.Registry
-	indexOf  map[[sha256.Size]byte]uint64
-	size     uint64
+	indexOf map[[sha256.Size]byte]uint64
+	// mutex keeps an entry from being recorded during a commit, which need not wait for its turn among the senders.
+	mutex sync.Mutex
+	state *state.Replay
+	// committed is the size at the last commit, which may yet become a checkpoint.
+	committed uint64
 }
 
 func newLedger(folder Folder) *ledger {
 	return &ledger{
-		registry: rules.NewRegistry(folder.Key.Name(), folder.Root, rules.DefaultLimits),
-		indexOf:  map[[sha256.Size]byte]uint64{},
+		indexOf: map[[sha256.Size]byte]uint64{},
+		state:   state.NewReplay(folder.Key.Name(), folder.Root, rules.DefaultLimits),
 	}
 }
 
@@ -25,9 +30,9 @@ func newLedger(folder Folder) *ledger {
 // longer tell how clients read the log.
 func (l *ledger) replay(entries [][]byte) error {
 	for _, entry := range entries {
-		change, err := l.registry.Check(entry)
+		change, err := l.state.Registry.Check(entry)
 		if err != nil {
-			return fmt.Errorf("entry %d does not replay, so the root key is wrong or a later release wrote it: %w", l.size, err)
+			return fmt.Errorf("entry %d does not replay, so the root key is wrong or a later release wrote it: %w", l.size(), err)
 		}
 		l.record(entry, change)
 	}
@@ -35,7 +40,27 @@ func (l *ledger) replay(entries [][]byte) error {
 }
 
 func (l *ledger) record(entry []byte, change rules.Change) {
-	l.registry.Apply(change)
-	l.indexOf[sha256.Sum256(entry)] = l.size
-	l.size++
+	l.mutex.Lock()
+	defer l.mutex.Unlock()
+	l.indexOf[sha256.Sum256(entry)] = l.state.Size()
+	l.state.Apply(entry, change)
+}
+
+func (l *ledger) commit(files state.Files) state.Head {
+	l.mutex.Lock()
+	defer l.mutex.Unlock()
+	l.committed = l.state.Size()
+	return l.state.Commit(files)
+}
+
+// sizes returns the number of entries now, and at the last commit.
+func (l *ledger) sizes() (stored, committed uint64) {
+	l.mutex.Lock()
+	defer l.mutex.Unlock()
+	return l.state.Size(), l.committed
+}
+
+func (l *ledger) size() uint64 {
+	stored, _ := l.sizes()
+	return stored
 }

@@ -6,22 +6,21 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
-	"io/fs"
 	"log/slog"
+	"math"
 	"os"
+	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/transparency-dev/tessera"
 	"github.com/transparency-dev/tessera/storage/posix"
+	"golang.org/x/mod/sumdb/note"
 
 	"quoth.invalid/quoth/merkle-commit/server/internal/files"
 	"quoth.invalid/quoth/merkle-commit/server/internal/rules"
 	"quoth.invalid/quoth/merkle-commit/server/internal/witness"
 )
-
-// MinRefresh is the shortest time between checkpoints that Tessera allows.
-const MinRefresh = 100 * time.Millisecond
 
 // These are the reasons for which a valid entry may not be acknowledged.
 var (
@@ -34,14 +33,18 @@ type Log struct {
 	folder    Folder
 	appender  *tessera.Appender
 	reader    tessera.LogReader
-	published *watcher
+	ledger    *ledger
 	stored    atomic.Uint64
+	published atomic.Pointer[Checkpoint]
+	// grown wakes the publisher.
+	grown chan struct{}
 
-	// turn is a lock: it holds the ledger while nobody appends. Entries are written one at a time. If a batch
+	// turn is a lock: it is full while somebody appends. Entries are written one at a time. If a batch
 	// failed and the next one succeeded, clients would see a gap in some subject's history.
-	turn chan *ledger
+	turn chan struct{}
 
 	stop       context.CancelFunc
+	publishing sync.WaitGroup
 	serverLock *os.File
 }
 
@@ -56,34 +59,42 @@ func Open(folder Folder, witnesses *witness.Policy, refresh time.Duration) (*Log
 		return nil, err
 	}
 	ctx, stop := context.WithCancel(context.Background())
-	l := &Log{folder: folder, turn: make(chan *ledger, 1), stop: stop, serverLock: serverLock}
-	l.stored.Store(claimed.size)
-	l.turn <- claimed
-	if err := l.startTessera(ctx, witnesses, refresh); err != nil {
+	l := &Log{folder: folder, ledger: claimed, grown: make(chan struct{}, 1), turn: make(chan struct{}, 1), stop: stop, serverLock: serverLock}
+	l.stored.Store(claimed.size())
+	l.published.Store(folder.lastCheckpoint(witnesses))
+	if err := l.startTessera(ctx); err != nil {
 		return nil, errors.Join(err, l.Close())
 	}
-	l.published = watch(ctx, folder, witnesses)
+	publisher, err := newPublisher(ctx, l, witnesses)
+	if err != nil {
+		return nil, errors.Join(err, l.Close())
+	}
 	l.prune(0)
+	l.publishing.Go(func() { publisher.run(ctx, refresh) })
 	return l, nil
 }
 
-func (l *Log) startTessera(ctx context.Context, witnesses *witness.Policy, refresh time.Duration) error {
-	if err := l.folder.markCheckpointOld(); err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return err
-	}
-	driver, err := posix.New(ctx, posix.Config{Path: l.folder.Dir, HTTPClient: witnesses.Client})
+// startTessera has Tessera store entries, and leave checkpoints to the publisher.
+func (l *Log) startTessera(ctx context.Context) error {
+	driver, err := posix.New(ctx, posix.Config{Path: l.folder.Dir})
 	if err != nil {
 		return err
 	}
 	options := tessera.NewAppendOptions().
-		WithCheckpointSigner(l.folder.Key).
-		WithWitnesses(witnesses.Group, nil).
+		WithCheckpointSigner(noSigner{l.folder.Key}).
 		WithBatching(1, time.Millisecond).
-		WithCheckpointInterval(MinRefresh).
-		WithCheckpointRepublishInterval(refresh)
+		WithCheckpointInterval(math.MaxInt64).
+		WithCheckpointRepublishInterval(0)
 	// Tessera's shutdown only waits for a checkpoint, as every caller of Add has done already.
 	l.appender, _, l.reader, err = tessera.NewAppender(ctx, driver, options)
 	return err
+}
+
+// noSigner stops the one checkpoint that Tessera writes whatever its interval is: that of a folder with none.
+type noSigner struct{ note.Signer }
+
+func (noSigner) Sign([]byte) ([]byte, error) {
+	return nil, errors.New("the first checkpoint is still waiting for the witnesses")
 }
 
 // Add returns the entry's index once it is on disk and under a witnessed checkpoint. An entry that
@@ -103,20 +114,19 @@ func (l *Log) Add(ctx context.Context, entry []byte) (uint64, error) {
 }
 
 func (l *Log) sequence(ctx context.Context, entry []byte) (uint64, error) {
-	var ledger *ledger
 	select {
-	case ledger = <-l.turn:
-		defer func() { l.turn <- ledger }()
+	case l.turn <- struct{}{}:
+		defer func() { <-l.turn }()
 	case <-ctx.Done():
 		return 0, ErrStorage
 	}
-	if err := l.catchUp(ctx, ledger); err != nil {
+	if err := l.catchUp(ctx); err != nil {
 		return 0, storageFailed(err)
 	}
-	if index, present := ledger.indexOf[sha256.Sum256(entry)]; present {
+	if index, present := l.ledger.indexOf[sha256.Sum256(entry)]; present {
 		return index, nil
 	}
-	change, err := ledger.registry.Admit(entry, time.Now())
+	change, err := l.ledger.state.Registry.Admit(entry, time.Now())
 	if err != nil {
 		return 0, err
 	}
@@ -124,31 +134,40 @@ func (l *Log) sequence(ctx context.Context, entry []byte) (uint64, error) {
 	if err != nil {
 		return 0, storageFailed(err)
 	}
-	if assigned.Index != ledger.size {
+	if assigned.Index != l.ledger.size() {
 		return 0, storageFailed(errors.New("another process appends to the folder"))
 	}
-	ledger.record(entry, change)
-	l.stored.Store(ledger.size)
+	l.ledger.record(entry, change)
+	l.announce()
 	l.prune(assigned.Index)
 	slog.Info("stored an entry", "index", assigned.Index, "subject", change.Subject())
 	return assigned.Index, nil
 }
 
 // catchUp applies any entry whose write reported a failure, yet persisted.
-func (l *Log) catchUp(ctx context.Context, ledger *ledger) error {
+func (l *Log) catchUp(ctx context.Context) error {
 	size, err := l.reader.IntegratedSize(ctx)
-	if err != nil || size == ledger.size {
+	if err != nil || size == l.ledger.size() {
 		return err
 	}
-	if size < ledger.size {
-		return fmt.Errorf("the folder went back from %d entries to %d", ledger.size, size)
+	if size < l.ledger.size() {
+		return fmt.Errorf("the folder went back from %d entries to %d", l.ledger.size(), size)
 	}
-	entries, err := readEntries(l.folder.Dir, ledger.size, size)
+	entries, err := readEntries(l.folder.Dir, l.ledger.size(), size)
 	if err == nil {
-		err = ledger.replay(entries)
+		err = l.ledger.replay(entries)
 	}
-	l.stored.Store(ledger.size)
+	l.announce()
 	return err
+}
+
+// announce makes the ledger's size known, and has the publisher cover it.
+func (l *Log) announce() {
+	l.stored.Store(l.ledger.size())
+	select {
+	case l.grown <- struct{}{}:
+	default:
+	}
 }
 
 // The cause names local paths, so the operator gets it and the sender does not.
@@ -163,5 +182,6 @@ func (l *Log) Size() uint64 { return l.stored.Load() }
 // Close stops publishing and unlocks the folder. Stored entries are published at the next start.
 func (l *Log) Close() error {
 	l.stop()
+	l.publishing.Wait()
 	return l.serverLock.Close()
 }

@@ -7,21 +7,20 @@ import (
 	"io/fs"
 	"log/slog"
 	"os"
-	"path/filepath"
+	"slices"
 	"strconv"
 
 	"github.com/transparency-dev/merkle/rfc6962"
 	"github.com/transparency-dev/tessera/api/layout"
 
-	"quoth.invalid/quoth/merkle-commit/server/internal/files"
 	"quoth.invalid/quoth/merkle-commit/server/internal/rules"
 )
 
 // Each append writes the last bundle afresh, under a new name, so a bundle's partial forms take 128
 // times its size. Tessera deletes them only some time after the full one is published, so the log
-// does so as it goes. Whoever reads the folder itself may hold a slightly older checkpoint, so the
-// latest stay, up to this size in all. With entries of under 2 KiB, that is all of them.
-const keptPartialBytes = 64 << 20
+// does so as it goes. Whoever reads the folder itself may hold a slightly older checkpoint, so this
+// many of the widest stay.
+const keptPartials = 8
 
 // Tile names a bundle of entries, or a tile of hashes.
 type Tile struct {
@@ -96,37 +95,49 @@ func (t Tile) lengthIn(wider io.ReaderAt) (int64, error) {
 // prune deletes the partial tiles that the entries from this index on have replaced.
 // A failure is only logged, since the entries are stored already.
 func (l *Log) prune(from uint64) {
-	size, published := l.Size(), l.Checkpoint().Size
-	for span := range layout.Range(from, size-from, size) {
-		for _, isBundle := range []bool{true, false} {
-			if err := l.folder.prune(Tile{isBundle, 0, span.Index, span.Partial}, published); err != nil {
+	// In this order, a size that is published in between is still among the two.
+	size, committed := l.ledger.sizes()
+	needed := []uint64{committed, l.Checkpoint().Size}
+	for level := uint64(0); size>>(level*layout.TileHeight) > 0; level++ {
+		first, length := from>>(level*layout.TileHeight), size>>(level*layout.TileHeight)
+		for span := range layout.Range(first, length-first, length) {
+			err := l.folder.prune(Tile{false, level, span.Index, span.Partial}, needed)
+			if level == 0 {
+				err = errors.Join(err, l.folder.prune(Tile{true, level, span.Index, span.Partial}, needed))
+			}
+			if err != nil {
 				slog.Error("cannot delete a partial tile", "cause", err)
 			}
 		}
 	}
 }
 
-// prune deletes narrower forms of a stored tile, but never one that the published checkpoint needs.
-func (f Folder) prune(latest Tile, published uint64) error {
+// prune deletes narrower forms of a stored tile, but none that a checkpoint of one of these sizes needs.
+func (f Folder) prune(latest Tile, sizes []uint64) error {
 	full := Tile{latest.IsBundle, latest.Level, latest.Index, 0}
-	partials := f.path(full.Path() + ".p")
-	if !files.Exists(partials) {
+	found, err := os.ReadDir(f.path(full.Path() + ".p"))
+	if errors.Is(err, fs.ErrNotExist) {
 		return nil
+	} else if err != nil {
+		return err
 	}
-	narrower, room := latest.Partial-1, int64(keptPartialBytes)
-	if latest == full {
-		// Readers that miss a partial tile ask for the full one.
-		narrower, room = layout.TileWidth-1, 0
-	}
-	for width := narrower; width > 0; width-- {
-		path := filepath.Join(partials, strconv.Itoa(int(width)))
-		file, err := os.Stat(path)
-		if err == nil {
-			if room -= file.Size(); room < 0 && latest.Index*layout.TileWidth+uint64(width) != published {
-				err = os.Remove(path)
-			}
+	var widths []uint8
+	for _, file := range found {
+		if width, err := strconv.ParseUint(file.Name(), 10, 8); err == nil && width > 0 && (latest == full || uint8(width) <= latest.Partial) {
+			widths = append(widths, uint8(width))
 		}
-		if err != nil && !errors.Is(err, fs.ErrNotExist) {
+	}
+	slices.Sort(widths)
+	// Readers that miss a partial tile ask for the full one, so a full one needs none of them.
+	if latest != full {
+		widths = widths[:max(len(widths)-keptPartials, 0)]
+	}
+	for _, width := range widths {
+		partial := Tile{latest.IsBundle, latest.Level, latest.Index, width}
+		if slices.ContainsFunc(sizes, func(size uint64) bool { return partial.Within(size) && partial.at(size) == partial }) {
+			continue
+		}
+		if err := os.Remove(f.path(partial.Path())); err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return err
 		}
 	}

@@ -2,62 +2,32 @@ package store
 
 import (
 	"bytes"
+	"crypto/sha256"
 	"errors"
 	"fmt"
 	"io/fs"
 	"iter"
 	"os"
 	"path/filepath"
-	"slices"
 
-	"github.com/transparency-dev/merkle/compact"
 	"github.com/transparency-dev/merkle/rfc6962"
 	"github.com/transparency-dev/tessera/api"
 	"github.com/transparency-dev/tessera/api/layout"
 
 	"quoth.invalid/quoth/merkle-commit/server/internal/files"
+	"quoth.invalid/quoth/merkle-commit/server/internal/rules"
+	"quoth.invalid/quoth/merkle-commit/server/internal/state"
 )
 
-// tree is the Merkle tree over some entries, by the rows of hashes that tiles hold.
-type tree struct {
-	right *compact.Range
-	rows  [][][]byte
-}
-
-func newTree() *tree {
-	factory := compact.RangeFactory{Hash: rfc6962.DefaultHasher.HashChildren}
-	return &tree{right: factory.NewEmptyRange(0)}
-}
-
-func (t *tree) append(entry []byte) error {
-	return t.right.Append(leafHash(entry), func(node compact.NodeID, hash []byte) {
-		if node.Level%layout.TileHeight != 0 {
-			return
-		}
-		level := node.Level / layout.TileHeight
-		if level == uint(len(t.rows)) {
-			t.rows = append(t.rows, nil)
-		}
-		t.rows[level] = append(t.rows[level], hash)
-	})
-}
-
-func (t *tree) hasRoot(root []byte) bool {
-	if t.right.End() == 0 {
-		return bytes.Equal(root, rfc6962.DefaultHasher.EmptyRoot())
-	}
-	own, err := t.right.GetRootHash(nil)
-	return err == nil && bytes.Equal(root, own)
-}
-
-// tiles yields the path and the content of every tile of hashes.
-func (t *tree) tiles() iter.Seq2[string, []byte] {
+// hashTiles yields the path and the content of every tile of hashes.
+func hashTiles(tree *state.Tree) iter.Seq2[string, []byte] {
 	return func(yield func(string, []byte) bool) {
-		for level, row := range t.rows {
-			length := uint64(len(row))
+		for level := 0; tree.Row(level*layout.TileHeight) != nil; level++ {
+			row := tree.Row(level * layout.TileHeight)
+			length := uint64(len(row) / sha256.Size)
 			for tile := range layout.Range(0, length, length) {
-				hashes := row[tile.Index*layout.TileWidth:][:tile.N]
-				if !yield(layout.TilePath(uint64(level), tile.Index, tile.Partial), slices.Concat(hashes...)) {
+				hashes := row[tile.Index*layout.TileWidth*sha256.Size:][:tile.N*sha256.Size]
+				if !yield(layout.TilePath(uint64(level), tile.Index, tile.Partial), hashes) {
 					return
 				}
 			}
@@ -87,9 +57,28 @@ func readEntries(dir string, from, size uint64) ([][]byte, error) {
 	return entries, nil
 }
 
+// entriesToPush is a [witness.Entries]. It returns a part of one bundle.
+func (l *Log) entriesToPush(from, size uint64) (part []byte, count uint64, err error) {
+	content, err := l.readTile(Tile{IsBundle: true, Index: from / layout.TileWidth}.at(size))
+	if err != nil {
+		return nil, 0, err
+	}
+	var bundle api.EntryBundle
+	if bundle.UnmarshalText(content) != nil || uint64(len(bundle.Entries)) <= from%layout.TileWidth {
+		return nil, 0, fmt.Errorf("%w: the bundle with entry %d is cut short", ErrDamaged, from)
+	}
+	for _, entry := range bundle.Entries[from%layout.TileWidth:] {
+		if len(part)+rules.LengthBytes+len(entry) > state.MaxPushBytes {
+			break
+		}
+		part, count = state.AppendSized(part, entry), count+1
+	}
+	return part, count, nil
+}
+
 // checkHashTiles compares the tiles with a tree that is known to be right, and writes any that are missing.
-func checkHashTiles(dir string, tree *tree) error {
-	for name, expected := range tree.tiles() {
+func checkHashTiles(dir string, tree *state.Tree) error {
+	for name, expected := range hashTiles(tree) {
 		path := filepath.Join(dir, name)
 		content, err := os.ReadFile(path)
 		if errors.Is(err, fs.ErrNotExist) {

@@ -1,5 +1,5 @@
 // Package witness says whose cosignatures a checkpoint needs, and carries Tessera's requests for
-// them (C2SP tlog-witness).
+// them (C2SP tlog-witness). It also asks the same witnesses to sign the log's state.
 package witness
 
 import (
@@ -25,6 +25,13 @@ type Policy struct {
 	Client *http.Client
 
 	verifiers []note.Verifier
+	witnesses []member
+}
+
+// member is one witness. Its prefix is its URL without /add-checkpoint.
+type member struct {
+	key    keys.Public
+	prefix *url.URL
 }
 
 // A key's name may hold '=', and its base64 has no padding.
@@ -47,10 +54,11 @@ func NewPolicy(witnesses []string, quorum int, report func(witness, code string)
 	// Clients count distinct keys and not distinct names, so the quorum must too.
 	materials := map[[32]byte]bool{}
 	for i, text := range witnesses {
-		key, witness, err := parse(text)
+		member, witness, err := parse(text)
 		if err != nil {
 			return nil, fmt.Errorf("witness %d: %w", i+1, err)
 		}
+		key := member.key
 		if materials[key.Material()] || transport.endpoints[witness.URL] != nil {
 			return nil, fmt.Errorf("witness %d has the key or the URL of an earlier one", i+1)
 		}
@@ -58,26 +66,27 @@ func NewPolicy(witnesses []string, quorum int, report func(witness, code string)
 		transport.endpoints[witness.URL] = &endpoint{name: key.Name()}
 		policy.Group.Components = append(policy.Group.Components, witness)
 		policy.verifiers = append(policy.verifiers, witness.Key)
+		policy.witnesses = append(policy.witnesses, member)
 	}
 	return policy, nil
 }
 
-func parse(text string) (keys.Public, tessera.Witness, error) {
+func parse(text string) (member, tessera.Witness, error) {
 	parts := keyAndURL.FindStringSubmatch(text)
 	if parts == nil {
-		return keys.Public{}, tessera.Witness{}, errors.New("expected a verifier key, then '=', then a URL")
+		return member{}, tessera.Witness{}, errors.New("expected a verifier key, then '=', then a URL")
 	}
 	key, err := keys.ParsePublic(parts[1], keys.Witness)
 	if err != nil {
-		return key, tessera.Witness{}, err
+		return member{}, tessera.Witness{}, err
 	}
 	prefix, err := url.Parse(parts[2])
 	// Tessera writes the URL into its messages, so it must hold no password.
 	if err != nil || (prefix.Scheme != "http" && prefix.Scheme != "https") || prefix.Host == "" || prefix.User != nil {
-		return key, tessera.Witness{}, errors.New("expected an http or https URL with no user in it")
+		return member{}, tessera.Witness{}, errors.New("expected an http or https URL with no user in it")
 	}
 	witness, err := tessera.NewWitness(key.String(), prefix)
-	return key, witness, err
+	return member{key, prefix}, witness, err
 }
 
 // WitnessedAt is the time from which clients count the checkpoint's age, or zero if it has no quorum.

@@ -4,10 +4,13 @@
 //	start ORIGIN ROOT-KEY BUDGET-ENTRIES BUDGET-BYTES LOG-ENTRIES LOG-BYTES
 //	admit UNIX-TIME HEX-ENTRY    as a submission
 //	replay HEX-ENTRY             as an entry that the log holds already
+//	state                        the state root
+//	restart                      carries on from a snapshot, as a witness does
 package main
 
 import (
 	"bufio"
+	"bytes"
 	"errors"
 	"fmt"
 	"log"
@@ -17,6 +20,7 @@ import (
 
 	"quoth.invalid/quoth/merkle-commit/server/internal/keys"
 	"quoth.invalid/quoth/merkle-commit/server/internal/rules"
+	"quoth.invalid/quoth/merkle-commit/server/internal/state"
 )
 
 // A refusal that is not listed here is reported as "refused".
@@ -29,7 +33,10 @@ var refusalNames = map[error]string{
 	rules.ErrFull:            "full",
 }
 
-type oracle struct{ registry *rules.Registry }
+type oracle struct {
+	replay *state.Replay
+	empty  func() *state.Replay
+}
 
 func main() {
 	var o oracle
@@ -57,12 +64,21 @@ func (o *oracle) answer(line string) (string, error) {
 		if _, err := fmt.Sscanf(rest, "%d %x", &now, &signed); err != nil {
 			return "", err
 		}
-		return o.apply(o.registry.Admit(signed, time.Unix(now, 0))), nil
+		change, refusal := o.replay.Registry.Admit(signed, time.Unix(now, 0))
+		return o.apply(signed, change, refusal), nil
 	case "replay":
 		if _, err := fmt.Sscanf(rest, "%x", &signed); err != nil {
 			return "", err
 		}
-		return o.apply(o.registry.Check(signed)), nil
+		change, refusal := o.replay.Registry.Check(signed)
+		return o.apply(signed, change, refusal), nil
+	case "state":
+		return fmt.Sprintf("%x", o.replay.Commit(state.NoFiles{}).StateRoot), nil
+	case "restart":
+		var snapshot bytes.Buffer
+		err := o.replay.Save(&snapshot)
+		o.replay = o.empty()
+		return "ok", errors.Join(err, o.replay.Load(bytes.NewReader(snapshot.Bytes()), int64(snapshot.Len())))
 	default:
 		return "", fmt.Errorf("%q is no request", verb)
 	}
@@ -75,14 +91,15 @@ func (o *oracle) start(settings string) error {
 		return err
 	}
 	root, err := keys.ParsePublic(rootKey, keys.Note)
-	o.registry = rules.NewRegistry(origin, root, rules.Limits{Budget: budget, Log: whole})
+	o.empty = func() *state.Replay { return state.NewReplay(origin, root, rules.Limits{Budget: budget, Log: whole}) }
+	o.replay = o.empty()
 	return err
 }
 
 // apply logs an entry that passed. Its answer is a word, and then the cause of any refusal.
-func (o *oracle) apply(change rules.Change, refusal error) string {
+func (o *oracle) apply(signed []byte, change rules.Change, refusal error) string {
 	if refusal == nil {
-		o.registry.Apply(change)
+		o.replay.Apply(signed, change)
 		if !change.Honoured() {
 			return "skipped"
 		}

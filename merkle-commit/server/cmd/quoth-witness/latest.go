@@ -29,8 +29,8 @@ var (
 	errDamaged = errors.New("the witness's state is damaged, or is that of another log")
 )
 
-// state keeps the last checkpoint that was cosigned for one log, without its signatures.
-type state struct {
+// lastCosigned keeps the last checkpoint that was cosigned for one log, without its signatures.
+type lastCosigned struct {
 	path string
 	lock *os.File
 
@@ -40,7 +40,7 @@ type state struct {
 }
 
 // openState locks the folder, since two witnesses on one state could each cosign a branch of a fork.
-func openState(dir, origin string) (*state, error) {
+func openState(dir, origin string) (*lastCosigned, error) {
 	if err := files.MakeFolder(dir); err != nil {
 		return nil, err
 	}
@@ -50,14 +50,14 @@ func openState(dir, origin string) (*state, error) {
 	} else if err != nil {
 		return nil, err
 	}
-	s := &state{path: filepath.Join(dir, stateFile), lock: lock}
+	s := &lastCosigned{path: filepath.Join(dir, stateFile), lock: lock}
 	if err := s.load(origin); err != nil {
 		return nil, errors.Join(err, lock.Close())
 	}
 	return s, nil
 }
 
-func (s *state) load(origin string) error {
+func (s *lastCosigned) load(origin string) error {
 	text, err := os.ReadFile(s.path)
 	if errors.Is(err, fs.ErrNotExist) {
 		slog.Info("there is no state yet, so the log's first checkpoint will be taken on trust", "file", s.path)
@@ -73,7 +73,7 @@ func (s *state) load(origin string) error {
 	return s.save(text)
 }
 
-func (s *state) save(text []byte) error {
+func (s *lastCosigned) save(text []byte) error {
 	if err := files.WriteDurably(s.path, text); err != nil {
 		return err
 	}
@@ -82,17 +82,17 @@ func (s *state) save(text []byte) error {
 }
 
 // Init has nothing left to do after openState.
-func (*state) Init(context.Context) error { return nil }
+func (*lastCosigned) Init(context.Context) error { return nil }
 
 // Latest returns nil if nothing was cosigned yet.
-func (s *state) Latest(context.Context, string) ([]byte, error) {
+func (s *lastCosigned) Latest(context.Context, string) ([]byte, error) {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
 	return s.latest, nil
 }
 
 // Update checks and saves one checkpoint at a time. The cosignature is sent only if it returns nil.
-func (s *state) Update(_ context.Context, _ string, cosign func(latest []byte) ([]byte, error)) error {
+func (s *lastCosigned) Update(_ context.Context, _ string, cosign func(latest []byte) ([]byte, error)) error {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
 	cosigned, err := cosign(s.latest)
