@@ -30,8 +30,8 @@ impl Cluster {
         let site = Site::new();
         let key = site.ok("key new outside.key --name witness=1 --witness");
         let said = site.ok(&format!("{INIT} --witness {key}={OUTSIDE_URL}"));
-        let log_key = said.split_once("--log-key ").unwrap().1.lines().next().unwrap();
-        let outside = format!("--dir=outside --key=outside.key --log-key={log_key}");
+        let keys = said.split_once("--key FILE ").unwrap().1.lines().next().unwrap();
+        let outside = format!("--dir=outside --key=outside.key {keys}");
         let outside_witness = start(&site, "quoth-witness", &outside);
         let objects = serde_json::from_slice(&site.read("site/kubernetes.json")).unwrap();
         let mut cluster = Self { log: None, own_witness: None, outside_witness, objects, site };
@@ -61,7 +61,9 @@ impl Cluster {
     fn restart(&mut self, log_flags: &str) {
         self.stop();
         let (site, log_key) = (&self.site, self.value("quoth-witnesses", "log-key"));
-        let own = format!("--dir=volumes/witness --key=witness.key --log-key={log_key}");
+        let keys =
+            format!("--log-key={log_key} --root-key={}", self.value("quoth-trust", "root-key"));
+        let own = format!("--dir=volumes/witness --key=witness.key {keys}");
         let own = start(site, "quoth-witness", &own);
         let witnesses = (self.value("quoth-witnesses", "witnesses"))
             .replace("http://quoth-witness:7884", &url(&own))

@@ -54,6 +54,36 @@ impl Author {
             Some(key) => grant(key, step, rng),
             None => self.statement(registry, rng),
         };
+        self.sign_for(subject, statement, registry, rng)
+    }
+
+    /// Leaves the first grants alone, and revokes seldom, so that most entries count.
+    pub fn next_of_long_history(
+        &mut self,
+        size: usize,
+        registry: &Registry,
+        rng: &mut StdRng,
+    ) -> (&'static SigningKey, Entry) {
+        if size + 1 < KEYS.len() {
+            return self.next(size, registry, rng);
+        }
+        self.drafted.drain(..self.drafted.len().saturating_sub(30));
+        loop {
+            match self.statement(registry, rng) {
+                (Subject::Key(_), _) => {}
+                (_, Statement::Revocation(_) | Statement::Reset(_)) if rng.random_bool(0.6) => {}
+                (subject, statement) => return self.sign_for(subject, statement, registry, rng),
+            }
+        }
+    }
+
+    fn sign_for(
+        &mut self,
+        subject: Subject,
+        statement: Statement,
+        registry: &Registry,
+        rng: &mut StdRng,
+    ) -> (&'static SigningKey, Entry) {
         self.drafted.push((subject.clone(), statement.clone()));
         let may_sign = |key: &&SigningKey| {
             let grant = registry.standing_grant(&key.public().label());
@@ -135,8 +165,8 @@ fn manifest(registry: &Registry, rng: &mut StdRng) -> (Subject, Statement) {
         format: if is_marked { Manifest::PARTITIONED_FORMAT } else { Manifest::FORMAT },
         version: registry.next_version(&dataset) + pick(rng, &[0, 0, 0, 1]),
         name: dataset.clone(),
-        published_at: NOW,
-        overlap_seconds: pick(rng, &[0, 60, u64::MAX]),
+        published_at: pick(rng, &[0, NOW, NOW, NOW + 60, NOW + 90]),
+        overlap_seconds: pick(rng, &[0, 60, u64::MAX, u64::MAX, u64::MAX]),
         scheme: name(rng),
         parameters: pick(rng, &free),
         records: pick(rng, &free),
@@ -150,7 +180,7 @@ fn manifest(registry: &Registry, rng: &mut StdRng) -> (Subject, Statement) {
 
 fn retirement(registry: &Registry, rng: &mut StdRng) -> (Subject, Statement) {
     let dataset = name(rng);
-    let before = registry.next_version(&dataset).saturating_sub(pick(rng, &[0, 1, 1, 1, 2]));
+    let before = registry.next_version(&dataset).saturating_sub(pick(rng, &[0, 1, 1, 2, 4]));
     let at = pick(rng, &[0, NOW, NOW + 30, NOW + 90, u64::MAX]);
     (Subject::Retirement(dataset), Statement::Retirement(Retirement { before, at }))
 }

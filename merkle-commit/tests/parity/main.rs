@@ -2,13 +2,14 @@
 //!
 //! Each case is a short history of signed entries, many of them damaged on purpose. Both sides must
 //! admit exactly the same ones. Some entries go in as if an earlier release had admitted them, and
-//! the server must then know whether readers honour them.
+//! the server must then know whether readers honour them. Both must also get the same state root.
 //!
 //! `PARITY_SECONDS=60` tries random cases for that long, and `PARITY_CASE=N` only that one.
 
 mod damage;
 mod history;
 mod oracle;
+mod state;
 
 use std::collections::BTreeMap;
 use std::env;
@@ -23,6 +24,8 @@ use oracle::Oracle;
 
 const FIXED_CASES: u64 = 300;
 const STEPS: usize = 48;
+const LONG_CASES: u64 = 3;
+const LONG_ENTRIES: u64 = 530;
 const VERDICTS: [&str; 9] = [
     "expired",
     "full",
@@ -37,7 +40,6 @@ const VERDICTS: [&str; 9] = [
 
 #[test]
 fn go_and_rust_give_every_entry_the_same_verdict() {
-    let setting = |name| env::var(name).ok().map(|text| text.parse::<u64>().unwrap());
     let (mut oracle, mut counts, started) = (Oracle::start(), BTreeMap::new(), Instant::now());
     if let Some(case) = setting("PARITY_CASE") {
         return run_case(case, &mut oracle, &mut counts);
@@ -50,10 +52,31 @@ fn go_and_rust_give_every_entry_the_same_verdict() {
     assert!(counts.keys().eq(VERDICTS), "some rule was never reached");
 }
 
+#[test]
+fn go_and_rust_get_the_same_state_from_a_long_history() {
+    let (mut oracle, started) = (Oracle::start(), Instant::now());
+    let mut run = |case| {
+        let size = setting("PARITY_ENTRIES").unwrap_or(LONG_ENTRIES);
+        state::run_long_case(case, size as usize, &mut oracle);
+    };
+    if let Some(case) = setting("PARITY_CASE") {
+        return run(case);
+    }
+    (0..LONG_CASES).for_each(&mut run);
+    while started.elapsed().as_secs() < setting("PARITY_SECONDS").unwrap_or(0) {
+        run(rand::random());
+    }
+}
+
+fn setting(name: &str) -> Option<u64> {
+    env::var(name).ok().map(|text| text.parse().unwrap())
+}
+
 fn run_case(case: u64, oracle: &mut Oracle, counts: &mut BTreeMap<String, u64>) {
     let rng = &mut StdRng::seed_from_u64(case);
     let (mut author, limits) = (Author::default(), history::limits(rng));
     let mut registry = Registry::with_limits(ORIGIN.into(), history::root().clone(), limits);
+    let mut log = Vec::new();
     oracle.begin(limits);
     for step in 0..STEPS {
         let (signer, entry) = author.next(step, &registry, rng);
@@ -85,8 +108,11 @@ fn run_case(case: u64, oracle: &mut Oracle, counts: &mut BTreeMap<String, u64>) 
         match (verdict, rust) {
             ("skipped", Err(Objection::Refused(Refusal::RootNotUnderstood))) => return,
             ("ok" | "skipped", _) => registry = next,
-            _ => {}
+            _ => continue,
         }
+        log.push(signed.clone());
+        let agrees = state::agrees(oracle, &registry, &log, rng);
+        assert!(agrees, "case {case}, step {step}: the states differ after\n{text}");
     }
 }
 

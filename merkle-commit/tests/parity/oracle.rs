@@ -3,6 +3,7 @@
 use std::io::{BufRead, BufReader, Read, Write};
 use std::process::{Child, ChildStdout, Command, Stdio};
 
+use quoth_merkle_commit::Digest;
 use quoth_merkle_commit::log::Limits;
 
 use crate::history::{NOW, ORIGIN, root};
@@ -36,6 +37,15 @@ impl Oracle {
 
     pub fn replay(&mut self, signed: &[u8]) -> String {
         self.ask(format!("replay {}\n", hex::encode(signed)))
+    }
+
+    pub fn state_root(&mut self) -> Digest {
+        self.ask("state\n".into()).parse().unwrap()
+    }
+
+    /// Has it carry on from a snapshot, as a witness does.
+    pub fn restart(&mut self) {
+        assert_eq!(self.ask("restart\n".into()), "ok");
     }
 
     fn ask(&mut self, line: String) -> String {

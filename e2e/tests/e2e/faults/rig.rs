@@ -114,9 +114,10 @@ impl Rig {
         let (listen, site) = (format!("listen 127.0.0.1:{port}"), &self.site);
         let mut command = match part {
             Part::Witness => {
-                let (own, log_key) =
-                    ("--dir .quoth --key .quoth/keys/witness.key", site.config().trust.log_key);
-                site.command("quoth-witness", &format!("{own} --log-key {log_key} --{listen}"))
+                let (own, trust) =
+                    ("--dir .quoth --key .quoth/keys/witness.key", site.config().trust);
+                let keys = format!("--log-key {} --root-key {}", trust.log_key, trust.root_key);
+                site.command("quoth-witness", &format!("{own} {keys} --{listen}"))
             }
             Part::Log => {
                 let key = site.key("witness");

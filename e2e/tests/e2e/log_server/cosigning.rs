@@ -118,6 +118,8 @@ fn it_does_not_start_on_a_state_that_is_in_use_or_damaged() {
     site.witness.stop();
     start("--dir=").refused(2, "--dir is empty");
     start(&format!("--log-key={}", site.witness.key)).refused(2, "signature type 4");
+    start(&format!("--root-key={}", site.witness.key)).refused(2, "--root-key");
+    start("--memory-mib=1").refused(2, "--memory-mib");
     start(&format!("--log-key={}", note_key("other").public())).refused(4, "another log");
     let state = fs::read(dir.join("state/witness.state")).unwrap();
     for length in [0, state.len() - 1] {

@@ -94,7 +94,8 @@ fn partial_bundles_do_not_pile_up_and_yet_each_is_served() {
 
     // Were they all kept, these would take 106 MB.
     add(1..61, &format!("\"{}\"", "x".repeat(57_000)));
-    assert!(bytes_in("log/tile/entries/000.p") < 72 << 20);
+    assert!(bytes_in("log/tile/entries/000.p") < 32 << 20);
+    assert!(!site.path("log/tile/0/000.p/9").exists());
     assert!(!site.path("log/tile/entries/000.p/9").exists());
     let log = server.sync(&mut Reader::new(site.trust())).unwrap();
     let (status, bundle) = server.get("tile/entries/000.p/9");

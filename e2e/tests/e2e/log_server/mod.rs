@@ -6,6 +6,7 @@ mod damage;
 mod flooding;
 mod moving;
 mod site;
+mod state;
 mod submission;
 pub mod witness;
 mod witnessing;

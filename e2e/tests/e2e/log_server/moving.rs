@@ -8,7 +8,7 @@ use quoth_merkle_commit::log::{Reader, SigningKey};
 
 use super::site::{Server, Site};
 use super::witness::{Witness, run};
-use crate::support::{Dev, Process, program};
+use crate::support::{Dev, Process, eventually, program};
 
 #[test]
 fn tesseras_client_reads_a_folder_log() {
@@ -83,7 +83,7 @@ fn clients_do_not_notice_the_move_and_publishers_carry_on() {
     let (dir, trust) = (dev.dir(), dev.config().trust);
     let witness_key: SigningKey =
         fs::read_to_string(dir.join("keys/witness.key")).unwrap().parse().unwrap();
-    let witness = Witness::with_key(&witness_key, &trust.log_key);
+    let witness = Witness::replaying(&witness_key, &trust);
     let quoth_log = |subcommand| {
         let mut command = Command::new(program("quoth-log"));
         command.current_dir(&dir).args([subcommand, "--dir=log", "--key=keys/log.key"]);
@@ -101,8 +101,11 @@ fn clients_do_not_notice_the_move_and_publishers_carry_on() {
     fs::write(dir.join("quoth.toml"), moved).unwrap();
     assert_eq!(dev.quoth("get people 1").expect(0, "").stdout, answer);
     assert!(server.metric(r#"quoth_log_requests_total{code="200",route="checkpoint"}"#) > 0.0);
-    // The client's saved state still holds, so it fetched no entry again.
-    assert_eq!(server.metric(r#"quoth_log_requests_total{code="200",route="tile"}"#), 0.0);
+    // The client's saved state still holds, so it fetched nothing again.
+    let fetched = |route| {
+        server.metric(&format!(r#"quoth_log_requests_total{{code="200",route="{route}"}}"#))
+    };
+    assert_eq!(["tile", "state"].map(fetched), [0.0; 2]);
 
     // Publishers now need neither the log's key nor the witness's.
     for key in ["keys/log.key", "keys/witness.key"] {
@@ -111,6 +114,11 @@ fn clients_do_not_notice_the_move_and_publishers_carry_on() {
     rotate().expect(0, "");
     dev.publish("people", "id,name\n1,Grace\n", "--key id --value name");
     assert_eq!(dev.quoth("get people 1").expect(0, "").stdout, answer.replace("Ada", "Grace"));
+    eventually("a client read by proof", || {
+        dev.quoth("get people 1 --save proven.bundle").expect(0, "");
+        String::from_utf8_lossy(&dev.read("proven.bundle")).contains("quoth/v1/log-excerpt")
+    });
+    assert!(fetched("state") > 0.0);
     dev.quoth("revoke dataset people").expect(0, "");
     assert!(dev.quoth("get people 1").stderr.contains("revoked"));
 }

@@ -7,8 +7,8 @@ use std::process::Command;
 use quoth_merkle_commit::Digest;
 use quoth_merkle_commit::io::{FolderLog, LocalWitness, LogSource, SyncError, now, write_secret};
 use quoth_merkle_commit::log::{
-    Grant, KeyKind, Level, PlatformDuty, PublicKey, Reader, Registry, Release, Role, SigningKey,
-    Statement, Subject, Trust, VerifiedLog,
+    Grant, KeyKind, Level, PlatformDuty, Reader, Registry, Release, Role, SigningKey, Statement,
+    Subject, Trust, VerifiedLog,
 };
 use rustix::process::Signal;
 use tempfile::TempDir;
@@ -35,10 +35,10 @@ pub struct Server {
 
 impl Site {
     pub fn new() -> Self {
-        Self::witnessed_by(Witness::with_key)
+        Self::witnessed_by(Witness::replaying)
     }
 
-    pub fn witnessed_by(start: fn(&SigningKey, &PublicKey) -> Witness) -> Self {
+    pub fn witnessed_by(start: fn(&SigningKey, &Trust) -> Witness) -> Self {
         let scratch = tempfile::tempdir().unwrap();
         let [key, root, releaser] = [ORIGIN, "root", "releaser"].map(note_key);
         write_secret(&scratch.path().join("log.key"), key.to_secret_text().as_bytes()).unwrap();
@@ -46,7 +46,6 @@ impl Site {
             key: SigningKey::generate("witness", KeyKind::Witness).unwrap(),
             state: scratch.path().join("witness.state"),
         };
-        let witness = start(&local.key, key.public());
         let folder_log = FolderLog {
             folder: scratch.path().join("log"),
             origin: ORIGIN.to_owned(),
@@ -54,6 +53,7 @@ impl Site {
             root: root.public().clone(),
             witness: local,
         };
+        let witness = start(&folder_log.witness.key, &folder_log.trust());
         Self { folder_log, root, releaser, witness, scratch }
     }
 
@@ -197,11 +197,13 @@ impl Server {
     }
 }
 
-fn agent() -> ureq::Agent {
+pub fn agent() -> ureq::Agent {
     ureq::Agent::config_builder().http_status_as_error(false).proxy(None).build().into()
 }
 
-fn answer(sent: Result<ureq::http::Response<ureq::Body>, ureq::Error>) -> Option<(u16, Vec<u8>)> {
+pub fn answer(
+    sent: Result<ureq::http::Response<ureq::Body>, ureq::Error>,
+) -> Option<(u16, Vec<u8>)> {
     let mut response = sent.ok()?;
     Some((response.status().as_u16(), response.body_mut().read_to_vec().ok()?))
 }

@@ -5,10 +5,11 @@ use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 
 use quoth_merkle_commit::io::write_secret;
-use quoth_merkle_commit::log::{PublicKey, SigningKey};
+use quoth_merkle_commit::log::{PublicKey, SigningKey, Trust};
+use rustix::process::Signal;
 use tempfile::TempDir;
 
-use crate::support::{eventually, program};
+use crate::support::{Process, eventually, program};
 
 pub struct Witness {
     pub key: PublicKey,
@@ -23,18 +24,27 @@ pub struct Witness {
 struct Daemon(Child);
 
 impl Witness {
-    /// Starts a `quoth-witness` that has seen nothing yet.
-    pub fn with_key(key: &SigningKey, log_key: &PublicKey) -> Self {
+    /// Starts a `quoth-witness` that has seen nothing yet, and that signs the log's state.
+    pub fn replaying(key: &SigningKey, trust: &Trust) -> Self {
+        Self::with_flags(key, &trust.log_key, &[format!("--root-key={}", trust.root_key)])
+    }
+
+    /// Starts a `quoth-witness` that only cosigns.
+    pub fn plain(key: &SigningKey, trust: &Trust) -> Self {
+        Self::with_flags(key, &trust.log_key, &[])
+    }
+
+    fn with_flags(key: &SigningKey, log_key: &PublicKey, flags: &[String]) -> Self {
         let (scratch, address) = (folder_with(key), free_address());
         let mut command = Command::new(program("quoth-witness"));
-        command.args(["--dir=state", "--key=witness.key"]);
+        command.args(["--dir=state", "--key=witness.key"]).args(flags);
         command.args([format!("--log-key={log_key}"), format!("--listen={address}")]);
         let key = key.public().clone();
         Self { key, address, command, server: None, _agent: None, scratch }.started()
     }
 
     /// Starts a litewitness, which signs through a real ssh-agent.
-    pub fn litewitness(key: &SigningKey, log_key: &PublicKey) -> Self {
+    pub fn litewitness(key: &SigningKey, Trust { log_key, .. }: &Trust) -> Self {
         let scratch = folder_with(key);
         let dir = scratch.path();
         let export = ["export-witness-key", "--key", "witness.key", "--out", "witness.pem"];
@@ -71,6 +81,13 @@ impl Witness {
     /// Sends SIGKILL.
     pub fn stop(&mut self) {
         self.server = None;
+    }
+
+    /// Sends a signal, and waits for the witness to exit.
+    pub fn end(&mut self, signal: Signal) {
+        let mut server = self.server.take().unwrap();
+        Process::signal(server.0.id(), signal);
+        server.0.wait().unwrap();
     }
 
     pub fn path(&self, name: &str) -> PathBuf {

@@ -52,7 +52,7 @@ fn an_entry_waits_out_a_witness_that_is_down() {
 fn every_witness_must_cosign_unless_a_quorum_is_given() {
     let site = Site::new();
     let key = SigningKey::generate("second", KeyKind::Witness).unwrap();
-    let mut second = Witness::litewitness(&key, site.folder_log.key.public());
+    let mut second = Witness::litewitness(&key, &site.trust());
     let witnesses = vec![site.witness.key.clone(), second.key.clone()];
     let mut strict =
         Reader::new(Trust { witnesses, witness_quorum: 2.try_into().unwrap(), ..site.trust() });

@@ -67,7 +67,7 @@ fn a_spent_budget_stops_a_key_at_either_writer_until_root_adds_one() {
     assert!(
         site.command("quoth-log", &format!("adopt {flags}")).output().unwrap().status.success()
     );
-    let witness = Witness::with_key(&site.key("witness"), &trust.log_key);
+    let witness = Witness::replaying(&site.key("witness"), &trust);
     let serve = format!("serve {flags} --listen 127.0.0.1:0 {}", witness.flag());
     let server = Process::start(site.command("quoth-log", &serve).stderr(Stdio::null()));
     let url = format!("http://{}", server.address());

@@ -15,7 +15,7 @@ fn adopt(site: &Site) -> (Witness, String) {
     let log = format!("--key .quoth/keys/log.key --root-key {}", trust.root_key);
     let adopt = format!("adopt --dir .quoth/log {log} --witness-state .quoth/witness.state");
     assert!(site.command("quoth-log", &adopt).output().unwrap().status.success());
-    let witness = Witness::with_key(&site.key("witness"), &trust.log_key);
+    let witness = Witness::replaying(&site.key("witness"), &trust);
     let flags = format!("{log} --listen 127.0.0.1:0 {}", witness.flag());
     (witness, flags)
 }
@@ -121,7 +121,7 @@ fn a_backup_that_was_written_to_is_sent_nothing() {
     drop(original);
 
     let (log, _) = flags.split_once(" --witness").unwrap();
-    let forgetful = Witness::with_key(&site.key("witness"), &site.config().trust.log_key);
+    let forgetful = Witness::replaying(&site.key("witness"), &site.config().trust);
     let _forked = serve(&site, "backup", &format!("{log} {}", forgetful.flag()));
     site.release(3);
     let before = site.ok("log show");
