@@ -74,6 +74,7 @@ impl Exit {
     fn for_publishing(error: &PublishError) -> Self {
         match error {
             PublishError::Scratch(_) | PublishError::NotDeleted(_) => Self::Unavailable,
+            PublishError::KeysUnreadable(_) => Self::Unavailable,
             PublishError::Gather(GatherError::Unreadable(..)) => Self::Unavailable,
             PublishError::ListUnreadable(.., error) if !error.is_missing_or_damaged() => {
                 Self::for_store(error)

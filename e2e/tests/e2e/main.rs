@@ -6,6 +6,7 @@ mod attester;
 mod authorities;
 mod batches;
 mod buckets;
+mod changes;
 mod circuits;
 mod cli;
 mod client;

@@ -43,6 +43,11 @@ pub enum ReadError {
         "the file has {0} columns; choose the items with --key and any labels with --value, or give --lines"
     )]
     UnchosenColumns(usize),
+    #[error(
+        "this looks like a table, but has no header that names the key's columns{}; add one, name other columns with --key, or give --lines if each whole line is a key",
+        if .0.is_empty() { String::new() } else { format!(" {:?}", .0) }
+    )]
+    NoKeyColumns(Vec<String>),
     #[error("--key names column {0} twice")]
     RepeatedKey(usize),
     #[error("the objects do not all start with the same field; choose the key with --key")]

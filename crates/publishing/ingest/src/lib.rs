@@ -10,6 +10,7 @@ mod formats;
 mod header;
 mod input;
 mod items;
+mod keys;
 mod layout;
 mod left_out;
 mod options;

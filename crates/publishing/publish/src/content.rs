@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::io;
 use std::sync::Arc;
 
-use quoth_ingest::{LeftOut, Tally};
+use quoth_ingest::{LeftOut, Purpose, Reading, Tally};
 use quoth_merkle_commit::{Digest, Manifest};
 use quoth_records::{Columns, Duplicates, Normalization, Schema};
 use quoth_rows::Layout;
@@ -12,7 +12,7 @@ use quoth_spool::Spool;
 
 use crate::duplicates::{Sample, Unresolved};
 use crate::keyed::KeyedRecords;
-use crate::{Files, Plan, Record, SourceError};
+use crate::{Applied, Files, Plan, Record, SourceError};
 
 /// How clients query a dataset.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -45,6 +45,8 @@ pub struct Source {
     pub max_bytes: u64,
     /// The encoding was given for the dataset's last file, and may not be this one's.
     pub is_encoding_inherited: bool,
+    /// Whether a file with no records is taken.
+    pub(crate) may_be_empty: bool,
 }
 
 /// A file's records, or one partition's, with one for each key. Clones share the records.
@@ -63,6 +65,8 @@ pub struct Content {
     pub rejected: u64,
     /// The lines that were neither records nor bad.
     pub left_out: Tally,
+    /// What changes did to the live version, if that is where the records come from.
+    pub applied: Option<Applied>,
     pub(crate) sample: Option<Sample>,
     pub(crate) stored: Stored,
 }
@@ -97,6 +101,9 @@ pub struct Contents {
     pub rejected: u64,
     /// The numbers of lines that were neither records nor bad.
     pub left_out: BTreeMap<LeftOut, u64>,
+    /// What `--upsert` and `--delete` did.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub changes: Option<Applied>,
 }
 
 impl Source {
@@ -115,6 +122,7 @@ impl Source {
             duplicates,
             max_bytes: quoth_ingest::DEFAULT_MAX_BYTES,
             is_encoding_inherited: false,
+            may_be_empty: mode == Mode::Set,
         }
     }
 
@@ -136,6 +144,11 @@ impl Source {
         };
         let Schema { normalization, duplicates, columns, .. } = schema?;
         Ok(Self { columns, normalization, duplicates, ..Self::new(mode) })
+    }
+
+    pub(crate) fn reading(&self, purpose: Purpose) -> Reading {
+        let Self { columns, normalization, max_bytes, is_encoding_inherited, .. } = self.clone();
+        Reading { purpose, columns, normalization, max_bytes, is_encoding_inherited }
     }
 }
 
@@ -166,11 +179,12 @@ impl Content {
 
     /// How many records or items it holds, in words.
     pub fn summary(&self) -> String {
-        match (self.count(), self.mode) {
+        let held = match (self.count(), self.mode) {
             (items, Mode::Set) if self.is_labeled() => format!("{items} items, with labels"),
             (items, Mode::Set) => format!("{items} items, without labels"),
             (records, _) => format!("{records} records"),
-        }
+        };
+        self.applied.map_or(held.clone(), |applied| format!("{held} ({applied})"))
     }
 
     /// Its counts.
@@ -180,6 +194,7 @@ impl Content {
             summary: self.summary(),
             files: self.files.count(),
             rejected: self.rejected,
+            changes: self.applied,
             left_out: self.left_out.iter().map(|(cause, count, _)| (cause, count)).collect(),
         }
     }

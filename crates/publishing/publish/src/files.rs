@@ -103,10 +103,16 @@ impl Files {
 
     /// The place that one of the source's numbers stands for.
     pub fn place(&self, number: u64) -> Place {
-        let line = number % LINES_PER_FILE;
-        let file =
-            || shown(&self.listed[(number / LINES_PER_FILE) as usize]).to_string_lossy().into();
-        if self.are_several() { Place::InFile { file: file(), line } } else { Place::Line(line) }
+        match self.are_several() {
+            true => self.named_place(number),
+            false => Place::Line(number % LINES_PER_FILE),
+        }
+    }
+
+    /// The same, with the file's name even if there is only one.
+    pub(crate) fn named_place(&self, number: u64) -> Place {
+        let file = shown(&self.listed[(number / LINES_PER_FILE) as usize]);
+        Place::InFile { file: file.to_string_lossy().into(), line: number % LINES_PER_FILE }
     }
 
     /// The first few of these places, as `line 3, 4`.

@@ -12,6 +12,7 @@
 
 mod audit;
 mod build;
+mod changes;
 mod circuit;
 mod compare;
 mod content;
@@ -26,6 +27,7 @@ mod next_version;
 mod options;
 mod outside;
 mod partitioned;
+mod places;
 mod progress;
 mod prune;
 mod publication;
@@ -38,10 +40,12 @@ mod set;
 mod settings;
 mod sizing;
 mod standing;
+mod stored_rows;
 mod storing;
 
 pub use audit::{Auditor, Comparison, Deployment, Explanation, FileRecords, Leeway};
 pub use build::{Build, Rows};
+pub use changes::{Applied, ChangeError, ChangeFiles};
 pub use compare::Differences;
 pub use content::{Content, Contents, Mode, Partitioned, Source};
 pub use error::SourceError;
@@ -53,6 +57,7 @@ pub use next_version::{NextVersion, Request};
 pub use options::{DatasetMode, Layout, Options};
 pub use outside::Outside;
 pub use partitioned::{GatherError, Part, Share, Worker};
+pub use places::Places;
 pub use progress::{Progress, Silent};
 pub use prune::{FileKind, Need, PruneRequest, Pruned, Pruner, Reason};
 pub use publication::Publication;

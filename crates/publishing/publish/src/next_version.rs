@@ -9,7 +9,8 @@ use crate::partitioned::{Gathered, Outline, Recipe};
 use crate::publish_error::require;
 use crate::set::{KeyChoice, NextSet, SetOprf};
 use crate::{
-    Build, Contents, OprfFolder, Options, Overrides, Progress, PublishError, Settings, Share,
+    Build, ChangeFiles, Contents, OprfFolder, Options, Overrides, Progress, PublishError, Settings,
+    Share,
 };
 
 /// A file to publish. Options that are left out come from the dataset's latest version.
@@ -23,6 +24,9 @@ pub struct Request {
     /// The file, and how to read it.
     #[command(flatten)]
     pub options: Options,
+    /// Changes to the live version, in place of a file.
+    #[command(flatten)]
+    pub changes: ChangeFiles,
     /// Use this option's default instead of inheriting it from the latest version.
     #[arg(long, value_name = "OPTION", value_delimiter = ',', value_parser = Options::UNSETTABLE)]
     pub unset: Vec<String>,
@@ -62,8 +66,8 @@ pub(crate) enum Body {
 impl Request {
     /// A request that keeps a set's key and applies every guard.
     pub fn new(name: Name, options: Options) -> Self {
-        let (unset, rotate_key, oprf_key, dry_run, overrides) = Default::default();
-        Self { name, options, unset, rotate_key, oprf_key, dry_run, overrides }
+        let (changes, unset, rotate_key, oprf_key, dry_run, overrides) = Default::default();
+        Self { name, options, changes, unset, rotate_key, oprf_key, dry_run, overrides }
     }
 
     /// Settles a set's key before the file is read. Workers could not agree on a new one.
@@ -116,17 +120,23 @@ impl NextVersion {
         progress: &dyn Progress,
     ) -> Result<Self, PublishError> {
         request.inherit(past, progress)?;
-        let (Request { name, options, .. }, key) =
+        let (Request { name, options, changes, .. }, key) =
             (&request, request.key_choice(past, share.is_some())?);
         options.check_partitions(share)?;
         past.check_partitions(options.partitions())?;
-        if let Some(build) = options.build_whole()? {
+        if changes.is_empty()
+            && let Some(build) = options.build_whole()?
+        {
             let settings = Settings::of(&build.manifest(name.clone(), past.standing.next_version));
             past.check_settings(&settings)?;
             return Ok(Self { body: Body::Whole(build), settings, contents: None, oprf: None });
         }
 
-        let (table, content) = (options.set_options(&options.engine())?, options.read(progress)?);
+        let table = options.set_options(&options.engine())?;
+        let content = match changes.is_empty() {
+            true => options.read(progress)?,
+            false => changes.apply(options, past, (store, folder), progress)?,
+        };
         let (settings, contents) = (content.settings(), Some(content.contents()));
         past.check_settings(&settings)?;
         let file = &content.files.name();

@@ -37,6 +37,10 @@ pub enum PublishError {
     )]
     ListUnreadable(Name, u64, #[source] StoreError),
     #[error(transparent)]
+    Change(#[from] crate::ChangeError),
+    #[error("cannot read the live version's list of keys, or write it to a temporary file")]
+    KeysUnreadable(#[source] std::io::Error),
+    #[error(transparent)]
     OprfFolder(#[from] FileError),
     #[error("cannot read the set's OPRF key; restore it, or give --rotate-key")]
     OprfKeyUnreadable(#[source] FileError),

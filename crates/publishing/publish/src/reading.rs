@@ -3,7 +3,7 @@
 use std::io::Read;
 use std::path::Path;
 
-use quoth_ingest::{Bytes, Purpose, ReadError, Reading, Records, Rejected, Row, Tally};
+use quoth_ingest::{Bytes, Purpose, ReadError, Records, Rejected, Row, Tally};
 use quoth_merkle_commit::Digest;
 use quoth_records::{Columns, Found, Given, Normalization, Schema};
 use quoth_spool::Spool;
@@ -72,7 +72,7 @@ impl Content {
         });
         let Reader { schema, records, rejected, left_out, .. } = reader;
         let (keyed, sample) = records.resolve(&schema.values, files)?;
-        if raw.is_empty() && keyed.count() == 0 && source.mode != Mode::Set {
+        if raw.is_empty() && keyed.count() == 0 && !source.may_be_empty {
             return Err(SourceError::Empty);
         }
         let (mode, files) = (source.mode, files.clone());
@@ -80,7 +80,7 @@ impl Content {
             Mode::Fixed(size) | Mode::Microsoft(size) => Stored::Raw(raw.into(), size),
             Mode::Keyword | Mode::Index | Mode::Set => Stored::Keyed(keyed),
         };
-        Ok(Self { schema, mode, sha256, files, rejected, left_out, sample, stored })
+        Ok(Self { schema, mode, sha256, files, rejected, left_out, applied: None, sample, stored })
     }
 }
 
@@ -92,9 +92,7 @@ impl<OnRejected: FnMut(Rejected) -> Result<(), SourceError>> Reader<'_, OnReject
         purpose: Purpose,
         lines_before: u64,
     ) -> Result<Digest, SourceError> {
-        let Source { columns, normalization, max_bytes, is_encoding_inherited, .. } =
-            self.source.clone();
-        let reading = Reading { purpose, columns, normalization, max_bytes, is_encoding_inherited };
+        let reading = self.source.reading(purpose);
         let (mut rows, rows_before) = (Records::new(bytes, reading)?, self.rows);
         let schema = self.schema(&rows);
         if rows_before == 0 {

@@ -34,7 +34,7 @@ impl Dialect {
     }
 
     /// Whether most lines have a count after a hash of at least 128 bits, or after the end of one.
-    pub(super) fn recognises(&self, sample: &[&str]) -> bool {
+    pub(crate) fn recognises(&self, sample: &[&str]) -> bool {
         let hashes = sample.iter().filter_map(|line| hash_count(line));
         2 * hashes.filter(|(hash, _)| hash.len() >= 32 || self.is_suffix(hash)).count()
             > sample.len()

@@ -52,7 +52,7 @@ pub(super) fn items(
 }
 
 /// A table that was read as a list would match nothing, and seem to have been answered.
-fn looks_like_a_table(sample: &[&str], key_parts: usize) -> bool {
+pub(crate) fn looks_like_a_table(sample: &[&str], key_parts: usize) -> bool {
     let are_most = |test: &dyn Fn(&str) -> bool| {
         2 * sample.iter().filter(|line| test(line)).count() > sample.len()
     };

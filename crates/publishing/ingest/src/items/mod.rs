@@ -12,6 +12,7 @@ use quoth_records::{Columns, Format, Normalization};
 use crate::formats::{self, hashes};
 use crate::text::Lines;
 use crate::{Bytes, Fault, FileOptions, Purpose, ReadError};
+pub(crate) use list::looks_like_a_table;
 
 /// One thing to ask.
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -6,6 +6,7 @@ mod domains;
 mod formats;
 mod hashes;
 mod items;
+mod keys;
 mod parquet_pages;
 mod rejects;
 mod sets;

@@ -7,6 +7,7 @@ use std::io;
 use quoth_records::ValueFormat;
 
 use super::Options;
+use crate::changes::LIVE;
 use crate::content::Stored;
 use crate::files::PLACES_SHOWN;
 use crate::keyed::KeyedWriter;
@@ -43,7 +44,10 @@ impl Options {
         if reply <= MAX_GROWTH * usual_reply.max(self.inherited.reply_bytes) {
             return Ok(None);
         }
-        let lines = content.files.places(&lines);
+        let lines = match lines.is_empty() {
+            true => "the live version".to_owned(),
+            false => content.files.places(&lines),
+        };
         Ok(Some(SourceError::LongValues { lines, longest, usual, factor: reply / usual_reply }))
     }
 }
@@ -69,7 +73,7 @@ fn longest_usual(content: &Content) -> io::Result<usize> {
 fn shorten(content: &Content, usual: usize) -> io::Result<(Content, Vec<u64>)> {
     let (mut writer, mut longest) = (KeyedWriter::default(), BTreeSet::new());
     content.scan(|hash, line, value| {
-        if value.len() > usual {
+        if value.len() > usual && line != LIVE {
             longest.insert((Reverse(value.len()), line));
         }
         // One more than is shown tells the message that there are others.

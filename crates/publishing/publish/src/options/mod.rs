@@ -1,5 +1,6 @@
 //! The options that say how a file is read and laid out, and which of them go together.
 
+mod changes;
 mod engine;
 mod inherit;
 mod long_values;
@@ -162,11 +163,20 @@ impl Options {
     }
 
     pub(crate) fn read(&self, progress: &dyn Progress) -> Result<Content, PublishError> {
-        let (source, files) = (self.source()?, self.source_files()?);
+        let source = self.source()?;
+        self.read_files(&self.source_files()?, &source, progress)
+    }
+
+    fn read_files(
+        &self,
+        files: &Files,
+        source: &Source,
+        progress: &dyn Progress,
+    ) -> Result<Content, PublishError> {
         let stop = |rejected| Err(ReadError::from(rejected).into());
         let read = || match &self.rejects {
-            Some(path) => rejects::read_into(path, &files, &source, progress),
-            None => Content::read_with(&files, &source, stop).map_err(|error| files.blame(error)),
+            Some(path) => rejects::read_into(path, files, source, progress),
+            None => Content::read_with(files, source, stop).map_err(|error| files.blame(error)),
         };
         let content = progress.step(&format!("reading {}", files.name().display()), read)?;
         content.notes().for_each(|note| progress.note(&note));

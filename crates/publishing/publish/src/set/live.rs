@@ -21,7 +21,6 @@ type Visit<'a> = &'a mut dyn FnMut(Digest, &[u8]) -> io::Result<()>;
 
 /// Gives `visit` every member of a version, in the order of their hashes. It fails, at the latest
 /// once it has given some, unless it can give them all.
-#[expect(dead_code, reason = "changes to a set are not yet applied")]
 pub(crate) fn live_items(
     manifest: &Manifest,
     store: &Store,

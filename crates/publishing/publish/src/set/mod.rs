@@ -19,7 +19,6 @@ pub use builder::SetBuilder;
 pub(crate) use inspection::Published;
 use layout::Layout;
 pub use layout::{SetEngine, SetOptions};
-#[expect(unused_imports, reason = "changes to a set are not yet applied")]
 pub(crate) use live::live_items;
 pub use next::SetOprf;
 pub(crate) use next::{KeyChoice, NextSet};
