@@ -1,6 +1,6 @@
 //! Answers and proofs as people and scripts read them. Data never reaches a terminal raw.
 
-use std::io::{self, Write};
+use std::io::{self, BufWriter, Write};
 
 use anyhow::Result;
 use base64::prelude::*;
@@ -61,9 +61,33 @@ impl Serialize for Json<'_> {
 
 /// Ignores a closed pipe, since a reader such as `head` may simply have had enough.
 pub fn print(line: &str) -> io::Result<()> {
-    match io::stdout().write_all(format!("{line}\n").as_bytes()) {
+    unless_closed(io::stdout().write_all(format!("{line}\n").as_bytes()))
+}
+
+/// Prints what [`json`] gives as it is made, since a list of differences can be of any length.
+pub fn print_json(value: &impl Serialize) -> io::Result<()> {
+    let mut stdout = Escaped(BufWriter::new(io::stdout().lock()));
+    let written = serde_json::to_writer(&mut stdout, value).map_err(io::Error::from);
+    unless_closed(written.and_then(|()| writeln!(stdout.0)).and_then(|()| stdout.flush()))
+}
+
+fn unless_closed(outcome: io::Result<()>) -> io::Result<()> {
+    match outcome {
         Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
         outcome => outcome,
+    }
+}
+
+/// Escapes what `serde_json` writes, which is always whole characters.
+struct Escaped<W>(W);
+
+impl<W: Write> Write for Escaped<W> {
+    fn write(&mut self, text: &[u8]) -> io::Result<usize> {
+        self.0.write_all(escape(&String::from_utf8_lossy(text)).as_bytes()).map(|()| text.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.0.flush()
     }
 }
 

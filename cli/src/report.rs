@@ -75,7 +75,11 @@ pub fn json(fields: &impl Serialize) -> String {
 impl Format {
     /// Prints either the fields or the text, which say the same.
     pub fn print(self, fields: &impl Serialize, text: &str) -> io::Result<()> {
-        if self.json { output::print(&json(fields)) } else { output::print(text) }
+        if self.json {
+            output::print_json(&Timed { time: date(now()), fields })
+        } else {
+            output::print(text)
+        }
     }
 
     /// With `--json`, a failure is an object too. Its error is passed on, for the exit code.

@@ -7,7 +7,7 @@ use quoth_client::Config;
 use quoth_merkle_commit::io::now;
 use quoth_merkle_commit::log::{Audit, SigningKey, Statement, Subject};
 use quoth_merkle_commit::{Manifest, Name};
-use quoth_publish::{Differences, Explanation, FileRecords, Files, Leeway, Place, Plan};
+use quoth_publish::{Differences, Explanation, FileRecords, Files, Leeway, Plan};
 use serde::Serialize;
 
 use super::deployment::{Shards, auditor};
@@ -51,7 +51,7 @@ struct Report {
     state: &'static str,
     status: &'static str,
     #[serde(flatten)]
-    records: Option<Differences<Place>>,
+    records: Option<Differences>,
     /// Another version, which the file does match.
     #[serde(skip_serializing_if = "Option::is_none")]
     matches_version: Option<u64>,

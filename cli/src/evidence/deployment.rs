@@ -57,27 +57,26 @@ impl<'a> Shards<'a> {
 
     pub fn open(&self, shard: u32) -> Result<impl Read> {
         let root = self.manifest.shards[shard as usize].root;
-        self.store.open(root).map_err(|error| self.explain(error))
+        self.store.open(root).map_err(|error| explain(self.manifest, error))
     }
+}
 
-    /// A shard that is gone becomes text, so that it does not exit as a fault that may pass.
-    fn explain(&self, error: StoreError) -> anyhow::Error {
-        let Manifest { name, version, .. } = self.manifest;
-        match error.is_not_found() {
-            true => anyhow!(
-                "the store lacks the shards of {name} version {version}, which `quoth prune` may have deleted ({error}); give a copy with --store"
-            ),
-            false => error.into(),
-        }
+/// A shard that is gone becomes text, so that it does not exit as a fault that may pass.
+fn explain(manifest: &Manifest, error: StoreError) -> anyhow::Error {
+    let Manifest { name, version, .. } = manifest;
+    match error.is_not_found() {
+        true => anyhow!(
+            "the store lacks the shards of {name} version {version}, which `quoth prune` may have deleted ({error}); give a copy with --store"
+        ),
+        false => error.into(),
     }
 }
 
 impl Deployment for Configured<'_> {
     type Error = anyhow::Error;
 
-    fn shards(&self, manifest: &Manifest) -> Result<Vec<Vec<u8>>> {
-        let shards = Shards::new(self.config, manifest, self.store)?;
-        shards.store.read(manifest).map_err(|error| shards.explain(error))
+    fn explain(&self, error: StoreError) -> anyhow::Error {
+        explain(self.manifest, error)
     }
 
     fn store(&self) -> Result<Store> {

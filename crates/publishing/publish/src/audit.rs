@@ -5,14 +5,14 @@ use std::fmt::Display;
 use quoth_merkle_commit::{Manifest, PartitionList};
 use quoth_records::{Columns, Reader, Totals};
 use quoth_sets::oprf::{Input, Output, PublicKey};
-use quoth_store::Store;
+use quoth_store::{ShardFile, Store, StoreError};
 
-use crate::compare::Differences;
 use crate::guards::records_in;
 use crate::partitioned::{PartitionAudit, store_faults, unless_unfit};
+use crate::places::Lines;
 use crate::{
-    Build, Content, Files, Mode, OprfFolder, Place, Plan, Progress, PublishError, Rows, SetOutputs,
-    Source, SourceError,
+    Build, Content, Differences, Files, Mode, OprfFolder, Places, Plan, Progress, PublishError,
+    Rows, SetOutputs, Source, SourceError,
 };
 
 /// How many other versions a mismatch is tried against, since each may take a rebuild.
@@ -24,11 +24,13 @@ pub trait Deployment {
     /// Why the deployment did not answer, or the audit failed.
     type Error: From<PublishError> + Display;
 
-    /// The version's shards, checked against their roots. They are fetched only to explain a mismatch.
-    fn shards(&self, manifest: &Manifest) -> Result<Vec<Vec<u8>>, Self::Error>;
-
-    /// The store, which has a version's list of partitions.
+    /// The store. Its shards are fetched only to explain a mismatch.
     fn store(&self) -> Result<Store, Self::Error>;
+
+    /// Says what it means that one of the version's files could not be fetched.
+    fn explain(&self, error: StoreError) -> Self::Error {
+        PublishError::Store(error).into()
+    }
 
     /// Has the server apply a set's OPRF. It is asked only if the auditor lacks the key.
     fn oprf(&self, key: PublicKey, inputs: &[Input]) -> Result<Vec<Output>, Self::Error>;
@@ -76,15 +78,15 @@ pub struct Explanation {
     /// All of it in words. There are none if nothing differs.
     pub lines: Vec<String>,
     /// The records that differ, if the dataset has records and its shards could be read.
-    pub records: Option<Differences<Place>>,
+    pub records: Option<Differences>,
 }
 
 /// The records of a file that was compared.
 pub struct FileRecords {
     /// The records, and how they were read.
     pub content: Content,
-    /// The lines of the bad rows that were left out.
-    skipped: Vec<u64>,
+    /// The bad rows that were left out.
+    skipped: Places,
     /// A set's OPRF outputs.
     outputs: Option<SetOutputs>,
 }
@@ -146,8 +148,8 @@ impl<D: Deployment> Auditor<'_, D> {
     pub fn diff(&self, comparison: &Comparison) -> Result<Explanation, D::Error> {
         match comparison {
             Comparison { outcome: Err(_), records: Some(it), .. } => self.changed_records(it),
-            Comparison { records: Some(_), .. } => {
-                let none = Differences { added: Vec::new(), changed: Vec::new(), removed: Some(0) };
+            Comparison { records: Some(it), .. } => {
+                let none = Differences::none(&it.content.files);
                 Ok(Explanation { lines: Vec::new(), records: Some(none) })
             }
             other => Ok(self.explain(other)),
@@ -200,17 +202,17 @@ impl<D: Deployment> Auditor<'_, D> {
     }
 
     fn read(&self, files: &Files, source: &Source) -> Result<FileRecords, SourceError> {
-        let mut skipped = Vec::new();
+        let mut skipped = Lines::default();
         let content = self.progress.step(&format!("reading {}", files.name().display()), || {
             Content::read_with(files, source, |rejected| {
-                skipped.push(rejected.line);
+                skipped.add(rejected.line)?;
                 match self.leeway.skip_bad_rows {
                     true => Ok(()),
                     false => Err(SourceError::Read(rejected.into())),
                 }
             })
         })?;
-        Ok(FileRecords { content, skipped, outputs: None })
+        Ok(FileRecords { content, skipped: skipped.finish(files)?, outputs: None })
     }
 
     /// An `earlier` reading with the same items saves a second pass through the OPRF.
@@ -285,12 +287,15 @@ impl<D: Deployment> Auditor<'_, D> {
     }
 
     fn changed_records(&self, records: &FileRecords) -> Result<Explanation, D::Error> {
-        let shards = self.deployment.shards(self.manifest)?;
-        let plan = self.plan()?;
+        let (store, plan) = (self.deployment.store()?, self.plan()?);
         let key = plan.oprf_key().and_then(|key| self.oprf.key(key).ok());
+        let FileRecords { content, outputs, .. } = records;
         let differences =
-            records.content.differences(&plan, records.outputs.as_ref(), key.as_ref(), &shards);
-        let differences = differences.map_err(PublishError::from)?;
+            content.differences(self.manifest, &store, outputs.as_ref(), key.as_ref());
+        let differences = differences.map_err(|error| match error {
+            PublishError::Store(error) => self.deployment.explain(error),
+            error => error.into(),
+        })?;
         let mut lines = Vec::new();
         lines.extend(records.list("in the file but not published", &differences.added));
         lines.extend(records.list("published with another value", &differences.changed));
@@ -301,10 +306,7 @@ impl<D: Deployment> Auditor<'_, D> {
             Some(0) => None,
             Some(removed) => Some(format!("{removed} published but not in the file")),
         });
-        let Differences { added, changed, removed } = differences;
-        let [added, changed] = [added, changed]
-            .map(|lines| lines.into_iter().map(|it| records.content.files.place(it)).collect());
-        Ok(Explanation { lines, records: Some(Differences { added, changed, removed }) })
+        Ok(Explanation { lines, records: Some(differences) })
     }
 
     /// Says nothing unless the build is the published circuit with other inputs of the server's.
@@ -315,8 +317,11 @@ impl<D: Deployment> Auditor<'_, D> {
         if build.plan.to_parameters() != self.manifest.parameters {
             return Ok(Explanation::default());
         }
-        let published = self.deployment.shards(self.manifest)?;
-        let changed = plan.changed_plains(rows, &published[0]);
+        let (store, mut published) = (self.deployment.store()?, Vec::new());
+        for file in ShardFile::all(self.manifest, None) {
+            store.copy(&file, &mut published).map_err(|error| self.deployment.explain(error))?;
+        }
+        let changed = plan.changed_plains(rows, &published);
         let lines = changed.map(|name| format!("{name} was published with other numbers"));
         Ok(Explanation { lines: lines.collect(), records: None })
     }
@@ -338,13 +343,13 @@ impl FileRecords {
         options(self) == options(other)
     }
 
-    fn list(&self, what: &str, places: &[u64]) -> Option<String> {
+    fn list(&self, what: &str, places: &Places) -> Option<String> {
         let is_raw = matches!(self.content.mode, Mode::Fixed(_) | Mode::Microsoft(_));
-        let shown = match self.content.files.places(places) {
+        let shown = match places.to_string() {
             shown if is_raw => shown.replace("line", "record"),
             shown => shown,
         };
-        (!places.is_empty()).then(|| format!("{} {what}: {shown}", places.len()))
+        (places.count() > 0).then(|| format!("{} {what}: {shown}", places.count()))
     }
 }
 

@@ -10,6 +10,7 @@ use crate::PublishError;
 
 /// Temporary copies of the shards of one partition, or of a version that has none. They hash to
 /// their roots.
+#[derive(Default)]
 pub(crate) struct StoredRows(Vec<Spool>);
 
 impl StoredRows {
@@ -38,7 +39,7 @@ pub(crate) fn for_each_table(
     store: &Store,
     mut visit: impl FnMut(Option<u32>, &Manifest) -> Result<(), PublishError>,
 ) -> Result<(), PublishError> {
-    let Some(list) = store.partitions(manifest).map_err(PublishError::RowsGone)? else {
+    let Some(list) = store.partitions(manifest)? else {
         return visit(None, manifest);
     };
     (0..).zip(list.manifests(manifest)).try_for_each(|(number, it)| visit(Some(number), &it?))

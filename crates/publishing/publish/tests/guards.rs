@@ -29,10 +29,6 @@ impl Site {
 impl Deployment for &Site {
     type Error = PublishError;
 
-    fn shards(&self, manifest: &Manifest) -> Result<Vec<Vec<u8>>, PublishError> {
-        self.try_rows(manifest)
-    }
-
     fn store(&self) -> Result<quoth_store::Store, PublishError> {
         Ok(quoth_store::Store::folder(self.folder.path().join("store")))
     }

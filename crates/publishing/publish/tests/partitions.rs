@@ -463,10 +463,6 @@ struct Stored(PathBuf);
 impl Deployment for Stored {
     type Error = PublishError;
 
-    fn shards(&self, _: &Manifest) -> Result<Vec<Vec<u8>>, PublishError> {
-        unreachable!("no mismatch is explained")
-    }
-
     fn store(&self) -> Result<Store, PublishError> {
         Ok(Store::folder(self.0.clone()))
     }

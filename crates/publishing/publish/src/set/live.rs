@@ -7,13 +7,13 @@ use std::io;
 
 use quoth_merkle_commit::{Digest, Manifest};
 use quoth_sets::oprf::{Input, Key, Output};
-use quoth_spool::Spool;
-use quoth_store::{ShardFile, Store};
+use quoth_store::Store;
 
 use super::Published;
 use super::cache::{Cache, Pair};
 use super::outputs::{BATCH, BATCH_LABEL_BYTES};
 use super::pending::Pending;
+use crate::stored_rows::StoredRows;
 use crate::{OprfFolder, Plan, PublishError, SetPlan, SourceError};
 
 /// Takes an item's SHA-256 and its label.
@@ -52,8 +52,9 @@ pub(crate) fn live_items(
 /// The number of a version's members. Only APSI's own layout needs its rows for that.
 pub(super) fn set_size(manifest: &Manifest, store: &Store, key: &Key) -> Result<u64, PublishError> {
     let plan = &set_plan(manifest)?;
-    let shards = if let SetPlan::Tags(_) = plan { fetch(manifest, store)? } else { Vec::new() };
-    let published = Published { plan, read: &|shard, start, to| shards[shard].read_at(start, to) };
+    let shards =
+        if let SetPlan::Tags(_) = plan { fetch(manifest, store)? } else { StoredRows::default() };
+    let published = Published { plan, read: &|shard, start, to| shards.read(shard, start, to) };
     let size = published.size(Some(key), Some(key.evaluate(&Input::padding())));
     Ok(size.map_err(SourceError::from)?.expect("the key shows the size"))
 }
@@ -66,7 +67,7 @@ fn members_in<Pairs: Iterator<Item = io::Result<Pair>>>(
     visit: Visit,
 ) -> Result<u64, PublishError> {
     let (plan, shards) = (&set_plan(table)?, fetch(table, store)?);
-    let published = Published { plan, read: &|shard, start, to| shards[shard].read_at(start, to) };
+    let published = Published { plan, read: &|shard, start, to| shards.read(shard, start, to) };
     let label_bytes = if let SetPlan::Buckets(it, _) = plan { it.shape().label_bytes } else { 0 };
     let batch = BATCH_LABEL_BYTES.div_ceil(label_bytes.max(1)).min(BATCH);
     let batches = || {
@@ -93,13 +94,8 @@ fn members_in<Pairs: Iterator<Item = io::Result<Pair>>>(
     Ok(recover().map_err(SourceError::Scratch)?)
 }
 
-/// The shards of a version, or of one of its partitions, once they hash to their roots.
-fn fetch(table: &Manifest, store: &Store) -> Result<Vec<Spool>, PublishError> {
-    let fetch = |shard: ShardFile| {
-        let mut rows = Spool::default();
-        store.copy(&shard, &mut rows).map(|()| rows)
-    };
-    ShardFile::all(table, None).map(fetch).collect::<Result<_, _>>().map_err(PublishError::RowsGone)
+fn fetch(table: &Manifest, store: &Store) -> Result<StoredRows, PublishError> {
+    StoredRows::fetch(store, table, None).map_err(PublishError::RowsGone)
 }
 
 fn set_plan(manifest: &Manifest) -> Result<SetPlan, SourceError> {
