@@ -75,8 +75,9 @@ impl NextSet<'_> {
         let retired = previous_key.filter(|&previous| previous != key.public());
         let outputs = self.apply_oprf(&key, &mut pending)?;
 
-        let may_repeat =
-            !past.overrides.force && retired.is_none() && size == Some(self.content.count());
+        let may_repeat = !past.overrides.force
+            && retired.is_none()
+            && size.is_none_or(|it| it == self.content.count());
         let oprf = SetOprf { key: key.clone(), outputs: outputs.clone(), retired, pending };
         let version = past.standing.next_version;
         let mut builder = SetBuilder::new(self.content, key, outputs, table, version)
