@@ -27,9 +27,10 @@ func newLedger(folder Folder) *ledger {
 }
 
 // replay applies stored entries. It fails on one that breaks the rules, since the server could then no
-// longer tell how clients read the log.
+// longer tell how clients read the log. It empties the list as it goes, to free the entries' memory.
 func (l *ledger) replay(entries [][]byte) error {
-	for _, entry := range entries {
+	for i, entry := range entries {
+		entries[i] = nil
 		change, err := l.state.Registry.Check(entry)
 		if err != nil {
 			return fmt.Errorf("entry %d does not replay, so the root key is wrong or a later release wrote it: %w", l.size(), err)
