@@ -50,7 +50,7 @@ func secretsOfPods(t *testing.T) {
 
 // rotateSet follows the guide. The Secret then holds another set's key too.
 func (s *site) rotateSet(t *testing.T) {
-	s.admin(t, "publish", s.path("members.txt"), "--name=members", "--rotate-key", "--overlap=180")
+	s.admin(t, "publish", s.path("members.txt"), "--name=members", "--rotate-key", "--no-retire")
 	apply(t, kubectl(t, "create", "secret", "generic", "members-oprf", "--from-file", s.path("oprf/keys"), "--dry-run=client", "--output=yaml"))
 }
 
@@ -58,6 +58,7 @@ func (s *site) rotateSet(t *testing.T) {
 func (s *site) onlyOwnKeys(t *testing.T) {
 	await(t, "{.status.version} "+readyCondition+".reason}", "2 Serving", "dataset/members")
 	awaitRollouts(t)
+	s.admin(t, "retire", "members")
 	pod := fields(t, "{.items[-1].metadata.name}", "pods", "--selector=quoth.internal/dataset=members", "--sort-by=.metadata.creationTimestamp")[0]
 	files, err := os.ReadDir(s.path("oprf/keys"))
 	check(t, err)
