@@ -71,7 +71,8 @@ fn a_shard_altered_on_disk_is_not_served_until_it_is_mended() {
     let mut dev = Dev::start(&[]);
     dev.publish("data", "k,v\na,1\n", "");
     dev.process.stop(Signal::TERM);
-    let shard = fs::read_dir(dev.dir().join("store")).unwrap().next().unwrap().unwrap().path();
+    let shard =
+        dev.dir().join(format!("store/{}.shard", dev.latest_manifest("data").shards[0].root));
     let genuine = fs::read(&shard).unwrap();
     fs::write(&shard, [&genuine[..genuine.len() - 1], &[1]].concat()).unwrap();
 

@@ -104,7 +104,7 @@ fn after_the_guides_steps_nothing_of_the_person_is_left_and_no_query_has_failed(
         fs::copy(store.join(format!("{}.shard", people.shards[0].root)), store.join(orphan))
             .unwrap();
     }
-    assert_eq!(search(&dev), ["cache", "store", "store", "store"]);
+    assert_eq!(search(&dev), ["cache", "store", "store", "store", "store"]);
     assert_eq!(set_files(&dev, &members), 2);
 
     let (printed, versions) = std::thread::scope(|scope| {
@@ -145,7 +145,8 @@ fn prune_over_http(dev: &Dev) {
     let prune = |options| dev.quoth(&format!("prune people --json --store {options}"));
     let url = format!("http://{}", store.address());
 
-    let shard = format!("{}.shard", dev.latest_manifest("people").shards[0].root);
+    let people = dev.latest_manifest("people");
+    let files = [people.shards[0].root, quoth_publish::KeyList::name_in(&people).unwrap()];
     dev.quoth("revoke dataset people").expect(0, "");
     prune(url.clone()).expect(2, "read-only");
     prune(format!("{url} --store-token reader")).expect(2, "refuses the token");
@@ -155,7 +156,7 @@ fn prune_over_http(dev: &Dev) {
     let listed = dev.quoth("list people --json").expect(0, "").json();
     let expected = serde_json::json!([{
         "time": lines[0]["time"], "dataset": "people", "version": 2, "commitment": listed[1]["manifest"],
-        "status": "deleted", "files": [shard],
+        "status": "deleted", "files": files.map(quoth_store::Store::file_name),
     }]);
     assert_eq!(serde_json::json!(lines), expected);
     assert_eq!(listed[1]["state"], "revoked");
@@ -189,6 +190,6 @@ fn a_prune_waits_until_a_log_that_lags_has_caught_up() {
     assert_eq!(first_note, "waiting for the log's next cosignature");
     assert_eq!(
         printed,
-        "people version 2: deleted 1 shard\npeople version 3: left 1 shard (it is live)\n"
+        "people version 2: deleted 1 shard, 1 key list\npeople version 3: left 1 shard, 1 key list (it is live)\n"
     );
 }

@@ -52,7 +52,8 @@ fn a_plan_and_a_dry_run_say_what_publishing_does_and_change_nothing() {
     let published = dev.quoth("publish data --name data --shards 2").expect(0, "").stdout;
     assert_eq!(published, dry.replace("would publish", "published"));
     let stored = 15 + planned["rows"].as_u64().unwrap() * planned["row_bytes"].as_u64().unwrap();
-    assert!(shard_files(&dev).iter().map(|file| file.metadata().unwrap().len()).eq([stored; 2]));
+    let size = |root| dev.dir().join(format!("store/{root}.shard")).metadata().unwrap().len();
+    assert!(dev.latest_manifest("data").shards.iter().map(|it| size(it.root)).eq([stored; 2]));
     let listed = dev.quoth("list --json").expect(0, "").json().remove(0);
     assert_eq!(
         [&listed["mode"], &listed["records"], &listed["shards"]],

@@ -109,7 +109,7 @@ fn a_folder_of_ranges_is_published_audited_and_reported_as_json() {
     let expected = json!({
         "time": first["time"].as_str().unwrap(), "dataset": "breached", "version": 1,
         "commitment": audit["commitment"].as_str().unwrap(), "status": "published", "shards": 1,
-        "records": 1, "files": 1, "rejected": 0, "left_out": { "padding": 1 },
+        "partitions": 1, "revealed_bits": 0, "records": 1, "files": 1, "rejected": 0, "left_out": { "padding": 1 },
     });
     assert_eq!((&first, &found()[..]), (&expected, "password\n"));
     let again = report(publish, 0);

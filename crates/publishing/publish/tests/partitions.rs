@@ -231,8 +231,8 @@ fn only_the_same_build_resumes_and_only_with_what_the_store_still_has() {
     let (manifest, said) = site.resume(&table(40, "x"), |_| ());
     assert_eq!((site.get(&manifest, "key7").as_deref(), &said[..]), (Some("x7"), ""));
 
-    site.interrupt(&text);
-    let (manifest, said) = site.resume(&text, |it| it.options.dimensions = Some(2));
+    site.interrupt(&table(40, "y"));
+    let (manifest, said) = site.resume(&table(40, "y"), |it| it.options.dimensions = Some(2));
     assert!(said.is_empty() && site.holds(&manifest), "{said}");
 }
 
@@ -491,15 +491,18 @@ fn an_audit_of_lookups_needs_no_store_and_finds_a_false_manifest() {
     ];
     for layout in layouts {
         let (site, text) = (Site::new(), table(40, "v"));
-        let manifest = site.publish(&text, |it| {
-            it.options.partitions = Some(4);
-            layout(&mut it.options);
-        });
-        let (manifest, file) = (manifest.unwrap(), site.folder.path().join("file"));
+        let publish = |text: &str| {
+            let published = site.publish(text, |it| {
+                it.options.partitions = Some(4);
+                layout(&mut it.options);
+            });
+            published.unwrap()
+        };
+        let (other, manifest) = (publish(&table(40, "w")), publish(&text));
+        let file = site.folder.path().join("file");
         let partitions = manifest.partitions.map(|it| Partitions { records: Some(7), ..it });
         let miscounted = Manifest { partitions, ..manifest.clone() };
-        let mut misdescribed = manifest.clone();
-        misdescribed.shards[0].root = Digest::of(b"");
+        let misdescribed = Manifest { partitions: manifest.partitions, ..other };
         for folder in [site.folder.path(), &site.folder.path().join("nowhere")] {
             fs::write(&file, &text).unwrap();
             assert_eq!(audit(&manifest, &file, folder), [""; 0]);
@@ -524,40 +527,5 @@ fn stored_partitions_still_open_and_their_source_still_gives_the_same_roots() {
         assert_eq!((manifest.format, files.shards.len()), (2, 2));
         files.shards.iter().for_each(|file| store.check(file).unwrap());
         assert_eq!(audit(&manifest, &folder.join("fruit.csv"), &folder), [""; 0]);
-    }
-}
-
-#[test]
-#[ignore]
-fn make_fixture() {
-    let out =
-        Path::new(env!("CARGO_MANIFEST_DIR")).join("../../../e2e/tests/fixtures/v2-partitions");
-    let site = Site::new();
-    let text =
-        "fruit,colour\napple,red\npear,green\nplum,purple\nlemon,yellow\nfig,brown\nlime,green\n";
-    fs::create_dir_all(&out).unwrap();
-    fs::write(out.join("fruit.csv"), text).unwrap();
-    for name in ["sealpir", "stateless", "set"] {
-        let manifest = site.publish(text, |it| {
-            it.name = name.parse().unwrap();
-            it.options.partitions = Some(2);
-            it.options.reading.key = vec!["fruit".into()];
-            it.options.reading.value = vec!["colour".into()];
-            if name == "set" {
-                as_set(it)
-            } else {
-                it.options.engine = Engines::BUILT_IN.get(name).copied()
-            }
-        });
-        fs::write(out.join(format!("{name}.manifest")), manifest.unwrap().to_json()).unwrap();
-    }
-    fs::create_dir_all(out.join("oprf")).unwrap();
-    for it in ["store", "oprf/keys"] {
-        std::process::Command::new("cp")
-            .arg("-r")
-            .arg(site.folder.path().join(it))
-            .arg(out.join(it))
-            .status()
-            .unwrap();
     }
 }

@@ -178,12 +178,14 @@ fn the_disk_of_log_and_store_is_full() {
 #[test]
 fn a_shard_is_damaged_and_then_restored() {
     let mut trial = Trial::new();
-    let mut files = fs::read_dir(trial.rig.site.path("disk/store")).unwrap().flatten();
-    let shard = files.find(|it| it.path().extension().is_some_and(|it| it == "shard")).unwrap();
+    let files = fs::read_dir(trial.rig.site.path("disk/store")).unwrap().flatten();
+    let files: Vec<_> = files.map(|file| file.path()).collect();
     let flip = || {
-        let mut bytes = fs::read(shard.path()).unwrap();
-        bytes[100] ^= 1;
-        fs::write(shard.path(), bytes).unwrap();
+        for file in &files {
+            let mut bytes = fs::read(file).unwrap();
+            *bytes.last_mut().unwrap() ^= 1;
+            fs::write(file, bytes).unwrap();
+        }
     };
     flip();
     trial.rig.kill_enclaves();

@@ -76,6 +76,8 @@ pub struct Pruned {
 #[allow(missing_docs)]
 pub enum FileKind {
     Shard,
+    KeyList,
+    PartitionList,
     OprfKey,
     OprfCache,
     /// A temporary file or an upload that was never finished.
@@ -92,10 +94,13 @@ impl PruneRequest {
 
     /// `None` if the file is no business of this request's.
     fn judge(&self, retention: &Retention, kind: FileKind, file: &str) -> Option<Pruned> {
-        let (version, left) = match retention.of(file).filter(|_| kind != FileKind::Unfinished) {
-            Some(named) => (Some(named.version?), named.reason.clone()),
-            None => kind.fits(file).then(|| (None, (!self.orphans).then_some(Reason::Orphan)))?,
-        };
+        let (kind, version, left) =
+            match retention.of(file).filter(|_| kind != FileKind::Unfinished) {
+                Some(named) => (named.kind, Some(named.version?), named.reason.clone()),
+                None => kind
+                    .fits(file)
+                    .then(|| (kind, None, (!self.orphans).then_some(Reason::Orphan)))?,
+            };
         Some(Pruned { version, kind, file: file.to_owned(), left })
     }
 }
@@ -186,6 +191,8 @@ impl FileKind {
     pub fn noun(self) -> &'static str {
         match self {
             Self::Shard => "shard",
+            Self::KeyList => "key list",
+            Self::PartitionList => "partition list",
             Self::OprfKey => "OPRF key",
             Self::OprfCache => "OPRF cache",
             Self::Unfinished => "unfinished upload",
@@ -196,7 +203,7 @@ impl FileKind {
     /// Whether Quoth gives such files names like this one. Any other file is someone else's.
     fn fits(self, file: &str) -> bool {
         let extension = match self {
-            Self::Shard => ".shard",
+            Self::Shard | Self::KeyList | Self::PartitionList => ".shard",
             Self::OprfKey => ".key",
             Self::OprfCache => ".outputs",
             Self::Unfinished | Self::Pending => return true,

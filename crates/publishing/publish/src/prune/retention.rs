@@ -1,6 +1,6 @@
 //! Which files the log still needs.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::fmt;
 
 use quoth_merkle_commit::log::{History, Lapse, LoggedVersion, Registry};
@@ -9,7 +9,7 @@ use quoth_sets::{KeyOwners, named_key};
 use quoth_store::Store;
 
 use super::versions::VersionsInStore;
-use crate::{OprfFolder, Plan, PruneRequest, PublishError};
+use crate::{FileKind, OprfFolder, Plan, PruneRequest, PublishError};
 
 /// Why a file is not deleted.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -44,13 +44,11 @@ pub enum Need {
 /// What the log says of every file that it has ever named, for the pruning of one dataset.
 pub(super) struct Retention {
     files: BTreeMap<String, Named>,
-    /// The files that are lists of partitions.
-    lists: BTreeSet<String>,
 }
 
 /// What the log says of one file.
-#[derive(Default)]
 pub(super) struct Named {
+    pub(super) kind: FileKind,
     /// The number and the digest of the dataset's latest version that names it, if any does.
     pub(super) version: Option<(u64, Digest)>,
     /// `None` if the file can be deleted.
@@ -82,23 +80,21 @@ impl Retention {
             }
         }
         let owners = KeyOwners::new(history.manifests());
-        let files_of = |manifest: &Manifest| -> Result<Vec<String>, PublishError> {
-            let roots = stored.of(manifest)?;
-            Ok(roots
-                .iter()
-                .copied()
-                .map(Store::file_name)
-                .chain(key_files(manifest, &owners))
-                .collect())
+        let files_of = |manifest: &Manifest| -> Result<Vec<_>, PublishError> {
+            let in_store = stored.of(manifest)?;
+            let in_store = in_store.iter().map(|&(kind, root)| (kind, Store::file_name(root)));
+            Ok(in_store.chain(key_files(manifest, &owners)).collect())
         };
         let mut files = BTreeMap::new();
         // Manifests are public, so naming a shard later than another dataset gives no right to delete it.
         for manifest in history.manifests() {
             let reason = (manifest.name != *name).then(|| Reason::Foreign(manifest.name.clone()));
-            for file in files_of(manifest)? {
-                files
-                    .entry(file)
-                    .or_insert_with(|| Named { version: None, reason: reason.clone() });
+            for (kind, file) in files_of(manifest)? {
+                files.entry(file).or_insert_with(|| Named {
+                    kind,
+                    version: None,
+                    reason: reason.clone(),
+                });
             }
         }
         for (LoggedVersion { manifest, digest, .. }, need) in versions {
@@ -106,8 +102,9 @@ impl Retention {
                 true => Reason::Needed(need),
                 false => Reason::Shared(manifest.name.clone(), manifest.version, need),
             });
-            for file in files_of(manifest)? {
-                let named = files.entry(file).or_default();
+            for (kind, file) in files_of(manifest)? {
+                let named =
+                    files.entry(file).or_insert(Named { kind, version: None, reason: None });
                 named.reason = reason.clone().or(named.reason.take());
                 if manifest.name == *name {
                     named.version = Some((manifest.version, *digest));
@@ -117,9 +114,7 @@ impl Retention {
         if let Some(cache) = stale_cache(&history.of(name), &owners) {
             files.entry(cache).and_modify(|named| named.reason = None);
         }
-        let lists =
-            history.manifests().filter_map(|it| Some(Store::file_name(it.partitions?.root)));
-        Ok(Self { files, lists: lists.collect() })
+        Ok(Self { files })
     }
 
     /// `None` if no manifest names the file.
@@ -131,11 +126,6 @@ impl Retention {
     pub(super) fn is_needed(&self, file: &str) -> bool {
         let reason = self.of(file).and_then(|named| named.reason.as_ref());
         matches!(reason, Some(Reason::Needed(_) | Reason::Shared(..)))
-    }
-
-    /// Whether the file is a version's list of partitions.
-    pub(super) fn is_list(&self, file: &str) -> bool {
-        self.lists.contains(file)
     }
 }
 
@@ -187,9 +177,11 @@ fn needs<'a>(
 
 /// Servers refuse a manifest with another dataset's key, so such a manifest neither keeps that key
 /// nor gives a right to delete it.
-fn key_files(manifest: &Manifest, owners: &KeyOwners) -> impl Iterator<Item = String> {
+fn key_files(manifest: &Manifest, owners: &KeyOwners) -> impl Iterator<Item = (FileKind, String)> {
     let key = named_key(manifest).filter(|&key| owners.belongs_to(key, &manifest.name));
-    key.into_iter().flat_map(|key| [key.file_name(), OprfFolder::cache_name(key)])
+    key.into_iter().flat_map(|key| {
+        [(FileKind::OprfKey, key.file_name()), (FileKind::OprfCache, OprfFolder::cache_name(key))]
+    })
 }
 
 /// A cache holds the items of the file that was published last. After a rollback, those are not the

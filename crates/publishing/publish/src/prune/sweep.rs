@@ -24,7 +24,7 @@ impl Sweep<'_> {
     pub(super) fn run(&mut self, listing: &Listing) -> Result<(), PublishError> {
         // The log is read second, so that it names every listed file whose publisher has finished.
         let retention = &(self.retention)()?;
-        let (request, mut doomed) = (self.request, Vec::new());
+        let (request, mut doomed, mut lists) = (self.request, Vec::new(), Vec::new());
         // A prune that was killed may have set aside a file that some dataset has needed since.
         for aside in listing.set_aside.iter().filter(|it| retention.is_needed(&it.name)) {
             if !request.dry_run {
@@ -34,18 +34,19 @@ impl Sweep<'_> {
         for pruned in listing.files.iter().filter_map(|it| request.judge(retention, self.kind, it))
         {
             if pruned.left.is_none() && !request.dry_run {
-                doomed.push(pruned.file);
+                match pruned.kind {
+                    FileKind::PartitionList => lists.push(pruned.file),
+                    _ => doomed.push(pruned.file),
+                }
             } else {
                 self.report.push(pruned);
             }
         }
-        if !doomed.is_empty() {
+        if !doomed.is_empty() || !lists.is_empty() {
             let doing = format!("deleting {}s", self.kind.noun());
             // A list goes last, so that a prune which is cut short can still find its partitions.
-            let (lists, shards): (Vec<_>, Vec<_>) =
-                doomed.into_iter().partition(|file| retention.is_list(file));
             let batches =
-                [&shards, &lists].map(|it| it.chunks(BATCH.max(it.len().div_ceil(BATCH))));
+                [&doomed, &lists].map(|it| it.chunks(BATCH.max(it.len().div_ceil(BATCH))));
             let batches: Vec<_> = batches.into_iter().flatten().collect();
             let done = self.progress.start(&doing, Some(batches.len()));
             for batch in batches {
@@ -91,9 +92,7 @@ impl Sweep<'_> {
     /// An erasure must not rest on the store's word alone that each deletion has succeeded.
     fn confirm(&mut self) -> Result<(), PublishError> {
         let present = self.store.list()?.files;
-        let remains = |it: &mut Pruned| {
-            it.kind == self.kind && it.left.is_none() && present.contains(&it.file)
-        };
+        let remains = |it: &mut Pruned| it.left.is_none() && present.contains(&it.file);
         let remaining = self.report.extract_if(.., remains).last();
         remaining.map_or(Ok(()), |it| Err(PublishError::NotDeleted(it.file)))
     }

@@ -7,13 +7,16 @@ use std::rc::Rc;
 use quoth_merkle_commit::{Digest, Manifest};
 use quoth_store::{Listing, Store, StoreError};
 
-use crate::{KeyList, PublishError};
+use crate::{FileKind, KeyList, PublishError};
+
+/// What a file in the store is, and the hash that names it.
+type File = (FileKind, Digest);
 
 /// Reads each list of partitions once, however often the log is read.
 pub(super) struct VersionsInStore<'a> {
     store: &'a Store,
     listing: &'a Listing,
-    lists: RefCell<BTreeMap<Digest, Rc<[Digest]>>>,
+    lists: RefCell<BTreeMap<Digest, Rc<[File]>>>,
 }
 
 impl<'a> VersionsInStore<'a> {
@@ -34,8 +37,8 @@ impl<'a> VersionsInStore<'a> {
         })
     }
 
-    /// The roots of any version. If its list is gone, the shards that are left count as orphans.
-    pub(super) fn of(&self, manifest: &Manifest) -> Result<Rc<[Digest]>, PublishError> {
+    /// The files of any version. If its list is gone, the shards that are left count as orphans.
+    pub(super) fn of(&self, manifest: &Manifest) -> Result<Rc<[File]>, PublishError> {
         // Most of a long history was pruned, and the listing saves asking for each list.
         let is_gone = |root| !self.is_listed(root) && !self.lists.borrow().contains_key(&root);
         if manifest.partitions.is_some_and(|partitions| is_gone(partitions.root)) {
@@ -57,32 +60,35 @@ impl<'a> VersionsInStore<'a> {
 
     /// Whether the store had none of the files that the manifest itself names.
     pub(super) fn lacks(&self, manifest: &Manifest) -> bool {
-        !in_manifest(manifest).any(|root| self.is_listed(root))
+        !in_manifest(manifest).any(|(_, root)| self.is_listed(root))
     }
 
     fn is_listed(&self, root: Digest) -> bool {
         self.listing.files.contains(&Store::file_name(root))
     }
 
-    fn read(&self, manifest: &Manifest) -> Result<Rc<[Digest]>, StoreError> {
+    fn read(&self, manifest: &Manifest) -> Result<Rc<[File]>, StoreError> {
         let list = manifest.partitions.map(|partitions| partitions.root);
         if let Some(known) = list.and_then(|list| self.lists.borrow().get(&list).cloned()) {
             return Ok(known);
         }
         let files = self.store.files_of(manifest)?;
         let partitions = files.list.iter().flat_map(|list| list.manifests(manifest).flatten());
-        let key_lists = partitions.filter_map(|partition| KeyList::name_in(&partition));
-        let roots: Rc<[Digest]> =
-            files.roots().chain(key_lists).chain(KeyList::name_in(manifest)).collect();
-        self.lists.borrow_mut().extend(list.map(|list| (list, roots.clone())));
-        Ok(roots)
+        let shards = files.shards.iter().map(|file| (FileKind::Shard, file.shard.root));
+        let key_lists = partitions.filter_map(|partition| key_list(&partition));
+        let all: Rc<[File]> = shards.chain(key_lists).chain(in_manifest(manifest)).collect();
+        self.lists.borrow_mut().extend(list.map(|list| (list, all.clone())));
+        Ok(all)
     }
 }
 
-/// The largest partition's files, and the list.
-fn in_manifest(manifest: &Manifest) -> impl Iterator<Item = Digest> {
-    let shards = manifest.shards.iter().map(|shard| shard.root);
-    shards
-        .chain(KeyList::name_in(manifest))
-        .chain(manifest.partitions.map(|partitions| partitions.root))
+/// The files that the manifest itself names. With partitions, those are the largest one's, and the list.
+fn in_manifest(manifest: &Manifest) -> impl Iterator<Item = File> {
+    let shards = manifest.shards.iter().map(|shard| (FileKind::Shard, shard.root));
+    let list = manifest.partitions.map(|partitions| (FileKind::PartitionList, partitions.root));
+    shards.chain(key_list(manifest)).chain(list)
+}
+
+fn key_list(manifest: &Manifest) -> Option<File> {
+    Some((FileKind::KeyList, KeyList::name_in(manifest)?))
 }
