@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"net/http"
 	"os"
-	"path/filepath"
 	"strings"
 	"testing"
 )
@@ -39,6 +38,7 @@ func (s *site) restoreLog(t *testing.T) {
 	startOperator := stop(t, "operator")
 	await(t, "{.items[*].status.active}", "", "jobs")
 	check(t, app.lookUp())
+	s.admin(t, "log", "watch", "--once", "--dir", s.path("monitor"))
 
 	startLog := stop(t, "log")
 	// What the witness knows must come from its volume.
@@ -59,8 +59,7 @@ func (s *site) restoreLog(t *testing.T) {
 		return nil
 	})
 
-	states, _ := filepath.Glob(filepath.Join(filepath.Dir(string(app)), "client-state/*.log"))
-	t.Log(s.admin(t, "log", "restore", "--from", states[0]))
+	t.Log(s.admin(t, "log", "restore", "--from", s.path("monitor/entries.log")))
 	check(t, app.lookUp())
 	startOperator()
 }

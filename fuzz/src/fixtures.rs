@@ -22,6 +22,7 @@ pub struct Fixture {
 pub static LOOKUPS: LazyLock<Fixture> = LazyLock::new(|| Fixture::open("v1"));
 pub static SETS: LazyLock<Fixture> = LazyLock::new(|| Fixture::open("v1-sets"));
 pub static BUCKETS: LazyLock<Fixture> = LazyLock::new(|| Fixture::open("v2-sets"));
+pub static PROOFS: LazyLock<Fixture> = LazyLock::new(|| Fixture::open("v3-state"));
 pub static SCHEMES: LazyLock<Fixture> = LazyLock::new(|| Fixture::open("v1-schemes"));
 
 impl Fixture {

@@ -206,7 +206,7 @@ test("beside a read-only configuration, the state goes to the user's folder or t
   ] as const) {
     assert.equal(await ask(name, stateHome), "Oslo");
     const [state = ""] = (await readdir(join(writable, folder))).sort();
-    assert.match(await readFile(join(writable, folder, state), "latin1"), /^quoth\/v2\/log-state/);
+    assert.match(await readFile(join(writable, folder, state), "latin1"), /^quoth\/v3\/log-state/);
   }
   assert.match(await ask("refused"), /^BadInputError: .*state/);
 

@@ -99,6 +99,8 @@ test("traffic is the same after a forgery that hit as after one that missed", as
   const forger = await startForger(1050);
   const trafficAfter = async (key: string) => {
     const client = await forger.client();
+    // A new client fetches proofs in parallel, and so in no fixed order.
+    await forger.watch(client, MISS);
     return [...(await forger.watch(client, key)), ...(await forger.watch(client, MISS))];
   };
   assert.deepEqual(shape(await trafficAfter(HIT)), shape(await trafficAfter(MISS)));

@@ -113,6 +113,8 @@ def test_traffic_is_the_same_after_a_forgery_that_hit_as_after_one_that_missed(
 ) -> None:
     def traffic_after(index: int) -> list[Sent]:
         client = quoth.Client.from_config(forger.config())
+        # A new client fetches proofs in parallel, and so in no fixed order.
+        forger.watch(client, MISS)
         return forger.watch(client, index) + forger.watch(client, MISS)
 
     assert shape(traffic_after(HIT)) == shape(traffic_after(MISS))

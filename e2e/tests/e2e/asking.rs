@@ -75,7 +75,7 @@ async fn an_address_book_is_read_in_the_callers_region_and_no_bad_number_spoils_
 
     // Release 0.1.0 named a national number in a bundle as it was typed, and read it as the publisher's.
     dev.quoth("get stored +447700900123 --save older").expect(0, "");
-    let (header, mut bundle) = (Bundle::STARTS[0], dev.read("older"));
+    let (header, mut bundle) = (Bundle::STARTS[2], dev.read("older"));
     let claim = bundle.windows(13).rposition(|it| it == b"+447700900123").unwrap();
     bundle[claim..][..13].copy_from_slice(b"07700-900-123");
     let body = &bundle[header.len() + 32..];

@@ -170,7 +170,7 @@ fn a_damaged_or_doctored_bundle_is_refused() {
         |text: &str| body.windows(text.len()).rposition(|found| found == text.as_bytes()).unwrap();
     doctored(find("Lund")).refused(4, "not the one that the dataset's commitment holds");
     doctored(body.len() / 2).refused(4, "the TPM did not sign this exchange");
-    doctored(find("overlap_seconds")).refused(4, "do not hash to its checkpoint");
+    doctored(find("overlap_seconds")).refused(4, "the copy of the log is damaged");
     // The time of saving comes first. This moves it by three weeks.
     doctored(4).refused(4, "the log's checkpoint");
 

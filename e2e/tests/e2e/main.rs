@@ -41,6 +41,7 @@ mod sources;
 mod stale_programs;
 mod stateless;
 mod stored_formats;
+mod stored_state;
 mod support;
 mod toy_engine;
 mod trust;

@@ -2,9 +2,11 @@
 
 use std::sync::LazyLock;
 
-use quoth_merkle_commit::log::{KeyKind, Reader, SigningKey, Trust, Update, VerifiedLog, tiles};
+use quoth_merkle_commit::log::{
+    KeyKind, MapFile, Reader, SigningKey, Trust, Update, VerifiedLog, tiles,
+};
 
-use crate::fixtures::{self, LOOKUPS, THEN, tagged};
+use crate::fixtures::{self, LOOKUPS, PROOFS, THEN, tagged};
 
 static LOG: LazyLock<VerifiedLog> = LazyLock::new(|| fixtures::log().0);
 static UPDATE: LazyLock<Update> =
@@ -14,14 +16,18 @@ static KEYS: LazyLock<[SigningKey; 2]> = LazyLock::new(|| {
 });
 
 pub fn seeds() -> Vec<Vec<u8>> {
-    vec![
+    [
         tagged(0, LOG.signed_checkpoint()),
         tagged(1, LOG.checkpoint().text().as_bytes()),
         tagged(2, &LOOKUPS.read("log/tile/entries/000.p/9")),
         tagged(3, &fixtures::log().1.save()),
         tagged(3, &LOOKUPS.read("client-state/eee75c29d32ca968.log")),
         tagged(4, &LOG.export()),
+        tagged(5, &PROOFS.read("client-state/a01b273e1d5658ca.log")),
     ]
+    .into_iter()
+    .chain(LOG.state_map().files().values().map(|file| tagged(6, file)))
+    .collect()
 }
 
 pub fn run(input: &[u8]) -> bool {
@@ -43,6 +49,10 @@ pub fn run(input: &[u8]) -> bool {
         [3, state @ ..] => Reader::restore(LOOKUPS.trust.clone(), state).is_ok(),
         [4, copy @ ..] => {
             VerifiedLog::import(LOOKUPS.trust.clone(), copy, THEN).map(is_the_log).is_ok()
+        }
+        [5, state @ ..] => Reader::restore(PROOFS.trust.clone(), state).is_ok(),
+        [6, file @ ..] => {
+            MapFile::parse(file).inspect(|it| assert_eq!(it.to_bytes(), file)).is_some()
         }
         _ => false,
     }

@@ -166,6 +166,8 @@ async fn traffic_is_the_same_after_a_forgery_that_hit_as_after_one_that_missed()
         let mut shapes = Vec::new();
         for key in [HIT, MISS] {
             let client = forger.client(protocol, false);
+            // A new client fetches proofs in parallel, and so in no fixed order.
+            forger.watch(&client, "data", MISS).await;
             let mut traffic = forger.watch(&client, "data", key).await;
             traffic.extend(forger.watch(&client, "data", MISS).await);
             shapes.push(shape(&traffic));
