@@ -94,7 +94,7 @@ def median_lookup(config: Path, prepare: Callable[[], object]) -> Cost:
 def await_server(config: Path) -> None:
     """The server replays the log, and serves the latest version only after that."""
     deadline = time.monotonic() + SERVER_PATIENCE_SECONDS
-    command = [QUOTH, "--config", config, "get", "people", "7"]
+    command: list[str | Path] = [QUOTH, "--config", config, "get", "people", "7"]
     while (tried := subprocess.run(command, capture_output=True, check=False)).returncode != 0:
         if time.monotonic() > deadline:
             raise RuntimeError(f"the server did not catch up: {tried.stderr!r}")
@@ -136,7 +136,14 @@ def measure_folder(site: Path, source: Path) -> tuple[int, int]:
     sizes = []
     for version in range(VERSIONS):
         source.write_text(f"id,name\n7,Ann {version}\n")
-        command = [QUOTH, "--config", site / "quoth.toml", "publish", source, "--name=people"]
+        command: list[str | Path] = [
+            QUOTH,
+            "--config",
+            site / "quoth.toml",
+            "publish",
+            source,
+            "--name=people",
+        ]
         subprocess.run(command, capture_output=True, check=True)
         files = (file for file in (site / "log").rglob("*") if file.is_file())
         sizes.append(sum(file.stat().st_size for file in files))
