@@ -1,15 +1,16 @@
 //! `quoth replay`: runs the very enclave that a receipt names, on the committed data.
 
-use std::collections::BTreeSet;
+use std::collections::BTreeMap;
 use std::fs;
 use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::process::{Child, ChildStdin, ChildStdout, Command, Stdio};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
-use quoth_client::{Config, Dataset, Proof, VerifiedBundle};
+use quoth_client::{Config, Dataset, Partition, Proof, VerifiedBundle};
 use quoth_merkle_commit::{Digest, Manifest};
 use quoth_publish::{Build, Files, Leeway};
+use quoth_store::Store;
 use quoth_wire::{Channel, Control, Launch, Message, Outcome, WireError};
 use serde::Serialize;
 
@@ -51,6 +52,8 @@ struct WrongAnswer {
     node_key: String,
     enclave: Digest,
     shard: u32,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    partition: Option<u32>,
 }
 
 pub fn run(config: Config, arguments: &Arguments) -> Result<Exit> {
@@ -64,36 +67,46 @@ fn replay(config: &Config, bundle: &VerifiedBundle, arguments: &Arguments) -> Re
     let Manifest { name, version, scheme, .. } = dataset.manifest();
     let rebuild = |file| rebuild(config, dataset, file, arguments.leeway);
     let rebuilt = arguments.source.as_deref().map(rebuild).transpose()?;
-    let load = |program: &Path, shard: u32| match &rebuilt {
-        Some(build) => {
-            Enclave::start(program, dataset, shard, build.shards[shard as usize].reader()?)
-        }
-        None => {
-            let shards = Shards::new(config, dataset.manifest(), arguments.store.as_deref())?;
-            let rows = shards.open(shard).context("cannot replay without the rows or --source")?;
-            Enclave::start(program, dataset, shard, rows)
+    let load = |program: &Path, partition: Option<&Partition>, shard: u32| {
+        let own =
+            partition.map(|it| it.proof().verify(dataset.manifest(), it.number())).transpose()?;
+        let shards;
+        let rows: Box<dyn Read> = match &rebuilt {
+            Some(build) => build.shards[shard as usize].reader()?,
+            None => {
+                let manifest = own.as_ref().unwrap_or(dataset.manifest());
+                shards = Shards::new(config, manifest, arguments.store.as_deref())?;
+                Box::new(shards.open(shard).context("cannot replay without the rows or --source")?)
+            }
+        };
+        match partition {
+            Some(it) => Enclave::start(program, dataset, shard, Store::upload_of(it.proof(), rows)),
+            None => Enclave::start(program, dataset, shard, rows),
         }
     };
 
-    let mut lies = 0;
-    for (code, shard) in
-        bundle.calls().map(|call| (call.enclave, call.shard)).collect::<BTreeSet<_>>()
-    {
+    let (mut by_enclave, mut lies) = (BTreeMap::<_, Vec<_>>::new(), 0);
+    for (call, attested) in bundle.calls().zip(receipts) {
+        let held = (call.enclave, call.partition.map(Partition::number), call.shard);
+        by_enclave.entry(held).or_default().push((call, attested));
+    }
+    for ((code, partition, shard), calls) in by_enclave {
         let program = find_program(code, &arguments.enclave)?;
-        let mut enclave =
-            progress::step(&format!("loading shard {shard}"), || load(&program, shard))?;
-        for (call, attested) in bundle.calls().zip(receipts) {
-            if (call.enclave, call.shard) == (code, shard)
-                && !enclave.answer(&call.request)?.is_some_and(|replies| call.signed(&replies))
-            {
+        let held = partition
+            .map_or(format!("shard {shard}"), |it| format!("shard {shard} of partition {it}"));
+        let mut enclave = progress::step(&format!("loading {held}"), || {
+            load(&program, calls[0].0.partition, shard)
+        })?;
+        for (call, attested) in calls {
+            if !enclave.answer(&call.request)?.is_some_and(|replies| call.signed(&replies)) {
                 lies += 1;
                 let (node, key) = (&attested.node, hex::encode(&attested.receipt.key_name));
                 let text = format!(
-                    "WRONG ANSWER: node {node} (key {key}) signed replies that enclave {code} does not give on shard {shard} of {name} version {version}"
+                    "WRONG ANSWER: node {node} (key {key}) signed replies that enclave {code} does not give on {held} of {name} version {version}"
                 );
                 let mut about = About::version(dataset.manifest(), dataset.digest());
                 about.node = Some(node.clone());
-                let wrong = Some(WrongAnswer { node_key: key, enclave: code, shard });
+                let wrong = Some(WrongAnswer { node_key: key, enclave: code, shard, partition });
                 arguments.format.print(&Report { about, status: "mismatch", wrong }, &text)?;
             }
         }
@@ -113,6 +126,10 @@ fn replay(config: &Config, bundle: &VerifiedBundle, arguments: &Arguments) -> Re
 }
 
 fn rebuild(config: &Config, dataset: &Dataset, file: &Path, leeway: Leeway) -> Result<Build> {
+    ensure!(
+        dataset.partitions() == 1,
+        "a dataset with partitions is replayed from its shards; give a copy of them with --store"
+    );
     let files = Files::new(&[file.to_owned()], config.tls_roots()?)?;
     let outcome = auditor(config, dataset.manifest(), None, leeway).compare(&files)?.outcome;
     let build = outcome.map_err(|mismatches| {

@@ -102,8 +102,19 @@ async fn exchange_over_rest(
     Json(request): Json<ExchangeRequest>,
 ) -> axum::response::Result<Json<ExchangeResponse>> {
     let answering = tamperer.exchange(Request::new(ExchangeRequest { dataset, shard, ..request }));
-    let failure = |status: Status| (axum::http::StatusCode::BAD_GATEWAY, status.to_string());
-    Ok(Json(answering.await.map_err(failure)?.into_inner()))
+    Ok(Json(answering.await.map_err(bad_gateway)?.into_inner()))
+}
+
+async fn describe_partition_over_rest(
+    State(tamperer): State<Arc<Tamperer>>,
+    Json(request): Json<DescribePartitionRequest>,
+) -> axum::response::Result<Json<DescribePartitionResponse>> {
+    let answering = tamperer.describe_partition(Request::new(request));
+    Ok(Json(answering.await.map_err(bad_gateway)?.into_inner()))
+}
+
+fn bad_gateway(status: Status) -> (axum::http::StatusCode, String) {
+    (axum::http::StatusCode::BAD_GATEWAY, status.to_string())
 }
 
 #[tokio::main(flavor = "current_thread")]
@@ -119,6 +130,7 @@ async fn main() -> Result<()> {
         .max_decoding_message_size(quoth_proto::MAX_REQUEST_BYTES);
     let mut router = Router::new()
         .route("/v1/datasets/{dataset}/shards/{shard}/exchange", post(exchange_over_rest))
+        .route("/v1/datasets/{dataset}/partition", post(describe_partition_over_rest))
         .layer(DefaultBodyLimit::disable())
         .with_state(tamperer)
         .merge(Routes::new(grpc).into_axum_router().layer(GrpcWebLayer::new()));

@@ -57,6 +57,9 @@ impl Root {
         let nonce = request.nonce[..].try_into()?;
         let mut transcript =
             Transcript::open(alone.enclave, dataset.digest(), request.shard, nonce);
+        if let Some(partition) = request.partition.map(u32::to_be_bytes) {
+            transcript.record(Direction::ToEnclave, kind::PARTITION, Digest::of(&partition));
+        }
         transcript.record(Direction::ToEnclave, kind::KEYS, Digest::of(&keys));
         if !request.context.is_empty() {
             transcript.record(Direction::ToEnclave, kind::CONTEXT, Digest::of(&request.context));
@@ -78,9 +81,13 @@ impl Root {
         request: &ExchangeRequest,
         keys: &[u8],
     ) -> Result<Vec<Bytes>> {
-        let (manifest, queries) = (dataset.manifest(), request.queries.iter());
-        let mut rows =
-            Store::folder(self.folder.join("store")).read(manifest)?.remove(request.shard as usize);
+        let (store, whole) = (Store::folder(self.folder.join("store")), dataset.manifest());
+        let partition = request.partition.zip(store.partitions(whole)?);
+        let partition = partition
+            .and_then(|(number, list)| list.manifests(whole).nth(number as usize))
+            .transpose()?;
+        let (manifest, queries) = (partition.as_ref().unwrap_or(whole), request.queries.iter());
+        let mut rows = store.read(manifest)?.remove(request.shard as usize);
         let tree = Tree::of_rows(&rows, manifest.row_bytes as usize);
         if dataset.is_set() {
             rows.fill(0);

@@ -41,13 +41,22 @@ pub enum Stop<T> {
     StillWaiting,
 }
 
-pub fn session(mut config: Config) -> Session {
+pub fn session(config: Config) -> Session {
+    session_on(config, HOST)
+}
+
+/// A session whose steps have room for a whole request, and which has many calls in flight.
+pub fn roomy_session(config: Config) -> Session {
+    session_on(config, Host { max_requests: 64, step_bytes: 128 << 20, ..HOST })
+}
+
+fn session_on(mut config: Config, host: Host) -> Session {
     config.protocol = Protocol::Rest;
     // This driver has no folder to start from.
     if !config.log.starts_with("http:") {
         config.log = config.folder.join(&config.log).display().to_string();
     }
-    Session::new(config, HOST).unwrap()
+    Session::new(config, host).unwrap()
 }
 
 pub fn lookup(session: &Session, options: Options, keys: &[&str]) -> Driver<Outcome<Matches>> {
@@ -59,11 +68,11 @@ pub fn lookup(session: &Session, options: Options, keys: &[&str]) -> Driver<Outc
 pub fn send(request: &Request) -> Event {
     let agent: ureq::Agent =
         ureq::Agent::config_builder().http_status_as_error(false).build().into();
-    let mut response = agent
-        .post(&request.url)
-        .content_type("application/json")
-        .send(request.body.as_deref().unwrap())
-        .unwrap();
+    let mut response = match &request.body {
+        Some(body) => agent.post(&request.url).content_type("application/json").send(body),
+        None => agent.get(&request.url).call(),
+    }
+    .unwrap();
     let body = response.body_mut().with_config().read_to_vec().unwrap();
     Event::Response { status: response.status().as_u16(), headers: Vec::new(), body }
 }

@@ -5,6 +5,7 @@ mod forgeries;
 mod limits;
 mod link;
 mod links;
+mod partitions;
 mod proofs;
 mod refusals;
 mod state;
