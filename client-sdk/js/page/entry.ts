@@ -15,7 +15,12 @@ import {
 
 /** The bodies of docs/design/log.md. The core has parsed every one that it honoured. */
 interface Bodies {
-  manifest: { scheme: string; published_at: number; shards: { root: string }[] };
+  manifest: {
+    scheme: string;
+    published_at: number;
+    shards: { root: string }[];
+    partitions?: { count: number; root: string };
+  };
   retirement: { before: number; at: number };
   audit: { audited_at: number };
   release: object;
@@ -43,14 +48,17 @@ interface Words {
 }
 
 const WORDS: { [Kind in keyof Bodies]: (body: Bodies[Kind], entry: LogEntry) => Words } = {
-  manifest: ({ scheme, published_at, shards }, logged) => ({
+  manifest: ({ scheme, published_at, shards, partitions }, logged) => ({
     label: "Dataset",
     title: [versionOf(logged)],
     detail: [
       commitment(logged),
-      ` · ${scheme} · ${count(shards.length, "shard")} · ${date(published_at)}`,
+      ` · ${scheme} · ${partitions ? count(partitions.count, "partition") : count(shards.length, "shard")} · ${date(published_at)}`,
     ],
-    more: shards.map(({ root }, shard) => [`Root of shard ${shard}`, root]),
+    // The shards of a manifest with partitions are those of one partition alone.
+    more: partitions
+      ? [["Root of the partitions", partitions.root]]
+      : shards.map(({ root }, shard) => [`Root of shard ${shard}`, root]),
   }),
   retirement: ({ before, at }, { name = "" }) => ({
     label: "Retirement",
