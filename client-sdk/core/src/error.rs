@@ -28,7 +28,8 @@ pub enum RequestError {
     )]
     Partitioned,
     #[error(
-        "version {version} of {name} has partitions, so the server would learn {bits} bits about each {what}, and max_revealed_bits is {allowed}; to accept that, set max_revealed_bits to {bits}",
+        "version {version} of {name} has partitions, so the server would learn {bits} {unit} about each {what}, and max_revealed_bits is {allowed}; to accept that, set max_revealed_bits to {bits}",
+        unit = if *bits == 1 { "bit" } else { "bits" },
         what = if *with_parents { "host and its parent domains" } else { "key" }
     )]
     RevealsTooMuch { name: Name, version: u64, bits: u32, allowed: u32, with_parents: bool },
