@@ -135,7 +135,7 @@ fn rebuild(config: &Config, dataset: &Dataset, file: &Path, leeway: Leeway) -> R
     let build = outcome.map_err(|mismatches| {
         anyhow!("{} is not the committed data: {}", files.name().display(), mismatches[0])
     })?;
-    build.context("the rows of partitions are not rebuilt")
+    Ok(build.expect("only the rows of partitions are not kept"))
 }
 
 /// Finds the program with exactly this hash. Another build might give other bytes, which would

@@ -85,8 +85,7 @@ fn the_client_and_the_enclave_take_only_the_partition_that_the_manifest_has_in_t
     }
     let enclave = launch(&mut Store::upload_of(&list.prove(1).unwrap(), rows(ours, 1))).unwrap();
     let request = [(quoth_wire::kind::PARTITION, &2_u32.to_be_bytes()[..])];
-    let (_, attestation) =
-        enclave.exchange(&Default::default(), [0; 32], request).unwrap();
+    let (_, attestation) = enclave.exchange(&Default::default(), [0; 32], request).unwrap();
     let not_held = "this enclave does not hold that partition".into();
     assert_eq!(attestation.outcome, quoth_wire::Outcome::Rejected(not_held));
 }
