@@ -1,4 +1,4 @@
-"""The table, the plot and the sizing guide that `peers.py` makes of its results."""
+"""The table and the plot that `peers.py` makes of its results."""
 
 import math
 
@@ -21,9 +21,6 @@ COLOURS = {
     TOGETHER: "#3b93c5",
     FLOOR: "#666666",
 }
-
-PROJECTED_RECORDS, QUERIES_A_SECOND = 10**9, 1000
-CORES_A_POD, UTILISATION = 4, 0.7
 
 
 def query_seconds(results: Results, floor: float) -> dict[str, dict[int, float]]:
@@ -52,32 +49,6 @@ def table(results: Results, y: float, floor: float) -> str:
     header += [f"At 2^{REFERENCE}: keys, up, down in kB", "Load", "Peak memory"]
     machine = f"{document.hardware()}. One thread reads {floor / 1e9:.1f} GB of memory a second."
     return f"{document.table(header, rows)}\n\n{machine}"
-
-
-def sizing(results: Results) -> str:
-    """Every shard answers every query, so the largest measured dataset is simply repeated."""
-    exponent, rows = max(results), []
-    copies = math.ceil(PROJECTED_RECORDS / 2**exponent)
-    for engine, name in ("sealpir", SEALPIR), ("stateless", TOGETHER):
-        found = results[exponent][name]
-        for label, asked in (engine, copies), (f"{engine}, split into {copies} datasets", 1):
-            busy_cores = QUERIES_A_SECOND * found.query / found.shards * asked / copies
-            replicas = max(2, math.ceil(busy_cores / UTILISATION / CORES_A_POD))
-            shards = copies * found.shards
-            pods, pod_gibibytes = shards * replicas, 2 * found.memory / found.shards / 2**30
-            rows.append(
-                [
-                    label,
-                    f"{asked * found.query:.2f} s",
-                    f"{asked * found.up / 1e6:.2f}, {asked * found.down / 1e6:.2f} MB",
-                    f"{shards} × {replicas} = {pods:,}",  # noqa: RUF001
-                    f"{pods * CORES_A_POD:,}",
-                    f"{pod_gibibytes:.1f} GiB",
-                    f"{pods * pod_gibibytes / 1024:,.1f} TiB",
-                ]
-            )
-    header = ["Projected", "CPU a lookup", "Up, down", "Pods, as shards and replicas", "Cores"]
-    return document.table([*header, "Memory a pod", "In all"], rows)
 
 
 def plot(results: Results, floor: float) -> str:

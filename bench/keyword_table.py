@@ -2,6 +2,7 @@
 
 import random
 from dataclasses import dataclass
+from pathlib import Path
 
 import quoth
 from publisher import Run, publish, write
@@ -23,13 +24,14 @@ class Table:
     def value(self, number: int) -> str:
         return str(number).zfill(self.value_bytes)
 
-    def publish(self, stack: Stack, *options: str) -> Run:
-        file = stack.config.with_name("records.csv")
-        write(file, (f"user{n},{self.value(n)}\n" for n in range(self.records)))
-        shape = f"--partitions={self.partitions}", f"--engine={self.engine}"
-        run = publish(stack, str(file), f"--name={self.name}", "--no-header", *shape, *options)
-        file.unlink()
-        return run
+    def write(self, folder: Path) -> list[str]:
+        """Returns the file's name, and the options that go with it."""
+        lines = (f"user{n},{self.value(n)}\n" for n in range(self.records))
+        file = write(folder / "records.csv", lines)
+        return [file, "--no-header", f"--partitions={self.partitions}", f"--engine={self.engine}"]
+
+    def publish(self, stack: Stack, folder: Path) -> Run:
+        return publish(stack, *self.write(folder), f"--name={self.name}")
 
     def client(self, stack: Stack) -> quoth.Client:
         bits = self.partitions.bit_length() - 1

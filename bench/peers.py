@@ -1,7 +1,7 @@
 """Quoth's engines beside their peers, from 2^16 to 2^23 records of 128 bytes.
 
-Rewrites the table, the plot and the sizing guide of docs/design/performance.md, unless it is
-given the exponents of other sizes to run. Exits 1 if a target is missed.
+Rewrites the table and the plot of docs/design/performance.md, unless it is given the exponents
+of other sizes to run. Exits 1 if a target is missed.
 """
 
 import contextlib
@@ -99,7 +99,6 @@ def main() -> int:
             met.append(show(exponent, results[exponent], ys[exponent]))
     if not chosen:
         document.rewrite("peers", comparison.table(results, ys[REFERENCE], floor))
-        document.rewrite("sizing", comparison.sizing(results))
         document.PAGE.with_name("peers.svg").write_text(comparison.plot(results, floor))
     return 0 if all(met) else 1
 

@@ -32,10 +32,10 @@ def show_run(title: str, run: Run, *more: Figure) -> bool:
 def records(scratch: Path) -> bool:
     with tempfile.TemporaryDirectory(dir=scratch) as name:
         folder = Path(name)
-        small = SMALL.publish(stopped(folder / "small"))
+        small = SMALL.publish(stopped(folder / "small"), folder)
         stack = stopped(folder / "large")
-        large = LARGE.publish(stack)
-        ONE_PARTITION.publish(stack)
+        large = LARGE.publish(stack, folder)
+        ONE_PARTITION.publish(stack, folder)
         growth = large.cpu_seconds / small.cpu_seconds
         against = Figure("against 10 million", f"{growth:.2f} times the CPU", growth, 11, "times")
         met = [show_run(str(SMALL), small), show_run(str(LARGE), large, against)]

@@ -59,11 +59,12 @@ def measure(engine: str, bits: int) -> Lookup:
         tempfile.TemporaryDirectory() as name,
         running(Path(name) / "dev", "--threads=1") as stack,
     ):
-        table.publish(stack, "--wait")
+        source = table.write(Path(name))
+        cost = json.loads(stack.quoth("plan", *source, "--json"))
+        stack.quoth("publish", *source, f"--name={table.name}", "--wait")
         client, before = table.client(stack), stack.cpu_seconds()
         table.look_up(client, random.Random(0), LOOKUPS)
         seconds = (stack.cpu_seconds() - before) / LOOKUPS
-        cost = json.loads(stack.quoth("list", "--json"))
     keys, query, reply, held = (
         cost["shards"] * cost[f"{it}_bytes"] for it in ("keys", "query", "reply", "held")
     )

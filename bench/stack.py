@@ -114,3 +114,9 @@ def running(folder: Path, *options: str) -> Iterator[Stack]:
             yield Stack(dev.pid, folder / "quoth.toml")
         finally:
             dev.terminate()
+
+
+def stopped(folder: Path) -> Stack:
+    """A deployment whose servers have ended, so that they do not load what is published."""
+    with running(folder) as stack:
+        return stack
