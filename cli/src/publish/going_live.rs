@@ -1,9 +1,9 @@
 //! How a new version takes over from the earlier ones, and `quoth retire`.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail};
-use quoth_client::{Client, Config, Error, Serving};
+use quoth_client::{Client, Config, Error, Servers, Serving};
 use quoth_merkle_commit::{Manifest, Name};
 use quoth_publish::{Progress, PublishError, Publisher, UNTIL_RETIRED};
 
@@ -13,6 +13,8 @@ use crate::{block_on, output};
 const WAIT_POLL: Duration = Duration::from_millis(50);
 /// A server that takes longer to say what it holds counts as out of reach.
 const ASKING_TIMEOUT: Duration = Duration::from_secs(10);
+/// A server tries a failed load again within this time, and the cause may have passed by then.
+const RETRY_PATIENCE: Duration = Duration::from_secs(6);
 
 #[derive(clap::Args)]
 pub struct GoingLive {
@@ -40,9 +42,20 @@ pub struct RetireArguments {
     /// How long they stay live from now.
     #[arg(long, value_name = "SECONDS", default_value_t = 60)]
     overlap: u64,
-    /// Retire them even if the server holds no later version.
+    /// Retire them even if the server is not seen to hold a later version.
     #[arg(long)]
     force: bool,
+}
+
+/// What a publisher can tell of the server.
+#[derive(Clone, Copy, PartialEq)]
+enum Seen {
+    /// This is the newest of the versions that it holds.
+    Holding(u64),
+    /// It holds none of them, or does not answer.
+    Nothing,
+    /// The configuration names none.
+    NoServer,
 }
 
 impl GoingLive {
@@ -74,15 +87,19 @@ impl GoingLive {
             return if self.wait { self.wait_for(config, manifest) } else { Ok(()) };
         }
 
-        // One earlier version is enough to fall back on: the one that is served, or else the last.
-        let served = newest_served(&config, &unretired);
-        let fallback = served.unwrap_or(unretired[1].version);
-        if served.is_some() || is_new {
+        let seen = ask_server(&config, &unretired);
+        let (fallback, can_retire_older) = match seen {
+            Seen::Holding(served) => (served, true),
+            // With no server to ask, ever, old versions would otherwise stay live for good.
+            Seen::NoServer => (unretired[1].version, is_new),
+            Seen::Nothing => (unretired[1].version, false),
+        };
+        if can_retire_older {
             retire(fallback)?;
         }
         let stays_live =
             format!("version {fallback} stays live until you run `quoth retire {name}`");
-        if served.is_none() && !self.wait {
+        if !matches!(seen, Seen::Holding(_)) && !self.wait {
             Stderr.note(&format!("no server was seen to hold {name}, so {stays_live}"));
             return Ok(());
         }
@@ -108,13 +125,16 @@ pub fn retire(config: &Config, arguments: RetireArguments) -> Result<()> {
     let unretired = publisher.unretired_versions(&name)?;
     let latest = unretired.first().ok_or_else(|| PublishError::Unlisted(name.clone()))?.version;
     let before = before.unwrap_or(latest);
-    if !force
-        && before <= latest
-        && let Some(served) = newest_served(config, &unretired).filter(|&served| served < before)
-    {
-        bail!(
-            "the server holds version {served} of {name}, and no later one; give --force to retire it"
-        );
+    if !force && before <= latest && unretired.iter().any(|it| it.version < before) {
+        match ask_server(config, &unretired) {
+            Seen::Holding(served) if served < before => bail!(
+                "the server holds version {served} of {name}, and no later one; give --force to retire it"
+            ),
+            Seen::Nothing => bail!(
+                "no server was seen to hold {name}; give --force to retire its versions anyway"
+            ),
+            Seen::Holding(_) | Seen::NoServer => {}
+        }
     }
     Ok(output::print(&match (publisher.retire(&name, before, overlap)?, overlap) {
         (true, 0) => format!("retired the versions of {name} before {before}"),
@@ -123,31 +143,40 @@ pub fn retire(config: &Config, arguments: RetireArguments) -> Result<()> {
     })?)
 }
 
-/// The first of these versions that the server holds, if there is a server to ask.
-fn newest_served(config: &Config, versions: &[Manifest]) -> Option<u64> {
-    let client = Client::new(config.clone()).ok()?;
+/// The versions come newest first.
+fn ask_server(config: &Config, versions: &[Manifest]) -> Seen {
     let asking = async {
+        let Ok(client) = Client::new(config.clone()) else { return Seen::Nothing };
         for manifest in versions {
-            if matches!(client.serving(manifest).await.ok()?, Serving::Ready) {
-                return Some(manifest.version);
+            match client.serving(manifest).await {
+                Ok(Serving::Ready) => return Seen::Holding(manifest.version),
+                Ok(_) => {}
+                Err(_) if config.servers == Servers::default() => return Seen::NoServer,
+                Err(_) => break,
             }
         }
-        None
+        Seen::Nothing
     };
-    block_on(async { Ok(tokio::time::timeout(ASKING_TIMEOUT, asking).await) }).ok()?.ok()?
+    let seen = block_on(async { Ok(tokio::time::timeout(ASKING_TIMEOUT, asking).await) });
+    seen.ok().and_then(Result::ok).unwrap_or(Seen::Nothing)
 }
 
 async fn await_serving(client: &Client, manifest: &Manifest, limit: Duration) -> Result<(), Error> {
+    let mut failure: Option<(Instant, String)> = None;
     let poll = async {
-        loop {
+        while failure.as_ref().is_none_or(|(since, _)| since.elapsed() < RETRY_PATIENCE) {
             match client.serving(manifest).await? {
-                Serving::Ready => return Ok(()),
-                Serving::Failed(reason) => return Err(Error::unavailable(reason)),
-                Serving::Loading => tokio::time::sleep(WAIT_POLL).await,
+                Serving::Ready => return Ok(true),
+                Serving::Failed(reason) => _ = failure.get_or_insert((Instant::now(), reason)),
+                Serving::Loading => failure = None,
             }
+            tokio::time::sleep(WAIT_POLL).await;
         }
+        Ok::<_, Error>(false)
     };
-    let late =
-        |_| Error::unavailable(format!("the server has not loaded it in {} s", limit.as_secs()));
-    tokio::time::timeout(limit, poll).await.map_err(late)?
+    if tokio::time::timeout(limit, poll).await.unwrap_or(Ok(false))? {
+        return Ok(());
+    }
+    let late = || format!("the server has not loaded it in {} s", limit.as_secs());
+    Err(Error::unavailable(failure.map_or_else(late, |(_, reason)| reason)))
 }

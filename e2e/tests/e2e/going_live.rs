@@ -34,7 +34,9 @@ fn versions_that_cannot_be_loaded_leave_the_served_one_live() {
     dev.write_config("lost.toml", "/store\"", "/lost\"");
     let publish_lost = |value: u64, options: &str| {
         dev.write("data", format!("k,v\na,{value}\n"));
-        dev.quoth(&format!("publish data --name data --config lost.toml {options}"))
+        dev.quoth(&format!(
+            "publish data --name data --config lost.toml --wait-timeout 1 {options}"
+        ))
     };
 
     publish_lost(2, "--overlap 1")
@@ -42,6 +44,9 @@ fn versions_that_cannot_be_loaded_leave_the_served_one_live() {
     publish_lost(3, "--overlap 1 --wait").expect(3, "version 1 stays live");
     dev.quoth("retire data").refused(2, "the server holds version 1 of data, and no later one");
     dev.quoth("retire data --before 4").refused(2, "the latest version of data is 3");
+    // This server answers, but not for lookups.
+    dev.write_config("astray.toml", &dev.url(), &dev.config().servers.circuit.unwrap());
+    dev.quoth("retire data --config astray.toml").refused(2, "no server was seen to hold data");
     assert_eq!(ends(&dev, 3), [None; 3]);
     assert_eq!(answer(&dev), "a\t1\n");
 
@@ -66,6 +71,7 @@ fn versions_that_cannot_be_loaded_leave_the_served_one_live() {
 fn a_version_that_loads_slowly_leaves_the_served_one_live() {
     let dev = Dev::start(&[]);
     dev.publish("data", "k,v\na,1\n", "--value v");
+    dev.publish("other", "k,v\nb,1\n", "--value v");
     dev.write("data", "k,v\na,2\n");
     let said = dev.quoth("publish data --name data --dry-run").expect(0, "").stdout;
     let root = &said.split_once("shard 0: root ").unwrap().1[..64];
@@ -78,7 +84,7 @@ fn a_version_that_loads_slowly_leaves_the_served_one_live() {
         .expect(0, "the server has not loaded it in 2 s");
     assert_eq!((ends(&dev, 1), answer(&dev)), (vec![None], "a\t1\n".to_owned()));
     // The load holds up nothing else.
-    dev.publish("other", "k,v\na,1\n", "--value v");
+    dev.publish("other", "k,v\nb,2\n", "");
 
     fs::write(pipe, fs::read(dev.dir().join(format!("slow/{root}.shard"))).unwrap()).unwrap();
     eventually("the new version was served", || answer(&dev) == "a\t2\n");
@@ -98,8 +104,10 @@ fn unretired_versions_do_not_pile_up() {
         eventually("it held the first and the last", || held(&replica) == ["1", version]);
     }
 
-    // A publisher who cannot see the server keeps the last version to fall back on, and no other.
-    dev.write_config("blind.toml", &format!("pir = \"{}\"", dev.url()), "");
+    // A publisher who has no server to ask keeps the last version to fall back on, and no other.
+    let config = fs::read_to_string(dev.dir().join("quoth.toml")).unwrap();
+    let blind = config.split_inclusive('\n').filter(|line| !line.contains("http://"));
+    dev.write("blind.toml", String::from_iter(blind));
     dev.write("data", "k,v\na,4\n");
     dev.quoth("publish data --name data --config blind.toml --overlap 1")
         .expect(0, "no server was seen to hold data, so version 3 stays live");

@@ -83,7 +83,7 @@ pub enum Protocol {
 }
 
 /// The servers' URLs, `http://` or `https://`. A client needs only those that it uses.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 #[non_exhaustive]
 pub struct Servers {

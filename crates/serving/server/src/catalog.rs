@@ -27,7 +27,9 @@ pub struct ShardId {
 pub enum Slot {
     Loading,
     /// It would not fit in memory beside the others.
-    Waiting,
+    Waiting {
+        missing_bytes: u64,
+    },
     /// Each exchange holds a reference, so a retired enclave still finishes those under way.
     Ready(Arc<Served>),
     Failed {
@@ -83,7 +85,9 @@ impl Catalog {
         match self.slots.lock().get(id) {
             Some(Slot::Ready(served)) => Ok(served.clone()),
             Some(Slot::Loading) => Err(Status::not_found(format!("{id} is still loading"))),
-            Some(Slot::Waiting) => Err(Status::not_found(format!("{id} is waiting for memory"))),
+            Some(Slot::Waiting { .. }) => {
+                Err(Status::not_found(format!("{id} is waiting for memory")))
+            }
             Some(Slot::Failed { reason, .. }) => {
                 Err(Status::not_found(format!("{id} failed to load: {reason}")))
             }
@@ -109,7 +113,7 @@ impl Catalog {
         let status = |(id, slot): (&ShardId, &Slot)| {
             let (state, error) = match slot {
                 Slot::Loading => (State::Loading, String::new()),
-                Slot::Waiting => {
+                Slot::Waiting { .. } => {
                     (State::Loading, "it does not fit in memory beside the others".into())
                 }
                 Slot::Ready(_) => (State::Ready, String::new()),

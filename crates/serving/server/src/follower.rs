@@ -39,7 +39,8 @@ pub struct Follower<S> {
     pub threads: u16,
     pub catalog: Arc<Catalog>,
     pub metrics: Arc<Metrics>,
-    pub background: Option<Background>,
+    /// At most one for each dataset.
+    pub background: Vec<Background>,
 }
 
 /// The load of a version that has a fallback. However long it takes, the fallback is kept running.
@@ -73,12 +74,10 @@ impl<S: Scheme> Follower<S> {
     /// Ends early if a load does, since the version's next shard may be waiting for its turn.
     fn pause(&self, interval: Duration) {
         let end = Instant::now() + interval;
-        while let Some(left) = end.checked_duration_since(Instant::now()) {
-            match &self.background {
-                Some(load) if load.thread.is_finished() => break,
-                Some(_) => thread::sleep(left.min(LOAD_POLL)),
-                None => thread::sleep(left),
-            }
+        while let Some(left) = end.checked_duration_since(Instant::now())
+            && !self.background.iter().any(|load| load.thread.is_finished())
+        {
+            thread::sleep(if self.background.is_empty() { left } else { left.min(LOAD_POLL) });
         }
     }
 
@@ -124,9 +123,8 @@ impl<S: Scheme> Follower<S> {
     }
 
     fn reconcile(&mut self, wanted: &Wanted, log: &VerifiedLog) {
-        if let Some(Background { id, thread, .. }) =
-            self.background.take_if(|load| load.thread.is_finished())
-        {
+        let ended = self.background.extract_if(.., |load| load.thread.is_finished());
+        for Background { id, thread, .. } in Vec::from_iter(ended) {
             let loaded = thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic));
             self.finish(id, loaded, log);
         }
@@ -138,31 +136,43 @@ impl<S: Scheme> Follower<S> {
         }
         for id in due {
             let (signed, rank) = &wanted[&id];
-            let must_wait = |load: &Background| load.id == id || *rank == Rank::Candidate;
-            if self.background.as_ref().is_some_and(must_wait) || self.drop_if_spare(&id, wanted) {
+            let must_wait = |load: &Background| {
+                load.id == id || (load.id.dataset == id.dataset && *rank == Rank::Candidate)
+            };
+            if self.background.iter().any(must_wait) || self.drop_if_spare(&id, wanted) {
                 continue;
             }
             match self.prepare(&id, signed, log) {
-                Ok(Some(load)) if *rank == Rank::Candidate => {
-                    let mut slots = self.catalog.slots.lock();
-                    // A failure stays in view while it is tried again.
-                    if let Some(slot @ Slot::Waiting) = slots.get_mut(&id) {
-                        *slot = Slot::Loading;
-                    }
-                    let (memory_bytes, thread) = (load.memory_bytes, thread::spawn(|| load.run()));
-                    self.background = Some(Background { id, memory_bytes, thread });
-                }
-                Ok(Some(load)) => self.finish(id, load.run(), log),
-                Err(error) => self.finish(id, Err(error), log),
-                Ok(None) => {
-                    let before = self.catalog.slots.lock().insert(id.clone(), Slot::Waiting);
-                    if !matches!(before, Some(Slot::Waiting)) {
+                Ok(load) if let missing_bytes @ 1.. = self.missing_bytes(&load) => {
+                    let waiting = Slot::Waiting { missing_bytes };
+                    let before = self.catalog.slots.lock().insert(id.clone(), waiting);
+                    if !matches!(before, Some(Slot::Waiting { .. })) {
                         tracing::warn!("{id} waits until it fits in --enclave-memory");
                     }
                 }
+                Ok(load) if *rank == Rank::Candidate => self.start_in_background(id, load),
+                prepared => self.finish(id, prepared.and_then(Load::run), log),
             }
         }
         wanted.keys().for_each(|id| _ = self.drop_if_spare(id, wanted));
+    }
+
+    /// A load that does not fit must wait, since running out of memory would end the other enclaves too.
+    fn missing_bytes(&self, load: &Load) -> u64 {
+        let loading: u64 = self.background.iter().map(|load| load.memory_bytes).sum();
+        let needed = (self.catalog.memory_bytes() + loading).saturating_add(load.memory_bytes);
+        self.share
+            .enclave_memory
+            .map_or(0, |mebibytes| needed.saturating_sub(u64::from(mebibytes) << 20))
+    }
+
+    fn start_in_background(&mut self, id: ShardId, load: Load) {
+        // A failure stays in view while it is tried again.
+        if let Some(slot @ Slot::Waiting { .. }) = self.catalog.slots.lock().get_mut(&id) {
+            *slot = Slot::Loading;
+        }
+        let (memory_bytes, thread) = (load.memory_bytes, thread::spawn(|| load.run()));
+        self.background.push(Background { id, memory_bytes, thread });
     }
 
     fn finish(&mut self, id: ShardId, loaded: Result<Served>, log: &VerifiedLog) {
@@ -201,7 +211,7 @@ impl<S: Scheme> Follower<S> {
                 && !matches!(slot, Slot::Ready(served) if !served.enclave.is_alive())
         });
         let is_due = |id: &&ShardId| match slots.entry((*id).clone()).or_insert(Slot::Loading) {
-            Slot::Loading | Slot::Waiting => true,
+            Slot::Loading | Slot::Waiting { .. } => true,
             Slot::Ready(_) => false,
             Slot::Failed { at, .. } => at.elapsed() >= RETRY_AFTER,
         };
@@ -210,23 +220,19 @@ impl<S: Scheme> Follower<S> {
         due
     }
 
-    /// Returns `None` if the enclave would not fit, since running out of memory would end the others too.
     fn prepare(
         &self,
         id: &ShardId,
         signed: &Arc<SignedManifest>,
         log: &VerifiedLog,
-    ) -> Result<Option<Load>> {
-        let (manifest, mut memory_bytes) = (&signed.manifest, 0);
+    ) -> Result<Load> {
+        let manifest = &signed.manifest;
         let partitions = self.share.partitions_of(manifest);
-        if let Some(mebibytes) = self.share.enclave_memory {
-            memory_bytes = S::enclave_bytes(manifest, partitions.len() as u32)?;
-            let loading = self.background.as_ref().map_or(0, |load| load.memory_bytes);
-            if self.catalog.memory_bytes() + loading + memory_bytes > u64::from(mebibytes) << 20 {
-                return Ok(None);
-            }
-        }
-        Ok(Some(Load {
+        let memory_bytes = match self.share.enclave_memory {
+            Some(_) => S::enclave_bytes(manifest, partitions.len() as u32)?,
+            None => 0,
+        };
+        Ok(Load {
             signed: signed.clone(),
             launch: Launch { shard: id.shard, threads: self.threads },
             partitions,
@@ -236,6 +242,6 @@ impl<S: Scheme> Follower<S> {
             store: self.store.clone(),
             attester: self.attester.clone(),
             metrics: self.metrics.clone(),
-        }))
+        })
     }
 }

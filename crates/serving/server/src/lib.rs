@@ -175,7 +175,7 @@ pub fn main<S: Scheme>() -> Result<()> {
         threads: arguments.threads.map_or(cores().try_into().unwrap_or(u16::MAX), NonZeroU16::get),
         catalog: api.catalog.clone(),
         metrics: api.metrics.clone(),
-        background: None,
+        background: Vec::new(),
     };
     let awaited = gate.clone();
     std::thread::spawn(move || {

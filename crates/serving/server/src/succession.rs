@@ -47,7 +47,7 @@ impl Rank {
 }
 
 /// Whether this is a fallback that would only take memory, since an older one is held. One that is
-/// loaded stays until the candidate is served, or needs the room.
+/// loaded stays until the candidate is served, or would fit in its place.
 pub fn is_spare(
     id: &ShardId,
     slots: &BTreeMap<ShardId, Slot>,
@@ -61,9 +61,17 @@ pub fn is_spare(
             .range(versions)
             .filter(move |(it, _)| it.shard == id.shard && rank_of(it) == Some(rank))
     };
-    let is_ready = |slot: &Slot| matches!(slot, Slot::Ready(_));
+    let is_held = |slot: &Slot| matches!(slot, Slot::Ready(_));
+    let can_go = match slots.get(id) {
+        Some(Slot::Ready(served)) => {
+            of_rank(Rank::Candidate).any(|(_, candidate)| match candidate {
+                Slot::Waiting { missing_bytes } => *missing_bytes <= served.memory_bytes,
+                other => is_held(other),
+            })
+        }
+        _ => true,
+    };
     rank_of(id) == Some(Rank::Fallback)
-        && of_rank(Rank::Fallback).any(|(it, slot)| it.version < id.version && is_ready(slot))
-        && (!slots.get(id).is_some_and(is_ready)
-            || of_rank(Rank::Candidate).any(|(_, it)| matches!(it, Slot::Ready(_) | Slot::Waiting)))
+        && of_rank(Rank::Fallback).any(|(it, slot)| it.version < id.version && is_held(slot))
+        && can_go
 }
