@@ -138,7 +138,7 @@ func (c *cluster) startPod(t *testing.T, on *machine, name string) {
 	start(t, c.command(t.Context(), pod.Spec.Containers[0], "0.0.0.0", address, "/run/quoth", on.dir, "/etc/quoth-oprf", keys))
 	c.markReady(t, pod, address)
 	before := client.MergeFrom(deployment.DeepCopy())
-	deployment.Status = appsv1.DeploymentStatus{Replicas: 1, ReadyReplicas: 1, AvailableReplicas: 1}
+	deployment.Status = appsv1.DeploymentStatus{Replicas: 1, UpdatedReplicas: 1, ReadyReplicas: 1, AvailableReplicas: 1}
 	check(t, c.Status().Patch(t.Context(), deployment, before))
 }
 

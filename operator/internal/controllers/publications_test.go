@@ -101,6 +101,9 @@ func (c *cluster) theOldVersionRetiresOnlyOnceTheNewIsServed(t *testing.T) {
 	})
 	expectEqual(t, "the live versions", strings.Count(c.quoth(t, "list", "rivers", "--live", "--json"), "\n"), 2)
 	expectEqual(t, "the retirements", len(c.jobs(t, "retire rivers")), 0)
+	// The first shard's pod is replaced, as it would be if the new version needs more memory.
+	c.collectPods(t, "rivers", "0")
+	c.startPod(t, node, "quoth-rivers-0")
 	c.startPod(t, node, "quoth-rivers-1")
 	awaitLive(2, "Served")
 	expectEqual(t, "the live versions", strings.Count(c.quoth(t, "list", "rivers", "--live", "--json"), "\n"), 1)

@@ -108,7 +108,11 @@ func (r *Reconciler) serve(ctx context.Context, dataset *quothv1.Dataset) error 
 	if err != nil {
 		return err
 	}
-	plan, err := newPlan(dataset, log, r.Settings)
+	replicas, err := r.survey(ctx, dataset)
+	if err != nil {
+		return err
+	}
+	plan, err := newPlan(dataset, log, r.Settings, replicas)
 	if err != nil {
 		return err
 	}
@@ -118,11 +122,7 @@ func (r *Reconciler) serve(ctx context.Context, dataset *quothv1.Dataset) error 
 	if err := r.requireRelease(ctx, log, latest); err != nil {
 		return err
 	}
-	replicas, err := r.survey(ctx, dataset)
-	if err != nil {
-		return err
-	}
-	status.ServedVersion = cmp.Or(plan.servedVersion(replicas), status.ServedVersion)
+	status.ServedVersion = cmp.Or(plan.servedVersion(deployments, replicas), status.ServedVersion)
 	return cmp.Or(r.converge(ctx, plan, replicas), plan.requireOwnKey(), requirePodsAdmitted(deployments), plan.require(latest, replicas))
 }
 

@@ -23,7 +23,7 @@ func setPlan(t *testing.T, keyFiles ...string) *plan {
 		live.OPRFKeyFile = file
 		log.Versions = append(log.Versions, live)
 	}
-	plan, err := newPlan(&quothv1.Dataset{Spec: quothv1.DatasetSpec{Dataset: "d", OPRFKeySecret: "keys"}}, log, &settings.Settings{})
+	plan, err := newPlan(&quothv1.Dataset{Spec: quothv1.DatasetSpec{Dataset: "d", OPRFKeySecret: "keys"}}, log, &settings.Settings{}, nil)
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -25,7 +25,9 @@ type plan struct {
 	latest  logview.Version
 	// versions are the live ones that the pods are made for, newest first.
 	versions []logview.Version
-	// groups cover every shard of those.
+	// abandoned is the oldest live version, if the pods are not made for it. Otherwise it has no shards.
+	abandoned logview.Version
+	// groups cover every shard of versions.
 	groups []group
 	// quota is zero for no limit.
 	quota int64
@@ -40,7 +42,7 @@ type group struct {
 	enclaveMiB int64
 }
 
-func newPlan(dataset *quothv1.Dataset, log *logview.Snapshot, settings *settings.Settings) (*plan, error) {
+func newPlan(dataset *quothv1.Dataset, log *logview.Snapshot, settings *settings.Settings, replicas []replica) (*plan, error) {
 	name := dataset.LogName()
 	if dataset.Spec.Access != nil && settings.Query.JWT.Issuer == "" {
 		return nil, progress.Stalled("NoIssuer", "spec.access needs the chart's gateway.jwt; until then nobody can ask, and anyone can read a lookup dataset's shards")
@@ -56,6 +58,7 @@ func newPlan(dataset *quothv1.Dataset, log *logview.Snapshot, settings *settings
 	if p.latest.Server == "" || p.latest.EnclaveBytes(1) == 0 {
 		return nil, progress.Stalled("UnknownScheme", "this release cannot serve version %d, of the scheme %s", p.latest.Version, p.latest.Scheme)
 	}
+	p.abandonOldest(replicas)
 	for shard := range slices.MaxFunc(p.versions, func(a, b logview.Version) int { return cmp.Compare(a.Shards, b.Shards) }).Shards {
 		p.addShard(shard)
 	}
@@ -93,6 +96,16 @@ func withoutSuperseded(versions []logview.Version, served int64) (kept []logview
 	return kept
 }
 
+// abandonOldest plans for the latest version alone if no earlier one is in use. Nothing retires a first version that
+// fits on no node, so pods that were made for it would never start.
+func (p *plan) abandonOldest(replicas []replica) {
+	oldest, served := p.versions[len(p.versions)-1], p.dataset.Status.ServedVersion
+	isHeld := slices.ContainsFunc(replicas, func(r replica) bool { return r.holds(oldest.Version) })
+	if len(p.versions) > 1 && !isHeld && (served == 0 || served == p.latest.Version) {
+		p.versions, p.abandoned = p.versions[:1], oldest
+	}
+}
+
 // addShard goes by the versions that have the shard, so one that only an old version has keeps its pods as they are.
 func (p *plan) addShard(shard int32) {
 	versions := slices.DeleteFunc(slices.Clone(p.versions), func(v logview.Version) bool { return shard >= v.Shards })
@@ -103,6 +116,11 @@ func (p *plan) addShard(shard int32) {
 	var enclaveMiB int64
 	for _, version := range versions {
 		enclaveMiB = max(enclaveMiB, 2*roundUp(version.EnclaveBytes(ranges)/mebibyte+1))
+	}
+	// A server loads the oldest version first if that fits, so it must not fit unless the latest has room beside it.
+	old, room := p.abandoned.EnclaveBytes(ranges), enclaveMiB*mebibyte
+	if shard < p.abandoned.Shards && old <= room && old+p.latest.EnclaveBytes(ranges) > room {
+		enclaveMiB = min(enclaveMiB/2, (old-1)/mebibyte)
 	}
 	for number := range ranges {
 		p.groups = append(p.groups, group{Share{shard, number, ranges}, enclaveMiB})

@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
 
 	quothv1 "quoth.invalid/quoth/operator/api/v1"
 	"quoth.invalid/quoth/operator/internal/logview"
@@ -21,7 +22,74 @@ func version(kind string, shards int32, mebibytes int64) logview.Version {
 
 func planFor(spec quothv1.DatasetSpec, log logview.Snapshot) (*plan, error) {
 	spec.Dataset = "d"
-	return newPlan(&quothv1.Dataset{Spec: spec}, &log, &settings.Settings{Query: settings.Query{Quota: settings.Quota{Items: 10}}})
+	return newPlan(&quothv1.Dataset{Spec: spec}, &log, &settings.Settings{Query: settings.Query{Quota: settings.Quota{Items: 10}}}, []replica{holding(0)})
+}
+
+func holding(versions ...int64) replica {
+	r := replica{pod: &corev1.Pod{}, isRouted: true, versions: map[int64]versionState{}}
+	for _, version := range versions {
+		r.versions[version] = versionState{State: stateReady}
+	}
+	return r
+}
+
+// planForTwo plans for versions 1 and 2, which take so many MiB.
+func planForTwo(t *testing.T, first, second, served int64, replicas ...replica) *plan {
+	log := &logview.Snapshot{Versions: []logview.Version{version("lookup", 1, second), version("lookup", 1, first)}}
+	log.Versions[0].Version, log.Versions[1].Version = 2, 1
+	dataset := &quothv1.Dataset{Spec: quothv1.DatasetSpec{Dataset: "d"}, Status: quothv1.DatasetStatus{ServedVersion: served}}
+	plan, err := newPlan(dataset, log, &settings.Settings{}, replicas)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return plan
+}
+
+func TestAFirstVersionThatNoPodHoldsDoesNotSizeThePods(t *testing.T) {
+	for name, c := range map[string]struct {
+		plan   *plan
+		wanted int64
+	}{
+		"never served":               {planForTwo(t, 1000, 100, 0), 224},
+		"the second is served":       {planForTwo(t, 1000, 100, 2, holding(2)), 224},
+		"it would crowd out another": {planForTwo(t, 200, 100, 0), 112},
+		"both fit":                   {planForTwo(t, 110, 100, 0), 224},
+		"a pod holds it":             {planForTwo(t, 1000, 100, 0, holding(1)), 2048},
+		"it was served":              {planForTwo(t, 1000, 100, 1), 2048},
+	} {
+		if found := c.plan.groups[0].enclaveMiB; found != c.wanted {
+			t.Errorf("%s: %d MiB", name, found)
+		}
+	}
+}
+
+func TestAVersionIsNotServedWhilePodsAreOnTheirWay(t *testing.T) {
+	plan := planForTwo(t, 100, 120, 1)
+	pod := func(enclaveMiB int64, isRouted bool, status corev1.PodStatus, versions ...int64) replica {
+		r := holding(versions...)
+		r.isRouted, r.pod.Status = isRouted, status
+		r.pod.Spec.Containers = []corev1.Container{plan.server(group{Share{Ranges: 1}, enclaveMiB}, "")}
+		return r
+	}
+	settled := pod(256, true, corev1.PodStatus{}, 1, 2)
+	unschedulable := corev1.PodStatus{Conditions: []corev1.PodCondition{{Reason: corev1.PodReasonUnschedulable}}}
+	for name, c := range map[string]struct {
+		other   replica
+		updated int32
+		wanted  int64
+	}{
+		"settled":       {settled, 2, 2},
+		"rolling":       {settled, 1, 1},
+		"too small":     {pod(224, true, corev1.PodStatus{}, 1, 2), 2, 1},
+		"starting":      {pod(256, false, corev1.PodStatus{}), 2, 1},
+		"evicted":       {pod(224, false, corev1.PodStatus{Phase: corev1.PodFailed}), 2, 2},
+		"unschedulable": {pod(256, false, unschedulable), 2, 2},
+	} {
+		deployments := []appsv1.Deployment{{Status: appsv1.DeploymentStatus{Replicas: 2, UpdatedReplicas: c.updated}}}
+		if found := plan.servedVersion(deployments, []replica{settled, c.other}); found != c.wanted {
+			t.Errorf("%s: version %d is served", name, found)
+		}
+	}
 }
 
 func TestPodsHaveRoomForTwoOfTheLargestLiveVersion(t *testing.T) {
@@ -50,7 +118,7 @@ func TestAVersionThatWasSupersededBeforeItWasServedGetsNoPods(t *testing.T) {
 	}
 	for served, shards := range []int{2, 2, 9, 2} {
 		dataset := &quothv1.Dataset{Spec: quothv1.DatasetSpec{Dataset: "d"}, Status: quothv1.DatasetStatus{ServedVersion: int64(served)}}
-		if plan, err := newPlan(dataset, log, &settings.Settings{}); err != nil || len(plan.groups) != shards {
+		if plan, err := newPlan(dataset, log, &settings.Settings{}, []replica{holding(1)}); err != nil || len(plan.groups) != shards {
 			t.Errorf("with version %d served, the plan is %v, %v", served, plan, err)
 		}
 	}

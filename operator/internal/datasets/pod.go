@@ -108,7 +108,7 @@ func (p *plan) server(group group, attester string) corev1.Container {
 		"--dataset=" + p.dataset.LogName(),
 		fmt.Sprint("--shard=", group.Shard),
 		fmt.Sprint("--threads=", p.dataset.Spec.Threads),
-		fmt.Sprint("--enclave-memory=", group.enclaveMiB),
+		group.memoryArgument(),
 	}
 	if group.Ranges > 1 {
 		container.Args = append(container.Args, fmt.Sprintf("--range=%d/%d", group.Range, group.Ranges))
@@ -139,6 +139,8 @@ func (p *plan) server(group group, attester string) corev1.Container {
 	}
 	return container
 }
+
+func (g group) memoryArgument() string { return fmt.Sprint("--enclave-memory=", g.enclaveMiB) }
 
 func (p *plan) addQuota(server *corev1.Container) {
 	if p.quota == 0 {

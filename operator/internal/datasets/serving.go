@@ -41,8 +41,12 @@ func requirePodsAdmitted(deployments []appsv1.Deployment) error {
 }
 
 // servedVersion is the latest version that answers whichever pod the gateway picks, or zero.
-func (p *plan) servedVersion(replicas []replica) int64 {
-	for _, version := range p.versions {
+func (p *plan) servedVersion(deployments []appsv1.Deployment, replicas []replica) int64 {
+	for i, version := range p.versions {
+		wouldRetire := version.Version > p.dataset.Status.ServedVersion && i < len(p.versions)-1
+		if wouldRetire && p.awaitsPods(version, deployments, replicas) {
+			continue
+		}
 		lacksIt := func(r replica) bool {
 			return r.isRouted && ShareOf(r.pod).Shard < version.Shards && !r.serves(version.Version)
 		}
@@ -51,6 +55,32 @@ func (p *plan) servedVersion(replicas []replica) int64 {
 		}
 	}
 	return 0
+}
+
+// awaitsPods is true if a pod may yet become ready without the version. A new pod loads the oldest version first,
+// which must not retire under it.
+func (p *plan) awaitsPods(version logview.Version, deployments []appsv1.Deployment, replicas []replica) bool {
+	wanted := map[Share]group{}
+	for _, group := range p.groups {
+		if group.Shard < version.Shards {
+			wanted[group.Share] = group
+		}
+	}
+	isRolling := func(deployment appsv1.Deployment) bool {
+		_, isWanted := wanted[ShareOf(&deployment)]
+		return isWanted && deployment.Status.UpdatedReplicas < deployment.Status.Replicas
+	}
+	isUnsettled := func(r replica) bool {
+		group, isWanted := wanted[ShareOf(r.pod)]
+		if phase := r.pod.Status.Phase; !isWanted || phase == corev1.PodFailed || phase == corev1.PodSucceeded {
+			return false
+		}
+		// A pod of another size is about to be replaced, though its Deployment may not show that yet.
+		hasItsSize := func(c corev1.Container) bool { return slices.Contains(c.Args, group.memoryArgument()) }
+		isStarting := !r.holds(version.Version) && progress.PodProblem(r.pod) == nil
+		return isStarting || !slices.ContainsFunc(r.pod.Spec.Containers, hasItsSize)
+	}
+	return slices.ContainsFunc(deployments, isRolling) || slices.ContainsFunc(replicas, isUnsettled)
 }
 
 // require returns nil if each of the version's shards and ranges has a pod that serves it, and otherwise the likeliest cause.

@@ -39,9 +39,9 @@ type versionState struct {
 	Error   string `json:"error"`
 }
 
-func (r replica) serves(version int64) bool {
-	return r.isRouted && r.versions[version].State == stateReady
-}
+func (r replica) holds(version int64) bool { return r.versions[version].State == stateReady }
+
+func (r replica) serves(version int64) bool { return r.isRouted && r.holds(version) }
 
 // survey asks each of a Dataset's pods, except those that are stopping.
 func (r *Reconciler) survey(ctx context.Context, dataset *quothv1.Dataset) ([]replica, error) {
