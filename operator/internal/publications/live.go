@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"slices"
+	"time"
 
 	"k8s.io/apimachinery/pkg/api/meta"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -17,6 +18,7 @@ const (
 	// ConditionLive is true once the Publication's version has taken over from the earlier ones.
 	ConditionLive = "Live"
 
+	reasonLoading  = "Loading"
 	reasonRetiring = "Retiring"
 )
 
@@ -36,7 +38,7 @@ func (r *Reconciler) takeOver(ctx context.Context, publication *quothv1.Publicat
 	} else if dataset == nil {
 		return progress.Waiting("NoDataset", "no Dataset serves %s, so any earlier versions stay live", publication.LogName())
 	}
-	// If runs come faster than loads, the latest version is never the one that is served.
+	// The version that is served may be an earlier run's.
 	if served := min(dataset.Status.ServedVersion, status.Version); served > status.RetiredBefore {
 		if err := r.retire(ctx, publication, served); err != nil {
 			return err
@@ -49,7 +51,15 @@ func (r *Reconciler) takeOver(ctx context.Context, publication *quothv1.Publicat
 	if trouble := meta.FindStatusCondition(dataset.Status.Conditions, progress.ConditionStalled); trouble != nil {
 		return progress.Stalled("NotServed", "the Dataset %s does not serve version %d, so any earlier ones stay live: %s", dataset.Name, status.Version, trouble.Message)
 	}
-	return progress.Waiting("Loading", "some pod of the Dataset %s has yet to load version %d", dataset.Name, status.Version)
+	return progress.Waiting(reasonLoading, "some pod of the Dataset %s has yet to load version %d", dataset.Name, status.Version)
+}
+
+// awaitsLoad holds a scheduled run back, since no version would go live if runs came faster than loads.
+// The last run must have ended.
+func awaitsLoad(publication *quothv1.Publication, now time.Time) bool {
+	live := meta.FindStatusCondition(publication.Status.Conditions, ConditionLive)
+	limit := publication.Status.Run.EndTime.Add(time.Duration(publication.Spec.TimeoutSeconds) * time.Second)
+	return live != nil && live.Reason == reasonLoading && now.Before(limit)
 }
 
 // datasetOf is nil if no Dataset has the name. If several have, only the oldest is served.

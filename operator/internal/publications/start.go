@@ -51,7 +51,8 @@ func (r *Reconciler) advance(ctx context.Context, publication *quothv1.Publicati
 	isScheduled := !isNewSpec && last.Scheduled
 	if !isNewSpec && last.Phase != quothv1.PhaseInterrupted {
 		// However many times were missed, during a long run or with no operator, one run makes up for them.
-		if status.NextRunTime, _ = nextRun(publication.Spec, last.StartTime.Time); status.NextRunTime == nil || now.Before(status.NextRunTime) {
+		status.NextRunTime, _ = nextRun(publication.Spec, last.StartTime.Time)
+		if status.NextRunTime == nil || now.Before(status.NextRunTime) || awaitsLoad(publication, now.Time) {
 			return outcomeOf(last)
 		}
 		isScheduled = true
