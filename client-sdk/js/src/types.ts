@@ -15,6 +15,8 @@ export interface Config {
    * The default, 0, refuses every such dataset.
    */
   max_revealed_bits?: number;
+  /** Always replays the whole log, and so does not rely on the witnesses for its state. */
+  replay_log?: boolean;
   /** How long a server may stay silent before a request is given up; 120 by default. */
   timeout_seconds?: number;
   /** `grpc`, the default, is spoken as gRPC-Web. */

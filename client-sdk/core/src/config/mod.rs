@@ -36,6 +36,9 @@ pub struct Config {
     /// n. The default, 0, refuses every such dataset.
     #[serde(default, skip_serializing_if = "is_zero")]
     pub max_revealed_bits: u32,
+    /// Always replays the whole log, and so does not rely on the witnesses for its state.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub replay_log: bool,
     /// How long to wait for a server while no byte moves.
     #[serde(default = "Config::default_timeout", deserialize_with = "whole_seconds")]
     pub timeout_seconds: u32,
@@ -138,6 +141,7 @@ impl Config {
             trust_node_root: false,
             required_auditors: Vec::new(),
             max_revealed_bits: 0,
+            replay_log: false,
             timeout_seconds: Self::default_timeout(),
             protocol: Protocol::default(),
             reuse_keys: false,

@@ -1,4 +1,4 @@
-//! Reads the log: by proof if its state is signed, and otherwise by replay.
+//! Reads the log: by proof if its state is signed and `replay_log` is not set, and otherwise by replay.
 
 use std::mem;
 use std::time::Duration;
@@ -50,6 +50,7 @@ impl Operation {
         &self,
         needs: Option<&Needs>,
     ) -> Result<(LogView, Option<Proving>), Error> {
+        let needs = needs.filter(|_| !self.session.config.replay_log);
         let mut retries = Retries::default();
         loop {
             let reading = async {

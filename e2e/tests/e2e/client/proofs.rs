@@ -3,7 +3,7 @@
 use std::fs;
 
 use quoth_client::Client;
-use quoth_client_core::{Event, Options};
+use quoth_client_core::{Config, Event, Options};
 use quoth_merkle_commit::log::{StateMap, tiles};
 use quoth_merkle_commit::{Digest, Manifest, Shard};
 
@@ -12,9 +12,18 @@ use crate::support::Dev;
 
 /// Looks a key up as a new client, and gives the log's paths in order, with `call` for each request
 /// to the server. `host` may answer in place of the log's folder.
-fn requests(dev: &Dev, key: &str, mut host: impl FnMut(&str) -> Option<Event>) -> Vec<String> {
+fn requests(dev: &Dev, key: &str, host: impl FnMut(&str) -> Option<Event>) -> Vec<String> {
+    requests_under(dev.config(), dev, key, host)
+}
+
+fn requests_under(
+    mut config: Config,
+    dev: &Dev,
+    key: &str,
+    mut host: impl FnMut(&str) -> Option<Event>,
+) -> Vec<String> {
     const LOG: &str = "http://log.invalid/";
-    let (mut config, mut paths) = (dev.config(), Vec::new());
+    let mut paths = Vec::new();
     config.log = LOG.into();
     let outcome = lookup(&session(config), Options::default(), &[key]).run(|_, request| {
         let path = request.url.strip_prefix(LOG);
@@ -39,6 +48,13 @@ async fn a_client_replays_only_if_it_must_and_fetches_the_same_for_any_key() {
     let paths = requests(&dev, "a", |_| None);
     assert!(!replays(&paths));
     assert_eq!(paths, requests(&dev, "absent", |_| None));
+
+    // Released clients refuse a setting that they do not know, so the default is not written.
+    let mut wary = dev.config();
+    assert!(!serde_json::to_string(&wary).unwrap().contains("replay_log"));
+    wary.replay_log = true;
+    let replayed = requests_under(wary, &dev, "a", |_| None);
+    assert!(replays(&replayed) && !replayed.iter().any(|path| path.starts_with("tile/state/")));
 
     // The log moves on during the call, and deletes the file that would prove the node.
     let mut swept = paths.last().cloned();
