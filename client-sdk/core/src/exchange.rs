@@ -87,7 +87,8 @@ pub struct Proof {
     /// against root on a node. If not, they are as good as the level.
     pub proven: bool,
     /// How many bits the server could learn about each key or item from the partitions that were
-    /// asked for it, in this version or in any that was tried before. Without partitions it is 0.
+    /// asked for it, in this version or in any that was tried before. Without partitions it is 0,
+    /// as it is for a probe. A bundle gives the bits of each key, and a host with parents has eight.
     pub revealed_bits: u32,
     /// The number of log entries that they were checked against.
     pub log_size: u64,

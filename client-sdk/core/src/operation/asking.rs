@@ -70,7 +70,7 @@ impl Operation {
     /// shows that the dataset is served, and needs no consent.
     pub async fn probe(&self, dataset: &str) -> Result<Proof, Error> {
         let choose = |live| Ok(Dataset::of_the_latest_kind(live));
-        Ok(match self.versions(dataset).await?[0].kind() {
+        let proof = match self.versions(dataset).await?[0].kind() {
             Kind::Lookup => {
                 let prepare = |version: Dataset| async move {
                     let groups = self.probing_groups(version.manifest()).await?;
@@ -95,7 +95,9 @@ impl Operation {
                     "the dataset has a scheme of its own, whose queries only its client can make";
                 return Err(Error::BadInput(cause.into()));
             }
-        })
+        };
+        // The partitions that were asked follow from no key.
+        Ok(Proof { revealed_bits: 0, ..proof })
     }
 
     /// Sends keys and queries that the caller made, and returns the replies once their receipts hold.

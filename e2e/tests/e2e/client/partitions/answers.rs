@@ -43,7 +43,7 @@ fn assert_answers(dev: &Dev, name: &str, command: &str) {
     }
     assert_eq!(
         dev.quoth(&format!("probe {name} --json")).expect(0, "").json()[0]["revealed_bits"],
-        2
+        0
     );
 }
 
