@@ -144,7 +144,7 @@ fn set_of_tags() -> Vec<Sample> {
     let plan = tags::Plan::from_manifest(&saved.manifest).unwrap();
     let database = Arc::new(tags::Database::new(plan.clone(), &saved.rows).unwrap());
     let (a, client) = (database.clone(), tags::Client::generate(plan.clone()).unwrap());
-    let placement = client.place(&[plan.member(&Output([1; 32]))]);
+    let placement = plan.place(&[plan.member(&Output([1; 32]))]);
     let keys = database.parse_keys(&saved.keys).unwrap();
     let reply = database.answer(&keys, database.parse_query(&saved.query).unwrap());
     vec![

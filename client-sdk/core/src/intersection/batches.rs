@@ -21,8 +21,8 @@ pub(super) struct Batches<Placement> {
     pub(super) placements: Vec<Placement>,
 }
 
-/// An engine's client, with its evaluation keys. It is large, so only the first part of a search
-/// keeps the one that placed its items. Any other makes a new one when its turn comes.
+/// An engine's client, with its evaluation keys. It is large, so a part makes it when its turn comes.
+/// Only a search's first part may keep one that placed its items.
 pub(super) struct Secret<Client>(Option<(Client, EvaluationKeys)>);
 
 impl<Client> Secret<Client> {

@@ -157,8 +157,7 @@ impl EvaluatedItems {
             let (buckets, engine) = match dataset.set_plan(partition.as_ref())?.clone() {
                 SetPlan::Buckets(buckets, engine) => (buckets, engine),
                 SetPlan::Tags(plan) => {
-                    let fetch: Box<dyn Fetch> =
-                        Box::new(WantedTags::new(plan, outputs, part == 0)?);
+                    let fetch: Box<dyn Fetch> = Box::new(WantedTags::new(plan, outputs)?);
                     search.add(partition, fetch, Findings::new(outputs.len(), false));
                     continue;
                 }

@@ -24,16 +24,11 @@ pub(super) struct WantedTags {
 }
 
 impl WantedTags {
-    pub(super) fn new(
-        plan: Plan,
-        outputs: &[Output],
-        is_first: bool,
-    ) -> Result<Self, RequestError> {
-        let (made, members) = (generate(&plan)?, outputs.iter().map(|it| plan.member(it)));
-        let place = |members: &[Member]| Ok(made.0.place(members));
+    pub(super) fn new(plan: Plan, outputs: &[Output]) -> Result<Self, RequestError> {
+        let members = outputs.iter().map(|it| plan.member(it));
+        let place = |members: &[Member]| Ok(plan.place(members));
         let batches = Batches::new(members, plan.settings().batch, place)?;
-        let secret = Secret::new(is_first.then_some(made));
-        Ok(Self { plan, secret, batches, decrypted: BTreeMap::new() })
+        Ok(Self { plan, secret: Secret::new(None), batches, decrypted: BTreeMap::new() })
     }
 }
 

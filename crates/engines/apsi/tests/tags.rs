@@ -61,7 +61,7 @@ impl Set {
 
         let client = Client::generate(plan.clone()).unwrap();
         let members: Vec<_> = asked.iter().map(|(output, _)| plan.member(output)).collect();
-        let placement = client.place(&members);
+        let placement = plan.place(&members);
         let query = client.encrypt(&placement).unwrap();
         let keys = client.evaluation_keys().unwrap();
         let replies: Vec<_> =
@@ -140,7 +140,7 @@ fn replies_are_the_same_bytes_on_one_thread_and_on_two() {
     let Table { plan, shards } = Set::random(12_000, Some(5), rng).build(&options).unwrap();
     let client = Client::generate(plan.clone()).unwrap();
     let keys = client.evaluation_keys().unwrap();
-    let query = client.encrypt(&client.place(&[])).unwrap();
+    let query = client.encrypt(&plan.place(&[])).unwrap();
     let [one, two] = [1, 2].map(|threads| {
         let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap();
         pool.install(|| answer(&plan, &shards[0], &keys, &query))
@@ -155,7 +155,7 @@ fn a_member_without_a_bin_is_unresolved() {
     let Table { plan, shards } = set.build(&options).unwrap();
     let client = Client::generate(plan.clone()).unwrap();
     let members: Vec<_> = set.outputs.iter().map(|output| plan.member(output)).collect();
-    let placement = client.place(&members);
+    let placement = plan.place(&members);
     let query = client.encrypt(&placement).unwrap();
     let reply = answer(&plan, &shards[0], &client.evaluation_keys().unwrap(), &query);
     let opened = client.look_up(&placement, &[client.decrypt(&reply).unwrap()]);
@@ -203,7 +203,7 @@ fn malformed_keys_queries_and_rows_are_refused() {
         Some(LoadError::RepeatedPoint)
     );
 
-    let database = Database::new(plan, rows).unwrap();
+    let database = Database::new(plan.clone(), rows).unwrap();
     let damaged = |bytes: Vec<u8>| {
         let saturated = [&bytes[..1], &vec![0xff; bytes.len() - 1]].concat();
         [Vec::new(), bytes[..bytes.len() - 1].to_vec(), [&bytes[..], &[0]].concat(), saturated]
@@ -212,7 +212,7 @@ fn malformed_keys_queries_and_rows_are_refused() {
     assert_eq!(database.parse_keys(&[&[2], &keys[1..]].concat()).err(), Some(RequestError::Format));
     assert!(damaged(keys).iter().all(|keys| database.parse_keys(keys).is_err()));
     assert!(
-        damaged(client.encrypt(&client.place(&[])).unwrap())
+        damaged(client.encrypt(&plan.place(&[])).unwrap())
             .iter()
             .all(|query| database.parse_query(query).is_err())
     );

@@ -21,6 +21,20 @@ pub struct Placement(Vec<(Member, Option<usize>)>);
 /// One shard's reply, decrypted.
 pub struct Slots(Vec<Zeroizing<Vec<u64>>>);
 
+impl Plan {
+    /// Finds bins for different members, in a time that depends on them.
+    ///
+    /// # Panics
+    /// If there are more than one batch, for which the bound on false positives would not hold.
+    pub fn place(&self, members: &[Member]) -> Placement {
+        let settings = &self.settings;
+        assert!(members.len() <= settings.batch);
+        let spreads: Vec<_> = members.iter().map(Member::spread).collect();
+        let bins = cuckoo::place(&spreads, settings.hashes, settings.bins);
+        Placement(members.iter().copied().zip(bins).collect())
+    }
+}
+
 impl Client {
     /// Draws a fresh key.
     pub fn generate(plan: Plan) -> Result<Self, RandomnessUnavailable> {
@@ -34,18 +48,6 @@ impl Client {
             packed::write_relin_key(&self.plan.engine.bfv, &self.key.relin_key()?, &mut bytes);
         }
         Ok(bytes)
-    }
-
-    /// Finds bins for different members, in a time that depends on them.
-    ///
-    /// # Panics
-    /// If there are more than one batch, for which the bound on false positives would not hold.
-    pub fn place(&self, members: &[Member]) -> Placement {
-        let settings = &self.plan.settings;
-        assert!(members.len() <= settings.batch);
-        let spreads: Vec<_> = members.iter().map(Member::spread).collect();
-        let bins = cuckoo::place(&spreads, settings.hashes, settings.bins);
-        Placement(members.iter().copied().zip(bins).collect())
     }
 
     /// Makes a query. It has the same size for any members, or for none.

@@ -42,7 +42,7 @@ fn every_circuit_answers_rightly_at_its_largest_bundle() {
 
         let client = Client::generate(plan.clone()).unwrap();
         let members: Vec<_> = outputs[..50].iter().map(|output| plan.member(output)).collect();
-        let placement = client.place(&members);
+        let placement = plan.place(&members);
         let query = client.encrypt(&placement).unwrap();
         let keys = database.parse_keys(&client.evaluation_keys().unwrap()).unwrap();
         let reply = database.answer(&keys, database.parse_query(&query).unwrap());
