@@ -66,15 +66,26 @@ fn from_s3(url: &str, roots: &TlsRoots, max_bytes: u64, to: &mut impl Write) -> 
     io::copy(&mut bucket(folder, roots)?.get(name)?.take(max_bytes.saturating_add(1)), to)
 }
 
-/// A source that has credentials of its own takes no setting from the store's, not even the endpoint.
 fn bucket(url: &str, roots: &TlsRoots) -> io::Result<Remote> {
-    use AmazonS3ConfigKey::{AccessKeyId, Endpoint, Region, SecretAccessKey, Token};
     let access = Access { roots: roots.clone(), ..Access::default() };
-    let own =
-        |name| std::env::var(format!("QUOTH_SOURCE_AWS_{name}")).ok().filter(|it| !it.is_empty());
-    if own("ACCESS_KEY_ID").is_none() {
-        return Remote::new(url, access);
+    let variable = |name: &str| std::env::var_os(format!("QUOTH_SOURCE_AWS_{name}"));
+    match own_settings(|name| Some(variable(name)?.to_string_lossy().into()))? {
+        Some(s3) => Remote::with_s3(url, access, s3),
+        None => Remote::new(url, access),
     }
+}
+
+/// A source that has credentials of its own takes no setting from the store's, not even the endpoint.
+fn own_settings(variable: impl Fn(&str) -> Option<String>) -> io::Result<Option<AmazonS3Builder>> {
+    use AmazonS3ConfigKey::{AccessKeyId, Endpoint, Region, SecretAccessKey, Token};
+    let Some(key_id) = variable("ACCESS_KEY_ID") else { return Ok(None) };
+    // Whoever can empty the key must not thereby read with the store's identity, or the machine's.
+    if key_id.is_empty() {
+        return Err(bad_setting(
+            "QUOTH_SOURCE_AWS_ACCESS_KEY_ID is empty; give the source's key, or unset it to use the store's credentials",
+        ));
+    }
+    let own = |name| variable(name).filter(|it| !it.is_empty());
     let settings = [
         (AccessKeyId, "ACCESS_KEY_ID"),
         (SecretAccessKey, "SECRET_ACCESS_KEY"),
@@ -84,7 +95,7 @@ fn bucket(url: &str, roots: &TlsRoots) -> io::Result<Remote> {
     ];
     let given = settings.into_iter().filter_map(|(key, name)| Some((key, own(name)?)));
     let s3 = given.fold(AmazonS3Builder::new(), |s3, (key, value)| s3.with_config(key, value));
-    Remote::with_s3(url, access, s3)
+    Ok(Some(s3))
 }
 
 /// The store's own web client cannot send a query, which a signed URL needs.
@@ -139,4 +150,18 @@ fn explained(error: reqwest::Error) -> io::Error {
     } else {
         root.to_string()
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_an_absent_key_falls_back_to_the_stores_credentials() {
+        let with_key = |id: &str| own_settings(|name| (name == "ACCESS_KEY_ID").then(|| id.into()));
+        assert!(own_settings(|_| None).unwrap().is_none());
+        assert!(with_key("").unwrap_err().to_string().contains("is empty"));
+        let s3 = with_key("id").unwrap().unwrap();
+        assert_eq!(s3.get_config_value(&AmazonS3ConfigKey::AccessKeyId).unwrap(), "id");
+    }
 }
