@@ -81,6 +81,10 @@ pub enum Fault {
     #[error("this could be a title or the header; give the header's line with --header-line")]
     TitleOrHeader,
     #[error(
+        "this looks like the header, but the lines above it may be keys; remove them, or this line if the file is a list"
+    )]
+    AboveHeader,
+    #[error(
         "this could be the header or a record; give --header-line for a header, or --no-header for a record"
     )]
     HeaderOrRecord,

@@ -11,7 +11,7 @@ use crate::cells::SAMPLE_BYTES;
 use crate::formats::{self, hashes};
 use crate::items::looks_like_a_table;
 use crate::text::Lines;
-use crate::{Bytes, MAX_LINE_BYTES, Purpose, ReadError, Reading, Records};
+use crate::{Bytes, Fault, MAX_LINE_BYTES, Purpose, ReadError, Reading, Records};
 
 impl Records {
     /// Reads keys for a dataset whose source had the `dataset` columns. `reading` is how a further
@@ -36,14 +36,20 @@ impl Records {
             && Self::new(start_again()?, named.clone()).is_ok()
         {
             named.clone()
-        } else if keys.len() <= 1 && is_list(start_again()?, &reading, dataset, named.is_none())? {
+        } else if keys.len() <= 1 && is_list(start_again()?, &reading, dataset)? {
             list
         } else if named.is_some() || (keys.is_empty() && is_unsplit(dataset)) {
             return Err(ReadError::NoKeyColumns(named.map_or_else(Vec::new, |it| it.columns.keys)));
         } else {
             like_the_source(reading)
         };
-        Self::new(file, chosen)
+        let is_on_first_line = chosen.columns.header_line.is_some();
+        let records = Self::new(file, chosen)?;
+        // What passes for a title may be keys, whose records would then stay.
+        match records.columns().header_line.filter(|_| !is_on_first_line) {
+            Some(line) => Err(Fault::AboveHeader.at(line)),
+            None => Ok(records),
+        }
     }
 }
 
@@ -70,6 +76,8 @@ fn like_the_source(mut reading: Reading) -> Reading {
         reading.columns.keys.push("1".into());
     }
     reading.columns.values.clear();
+    // The lines that were a title in the source may be keys here.
+    reading.columns.header_line.take_if(|line| *line > 1);
     reading
 }
 
@@ -78,21 +86,16 @@ fn is_unsplit(dataset: &Columns) -> bool {
     dataset.delimiter == Some(Columns::LINES) || dataset.format == Some(Format::Lines)
 }
 
-/// If a table would have no header to tell it by, even one line with the source's delimiter is a table.
-fn is_list(
-    start: Bytes,
-    reading: &Reading,
-    dataset: &Columns,
-    is_key_unnamed: bool,
-) -> Result<bool, ReadError> {
+fn is_list(start: Bytes, reading: &Reading, dataset: &Columns) -> Result<bool, ReadError> {
     let hashes = hashes::Dialect::of(&start.name, reading);
     let is_comment =
         |text: &str| reading.columns.comment.is_some_and(|it| text.trim_start().starts_with(it));
     let mut lines = Lines::of(start, reading)?;
     let sample = lines.sample(|line| !is_comment(&line.text))?;
     let sample: Vec<&str> = sample.iter().map(|line| &line.text[..]).collect();
-    let delimiter = dataset.delimiter.filter(|_| is_key_unnamed || sample.len() > 1);
-    let split = sample.iter().filter(|line| delimiter.is_some_and(|it| line.contains(it)));
+    // One row of a table would match no key either, so it is judged as two of them are.
+    let sample = if sample.len() == 1 { sample.repeat(2) } else { sample };
+    let split = sample.iter().filter(|line| dataset.delimiter.is_some_and(|it| line.contains(it)));
     let is_table = 2 * split.count() > sample.len()
         || hashes.recognises(&sample)
         || looks_like_a_table(&sample, 1);

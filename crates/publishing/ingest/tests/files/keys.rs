@@ -28,7 +28,7 @@ fn a_list_keeps_its_first_line_and_a_table_loses_only_its_header() {
             "id\na\nb\n",
             "ID;why\na;left\nb;asked\n",
             "name,id,city\nAnn,a,Oslo\nBo,b,Rome\n",
-            "Leavers in May\n\nwhen\tid\n1\ta\n2\tb\n",
+            "\nwhen\tid\n1\ta\n2\tb\n",
             "{\"id\":\"a\"}\n{\"why\":1,\"id\":\"b\"}\n",
         ] {
             assert_eq!(keys(titled, options, file).unwrap(), ["a", "b"], "{options}: {file:?}");
@@ -64,7 +64,9 @@ fn a_table_without_the_keys_columns_is_refused_unless_its_lines_are_keys() {
     let refusal = |names: &[&str]| {
         Err(ReadError::NoKeyColumns(names.iter().map(ToString::to_string).collect()))
     };
-    assert_eq!(keys(source, "", names), refusal(&["id"]));
+    for rows in [names, "a,Oslo\n", "a\tOslo\n"] {
+        assert_eq!(keys(source, "", rows), refusal(&["id"]), "{rows:?}");
+    }
     assert_eq!(keys(source, "", "key,city\na,Oslo\n"), refusal(&["id"]));
     assert_eq!(keys("x\ny\n", "--mode set", names), refusal(&[]));
     assert_eq!(keys("x\n", "--mode set --lines", names).unwrap(), ["Doe, Jo", "Roe, Al"]);
@@ -72,4 +74,12 @@ fn a_table_without_the_keys_columns_is_refused_unless_its_lines_are_keys() {
     let both = "--key id --key city";
     assert_eq!(keys(source, both, "city,id\nOslo,x\n").unwrap(), ["x,Oslo"]);
     assert_eq!(keys(source, both, "x\n"), refusal(&["id", "city"]));
+}
+
+#[test]
+fn lines_above_a_header_are_refused_since_they_may_be_keys() {
+    for (file, line) in [("a\nb\n\nid\nc\n", 4), ("Leavers in May\n\nwhen,id\n1,a\n2,b\n", 3)] {
+        let refusal = ReadError::Line { line, fault: quoth_ingest::Fault::AboveHeader };
+        assert_eq!(keys("id,city\nx,Oslo\n", "", file), Err(refusal), "{file:?}");
+    }
 }
