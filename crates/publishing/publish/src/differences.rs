@@ -88,17 +88,9 @@ impl Content {
                 answer(line, value, published)
             });
         }
-        // Records of one size go to the shards in turn, and a shard's next record is mostly in the
-        // same rows as its last.
-        let mut fetched = vec![(None, Vec::new()); table.roots().len()];
+        let mut value_of = stored_rows::value_reader(table, read);
         self.scan(|_, number, value| {
-            let location = table.locate(&Normalization::index_key(number));
-            let (home, rows) = &mut fetched[location.shard];
-            if home.replace(location.home) != Some(location.home) {
-                rows.resize(table.span() * table.row_bytes(), 0);
-                read(location.shard, (location.home * table.row_bytes()) as u64, rows)?;
-            }
-            answer(number, value, table.extract(&location, rows).as_deref())
+            answer(number, value, value_of(&Normalization::index_key(number))?.as_deref())
         })
     }
 }

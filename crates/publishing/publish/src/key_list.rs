@@ -41,8 +41,14 @@ impl KeyList {
     /// The name of the list of a dataset without partitions, or of one partition, if it is of a kind
     /// that has one. The store lacks it if an older release published the version.
     pub fn name_in(manifest: &Manifest) -> Option<Digest> {
+        Self::name_and_count_in(manifest).map(|(name, _)| name)
+    }
+
+    /// The same, with the number of keys in the list.
+    pub(crate) fn name_and_count_in(manifest: &Manifest) -> Option<(Digest, u64)> {
         let Plan::Lookup(plan) = Plan::from_manifest(manifest).ok()? else { return None };
-        name(plan.table(), Source::of(manifest).ok()?.normalization)
+        let name = name(plan.table(), Source::of(manifest).ok()?.normalization)?;
+        Some((name, plan.table().records()))
     }
 
     /// Its name in a store.

@@ -39,6 +39,7 @@ mod retirement;
 mod rollback;
 mod set;
 mod settings;
+mod side_by_side;
 mod sizing;
 mod standing;
 mod stored_rows;

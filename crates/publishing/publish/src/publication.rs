@@ -9,8 +9,9 @@ use quoth_sets::Buckets;
 use crate::next_version::Body;
 use crate::partitioned::{Gathered, Journal, Recipe};
 use crate::publish_error::require;
+use crate::side_by_side::ask_about_each;
 use crate::standing::Standing;
-use crate::storing::Missing;
+use crate::storing::{Missing, StoredVersion};
 use crate::{Build, NextVersion, Progress, PublishError, Publisher};
 
 /// A version that has passed the guards, and is not yet stored or logged.
@@ -116,8 +117,10 @@ impl Publication<'_> {
         let store = &self.publisher.store;
         list.iter().try_for_each(|list| store.put_partitions(list))?;
         // Only the workers have the rows, so a loss can be reported, but not mended.
-        let find_all =
-            || Ok(store.files_of(manifest)?.shards.iter().try_for_each(|it| store.find(it))?);
+        let find_all = || {
+            let files = StoredVersion::read(store, manifest)?.files;
+            ask_about_each(files.len(), |number| Ok(files[number].find(store)?)).map(drop)
+        };
         find_all()?;
         self.progress.step("logging the manifest", || self.log(manifest, overlap_seconds, find_all))
     }

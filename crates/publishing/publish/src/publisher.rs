@@ -49,15 +49,10 @@ impl Publisher {
     ) -> Result<Publication<'a>, PublishError> {
         let (standing, history) = self.read_log(name)?;
         let past = Past::new(&standing, &history, overrides);
-        let next = Gathered::new(parts, &past, &self.store, &self.oprf, progress)?.into();
-        Ok(Publication {
-            publisher: self,
-            progress,
-            standing,
-            next,
-            is_forced: overrides.force,
-            is_dry_run: false,
-        })
+        let gathered = Gathered::new(parts, &past, &self.store, &self.oprf, progress)?;
+        // A forced run that is tried again has had its way already.
+        let (is_forced, next) = (overrides.force && !gathered.is_logged, gathered.into());
+        Ok(Publication { publisher: self, progress, standing, next, is_forced, is_dry_run: false })
     }
 
     /// A prune that read the log before this version was in it may have deleted the version's files.

@@ -1,22 +1,28 @@
 //! Publishes an earlier version's content again.
 
 use std::fs::File;
-use std::io::{self, BufWriter, Read, Seek, SeekFrom};
+use std::io::{self, BufWriter, Read, Write};
+use std::os::unix::fs::FileExt;
 
-use quoth_merkle_commit::{Manifest, Name};
+use quoth_merkle_commit::{Manifest, Name, PartitionList};
 use quoth_sets::oprf::Key;
-use quoth_store::{Store, StoreError, VersionFiles};
+use quoth_store::{Store, StoreError};
 
 use crate::guards::{Past, oprf_key};
-use crate::storing::Missing;
+use crate::side_by_side::ask_about_each;
+use crate::storing::{Missing, StoredVersion, TableFile};
 use crate::{Overrides, PublishError, Publisher};
 
 /// A version's files, checked, and kept in case a prune deletes them before it is logged again.
 struct Backup {
-    files: VersionFiles,
-    /// Every shard's rows, end to end.
-    rows: File,
+    /// Each file, and where it starts in `content`.
+    files: Vec<(TableFile, u64)>,
+    list: Option<PartitionList>,
+    content: File,
 }
+
+/// A position of its own in a file that threads share.
+struct At<'a>(&'a File, u64);
 
 impl Publisher {
     /// Publishes the content of version `to` again, or else that of the one before the latest.
@@ -60,24 +66,51 @@ impl Backup {
             true => PublishError::Pruned(manifest.version, "rows were"),
             false => PublishError::RowsGone(error),
         };
-        let (files, rows) = (store.files_of(manifest).map_err(gone)?, tempfile::tempfile()?);
-        for file in &files.shards {
-            store.copy(file, BufWriter::new(&rows)).map_err(gone)?;
-        }
-        Ok(Self { files, rows })
+        let StoredVersion { files, list } = StoredVersion::read(store, manifest).map_err(gone)?;
+        let (content, mut end) = (tempfile::tempfile()?, 0u64);
+        let place = |file: TableFile| {
+            let start = end;
+            end = end.saturating_add(file.bytes());
+            (file, start)
+        };
+        let placed: Vec<_> = files.into_iter().map(place).collect();
+        let copied = ask_about_each(placed.len(), |number| {
+            let (file, start) = placed[number];
+            let is_copied = match file.copy(store, BufWriter::new(At(&content, start))) {
+                // A version is served without its list of keys, and may never have had one.
+                Err(_) if matches!(file, TableFile::Keys { .. }) => false,
+                outcome => outcome.map_err(gone)?,
+            };
+            Ok(is_copied.then_some((file, start)))
+        })?;
+        Ok(Self { files: copied.into_iter().flatten().collect(), list, content })
     }
 
     fn restore(&self, store: &Store) -> Result<(), PublishError> {
-        let (mut rows, mut start) = (&self.rows, 0);
-        for file in &self.files.shards {
-            if Missing::Perhaps.includes(store, file.shard.root) {
-                rows.seek(SeekFrom::Start(start))?;
-                store.put(file.shard.root, rows.take(file.bytes()))?;
+        ask_about_each(self.files.len(), |number| {
+            let (file, start) = self.files[number];
+            if Missing::Perhaps.includes(store, file.root()) {
+                store.put(file.root(), At(&self.content, start).take(file.bytes()))?;
             }
-            start += file.bytes();
-        }
-        let list = self.files.list.as_ref();
-        let lost = list.filter(|list| Missing::Perhaps.includes(store, list.root()));
+            Ok(())
+        })?;
+        let lost = self.list.as_ref().filter(|list| Missing::Perhaps.includes(store, list.root()));
         Ok(lost.map_or(Ok(()), |list| store.put_partitions(list))?)
+    }
+}
+
+impl Read for At<'_> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        self.0.read_at(buffer, self.1).inspect(|&length| self.1 += length as u64)
+    }
+}
+
+impl Write for At<'_> {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.0.write_at(bytes, self.1).inspect(|&length| self.1 += length as u64)
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
     }
 }

@@ -3,6 +3,7 @@
 use std::io;
 
 use quoth_merkle_commit::Manifest;
+use quoth_rows::RowPlan;
 use quoth_spool::Spool;
 use quoth_store::{ShardFile, Store, StoreError};
 
@@ -30,6 +31,25 @@ impl StoredRows {
     /// Fills a buffer with a shard's bytes from an offset on.
     pub(crate) fn read(&self, shard: usize, start: u64, buffer: &mut [u8]) -> io::Result<()> {
         self.0[shard].read_at(start, buffer)
+    }
+}
+
+/// Finds the values of keys that come in the order of a table's records. Those go to the shards in
+/// turn, and a shard's next record is often in the same rows as its last, so those rows are kept.
+/// `read` fills a buffer with a shard's bytes from an offset on.
+pub(crate) fn value_reader(
+    table: &RowPlan,
+    read: impl Fn(usize, u64, &mut [u8]) -> io::Result<()>,
+) -> impl FnMut(&[u8]) -> io::Result<Option<Vec<u8>>> {
+    let mut fetched = vec![(None, Vec::new()); table.roots().len()];
+    move |key| {
+        let location = table.locate(key);
+        let (home, rows) = &mut fetched[location.shard];
+        if home.replace(location.home) != Some(location.home) {
+            rows.resize(table.span() * table.row_bytes(), 0);
+            read(location.shard, (location.home * table.row_bytes()) as u64, rows)?;
+        }
+        Ok(table.extract(&location, rows))
     }
 }
 

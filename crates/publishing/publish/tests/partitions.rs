@@ -10,8 +10,9 @@ use quoth_merkle_commit::io::{now, write_secret};
 use quoth_merkle_commit::log::{Grant, Role, Statement, Subject};
 use quoth_merkle_commit::{Digest, Manifest, Partitions};
 use quoth_publish::{
-    Auditor, Deployment, FileKind, Files, GatherError, GuardError, Leeway, OprfFolder, Options,
-    Overrides, Plan, Progress, PruneRequest, Pruned, Pruner, PublishError, Request, Silent, Worker,
+    Auditor, Deployment, FileKind, Files, GatherError, GuardError, KeyList, Leeway, OprfFolder,
+    Options, Overrides, Plan, Progress, PruneRequest, Pruned, Pruner, PublishError, Request,
+    Silent, Worker,
 };
 use quoth_registry::Engines;
 use quoth_sets::oprf::{Input, Key, Output, PublicKey};
@@ -259,6 +260,10 @@ fn workers_give_what_one_machine_gives() {
         let gathered = site.gather(&parts, NONE).unwrap();
         assert_eq!(gathered, Manifest { published_at: gathered.published_at, ..alone });
         assert!(site.holds(&gathered));
+        // A run that was killed once it had logged is tried again with the same parts.
+        for overrides in [NONE, FORCE] {
+            assert_eq!(site.gather(&parts, overrides).unwrap(), gathered);
+        }
         assert_eq!(site.gather(&work(), NONE).unwrap(), gathered);
     }
 }
@@ -298,7 +303,7 @@ fn parts_that_do_not_make_one_version_are_refused() {
     assert!(matches!(refusal(&[first, second]), GatherError::PartitionLost(_)));
     assert_eq!(site.publisher.log.registry().unwrap().next_version(&data()), 1);
 
-    site.publish(&text, cut(4)).unwrap();
+    site.publish(&table(40, "w"), cut(4)).unwrap();
     assert!(matches!(refusal(&[first, second]), GatherError::OtherVersion(_, 1)));
     // A revocation leaves the next number as it was.
     let part = site.work("0/1", &text, |_| ());
@@ -319,6 +324,70 @@ fn gathering_applies_the_guards_that_the_workers_waived() {
     let refusal = site.gather(&[finer], FORCE);
     assert!(matches!(refusal, Err(PublishError::Guard(GuardError::ChangedSettings { .. }))));
     assert_eq!(site.gather(&[few], FORCE).unwrap().version, 2);
+}
+
+#[test]
+fn gathering_needs_the_lists_of_keys_and_a_rollback_does_not() {
+    let (site, text) = (Site::new(), table(40, "v"));
+    let parts = [site.work("0/1", &text, cut(4))];
+    let publication = site.publisher.gather(&data(), &parts, NONE, &Silent).unwrap();
+    let keys = site.path(KeyList::name_in(&publication.dry_run().unwrap()).unwrap());
+    fs::write(&keys, "quoth/v1/shard\n").unwrap();
+    let refusal = site.gather(&parts, NONE);
+    assert!(matches!(refusal, Err(PublishError::Gather(GatherError::KeysDamaged(_)))));
+    fs::remove_file(&keys).unwrap();
+    assert!(matches!(publication.commit(0), Err(PublishError::Store(_))));
+
+    site.publish(&text, cut(4)).unwrap();
+    site.publish(&table(40, "w"), |_| ()).unwrap();
+    fs::remove_file(&keys).unwrap();
+    assert_eq!(site.rollback(NONE).unwrap(), 1);
+}
+
+#[test]
+fn inherited_shards_count_as_given_whatever_the_memory() {
+    let site = Site::new();
+    let in_two = |it: &mut Request| (it.options.partitions, it.options.shards) = (Some(2), Some(2));
+    site.publish(&table(40, "v"), in_two).unwrap();
+    let next = site.publish(&table(40, "w"), |it| it.options.memory = "1 kB".parse().ok());
+    assert_eq!(next.unwrap().shards.len(), 2);
+}
+
+#[test]
+fn a_list_of_partitions_stays_while_another_dataset_holds_back_one_of_them() {
+    let (site, text) = (Site::new(), table(40, "v"));
+    let list = site.path(site.publish(&text, cut(4)).unwrap().partitions.unwrap().root);
+    let as_other =
+        |it: &mut Request| (it.options.partitions, it.name) = (Some(4), "other".parse().unwrap());
+    site.publish(&text.replace(",v7\n", ",w\n"), as_other).unwrap();
+    site.revoke();
+    for _ in 0..2 {
+        let report = site.prune("data", false).unwrap();
+        let left = report.iter().filter(|it| it.kind == FileKind::Shard && it.is_outstanding());
+        assert_eq!((left.count(), list.exists()), (3, true));
+    }
+    site.publish(&table(41, "x"), as_other).unwrap();
+    site.prune("data", false).unwrap();
+    assert!(!list.exists());
+}
+
+#[test]
+fn a_prune_keeps_an_oprf_cache_only_for_the_live_table() {
+    let site = Site::new();
+    let is_cache_kept = || {
+        site.prune("data", false).unwrap();
+        fs::read_dir(site.publisher.oprf.0.join("cache")).unwrap().count() == 1
+    };
+    site.publish("a\nb\n", as_set).unwrap();
+    site.publish("a\nc\n", |_| ()).unwrap();
+    site.rollback(NONE).unwrap();
+    // A prune that was killed had set the stale cache aside.
+    let caches = Store::folder(site.publisher.oprf.0.join("cache"));
+    caches.set_aside(&Aside::new(caches.list().unwrap().files.first().unwrap())).unwrap();
+    assert_eq!(site.publish("a\nb\n", |_| ()).unwrap().version, 3);
+    assert!(is_cache_kept() && is_cache_kept());
+    site.gather(&[site.work("0/1", "a\nd\n", |_| ())], NONE).unwrap();
+    assert!(!is_cache_kept());
 }
 
 #[test]

@@ -416,3 +416,19 @@ fn a_publisher_stores_again_what_a_prune_has_just_deleted() {
         assert!(site.holds(&third) && site.count("store") == 1);
     }
 }
+
+#[test]
+fn a_rollback_stores_the_list_of_keys_again_too() {
+    let mut site = Site::new();
+    let [first, _] = ["k,v\na,1\n", "k,v\nb,1\n"].map(|it| site.publish(it, |_| ()).unwrap());
+    let folders = ["store", "empty"].map(|it| site.folder.path().join(it));
+    let keys = folders[0].join(Store::file_name(KeyList::name_in(&first).unwrap()));
+    let before = fs::read(&keys).unwrap();
+    fs::create_dir(&folders[1]).unwrap();
+    let key: SigningKey = site.publisher.key.to_secret_text().parse().unwrap();
+    site.publisher.key =
+        SigningKey::external(key.public().clone(), PrunedWhileSigning(key, folders));
+    site.rollback(FORCE).unwrap();
+    assert!(site.holds(&first) && site.count("store") == 2);
+    assert_eq!(fs::read(keys).unwrap(), before);
+}

@@ -142,8 +142,9 @@ impl Options {
             _ => return,
         }
         self.inherited.reply_bytes = reply_bytes(&plan.cost());
-        // Partitions of another size need another number of shards.
-        if self.shards.is_none() && self.memory.is_none() && self.partitions() == partitions {
+        // Partitions of another size need another number of shards. Memory chooses it only without them.
+        let is_chosen = self.shards.is_some() || (self.memory.is_some() && partitions == 1);
+        if !is_chosen && self.partitions() == partitions {
             let shards = Some(plan.cost().shards).filter(|&shards| shards > 1);
             filler.take("shards", &mut self.inherited.fewest_shards, shards);
         }

@@ -74,11 +74,12 @@ impl Options {
         }
     }
 
-    /// Refuses a partition that would not fit in an enclave, unless the shards were chosen by hand.
+    /// Refuses a partition that would not fit in an enclave, unless the shards were chosen by hand,
+    /// for this version or for an earlier one.
     pub(crate) fn check_memory(&self, partition: &Cost) -> Result<(), PublishError> {
         require(
             self.partitions() == 1
-                || self.shards.is_some()
+                || self.shards.or(self.inherited.fewest_shards).is_some()
                 || partition.memory_bytes <= self.memory(),
             format!(
                 "one partition would take about {} in an enclave, which is over --memory; give more --partitions, or --shards",

@@ -141,8 +141,7 @@ pub(crate) fn store_faults(
     let (Some(list), Some(partitions)) = (store.partitions(whole)?, whole.partitions) else {
         return Ok(Vec::new());
     };
-    let check = |number| match storing::check_shards(store, &partition(whole, &list, number)?, None)
-    {
+    let check = |number| match storing::check_shards(store, &partition(whole, &list, number)?) {
         Err(error) if error.is_not_found() => {
             Ok(Some(format!("partition {number} is missing from the store")))
         }

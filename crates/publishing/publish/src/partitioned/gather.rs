@@ -38,6 +38,8 @@ pub enum GatherError {
     Unlike(Digest, Digest, &'static str),
     #[error("a worker's partition is not in the store as it was built; run that worker again")]
     PartitionLost(#[source] StoreError),
+    #[error("the store's list of the keys in partition {0} is not intact; run its worker again")]
+    KeysDamaged(u32),
 }
 
 /// A version whose partitions the store holds.
@@ -46,6 +48,8 @@ pub(crate) struct Gathered {
     pub(crate) list: Option<PartitionList>,
     /// The number of records, or of a set's items, if the manifest shows it.
     pub(crate) records: Option<u64>,
+    /// Whether an earlier run has logged these very parts as the live version.
+    pub(crate) is_logged: bool,
 }
 
 impl Gathered {
@@ -62,6 +66,10 @@ impl Gathered {
             1 => (outline.template.clone(), None),
             _ => outline.assemble(descriptions.clone()).map(|(whole, list)| (whole, Some(list)))?,
         };
+        let is_logged = outline.standing != past.standing.digest();
+        if is_logged && !past.standing.live.as_ref().is_some_and(|it| is_logged_as(&manifest, it)) {
+            Err(GatherError::OtherVersion(parts[0], manifest.version))?;
+        }
         past.check_settings(&Settings::of(&manifest))?;
         past.check_partitions(outline.partitions)?;
         if let Some(key) = oprf_key(&manifest) {
@@ -77,16 +85,24 @@ impl Gathered {
         let check = |number: u32| {
             let partition = manifest.with_description(&descriptions[number as usize]);
             let partition = partition.map_err(|cause| PartitionError::Malformed(number, cause))?;
-            storing::check_shards(store, &partition, manifest.partitions.map(|_| number)).map_err(
-                |error| match error.is_missing_or_damaged() {
-                    true => GatherError::PartitionLost(error).into(),
-                    false => error.into(),
-                },
-            )
+            match storing::is_intact(store, &partition, manifest.partitions.map(|_| number)) {
+                Ok(true) => Ok(()),
+                Ok(false) => Err(GatherError::KeysDamaged(number).into()),
+                Err(error) if error.is_missing_or_damaged() => {
+                    Err(GatherError::PartitionLost(error).into())
+                }
+                Err(error) => Err(error.into()),
+            }
         };
         on_all_cores(0..outline.partitions, "checking the stored partitions", progress, check)?;
-        Ok(Self { manifest, list, records })
+        Ok(Self { manifest, list, records, is_logged })
     }
+}
+
+/// Logging adds only the date and the overlap.
+fn is_logged_as(assembled: &Manifest, live: &Manifest) -> bool {
+    let &Manifest { published_at, overlap_seconds, .. } = live;
+    *live == Manifest { published_at, overlap_seconds, ..assembled.clone() }
 }
 
 /// The number of records, or of the items in a set with buckets, which takes its key to read.
@@ -112,7 +128,8 @@ fn read_reports(
         if *name != past.standing.name {
             Err(GatherError::OtherDataset(digest, name.clone()))?;
         }
-        if report.outline.standing != past.standing.digest() {
+        let may_be_live = past.standing.live.as_ref().is_some_and(|live| live.version == *version);
+        if report.outline.standing != past.standing.digest() && !may_be_live {
             Err(GatherError::OtherVersion(digest, *version))?;
         }
         if let Some(how) = reports.first().and_then(|first| difference(first, &report)) {

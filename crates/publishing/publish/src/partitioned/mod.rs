@@ -10,14 +10,14 @@ mod lookups;
 mod outline;
 mod worker;
 
-use std::ops::Range;
 use std::sync::atomic::{AtomicU32, Ordering};
 
 use quoth_merkle_commit::{Manifest, PartitionList};
 use quoth_store::Store;
 
-use crate::storing::{self, Missing};
-use crate::{Build, Progress, PublishError};
+use crate::side_by_side::{ask_about_each, on_all_cores};
+use crate::storing::{self, Missing, TableFile};
+use crate::{Build, Progress, PublishError, Silent};
 pub(crate) use audit::{PartitionAudit, store_faults, unless_unfit};
 pub use gather::GatherError;
 pub(crate) use gather::Gathered;
@@ -53,10 +53,7 @@ impl Recipe {
         let (count, resumed) = (self.outline.partitions, AtomicU32::new(0));
         let is_stored = |description: &&str| {
             let partition = self.outline.template.with_description(description);
-            partition.is_ok_and(|it| {
-                !Missing::Perhaps.includes_any_of(store, &it)
-                    && storing::check_shards(store, &it, None).is_ok()
-            })
+            partition.is_ok_and(|it| storing::is_intact(store, &it, None).unwrap_or(false))
         };
         let store_one = |number| {
             if let Some(description) = journal.finished(number).filter(is_stored) {
@@ -83,11 +80,15 @@ impl Recipe {
         list: &PartitionList,
         missing: Missing,
     ) -> Result<(), PublishError> {
-        for (number, partition) in (0..).zip(list.manifests(&self.outline.template)) {
-            if missing.includes_any_of(store, &partition?) {
-                self.store_one(store, number)?;
-            }
-        }
+        let partitions: Vec<Vec<_>> = (list.manifests(&self.outline.template))
+            .map(|it| it.map(|it| TableFile::all(&it, None).map(TableFile::root).collect()))
+            .collect::<Result<_, _>>()?;
+        let is_lost = ask_about_each(partitions.len(), |number| {
+            Ok(partitions[number].iter().any(|&root| missing.includes(store, root)))
+        })?;
+        on_all_cores(0..self.outline.partitions, STORING, &Silent, |number| {
+            is_lost[number as usize].then(|| self.store_one(store, number).map(drop)).transpose()
+        })?;
         if missing.includes(store, list.root()) {
             store.put_partitions(list)?;
         }
@@ -104,38 +105,3 @@ impl Recipe {
 }
 
 const STORING: &str = "building and storing the partitions";
-
-/// Does some work for each of these partitions, and stops at the first error.
-///
-/// Each core has a thread that holds one partition at a time. A thread of rayon's would start on
-/// more of them whenever it had to wait.
-pub(crate) fn on_all_cores<T: Send>(
-    numbers: Range<u32>,
-    doing: &str,
-    progress: &dyn Progress,
-    work: impl Fn(u32) -> Result<T, PublishError> + Sync,
-) -> Result<Vec<T>, PublishError> {
-    let (done, next) = (progress.start(doing, Some(numbers.len())), AtomicU32::new(numbers.start));
-    let take_turns = || {
-        let mut results = Vec::new();
-        while let number = next.fetch_add(1, Ordering::Relaxed)
-            && number < numbers.end
-        {
-            let result = work(number);
-            match result {
-                Ok(_) => done(),
-                Err(_) => next.store(numbers.end, Ordering::Relaxed),
-            }
-            results.push((number, result));
-        }
-        results
-    };
-    let mut results: Vec<_> = std::thread::scope(|scope| {
-        let threads = rayon::current_num_threads().min(numbers.len());
-        let threads: Vec<_> = (0..threads).map(|_| scope.spawn(take_turns)).collect();
-        let joined = threads.into_iter().map(|thread| thread.join());
-        joined.flat_map(|it| it.unwrap_or_else(|panic| std::panic::resume_unwind(panic))).collect()
-    });
-    results.sort_unstable_by_key(|&(number, _)| number);
-    results.into_iter().map(|(_, result)| result).collect()
-}

@@ -129,7 +129,7 @@ impl Pruner<'_> {
         self.delete_pending(request, report)?;
         let shards = self.store.list()?;
         let stored = VersionsInStore::new(self.store, &shards);
-        let retention = || Retention::new(request, &self.log.read()?, &stored, now);
+        let retention = || Retention::new(request, &self.log.read()?, &stored, self.oprf, now);
         // In the wrong store, a prune would seem to succeed, and every file would be an orphan.
         if let Some(live) = registry.live_versions(name, now).unwrap_or_default().first() {
             stored.require_whole(&live.manifest)?;

@@ -9,7 +9,7 @@ use quoth_sets::{KeyOwners, named_key};
 use quoth_store::Store;
 
 use super::versions::VersionsInStore;
-use crate::{FileKind, OprfFolder, Plan, PruneRequest, PublishError};
+use crate::{FileKind, OprfFolder, PruneRequest, PublishError};
 
 /// Why a file is not deleted.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -61,6 +61,7 @@ impl Retention {
         &PruneRequest { ref name, keep, orphans, .. }: &PruneRequest,
         (registry, history): &(Registry, History),
         stored: &VersionsInStore,
+        oprf: &OprfFolder,
         now: u64,
     ) -> Result<Self, PublishError> {
         // This dataset comes last, and each one's latest version does, so that their reasons are given.
@@ -111,10 +112,35 @@ impl Retention {
                 }
             }
         }
-        if let Some(cache) = stale_cache(&history.of(name), &owners) {
-            files.entry(cache).and_modify(|named| named.reason = None);
+        let (mut retention, own) = (Self { files }, history.of(name));
+        for LoggedVersion { manifest, .. } in &own {
+            retention.hold_list(manifest, stored)?;
         }
-        Ok(Self { files })
+        for cache in stale_caches(&own, &owners, oprf) {
+            retention.files.entry(cache).and_modify(|named| named.reason = None);
+        }
+        Ok(retention)
+    }
+
+    /// Keeps a list of partitions while one of its files is left for another dataset's sake, since
+    /// nothing else shows that the file is this dataset's too. A file that the dataset itself still
+    /// needs is in the list of the version that needs it.
+    fn hold_list(
+        &mut self,
+        manifest: &Manifest,
+        stored: &VersionsInStore,
+    ) -> Result<(), PublishError> {
+        let Some(partitions) = manifest.partitions else { return Ok(()) };
+        let for_another = |&(_, root): &(FileKind, Digest)| {
+            let reason = self.of(&Store::file_name(root))?.reason.as_ref()?;
+            let is_held = matches!(reason, Reason::Shared(..) | Reason::Foreign(_));
+            (is_held && stored.is_listed(root)).then(|| reason.clone())
+        };
+        let reason = stored.of(manifest)?.iter().find_map(for_another);
+        if let Some(list) = self.files.get_mut(&Store::file_name(partitions.root)) {
+            list.reason = list.reason.take().or(reason);
+        }
+        Ok(())
     }
 
     /// `None` if no manifest names the file.
@@ -184,13 +210,14 @@ fn key_files(manifest: &Manifest, owners: &KeyOwners) -> impl Iterator<Item = (F
     })
 }
 
-/// A cache holds the items of the file that was published last. After a rollback, those are not the
-/// live version's.
-fn stale_cache(versions: &[&LoggedVersion], owners: &KeyOwners) -> Option<String> {
-    let latest = &versions.last()?.manifest;
-    let Ok(Plan::Set(plan)) = Plan::from_manifest(latest) else { return None };
-    (plan.version() != latest.version && owners.belongs_to(plan.oprf_key(), &latest.name))
-        .then(|| OprfFolder::cache_name(plan.oprf_key()))
+/// A cache holds the items of the table that this machine published last. After a rollback, or a
+/// publication elsewhere, those are not the latest version's.
+fn stale_caches(versions: &[&LoggedVersion], owners: &KeyOwners, oprf: &OprfFolder) -> Vec<String> {
+    let Some(LoggedVersion { manifest: latest, .. }) = versions.last() else { return Vec::new() };
+    let mut keys: Vec<_> = versions.iter().filter_map(|it| named_key(&it.manifest)).collect();
+    keys.dedup();
+    keys.retain(|&key| owners.belongs_to(key, &latest.name) && !oprf.is_cache_of(key, latest));
+    keys.into_iter().map(OprfFolder::cache_name).collect()
 }
 
 impl fmt::Display for Reason {

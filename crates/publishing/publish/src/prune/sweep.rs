@@ -1,9 +1,9 @@
 //! The pruning of one kind of file.
 
-use quoth_store::{Aside, Listing, Store};
+use quoth_store::{Aside, Listing, Store, StoreError};
 
 use super::retention::Retention;
-use super::{FileKind, PruneRequest, Pruned};
+use super::{FileKind, PruneRequest, Pruned, Reason};
 use crate::{Progress, PublishError};
 
 /// At least this many files are set aside for each reading of the log, and there are about this many
@@ -28,7 +28,7 @@ impl Sweep<'_> {
         // A prune that was killed may have set aside a file that some dataset has needed since.
         for aside in listing.set_aside.iter().filter(|it| retention.is_needed(&it.name)) {
             if !request.dry_run {
-                self.store.put_back(aside)?;
+                self.put_back(aside, Some(retention))?;
             }
         }
         for pruned in listing.files.iter().filter_map(|it| request.judge(retention, self.kind, it))
@@ -77,7 +77,7 @@ impl Sweep<'_> {
             match judge(&aside.name) {
                 Some(pruned) if pruned.left.is_none() => doomed.push((pruned, copies)),
                 needed => {
-                    copies.try_for_each(|copy| self.store.put_back(copy))?;
+                    copies.try_for_each(|copy| self.put_back(copy, retention.as_ref().ok()))?;
                     self.report.extend(needed);
                 }
             }
@@ -87,6 +87,16 @@ impl Sweep<'_> {
             self.report.push(pruned);
         }
         retention.map(drop)
+    }
+
+    /// The dataset needs an OPRF cache only if the right one is in place, so a copy that was set aside
+    /// is of other rows, and must not replace it. Any other file's name fixes its content.
+    fn put_back(&self, aside: &Aside, retention: Option<&Retention>) -> Result<(), StoreError> {
+        let reason = retention.and_then(|it| it.of(&aside.name)?.reason.as_ref());
+        match (self.kind, reason) {
+            (FileKind::OprfCache, Some(Reason::Needed(_))) => self.store.erase(aside),
+            _ => self.store.put_back(aside),
+        }
     }
 
     /// An erasure must not rest on the store's word alone that each deletion has succeeded.

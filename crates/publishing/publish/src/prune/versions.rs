@@ -7,7 +7,8 @@ use std::rc::Rc;
 use quoth_merkle_commit::{Digest, Manifest};
 use quoth_store::{Listing, Store, StoreError};
 
-use crate::{FileKind, KeyList, PublishError};
+use crate::storing::{StoredVersion, TableFile};
+use crate::{FileKind, PublishError};
 
 /// What a file in the store is, and the hash that names it.
 type File = (FileKind, Digest);
@@ -63,7 +64,8 @@ impl<'a> VersionsInStore<'a> {
         !in_manifest(manifest).any(|(_, root)| self.is_listed(root))
     }
 
-    fn is_listed(&self, root: Digest) -> bool {
+    /// Whether the store had this file when the prune started.
+    pub(super) fn is_listed(&self, root: Digest) -> bool {
         self.listing.files.contains(&Store::file_name(root))
     }
 
@@ -72,11 +74,9 @@ impl<'a> VersionsInStore<'a> {
         if let Some(known) = list.and_then(|list| self.lists.borrow().get(&list).cloned()) {
             return Ok(known);
         }
-        let files = self.store.files_of(manifest)?;
-        let partitions = files.list.iter().flat_map(|list| list.manifests(manifest).flatten());
-        let shards = files.shards.iter().map(|file| (FileKind::Shard, file.shard.root));
-        let key_lists = partitions.filter_map(|partition| key_list(&partition));
-        let all: Rc<[File]> = shards.chain(key_lists).chain(in_manifest(manifest)).collect();
+        let files = StoredVersion::read(self.store, manifest)?.files.into_iter();
+        let all: Rc<[File]> =
+            files.map(|it| (it.kind(), it.root())).chain(list_in(manifest)).collect();
         self.lists.borrow_mut().extend(list.map(|list| (list, all.clone())));
         Ok(all)
     }
@@ -84,11 +84,9 @@ impl<'a> VersionsInStore<'a> {
 
 /// The files that the manifest itself names. With partitions, those are the largest one's, and the list.
 fn in_manifest(manifest: &Manifest) -> impl Iterator<Item = File> {
-    let shards = manifest.shards.iter().map(|shard| (FileKind::Shard, shard.root));
-    let list = manifest.partitions.map(|partitions| (FileKind::PartitionList, partitions.root));
-    shards.chain(key_list(manifest)).chain(list)
+    TableFile::all(manifest, None).map(|it| (it.kind(), it.root())).chain(list_in(manifest))
 }
 
-fn key_list(manifest: &Manifest) -> Option<File> {
-    Some((FileKind::KeyList, KeyList::name_in(manifest)?))
+fn list_in(manifest: &Manifest) -> Option<File> {
+    manifest.partitions.map(|partitions| (FileKind::PartitionList, partitions.root))
 }

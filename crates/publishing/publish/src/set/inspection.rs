@@ -3,13 +3,14 @@
 use std::io;
 
 use quoth_apsi::tags;
-use quoth_registry::{BucketEngine, SetPlan};
+use quoth_registry::SetPlan;
 use quoth_sets::oprf::{Key, Output};
 use quoth_sets::{Findings, Membership, Search};
 
 use super::outputs::Evaluated;
 use super::{SORT_BYTES, SetOutputs};
 use crate::Content;
+use crate::stored_rows::value_reader;
 
 /// One version of a set, or one of its partitions, with its shards.
 #[derive(Clone, Copy)]
@@ -71,23 +72,11 @@ impl<'a> Published<'a> {
             SetPlan::Buckets(buckets, engine) => {
                 let mut search = Search::new(buckets, SORT_BYTES);
                 scan(&mut |outputs| search.add(outputs))?;
-                search.run(self.bucket_reader(engine)).map(Found::InBuckets)
+                let mut value_of = value_reader(engine.table(), self.read);
+                let bucket =
+                    |number: u64| value_of(&number.to_be_bytes()).map(Option::unwrap_or_default);
+                search.run(bucket).map(Found::InBuckets)
             }
-        }
-    }
-
-    /// Buckets go to the shards in turn, and a shard's next one is often in the same rows as its last.
-    fn bucket_reader(self, engine: &BucketEngine) -> impl FnMut(u64) -> io::Result<Vec<u8>> {
-        let table = engine.table();
-        let mut fetched = vec![(None, Vec::new()); table.roots().len()];
-        move |number| {
-            let location = table.locate(&number.to_be_bytes());
-            let (home, rows) = &mut fetched[location.shard];
-            if home.replace(location.home) != Some(location.home) {
-                rows.resize(table.span() * table.row_bytes(), 0);
-                (self.read)(location.shard, (location.home * table.row_bytes()) as u64, rows)?;
-            }
-            Ok(table.extract(&location, rows).unwrap_or_default())
         }
     }
 

@@ -13,7 +13,7 @@ use super::Published;
 use super::cache::{Cache, Pair};
 use super::outputs::{BATCH, BATCH_LABEL_BYTES};
 use super::pending::Pending;
-use crate::stored_rows::StoredRows;
+use crate::stored_rows::{StoredRows, for_each_table};
 use crate::{OprfFolder, Plan, PublishError, SetPlan, SourceError};
 
 /// Takes an item's SHA-256 and its label.
@@ -33,15 +33,14 @@ pub(crate) fn live_items(
     let unfinished = Pending::new(folder, &manifest.name, false).outputs(public);
     let (cache, size) = (Cache::open(folder, public, unfinished), set_size(manifest, store, &key)?);
     let mut found = 0;
-    match store.partitions(manifest)? {
-        _ if cache.0.is_empty() => {}
-        None => found = members_in(manifest, store, || cache.pairs_from(Digest([0; 32])), visit)?,
-        Some(list) => {
-            let partitions = manifest.partitions.expect("it has a list of them");
-            for (number, table) in (0..).zip(list.manifests(manifest)) {
-                found += members_in(&table?, store, || cache.pairs_in(partitions, number), visit)?;
-            }
-        }
+    if !cache.0.is_empty() {
+        for_each_table(manifest, store, |number, table| {
+            found += match manifest.partitions.zip(number) {
+                Some((all, it)) => members_in(table, store, || cache.pairs_in(all, it), visit)?,
+                None => members_in(table, store, || cache.pairs_from(Digest([0; 32])), visit)?,
+            };
+            Ok(())
+        })?;
     }
     match found == size {
         true => Ok(()),

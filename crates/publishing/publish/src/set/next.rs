@@ -174,8 +174,8 @@ impl SetOprf {
     ) -> Result<(), PublishError> {
         use AppendError::{Inadmissible, Rejected};
         match outcome {
-            Ok(Manifest { version, .. }) => {
-                let renewed = self.pending.finish(self.key.public(), &self.outputs.file);
+            Ok(logged @ Manifest { version, .. }) => {
+                let renewed = self.pending.finish(self.key.public(), &self.outputs.file, logged);
                 let dropped = self.retired.map_or(Ok(()), |retired| remove(&folder.cache(retired)));
                 renewed.and(dropped).map_err(|cause| PublishError::StaleCache(*version, cause))?;
             }

@@ -4,10 +4,12 @@ use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
-use quoth_merkle_commit::Name;
 use quoth_merkle_commit::io::{FileError, write_secret};
+use quoth_merkle_commit::{Manifest, Name};
 use quoth_sets::oprf::{Key, PublicKey};
 use zeroize::Zeroizing;
+
+use super::cache::OutputFile;
 
 /// Servers need `keys/`. `cache/` and `pending/` hold hashes of the items, and stay with the
 /// publisher. Only the owner can read any of them.
@@ -44,6 +46,12 @@ impl OprfFolder {
 
     pub(crate) fn cache_name(public: PublicKey) -> String {
         format!("{public}.outputs")
+    }
+
+    /// Whether the key's cache was written for this version's rows. One of version 1 does not say.
+    pub(crate) fn is_cache_of(&self, public: PublicKey, manifest: &Manifest) -> bool {
+        let file = fs::File::open(self.cache(public)).ok();
+        file.and_then(|it| OutputFile::open(it, public)).is_some_and(|it| it.is_of(manifest))
     }
 
     pub(super) fn cache(&self, public: PublicKey) -> PathBuf {

@@ -8,8 +8,8 @@ use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use quoth_merkle_commit::Name;
 use quoth_merkle_commit::io::{FileError, write_secret};
+use quoth_merkle_commit::{Manifest, Name};
 use quoth_sets::oprf::{Key, PublicKey};
 use zeroize::Zeroizing;
 
@@ -107,9 +107,15 @@ impl Pending {
     }
 
     /// Makes these outputs the key's cache, and deletes all of the dataset's pending work.
-    pub(super) fn finish(&self, key: PublicKey, outputs: &OutputFile) -> Result<(), FileError> {
+    pub(super) fn finish(
+        &self,
+        key: PublicKey,
+        outputs: &OutputFile,
+        logged: &Manifest,
+    ) -> Result<(), FileError> {
         let (caches, cache) = (self.oprf.caches(), self.oprf.cache(key));
         make_private(&caches)?;
+        outputs.mark_as(logged).map_err(FileError::at(&cache))?;
         let move_own = |own| outputs.sync().and_then(|()| fs::rename(own, &cache));
         // A prune or another publisher may have deleted the file's name, but it is still open.
         if self.outputs_file.as_ref().is_none_or(|own| move_own(own).is_err()) {

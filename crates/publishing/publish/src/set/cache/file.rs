@@ -1,20 +1,22 @@
-//! Version 2 of the file of OPRF outputs: a header, and then blocks.
+//! Version 2 of the file of OPRF outputs: a header, a table's name, and then blocks.
 //!
 //! ```text
 //! block = up to 256 of (SHA-256 of an item, its output), then their checksum
 //! ```
 //!
 //! The hashes ascend, and only the last block is short. Each block is checked by itself, so a reader
-//! can start anywhere, and a file that was cut short or damaged still gives its other blocks.
+//! can start anywhere, and a file that was cut short or damaged still gives its other blocks. The
+//! table's name is all zeros until a version with these items is logged.
 
 use std::fs::File;
 use std::io::{self, Write};
 use std::os::unix::fs::FileExt;
 
-use quoth_merkle_commit::Digest;
+use quoth_merkle_commit::{Digest, Manifest};
 use quoth_sets::oprf::{Output, PublicKey};
 
 const HEADER: &[u8; 20] = b"quoth/v2/oprf-cache\n";
+const TABLE_AT: u64 = HEADER.len() as u64;
 const PAIRS_PER_BLOCK: usize = 256;
 const PAIR_BYTES: usize = size_of::<Pair>();
 const BLOCK_BYTES: usize = PAIRS_PER_BLOCK * PAIR_BYTES + size_of::<Digest>();
@@ -67,15 +69,31 @@ impl OutputFile {
         })
     }
 
+    /// Records that the file holds exactly the items of this version.
+    pub(in crate::set) fn mark_as(&self, manifest: &Manifest) -> io::Result<()> {
+        self.file.write_all_at(&table_name(manifest).0, TABLE_AT)
+    }
+
+    /// Whether it was marked for a version with the same rows as this one.
+    pub(in crate::set) fn is_of(&self, manifest: &Manifest) -> bool {
+        self.table().is_ok_and(|table| table == table_name(manifest))
+    }
+
     /// Writes the same bytes to another file.
     pub(in crate::set) fn copy_to(&self, to: &mut File) -> io::Result<()> {
         to.write_all(HEADER)?;
+        to.write_all(&self.table()?.0)?;
         (0..self.blocks()).try_for_each(|number| to.write_all(&self.block_bytes(number)?))
     }
 
     /// Waits until the file would survive a power cut.
     pub(in crate::set) fn sync(&self) -> io::Result<()> {
         self.file.sync_all()
+    }
+
+    fn table(&self) -> io::Result<Digest> {
+        let mut table = Digest([0; 32]);
+        self.file.read_exact_at(&mut table.0, TABLE_AT).map(|()| table)
     }
 
     /// The last block that starts at or before this hash.
@@ -115,6 +133,7 @@ impl OutputWriter {
     /// Takes an empty file that is open for reading too.
     pub(in crate::set) fn new(mut file: File, key: PublicKey) -> io::Result<Self> {
         file.write_all(HEADER)?;
+        file.write_all(&[0; size_of::<Digest>()])?;
         Ok(Self { written: OutputFile { file, key, bytes: start_of(0) }, block: Vec::new() })
     }
 
@@ -143,5 +162,14 @@ impl OutputWriter {
 }
 
 fn start_of(block: u64) -> u64 {
-    HEADER.len() as u64 + block * BLOCK_BYTES as u64
+    TABLE_AT + size_of::<Digest>() as u64 + block * BLOCK_BYTES as u64
+}
+
+/// A rollback gives a table another version's number, but the same roots.
+fn table_name(manifest: &Manifest) -> Digest {
+    let roots: Vec<u8> = match manifest.partitions {
+        Some(partitions) => partitions.root.0.into(),
+        None => manifest.shards.iter().flat_map(|shard| shard.root.0).collect(),
+    };
+    Digest::tagged("oprf-cache-table", &[&roots])
 }
