@@ -23,7 +23,7 @@ fn a_days_changes_are_served_and_the_merged_file_passes_an_audit() {
 
         let get = |key| dev.quoth(&format!("get {name} {key}@a.org --max-revealed-bits 2"));
         let cities = ["bo", "cy", "di"].map(|key| get(key).expect(0, "").stdout);
-        assert_eq!(cities, ["Bern\n", "Lima\n", "Baku\n"]);
+        assert_eq!(cities, ["bo@a.org\tBern\n", "cy@a.org\tLima\n", "di@a.org\tBaku\n"]);
         get("ann").expect(1, "");
 
         dev.quoth(&format!("audit {name} tuesday.csv")).expect(0, "");
