@@ -5,8 +5,6 @@ package controllers
 import (
 	"fmt"
 	"os"
-	"path/filepath"
-	"regexp"
 	"strings"
 	"testing"
 
@@ -64,8 +62,7 @@ func (c *cluster) aRangeThatCannotLoadKeepsTheOldPods(t *testing.T) {
 	c.startPod(t, node, "quoth-broken-0")
 	c.awaitServed(t, name, 1)
 
-	list := regexp.MustCompile(`"partitions":\{[^}]*"root":"(\w+)"`).FindStringSubmatch(c.quoth(t, "log", "show", "dataset/"+name, "--json"))[1]
-	check(t, os.Remove(filepath.Join(c.dir, "store", list+".shard")))
+	check(t, os.Remove(c.shardFiles(t, name)[0]))
 	broken := get[quothv1.Dataset](t, c, name)
 	c.patch(t, broken, "ranges: 2")
 	c.startPod(t, node, "quoth-broken-0-0of2")

@@ -57,7 +57,7 @@ func (c *cluster) aRetentionPrunesRetiredVersions(t *testing.T) {
 	expectEqual(t, "the stored versions", c.storedVersions(t), "[4 5]")
 
 	// A failure is reported, and does not stall the Dataset. The obstacle looks like a shard that was set aside, but is a folder.
-	obstacle := c.shardFiles(t)[3] + ".0123456789abcdef.pruning"
+	obstacle := c.shardFiles(t, expiringName)[3] + ".0123456789abcdef.pruning"
 	check(t, os.Mkdir(obstacle, 0o700))
 	c.patch(t, expiring, "retention: {keep: 0}")
 	c.awaitEvent(t, expiring, corev1.EventTypeWarning, "PruneFailed")
@@ -89,8 +89,8 @@ func (c *cluster) awaitPrune(t *testing.T, keep int32, oldestLive int64) *quothv
 }
 
 // shardFiles gives the path of each version's first shard, oldest first.
-func (c *cluster) shardFiles(t *testing.T) (files []string) {
-	for line := range strings.Lines(c.quoth(t, "log", "show", "dataset/"+expiringName, "--json")) {
+func (c *cluster) shardFiles(t *testing.T, name string) (files []string) {
+	for line := range strings.Lines(c.quoth(t, "log", "show", "dataset/"+name, "--json")) {
 		var entry struct {
 			Body struct{ Shards []struct{ Root string } }
 		}
@@ -103,7 +103,7 @@ func (c *cluster) shardFiles(t *testing.T) (files []string) {
 
 func (c *cluster) storedVersions(t *testing.T) string {
 	var versions []int
-	for i, file := range c.shardFiles(t) {
+	for i, file := range c.shardFiles(t, expiringName) {
 		if _, err := os.Stat(file); err == nil {
 			versions = append(versions, i+1)
 		}
