@@ -7,13 +7,14 @@ use std::collections::BTreeMap;
 use std::fs;
 
 use quoth_merkle_commit::Manifest;
+use quoth_merkle_commit::log::{Statement, Subject};
 use quoth_publish::{
     Applied, ChangeError, DatasetMode, KeyList, Options, PublishError, Request, Silent,
 };
 use quoth_records::Duplicates;
 use quoth_registry::Engines;
 use quoth_store::Store;
-use site::{Site, as_set, data};
+use site::{Site, as_set, data, stored_partitions};
 
 type Adjust = fn(&mut Request);
 
@@ -212,4 +213,21 @@ fn a_store_cannot_add_drop_or_alter_a_record() {
     assert!(matches!(site.change(files, |_| {}), Err(PublishError::RowsGone(_))));
     fs::write(&shard, rows).unwrap();
     assert_eq!(site.change(files, |_| {}).unwrap().1.deleted, 1);
+}
+
+#[test]
+fn stored_key_lists_still_take_changes() {
+    let (site, stored) = (Site::new(), stored_partitions());
+    let store = site.folder.path().join("store");
+    fs::create_dir(&store).unwrap();
+    for file in fs::read_dir(stored.join("store")).unwrap().map(Result::unwrap) {
+        fs::copy(file.path(), store.join(file.file_name())).unwrap();
+    }
+    let manifest = Manifest::parse(&fs::read(stored.join("sealpir.manifest")).unwrap()).unwrap();
+    let logged = Statement::Manifest(Manifest { name: data(), ..manifest }.to_json());
+    site.log(&site.publisher.key, Subject::Dataset(data()), logged);
+
+    let (live, _) = site.change([None, Some("plum\n")], |_| {}).unwrap();
+    let whole = fs::read_to_string(stored.join("fruit.csv")).unwrap();
+    site.assert_holds(live, &whole.replace("plum,purple\n", ""));
 }

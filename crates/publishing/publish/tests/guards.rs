@@ -1,5 +1,6 @@
 //! A program that calls the library gets the guards of `quoth publish` without asking for them.
 
+#[expect(dead_code, reason = "other tests use the rest")]
 mod site;
 
 use std::fs;

@@ -18,7 +18,7 @@ use quoth_registry::Engines;
 use quoth_sets::oprf::{Input, Key, Output, PublicKey};
 use quoth_store::{Aside, Store};
 
-use site::{Site, as_set, data, oprf_key};
+use site::{Site, as_set, data, oprf_key, stored_partitions};
 
 const NONE: Overrides = Overrides { force: false, change_settings: false };
 const FORCE: Overrides = Overrides { force: true, change_settings: false };
@@ -69,7 +69,7 @@ impl Site {
     }
 
     fn holds(&self, manifest: &Manifest) -> bool {
-        self.try_rows(manifest).is_ok()
+        self.publisher.store.read(manifest).is_ok()
     }
 
     /// Looks only in the key's partition, as a client does.
@@ -77,7 +77,7 @@ impl Site {
         let number = Partitions::number_of(&Digest::of(key.as_bytes()), whole.partitions?.count);
         let partition = self.partition(whole, number);
         let Plan::Lookup(plan) = Plan::from_manifest(&partition).unwrap() else { return None };
-        let rows = self.try_rows(&partition).unwrap();
+        let rows = self.publisher.store.read(&partition).unwrap();
         let value = plan.table().read(&plan.table().locate(key.as_bytes()), &rows);
         value.map(|value| String::from_utf8(value).unwrap())
     }
@@ -583,18 +583,14 @@ fn an_audit_of_lookups_needs_no_store_and_finds_a_false_manifest() {
     }
 }
 
-/// What a release stored must open in every later one, so this fixture never changes.
 #[test]
 fn stored_partitions_still_open_and_their_source_still_gives_the_same_roots() {
-    let folder =
-        Path::new(env!("CARGO_MANIFEST_DIR")).join("../../../e2e/tests/fixtures/v2-partitions");
+    let folder = stored_partitions();
     let store = Store::folder(folder.join("store"));
-    for name in ["sealpir", "stateless", "set"] {
+    for name in ["sealpir", "stateless", "set", "raw"] {
         let manifest =
             Manifest::parse(&fs::read(folder.join(format!("{name}.manifest"))).unwrap()).unwrap();
-        let files = store.files_of(&manifest).unwrap();
-        assert_eq!((manifest.format, files.shards.len()), (2, 2));
-        files.shards.iter().for_each(|file| store.check(file).unwrap());
+        assert_eq!((manifest.format, store.read(&manifest).unwrap().len()), (2, 2));
         assert_eq!(audit(&manifest, &folder.join("fruit.csv"), &folder), [""; 0]);
     }
 }

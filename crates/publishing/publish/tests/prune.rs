@@ -1,5 +1,6 @@
 //! What a prune deletes and leaves, also when a publisher is careless, killed, or at work meanwhile.
 
+#[expect(dead_code, reason = "other tests use the rest")]
 mod site;
 
 use std::cell::Cell;
@@ -62,7 +63,8 @@ impl Site {
     /// Whether a server could load the version.
     fn holds(&self, manifest: &Manifest) -> bool {
         let has_key = |key| self.publisher.oprf.key(key).is_ok();
-        self.try_rows(manifest).is_ok() && quoth_sets::named_key(manifest).is_none_or(has_key)
+        self.publisher.store.read(manifest).is_ok()
+            && quoth_sets::named_key(manifest).is_none_or(has_key)
     }
 
     fn count(&self, folder: &str) -> usize {

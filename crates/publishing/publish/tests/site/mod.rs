@@ -1,4 +1,5 @@
 use std::fs;
+use std::path::{Path, PathBuf};
 
 use quoth_merkle_commit::io::{Draft, FolderLog, LocalWitness, Log, now};
 use quoth_merkle_commit::log::{Grant, KeyKind, Revocation, Role, SigningKey, Statement, Subject};
@@ -65,16 +66,6 @@ impl Site {
         self.publisher.prepare(request, &Silent)?.commit(0)
     }
 
-    /// Each shard's rows, if the store has them all.
-    pub fn try_rows(&self, manifest: &Manifest) -> Result<Vec<Vec<u8>>, PublishError> {
-        let store = &self.publisher.store;
-        let read = |file| {
-            let mut rows = Vec::new();
-            Ok(store.copy(file, &mut rows).map(|()| rows)?)
-        };
-        store.files_of(manifest)?.shards.iter().map(read).collect()
-    }
-
     pub fn rollback(&self, overrides: Overrides) -> Result<u64, PublishError> {
         Ok(self.publisher.rollback(&data(), None, overrides, 0)?.0)
     }
@@ -82,6 +73,11 @@ impl Site {
 
 pub fn data() -> Name {
     "data".parse().unwrap()
+}
+
+/// What a release stored must open in every later one, so nothing in this folder ever changes.
+pub fn stored_partitions() -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("../../../e2e/tests/fixtures/v2-partitions")
 }
 
 pub fn as_set(request: &mut Request) {
