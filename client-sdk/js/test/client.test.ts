@@ -162,12 +162,13 @@ test("a client follows a new version, and a later one notices a rolled-back log"
     [undefined, "was retired"],
   );
 
-  const restarted = dev.client({ log: "old log" }, { stateFolder });
-  await assert.rejects(restarted.datasets(), { check: "log", message: /rolled back/ });
-  const [file = ""] = (await readdir(stateFolder)).sort();
   await dev.quoth("get moving ann@example.org");
-  const ofTheCommandLine = await readFile(dev.path(`client-state/${file}`));
-  assert.deepEqual(await readFile(join(stateFolder, file)), ofTheCommandLine);
+  // The command line's state is in the same format.
+  for (const folder of [stateFolder, dev.path("client-state")]) {
+    const restarted = dev.client({ log: "old log" }, { stateFolder: folder });
+    await assert.rejects(restarted.datasets(), { check: "log", message: /rolled back/ });
+  }
+  const [file = ""] = (await readdir(stateFolder)).sort();
   await writeFile(join(stateFolder, file), "damaged");
   await assert.rejects(dev.client({}, { stateFolder }).datasets(), badInput(/state .* damaged/));
 });

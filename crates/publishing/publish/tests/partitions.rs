@@ -366,7 +366,8 @@ fn a_list_of_partitions_stays_while_another_dataset_holds_back_one_of_them() {
         let left = report.iter().filter(|it| it.kind == FileKind::Shard && it.is_outstanding());
         assert_eq!((left.count(), list.exists()), (3, true));
     }
-    site.publish(&table(41, "x"), as_other).unwrap();
+    // With the same keys, the two would still share their key lists.
+    site.publish(&text.replace("key", "other"), as_other).unwrap();
     site.prune("data", false).unwrap();
     assert!(!list.exists());
 }
