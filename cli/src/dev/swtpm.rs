@@ -12,7 +12,9 @@ use quoth_enrol::Authorities;
 use super::child::{self, Children};
 use crate::exit::unavailable;
 
-const PORT_ATTEMPTS: usize = 20;
+/// Each command to a software TPM leaves a port in TIME_WAIT, so after a busy minute few pairs are free.
+const PORT_DRAWS: usize = 10_000;
+const START_ATTEMPTS: usize = 20;
 const START_POLLS: usize = 1000;
 const PID_FILE: &str = "pid";
 
@@ -41,10 +43,8 @@ pub fn start(children: &mut Children, dir: &Path) -> Result<SoftwareTpm> {
         &read("ca/issuercert.pem")?,
     )?;
     // Another program may take a port between our finding it free and swtpm's binding it.
-    for _ in 0..PORT_ATTEMPTS {
-        if let Some(port) = free_port_pair()
-            && listen(children, dir, port)?
-        {
+    for port in (0..PORT_DRAWS).filter_map(|_| free_port_pair()).take(START_ATTEMPTS) {
+        if listen(children, dir, port)? {
             let tcti = format!("swtpm:host=127.0.0.1,port={port}");
             fs::write(dir.join("tcti"), &tcti)?;
             return Ok(SoftwareTpm { tcti, authorities });
