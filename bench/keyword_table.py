@@ -28,7 +28,8 @@ class Table:
         """Returns the file's name, and the options that go with it."""
         lines = (f"user{n},{self.value(n)}\n" for n in range(self.records))
         file = write(folder / "records.csv", lines)
-        return [file, "--no-header", f"--partitions={self.partitions}", f"--engine={self.engine}"]
+        shape = [f"--partitions={self.partitions}", f"--engine={self.engine}"]
+        return [file, "--no-header", "--value=2", *shape]
 
     def publish(self, stack: Stack, folder: Path) -> Run:
         return publish(stack, *self.write(folder), f"--name={self.name}")
