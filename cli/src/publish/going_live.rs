@@ -126,7 +126,7 @@ pub fn retire(config: &Config, arguments: RetireArguments) -> Result<()> {
     let latest = unretired.first().ok_or_else(|| PublishError::Unlisted(name.clone()))?.version;
     let before = before.unwrap_or(latest);
     if !force && before <= latest && unretired.iter().any(|it| it.version < before) {
-        match ask_server(config, &unretired) {
+        match ask_until_caught_up(config, &unretired, before) {
             Seen::Holding(served) if served < before => bail!(
                 "the server holds version {served} of {name}, and no later one; give --force to retire it"
             ),
@@ -141,6 +141,19 @@ pub fn retire(config: &Config, arguments: RetireArguments) -> Result<()> {
         (true, _) => format!("the versions of {name} before {before} retire in {overlap} s"),
         (false, _) => format!("unchanged: no version of {name} before {before} would outlive that"),
     })?)
+}
+
+/// A server that was just given a key lags for a moment, and so does a gateway with new pods.
+fn ask_until_caught_up(config: &Config, versions: &[Manifest], wanted: u64) -> Seen {
+    let deadline = Instant::now() + RETRY_PATIENCE;
+    loop {
+        match ask_server(config, versions) {
+            Seen::Holding(served) if served < wanted && Instant::now() < deadline => {
+                std::thread::sleep(WAIT_POLL);
+            }
+            seen => return seen,
+        }
+    }
 }
 
 /// The versions come newest first.

@@ -1,6 +1,7 @@
 //! A version that is not served never takes its dataset down, and one that is served ends the others.
 
-use std::fs;
+use std::time::Duration;
+use std::{fs, thread};
 
 use quoth_merkle_commit::io::{Log, now};
 use serde_json::Value;
@@ -86,9 +87,14 @@ fn a_version_that_loads_slowly_leaves_the_served_one_live() {
     // The load holds up nothing else.
     dev.publish("other", "k,v\nb,2\n", "");
 
-    fs::write(pipe, fs::read(dev.dir().join(format!("slow/{root}.shard"))).unwrap()).unwrap();
-    eventually("the new version was served", || answer(&dev) == "a\t2\n");
+    // `retire` gives a server that is about to catch up a moment.
+    let shard = fs::read(dev.dir().join(format!("slow/{root}.shard"))).unwrap();
+    thread::spawn(move || {
+        thread::sleep(Duration::from_secs(1));
+        fs::write(pipe, shard).unwrap();
+    });
     assert!(dev.quoth("retire data").expect(0, "").stdout.contains("retire in 60 s"));
+    assert_eq!(answer(&dev), "a\t2\n");
 }
 
 #[test]
