@@ -4,7 +4,17 @@
 // the repository's root, beside the cluster of lab/with-cluster.sh.
 package cluster
 
-import "testing"
+import (
+	"fmt"
+	"testing"
+)
+
+// The description is long, so it comes last. A failed step's own message then stands next to the results.
+func TestMain(m *testing.M) {
+	if m.Run() != 0 {
+		describeCluster()
+	}
+}
 
 // Each step builds on those before it.
 func TestCluster(t *testing.T) {
@@ -59,13 +69,12 @@ func TestCluster(t *testing.T) {
 		{"dynamic launch", s.dynamicLaunch},
 	} {
 		if !t.Run(step.name, step.run) {
-			describeCluster(t)
 			return
 		}
 	}
 }
 
-func describeCluster(t *testing.T) {
+func describeCluster() {
 	for _, arguments := range [][]string{
 		{"get", "pods,jobs,quoth", "--all-namespaces", "--output=wide"},
 		{"get", "quoth", "--output=jsonpath={range .items[*]}{.metadata.name} {.status.conditions[0].message}{'\\n'}{end}"},
@@ -74,6 +83,6 @@ func describeCluster(t *testing.T) {
 		{"logs", "--selector=app.kubernetes.io/name=quoth", "--all-containers", "--prefix", "--ignore-errors", "--tail=8", "--namespace=quoth-node"},
 	} {
 		output, _ := tryKubectl("", arguments...)
-		t.Log(output)
+		fmt.Println(output)
 	}
 }
