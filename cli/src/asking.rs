@@ -4,11 +4,11 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use quoth_client::{Client, Config, Kind, Matches, Membership, Region, Value};
+use quoth_client_json::Answer;
 use quoth_ingest::{DEFAULT_MAX_BYTES, FileOptions};
 use quoth_publish::Files;
 
-use crate::block_on;
-use crate::output::{self, Answer};
+use crate::{block_on, output};
 
 #[derive(clap::Args)]
 #[command(about = None, long_about = None)]
@@ -118,7 +118,7 @@ impl Options {
         };
         let answers: Vec<_> = items.iter().enumerate().map(answer).collect();
         for answer in answers.iter().filter(|answer| is_shown(answer)) {
-            answer.print(&matches.proof, self.json)?;
+            output::print_answer(answer, &matches.proof, self.json)?;
         }
         if self.explain {
             output::explain(output::BEFORE_DECRYPTING, &matches.proof);

@@ -4,9 +4,9 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
 use quoth_client::{Config, Kind};
+use quoth_client_json::Answer;
 
 use crate::exit::Exit;
-use crate::output::Answer;
 use crate::{asking, block_on, evidence, progress};
 
 /// Fewer keys are answered too soon for progress to be worth showing.

@@ -77,6 +77,8 @@ enum Command {
     Intersect(intersect::Arguments),
     /// Evaluate a circuit without showing the server its inputs or outputs.
     Eval(eval::Arguments),
+    /// Answer an app's plain REST and gRPC calls on this machine, and verify for it.
+    Proxy(quoth_proxy::Settings),
     /// Send ciphertexts made elsewhere, and save the reply once its receipt is verified.
     Exchange(exchange::Arguments),
     /// Make one verified query of each dataset, to see that it is served.
@@ -137,6 +139,7 @@ fn run(command: Command, path: &Path) -> Result<Exit> {
         Command::Get(arguments) => return get::run(&config()?, &arguments),
         Command::Intersect(arguments) => intersect::run(&config()?, &arguments),
         Command::Eval(arguments) => eval::run(config()?, &arguments),
+        Command::Proxy(settings) => Ok(quoth_proxy::run(config()?, &settings)?),
         Command::Exchange(arguments) => exchange::run(config()?, &arguments),
         Command::Probe(arguments) => return probe::run(config()?, &arguments),
         Command::Audit(arguments) => return evidence::audit::run(&config()?, &arguments),

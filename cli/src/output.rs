@@ -2,62 +2,13 @@
 
 use std::io::{self, BufWriter, Write};
 
-use anyhow::Result;
 use base64::prelude::*;
-use quoth_client::{Attested, Level, Membership, Partition, Proof, Receipt, Value};
+use quoth_client::{Attested, Level, Partition, Proof, Receipt, Value};
+use quoth_client_json::{Answer, Json};
 use quoth_merkle_commit::Manifest;
 use quoth_printable::escape;
 use quoth_publish::{Content, Mode};
-use serde::{Serialize, Serializer};
-
-/// What became of one key or item.
-pub struct Answer<'a> {
-    pub key: &'a str,
-    /// Its line, if it came from a file.
-    pub line: Option<u64>,
-    pub status: &'static str,
-    pub value: Option<&'a Value>,
-    /// The listed domain that covers it.
-    pub matched: Option<&'a str>,
-    /// Why it is invalid.
-    pub cause: Option<String>,
-}
-
-#[derive(Serialize)]
-struct Line<'a> {
-    key: &'a str,
-    status: &'static str,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    value: Option<Json<'a>>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    value_base64: Option<Json<'a>>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    matched: Option<&'a str>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    cause: Option<&'a str>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    line: Option<u64>,
-    version: u64,
-    level: Level,
-    proven: bool,
-    revealed_bits: u32,
-}
-
-/// Keeps fields in the publisher's order.
-struct Json<'a>(&'a Value);
-
-impl Serialize for Json<'_> {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        match self.0 {
-            Value::Raw(bytes) => serializer.serialize_str(&BASE64_STANDARD.encode(bytes)),
-            Value::Text(text) => serializer.serialize_str(text),
-            Value::Fields(fields) => {
-                serializer.collect_map(fields.iter().map(|(name, text)| (name, text)))
-            }
-            Value::List(values) => serializer.collect_seq(values.iter().map(Json)),
-        }
-    }
-}
+use serde::Serialize;
 
 /// Ignores a closed pipe, since a reader such as `head` may simply have had enough.
 pub fn print(line: &str) -> io::Result<()> {
@@ -91,56 +42,19 @@ impl<W: Write> Write for Escaped<W> {
     }
 }
 
-impl<'a> Answer<'a> {
-    pub fn new(key: &'a str, outcome: &'a Membership<Value>) -> Self {
-        let (status, value) = (outcome.status(), outcome.value());
-        let cause = outcome.cause().map(|cause| cause.to_string());
-        Self { key, line: None, status, value, matched: None, cause }
-    }
+pub fn print_answer(answer: &Answer, proof: &Proof, as_json: bool) -> io::Result<()> {
+    print(&if as_json { json(&answer.fields(proof)) } else { text_line(answer) })
+}
 
-    pub fn invalid(key: &'a str, cause: String) -> Self {
-        Self { key, line: None, status: "invalid", value: None, matched: None, cause: Some(cause) }
-    }
-
-    pub fn is_found(&self) -> bool {
-        self.status == "found"
-    }
-
-    pub fn is_answered(&self) -> bool {
-        self.is_found() || self.status == "absent"
-    }
-
-    pub fn print(&self, proof: &Proof, as_json: bool) -> io::Result<()> {
-        print(&if as_json { json(&self.fields(proof)) } else { self.text_line() })
-    }
-
-    pub fn fields(&self, proof: &Proof) -> impl Serialize {
-        let is_raw = |value: &&Value| matches!(value, Value::Raw(_));
-        Line {
-            key: self.key,
-            status: self.status,
-            value: self.value.filter(|value| !is_raw(value)).map(Json),
-            value_base64: self.value.filter(is_raw).map(Json),
-            matched: self.matched,
-            cause: self.cause.as_deref(),
-            line: self.line.filter(|_| !self.is_answered()),
-            version: proof.version(),
-            level: proof.level,
-            proven: proof.proven,
-            revealed_bits: proof.revealed_bits,
-        }
-    }
-
-    fn text_line(&self) -> String {
-        let value = match self.value {
-            Some(Value::Raw(bytes)) => Some(BASE64_STANDARD.encode(bytes)),
-            Some(Value::Text(text)) => Some(escape(text)),
-            Some(structured) => Some(json(&Json(structured))),
-            None => (!self.is_found()).then(|| format!("({})", self.status)),
-        };
-        let fields = [Some(escape(self.key)), value, self.matched.map(escape)];
-        fields.into_iter().flatten().collect::<Vec<_>>().join("\t")
-    }
+fn text_line(answer: &Answer) -> String {
+    let value = match answer.value {
+        Some(Value::Raw(bytes)) => Some(BASE64_STANDARD.encode(bytes)),
+        Some(Value::Text(text)) => Some(escape(text)),
+        Some(structured) => Some(json(&Json(structured))),
+        None => (!answer.is_found()).then(|| format!("({})", answer.status)),
+    };
+    let fields = [Some(escape(answer.key)), value, answer.matched.map(escape)];
+    fields.into_iter().flatten().collect::<Vec<_>>().join("\t")
 }
 
 /// Shows how a file was understood.

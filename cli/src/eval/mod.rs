@@ -7,8 +7,9 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result};
 use quoth_circuit::{Field, Plan};
-use quoth_client::{Client, Config, Evaluated, Level, Values};
-use serde::{Serialize, Serializer};
+use quoth_client::{Client, Config, Evaluated, Level};
+use quoth_client_json::Outputs;
+use serde::Serialize;
 use serde_json::json;
 
 use crate::{block_on, evidence, output};
@@ -48,9 +49,6 @@ struct Line<'a> {
     revealed_bits: u32,
 }
 
-/// In the circuit's order. An output of length 1 is a number, and any other a list.
-struct Outputs<'a>(&'a Plan, &'a Values);
-
 pub fn run(config: Config, arguments: &Arguments) -> Result<()> {
     let (client, name) = (Client::new(config)?, &arguments.name);
     let versions = block_on(client.versions(name))?;
@@ -85,7 +83,7 @@ pub fn run(config: Config, arguments: &Arguments) -> Result<()> {
         };
         output::print(&match arguments.json {
             true => output::json(&Line {
-                outputs: Outputs(plan, values),
+                outputs: Outputs(&proof, values),
                 version,
                 level,
                 proven,
@@ -121,15 +119,4 @@ fn description(plan: &Plan, version: u64) -> serde_json::Value {
         "evaluations_per_query": plan.evaluations_per_query(),
         "queries_per_call": plan.queries_per_call(),
     })
-}
-
-impl Serialize for Outputs<'_> {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.collect_map(self.0.circuit().outputs().map(|Field { name, .. }| {
-            match &self.1[name][..] {
-                [number] => (name, json!(number)),
-                numbers => (name, json!(numbers)),
-            }
-        }))
-    }
 }

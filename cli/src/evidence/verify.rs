@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use quoth_client::Config;
+use quoth_client_json::Answer;
 use serde::Serialize;
 
 use crate::admin::date;
@@ -36,10 +37,10 @@ pub fn run(config: Config, arguments: &Arguments) -> Result<()> {
     // An answer has the version among its own fields.
     let about = &About { version: None, ..About::exchange(proof) };
     for (key, outcome) in &bundle.answers {
-        let answer = output::Answer::new(key, outcome);
+        let answer = Answer::new(key, outcome);
         match arguments.format.json {
             true => output::print(&report::json(&Answered { about, answer: answer.fields(proof) })),
-            false => answer.print(proof, false),
+            false => output::print_answer(&answer, proof, false),
         }?;
     }
     let heading = format!("Verified as of {}:", date(bundle.saved_at));

@@ -8,7 +8,6 @@ use std::time::Duration;
 use anyhow::Result;
 use axum::Router;
 use quoth_client::Config;
-use tokio::signal::unix::{SignalKind, signal};
 
 use crate::exit::unavailable;
 use crate::runtime;
@@ -37,15 +36,11 @@ pub fn run(config: &Config, arguments: &Arguments) -> Result<()> {
     let (address, router) = (listener.local_addr()?, site.router(Some(&page))?);
 
     runtime()?.block_on(async {
-        let (mut terminate, mut interrupt) =
-            (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+        let signalled = quoth_http::signalled()?;
         let (stop, stopped) = tokio::sync::oneshot::channel::<()>();
         let server = tokio::spawn(serve(listener, router, async { drop(stopped.await) }));
         println!("listening on {address}");
-        tokio::select! {
-            _ = terminate.recv() => {}
-            _ = interrupt.recv() => {}
-        }
+        signalled.await;
         drop(stop);
         tokio::time::timeout(DRAIN_TIMEOUT, server).await.unwrap_or(Ok(Ok(())))??;
         Ok(())

@@ -92,6 +92,11 @@ impl Client {
         Self { session: self.session.with_engines(engines), ..self }
     }
 
+    /// Limits what the queries and replies of one step of a large request may take; 128 MiB by default.
+    pub fn with_step_bytes(self, bytes: usize) -> Self {
+        Self { session: self.session.with_step_bytes(bytes), ..self }
+    }
+
     /// A clone for a caller in this region, in place of [`Config::region`]. That is where its phone
     /// numbers are from, if they have no calling code.
     pub fn in_region(&self, region: Region) -> Self {
@@ -301,10 +306,23 @@ impl Client {
         Work: Future<Output = Result<T, Error>> + Send + 'static,
     {
         let token = self.token.lock().unwrap_or_else(PoisonError::into_inner).clone();
+        self.operate(Options { token, save, reading: self.reading, ..Options::default() }, work)
+            .await
+    }
+
+    /// Drives any work of the core, for the proxy and the JVM SDK. Its timeout is the one of
+    /// [`within`](crate::within), and not the one of the options.
+    #[doc(hidden)]
+    pub async fn operate<T: Send + 'static, Work>(
+        &self,
+        options: Options,
+        work: impl FnOnce(Operation) -> Work,
+    ) -> Result<T, Error>
+    where
+        Work: Future<Output = Result<T, Error>> + Send + 'static,
+    {
         let deadline = Deadline::current();
-        let timeout = deadline.as_ref().map(|it| it.limit);
-        let options =
-            Options { timeout, token, save, reading: self.reading, max_revealed_bits: None };
+        let options = Options { timeout: deadline.as_ref().map(|it| it.limit), ..options };
         let machine = self.session.start(options, work).timed_from_zero();
         self.driver.run(machine, deadline.as_ref().map_or_else(Instant::now, |it| it.start)).await
     }

@@ -31,12 +31,13 @@ const MAY_USE: &[(&str, &str)] = &[
     ("crates/registry", "apsi circuit merkle-commit records rows scheme sets"),
     ("crates/attestation/boot", "merkle-commit"),
     ("crates/attestation/receipt", "merkle-commit"),
+    ("crates/serving/http", "proto"),
     ("crates/serving/store", "merkle-commit"),
     ("crates/serving/wire", "merkle-commit"),
     ("crates/publishing/ingest", "merkle-commit records"),
     ("crates/serving/enclave", "merkle-commit wire"),
     ("crates/attestation/enrol", "merkle-commit receipt wire"),
-    ("crates/serving/server", "boot merkle-commit proto store wire"),
+    ("crates/serving/server", "boot http merkle-commit proto store wire"),
     ("crates/publishing/publish", "* ingest merkle-commit records spool store"),
     ("services/attester", "merkle-commit receipt wire"),
     ("services/pir-server", "enclave merkle-commit registry scheme server"),
@@ -45,8 +46,12 @@ const MAY_USE: &[(&str, &str)] = &[
     ("services/circuit-server/enclave", "circuit enclave"),
     ("services/circuit-server", "circuit merkle-commit registry server"),
     ("client-sdk/core", "* merkle-commit proto receipt records wire"),
-    ("client-sdk", "* client client-core merkle-commit proto records"),
-    ("cli", "* boot client enrol ingest merkle-commit pkcs11 publish receipt records store wire"),
+    ("client-sdk/proxy", "client client-json http merkle-commit proto"),
+    ("client-sdk", "* client client-core client-json merkle-commit proto records"),
+    (
+        "cli",
+        "* boot client client-json enrol http ingest merkle-commit pkcs11 proxy publish receipt records store wire",
+    ),
 ];
 
 /// These may use any library, but no service.
@@ -157,7 +162,7 @@ fn only_the_command_line_can_load_a_pkcs11_module() {
 }
 
 #[test]
-fn unsafe_code_stays_in_the_kernels_and_the_attesters_calls_to_libc() {
+fn unsafe_code_stays_in_the_kernels_the_attesters_calls_to_libc_and_the_sdks_exports() {
     let mut search = Command::new("grep");
     search.args(["-rl", "--include=*.rs", "--exclude-dir=target", "unsafe_code"]);
     let workspace = workspace();
@@ -169,6 +174,8 @@ fn unsafe_code_stays_in_the_kernels_and_the_attesters_calls_to_libc() {
     );
     let found = Finished::of(search.current_dir(repository())).expect(0, "").stdout;
     let expected = [
+        "client-sdk/jvm/native/src/lib.rs",
+        "client-sdk/wasi/src/lib.rs",
         "crates/engines/lattice/src/kernels/mod.rs",
         "crates/engines/stateless/src/scan/mod.rs",
         "services/attester/src/memory.rs",

@@ -12,9 +12,8 @@ impl Config {
     /// Reads a `quoth.toml`.
     pub fn load(path: &Path) -> Result<Self, Error> {
         let bad = |cause: &dyn Display| Error::BadInput(format!("{}: {cause}", path.display()));
-        let text = std::fs::read_to_string(path).map_err(|error| bad(&error))?;
-        let config: Self = toml::from_str(&text).map_err(|error| bad(&error))?;
-        let config = config.of_a_known_format().map_err(|error| bad(&error))?;
+        let text = std::fs::read(path).map_err(|error| bad(&error))?;
+        let config = Self::from_toml(&text).map_err(|error| bad(&error))?;
         Ok(Self { folder: path.parent().unwrap_or(path).to_owned(), ..config })
     }
 

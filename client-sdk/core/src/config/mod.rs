@@ -168,6 +168,13 @@ impl Config {
         }
     }
 
+    /// Reads the content of a `quoth.toml`.
+    #[cfg(feature = "toml")]
+    pub fn from_toml(text: &[u8]) -> Result<Self, Error> {
+        let config = toml::from_slice(text).map_err(|error| error.to_string());
+        config.and_then(Self::of_a_known_format).map_err(Error::BadInput)
+    }
+
     /// Reads the same settings from JSON.
     pub fn from_json(json: &str) -> Result<Self, Error> {
         let config = serde_json::from_str(json).map_err(|error| error.to_string());

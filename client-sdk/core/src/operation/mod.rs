@@ -131,6 +131,11 @@ impl Session {
         Self { policy: Policy { engines, ..self.policy }, ..self }
     }
 
+    /// Replaces [`Host::step_bytes`].
+    pub fn with_step_bytes(self, step_bytes: usize) -> Self {
+        Self { host: Host { step_bytes, ..self.host }, ..self }
+    }
+
     /// Makes a machine of some work. Nothing happens until it is stepped.
     pub fn start<T, Work>(
         &self,
@@ -181,6 +186,11 @@ impl Session {
 }
 
 impl Operation {
+    /// The session that started this.
+    pub fn session(&self) -> &Session {
+        &self.session
+    }
+
     /// The time in Unix seconds, as the driver last gave it.
     pub fn now(&self) -> u64 {
         self.io.now().unix_seconds

@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use bytes::Bytes;
+use quoth_http::Deadline;
 use quoth_merkle_commit::{Digest, Name};
 use quoth_proto::v1::exchange_request::Keys;
 use quoth_proto::v1::quoth_server::Quoth;
@@ -16,7 +17,6 @@ use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tonic::{Code, Request, Response, Status};
 
 use crate::catalog::{Catalog, Served, ShardId};
-use crate::deadline::Deadline;
 use crate::key_cache::KeyCache;
 use crate::metrics::{Calls, Metrics};
 use crate::queue::Queue;

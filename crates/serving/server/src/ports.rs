@@ -5,13 +5,11 @@ use std::num::NonZeroUsize;
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use axum::http::HeaderValue;
 use axum::middleware::from_fn;
+use quoth_http::{Connections, Listener, bind, outflow, signalled};
 use quoth_proto::v1::quoth_server::QuothServer;
-use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
-use tokio::net::{TcpListener, TcpSocket};
-use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::watch;
 use tonic::service::Routes;
 use tonic_health::ServingStatus;
@@ -19,14 +17,11 @@ use tonic_health::server::HealthReporter;
 
 use crate::access::Gate;
 use crate::api::Api;
-use crate::connections::Connections;
-use crate::{browsers, listener, outflow, rest};
+use crate::{browsers, rest};
 
 /// Just under the time that Kubernetes gives a pod to stop.
 const DRAIN_TIMEOUT: Duration = Duration::from_secs(25);
 const MAX_MONITORING_CONNECTIONS: usize = 256;
-/// With the usual 128, a burst of connections makes some of them wait a second.
-const BACKLOG: u32 = 4096;
 
 #[derive(clap::Args)]
 pub struct Ports {
@@ -49,11 +44,7 @@ pub struct Ports {
 
 impl Ports {
     pub async fn serve(self, api: Arc<Api>, gate: Option<Arc<Gate>>) -> Result<()> {
-        // The usual soft limit is only 1024.
-        let descriptors = getrlimit(Resource::Nofile);
-        setrlimit(Resource::Nofile, Rlimit { current: descriptors.maximum, ..descriptors }).ok();
-        let (mut terminate, mut interrupt) =
-            (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+        let signalled = signalled()?;
         let (health, health_service) = tonic_health::server::health_reporter();
         health.set_service_status("", ServingStatus::NotServing).await;
         let grpc = QuothServer::from_arc(api.clone())
@@ -66,20 +57,20 @@ impl Ports {
         if let Some(address) = self.metrics_listen {
             let (routes, few) =
                 (rest::monitoring(api.clone()), Connections::new(MAX_MONITORING_CONNECTIONS, 0));
-            tokio::spawn(listener::serve(bind(address)?, routes, few, std::future::pending()));
+            tokio::spawn(Listener::Tcp(bind(address)?).serve(routes, few, std::future::pending()));
         }
         let port = bind(self.listen)?;
         println!("listening on {}", port.local_addr()?);
         let connections =
             Connections::new(self.max_connections.get(), (self.request_memory as usize) << 20);
         let (stop, stopped) = tokio::sync::oneshot::channel::<()>();
-        let server =
-            tokio::spawn(listener::serve(port, router, connections, async { drop(stopped.await) }));
+        let server = tokio::spawn(
+            Listener::Tcp(port).serve(router, connections, async { drop(stopped.await) }),
+        );
 
         tokio::select! {
             () = report(api.catalog.ready.subscribe(), &health) => {}
-            _ = terminate.recv() => {}
-            _ = interrupt.recv() => {}
+            () = signalled => {}
         }
         tracing::info!("stopping once the exchanges under way are answered");
         health.set_service_status("", ServingStatus::NotServing).await;
@@ -90,16 +81,6 @@ impl Ports {
         }
         Ok(())
     }
-}
-
-fn bind(address: SocketAddr) -> Result<TcpListener> {
-    let listening = || {
-        let socket = if address.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
-        socket.set_reuseaddr(true)?;
-        socket.bind(address)?;
-        socket.listen(BACKLOG)
-    };
-    listening().with_context(|| format!("cannot listen on {address}"))
 }
 
 async fn report(mut ready: watch::Receiver<bool>, health: &HealthReporter) {

@@ -7,10 +7,9 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
+use quoth_http::Deadline;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tonic::Status;
-
-use crate::deadline::Deadline;
 
 /// This many calls are never refused, since a single client has one running and one waiting.
 const ALWAYS_ADMITTED: usize = 2;

@@ -17,10 +17,11 @@ const SLOW: Duration = Duration::from_secs(1);
 /// What a call is charged for its headers and its task, so that small calls are bounded too.
 pub const OVERHEAD_BYTES_PER_CALL: usize = 32 << 10;
 
+/// Every connection of one listener.
 #[derive(Clone)]
 pub struct Connections(Arc<Mutex<Table>>);
 
-/// One open connection. It stays in the table until [`Connection::forget`].
+/// One open connection. It stays in the table until it has ended.
 #[derive(Clone)]
 pub struct Connection {
     all: Connections,
@@ -52,6 +53,7 @@ struct Held {
 }
 
 impl Connections {
+    /// `max_bytes` is for all of them together.
     pub fn new(max_connections: usize, max_bytes: usize) -> Self {
         let (open, held) = (LruCache::unbounded(), BTreeMap::new());
         let table = Table { max_connections, max_bytes, last_id: 0, open, held, bytes: 0 };
@@ -71,7 +73,7 @@ impl Connections {
     }
 
     /// Frees a file descriptor, when the system runs out of them before the limit is reached.
-    pub fn close_idlest(&self) {
+    pub(crate) fn close_idlest(&self) {
         self.0.lock().close_idlest();
     }
 }
@@ -89,7 +91,7 @@ impl Connection {
         Charge { connection: self.clone(), id }
     }
 
-    pub fn forget(&self) {
+    pub(crate) fn forget(&self) {
         self.all.0.lock().close(self.id);
     }
 }

@@ -30,6 +30,7 @@ struct Charged {
     _charge: Charge,
 }
 
+/// A middleware, which belongs outside any that copies a reply.
 pub async fn charge(
     Extension(connection): Extension<Connection>,
     request: Request,

@@ -5,6 +5,7 @@ use std::time::{Duration, Instant};
 use axum::http::HeaderMap;
 use quoth_proto::header;
 
+/// The end of a call's `grpc-timeout`.
 #[derive(Clone, Copy)]
 pub struct Deadline(pub Instant);
 
