@@ -22,8 +22,10 @@ from stack import QUOTH, Stack, cpu_seconds, descendants, running
 ROOT = QUOTH.parent.parent
 RECORDS, RECORD_BYTES, WARM_LOOKUPS = 1 << 20, 128, 20
 MEMBERS, ITEMS, INTERSECTIONS = 10_000, 100, 3
-NATIVE_LIMIT_MS, BROWSER_LIMIT_MS, MODULE_LIMIT_MB = 20, 100, 1.5
+NATIVE_LIMIT_MS, BROWSER_LIMIT_MS, MODULE_LIMIT_MB, PROXY_ADDS_MS = 20, 100, 1.5, 2
 JS = ["node", str(ROOT / "client-sdk/js/build/bench/client.js")]
+JAVA = ["java", "--class-path", f"{ROOT}/bin/support/java:{ROOT}/bin/support/java/*", "Bench"]
+THROUGH_PROXY = [sys.executable, str(ROOT / "bench/sdk_proxy_client.py")]
 
 Process = subprocess.Popen[str]
 
@@ -32,17 +34,24 @@ Process = subprocess.Popen[str]
 class Sdk:
     name: str
     command: list[str]
-    limit_ms: int | None
+    limit_ms: int | None = None
     protocol: str = "grpc"
     in_browser: bool = False
+    # Its children do the work, and the process that drives them does not count.
+    is_driver: bool = False
+    # An earlier SDK, and the milliseconds by which this one may exceed each of its figures.
+    rival: tuple[str, int] | None = None
 
 
 SDKS = [
     Sdk("Rust", [str(ROOT / "bin/support/bench_client")], NATIVE_LIMIT_MS),
+    Sdk("The proxy", THROUGH_PROXY, is_driver=True, rival=("Rust", PROXY_ADDS_MS)),
     Sdk("Python", [sys.executable, str(ROOT / "bench/sdk_client.py")], NATIVE_LIMIT_MS),
-    Sdk("Node", JS, None),
-    Sdk("Chromium", JS, BROWSER_LIMIT_MS, in_browser=True),
-    Sdk("Chromium, over REST", JS, BROWSER_LIMIT_MS, "rest", in_browser=True),
+    Sdk("Node", JS),
+    Sdk("Chromium", JS, BROWSER_LIMIT_MS, in_browser=True, is_driver=True),
+    Sdk("Chromium, over REST", JS, BROWSER_LIMIT_MS, "rest", in_browser=True, is_driver=True),
+    Sdk("Go", [str(ROOT / "bin/support/bench_go")], rival=("Chromium", 0)),
+    Sdk("Java", JAVA, rival=("Chromium", 0)),
 ]
 
 
@@ -71,7 +80,8 @@ def wait_until_idle(cpu_ms: Callable[[], float]) -> None:
             return
 
 
-def measure(sdk: Sdk, stack: Stack, data: bytes) -> bool:
+def measure(sdk: Sdk, stack: Stack, data: bytes, earlier: dict[tuple[str, str], float]) -> bool:
+    """Adds its milliseconds to the earlier ones, by the names of the SDK and of the figure."""
     indices = random.Random(1).sample(range(RECORDS), 1 + WARM_LOOKUPS)
     lookups = [
         (
@@ -96,22 +106,25 @@ def measure(sdk: Sdk, stack: Stack, data: bytes) -> bool:
         client, _ = held.enter_context(started(*sdk.command, settings, str(config.parent)))
 
         def totals() -> list[float]:
-            # Every process of the browser counts, and the one that drives it does not.
-            pids = descendants(client.pid) if sdk.in_browser else [client.pid]
+            pids = descendants(client.pid) if sdk.is_driver else [client.pid]
             up, down = (sum(getattr(it, way) for it in relays.values()) for way in ("up", "down"))
             return [cpu_seconds(pids) * 1000, up / 1000, down / 1000]
 
-        def figure(name: str, asked: list[tuple[str, str]], limit: int | None) -> report.Figure:
+        def figure(name: str, asked: list[tuple[str, str]], limit: float | None) -> report.Figure:
             before = totals()
             for line, expected in asked:
                 print(line, file=client.stdin, flush=True)
                 if read_line(client) != expected:
                     raise RuntimeError(f"{sdk.name} gave a wrong answer")
             ms, up, down = ((b - a) / len(asked) for a, b in zip(before, totals(), strict=True))
+            earlier[sdk.name, name] = ms
+            if sdk.rival:
+                limit = round(earlier[sdk.rival[0], name] + sdk.rival[1], 1)
             return report.Figure(name, f"{ms:.1f} ms, {up:.0f}/{down:.0f} kB", ms, limit, "ms")
 
         wait_until_idle(lambda: totals()[0])
         figures = [
+            report.Figure("start", f"{totals()[0]:.0f} ms"),
             figure("first lookup", lookups[:1], None),
             figure("warm lookup", lookups[1:], sdk.limit_ms),
             figure(f"intersect {ITEMS} items", [intersection] * INTERSECTIONS, None),
@@ -133,7 +146,8 @@ def main() -> int:
         stack.quoth(
             "publish", str(members), "--name=set", "--mode=set", f"--batch={ITEMS}", "--wait"
         )
-        met = [measure(sdk, stack, data) for sdk in SDKS]
+        earlier: dict[tuple[str, str], float] = {}
+        met = [measure(sdk, stack, data, earlier) for sdk in SDKS]
     megabytes = (ROOT / "bin/web/quoth.wasm.gz").stat().st_size / 1e6
     module = report.Figure("gzipped", f"{megabytes:.2f} MB", megabytes, MODULE_LIMIT_MB, "MB")
     return 0 if report.show("The WebAssembly module", [module]) and all(met) else 1

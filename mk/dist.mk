@@ -23,13 +23,13 @@ archive: build web
 wheel: python-sdk python ## Build the Python SDK's wheel into dist/
 	@scripts/build-wheel.sh
 
-dist: archive wheel npm-package chart ## Build the release archive, the wheel, the npm package and the chart into dist/
+dist: archive wheel npm-package go-module jar chart ## Build the release archive, the SDKs' packages and the chart into dist/
 	cd dist && sha256sum quoth*-$(RELEASE)[-.]* >SHA256SUMS
 
 # Users compile the SDKs alone, without the features that the rest of the workspace turns on.
 test-dist: dist ## Make a verified lookup with each of those, outside the checkout
 	cargo check --locked --package quoth-python
-	@scripts/test-packages.sh archive wheel npm
+	@scripts/test-packages.sh archive curl wheel npm go jar
 
 test-install: build python ## The same for installs from the last commit's git URL, which compile afresh
 	@scripts/test-packages.sh clone pip cargo

@@ -7,7 +7,7 @@ SCRIPTS += e2e/machine/run.sh
 .PHONY: docs docs-rust docs-python docs-typescript lint-docs
 
 docs: docs-rust docs-python docs-typescript ## Generate the API references into dist/docs
-	install -D -m 644 -t $(API_DOCS) proto/openapi.yaml
+	install -D -m 644 -t $(API_DOCS) proto/*openapi.yaml
 
 docs-rust: setup
 	RUSTDOCFLAGS="-D warnings" cargo doc --locked --no-deps --lib --workspace --features quoth-fuzz/libfuzzer

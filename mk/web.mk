@@ -23,7 +23,7 @@ chromium:
 	@scripts/setup.sh chromium
 
 wasm: setup
-	@scripts/setup.sh wasm
+	@scripts/setup.sh wasm wasm32-unknown-unknown
 	cargo build $(WASM) $(WASM_SMALL)
 	CARGO_PROFILE_DEV_DEBUG=false cargo run --locked --package quoth-wasm --features glue -- \
 		$(CARGO_TARGET_DIR)/wasm32-unknown-unknown/release/quoth_wasm.wasm $(JS)/build/wasm

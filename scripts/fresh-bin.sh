@@ -10,7 +10,8 @@ cd "$(dirname "$0")/.."
 digest() {
   find appliance cli client-sdk crates e2e examples internal merkle-commit operator proto services \
     Cargo.{toml,lock} go.{mod,sum} scripts/build-enclave.sh \
-    \( -name target -o -name node_modules -o -path 'client-sdk/js/build' -o -path 'client-sdk/js/dist' \) -prune -o \
+    \( -name target -o -name node_modules -o -path 'client-sdk/js/build' -o -path 'client-sdk/js/dist' \
+    -o -path 'client-sdk/jvm/src/test' \) -prune -o \
     -type f ! -name '*_test.go' ! -name '*.md' ! -name '.*' \
     \( -path '*/src/*' -o -path 'proto/*' -o -path 'appliance/*' -o -path 'client-sdk/js/page/*' -o -path 'scripts/*' \
     -o -name '*.go' -o -name 'go.*' -o -name 'Cargo.*' -o -name 'build.[jr]s' -o -name package-lock.json \) -print0 |
@@ -24,7 +25,8 @@ is_fresh() {
 case ${1:-} in
   prepare)
     is_fresh && exit
-    rm -rf bin client-sdk/js/dist client-sdk/python/quoth/_native.abi3.so dist/quoth-{appliance.efi,client-*.tgz}
+    rm -rf bin client-sdk/js/dist client-sdk/python/quoth/_native.abi3.so client-sdk/go/internal/core/quoth.wasm \
+      dist/quoth-{appliance.efi,client-*.tgz,client-*.jar}
     mkdir bin
     digest >bin/.sources
     ;;

@@ -33,6 +33,7 @@ add() {
   cp -r --no-preserve=mode bin/web bin/tpm-makers.pem "$prefix/$PROGRAMS"
   cp -r --no-preserve=mode systemd "$prefix/$DATA"
   cp -r LICENSE {CHANGELOG,CONTRIBUTING,README,SECURITY}.md docs "$prefix/$DOCUMENTS"
+  cp -r --parents proto/{quoth,*.yaml} client-sdk/{go,jvm,proxy}/README.md examples/proxy "$prefix/$DOCUMENTS"
   for shell in "${!COMPLETIONS[@]}"; do
     bin/quoth completions "$shell" | install -D -m 644 /dev/stdin "$prefix/${COMPLETIONS[$shell]}"
   done

@@ -16,7 +16,8 @@
 #   setup.sh faults          a clock that can be set, and the tools for a network namespace
 #   setup.sh audit           .tools/{cargo-deny,go-licenses,buf}, which check licences and the API
 #   setup.sh cloc            a counter of lines
-#   setup.sh wasm            Rust's WebAssembly target
+#   setup.sh wasm TARGET     one of Rust's WebAssembly targets
+#   setup.sh java            Debian's JDK and Maven, unless the machine has them
 #   setup.sh node            client-sdk/js/node_modules, and Debian's Node unless the machine has one
 #   setup.sh chromium        a browser for the tests
 set -euo pipefail
@@ -197,7 +198,7 @@ install_appliance_parts() {
 }
 
 install_wasm() {
-  [ -d "$(rustc --print target-libdir --target wasm32-unknown-unknown)" ] || rustup target add wasm32-unknown-unknown
+  [ -d "$(rustc --print target-libdir --target "$1")" ] || rustup target add "$1"
 }
 
 has_node() {
@@ -230,7 +231,8 @@ case ${1:-} in
   faults) install_packages iproute2 libfaketime mount ;;
   audit) install_audit_tools ;;
   cloc) install_packages cloc ;;
-  wasm) install_wasm ;;
+  wasm) install_wasm "$2" ;;
+  java) hash javac mvn 2>/dev/null || install_packages default-jdk-headless maven ;;
   node) install_node ;;
   chromium) command -v "${CHROMIUM:-chromium}" >/dev/null || install_packages chromium ;;
   golangci-lint)

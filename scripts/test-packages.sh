@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Installs Quoth as docs/install.md says, in an empty folder, and makes a verified lookup with each part.
-#   test-packages.sh archive wheel npm   the files that `make dist` left
-#   test-packages.sh clone pip cargo     the last commit, from its file:// URL
+#   test-packages.sh archive curl wheel npm go jar   the files that `make dist` left
+#   test-packages.sh clone pip cargo                 the last commit, from its file:// URL
 # Any of them can be left out. Without the first, the servers are those in bin/.
 set -euo pipefail
 checkout=$(cd "$(dirname "$0")/.." && pwd -P)
@@ -54,7 +54,6 @@ serve() {
 }
 
 check_example() {
-  [ -n "$dev" ] || serve "$checkout"
   expect $'port 443 is https\nverified: version 1, level dev\nletmein: found' "$@"
 }
 
@@ -66,6 +65,21 @@ check_python() {
   "$checkout/.venv/bin/mypy" --strict --no-error-summary --python-executable venv/bin/python examples/python
 }
 
+# Does what the README in client-sdk/$1 says, in an empty folder: saves the files that it shows, and runs its commands.
+follow_readme() (
+  export QUOTH_CONFIG=$scratch/.quoth/quoth.toml DIST=$checkout/dist
+  mkdir "$1" && cd "$1" || exit
+  # shellcheck disable=SC2016
+  awk -F'`' '
+    /^Save this as/ { file = $2 }
+    /^```$/ { if (inside == "file") print "END"; inside = file = "" }
+    inside { print }
+    /^```sh/ { inside = "commands" }
+    /^```[a-z]/ && file { inside = "file"; print "install -D -m 644 /dev/stdin " file " <<\"END\"" }
+  ' "$checkout/client-sdk/$1/README.md" >"../$1.sh"
+  bash -eu "../$1.sh"
+)
+
 # The path of the file in dist/ whose name matches $1, once its checksum holds.
 released() {
   local line
@@ -76,12 +90,16 @@ released() {
 
 for part in "${@:?name the parts to test}"; do
   echo "== $part"
+  [[ -n $dev || $part =~ archive|clone ]] || serve "$checkout"
   case $part in
     archive)
-      file=$(released 'quoth-.*\.tar\.gz')
+      file=$(released 'quoth-.*-linux-.*\.tar\.gz')
       mkdir unpacked
       tar --extract --file "$file" --directory unpacked --strip-components 1
       check_programs "$scratch/unpacked"
+      ;;
+    curl)
+      expect $'"status":"found","value":"https"\n"key":"letmein","status":"found"' follow_readme proxy
       ;;
     wheel)
       file=$(released 'quoth-.*\.whl')
@@ -94,6 +112,18 @@ for part in "${@:?name the parts to test}"; do
       echo '{}' >package.json
       npm install --silent --no-audit --no-fund "$file"
       check_example node examples/js/lookup.mjs
+      ;;
+    go)
+      released 'quoth-go-.*\.tar\.gz' >/dev/null
+      # A cache of its own, since the usual one may hold another build under the same version.
+      GOMODCACHE=$scratch/modules GOFLAGS="-modcacherw -trimpath $(go env GOFLAGS)" CGO_ENABLED=0 \
+        expect $'https verified at level dev\nletmein found' follow_readme go
+      check_example env QUOTH_CONFIG="$scratch/.quoth/quoth.toml" CGO_ENABLED=0 go -C "$checkout/client-sdk/go" run -trimpath ./example
+      ;;
+    jar)
+      file=$(released 'quoth-client-.*\.jar')
+      expect $'https verified at level DEV\nletmein FOUND' follow_readme jvm
+      check_example java --class-path "$file" "$checkout/client-sdk/jvm/example/Lookup.java"
       ;;
     clone)
       git clone --quiet "$url" quoth

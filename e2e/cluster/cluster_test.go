@@ -35,6 +35,7 @@ func TestCluster(t *testing.T) {
 		// The Publication's steps mostly wait, so others run between them.
 		{"a Publication starts, and loses a worker", s.startPublication},
 		{"verified answers through the gateway", s.answers},
+		{"an app with the proxy beside it", s.proxy},
 		{"a webhook has changed the pods", webhookChangedThePods},
 		{"NetworkPolicies", networkPolicies},
 		{"a circuit", s.circuit},

@@ -1,15 +1,11 @@
 """The cases that every SDK must judge alike."""
 
-import base64
-import json
 import re
-from typing import Any
 
 import pytest
 import quoth
-from deployment import REPOSITORY
+from cases import RECORDED, Case, spellings
 
-CONFORMANCE = REPOSITORY / "client-sdk/conformance"
 ERRORS = {"unverified": quoth.UnverifiedError, "bad-input": quoth.BadInputError}
 
 
@@ -22,26 +18,13 @@ def test_keys_are_normalised_as_pinned(side: str) -> None:
             assert "there is no rule" not in str(error)
             return None
 
-    cases = json.loads((REPOSITORY / "crates/records/tests/normalization.json").read_text())[side]
-    assert cases
+    cases = spellings(side)
     assert [[rule, key, stored(rule, key)] for rule, key, _ in cases] == cases
 
 
-def recorded_cases() -> list[object]:
-    recording = json.loads((CONFORMANCE / "cases.json").read_text())
-    assert recording["format"] == 1
-    assert recording["cases"]
-    return [pytest.param(case, id=case["name"]) for case in recording["cases"]]
-
-
-@pytest.mark.parametrize("case", recorded_cases())
-def test_a_recorded_exchange_gets_its_verdict(case: dict[str, Any]) -> None:
-    base = (CONFORMANCE / case["base"]).read_bytes()
-    bundle = b"".join(
-        base64.b64decode(piece) if isinstance(piece, str) else base[slice(*piece)]
-        for piece in case["pieces"]
-    )
-    client, verdict = quoth.Client.from_config(CONFORMANCE / case["config"]), case["verdict"]
+@pytest.mark.parametrize("case", RECORDED, ids=lambda case: case.name)
+def test_a_recorded_exchange_gets_its_verdict(case: Case) -> None:
+    client, bundle, verdict = quoth.Client.from_config(case.config), case.bundle(), case.verdict
     if "error" in verdict:
         with pytest.raises(ERRORS[verdict["error"]], match=re.escape(verdict["cause"])):
             client.verify(bundle)

@@ -11,7 +11,8 @@ from typing import Literal
 
 import pytest
 import quoth
-from deployment import BIN, Deployment, listening
+from deployment import Deployment
+from servers import forging
 
 # A record in the forged row, and one in another.
 HIT, MISS = 0, 599
@@ -58,10 +59,8 @@ class Forger:
 @pytest.fixture(params=[0])
 def forger(request: pytest.FixtureRequest, deployment: Deployment) -> Iterator[Forger]:
     """Its parameter is the milliseconds for which it holds each exchange."""
-    stack = deployment.stack
-    options = [stack.url("pir"), f"--as-root={stack.config.parent}", f"--delay={request.param}"]
-    with listening(BIN / "support/quoth-tamper-proxy", *options) as address:
-        yield Forger(deployment, f"http://{address}")
+    with forging(deployment, as_root=True, delay_ms=request.param) as url:
+        yield Forger(deployment, url)
 
 
 def runs(traffic: list[Sent], length: int) -> set[bytes]:
@@ -149,9 +148,7 @@ def test_with_reused_keys_a_forgery_stops_its_dataset_until_they_are_rotated(
 
 
 def test_an_intersection_that_root_forged_is_refused(deployment: Deployment) -> None:
-    stack = deployment.stack
-    options = [stack.url("psi"), f"--as-root={stack.config.parent}"]
-    with listening(BIN / "support/quoth-tamper-proxy", *options) as address:
-        client = quoth.Client.from_config(deployment.config(psi=f"http://{address}"))
+    with forging(deployment, "psi", as_root=True) as url:
+        client = quoth.Client.from_config(deployment.config(psi=url))
         with pytest.raises(quoth.UnverifiedError, match="not the one that the dataset"):
             client.intersect("breached", ["qwerty"])

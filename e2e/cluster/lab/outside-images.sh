@@ -16,6 +16,10 @@ add_programs "$root" /usr/bin/sleep
 COMMAND='["/usr/bin/sleep", "infinity"]' pack "$root" "$out/pause.tar" pause:lab
 
 new_root "$root"
+add_programs "$root" /usr/bin/curl
+pack "$root" "$out/curl.tar" curl:lab
+
+new_root "$root"
 add_programs "$root" .tools/cluster/bin/valkey-server
 # It looks for its libraries beside itself.
 find "$root$PWD/.tools" -name '*.so*' -exec install -D -t "$root/usr/lib" {} +

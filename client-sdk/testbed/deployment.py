@@ -14,8 +14,8 @@ from pathlib import Path
 
 from stack import Stack
 
-PACKAGE = Path(__file__).resolve().parent.parent
-REPOSITORY = PACKAGE.parent.parent
+REPOSITORY = Path(__file__).resolve().parents[2]
+PACKAGE = REPOSITORY / "client-sdk/python"
 BIN = REPOSITORY / "bin"
 
 # Only a test that hangs waits this long.

@@ -9,6 +9,7 @@ import pytest
 import quoth
 from deployment import BIN, REPOSITORY, Deployment
 from gateway import Gateway, Identity
+from servers import forging, with_a_quota_of_one
 from stack import running
 
 
@@ -57,3 +58,43 @@ def config(request: pytest.FixtureRequest, deployment: Deployment, gateway: Gate
     """Leads to the gateway."""
     authority = str(gateway.identity.authority)
     return deployment.config(pir=gateway.url, ca_file=authority, protocol=request.param)
+
+
+@pytest.fixture(scope="session")
+def stingy(deployment: Deployment) -> Iterator[str]:
+    with with_a_quota_of_one(deployment) as url:
+        yield url
+
+
+@pytest.fixture(scope="session")
+def testbed(deployment: Deployment, identity: Identity, stingy: str) -> Iterator[Path]:
+    """For tests in any language: more datasets, and a folder of configurations."""
+    rows = "".join(f"k{number},v{number}\n" for number in range(100))
+    deployment.publish("quartered.csv", f"key,value\n{rows}", "--value value --partitions 4")
+    deployment.publish("repeats.csv", "key,tag\na,x\na,y\n", "--value tag --duplicates all")
+    deployment.publish("blocked.txt", "ads.example\n", "--normalize domain")
+    deployment.publish(
+        "desks.csv", "phone,name\n+12025550143,Desk\n", "--normalize e164:GB --value name"
+    )
+    circuit = "slots 2\ninput x[1]\ninput y[2]\na = negate x\nb = negate y\noutput a[1]\noutput b\n"
+    deployment.publish("negation.circuit", circuit, "")
+    with (
+        forging(deployment) as flipper,
+        forging(deployment, as_root=True) as root,
+        Gateway(deployment.stack.url("pir"), identity) as guard,
+    ):
+        guard.token = "open-sesame"
+        configs = {
+            "honest": deployment.config(),
+            "flipped": deployment.config(pir=flipper),
+            "forged": deployment.config(pir=root, log=f"{root}/log"),
+            "guarded": deployment.config(pir=guard.url, ca_file=str(identity.authority)),
+            "stingy": deployment.config(psi=stingy),
+        }
+        folder = deployment.folder / "testbed"
+        folder.mkdir()
+        for name, config in configs.items():
+            config.rename(folder / f"{name}.toml")
+        forged = (folder / "forged.toml").read_text()
+        (folder / "forged-reusing.toml").write_text(f"reuse_keys = true\n{forged}")
+        yield folder

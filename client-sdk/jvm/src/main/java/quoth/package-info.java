@@ -1,0 +1,5 @@
+/**
+ * Private lookups, intersections and circuits, verified before they are decrypted. Start with
+ * {@link quoth.Client}.
+ */
+package quoth;
