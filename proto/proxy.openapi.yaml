@@ -47,7 +47,7 @@ paths:
               properties:
                 dataset: { type: string }
                 inputs:
-                  description: At most 10,000 named inputs in all, or 100 with `save`.
+                  description: At most 10,000 named inputs in all.
                   type: array
                   items: { $ref: "#/components/schemas/Values" }
                 save: { type: boolean, description: Also return a bundle. It holds no input and no output. }
@@ -184,7 +184,7 @@ components:
             properties:
               dataset: { type: string }
               keys:
-                description: A number stands for its decimal digits. With `save` there may be at most 100.
+                description: A number stands for its decimal digits.
                 type: array
                 maxItems: 10000
                 items: { type: [string, integer], minimum: 0 }

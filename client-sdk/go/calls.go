@@ -80,6 +80,7 @@ func (c *Client) Normalize(ctx context.Context, rule, key string) ([]byte, error
 
 // RotateKeys forgets the keys that reuse_keys keeps, and resumes any dataset that a forged reply stopped.
 func (c *Client) RotateKeys(ctx context.Context) error {
+	c.instances.hasFailedCheck.Store(false)
 	return c.call(ctx, "rotate_keys", struct{}{}, nil, nil)
 }
 

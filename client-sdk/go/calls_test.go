@@ -62,7 +62,7 @@ func TestIntersectionsCircuitsAndTheirBundles(t *testing.T) {
 func TestConcurrentCallersGetTheirOwnAnswers(t *testing.T) {
 	client := open(t, config(t, "honest"))
 	var callers sync.WaitGroup
-	for index := range 12 {
+	for index := range 40 {
 		callers.Go(func() {
 			answer, err := client.Get(t.Context(), "records", strconv.Itoa(index))
 			if err != nil || !slices.Equal(answer.Raw, record(index)) {

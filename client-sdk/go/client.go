@@ -13,7 +13,6 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
-	"runtime"
 	"time"
 
 	"quoth.invalid/quoth/client-sdk/go/internal/core"
@@ -55,11 +54,7 @@ func FromConfig(path string, options ...ClientOption) (*Client, error) {
 			return nil, blame(ErrBadInput, fmt.Errorf("ca_file is unusable: %w", err))
 		}
 	}
-	pool := &instances{settings: settings, limit: runtime.GOMAXPROCS(0), calls: map[*core.Instance]int{first: 0}}
-	// A forgery must stop its dataset for every call, so keys that are reused live in one instance.
-	if found.ReuseKeys {
-		pool.limit = 1
-	}
+	pool := &instances{settings: settings, reuseKeys: found.ReuseKeys, calls: map[*core.Instance]int{first: 0}}
 	return &Client{pool, driver.New(folder, transport, found.ReuseKeys)}, nil
 }
 
@@ -93,6 +88,9 @@ func (c *Client) call(ctx context.Context, method string, arguments any, token *
 		return blame(ErrUnavailable, err)
 	}
 	err = decode(ended, result)
+	if errors.Is(err, ErrUnverified) {
+		c.instances.hasFailedCheck.Store(true)
+	}
 	if errors.Is(err, ErrUnavailable) && hasDeadline && !time.Now().Before(deadline) {
 		return fmt.Errorf("%w: %w", err, context.DeadlineExceeded)
 	}

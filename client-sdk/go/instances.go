@@ -3,17 +3,25 @@ package quoth
 import (
 	"errors"
 	"maps"
+	"runtime"
 	"sync"
+	"sync/atomic"
 
 	"quoth.invalid/quoth/client-sdk/go/internal/core"
 )
 
-var errClosed = blame(ErrBadInput, errors.New("the client is closed"))
+var (
+	errClosed  = blame(ErrBadInput, errors.New("the client is closed"))
+	errStopped = blame(ErrUnverified, errors.New("a check failed earlier, so the client is stopped until keys are rotated"))
+)
 
 // The copies of the core that a client runs. Each uses one processor, and takes any number of calls.
 type instances struct {
 	settings []byte
-	limit    int
+	// A forgery must stop its dataset for every call, so keys that are reused live in one instance.
+	reuseKeys bool
+	// Since keys were last rotated. A new instance would not know which datasets the old one had stopped.
+	hasFailedCheck atomic.Bool
 
 	mutex sync.Mutex
 	// How many calls each has under way. It is nil once the client is closed.
@@ -58,7 +66,10 @@ func (p *instances) borrow() (*core.Instance, error) {
 			idlest = instance
 		}
 	}
-	if idlest == nil || p.calls[idlest] > 0 && len(p.calls) < p.limit {
+	if idlest == nil && p.reuseKeys && p.hasFailedCheck.Load() {
+		return nil, errStopped
+	}
+	if idlest == nil || !p.reuseKeys && p.calls[idlest] > 0 && len(p.calls) < runtime.GOMAXPROCS(0) {
 		var err error
 		if idlest, _, err = open(p.settings); err != nil {
 			return nil, err

@@ -10,6 +10,7 @@ import (
 	"net"
 	"net/http"
 	"net/http/httptest"
+	"net/url"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -79,8 +80,8 @@ func TestTwoCallsShareNoKeysOrConnectionUnlessKeysAreReused(t *testing.T) {
 }
 
 // The keys and the connections of the exchanges since this was last asked.
-func recording(t *testing.T, url string) map[string]bool {
-	response, err := http.Get(url)
+func recording(t *testing.T, address string) map[string]bool {
+	response, err := http.Get(address)
 	equal(t, err, nil)
 	defer func() { _ = response.Body.Close() }()
 	var requests []struct {
@@ -122,6 +123,13 @@ func TestADeadlineOrACancellationEndsACallAndItsConnection(t *testing.T) {
 	failed(t, err, quoth.ErrUnavailable, "deadline")
 	equal(t, errors.Is(err, context.DeadlineExceeded), true)
 	equal(t, must(client.Intersect(t.Context(), "breached", []string{"qwerty"}))(t).Items[0].Status, quoth.Found)
+}
+
+func TestAChosenProxyIsNeverBypassed(t *testing.T) {
+	refuse := func(*http.Request) (*url.URL, error) { return nil, errors.New("the proxy was asked") }
+	client := open(t, config(t, "honest"), quoth.Transport(&http.Transport{Proxy: refuse}))
+	_, err := client.Get(t.Context(), "ports", "22")
+	failed(t, err, quoth.ErrUnavailable, "cannot reach the server")
 }
 
 func TestALogsHostMayRedirectAndCompress(t *testing.T) {

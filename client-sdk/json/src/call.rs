@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use quoth_client_core::{
-    Bundle, Error, Normalization, Operation, Options, Outcome, Reading, Region, Values,
+    Bundle, Error, Matches, Normalization, Operation, Options, Outcome, Reading, Region, Values,
 };
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
@@ -100,6 +100,7 @@ pub struct Spelling {
 
 /// Callers log errors, so the message leaves out the value that `serde` quotes, which may be a key.
 pub fn parse<T: DeserializeOwned>(json: &[u8]) -> Result<T, Error> {
+    let json = json.strip_prefix("\u{feff}".as_bytes()).unwrap_or(json);
     serde_json::from_slice(json).map_err(|error| {
         let cause = error.to_string();
         let quotes_a_value =
@@ -130,22 +131,12 @@ impl Call {
     pub async fn perform(self, operation: Operation) -> Result<Ended, Error> {
         let reply = match self {
             Self::Get(Keys { dataset, keys, .. }) => {
-                let keys = Vec::from_iter(keys.into_iter().map(String::from));
-                let outcome = operation.lookup(&dataset, &keys).await?;
-                return Ok(ended(outcome, |matches, bundle| Reply::Matches {
-                    keys,
-                    matches,
-                    bundle,
-                }));
+                let keys = texts(keys);
+                return Ok(matches(operation.lookup(&dataset, &keys).await?, keys));
             }
             Self::Intersect(Keys { dataset, keys, .. }) => {
-                let keys = Vec::from_iter(keys.into_iter().map(String::from));
-                let outcome = operation.intersect(&dataset, &keys).await?;
-                return Ok(ended(outcome, |matches, bundle| Reply::Matches {
-                    keys,
-                    matches,
-                    bundle,
-                }));
+                let keys = texts(keys);
+                return Ok(matches(operation.intersect(&dataset, &keys).await?, keys));
             }
             Self::Eval(Inputs { dataset, inputs, .. }) => {
                 let inputs = Vec::from_iter(inputs.into_iter().map(values));
@@ -174,12 +165,24 @@ impl Call {
     }
 }
 
+fn matches(outcome: Outcome<Matches>, keys: Vec<String>) -> Ended {
+    ended(outcome, |matches, bundle| Reply::Matches { keys, matches, bundle })
+}
+
 fn ended<T>(outcome: Outcome<T>, reply: impl FnOnce(T, Option<Base64>) -> Reply) -> Ended {
     let bundle = outcome.bundle.map(|bundle| Base64(bundle.to_bytes()));
     match outcome.result {
         Ok(result) => Ended::Result(reply(result, bundle)),
         Err(error) => Ended::Error(Failure { bundle, ..error.into() }),
     }
+}
+
+fn texts(keys: Vec<Key>) -> Vec<String> {
+    let text = |key| match key {
+        Key::Text(text) => text,
+        Key::Number(number) => number.to_string(),
+    };
+    keys.into_iter().map(text).collect()
 }
 
 fn values(inputs: BTreeMap<String, Numbers>) -> Values {
@@ -192,15 +195,6 @@ fn values(inputs: BTreeMap<String, Numbers>) -> Values {
 
 fn bad_input(cause: impl ToString) -> Error {
     Error::BadInput(cause.to_string())
-}
-
-impl From<Key> for String {
-    fn from(key: Key) -> Self {
-        match key {
-            Key::Text(text) => text,
-            Key::Number(number) => number.to_string(),
-        }
-    }
 }
 
 #[test]

@@ -5,9 +5,9 @@ use std::time::{Duration, Instant};
 
 use axum::http::header::AUTHORIZATION;
 use axum::http::{Extensions, HeaderMap};
-use quoth_client::{Client, within};
-use quoth_client_json::{Call, Ended, Reply, Request};
-use quoth_http::{Charge, Deadline};
+use quoth_client::{Client, Turns, within};
+use quoth_client_json::{Call, Ended, Inputs, Numbers, Reply, Request};
+use quoth_http::{Charge, Deadline, is_grpc};
 use quoth_proto::header::TIMEOUT;
 use tokio::sync::Semaphore;
 use tonic::Status;
@@ -16,22 +16,26 @@ use crate::metrics::Metrics;
 use crate::refusal::Refusal;
 
 const MAX_KEYS: usize = 10_000;
-/// A bundle holds every query and every reply.
-const MAX_SAVED_KEYS: usize = 100;
+/// With its keys and in base64, such a bundle can still be sent back to be verified.
+const MAX_SAVED_BYTES: usize = 16 << 20;
+/// What is set aside for a bundle, whose size is not known until the call has read the log.
+const SAVED_BYTES_PER_KEY: usize = 1 << 20;
 /// About the most that a decoded key or input holds, beside its own bytes.
 const BYTES_PER_KEY: usize = 640;
+/// A list may have room for twice its length.
+const BYTES_PER_NUMBER: usize = 2 * size_of::<i64>();
 
 pub struct Calls {
     client: Client,
     /// For the calls that run or wait.
     places: Semaphore,
-    turns: Semaphore,
+    turns: Turns,
     pub metrics: Metrics,
 }
 
 impl Calls {
     pub fn new(client: Client, running: usize, waiting: usize) -> Self {
-        let (places, turns) = (Semaphore::new(running + waiting), Semaphore::new(running));
+        let (places, turns) = (Semaphore::new(running + waiting), Turns::new(running));
         Self { client, places, turns, metrics: Metrics::new() }
     }
 
@@ -43,11 +47,11 @@ impl Calls {
         extensions: &Extensions,
     ) -> Result<Reply, Refusal> {
         let admit = || {
-            let (token, timeout, keys) = (token(headers)?, timeout(headers)?, count_keys(&call)?);
+            let (token, timeout, bytes) = (token(headers)?, timeout(headers)?, held_bytes(&call)?);
             let full = |_| Status::resource_exhausted("too many calls are waiting");
             let place = self.places.try_acquire().map_err(full)?;
             let charge = extensions.get::<Arc<Charge>>().expect("the intake has charged for it");
-            charge.add(keys * BYTES_PER_KEY)?;
+            charge.add(bytes)?;
             Ok((token, timeout, place))
         };
         let (token, timeout, _place) = admit().map_err(|status| self.refuse(status))?;
@@ -58,9 +62,11 @@ impl Calls {
             let waiting = scopeguard::guard(self.metrics.waiting.inc(), |_| {
                 self.metrics.waiting.dec();
             });
-            let _turn = self.turns.acquire().await;
+            let (turn, _unfinished) = self.turns.take().await;
             drop(waiting);
-            self.client.operate(request.options(), |it| request.call.perform(it)).await
+            let mut options = request.options();
+            options.max_saved_bytes = Some(MAX_SAVED_BYTES);
+            self.client.operate(options, turn, |it| request.call.perform(it)).await
         };
         // Only the SDK may end a call at its deadline, since one that met a forgery must say so.
         let ended = match timeout {
@@ -80,17 +86,22 @@ impl Calls {
     }
 }
 
-fn count_keys(call: &Call) -> Result<usize, Status> {
-    let (count, what, is_saved) = match call {
-        Call::Get(asked) | Call::Intersect(asked) => (asked.keys.len(), "keys", asked.save),
-        Call::Eval(asked) => {
-            (asked.inputs.iter().map(|it| it.len().max(1)).sum(), "inputs", asked.save)
+/// The memory to count for a call, beside its body.
+fn held_bytes(call: &Call) -> Result<usize, Status> {
+    let (count, what, numbers, is_saved) = match call {
+        Call::Get(asked) | Call::Intersect(asked) => (asked.keys.len(), "keys", 0, asked.save),
+        Call::Eval(Inputs { inputs, save, .. }) => {
+            let length = |it: &Numbers| if let Numbers::Vector(all) = it { all.len() } else { 1 };
+            let numbers = inputs.iter().flat_map(|it| it.values()).map(length).sum();
+            (inputs.iter().map(|it| it.len().max(1)).sum(), "inputs", numbers, *save)
         }
         _ => return Ok(0),
     };
-    let (limit, when) = if is_saved { (MAX_SAVED_KEYS, " with save") } else { (MAX_KEYS, "") };
-    let too_many = || Status::out_of_range(format!("a call{when} takes at most {limit} {what}"));
-    (count <= limit).then_some(count).ok_or_else(too_many)
+    if count > MAX_KEYS {
+        return Err(Status::out_of_range(format!("a call takes at most {MAX_KEYS} {what}")));
+    }
+    let saved = if is_saved { (count * SAVED_BYTES_PER_KEY).min(MAX_SAVED_BYTES) } else { 0 };
+    Ok(count * BYTES_PER_KEY + numbers * BYTES_PER_NUMBER + saved)
 }
 
 fn token(headers: &HeaderMap) -> Result<Option<String>, Status> {
@@ -101,9 +112,15 @@ fn token(headers: &HeaderMap) -> Result<Option<String>, Status> {
     }
 }
 
+/// A gRPC client gives up by itself at its deadline. The call ends a little earlier, so that the
+/// client still hears of any forgery.
 fn timeout(headers: &HeaderMap) -> Result<Option<Duration>, Status> {
     match Deadline::of(headers) {
-        Some(Deadline(end)) => Ok(Some(end.saturating_duration_since(Instant::now()))),
+        Some(Deadline(end)) => {
+            let left = end.saturating_duration_since(Instant::now());
+            let margin = (left / 10).min(Duration::from_secs(1));
+            Ok(Some(if is_grpc(headers) { left - margin } else { left }))
+        }
         None if headers.contains_key(TIMEOUT) => Err(Status::invalid_argument(format!(
             "{TIMEOUT} must be a number and a unit, such as 2S for seconds or 500m for milliseconds"
         ))),

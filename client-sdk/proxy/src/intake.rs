@@ -43,7 +43,11 @@ pub async fn admit(
         Err(status) => {
             body.discard();
             let refusal = calls.refuse(status);
-            if is_grpc(&head) { Status::from(refusal).into_http() } else { refusal.into_response() }
+            if is_grpc(&head.headers) {
+                Status::from(refusal).into_http()
+            } else {
+                refusal.into_response()
+            }
         }
     }
 }

@@ -1,6 +1,7 @@
 """The proxy's calls through another implementation of gRPC."""
 
 import contextlib
+import socket
 import sys
 from collections.abc import Iterator
 from pathlib import Path
@@ -90,6 +91,15 @@ def test_a_token_is_sent_on_and_another_host_is_refused(testbed: Path) -> None:
         pytest.raises(grpc.RpcError, match="PERMISSION_DENIED"),
     ):
         stub.Get(keys("ports", "22"), metadata=token)
+
+
+def test_a_call_ends_before_its_caller_gives_up(deployment: Deployment) -> None:
+    with (
+        socket.create_server(("127.0.0.1", 0)) as silent,
+        calling(deployment.config(pir=f"http://127.0.0.1:{silent.getsockname()[1]}")) as stub,
+        pytest.raises(grpc.RpcError, match="no answer within the deadline"),
+    ):
+        stub.Get(keys("ports", "22"), timeout=10)
 
 
 def test_a_unix_socket_serves_the_health_check(testbed: Path, tmp_path: Path) -> None:

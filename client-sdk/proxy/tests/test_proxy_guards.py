@@ -77,7 +77,7 @@ def test_other_hosts_and_web_pages_are_refused(
         ("/v1/get", {**ASKED, "dataset": "nowhere"}, 400, "nowhere"),
         ("/v1/intersect", ASKED, 400, "not a set"),
         ("/v1/get", {**ASKED, "keys": ["1"] * 10_001}, 413, "at most 10000 keys"),
-        ("/v1/get", {**ASKED, "keys": ["1"] * 101, "save": True}, 413, "with save"),
+        ("/v1/get", {**ASKED, "keys": ["1"] * 1000, "save": True}, 400, "the bundle would take"),
         ("/v1/eval", {"dataset": "c", "inputs": [{}] * 10_001}, 413, "at most 10000 inputs"),
         ("/v1/get", b" " * (8 << 20), 413, "over 1048576 bytes"),
         ("/v1/verify", {"bundle": "!"}, 400, "base64"),
@@ -124,6 +124,25 @@ def test_a_full_proxy_refuses_at_once_and_a_caller_who_leaves_makes_room(
                 caller.close()
             wait_for(proxy, "calls_waiting 0")
             assert proxy.ask("/v1/datasets").status == 200
+
+
+def test_waiting_calls_count_for_the_numbers_that_they_hold(deployment: Deployment) -> None:
+    large = json.dumps({"dataset": "c", "inputs": [{"x": [0] * 450_000}]}, separators=(",", ":"))
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        config = deployment.config(pir=f"http://127.0.0.1:{silent.getsockname()[1]}")
+        with proxying(config, "--max-calls=1") as proxy, contextlib.ExitStack() as held:
+            # Eight of these take 7 MiB to send, and fill the memory once they are decoded.
+            for count, (call, body) in enumerate(
+                [("get", json.dumps(ASKED))] + [("eval", large)] * 8, 1
+            ):
+                caller = held.enter_context(contextlib.closing(proxy.connect()))
+                caller.request("POST", f"/v1/{call}", body)
+                wait_for(proxy, f"calls_total {count}")
+            assert proxy.ask("/v1/eval", large.encode(), {"grpc-timeout": "5S"}).status == 429
+
+
+def test_a_body_may_start_with_a_byte_order_mark(proxy: Proxy) -> None:
+    assert proxy.ask("/v1/get", json.dumps(ASKED).encode("utf-8-sig")).status == 200
 
 
 def test_400_callers_at_once_each_get_their_own_answer(deployment: Deployment) -> None:

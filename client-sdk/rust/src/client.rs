@@ -306,16 +306,18 @@ impl Client {
         Work: Future<Output = Result<T, Error>> + Send + 'static,
     {
         let token = self.token.lock().unwrap_or_else(PoisonError::into_inner).clone();
-        self.operate(Options { token, save, reading: self.reading, ..Options::default() }, work)
-            .await
+        let options = Options { token, save, reading: self.reading, ..Options::default() };
+        self.operate(options, (), work).await
     }
 
     /// Drives any work of the core, for the proxy and the JVM SDK. Its timeout is the one of
     /// [`within`](crate::within), and not the one of the options.
+    /// `turn` is dropped once the last reply has come.
     #[doc(hidden)]
     pub async fn operate<T: Send + 'static, Work>(
         &self,
         options: Options,
+        turn: impl Send,
         work: impl FnOnce(Operation) -> Work,
     ) -> Result<T, Error>
     where
@@ -324,7 +326,8 @@ impl Client {
         let deadline = Deadline::current();
         let options = Options { timeout: deadline.as_ref().map(|it| it.limit), ..options };
         let machine = self.session.start(options, work).timed_from_zero();
-        self.driver.run(machine, deadline.as_ref().map_or_else(Instant::now, |it| it.start)).await
+        let epoch = deadline.as_ref().map_or_else(Instant::now, |it| it.start);
+        self.driver.run(machine, epoch, turn).await
     }
 }
 

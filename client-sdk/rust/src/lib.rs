@@ -15,6 +15,7 @@
 mod client;
 mod deadline;
 mod driver;
+mod turns;
 
 pub use client::{Answer, Answers, Client, Saved};
 pub use deadline::within;
@@ -24,3 +25,5 @@ pub use quoth_client_core::{
     Outage, Partition, Proof, Protocol, PublisherFiles, QuotaSpent, Receipt, Region, Servers,
     Serving, UnknownRegion, Value, Values, VerifiedBundle, VerifiedExchange, VerifyError,
 };
+#[doc(hidden)]
+pub use turns::Turns;

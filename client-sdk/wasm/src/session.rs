@@ -132,6 +132,7 @@ impl Session {
             timeout: terms.deadline().map(|deadline| duration(deadline - js_sys::Date::now())),
             token: terms.token(),
             save: terms.save().unwrap_or_default(),
+            max_saved_bytes: None,
             reading,
             max_revealed_bits: terms.max_revealed_bits(),
         };

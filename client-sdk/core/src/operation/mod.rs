@@ -80,6 +80,8 @@ pub struct Options {
     pub token: Option<String>,
     /// Whether to return a bundle of evidence.
     pub save: bool,
+    /// With `save`, refuses a request whose queries and replies would take more than this.
+    pub max_saved_bytes: Option<usize>,
     /// How keys and items are meant. Without a region here, the configuration's counts.
     pub reading: Reading,
     /// In place of [`Config::max_revealed_bits`].

@@ -12,7 +12,7 @@ use super::setback::Setback;
 use super::{Operation, Outcome};
 use crate::forgery::Forgery;
 use crate::question::{self, Outline, Part, Question, Span, Workload};
-use crate::{Error, Exchange, Proof, RequestError, VerifiedExchange};
+use crate::{Dataset, Error, Exchange, Proof, RequestError, VerifiedExchange};
 
 /// Allowed for collecting a step's answers, beside the time for each query.
 const TIME_PER_STEP: Duration = Duration::from_millis(1);
@@ -59,6 +59,7 @@ impl Operation {
         recent: &mut RecentLog,
         History { forgery, latest_attempt: so_far, forged_attempt, .. }: &mut History,
     ) -> Result<Q, Setback> {
+        self.ensure_room_to_save(question.outline())?;
         let was_forged = forgery.failure.is_some();
         *forged_attempt = forged_attempt.take().or(so_far.take().filter(|_| was_forged));
         let workloads = Vec::from_iter(question.outline().parts.iter().map(|part| part.workload));
@@ -95,6 +96,17 @@ impl Operation {
             }
         }
         Ok(question)
+    }
+
+    fn ensure_room_to_save(&self, Outline { dataset, parts, .. }: &Outline) -> Result<(), Error> {
+        let of_part = |it: &Part| bytes_per_query(dataset, it).saturating_mul(it.workload.queries);
+        let bytes = parts.iter().map(of_part).fold(0, usize::saturating_add);
+        match self.options.max_saved_bytes {
+            Some(limit) if self.options.save && bytes > limit => Err(Error::BadInput(format!(
+                "the bundle would take {bytes} bytes, and the limit is {limit}; ask for less at once"
+            ))),
+            _ => Ok(()),
+        }
     }
 
     /// Hides how long some work took, by waiting out the rest of the allowance. On a machine that
@@ -141,11 +153,9 @@ impl Operation {
 /// side. Where a step has room for whole calls of a large part, it is made of those.
 fn steps(Outline { dataset, parts, .. }: &Outline, step_bytes: usize) -> Vec<Vec<Span>> {
     let (mut steps, mut room_left) = (Vec::<Vec<Span>>::new(), 0);
-    for (part, Part { partition, workload }) in parts.iter().enumerate() {
-        let Workload { queries, queries_per_call, .. } = *workload;
-        let sizes = dataset.plan_of(partition.as_ref()).sizes();
-        let replies = sizes.reply_bytes.saturating_mul(dataset.manifest().shards.len());
-        let query_bytes = replies.saturating_add(sizes.query_bytes);
+    for (part, whole) in parts.iter().enumerate() {
+        let Workload { queries, queries_per_call, .. } = whole.workload;
+        let query_bytes = bytes_per_query(dataset, whole);
         let size = match (step_bytes / query_bytes).max(1) {
             room if room >= queries => room,
             room if room >= queries_per_call => room - room % queries_per_call,
@@ -165,4 +175,11 @@ fn steps(Outline { dataset, parts, .. }: &Outline, step_bytes: usize) -> Vec<Vec
         }
     }
     steps
+}
+
+/// With its reply from every shard.
+fn bytes_per_query(dataset: &Dataset, part: &Part) -> usize {
+    let sizes = dataset.plan_of(part.partition.as_ref()).sizes();
+    let replies = sizes.reply_bytes.saturating_mul(dataset.manifest().shards.len());
+    replies.saturating_add(sizes.query_bytes)
 }

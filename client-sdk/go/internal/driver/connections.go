@@ -47,9 +47,6 @@ func (c *connections) newTransport(isForGRPC bool) *http.Transport {
 	transport.Protocols.SetHTTP1(!isForGRPC)
 	transport.Protocols.SetHTTP2(true)
 	transport.Protocols.SetUnencryptedHTTP2(isForGRPC)
-	if isForGRPC {
-		transport.Proxy = nil
-	}
 	transport.DialContext = c.dial
 	return transport
 }

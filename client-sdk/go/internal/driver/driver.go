@@ -11,8 +11,12 @@ import (
 	"quoth.invalid/quoth/client-sdk/go/internal/core"
 )
 
-// How often a waiting call is told whether bytes are moving.
-const progressInterval = 200 * time.Millisecond
+const (
+	// How often a waiting call is told whether bytes are moving.
+	progressInterval = 200 * time.Millisecond
+	// The other calls wait, which bounds memory.
+	maxRunning = 32
+)
 
 var lastCall atomic.Uint64
 
@@ -20,13 +24,15 @@ var lastCall atomic.Uint64
 type Driver struct {
 	folder    string
 	transport *http.Transport
+	// Calls that only decrypt have given up their turn, but still hold memory.
+	turns, unfinished slots
 	// Under reuse_keys only. A connection or a TLS session links calls as surely as keys do.
 	shared *connections
 }
 
 // New takes the folder that relative paths start from, and a transport to clone.
 func New(folder string, transport *http.Transport, mayLinkCalls bool) *Driver {
-	driver := &Driver{folder: folder, transport: transport}
+	driver := &Driver{folder: folder, transport: transport, turns: make(slots, maxRunning), unfinished: make(slots, 2*maxRunning)}
 	if mayLinkCalls {
 		driver.shared = &connections{template: transport, isShared: true}
 	}
@@ -54,6 +60,7 @@ type call struct {
 	id         uint64
 	start      time.Time
 	pool       *connections
+	endTurn    func()
 	actions    map[uint32]context.CancelFunc
 	ended      chan outcome
 	bytesMoved atomic.Int64
@@ -68,9 +75,19 @@ type outcome struct {
 //
 // The core keeps the deadline, since a call that has met a forgery must end with that error.
 func (d *Driver) Run(ctx context.Context, instance *core.Instance, request []byte, start time.Time) ([]byte, error) {
+	endTurn, err := d.turns.take(ctx)
+	if err != nil {
+		return nil, err
+	}
+	defer endTurn()
+	end, err := d.unfinished.take(ctx)
+	if err != nil {
+		return nil, err
+	}
+	defer end()
 	c := &call{
 		Driver: d, instance: instance, id: lastCall.Add(1), start: start, pool: d.connections(),
-		actions: map[uint32]context.CancelFunc{}, ended: make(chan outcome),
+		actions: map[uint32]context.CancelFunc{}, ended: make(chan outcome), endTurn: endTurn,
 	}
 	defer c.finish()
 	step, err := c.send(core.Command{Do: "start"}, request)
@@ -154,7 +171,9 @@ func (c *call) abort(action uint32) {
 	}
 }
 
+// A call that waited for this one's turn until its end would show the server how long it took to find the records.
 func (c *call) disconnect() {
+	defer c.endTurn()
 	if !c.pool.isShared {
 		c.pool.close()
 		c.pool = c.connections()

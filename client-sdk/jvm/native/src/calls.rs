@@ -1,15 +1,18 @@
 //! The clients of this process, and their calls under way.
 
 use std::collections::HashMap;
-use std::sync::{LazyLock, mpsc};
+use std::sync::{Arc, LazyLock, mpsc};
 use std::time::Duration;
 
 use parking_lot::Mutex;
-use quoth_client::{Client, Error, within};
+use quoth_client::{Client, Error, Turns, within};
 use quoth_client_json::{Ended, Request, parse};
 use serde::Serialize;
 use tokio::runtime::{Builder, Runtime};
 use tokio::task::AbortHandle;
+
+/// Of each client. The others wait, which bounds threads and memory.
+const MAX_RUNNING: usize = 32;
 
 pub static CALLS: LazyLock<Calls> = LazyLock::new(|| {
     let runtime = Builder::new_multi_thread().thread_name("quoth").enable_all().build();
@@ -25,10 +28,15 @@ pub static CALLS: LazyLock<Calls> = LazyLock::new(|| {
 
 pub struct Calls {
     runtime: Runtime,
-    clients: Mutex<HashMap<i64, Client>>,
+    clients: Mutex<HashMap<i64, Arc<Open>>>,
     calls: Mutex<HashMap<i64, Call>>,
     announce: mpsc::Sender<i64>,
     ended: Mutex<mpsc::Receiver<i64>>,
+}
+
+struct Open {
+    client: Client,
+    turns: Turns,
 }
 
 struct Call {
@@ -39,8 +47,10 @@ struct Call {
 
 impl Calls {
     pub fn open(&self, number: i64, path: &str) -> Vec<u8> {
-        let opened =
-            Client::from_config(path).map(|it| drop(self.clients.lock().insert(number, it)));
+        let opened = Client::from_config(path).map(|client| {
+            let turns = Turns::new(MAX_RUNNING);
+            self.clients.lock().insert(number, Arc::new(Open { client, turns }));
+        });
         json(&opened.map_or_else(Ended::from, Ended::Result))
     }
 
@@ -78,10 +88,13 @@ impl Calls {
     }
 }
 
-async fn perform(client: &Client, request: &[u8]) -> Result<Ended, Error> {
+async fn perform(Open { client, turns }: &Open, request: &[u8]) -> Result<Ended, Error> {
     let request: Request = parse(request)?;
     let (options, timeout) = (request.options(), request.timeout_ms.map(Duration::from_millis));
-    let operation = client.operate(options, |it| request.call.perform(it));
+    let operation = async {
+        let (turn, _unfinished) = turns.take().await;
+        client.operate(options, turn, |it| request.call.perform(it)).await
+    };
     match timeout {
         Some(limit) => within(limit, operation).await,
         None => operation.await,

@@ -53,7 +53,9 @@ impl Driver {
         &self,
         mut machine: Machine<T>,
         epoch: Instant,
+        turn: impl Send,
     ) -> Result<T, Error> {
+        let mut turn = Some(turn);
         let (mut actions, mut handles) = (JoinSet::new(), HashMap::<u32, AbortHandle>::new());
         let (mut connections, bytes_moved) = (self.connections(), Arc::new(AtomicUsize::new(0)));
         loop {
@@ -68,7 +70,10 @@ impl Driver {
                         handles.insert(id, actions.spawn(async move { (id, performing.await) }));
                     }
                     Step::Cancel(id) => handles.remove(&id).iter().for_each(AbortHandle::abort),
-                    Step::Disconnect => connections = self.connections(),
+                    Step::Disconnect => {
+                        connections = self.connections();
+                        drop(turn.take());
+                    }
                     Step::Yield => {}
                     Step::Wait(Some(limit)) if actions.is_empty() => {
                         tokio::time::sleep(limit).await

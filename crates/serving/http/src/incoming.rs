@@ -3,9 +3,8 @@
 use std::time::Duration;
 
 use axum::body::{Body, BodyDataStream, HttpBody};
-use axum::http::Version;
 use axum::http::header::CONTENT_TYPE;
-use axum::http::request::Parts;
+use axum::http::{HeaderMap, Version};
 use futures_util::TryStreamExt;
 use tokio::time::{Instant, timeout, timeout_at};
 use tonic::Status;
@@ -33,9 +32,9 @@ pub struct Limits {
     pub period: Duration,
 }
 
-/// Whether a refusal of this request is written as gRPC's.
-pub fn is_grpc(head: &Parts) -> bool {
-    let kind = head.headers.get(CONTENT_TYPE);
+/// Whether the request is gRPC or gRPC-Web, and not REST.
+pub fn is_grpc(headers: &HeaderMap) -> bool {
+    let kind = headers.get(CONTENT_TYPE);
     kind.is_some_and(|kind| kind.as_bytes().starts_with(b"application/grpc"))
 }
 

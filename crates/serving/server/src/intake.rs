@@ -35,7 +35,8 @@ pub async fn buffer(
     next: Next,
 ) -> Response {
     let (mut head, body) = request.into_parts();
-    let (mut body, is_grpc) = (Incoming::new(body, head.version), quoth_http::is_grpc(&head));
+    let (mut body, is_grpc) =
+        (Incoming::new(body, head.version), quoth_http::is_grpc(&head.headers));
     let deadline = Deadline::of(&head.headers);
     head.extensions.insert(deadline);
     let answer = async {

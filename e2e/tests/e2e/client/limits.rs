@@ -48,6 +48,21 @@ fn a_deadline_or_a_cancellation_stops_a_large_request_within_a_second() {
     });
 }
 
+#[tokio::test]
+async fn a_call_gives_up_its_turn_before_it_finds_its_records() {
+    let dev = Dev::start(&[]);
+    dev.publish("data", "k,v\n1,a\n", "--value v");
+    let (client, turn) = (Client::new(dev.config()).unwrap(), Arc::new(()));
+    let watched = Arc::downgrade(&turn);
+    let holders = client.operate(Default::default(), turn, async move |it| {
+        it.versions("data").await?;
+        let before = watched.strong_count();
+        it.lookup("data", &numbers(1)).await?.result?;
+        Ok([before, watched.strong_count()])
+    });
+    assert_eq!(holders.await.unwrap(), [1, 0]);
+}
+
 #[test]
 fn memory_does_not_grow_with_the_number_of_keys() {
     let dev = Dev::start(&[]);

@@ -9,12 +9,16 @@ import java.util.Locale;
 import java.util.Map;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.ConcurrentHashMap;
+import java.util.concurrent.Executor;
+import java.util.concurrent.Executors;
 import java.util.concurrent.atomic.AtomicLong;
 
 /** The Rust SDK, which makes every check. Its side of these methods is in {@code native/}. */
 final class Native {
   private static final AtomicLong LAST_NUMBER = new AtomicLong();
   private static final Map<Long, CompletableFuture<byte[]>> CALLS = new ConcurrentHashMap<>();
+  // The caller's code runs on these and may block, and the common pool may be busy for any time.
+  private static final Executor THREADS = Executors.newCachedThreadPool(Native::daemon);
   private static boolean isLoaded;
 
   private Native() {}
@@ -34,9 +38,7 @@ final class Native {
     } catch (IOException | UnsatisfiedLinkError error) {
       throw new BadInputException("cannot load the native library from java.io.tmpdir: " + error);
     }
-    Thread dispatcher = new Thread(Native::dispatch, "quoth-results");
-    dispatcher.setDaemon(true);
-    dispatcher.start();
+    THREADS.execute(Native::dispatch);
     isLoaded = true;
   }
 
@@ -80,11 +82,20 @@ final class Native {
     while (true) {
       long call = awaitEnd();
       CompletableFuture<byte[]> ended = CALLS.get(call);
-      // The caller's code runs on another thread, since it may block.
-      if (ended != null) {
-        ended.completeAsync(() -> take(call));
+      try {
+        if (ended != null) {
+          ended.completeAsync(() -> take(call), THREADS);
+        }
+      } catch (OutOfMemoryError noThread) {
+        ended.completeExceptionally(noThread);
       }
     }
+  }
+
+  private static Thread daemon(Runnable work) {
+    Thread thread = new Thread(work, "quoth-results");
+    thread.setDaemon(true);
+    return thread;
   }
 
   static native byte[] open(long client, byte[] path);

@@ -71,7 +71,7 @@ class CallsTest {
   @Test
   void concurrentCallersGetTheirOwnAnswersAndMayBlock() {
     List<CompletableFuture<Value>> values =
-        IntStream.range(0, 12)
+        IntStream.range(0, 40)
             .mapToObj(number -> client.datasets().thenApply(listed -> valueOf("k" + number)))
             .toList();
     for (int number = 0; number < values.size(); number++) {
