@@ -7,6 +7,7 @@ only the first lookup makes any. Exits 1 if a target is missed.
 
 import contextlib
 import random
+import statistics
 import subprocess
 import sys
 import tempfile
@@ -21,6 +22,7 @@ from stack import QUOTH, Stack, cpu_seconds, descendants, running
 
 ROOT = QUOTH.parent.parent
 RECORDS, RECORD_BYTES, WARM_LOOKUPS = 1 << 20, 128, 20
+RUNS = 5
 MEMBERS, ITEMS, INTERSECTIONS = 10_000, 100, 3
 NATIVE_LIMIT_MS, BROWSER_LIMIT_MS, MODULE_LIMIT_MB, PROXY_ADDS_MS = 20, 100, 1.5, 2
 JS = ["node", str(ROOT / "client-sdk/js/build/bench/client.js")]
@@ -28,6 +30,8 @@ JAVA = ["java", "--class-path", f"{ROOT}/bin/support/java:{ROOT}/bin/support/jav
 THROUGH_PROXY = [sys.executable, str(ROOT / "bench/sdk_proxy_client.py")]
 
 Process = subprocess.Popen[str]
+# For each figure, its milliseconds and its kB up and down.
+Costs = dict[str, list[float]]
 
 
 @dataclass
@@ -39,7 +43,7 @@ class Sdk:
     in_browser: bool = False
     # Its children do the work, and the process that drives them does not count.
     is_driver: bool = False
-    # An earlier SDK, and the milliseconds by which this one may exceed each of its figures.
+    # Another SDK, and the milliseconds by which this one may exceed each of its figures.
     rival: tuple[str, int] | None = None
 
 
@@ -80,8 +84,7 @@ def wait_until_idle(cpu_ms: Callable[[], float]) -> None:
             return
 
 
-def measure(sdk: Sdk, stack: Stack, data: bytes, earlier: dict[tuple[str, str], float]) -> bool:
-    """Adds its milliseconds to the earlier ones, by the names of the SDK and of the figure."""
+def measure(sdk: Sdk, stack: Stack, data: bytes) -> Costs:
     indices = random.Random(1).sample(range(RECORDS), 1 + WARM_LOOKUPS)
     lookups = [
         (
@@ -110,25 +113,35 @@ def measure(sdk: Sdk, stack: Stack, data: bytes, earlier: dict[tuple[str, str], 
             up, down = (sum(getattr(it, way) for it in relays.values()) for way in ("up", "down"))
             return [cpu_seconds(pids) * 1000, up / 1000, down / 1000]
 
-        def figure(name: str, asked: list[tuple[str, str]], limit: float | None) -> report.Figure:
+        def cost(asked: list[tuple[str, str]]) -> list[float]:
             before = totals()
             for line, expected in asked:
                 print(line, file=client.stdin, flush=True)
                 if read_line(client) != expected:
                     raise RuntimeError(f"{sdk.name} gave a wrong answer")
-            ms, up, down = ((b - a) / len(asked) for a, b in zip(before, totals(), strict=True))
-            earlier[sdk.name, name] = ms
-            if sdk.rival:
-                limit = round(earlier[sdk.rival[0], name] + sdk.rival[1], 1)
-            return report.Figure(name, f"{ms:.1f} ms, {up:.0f}/{down:.0f} kB", ms, limit, "ms")
+            return [(b - a) / len(asked) for a, b in zip(before, totals(), strict=True)]
 
         wait_until_idle(lambda: totals()[0])
-        figures = [
-            report.Figure("start", f"{totals()[0]:.0f} ms"),
-            figure("first lookup", lookups[:1], None),
-            figure("warm lookup", lookups[1:], sdk.limit_ms),
-            figure(f"intersect {ITEMS} items", [intersection] * INTERSECTIONS, None),
-        ]
+        return {
+            "start": totals(),
+            "first lookup": cost(lookups[:1]),
+            "warm lookup": cost(lookups[1:]),
+            f"intersect {ITEMS} items": cost([intersection] * INTERSECTIONS),
+        }
+
+
+def medians(runs: list[Costs]) -> Costs:
+    columns = {name: zip(*(run[name] for run in runs), strict=True) for name in runs[0]}
+    return {name: list(map(statistics.median, each)) for name, each in columns.items()}
+
+
+def show(sdk: Sdk, costs: dict[str, Costs]) -> bool:
+    figures = []
+    for name, (ms, up, down) in costs[sdk.name].items():
+        limit: float | None = sdk.limit_ms if name == "warm lookup" else None
+        if sdk.rival and name != "start":
+            limit = round(costs[sdk.rival[0]][name][0] + sdk.rival[1], 1)
+        figures.append(report.Figure(name, f"{ms:.1f} ms, {up:.0f}/{down:.0f} kB", ms, limit, "ms"))
     return report.show(f"{sdk.name}: the client's CPU time, and bytes up/down", figures)
 
 
@@ -146,8 +159,10 @@ def main() -> int:
         stack.quoth(
             "publish", str(members), "--name=set", "--mode=set", f"--batch={ITEMS}", "--wait"
         )
-        earlier: dict[tuple[str, str], float] = {}
-        met = [measure(sdk, stack, data, earlier) for sdk in SDKS]
+        # The SDKs take turns, since the machine's speed drifts.
+        runs = [{sdk.name: measure(sdk, stack, data) for sdk in SDKS} for _ in range(RUNS)]
+    costs = {sdk.name: medians([run[sdk.name] for run in runs]) for sdk in SDKS}
+    met = [show(sdk, costs) for sdk in SDKS]
     megabytes = (ROOT / "bin/web/quoth.wasm.gz").stat().st_size / 1e6
     module = report.Figure("gzipped", f"{megabytes:.2f} MB", megabytes, MODULE_LIMIT_MB, "MB")
     return 0 if report.show("The WebAssembly module", [module]) and all(met) else 1
