@@ -1,7 +1,7 @@
 //! The client's core for any WebAssembly runtime. `client-sdk/go` brings the network, the clock and
 //! storage, and the module takes only randomness from WASI.
 //!
-//! The host writes a message where [`inbox`] says, and calls [`run`]. A message is a line of JSON,
+//! The host writes a message where `inbox` says, and calls `run`. A message is a line of JSON,
 //! followed by any bytes that belong to it. An instance holds one session, and any number of its calls.
 
 #![cfg(target_os = "wasi")]
