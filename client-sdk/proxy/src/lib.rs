@@ -10,23 +10,18 @@ mod metrics;
 mod refusal;
 mod rest;
 
-use std::future::pending;
 use std::io;
 use std::net::SocketAddr;
 use std::sync::Arc;
-use std::time::Duration;
 
 use axum::middleware::{from_fn, from_fn_with_state};
 use quoth_client::{Client, Config, Error};
-use quoth_http::{Connections, Listener, bind, outflow, signalled};
+use quoth_http::{Connections, monitoring, outflow, signalled};
 
 use address::Address;
 use calls::Calls;
 
-/// Just under the time that Kubernetes gives a pod to stop.
-const DRAIN_TIMEOUT: Duration = Duration::from_secs(25);
 const MAX_CONNECTIONS: usize = 4096;
-const MAX_MONITORING_CONNECTIONS: usize = 256;
 /// Far less than the SDK's default, since many calls run at once.
 const STEP_BYTES: usize = 8 << 20;
 
@@ -66,20 +61,14 @@ async fn serve(calls: Arc<Calls>, settings: &Settings) -> io::Result<()> {
     let (listener, url) = settings.listen.bind()?;
     let mut greeting = format!("ready {url}");
     if let Some(address) = settings.metrics_listen {
-        let (port, few) = (bind(address)?, Connections::new(MAX_MONITORING_CONNECTIONS, 0));
-        greeting += &format!("\nmetrics on http://{}", port.local_addr()?);
-        tokio::spawn(Listener::Tcp(port).serve(rest::monitoring(calls.clone()), few, pending()));
+        let address = monitoring::spawn(address, rest::monitoring(calls.clone()))?;
+        greeting += &format!("\nmetrics on http://{address}");
     }
     let router = rest::router(grpc::router(calls.clone()), calls.clone())
         .layer(from_fn_with_state(calls, intake::admit))
         .layer(from_fn(outflow::charge));
     let connections = Connections::new(MAX_CONNECTIONS, (settings.request_memory as usize) << 20);
-    let (stop, stopped) = tokio::sync::oneshot::channel::<()>();
-    let server = tokio::spawn(listener.serve(router, connections, async { drop(stopped.await) }));
     println!("{greeting}");
-
-    signalled.await;
-    drop(stop);
-    tokio::time::timeout(DRAIN_TIMEOUT, server).await.unwrap_or(Ok(()))?;
+    listener.serve(router, connections, signalled).await;
     Ok(())
 }

@@ -59,6 +59,5 @@ async fn answer(calls: Shared, head: Parts, call: Call) -> Result<Json<Reply>, R
 }
 
 async fn metrics(calls: Shared) -> impl IntoResponse {
-    let content_type = "application/openmetrics-text; version=1.0.0; charset=utf-8";
-    ([(CONTENT_TYPE, content_type)], calls.metrics.render())
+    quoth_http::monitoring::metrics(calls.metrics.render())
 }

@@ -4,6 +4,7 @@ mod connections;
 mod deadline;
 mod incoming;
 mod listener;
+pub mod monitoring;
 pub mod outflow;
 
 pub use connections::{Charge, Connection, Connections, OVERHEAD_BYTES_PER_CALL};

@@ -24,6 +24,8 @@ use crate::Connections;
 /// Bounds the headers, and so what a connection can hold before it is charged for anything.
 const HTTP1_BUFFER_BYTES: usize = 64 << 10;
 const PAUSE_AFTER_ERROR: Duration = Duration::from_millis(10);
+/// Just under the time that Kubernetes gives a pod to stop.
+const DRAIN_TIMEOUT: Duration = Duration::from_secs(25);
 /// With the usual 128, a burst of connections makes some of them wait a second.
 pub const BACKLOG: u32 = 4096;
 
@@ -61,9 +63,15 @@ pub fn signalled() -> io::Result<impl Future<Output = ()>> {
 }
 
 impl Listener {
-    /// Serves until `stop`, and then until the calls under way are answered. Each request carries
-    /// its [`Connection`](crate::Connection), and over TCP its peer's [`ConnectInfo`].
-    pub async fn serve(self, router: Router, all: Connections, stop: impl Future<Output = ()>) {
+    /// Serves until `stop`, and then until the calls under way are answered. Gives false if that took
+    /// too long. Each request carries its [`Connection`](crate::Connection), and over TCP its peer's
+    /// [`ConnectInfo`].
+    pub async fn serve(
+        self,
+        router: Router,
+        all: Connections,
+        stop: impl Future<Output = ()>,
+    ) -> bool {
         // The usual soft limit is only 1024.
         let descriptors = getrlimit(Resource::Nofile);
         setrlimit(Resource::Nofile, Rlimit { current: descriptors.maximum, ..descriptors }).ok();
@@ -84,7 +92,7 @@ impl Listener {
             }
         }
         drop(self);
-        graceful.shutdown().await;
+        tokio::time::timeout(DRAIN_TIMEOUT, graceful.shutdown()).await.is_ok()
     }
 
     async fn accept(&self) -> io::Result<(Box<dyn Stream>, Option<SocketAddr>)> {

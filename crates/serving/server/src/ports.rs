@@ -3,12 +3,11 @@
 use std::net::SocketAddr;
 use std::num::NonZeroUsize;
 use std::sync::Arc;
-use std::time::Duration;
 
 use anyhow::Result;
 use axum::http::HeaderValue;
 use axum::middleware::from_fn;
-use quoth_http::{Connections, Listener, bind, outflow, signalled};
+use quoth_http::{Connections, Listener, bind, monitoring, outflow, signalled};
 use quoth_proto::v1::quoth_server::QuothServer;
 use tokio::sync::watch;
 use tonic::service::Routes;
@@ -18,10 +17,6 @@ use tonic_health::server::HealthReporter;
 use crate::access::Gate;
 use crate::api::Api;
 use crate::{browsers, rest};
-
-/// Just under the time that Kubernetes gives a pod to stop.
-const DRAIN_TIMEOUT: Duration = Duration::from_secs(25);
-const MAX_MONITORING_CONNECTIONS: usize = 256;
 
 #[derive(clap::Args)]
 pub struct Ports {
@@ -55,29 +50,22 @@ impl Ports {
         let router = router.layer(from_fn(outflow::charge));
 
         if let Some(address) = self.metrics_listen {
-            let (routes, few) =
-                (rest::monitoring(api.clone()), Connections::new(MAX_MONITORING_CONNECTIONS, 0));
-            tokio::spawn(Listener::Tcp(bind(address)?).serve(routes, few, std::future::pending()));
+            monitoring::spawn(address, rest::monitoring(api.clone()))?;
         }
         let port = bind(self.listen)?;
         println!("listening on {}", port.local_addr()?);
         let connections =
             Connections::new(self.max_connections.get(), (self.request_memory as usize) << 20);
-        let (stop, stopped) = tokio::sync::oneshot::channel::<()>();
-        let server = tokio::spawn(
-            Listener::Tcp(port).serve(router, connections, async { drop(stopped.await) }),
-        );
-
-        tokio::select! {
-            () = report(api.catalog.ready.subscribe(), &health) => {}
-            () = signalled => {}
-        }
-        tracing::info!("stopping once the exchanges under way are answered");
-        health.set_service_status("", ServingStatus::NotServing).await;
-        drop(stop);
-        match tokio::time::timeout(DRAIN_TIMEOUT, server).await {
-            Ok(finished) => finished?,
-            Err(_) => tracing::warn!("some connections were still open"),
+        let stop = async {
+            tokio::select! {
+                () = report(api.catalog.ready.subscribe(), &health) => {}
+                () = signalled => {}
+            }
+            tracing::info!("stopping once the exchanges under way are answered");
+            health.set_service_status("", ServingStatus::NotServing).await;
+        };
+        if !Listener::Tcp(port).serve(router, connections, stop).await {
+            tracing::warn!("some connections were still open");
         }
         Ok(())
     }

@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use axum::extract::rejection::PathRejection;
 use axum::extract::{DefaultBodyLimit, Path, State};
+use axum::http::StatusCode;
 use axum::http::request::Parts;
-use axum::http::{StatusCode, header};
 use axum::middleware::from_fn_with_state;
 use axum::response::IntoResponse;
 use axum::routing::{get, post};
@@ -111,8 +111,7 @@ async fn readiness(State(api): State<Arc<Api>>) -> (StatusCode, String) {
 }
 
 async fn metrics(State(api): State<Arc<Api>>) -> impl IntoResponse {
-    let content_type = "application/openmetrics-text; version=1.0.0; charset=utf-8";
-    ([(header::CONTENT_TYPE, content_type)], api.metrics.render(api.catalog.statuses()))
+    quoth_http::monitoring::metrics(api.metrics.render(api.catalog.statuses()))
 }
 
 /// gRPC clients read a 404 as UNIMPLEMENTED, so one answer serves both.
