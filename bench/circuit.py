@@ -57,16 +57,20 @@ class Circuit:
                 raise RuntimeError(f"{self.name} came back wrong")
 
 
+def seal_context(description: dict[str, Any]) -> Any:
+    """For the parameters that `quoth eval --describe` gives."""
+    settings = seal.EncryptionParameters(seal.SCHEME_TYPE.BFV)
+    settings.set_poly_modulus_degree(description["degree"])
+    settings.set_coeff_modulus([seal.Modulus(prime) for prime in description["primes"]])
+    settings.set_plain_modulus(seal.Modulus(description["plain_modulus"]))
+    return seal.SEALContext(settings, True, seal.SEC_LEVEL_TYPE.TC128)
+
+
 class RealSeal:
     """Its plaintexts are encoded, and its factor transformed, before the clock starts."""
 
     def __init__(self, circuit: Circuit) -> None:
-        self.circuit, description = circuit, circuit.description
-        settings = seal.EncryptionParameters(seal.SCHEME_TYPE.BFV)
-        settings.set_poly_modulus_degree(description["degree"])
-        settings.set_coeff_modulus([seal.Modulus(prime) for prime in description["primes"]])
-        settings.set_plain_modulus(seal.Modulus(circuit.modulus))
-        context = seal.SEALContext(settings, True, seal.SEC_LEVEL_TYPE.TC128)
+        self.circuit, context = circuit, seal_context(circuit.description)
         self.bfv, self.encoder = seal.Evaluator(context), seal.BatchEncoder(context)
         secret = seal.KeyGenerator(context).secret_key()
         self.decryptor, self.result = seal.Decryptor(context, secret), seal.Ciphertext()

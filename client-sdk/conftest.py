@@ -78,6 +78,10 @@ def testbed(deployment: Deployment, identity: Identity, stingy: str) -> Iterator
     )
     circuit = "slots 2\ninput x[1]\ninput y[2]\na = negate x\nb = negate y\noutput a[1]\noutput b\n"
     deployment.publish("negation.circuit", circuit, "")
+    ratio = "input x from 0.0 to 9.9\ninput float y[2]\na = x / 2\nb = x / y\noutput a\noutput b\n"
+    deployment.publish("ratio.circuit", ratio, "--engine sequestered")
+    cube = "input x from 0.0 to 9.9\ny = round(x * x, 1) * x\noutput y\n"
+    deployment.publish("cube.circuit", cube, "--refresh")
     with (
         forging(deployment) as flipper,
         forging(deployment, as_root=True) as root,
@@ -97,4 +101,6 @@ def testbed(deployment: Deployment, identity: Identity, stingy: str) -> Iterator
             config.rename(folder / f"{name}.toml")
         forged = (folder / "forged.toml").read_text()
         (folder / "forged-reusing.toml").write_text(f"reuse_keys = true\n{forged}")
+        honest = (folder / "honest.toml").read_text()
+        (folder / "keyed.toml").write_text(f"allow_keyed_enclaves = true\n{honest}")
         yield folder

@@ -1,19 +1,20 @@
 # Circuits, and the enclave kit's examples.
 
 COMPARE := examples/compare
+TIMERS := circuit_stages against_native
 
-.PHONY: examples lint-compare circuit-stages
+.PHONY: examples lint-compare circuit-timers
 
 lint: lint-compare
-bench: circuit-stages
+bench: circuit-timers
 
-circuit-stages: setup fresh-bin
-	cargo build $(WORKSPACE) --example circuit_stages
-	install -D -t bin/support $(CARGO_TARGET_DIR)/release/examples/circuit_stages
+circuit-timers: setup fresh-bin
+	cargo build $(WORKSPACE) $(TIMERS:%=--example %)
+	install -D -t bin/support $(TIMERS:%=$(CARGO_TARGET_DIR)/release/examples/%)
 
 # Clippy would have to compile `tfhe`, so the example is built with warnings shown and no more.
 lint-compare: setup
 	cargo fmt --manifest-path $(COMPARE)/Cargo.toml --check
 
-examples: build-rust ## Run the scoring and the TFHE comparison against `quoth dev`, and check their answers
+examples: build-rust ## Run the circuits and the TFHE comparison against `quoth dev`, and check their answers
 	@scripts/examples.sh

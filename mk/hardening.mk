@@ -17,8 +17,8 @@ fuzz: go ## Fuzz every parser for ten minutes, or some with FUZZ="seal tiles" FU
 mutate: test-programs ## Turn off each of the client's checks in a scratch copy, and see a test fail
 	$(PYTHON) e2e/mutation/run.py $(CHECKS)
 
-timing: setup ## Look for secrets in the time that operations take; needs an idle machine
-	cargo run --locked --release --example timing
+timing: setup ## Look for secrets in the time that operations take; needs an idle machine. ONLY=WORD runs some
+	cargo run --locked --release --example timing -- $(ONLY)
 
 lint: lint-promises
 lint-promises: go python

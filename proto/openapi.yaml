@@ -33,7 +33,7 @@ paths:
         - $ref: "#/components/parameters/Timeout"
         - name: quoth-keys
           in: header
-          description: The SHA-256 of the evaluation keys, which leads a gateway to the replica that has them. Leave it out if there are none.
+          description: The SHA-256 of the evaluation keys, which leads a gateway to the replica that has them. Leave it out if there are none. For a keyed enclave it is random, and the same in all the calls that must reach it.
           schema: { type: string, pattern: "^[0-9a-f]{64}$" }
       requestBody:
         required: true
@@ -261,6 +261,9 @@ components:
         partition:
           $ref: "#/components/schemas/Partition"
           description: For a dataset with partitions, the one that is asked. It must be given even if it is 0.
+        wrappedKey:
+          $ref: "#/components/schemas/Bytes"
+          description: For a dataset with a keyed enclave, the client's secret key under HPKE. A request without one asks that enclave for its public key.
 
     ExchangeResponse:
       type: object
@@ -270,6 +273,18 @@ components:
           type: array
           description: One for each query, in order.
           items: { $ref: "#/components/schemas/Bytes" }
+        receipt: { $ref: "#/components/schemas/Bytes" }
+        links:
+          type: array
+          description: For a circuit with refreshes, the exchanges that led to this one, in order.
+          items: { $ref: "#/components/schemas/Link" }
+
+    Link:
+      type: object
+      description: A stage of a circuit, or a refresh. Its replies were the queries of the next exchange.
+      required: [repliesSha256, receipt]
+      properties:
+        repliesSha256: { $ref: "#/components/schemas/Bytes", description: The SHA-256 of each reply laid end to end. }
         receipt: { $ref: "#/components/schemas/Bytes" }
 
     EvaluateOprfRequest:

@@ -251,11 +251,15 @@ components:
       type: object
       additionalProperties:
         oneOf:
-          - { type: integer, format: int64 }
-          - { type: array, items: { type: integer, format: int64 } }
+          - { $ref: "#/components/schemas/Number" }
+          - { type: array, items: { $ref: "#/components/schemas/Number" } }
+    Number:
+      oneOf:
+        - { type: number }
+        - { enum: [Infinity, -Infinity, NaN], description: Only a float that is an output can be one of these. }
     Proof:
       type: object
-      required: [dataset, version, manifest, level, proven, revealed_bits, log_size, receipts]
+      required: [dataset, version, manifest, level, proven, revealed_bits, key_shared, log_size, receipts]
       properties:
         dataset: { type: string }
         version: { type: integer, format: int64 }
@@ -263,6 +267,7 @@ components:
         level: { $ref: "#/components/schemas/Level", description: The lowest among the receipts. }
         proven: { type: boolean, description: Whether Merkle paths prove the answers against root on a node. }
         revealed_bits: { type: integer, description: How many bits the server could learn about each key. }
+        key_shared: { type: boolean, description: Whether the secret key went to an enclave. }
         log_size: { type: integer, format: int64 }
         receipts: { type: array, items: { $ref: "#/components/schemas/Receipt" } }
     Receipt:

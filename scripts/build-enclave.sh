@@ -15,6 +15,9 @@ for registry in "${CARGO_HOME:-$HOME/.cargo}"/registry/src/*; do
   flags+=$'\x1f'--remap-path-prefix=$registry=/registry
 done
 
+# By default that crate looks for the system call with dlsym, which a static program cannot do.
+flags+=$'\x1f''--cfg=getrandom_backend="linux_getrandom"'
+
 # These replace whatever flags the caller has set. The allocator's C code prints the time it was compiled.
 export CARGO_ENCODED_RUSTFLAGS=$flags CARGO_INCREMENTAL=0 SOURCE_DATE_EPOCH=0
 unset CFLAGS

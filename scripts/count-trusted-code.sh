@@ -25,7 +25,7 @@ sources() {
 row() { printf '%-36s %10s %14s\n' "$@"; }
 
 row "Lines of Rust" Ours Dependencies
-for package in quoth-attester quoth-{pir,stateless,psi,circuit}-enclave quoth-client-core; do
+for package in quoth-attester quoth-{pir,stateless,psi,circuit,refresh,sequestered}-enclave quoth-client-core; do
   folders=$(sources "$package")
   row "$package" "$(lines --list-file=<(grep -F "$PWD/" <<<"$folders"))" "$(lines --list-file=<(grep -vF "$PWD/" <<<"$folders"))"
 done

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Runs the scoring circuit and the TFHE comparison against `quoth dev`, and checks their answers.
+# Runs the example circuits and the TFHE comparison against `quoth dev`, and checks their answers.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
@@ -12,7 +12,7 @@ done
 
 scratch=$(mktemp -d)
 export PATH=$PWD/bin:$PATH QUOTH_CONFIG=$scratch/dev/quoth.toml
-coproc dev { exec quoth dev --dir "$scratch/dev" --enclave "compare=$built/compare-enclave" 2>"$scratch/dev.log"; }
+coproc dev { exec quoth dev --dir "$scratch/dev" --allow-keyed-enclaves --enclave "compare=$built/compare-enclave" 2>"$scratch/dev.log"; }
 dev_id=$!
 trap 'kill "$dev_id" 2>/dev/null; wait "$dev_id" || true; rm -rf "$scratch"' EXIT
 read -r _ <&"${dev[0]}" || { cat "$scratch/dev.log" >&2; exit 1; }
@@ -32,6 +32,8 @@ echo "An income of 3000000 could make the score wrap around, so the client refus
 status=0
 quoth eval scoring --input={age=40,income=3000000,debt=0,years_employed=0,late_payments=0} || status=$?
 expect "exit code 2" "exit code $status"
+
+examples/circuits/check.py
 
 echo "== Comparison, with TFHE"
 quoth publish /dev/null --name compare --scheme compare --params examples/compare/parameters.json \

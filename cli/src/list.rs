@@ -47,6 +47,8 @@ struct Line<'a> {
     server: Option<&'static str>,
     /// The program that answers this version's queries.
     enclave: Option<&'static str>,
+    /// The program that clients give their keys to, if this version needs one. It may be `enclave` too.
+    keyed_enclave: Option<&'static str>,
     /// The server's `--enclave`, which is the same for every engine of that server.
     default_enclave: Option<&'static str>,
     /// About the most memory that one shard's enclave takes, if it holds every partition.
@@ -136,6 +138,9 @@ impl<'a> Line<'a> {
             kind,
             server: engine.and(kind).map(Kind::server),
             enclave: engine.map(|it| it.enclave),
+            keyed_enclave: engine
+                .filter(|_| plan.as_ref().is_some_and(Plan::is_keyed))
+                .and_then(|it| it.keyed_enclave),
             default_enclave: kind.and_then(|kind| Some(engines.serving(kind).first()?.enclave)),
             enclave_bytes: range_bytes.first().copied(),
             range_bytes,

@@ -83,6 +83,9 @@ pub fn revealed(proof: &Proof) -> Option<String> {
     (proof.revealed_bits > 0).then_some(sentence)
 }
 
+pub const KEY_SHARED: &str =
+    "the secret key went to an attested enclave, which decrypted the data in its memory";
+
 pub const BEFORE_DECRYPTING: &str = "Verified before decrypting:";
 
 /// Says what the receipts proved, on standard error.
@@ -98,7 +101,10 @@ pub fn explain(heading: &str, proof: &Proof) {
     if let Some(revealed) = revealed(proof) {
         eprintln!("  revealed  {revealed}");
     }
-    for Attested { shard, partition, node, platform, receipt, .. } in receipts {
+    if proof.key_shared {
+        eprintln!("  key       {KEY_SHARED}");
+    }
+    for Attested { shard, partition, node, platform, is_keyed, receipt, .. } in receipts {
         let Receipt { enclave, index, count, .. } = receipt;
         let place = format!("exchange {} of {count}", index + 1);
         let shards = partition.as_ref().map_or(&shards[..], Partition::shards);
@@ -106,7 +112,10 @@ pub fn explain(heading: &str, proof: &Proof) {
         if let Some(number) = partition.as_ref().map(Partition::number) {
             eprintln!("    of      partition {number}, which the manifest commits to");
         }
-        eprintln!("    code    released enclave {enclave}");
+        eprintln!(
+            "    code    released {}enclave {enclave}",
+            if *is_keyed { "keyed " } else { "" }
+        );
         eprintln!("    node    {node}, enrolled, booted as platform {platform}");
         eprintln!("    quote   covers these keys, queries and replies ({place})");
     }

@@ -3,8 +3,10 @@ package quoth_test
 import (
 	"crypto/sha3"
 	"errors"
+	"math"
 	"slices"
 	"strconv"
+	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -57,6 +59,19 @@ func TestIntersectionsCircuitsAndTheirBundles(t *testing.T) {
 
 	people := quoth.Dataset{Name: "people", Version: 1, Kind: "keyword", Rule: "email/v1", KeyParts: 1, Records: 2, Partitions: 1}
 	equal(t, slices.Contains(must(client.Datasets(ctx))(t), people), true)
+}
+
+func TestKeyedCircuitsNeedConsentAndGiveDecimalsAndFloats(t *testing.T) {
+	inputs := []quoth.Values{{"x": {1.5}, "y": {-4, 0}}}
+	_, err := open(t, config(t, "honest")).Eval(t.Context(), "ratio", inputs)
+	equal(t, err != nil && strings.Contains(err.Error(), "allow_keyed_enclaves"), true)
+
+	client := open(t, config(t, "keyed"))
+	ratio := must(client.Eval(t.Context(), "ratio", inputs))(t)
+	equal(t, ratio.Outputs, []quoth.Values{{"a": {0.75}, "b": {-0.375, math.Inf(1)}}})
+	cube := must(client.Eval(t.Context(), "cube", []quoth.Values{{"x": {1.5}}}))(t)
+	equal(t, cube.Outputs, []quoth.Values{{"y": {3.45}}})
+	equal(t, ratio.Proof.KeyShared && cube.Proof.KeyShared, true)
 }
 
 func TestConcurrentCallersGetTheirOwnAnswers(t *testing.T) {

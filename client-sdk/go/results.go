@@ -2,6 +2,9 @@ package quoth
 
 import (
 	"encoding/json"
+	"errors"
+	"strconv"
+	"strings"
 	"time"
 )
 
@@ -97,16 +100,28 @@ type Matches struct {
 // Values are a circuit's inputs or outputs, by name.
 type Values map[string]Vector
 
-// Vector is one input or output. A single number is a vector of length 1.
-type Vector []int64
+// Vector is one input or output. A single number is a vector of length 1. A whole number or a
+// decimal has at most 15 digits, so a float64 holds it.
+type Vector []float64
 
-// UnmarshalJSON reads a number or an array.
+// UnmarshalJSON reads a number or an array. Infinities and NaN come as strings.
 func (v *Vector) UnmarshalJSON(text []byte) error {
+	elements := []json.RawMessage{text}
 	if text[0] == '[' {
-		return json.Unmarshal(text, (*[]int64)(v))
+		elements = nil
+		if err := json.Unmarshal(text, &elements); err != nil {
+			return err
+		}
 	}
-	*v = Vector{0}
-	return json.Unmarshal(text, &(*v)[0])
+	*v = make(Vector, len(elements))
+	for i, element := range elements {
+		number, err := strconv.ParseFloat(strings.Trim(string(element), `"`), 64)
+		if err != nil {
+			return errors.New("an output is not a number")
+		}
+		(*v)[i] = number
+	}
+	return nil
 }
 
 // Evaluated is the result of evaluating a circuit.
@@ -139,6 +154,8 @@ type Proof struct {
 	Proven bool `json:"proven"`
 	// RevealedBits is how much the server could learn about each key, from the partitions that were asked.
 	RevealedBits uint32 `json:"revealed_bits"`
+	// KeyShared is whether the secret key went to an enclave, as allow_keyed_enclaves lets it.
+	KeyShared bool `json:"key_shared"`
 	// LogSize is the number of log entries that the receipts were checked against.
 	LogSize  uint64    `json:"log_size"`
 	Receipts []Receipt `json:"receipts"`

@@ -68,6 +68,25 @@ func (s *site) sealedNode(t *testing.T) {
 	expect(t, output, `"level":"sealed"`)
 	expect(t, output, "town 77")
 	kubectl(t, "delete", "dataset/vault")
+	s.keyedCircuits(t, key)
+}
+
+// keyedCircuits has one Dataset on the sealed node go from refreshes to the sequestered engine.
+func (s *site) keyedCircuits(t *testing.T, outsideKey string) {
+	s.admin(t, "release", "bin/quoth-circuit-enclave", "--scheme=circuit", "--sign", outsideKey)
+	s.admin(t, "release", "bin/quoth-refresh-enclave", "--scheme=circuit", "--keyed", "--sign", outsideKey)
+	s.admin(t, "release", "bin/quoth-sequestered-enclave", "--scheme=sequestered", "--keyed", "--sign", outsideKey)
+	circuit := write(t, s.path("cube.circuit"), "input x from 0.0 to 9.9\ny = round(x * x, 1) * x\noutput y\n")
+	apply(t, strings.Replace(sealedDataset(fmt.Sprintf("sealedNodes: [%q]", sealedAddress)), "vault", "cube", 1))
+	client := s.newAppWith(t, "allow_keyed_enclaves = true")
+	for _, option := range []string{"--refresh", "--engine=sequestered"} {
+		s.admin(t, "publish", circuit, "--name=cube", option, "--wait", "--wait-timeout=240")
+		output, err := client.try("", "eval", "cube", "--input=x=1.5", "--json")
+		check(t, err)
+		expect(t, output, `{"y":3.45}`)
+		expect(t, output, `"level":"sealed","proven":false,"revealed_bits":0,"key_shared":true`)
+	}
+	kubectl(t, "delete", "dataset/cube")
 }
 
 func (s *site) dynamicLaunch(t *testing.T) {

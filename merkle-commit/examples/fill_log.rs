@@ -88,7 +88,8 @@ fn main() -> Result<(), Box<dyn Error>> {
             add(&platform, subject, Statement::Node(node));
         }
         if hour % 24 == 0 {
-            let release = Statement::Release(Release { scheme: model.scheme.clone() });
+            let release =
+                Statement::Release(Release { scheme: model.scheme.clone(), keyed: false });
             add(&platform, Subject::Enclave(Digest::of(&hour.to_be_bytes())), release);
         }
     }

@@ -18,15 +18,19 @@ pub struct Arguments {
     /// The scheme that it may serve, as manifests name it.
     #[arg(long)]
     scheme: Name,
+    /// Let clients that allow it give this enclave their secret keys. It then serves no other exchange.
+    #[arg(long)]
+    keyed: bool,
     #[command(flatten)]
     signer: Signer,
 }
 
-pub fn run(config: &Config, Arguments { enclave, scheme, signer }: Arguments) -> Result<()> {
+pub fn run(config: &Config, Arguments { enclave, scheme, keyed, signer }: Arguments) -> Result<()> {
     let (subject, key) =
         (Subject::Enclave(digest(&enclave)?), signer.key(config, SignerRole::Platform)?);
-    let report = format!("released {subject} for {scheme}");
-    append(config, &key, subject, &Statement::Release(Release { scheme }))?;
+    let report =
+        format!("released {subject} for {scheme}{}", if keyed { ", as keyed" } else { "" });
+    append(config, &key, subject, &Statement::Release(Release { scheme, keyed }))?;
     Ok(output::print(&report)?)
 }
 

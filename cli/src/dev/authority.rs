@@ -40,9 +40,13 @@ pub fn open(dir: &Path) -> Result<Authority> {
     })
 }
 
-/// Logs the grants, the enclaves of these schemes, the platform and the node, unless the log has
+/// Logs the grants, these releases, the platform and the node, unless the log has
 /// them already.
-pub fn vouch_for(keys: &Authority, node: Enrolment, enclaves: &[(&str, Digest)]) -> Result<()> {
+pub fn vouch_for(
+    keys: &Authority,
+    node: Enrolment,
+    enclaves: Vec<(Digest, Release)>,
+) -> Result<()> {
     let Enrolment { key_name, attestation_key, endorsement, sha256_pcrs, .. } = node;
     let (now, name): (u64, Name) = (now(), "dev".parse()?);
     let (soon, expires_at) = (now + RENEW_WITHIN, now + LIFETIME);
@@ -56,10 +60,9 @@ pub fn vouch_for(keys: &Authority, node: Enrolment, enclaves: &[(&str, Digest)])
             entries.push((Subject::Key(label), Statement::Grant(Grant { key, role, expires_at })));
         }
     }
-    for &(scheme, enclave) in enclaves {
-        if !registry.release(enclave, now).is_ok_and(|it| it.entry.scheme.as_str() == scheme) {
-            let release = Statement::Release(Release { scheme: scheme.parse()? });
-            entries.push((Subject::Enclave(enclave), release));
+    for (enclave, release) in enclaves {
+        if !registry.release(enclave, now).is_ok_and(|listed| *listed.entry == release) {
+            entries.push((Subject::Enclave(enclave), Statement::Release(release)));
         }
     }
     let platform = Platform { level: Level::Dev, sha256_pcrs };

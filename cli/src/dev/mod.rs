@@ -17,8 +17,9 @@ use std::time::Duration;
 use anyhow::{Context, Result, ensure};
 use quoth_client::{Config, Level, Servers};
 use quoth_merkle_commit::io::{TlsRoots, now, write_atomically};
+use quoth_merkle_commit::log::Release;
 use quoth_merkle_commit::{Digest, Name};
-use quoth_registry::{Engine, Engines, Kind};
+use quoth_registry::{Engines, Kind};
 use quoth_wire::Attester;
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 
@@ -57,6 +58,9 @@ pub struct Arguments {
     /// Also release and serve this enclave, which was written with the enclave kit.
     #[arg(long, value_name = "SCHEME=FILE", value_parser = parse_enclave)]
     enclave: Vec<(Name, PathBuf)>,
+    /// Write `allow_keyed_enclaves = true` into the configuration, for circuits that need a client's key.
+    #[arg(long)]
+    allow_keyed_enclaves: bool,
     /// Threads in each enclave [default: one for each core]
     #[arg(long, value_name = "N")]
     threads: Option<NonZeroU16>,
@@ -147,13 +151,17 @@ fn start(
         quoth_enrol::enrol(attester, &tpm.authorities, &[], now())
     })?;
     let mut releases = Vec::new();
-    for Engine { scheme, enclave, .. } in Engines::BUILT_IN.iter() {
-        releases.push((*scheme, Digest::of(&fs::read(child::sibling_path(enclave)?)?)));
+    for engine in Engines::BUILT_IN.iter() {
+        for (program, keyed) in engine.programs() {
+            let release = Release { scheme: engine.scheme.parse()?, keyed };
+            releases.push((Digest::of(&fs::read(child::sibling_path(program)?)?), release));
+        }
     }
     for (scheme, file) in &arguments.enclave {
-        releases.push((scheme.as_str(), Digest::of(&fs::read(file)?)));
+        releases
+            .push((Digest::of(&fs::read(file)?), Release { scheme: scheme.clone(), keyed: false }));
     }
-    authority::vouch_for(authority, enrolment, &releases)?;
+    authority::vouch_for(authority, enrolment, releases)?;
 
     let trust = dir.join("trust.toml");
     write_atomically(&trust, toml::to_string(&authority.log.trust())?)?;
@@ -214,6 +222,7 @@ fn config(authority: &Authority, dir: &Path, arguments: &Arguments) -> Result<Co
     let log = authority.log.folder.to_str().context("the folder's path is not UTF-8")?.to_owned();
     let mut config = Config::new(dir.to_owned(), log, Servers::default(), authority.log.trust());
     config.min_level = Level::Dev;
+    config.allow_keyed_enclaves = arguments.allow_keyed_enclaves;
     config.publish.insert(publisher_files(dir)).store = store(dir, arguments)?;
     Ok(config)
 }

@@ -3,9 +3,9 @@
 use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
-use quoth_circuit::Plan;
-use quoth_client::{Value, Values};
+use quoth_client::{Number, Numbers, Value};
 use quoth_ingest::{Purpose, ReadError, Reading, Records, Row};
+use quoth_language::{Circuit, Kind};
 use quoth_records::{Columns, Normalization, Schema, Totals};
 
 /// Every evaluation is held in memory.
@@ -13,6 +13,9 @@ const MAX_FILE_BYTES: u64 = 256 << 20;
 
 #[derive(clap::Args)]
 pub struct TableOptions {
+    /// Copy this column, such as an id, to the output. It is not sent. Repeat it for more.
+    #[arg(long, value_name = "COLUMN", requires = "file")]
+    pub keep: Vec<String>,
     /// The table has no header: its columns are the inputs, in the circuit's order.
     #[arg(long, requires = "file")]
     no_header: bool,
@@ -30,12 +33,25 @@ pub struct TableOptions {
     encoding: Option<String>,
 }
 
+/// The rows of a table.
+#[derive(Default)]
+pub struct Table {
+    pub inputs: Vec<Numbers>,
+    /// Each row's cells in the columns that are kept.
+    pub kept: Vec<Vec<String>>,
+}
+
 /// One evaluation for each row: outputs carry no line number, so a skipped row would misalign them.
 /// Columns that the circuit does not name are ignored.
-pub fn read(file: &Path, plan: &Plan, options: &TableOptions) -> Result<Vec<Values>> {
-    let TableOptions { no_header, delimiter, header_line, ref sheet, ref encoding } = *options;
-    let names: Vec<String> = plan.circuit().inputs().map(|field| field.name.clone()).collect();
-    let values = if no_header { Vec::new() } else { names.clone() };
+pub fn read(file: &Path, circuit: &Circuit, options: &TableOptions) -> Result<Table> {
+    let TableOptions { ref keep, no_header, delimiter, header_line, ref sheet, ref encoding } =
+        *options;
+    let names: Vec<&String> = circuit.program.input_fields().map(|field| &field.name).collect();
+    let Layout { values, inputs, kept } = if no_header {
+        Layout::by_number(names.len(), keep)?
+    } else {
+        Layout::by_name(&names, keep)
+    };
     let columns = Columns {
         values,
         no_header,
@@ -62,47 +78,101 @@ pub fn read(file: &Path, plan: &Plan, options: &TableOptions) -> Result<Vec<Valu
             Value::Fields(cells) => cells.into_iter().map(|(_, cell)| cell).collect(),
             Value::Raw(_) | Value::List(_) => bail!("the row is not text"),
         };
-        let (found, expected) = (cells.len(), names.len());
+        let (found, expected) =
+            (cells.len(), inputs.iter().chain(&kept).max().map_or(0, |last| last + 1));
+        let with_kept = if keep.is_empty() { "" } else { ", counting those that are kept" };
         ensure!(
             found == expected,
-            "there are {found} columns, and the circuit has {expected} inputs"
+            "there are {found} columns, and the circuit has {expected} inputs{with_kept}"
         );
-        let inputs = names.iter().zip(&cells).map(|(name, cell)| input(name, cell));
-        let values = inputs.collect::<Result<_>>()?;
-        plan.check_inputs(&values)?;
-        Ok(values)
+        let named =
+            names.iter().zip(&inputs).map(|(name, &column)| input(circuit, name, &cells[column]));
+        let numbers = named.collect::<Result<_>>()?;
+        circuit.check_inputs(&numbers)?;
+        Ok((numbers, kept.iter().map(|&column| cells[column].clone()).collect()))
     };
-    let mut evaluations = Vec::new();
+    let mut table = Table::default();
     for row in rows {
         match row? {
             Row::Record { line, value, .. } => {
-                evaluations.push(evaluation(&value).with_context(|| format!("line {line}"))?);
+                let (inputs, kept) = evaluation(&value).with_context(|| format!("line {line}"))?;
+                table.inputs.push(inputs);
+                table.kept.push(kept);
             }
             Row::Rejected(rejected) => return Err(ReadError::from(rejected).into()),
         }
     }
-    Ok(evaluations)
+    Ok(table)
+}
+
+/// The columns to read, or none for all, and where among them each input and each kept column is.
+struct Layout {
+    values: Vec<String>,
+    inputs: Vec<usize>,
+    kept: Vec<usize>,
+}
+
+impl Layout {
+    /// A column that is both an input and kept is read once.
+    fn by_name(names: &[&String], keep: &[String]) -> Self {
+        let mut values: Vec<String> = names.iter().map(|&name| name.clone()).collect();
+        let mut place = |name: &String| {
+            let exact = values.iter().position(|it| it == name);
+            exact.or(values.iter().position(|it| it.eq_ignore_ascii_case(name))).unwrap_or_else(
+                || {
+                    values.push(name.clone());
+                    values.len() - 1
+                },
+            )
+        };
+        let kept = keep.iter().map(&mut place).collect();
+        Self { values, inputs: (0..names.len()).collect(), kept }
+    }
+
+    /// The columns that are not kept are the inputs, in order.
+    fn by_number(inputs: usize, keep: &[String]) -> Result<Self> {
+        let column = |number: &String| {
+            number.parse::<u16>().ok().and_then(|it| usize::from(it).checked_sub(1))
+        };
+        let kept: Option<Vec<_>> = keep.iter().map(column).collect();
+        let kept = kept.context("with --no-header, --keep takes a column's number, from 1")?;
+        let inputs = (0..).filter(|column| !kept.contains(column)).take(inputs).collect();
+        Ok(Self { values: Vec::new(), inputs, kept })
+    }
 }
 
 /// One evaluation, from arguments such as `x=1,2,3`.
-pub fn from_arguments(arguments: &[String]) -> Result<Values> {
-    let mut values = Values::new();
+pub fn from_arguments(circuit: &Circuit, arguments: &[String]) -> Result<Table> {
+    let mut inputs = Numbers::new();
     for argument in arguments {
         let (name, text) = argument.split_once('=').context("--input takes NAME=NUMBERS")?;
-        let (name, numbers) = input(name.trim(), text)?;
-        ensure!(!values.contains_key(&name), "the input {name} is given twice");
-        values.insert(name, numbers);
+        let (name, numbers) = input(circuit, name.trim(), text)?;
+        ensure!(!inputs.contains_key(&name), "the input {name} is given twice");
+        inputs.insert(name, numbers);
     }
-    Ok(values)
+    Ok(Table { inputs: vec![inputs], kept: vec![Vec::new()] })
 }
 
 /// Numbers between commas or spaces, or a JSON list of them.
-fn input(name: &str, cell: &str) -> Result<(String, Vec<i64>)> {
+fn input(circuit: &Circuit, name: &str, cell: &str) -> Result<(String, Vec<Number>)> {
+    let field = circuit.program.input_fields().find(|field| field.name == name);
+    let (kind, is_single) =
+        field.map_or((Kind::Float, false), |field| (field.kind, field.length == 1));
     let cell = cell.trim();
     let list = cell.strip_prefix('[').and_then(|rest| rest.strip_suffix(']')).unwrap_or(cell);
+    ensure!(
+        !(is_single && list.contains(',')),
+        "the input {name} has a comma; write one number, with a point for decimals and nothing between thousands"
+    );
     let words = list.split(|c: char| c == ',' || c.is_whitespace()).filter(|word| !word.is_empty());
-    // Tools that keep numbers as floats write 41.0. But 41.000 could be thousands.
-    let numbers = words.map(|word| word.strip_suffix(".0").unwrap_or(word).parse().ok());
-    let not_numbers = || format!("the input {name} is not whole numbers in plain digits");
-    Ok((name.to_owned(), numbers.collect::<Option<_>>().with_context(not_numbers)?))
+    let number = |word: &str| {
+        // Tools that keep numbers as floats write 41.0. But 41.000 could be thousands.
+        let could_be_thousands = word.split_once('.').is_some_and(|(whole, fraction)| {
+            let leads = matches!(whole.trim_start_matches(['-', '+']).as_bytes(), [b'1'..=b'9', rest @ ..] if rest.len() < 3);
+            leads && fraction.len() == 3 && matches!(kind, Kind::Fixed(..3))
+        });
+        word.parse().ok().filter(|_| !could_be_thousands).map(Number::Real)
+    };
+    let not_numbers = || format!("the input {name} is not {kind} in plain digits");
+    Ok((name.to_owned(), words.map(number).collect::<Option<_>>().with_context(not_numbers)?))
 }

@@ -6,9 +6,11 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result};
-use quoth_circuit::{Field, Plan};
-use quoth_client::{Client, Config, Evaluated, Level};
+use quoth_client::{Client, Config, Evaluated, Level, Proof};
 use quoth_client_json::Outputs;
+use quoth_language::{Field, Kind};
+use quoth_printable::escape;
+use quoth_registry::CircuitPlan;
 use serde::Serialize;
 use serde_json::json;
 
@@ -35,18 +37,21 @@ pub struct Arguments {
     /// Say what the receipts proved, on standard error.
     #[arg(long)]
     explain: bool,
-    /// Write a bundle of the exchange, for `quoth replay`. It holds no input and no output.
+    /// Write a bundle of the exchange, for `quoth verify` and `quoth replay`. It holds no input and no output.
     #[arg(long, value_name = "FILE")]
     save: Option<PathBuf>,
 }
 
 #[derive(Serialize)]
 struct Line<'a> {
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    kept: BTreeMap<&'a String, &'a String>,
     outputs: Outputs<'a>,
     version: u64,
     level: Level,
     proven: bool,
     revealed_bits: u32,
+    key_shared: bool,
 }
 
 pub fn run(config: Config, arguments: &Arguments) -> Result<()> {
@@ -58,65 +63,91 @@ pub fn run(config: Config, arguments: &Arguments) -> Result<()> {
         output::print(&output::json(&description(plan, latest.manifest().version)))?;
         return Ok(());
     }
-    let inputs = match &arguments.file {
-        Some(file) => inputs::read(file, plan, &arguments.table)
+    let inputs::Table { inputs, kept } = match &arguments.file {
+        Some(file) => inputs::read(file, plan.circuit(), &arguments.table)
             .with_context(|| file.display().to_string())?,
-        None => vec![inputs::from_arguments(&arguments.input)?],
+        None => inputs::from_arguments(plan.circuit(), &arguments.input)?,
     };
     let Evaluated { outputs, proof, .. } = match &arguments.save {
-        Some(path) => evidence::save(path, client.eval_and_save(name, &inputs)),
-        None => block_on(client.eval(name, &inputs)),
+        Some(path) => evidence::save(path, client.eval_numbers_and_save(name, &inputs)),
+        None => block_on(client.eval_numbers(name, &inputs)),
     }?;
 
     // An earlier version may have answered.
     let plan = proof.dataset.circuit().context("the version that answered is not a circuit")?;
-    let (version, level, proven) = (proof.version(), proof.level, proof.proven);
-    let row = |cell: &dyn Fn(&Field) -> String| {
-        plan.circuit().outputs().map(cell).collect::<Vec<_>>().join("\t")
+    let (keep, Proof { level, proven, revealed_bits, key_shared, .. }) =
+        (&arguments.table.keep, &proof);
+    let row = |kept: &[String], cell: &dyn Fn(&Field) -> String| {
+        let kept = kept.iter().map(|text| escape(text));
+        kept.chain(plan.circuit().program.output_fields().map(cell)).collect::<Vec<_>>().join("\t")
     };
     if !arguments.json {
-        output::print(&row(&|field| field.name.clone()))?;
+        output::print(&row(keep, &|field| field.name.clone()))?;
     }
-    for values in &outputs {
+    for (numbers, kept) in outputs.iter().zip(&kept) {
         let cell = |field: &Field| {
-            values[&field.name].iter().map(i64::to_string).collect::<Vec<_>>().join(" ")
+            numbers[&field.name]
+                .iter()
+                .map(|&it| field.kind.format(it))
+                .collect::<Vec<_>>()
+                .join(" ")
         };
         output::print(&match arguments.json {
             true => output::json(&Line {
-                outputs: Outputs(&proof, values),
-                version,
-                level,
-                proven,
-                revealed_bits: proof.revealed_bits,
+                kept: keep.iter().zip(kept).collect(),
+                outputs: Outputs(&proof, numbers),
+                version: proof.version(),
+                level: *level,
+                proven: *proven,
+                revealed_bits: *revealed_bits,
+                key_shared: *key_shared,
             }),
-            false => row(&cell),
+            false => row(kept, &cell),
         })?;
     }
     if arguments.explain {
         output::explain(output::BEFORE_DECRYPTING, &proof);
+    } else if *key_shared && !arguments.json {
+        eprintln!("{}", output::KEY_SHARED);
     }
     Ok(())
 }
 
-/// All that it takes to make a query with other software.
-fn description(plan: &Plan, version: u64) -> serde_json::Value {
-    let (circuit, field) =
-        (plan.circuit(), |it: &Field| json!({ "name": it.name, "length": it.length }));
-    json!({
+/// Its inputs and outputs, and for BFV all that it takes to make a query with other software.
+fn description(plan: &CircuitPlan, version: u64) -> serde_json::Value {
+    let (circuit, program) = (plan.circuit(), &plan.circuit().program);
+    let field = |it: &Field| {
+        let decimals = if let Kind::Fixed(places) = it.kind { Some(places) } else { None };
+        json!({ "name": it.name, "length": it.length, "decimals": decimals, "range": it.range })
+    };
+    let mut description = json!({
         "version": version,
+        "engine": plan.scheme_and_shards().0,
+        "keyed": plan.is_keyed(),
         "circuit": circuit.text,
-        "inputs": circuit.inputs().map(field).collect::<Vec<_>>(),
-        "outputs": circuit.outputs().map(field).collect::<Vec<_>>(),
-        "degree": plan.settings().degree,
-        "primes": plan.settings().primes,
-        "plain_modulus": circuit.modulus,
-        "modular": circuit.is_modular,
-        "bounds": plan.bounds().collect::<BTreeMap<_, _>>(),
-        "slots": circuit.slots,
-        "stride": plan.stride(),
-        "relinearises": plan.relinearises(),
-        "galois_elements": plan.galois_elements(),
-        "evaluations_per_query": plan.evaluations_per_query(),
-        "queries_per_call": plan.queries_per_call(),
-    })
+        "inputs": program.input_fields().map(field).collect::<Vec<_>>(),
+        "outputs": program.output_fields().map(field).collect::<Vec<_>>(),
+        "modular": program.modular.is_some(),
+        "bounds": circuit.bounds().collect::<BTreeMap<_, _>>(),
+        "evaluations_per_query": plan.cost().batch,
+        "queries_per_call": plan.sizes().queries_per_call,
+    });
+    let Some(bfv) = plan.bfv() else { return description };
+    for (name, value) in [
+        ("degree", json!(bfv.settings().degree)),
+        ("primes", json!(bfv.settings().primes)),
+        ("plain_modulus", json!(bfv.parameters().plain_modulus())),
+        ("stages", json!(bfv.stages())),
+        ("slots", json!(bfv.slots())),
+        ("stride", json!(bfv.stride())),
+        ("relinearises", json!(bfv.relinearises())),
+        ("galois_elements", json!(bfv.galois_elements())),
+    ] {
+        description[name] = value;
+    }
+    for (index, (first_slot, digits)) in bfv.output_places().enumerate() {
+        description["outputs"][index]["first_slot"] = first_slot.into();
+        description["outputs"][index]["digits_to_round"] = digits.into();
+    }
+    description
 }

@@ -65,6 +65,10 @@ pub fn run(config: Config, arguments: &Arguments) -> Result<Exit> {
 fn replay(config: &Config, bundle: &VerifiedBundle, arguments: &Arguments) -> Result<Exit> {
     let Proof { dataset, receipts, .. } = bundle.proof();
     let Manifest { name, version, scheme, .. } = dataset.manifest();
+    ensure!(
+        !bundle.proof().key_shared,
+        "this exchange cannot be replayed, since only the enclave that answered it could unwrap its key; `quoth verify` checks its receipts"
+    );
     let rebuild = |file| rebuild(config, dataset, file, arguments.leeway);
     let rebuilt = arguments.source.as_deref().map(rebuild).transpose()?;
     let load = |program: &Path, partition: Option<&Partition>, shard: u32| {

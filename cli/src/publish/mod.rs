@@ -115,7 +115,7 @@ pub fn run(config: Config, arguments: Arguments) -> Result<()> {
         } else {
             print_outcome(status, next, &manifest, &plan)?;
         }
-        if !plan.has_paths() {
+        if !plan.has_paths() && !plan.is_keyed() {
             eprintln!("{UNPROVEN}");
         }
         if !dry_run {

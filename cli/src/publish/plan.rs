@@ -5,7 +5,9 @@ use std::io;
 use anyhow::Result;
 use bytesize::ByteSize;
 use quoth_client::Config;
+use quoth_language::{Circuit, Kind};
 use quoth_publish::{Build, Cost, Files, Options, Plan};
+use quoth_registry::CircuitPlan;
 
 use super::engines::{self, Offer};
 use super::partitioning::{self, Estimate, Partitioning};
@@ -83,7 +85,9 @@ pub fn run(config: impl FnOnce() -> Option<Result<Config>>, arguments: Arguments
 /// What a dataset that has no records holds, in words.
 pub(super) fn whole_contents(plan: &Plan) -> String {
     match (plan, plan.cost()) {
-        (Plan::Circuit(plan), _) => format!("a circuit of {} steps", plan.circuit().step_count()),
+        (Plan::Circuit(plan), _) => {
+            format!("a circuit of {} steps", plan.circuit().program.step_count())
+        }
         (_, Cost { rows, row_bytes, .. }) => format!("{rows} rows of {row_bytes} bytes"),
     }
 }
@@ -91,37 +95,53 @@ pub(super) fn whole_contents(plan: &Plan) -> String {
 pub(super) fn print_plan(plan: &Plan) -> io::Result<()> {
     match plan {
         Plan::Outside(_) => return Ok(()),
-        Plan::Circuit(plan) => {
-            let (circuit, settings) = (plan.circuit(), plan.settings());
-            output::print(&format!(
-                "degree {} with {} primes; at worst {:.0} bits of noise budget are left",
-                settings.degree,
-                settings.primes.len(),
-                plan.noise_budgets().fold(f64::INFINITY, f64::min).floor()
-            ))?;
-            output::print(&range(plan))?;
-            if circuit.has_server_inputs() {
-                output::print(
-                    "clients may learn the server's inputs: they are committed, not hidden",
-                )?;
-            }
-            for (name, bound) in plan.bounds() {
-                output::print(&format!("the log shows that {name} is from -{bound} to {bound}"))?;
-            }
-        }
+        Plan::Circuit(plan) => print_circuit(plan)?,
         Plan::Lookup(_) | Plan::Set(_) => {}
     }
     print_cost(&plan.cost())
 }
 
-fn range(plan: &quoth_circuit::Plan) -> String {
-    let numbers = format!("numbers run from -{0} to {0}", plan.circuit().largest_number());
-    if plan.circuit().is_modular {
+fn print_circuit(plan: &CircuitPlan) -> io::Result<()> {
+    let circuit = plan.circuit();
+    if let Some(bfv) = plan.bfv() {
+        let stages =
+            if bfv.stages() > 1 { format!(", in {} stages", bfv.stages()) } else { String::new() };
+        output::print(&format!(
+            "degree {} with {} primes{stages}; at worst {:.0} bits of noise budget are left",
+            bfv.settings().degree,
+            bfv.settings().primes.len(),
+            bfv.noise_budgets().fold(f64::INFINITY, f64::min).floor()
+        ))?;
+    }
+    output::print(&range(circuit))?;
+    if plan.is_keyed() {
+        output::print(
+            "an enclave holds each client's key, so it needs sealed nodes, and clients that set allow_keyed_enclaves",
+        )?;
+    }
+    if !circuit.program.plains.is_empty() {
+        output::print("clients may learn the server's inputs: they are committed, not hidden")?;
+    }
+    for (name, bound) in circuit.bounds() {
+        output::print(&format!("the log shows that {name} is from -{bound} to {bound}"))?;
+    }
+    Ok(())
+}
+
+fn range(circuit: &Circuit) -> String {
+    let (program, largest) = (&circuit.program, circuit.largest_units());
+    let has_decimals = program.nodes.iter().any(|node| matches!(node.kind, Kind::Fixed(1..)));
+    let units = if has_decimals { " units of their last decimal place" } else { "" };
+    let numbers = format!("numbers run from -{largest} to {largest}{units}");
+    if program.modular.is_some() {
         return format!("{numbers}, and wrap around");
     }
-    let taken = match plan.safe_magnitude() {
-        Some(safe) => format!("Inputs from -{safe} to {safe} always pass"),
-        None => "They refuse even zeros, so raise `bits` or say `arithmetic modular`".to_owned(),
+    if program.has_ranges() {
+        return "no result can wrap around, for any inputs within their ranges".into();
+    }
+    let taken = match circuit.safe_units() {
+        Some(safe) => format!("Inputs from -{safe} to {safe}{units} always pass"),
+        None => "They may refuse even zeros; declare the inputs' ranges to see why".to_owned(),
     };
     format!("{numbers}, and clients refuse inputs for which a result could wrap around. {taken}")
 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use quoth_merkle_commit::log::SignedManifest;
 use quoth_merkle_commit::{Digest, Manifest};
 use quoth_records::{Normalization, Schema};
-use quoth_registry::{Engines, Kind, Plan, SetPlan};
+use quoth_registry::{CircuitPlan, Engines, Kind, Plan, SetPlan};
 use quoth_scheme::lookup::LookupPlan;
 
 use crate::{Partition, RequestError, VerifyError};
@@ -115,11 +115,16 @@ impl Dataset {
     }
 
     /// Its circuit and parameters, if it is one.
-    pub fn circuit(&self) -> Option<&quoth_circuit::Plan> {
+    pub fn circuit(&self) -> Option<&CircuitPlan> {
         match &self.plan {
             Plan::Circuit(plan) => Some(plan),
             _ => None,
         }
+    }
+
+    /// Whether a client must give its secret key to an enclave to ask it.
+    pub fn is_keyed(&self) -> bool {
+        self.plan.is_keyed()
     }
 
     /// The most bytes in a shard's reply to one query.
@@ -129,6 +134,7 @@ impl Dataset {
 
     /// A set's queries need an OPRF round first, so they cannot be sent by themselves.
     pub(crate) fn queries_per_call(&self) -> Result<usize, RequestError> {
+        self.ensure_keyless()?;
         if self.is_set() { Err(self.misuse()) } else { Ok(self.plan.sizes().queries_per_call) }
     }
 
@@ -154,6 +160,10 @@ impl Dataset {
     /// Fails if it has partitions, since its own plan would then stand for only one of them.
     pub(crate) fn ensure_whole(&self) -> Result<(), RequestError> {
         self.manifest().partitions.is_none().then_some(()).ok_or(RequestError::Partitioned)
+    }
+
+    pub(crate) fn ensure_keyless(&self) -> Result<(), RequestError> {
+        if self.is_keyed() { Err(RequestError::Keyed) } else { Ok(()) }
     }
 
     /// Fails unless it is of this kind, and then says how it is asked.

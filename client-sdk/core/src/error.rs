@@ -34,7 +34,17 @@ pub enum RequestError {
     )]
     RevealsTooMuch { name: Name, version: u64, bits: u32, allowed: u32, with_parents: bool },
     #[error("evaluation {position}: {cause}")]
-    BadInputs { position: usize, cause: quoth_circuit::InputError },
+    BadInputs { position: usize, cause: quoth_language::InputError },
+    #[error("the output {0} is not a whole number; evaluate the circuit with `eval_numbers`")]
+    NotWhole(String),
+    #[error(
+        "version {version} of {name} needs this client's secret key in an enclave, so whoever broke its node would see the inputs; to accept that, set allow_keyed_enclaves = true"
+    )]
+    NeedsKey { name: Name, version: u64 },
+    #[error(
+        "the circuit needs the secret key in an enclave, so only a client's own evaluations can ask it"
+    )]
+    Keyed,
     #[error("there is nothing to ask")]
     Empty,
     #[error("these keys are too few for this dataset")]
@@ -98,6 +108,14 @@ pub enum VerifyError {
     Enclave(Lapse),
     #[error("the enclave was released for another scheme")]
     EnclaveScheme,
+    #[error("the enclave was not released as keyed")]
+    NotKeyed,
+    #[error("the enclave was released as keyed, and this exchange is for one that holds no key")]
+    Keyed,
+    #[error(
+        "root on a node of level {0} could read the secret key, so it was not sent; serve the circuit from sealed nodes"
+    )]
+    KeyedLevel(Level),
     #[error("the receipt holds at level {found}, and this client requires {required}")]
     Level { found: Level, required: Level },
 
@@ -112,6 +130,10 @@ pub enum VerifyError {
     Incomplete { answered: usize, expected: usize },
     #[error("the enclave did not give one reply to each query")]
     ReplyCount,
+    #[error(
+        "the circuit's stages and refreshes take {expected} exchanges, and the server showed {found}"
+    )]
+    Chain { found: usize, expected: usize },
     #[error(
         "these answers carry no proof, so root on a node of level {0} could forge them; serve the dataset from sealed nodes, or set trust_node_root = true in the client's configuration"
     )]
@@ -155,8 +177,9 @@ impl VerifyError {
             Quote(_) => "quote",
             NoPcrs | UnknownBoot => "boot",
             Enclave(_) | EnclaveScheme | Level { .. } | Unproven(_) => "enclave",
+            NotKeyed | Keyed | KeyedLevel(_) => "enclave",
             BatchPath | Transcript => "transcript",
-            Incomplete { .. } | ReplyCount => "complete",
+            Incomplete { .. } | ReplyCount | Chain { .. } => "complete",
             Reply(_) | KeysDestroyed => "contents",
         }
     }

@@ -5,11 +5,12 @@ use std::sync::Arc;
 use quoth_merkle_commit::Digest;
 use quoth_merkle_commit::log::pieces::{pause, without_pauses};
 use quoth_merkle_commit::log::{Level, LogView};
-use quoth_receipt::{Direction, Transcript};
-use quoth_wire::{Outcome, kind};
+use quoth_wire::kind;
 
 use crate::evaluation_keys::Replicas;
-use crate::{Attested, Dataset, EvaluationKeys, Partition, RequestError, Verifier, VerifyError};
+use crate::{
+    Attested, Dataset, EvaluationKeys, Link, Partition, RequestError, Verifier, VerifyError,
+};
 
 /// Half a mebibyte less than a server takes.
 const MAX_CALL_BYTES: usize = 63 << 19;
@@ -19,6 +20,9 @@ const MAX_CALL_BYTES: usize = 63 << 19;
 pub struct Exchange {
     pub(crate) dataset: Dataset,
     pub(crate) context: Option<Digest>,
+    pub(crate) wrapped_key: Option<Arc<[u8]>>,
+    /// What a gateway is to choose the replica by, in place of the keys' digest.
+    pub(crate) affinity: Option<Digest>,
     pub(crate) calls: Vec<Call>,
     pub(crate) answers: Answers,
 }
@@ -62,11 +66,15 @@ pub struct Response {
     pub replies: Vec<Vec<u8>>,
     /// The evidence of that.
     pub receipt: Vec<u8>,
+    /// For a circuit with refreshes, the exchanges that led to this one.
+    pub links: Vec<Link>,
 }
 
 /// Replies that passed every check.
 pub struct VerifiedExchange {
     replies: Vec<Vec<Vec<u8>>>,
+    /// For each call, the exchanges before its last.
+    pub(crate) links: Vec<Vec<Link>>,
     proof: Proof,
     /// The transcript that each receipt vouches for.
     leaves: Vec<Digest>,
@@ -90,9 +98,11 @@ pub struct Proof {
     /// asked for it, in this version or in any that was tried before. Without partitions it is 0,
     /// as it is for a probe. A bundle gives the bits of each key, and a host with parents has eight.
     pub revealed_bits: u32,
+    /// Whether the secret key went to an enclave. If so, the inputs are as private as that node is sound.
+    pub key_shared: bool,
     /// The number of log entries that they were checked against.
     pub log_size: u64,
-    /// One for each call.
+    /// One for each call, or with refreshes one for each stage and each refresh of each call.
     pub receipts: Vec<Attested>,
 }
 
@@ -169,7 +179,14 @@ impl Exchange {
         if calls.is_empty() {
             return Err(RequestError::Empty);
         }
-        Ok(Self { dataset, context: None, calls, answers: Answers::Unproven })
+        Ok(Self {
+            dataset,
+            context: None,
+            wrapped_key: None,
+            affinity: None,
+            calls,
+            answers: Answers::Unproven,
+        })
     }
 
     /// The version to ask.
@@ -187,17 +204,24 @@ impl Exchange {
         self.context
     }
 
+    /// What goes with every call to a keyed circuit: the secret key, which only its enclave can unwrap.
+    pub fn wrapped_key(&self) -> Option<&Arc<[u8]>> {
+        self.wrapped_key.as_ref()
+    }
+
     /// What to send. A call may be sent again until this exchange is verified.
     pub fn calls(&self) -> &[Call] {
         &self.calls
     }
 
-    /// What an honest server passes to the enclave for a call, each message with its kind.
+    /// What an honest server passes to the enclave for a call that is one exchange, each message with its kind.
     pub fn messages<'a>(&'a self, call: &'a Call) -> impl Iterator<Item = (u8, &'a [u8])> {
         let context = self.context.as_ref().map(|context| (kind::CONTEXT, &context.0[..]));
         let queries = call.queries.iter().map(|query| (kind::QUERY, &query[..]));
         let partition = call.partition_message.iter().map(|it| (kind::PARTITION, &it[..]));
-        partition.chain([(kind::KEYS, &call.keys.bytes()[..])]).chain(context).chain(queries)
+        let wrapped_key = self.wrapped_key.iter().map(|key| (kind::WRAPPED_KEY, &key[..]));
+        let keys = [(kind::KEYS, &call.keys.bytes()[..])];
+        partition.chain(keys).chain(context).chain(wrapped_key).chain(queries)
     }
 
     /// Checks the responses, given in the order of the calls. All pass, or none is released.
@@ -217,20 +241,23 @@ impl Exchange {
         verifier.check_still_live(&self.dataset)?;
         let answered = responses.len();
         let mut replies = vec![Vec::new(); self.dataset.manifest().shards.len()];
-        let (mut receipts, mut leaves) = (Vec::new(), Vec::new());
+        let (mut receipts, mut leaves, mut links) = (Vec::new(), Vec::new(), Vec::new());
         for (call, response) in self.calls.iter().zip(responses) {
-            pause().await;
-            let leaf = |enclave| *leaves.push_mut(self.leaf(enclave, call, &response.replies));
-            receipts.push(verifier.check_receipt(
-                &self.dataset,
-                (call.partition.clone(), call.shard),
-                &response.receipt,
-                leaf,
-            )?);
-            if response.replies.len() != call.queries.len() {
-                return Err(VerifyError::ReplyCount);
+            for expected in self.expected(call, &response)? {
+                pause().await;
+                let leaf = |enclave| *leaves.push_mut(self.leaf(enclave, call, &expected));
+                receipts.push(verifier.check_receipt(
+                    &self.dataset,
+                    (call.partition.clone(), call.shard),
+                    (expected.receipt, expected.is_keyed),
+                    leaf,
+                )?);
+                if expected.replies.len() != call.queries.len() {
+                    return Err(VerifyError::ReplyCount);
+                }
             }
             replies[call.shard as usize].extend(response.replies);
+            links.push(response.links);
         }
         let expected = self.calls.len();
         let lowest =
@@ -243,24 +270,11 @@ impl Exchange {
             level,
             proven: self.answers == Answers::Proven,
             revealed_bits: self.dataset.revealed_bits(),
+            key_shared: self.wrapped_key.is_some(),
             log_size: log.checkpoint().size,
             receipts,
         };
-        Ok(VerifiedExchange { replies, proof, leaves, request: self, log, verified_at })
-    }
-
-    /// Everything here is the client's own, but for the enclave's digest and the replies.
-    fn leaf(&self, enclave: Digest, call: &Call, replies: &[Vec<u8>]) -> Digest {
-        let mut transcript =
-            Transcript::open(enclave, self.dataset.digest(), call.shard, &call.nonce);
-        for (kind, bytes) in self.messages(call) {
-            let digest = if kind == kind::KEYS { call.keys.digest() } else { Digest::of(bytes) };
-            transcript.record(Direction::ToEnclave, kind, digest);
-        }
-        for reply in replies {
-            transcript.record(Direction::FromEnclave, kind::REPLY, Digest::of(reply));
-        }
-        transcript.close(Outcome::Answered.status())
+        Ok(VerifiedExchange { replies, links, proof, leaves, request: self, log, verified_at })
     }
 }
 
@@ -281,10 +295,12 @@ impl VerifiedExchange {
         if !keep_messages {
             self.request.calls.clear();
             self.replies.clear();
+            self.links.clear();
         }
         let Some(mut all) = earlier else { return self };
         all.replies.iter_mut().zip(self.replies).for_each(|(all, more)| all.extend(more));
         all.request.calls.extend(self.request.calls);
+        all.links.extend(self.links);
         all.leaves.extend(self.leaves);
         all.proof.receipts.extend(self.proof.receipts);
         all.proof.level = all.proof.level.min(self.proof.level);
@@ -299,7 +315,8 @@ impl VerifiedExchange {
             pause().await;
             let receipt = attested.receipt.to_bytes();
             let asked = (attested.partition.clone(), attested.shard);
-            *attested = verifier.check_receipt(dataset, asked, &receipt, |_| leaf)?;
+            *attested =
+                verifier.check_receipt(dataset, asked, (&receipt, attested.is_keyed), |_| leaf)?;
             *level = attested.level.min(*level);
         }
         verifier.check_basis(self.request.answers, *level)

@@ -11,6 +11,7 @@
 //! | 2: the manifest | [`Dataset`] | [`Verifier::live_versions`] |
 //! | 2, for each partition that is asked | [`Partition`] | an [`Operation`] |
 //! | For a set, the OPRF's proofs | [`EvaluatedItems`] | [`BlindedItems::verify`] |
+//! | For a keyed enclave, 3 to 8 and its level | [`AttestedKey`] | [`KeyRequest::verify`] |
 //! | 3 to 9: every receipt | [`VerifiedExchange`] | [`Exchange::verify`] |
 //!
 //! A secret key meets bytes from outside in one function, which demands a [`VerifiedExchange`].
@@ -36,6 +37,7 @@
 mod asked;
 mod blame;
 mod bundle;
+mod chain;
 mod config;
 mod dataset;
 mod error;
@@ -46,6 +48,7 @@ mod forgery;
 mod groups;
 mod intersection;
 mod key_holder;
+mod keyed;
 mod keys;
 mod lookup;
 mod machine;
@@ -60,14 +63,16 @@ mod verifier;
 pub use asked::Reading;
 pub use blame::{Error, Outage, QuotaSpent};
 pub use bundle::{Bundle, BundleError, SavedCall, VerifiedBundle};
+pub use chain::Link;
 pub use config::{Config, Protocol, PublisherFiles, Servers};
 pub use dataset::Dataset;
 pub use error::{RequestError, VerifyError};
-pub use evaluation::{Evaluated, Evaluation, VerifiedEvaluation};
+pub use evaluation::{Evaluated, Evaluation, Named, VerifiedEvaluation, versions_to_ask};
 pub use evaluation_keys::EvaluationKeys;
 pub use exchange::{Call, Exchange, Proof, Response, VerifiedExchange};
 pub use intersection::{BlindedItems, EvaluatedItems, Intersection, VerifiedIntersection};
 pub use key_holder::KeyHolder;
+pub use keyed::{AttestedKey, KeyRequest};
 pub use keys::Keys;
 pub use lookup::{Lookup, VerifiedLookup};
 pub use machine::{Action, Event, Machine, Place, Request, RequestKind, Step, Time};
@@ -75,7 +80,7 @@ pub use matches::{Matches, Membership};
 pub use operation::{Host, Operation, Options, Outcome, Serving, Session};
 pub use partition::Partition;
 pub use question::{Encrypted, Verified};
-pub use quoth_circuit::Values;
+pub use quoth_language::{Number, Numbers, Values};
 pub use quoth_merkle_commit::log::{Level, LogView, VerifiedLog};
 pub use quoth_receipt::Receipt;
 pub use quoth_records::{BadKey, Normalization, Region, UnknownRegion, Value};

@@ -69,6 +69,7 @@ impl Search<WantedKeys> {
         let outline = Outline {
             dataset: dataset.clone(),
             context: None,
+            wrapped_key: None,
             parts: Vec::new(),
             lasting_keys: Some(keys),
         };

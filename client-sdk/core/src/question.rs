@@ -12,9 +12,10 @@ use quoth_merkle_commit::log::pieces::{pause, without_pauses};
 
 use crate::exchange::Answers;
 use crate::forgery::Forgery;
+use crate::keyed::WrappedKey;
 use crate::{
-    Bundle, Call, Dataset, EvaluationKeys, Exchange, Keys, Partition, Proof, RequestError,
-    Response, VerifiedExchange, Verifier, VerifyError,
+    AttestedKey, Bundle, Call, Dataset, EvaluationKeys, Exchange, Keys, Partition, Proof,
+    RequestError, Response, VerifiedExchange, Verifier, VerifyError,
 };
 
 /// The secret side of a request. Only this crate can name the trait, so only it can call these.
@@ -23,6 +24,11 @@ pub trait Question: Send {
     type Output;
 
     fn outline(&self) -> &Outline;
+
+    /// Wraps the secret key for an enclave. Only a circuit is ever asked to.
+    fn share_key(&mut self, _: &AttestedKey) -> Result<(), VerifyError> {
+        Ok(())
+    }
 
     /// The keys that go with a part's queries. The part's secrets may be made only now.
     fn keys(&mut self, part: usize) -> Result<EvaluationKeys, RequestError>;
@@ -49,6 +55,8 @@ pub struct Outline {
     pub dataset: Dataset,
     /// For a set, the digest of its OPRF round.
     pub context: Option<Digest>,
+    /// For a keyed circuit, once its enclave has been attested.
+    pub wrapped_key: Option<WrappedKey>,
     pub parts: Vec<Part>,
     /// Keys that may outlive the request, and so must be destroyed after a forgery.
     pub lasting_keys: Option<Arc<Keys>>,
@@ -125,9 +133,16 @@ pub(crate) async fn encrypt(
             (parts[part].partition.as_ref(), parts[part].workload.queries_per_call);
         calls.extend(Call::to_every_shard(dataset, partition, &keys, encrypted, per_call)?);
     }
-    let Outline { dataset, context, .. } = question.outline();
+    let Outline { dataset, context, wrapped_key, .. } = question.outline();
+    let (wrapped_key, affinity) = wrapped_key.clone().map(|it| (it.bytes, it.affinity)).unzip();
     let exchange = Exchange::of_calls(dataset.clone(), calls)?;
-    Ok(Exchange { context: *context, answers: Answers::of(dataset), ..exchange })
+    Ok(Exchange {
+        context: *context,
+        wrapped_key,
+        affinity: affinity.flatten(),
+        answers: Answers::of(dataset),
+        ..exchange
+    })
 }
 
 /// Decrypts one step's replies. Every reply is opened, wanted or not, and none is skipped after a

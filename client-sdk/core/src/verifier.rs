@@ -19,6 +19,8 @@ pub struct Policy {
     pub min_level: Level,
     /// Whether to accept answers that carry no proof at level `host`, where root could forge them.
     pub trust_node_root: bool,
+    /// Whether a secret key may go to an enclave that was released as keyed.
+    pub allow_keyed_enclaves: bool,
     /// Each of these must have audited the version that is used.
     pub required_auditors: Vec<PublicKey>,
     /// The engines that read manifests. By default they are the built-in ones.
@@ -65,6 +67,8 @@ pub struct Attested {
     pub platform: Name,
     /// The lowest level among that platform and the keys that vouch for it, the node and the enclave.
     pub level: Level,
+    /// Whether the enclave was released as one that holds clients' keys.
+    pub is_keyed: bool,
     /// The receipt, which names the enclave.
     pub receipt: Receipt,
 }
@@ -116,15 +120,17 @@ impl<'a> Verifier<'a> {
         &self,
         dataset: &Dataset,
         (partition, shard): (Option<Partition>, u32),
-        receipt: &[u8],
+        (receipt, is_keyed): (&[u8], bool),
         leaf: impl FnOnce(Digest) -> Digest,
     ) -> Result<Attested, VerifyError> {
         let receipt = Receipt::parse(receipt)?;
         let (node, key, node_level) = self.check_key(&receipt.key_name)?;
         let quote = Quote::verify(&key, &receipt.attest, &receipt.signature)?;
         let (platform_level, platform) = self.check_boot(node, &quote)?;
-        let level =
-            self.check_enclave(receipt.enclave, dataset)?.min(node_level).min(platform_level);
+        let level = self
+            .check_enclave(receipt.enclave, dataset, is_keyed)?
+            .min(node_level)
+            .min(platform_level);
         if level < self.policy.min_level {
             return Err(VerifyError::Level { found: level, required: self.policy.min_level });
         }
@@ -134,7 +140,7 @@ impl<'a> Verifier<'a> {
             return Err(VerifyError::Transcript);
         }
         let (node, platform) = (node.name.clone(), platform.clone());
-        Ok(Attested { shard, partition, node, platform, level, receipt })
+        Ok(Attested { shard, partition, node, platform, level, is_keyed, receipt })
     }
 
     /// The end of check 9. Root can sign any reply, unless its node is sealed.
@@ -142,6 +148,15 @@ impl<'a> Verifier<'a> {
         let required = self.policy.min_level_without_proof();
         if answers == Answers::Unproven && level < required {
             return Err(VerifyError::Unproven(level));
+        }
+        Ok(())
+    }
+
+    /// Root on a `host` node could read the enclave's memory, whatever else the client trusts it with.
+    pub(crate) fn check_may_hold_key(&self, level: Level) -> Result<(), VerifyError> {
+        // A receipt passes at `dev` only if that is the client's minimum.
+        if level == Level::Host {
+            return Err(VerifyError::KeyedLevel(level));
         }
         Ok(())
     }
@@ -174,10 +189,18 @@ impl<'a> Verifier<'a> {
         best.ok_or(VerifyError::UnknownBoot)
     }
 
-    fn check_enclave(&self, enclave: Digest, dataset: &Dataset) -> Result<Level, VerifyError> {
+    fn check_enclave(
+        &self,
+        enclave: Digest,
+        dataset: &Dataset,
+        is_keyed: bool,
+    ) -> Result<Level, VerifyError> {
         let release = self.log.release(enclave, self.now)?.map_err(VerifyError::Enclave)?;
         if release.entry.scheme != dataset.manifest().scheme {
             return Err(VerifyError::EnclaveScheme);
+        }
+        if release.entry.keyed != is_keyed {
+            return Err(if is_keyed { VerifyError::NotKeyed } else { VerifyError::Keyed });
         }
         Ok(release.max_level)
     }

@@ -196,8 +196,7 @@ function vectors(inputs: unknown, index: number): Record<string, unknown[]> {
   }
   const entries = Object.entries(inputs).map(([name, value]: [string, unknown]) => {
     const numbers = Symbol.iterator in Object(value) ? [...(value as unknown[])] : [value];
-    if (!numbers.every(Number.isSafeInteger))
-      throw bad(`the input ${name} must hold whole numbers`);
+    if (!numbers.every(Number.isFinite)) throw bad(`the input ${name} must hold finite numbers`);
     return [name, numbers] as const;
   });
   return Object.fromEntries(entries);

@@ -8,6 +8,8 @@ export interface Config {
   min_level?: Level;
   /** Accepts answers that carry no proof at level `host`, where root on the node could forge them. */
   trust_node_root?: boolean;
+  /** Lets a secret key go to an attested enclave on a sealed node, as some circuits need. */
+  allow_keyed_enclaves?: boolean;
   /** Each of these keys must have audited a version before it is used. */
   required_auditors?: string[];
   /**
@@ -117,6 +119,8 @@ export interface Proof {
   proven: boolean;
   /** How many bits the server could learn about each key, from the partitions that were asked. */
   revealedBits: number;
+  /** Whether the secret key went to an enclave. */
+  keyShared: boolean;
   /** The number of log entries that they were checked against. */
   logSize: number;
   receipts: Receipt[];
@@ -145,7 +149,7 @@ export interface Results {
 
 export type Answer = Item & Omit<Results, "items">;
 
-/** For each of a circuit's inputs, a whole number or a vector of them. */
+/** For each of a circuit's inputs, a number or a vector of them. */
 export type Inputs = Record<string, number | Iterable<number>>;
 
 /** For each of a circuit's outputs, its vector. An output of length 1 is a number. */

@@ -47,14 +47,31 @@ test("many evaluations come back in order", async () => {
   );
 });
 
+test("keyed circuits need consent, and give decimals and floats", async () => {
+  for (const [text, option, y] of [
+    ["y = 0.1 * x / (x < 0)", "--engine sequestered", Infinity],
+    ["y = round(x * x, 1) * x", "--refresh", 3.45],
+  ] as const) {
+    const name = option.split(/\W+/).at(-1) ?? "";
+    await writeFile(dev.path("keyed.circuit"), `input x from 0.0 to 9.9\n${text}\noutput y`);
+    await dev.quoth(`publish keyed.circuit --name ${name} --wait ${option}`);
+    const refusal = { kind: "bad-input", message: /allow_keyed_enclaves/ };
+    await assert.rejects(dev.client().eval(name, { x: 1.5 }), refusal);
+    const { outputs, proof } = await dev
+      .client({ allow_keyed_enclaves: true })
+      .eval(name, { x: 1.5 });
+    assert.deepEqual([outputs, proof.keyShared], [{ y }, true]);
+  }
+});
+
 test("bad inputs are named", async () => {
   const client = dev.client();
   for (const [inputs, message] of [
     [{ x: 1 }, /evaluation 1: .*pair/],
-    [{ x: 1.5, pair: [1, 2] }, /the input x must hold whole numbers/],
-    [{ x: "12", pair: [1, 2] }, /the input x must hold whole numbers/],
-    [{ x: 1, pair: [[1, 2]] }, /the input pair must hold whole numbers/],
-    [{ x: 200, pair: [200, 0] }, /the output first could .* -32768 to 32768/],
+    [{ x: 1.5, pair: [1, 2] }, /the input x takes only whole numbers/],
+    [{ x: "12", pair: [1, 2] }, /the input x must hold finite numbers/],
+    [{ x: 1, pair: [[1, 2]] }, /the input pair must hold finite numbers/],
+    [{ x: 200, pair: [200, 0] }, /first could .* -32768 to 32768/],
     [[1, 2], /must be an object/],
   ] as const) {
     await assert.rejects(client.eval("shapes", inputs as Inputs), { kind: "bad-input", message });

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use quoth_client_core::{
-    Bundle, Error, Matches, Normalization, Operation, Options, Outcome, Reading, Region, Values,
+    Bundle, Error, Matches, Normalization, Number, Operation, Options, Outcome, Reading, Region,
 };
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
@@ -74,11 +74,11 @@ pub struct Inputs {
 
 /// One input of a circuit.
 #[derive(Deserialize)]
-#[serde(untagged, expecting = "expected a whole number or a list of them")]
+#[serde(untagged, expecting = "expected a number or a list of them")]
 #[allow(missing_docs)]
 pub enum Numbers {
-    One(i64),
-    Vector(Vec<i64>),
+    One(Number),
+    Vector(Vec<Number>),
 }
 
 /// A bundle to check.
@@ -185,7 +185,7 @@ fn texts(keys: Vec<Key>) -> Vec<String> {
     keys.into_iter().map(text).collect()
 }
 
-fn values(inputs: BTreeMap<String, Numbers>) -> Values {
+fn values(inputs: BTreeMap<String, Numbers>) -> quoth_client_core::Numbers {
     let vector = |numbers| match numbers {
         Numbers::One(number) => vec![number],
         Numbers::Vector(numbers) => numbers,

@@ -1,7 +1,7 @@
 //! What each call gives.
 
 use quoth_client_core::{
-    self as core, Attested, Evaluated, Level, ListedDataset, Matches, Partition, Values,
+    self as core, Attested, Evaluated, Level, ListedDataset, Matches, Numbers, Partition,
     VerifiedBundle,
 };
 use serde::ser::SerializeMap;
@@ -14,7 +14,7 @@ use crate::{Answer, Base64};
 #[allow(missing_docs)]
 pub enum Reply {
     Matches { keys: Vec<String>, matches: Matches, bundle: Option<Base64> },
-    Evaluated { evaluated: Evaluated, bundle: Option<Base64> },
+    Evaluated { evaluated: Evaluated<Numbers>, bundle: Option<Base64> },
     Verified(Box<VerifiedBundle>),
     Normalized(Vec<u8>),
     Datasets(Vec<Dataset>),
@@ -31,6 +31,7 @@ pub struct Proof {
     pub level: Level,
     pub proven: bool,
     pub revealed_bits: u32,
+    pub key_shared: bool,
     pub log_size: u64,
     pub receipts: Vec<Receipt>,
 }
@@ -65,7 +66,7 @@ pub struct Dataset {
 
 /// One evaluation's outputs, in the order of the circuit that the proof is for. An output of
 /// length 1 is a number, and any other a list.
-pub struct Outputs<'a>(pub &'a core::Proof, pub &'a Values);
+pub struct Outputs<'a>(pub &'a core::Proof, pub &'a Numbers);
 
 impl Reply {
     /// What the receipts proved, if the call had any.
@@ -136,7 +137,12 @@ impl Serialize for Reply {
 
 impl Serialize for Outputs<'_> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        let fields = self.0.dataset.circuit().into_iter().flat_map(|it| it.circuit().outputs());
+        let fields = self
+            .0
+            .dataset
+            .circuit()
+            .into_iter()
+            .flat_map(|it| it.circuit().program.output_fields());
         serializer.collect_map(fields.map(|field| match &self.1[&field.name][..] {
             [number] => (&field.name, json!(number)),
             numbers => (&field.name, json!(numbers)),
@@ -153,6 +159,7 @@ impl From<&core::Proof> for Proof {
             level: proof.level,
             proven: proof.proven,
             revealed_bits: proof.revealed_bits,
+            key_shared: proof.key_shared,
             log_size: proof.log_size,
             receipts: proof.receipts.iter().map(Receipt::from).collect(),
         }

@@ -89,6 +89,15 @@ def test_a_circuit_takes_numbers_and_vectors(proxy: Proxy) -> None:
     assert ask(proxy, "verify", bundle=reply["bundle"]).json["proof"] == reply["proof"]
 
 
+def test_only_the_configuration_allows_a_keyed_circuit(proxy: Proxy, testbed: Path) -> None:
+    inputs = [{"x": 1.5, "y": [-4, 0]}]
+    assert refusal(ask(proxy, "eval", dataset="ratio", inputs=inputs)) == (400, "bad-input")
+    with proxying(testbed / "keyed.toml") as keyed:
+        reply = ask(keyed, "eval", dataset="ratio", inputs=inputs).json
+    assert reply["outputs"] == [{"a": 0.75, "b": [-0.375, "Infinity"]}]
+    assert reply["proof"]["key_shared"]
+
+
 def test_a_calls_choices_hold_for_it_alone(proxy: Proxy) -> None:
     def first(dataset: str, key: str | int, **choices: object) -> dict[str, Any]:
         return dict(ask(proxy, "get", dataset=dataset, keys=[key], **choices).json["items"][0])

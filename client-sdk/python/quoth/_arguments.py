@@ -4,15 +4,15 @@ import math
 import operator
 from collections.abc import Iterable, Mapping
 from datetime import timedelta
-from typing import SupportsIndex, TypeAlias, TypedDict, TypeGuard
+from typing import SupportsFloat, SupportsIndex, TypeAlias, TypedDict, TypeGuard
 
 from quoth import _native
 from quoth.errors import BadInputError
 
 Key: TypeAlias = str | SupportsIndex
 """A whole number stands for its decimal digits."""
-Inputs: TypeAlias = Mapping[str, SupportsIndex | Iterable[SupportsIndex]]
-"""For each of a circuit's inputs, a whole number or a vector of them."""
+Inputs: TypeAlias = Mapping[str, SupportsFloat | Iterable[SupportsFloat]]
+"""For each of a circuit's inputs, a number or a vector of them."""
 
 _LONGEST_TIMEOUT = timedelta(days=365).total_seconds()
 
@@ -78,13 +78,13 @@ def _key(given: object, what: str) -> str:
     return text(given, what)
 
 
-def evaluations(given: Iterable[Inputs]) -> list[dict[str, list[int]]]:
+def evaluations(given: Iterable[Inputs]) -> list[dict[str, list[float]]]:
     if isinstance(given, Mapping) or not _is_iterable(given):
         raise BadInputError(f"give a list of inputs, not one {type(given).__name__}")
     return [_inputs(inputs, f"evaluation {position}") for position, inputs in enumerate(given, 1)]
 
 
-def _inputs(given: object, what: str) -> dict[str, list[int]]:
+def _inputs(given: object, what: str) -> dict[str, list[float]]:
     if not isinstance(given, Mapping):
         raise BadInputError(f"{what} must map names to numbers, and is a {type(given).__name__}")
     return {
@@ -93,13 +93,18 @@ def _inputs(given: object, what: str) -> dict[str, list[int]]:
     }
 
 
-def _numbers(given: object, what: str) -> list[int]:
-    vector = list(given) if _is_iterable(given) else [given]
-    numbers = [number for number in map(_whole, vector) if number is not None]
-    if len(numbers) < len(vector):
-        raise BadInputError(f"{what} must hold whole numbers")
-    if any(abs(number) >= 1 << 63 for number in numbers):
-        raise BadInputError(f"{what} is out of range")
+def _numbers(given: object, what: str) -> list[float]:
+    """A double holds every whole number and decimal that a circuit takes."""
+    numbers = []
+    for number in given if _is_iterable(given) else [given]:
+        if not isinstance(number, SupportsFloat) or _is_iterable(number):
+            raise BadInputError(f"{what} must hold numbers")
+        try:
+            numbers.append(float(number))
+        except OverflowError:
+            raise BadInputError(f"{what} is out of range") from None
+        except (TypeError, ValueError):
+            raise BadInputError(f"{what} must hold numbers") from None
     return numbers
 
 

@@ -48,6 +48,8 @@ class Proof:
     """With `save=True`, what `Client.verify` and `quoth verify` check offline."""
     revealed_bits: int = 0
     """How many bits the server could learn about each key, from the partitions that were asked."""
+    key_shared: bool = False
+    """Whether the secret key went to an enclave, as `allow_keyed_enclaves` lets it."""
 
 
 class _WithProof:
@@ -119,8 +121,8 @@ class Answer(_WithProof):
 class Evaluation(_WithProof):
     """What a circuit made of one set of inputs."""
 
-    outputs: dict[str, int | list[int]]
-    """An output of length 1 is a number."""
+    outputs: dict[str, float | list[float]]
+    """An output of length 1 is a number. It is an `int`, unless it is a decimal or a float."""
     proof: Proof = field(repr=False)
 
 

@@ -1,11 +1,12 @@
 //! One deployment's client. Each operation starts at once, and returns a future.
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use pyo3::prelude::*;
-use quoth_client::{Bundle, Config, Values};
+use quoth_client::{Bundle, Config, Number};
 
 use crate::errors::{bad_input, exception};
 use crate::results::{self, Outcome};
@@ -93,15 +94,19 @@ impl Client {
         &self,
         py: Python,
         dataset: String,
-        inputs: Vec<Values>,
+        inputs: Vec<BTreeMap<String, Vec<f64>>>,
         save: bool,
         limit: Option<Duration>,
     ) -> PyResult<Py<PyAny>> {
         let (runtime, client) = self.session(py)?;
         let work = async move {
+            let named =
+                |(name, reals): (_, Vec<_>)| (name, reals.into_iter().map(Number::Real).collect());
+            let inputs =
+                Vec::from_iter(inputs.into_iter().map(|it| it.into_iter().map(named).collect()));
             Ok(match save {
-                true => Outcome::saved(client.eval_and_save(&dataset, &inputs).await?),
-                false => Outcome::unsaved(client.eval(&dataset, &inputs).await?),
+                true => Outcome::saved(client.eval_numbers_and_save(&dataset, &inputs).await?),
+                false => Outcome::unsaved(client.eval_numbers(&dataset, &inputs).await?),
             })
         };
         runtime.start(py, limit, work, results::evaluations)

@@ -4,8 +4,8 @@ use pyo3::IntoPyObjectExt;
 use pyo3::prelude::*;
 use pyo3::types::{IntoPyDict, PyBytes, PyDict, PyTuple};
 use quoth_client::{
-    Attested, Error, Evaluated, ListedDataset, Matches, Membership, Partition, Proof, Saved, Value,
-    Values, VerifiedBundle,
+    Attested, Error, Evaluated, ListedDataset, Matches, Membership, Number, Numbers, Partition,
+    Proof, Saved, Value, VerifiedBundle,
 };
 
 use crate::errors::exception;
@@ -39,13 +39,18 @@ pub fn matches(py: Python, asked: Vec<String>, outcome: Outcome<Matches>) -> PyR
     list(&proof(py, &proved, bundle)?, asked.into_iter().zip(items).zip(matched))
 }
 
-pub fn evaluations(py: Python, outcome: Outcome<Evaluated>) -> PyResult<Py<PyAny>> {
+pub fn evaluations(py: Python, outcome: Outcome<Evaluated<Numbers>>) -> PyResult<Py<PyAny>> {
     let (Evaluated { outputs, proof: proved, .. }, bundle) = outcome.unpack(py)?;
     let (proof, class) = (proof(py, &proved, bundle)?, class(py, "Evaluation")?);
-    let evaluation = |outputs: Values| {
+    let evaluation = |outputs: Numbers| {
         let named = PyDict::new(py);
         for (name, numbers) in outputs {
-            match numbers[..] {
+            let number = |number| match number {
+                Number::Whole(whole) => whole.into_py_any(py),
+                Number::Real(real) => real.into_py_any(py),
+            };
+            let numbers = numbers.into_iter().map(number).collect::<PyResult<Vec<_>>>()?;
+            match &numbers[..] {
                 [only] => named.set_item(name, only)?,
                 _ => named.set_item(name, numbers)?,
             }
@@ -130,6 +135,7 @@ fn proof<'py>(
         PyTuple::new(py, receipts)?,
         bundle,
         proof.revealed_bits,
+        proof.key_shared,
     );
     class(py, "Proof")?.call1(fields)
 }

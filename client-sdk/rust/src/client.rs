@@ -5,8 +5,9 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use quoth_client_core::{
     Bundle, Config, Dataset, Engines, Error, Evaluated, ExternalError, ExternalKey, Host,
-    KeyHolder, ListedDataset, Matches, Membership, Operation, Options, Outcome, Proof, Reading,
-    Region, Serving, Session, Value, Values, VerifiedBundle, VerifiedExchange, VerifiedLog,
+    KeyHolder, ListedDataset, Matches, Membership, Named, Numbers, Operation, Options, Outcome,
+    Proof, Reading, Region, Serving, Session, Value, Values, VerifiedBundle, VerifiedExchange,
+    VerifiedLog,
 };
 use quoth_merkle_commit::Manifest;
 use quoth_sets::oprf::{Input, Output};
@@ -194,6 +195,24 @@ impl Client {
         self.evaluation(dataset, inputs, true).await.map(Saved::new)
     }
 
+    /// [`Client::eval`], for a circuit that takes or gives decimals or floats.
+    pub async fn eval_numbers(
+        &self,
+        dataset: &str,
+        inputs: &[Numbers],
+    ) -> Result<Evaluated<Numbers>, Error> {
+        self.evaluation(dataset, inputs, false).await?.result
+    }
+
+    /// [`Client::eval_numbers`], with a bundle that holds the exchange but no input and no output.
+    pub async fn eval_numbers_and_save(
+        &self,
+        dataset: &str,
+        inputs: &[Numbers],
+    ) -> Result<Saved<Evaluated<Numbers>>, Error> {
+        self.evaluation(dataset, inputs, true).await.map(Saved::new)
+    }
+
     /// Has every shard, in every range of partitions, answer a query that asks for nothing. That
     /// shows that the dataset is served, whatever [`Config::max_revealed_bits`] is.
     pub async fn probe(&self, dataset: &str) -> Result<Proof, Error> {
@@ -292,7 +311,12 @@ impl Client {
         self.run(save, async move |it| it.intersect(&set, &items).await).await
     }
 
-    async fn evaluation(&self, circuit: &str, inputs: &[Values], save: bool) -> Asked<Evaluated> {
+    async fn evaluation<V: Named + Clone + 'static>(
+        &self,
+        circuit: &str,
+        inputs: &[V],
+        save: bool,
+    ) -> Asked<Evaluated<V>> {
         let (circuit, inputs) = (circuit.to_owned(), inputs.to_vec());
         self.run(save, async move |it| it.eval(&circuit, &inputs).await).await
     }

@@ -22,8 +22,9 @@ pub use deadline::within;
 pub use quoth_client_core::{
     Attested, BadKey, Bundle, BundleError, Config, Dataset, Engines, Error, Evaluated,
     ExternalError, ExternalKey, Kind, Level, ListedDataset, Matches, Membership, Normalization,
-    Outage, Partition, Proof, Protocol, PublisherFiles, QuotaSpent, Receipt, Region, Servers,
-    Serving, UnknownRegion, Value, Values, VerifiedBundle, VerifiedExchange, VerifyError,
+    Number, Numbers, Outage, Partition, Proof, Protocol, PublisherFiles, QuotaSpent, Receipt,
+    Region, Servers, Serving, UnknownRegion, Value, Values, VerifiedBundle, VerifiedExchange,
+    VerifyError,
 };
 #[doc(hidden)]
 pub use turns::Turns;

@@ -2,8 +2,8 @@
 
 use js_sys::{Array, Object, Uint8Array};
 use quoth_client_core::{
-    Attested, Bundle, Dataset, Error, Evaluated, ListedDataset, Matches, Membership, Outcome,
-    Partition, Proof, Value, Values, VerifiedBundle,
+    Attested, Bundle, Dataset, Error, Evaluated, ListedDataset, Matches, Membership, Number,
+    Numbers, Outcome, Partition, Proof, Value, VerifiedBundle,
 };
 use wasm_bindgen::JsValue;
 
@@ -63,7 +63,7 @@ pub fn matches(keys: &[String], Outcome { result, bundle }: Outcome<Matches>) ->
 }
 
 /// The outcome of evaluating a circuit.
-pub fn evaluations(Outcome { result, bundle }: Outcome<Evaluated>) -> JsValue {
+pub fn evaluations(Outcome { result, bundle }: Outcome<Evaluated<Numbers>>) -> JsValue {
     match result {
         Ok(evaluated) => success(object! {
             outputs: array(&evaluated.outputs, outputs),
@@ -130,6 +130,7 @@ fn proof(proof: &Proof) -> JsValue {
         level: proof.level.to_string(),
         proven: proof.proven,
         revealedBits: proof.revealed_bits,
+        keyShared: proof.key_shared,
         logSize: proof.log_size as f64,
         receipts: array(&proof.receipts, receipt),
     }
@@ -139,11 +140,11 @@ fn saved(bundle: Option<&Bundle>) -> Option<JsValue> {
     bundle.map(|bundle| bytes(&bundle.to_bytes()))
 }
 
-/// A circuit's numbers have about 40 bits at most, so a double holds them exactly.
-fn outputs(values: &Values) -> JsValue {
-    let output = |numbers: &[i64]| match *numbers {
-        [number] => (number as f64).into(),
-        _ => array(numbers, |&number| (number as f64).into()),
+/// A circuit's whole numbers and decimals have at most 15 digits, so a double holds them.
+fn outputs(values: &Numbers) -> JsValue {
+    let output = |numbers: &[Number]| match *numbers {
+        [number] => number.to_f64().into(),
+        _ => array(numbers, |number| number.to_f64().into()),
     };
     from_entries(values.iter().map(|(name, numbers)| (name.as_str(), output(numbers))))
 }

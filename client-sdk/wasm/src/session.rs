@@ -1,7 +1,7 @@
 //! The client's methods. Each one starts a [`Machine`] for JavaScript to drive.
 
 use quoth_client_core::{
-    Bundle, Config, Error, Host, Normalization, Operation, Options, Reading, Values,
+    Bundle, Config, Error, Host, Normalization, Numbers, Operation, Options, Reading,
 };
 use wasm_bindgen::prelude::*;
 
@@ -70,7 +70,7 @@ impl Session {
     /// See [`Operation::eval`]. The inputs are JSON, with an array for each name.
     pub fn evaluate(&self, terms: &Terms, dataset: String, inputs: String) -> Machine {
         self.start(terms, |call| async move {
-            let inputs: Vec<Values> = serde_json::from_str(&inputs).map_err(bad_input)?;
+            let inputs: Vec<Numbers> = serde_json::from_str(&inputs).map_err(bad_input)?;
             Ok(objects::evaluations(call.eval(&dataset, &inputs).await?))
         })
     }

@@ -1,6 +1,7 @@
 //! The table of Quoth's engines, which is the only way from a manifest to its [`Plan`]. Publishers,
 //! servers and clients all go through it. An enclave links its own engine and no other.
 
+mod circuit;
 mod plan;
 mod set;
 
@@ -11,6 +12,7 @@ use quoth_scheme::PlanError;
 use quoth_scheme::lookup::{DynEngine, LookupEngine};
 use quoth_sets::Buckets;
 
+pub use circuit::CircuitPlan;
 pub use plan::{OutsidePlan, Plan};
 pub use quoth_scheme::Kind;
 pub use set::{BucketEngine, SetPlan};
@@ -20,7 +22,10 @@ const TABLE: &[Engine] = &[
     Engine::lookup::<quoth_sealpir::Plan>("quoth-pir-enclave"),
     Engine::lookup::<quoth_stateless::Plan>("quoth-stateless-enclave"),
     Engine::of_its_own(Kind::Set, quoth_apsi::SCHEME, "quoth-psi-enclave"),
-    Engine::of_its_own(Kind::Circuit, quoth_circuit::SCHEME, "quoth-circuit-enclave"),
+    Engine::of_its_own(Kind::Circuit, quoth_circuit::SCHEME, "quoth-circuit-enclave")
+        .with_keyed("quoth-refresh-enclave"),
+    Engine::of_its_own(Kind::Circuit, quoth_sequestered::SCHEME, "quoth-sequestered-enclave")
+        .with_keyed("quoth-sequestered-enclave"),
 ];
 
 /// The engine for lookups, unless a publisher chooses another.
@@ -40,6 +45,8 @@ pub struct Engine {
     pub kind: Kind,
     /// The name of its enclave's program.
     pub enclave: &'static str,
+    /// The name of its program that holds clients' keys, if it has one. That may be `enclave` itself.
+    pub keyed_enclave: Option<&'static str>,
     /// What reads and packs its datasets, if they are for lookups.
     pub lookup: Option<DynEngine>,
 }
@@ -47,7 +54,10 @@ pub struct Engine {
 impl Engine {
     /// The lookup engine whose plan has this type.
     pub const fn lookup<E: LookupEngine>(enclave: &'static str) -> Self {
-        Self { scheme: E::SCHEME, kind: Kind::Lookup, enclave, lookup: Some(DynEngine::of::<E>()) }
+        Self {
+            lookup: Some(DynEngine::of::<E>()),
+            ..Self::of_its_own(Kind::Lookup, E::SCHEME, enclave)
+        }
     }
 
     /// Whether it takes datasets of this kind.
@@ -55,9 +65,19 @@ impl Engine {
         self.kind == kind || (kind == Kind::Set && self.lookup.is_some_and(|it| it.serves_sets))
     }
 
+    /// Each of its programs, and whether that is released as keyed.
+    pub fn programs(&self) -> impl Iterator<Item = (&'static str, bool)> {
+        let keyless = Some(self.enclave).filter(|&it| self.keyed_enclave != Some(it));
+        keyless.map(|it| (it, false)).into_iter().chain(self.keyed_enclave.map(|it| (it, true)))
+    }
+
     /// An engine whose plan is known by its type, and not through a trait.
     const fn of_its_own(kind: Kind, scheme: &'static str, enclave: &'static str) -> Self {
-        Self { scheme, kind, enclave, lookup: None }
+        Self { scheme, kind, enclave, keyed_enclave: None, lookup: None }
+    }
+
+    const fn with_keyed(self, enclave: &'static str) -> Self {
+        Self { keyed_enclave: Some(enclave), ..self }
     }
 }
 
@@ -113,7 +133,7 @@ impl Engines {
         Ok(match (self.kind_of(manifest), lookup) {
             (Kind::Set, _) => Plan::Set(SetPlan::from_manifest(manifest, lookup)?),
             (_, Some(engine)) => Plan::Lookup(engine.read(manifest)?),
-            (Kind::Circuit, _) => Plan::Circuit(quoth_circuit::Plan::from_manifest(manifest)?),
+            (Kind::Circuit, _) => Plan::Circuit(CircuitPlan::from_manifest(manifest)?),
             _ => Plan::Outside(OutsidePlan::from_manifest(manifest)?),
         })
     }

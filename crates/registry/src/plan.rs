@@ -9,7 +9,7 @@ use quoth_scheme::lookup::LookupPlan;
 use quoth_scheme::{Cost, Kind, PlanError, Sizes};
 use quoth_sets::oprf::PublicKey;
 
-use crate::SetPlan;
+use crate::{CircuitPlan, SetPlan};
 
 /// One version of a dataset. It dereferences to [`quoth_scheme::Plan`], for its sizes and costs.
 #[derive(Clone, Debug)]
@@ -19,7 +19,7 @@ pub enum Plan {
     /// A set.
     Set(SetPlan),
     /// A circuit.
-    Circuit(quoth_circuit::Plan),
+    Circuit(CircuitPlan),
     /// A dataset of a scheme that was written with the enclave kit.
     Outside(OutsidePlan),
 }
@@ -56,7 +56,7 @@ impl Plan {
         match self {
             Self::Lookup(plan) => (plan.engine().scheme, plan.table().shards()),
             Self::Set(plan) => plan.scheme_and_shards(),
-            Self::Circuit(plan) => (quoth_circuit::SCHEME, vec![plan.shard()]),
+            Self::Circuit(plan) => plan.scheme_and_shards(),
             Self::Outside(plan) => (plan.scheme.as_str(), plan.shards.clone()),
         }
     }
@@ -68,6 +68,11 @@ impl Plan {
             Self::Set(plan) => matches!(plan, SetPlan::Buckets(..)),
             Self::Circuit(_) | Self::Outside(_) => false,
         }
+    }
+
+    /// Whether a client must give its secret key to an enclave.
+    pub fn is_keyed(&self) -> bool {
+        matches!(self, Self::Circuit(plan) if plan.is_keyed())
     }
 
     /// The number of records, if it is a dataset for lookups.
@@ -88,7 +93,7 @@ impl Deref for Plan {
         match self {
             Self::Lookup(plan) => &**plan,
             Self::Set(plan) => &**plan,
-            Self::Circuit(plan) => plan,
+            Self::Circuit(plan) => &**plan,
             Self::Outside(plan) => plan,
         }
     }

@@ -10,7 +10,7 @@ use serde_json::Value;
 use crate::support::{Finished, repository};
 
 /// What the code above the engines uses of them. It reaches lookup engines through the registry alone.
-const SEAM: &str = "registry scheme rows sets apsi circuit";
+const SEAM: &str = "registry scheme rows sets apsi circuit language sequestered";
 
 /// Each folder, and the crates that it may use beside `printable`. `*` stands for [`SEAM`].
 const MAY_USE: &[(&str, &str)] = &[
@@ -22,13 +22,16 @@ const MAY_USE: &[(&str, &str)] = &[
     ("merkle-commit", ""),
     ("proto", ""),
     ("crates/pkcs11", "merkle-commit"),
+    ("crates/language", "merkle-commit"),
     ("crates/rows", "merkle-commit spool values"),
     ("crates/scheme", "merkle-commit rows"),
     ("crates/sets", "merkle-commit scheme spool"),
     ("crates/engines/apsi", "lattice merkle-commit rows scheme sets"),
-    ("crates/engines/circuit", "lattice merkle-commit scheme"),
+    ("crates/engines/circuit", "language lattice merkle-commit refresh scheme"),
+    ("crates/engines/refresh", "lattice merkle-commit"),
+    ("crates/engines/sequestered", "language merkle-commit scheme"),
     ("crates/engines", "lattice merkle-commit rows scheme"),
-    ("crates/registry", "apsi circuit merkle-commit records rows scheme sets"),
+    ("crates/registry", "apsi circuit language merkle-commit records rows scheme sequestered sets"),
     ("crates/attestation/boot", "merkle-commit"),
     ("crates/attestation/receipt", "merkle-commit"),
     ("crates/serving/http", "proto"),
@@ -36,6 +39,7 @@ const MAY_USE: &[(&str, &str)] = &[
     ("crates/serving/wire", "merkle-commit"),
     ("crates/publishing/ingest", "merkle-commit records"),
     ("crates/serving/enclave", "merkle-commit wire"),
+    ("crates/serving/keyed", "merkle-commit wire"),
     ("crates/attestation/enrol", "merkle-commit receipt wire"),
     ("crates/serving/server", "boot http merkle-commit proto store wire"),
     ("crates/publishing/publish", "* ingest merkle-commit records spool store"),
@@ -44,8 +48,10 @@ const MAY_USE: &[(&str, &str)] = &[
     ("services/psi-server/enclave", "apsi enclave sets"),
     ("services/psi-server", "merkle-commit registry server sets"),
     ("services/circuit-server/enclave", "circuit enclave"),
+    ("services/circuit-server/refresh-enclave", "enclave keyed refresh"),
+    ("services/circuit-server/sequestered-enclave", "enclave keyed scheme sequestered"),
     ("services/circuit-server", "circuit merkle-commit registry server"),
-    ("client-sdk/core", "* merkle-commit proto receipt records wire"),
+    ("client-sdk/core", "* keyed merkle-commit proto receipt records wire"),
     ("client-sdk/proxy", "client client-json http merkle-commit proto"),
     ("client-sdk", "* client client-core client-json merkle-commit proto records"),
     (
@@ -141,6 +147,9 @@ fn each_engine_has_its_programs_and_its_enclave_links_no_other_engine() {
         let engines = Engines::BUILT_IN.iter().map(crate_of).filter(|it| linked.contains(it));
         assert_eq!(engines.collect::<Vec<_>>(), [crate_of(engine)]);
         assert!(!linked.contains("quoth-registry"), "{}", engine.enclave);
+        for (program, is_keyed) in engine.programs() {
+            assert_eq!(linked_by(program).contains("hpke"), is_keyed, "{program}");
+        }
     }
 }
 

@@ -97,6 +97,7 @@ fn rest_gives_a_reply_whose_receipt_holds_and_names_each_error() {
     let response = Response {
         replies: vec![decode(&cached["replies"][0])],
         receipt: decode(&cached["receipt"]),
+        links: Vec::new(),
     };
     assert!(exchange.verify(vec![response], &verifier).is_ok());
 

@@ -9,7 +9,7 @@ use quoth_client_core::{Evaluation, Policy, Values, Verifier};
 use quoth_merkle_commit::io::{LogSource, now};
 use quoth_merkle_commit::log::Reader;
 use quoth_merkle_commit::{Digest, Manifest};
-use quoth_publish::{Build, Content, Files, OprfFolder, Silent, Source};
+use quoth_publish::{Build, CircuitEngine, Content, Files, OprfFolder, Silent, Source};
 use quoth_records::{Schema, Value};
 use quoth_scheme::lookup::LookupEngine;
 use quoth_sealpir::Plan;
@@ -278,7 +278,7 @@ fn a_circuit_of_version_1_is_served_and_takes_only_inputs_that_cannot_wrap() {
     assert!(refusal.contains("must run `quoth publish` on the circuit again"), "{refusal}");
 
     // That must not pass for a publication which changes nothing.
-    let again = Build::circuit(&source).unwrap();
+    let again = Build::circuit(&source, CircuitEngine::Bfv).unwrap();
     assert!(!again.mismatches(manifest).is_empty());
     let again = again.manifest(manifest.name.clone(), 2);
     lab.list(&again);
@@ -312,6 +312,40 @@ fn version_2_of_circuits_and_batches_still_opens_and_its_sources_give_the_same_r
         )
     });
     assert_eq!(values.collect::<Vec<_>>(), [(); 3].map(|()| Some("grün".into())));
+}
+
+/// Everyone who reads a manifest compiles its statements, so how they are compiled is part of its format.
+#[test]
+fn version_3_of_circuits_and_version_4_of_bundles_still_open_and_compile_alike() {
+    let (folder, lab) = (repository().join("e2e/tests/fixtures/v4-keyed"), lab_for_circuits());
+    let client = Client::new(Config::load(&folder.join("quoth.toml")).unwrap()).unwrap();
+    for (name, receipts, key_shared) in
+        [("compiled", 1, false), ("refreshed", 3, true), ("sequestered", 1, true)]
+    {
+        let bytes = fs::read(folder.join(format!("{name}.bundle"))).unwrap();
+        assert_eq!(bytes.starts_with(b"quoth/v4/bundle"), key_shared);
+        let bundle = client.verify(Bundle::parse(&bytes).unwrap()).unwrap();
+        let (proof, source) = (bundle.proof(), folder.join(format!("{name}.circuit")));
+        assert_eq!((proof.receipts.len(), proof.key_shared), (receipts, key_shared));
+        assert_eq!(audit(&source, proof.dataset.manifest()), [""; 0], "{name}");
+
+        let call = bundle.calls().next().unwrap();
+        assert_eq!(call.request.last().unwrap().1.len(), proof.dataset.plan().sizes().query_bytes);
+        if !key_shared {
+            let rows = Lab::rows_of(&Build::circuit(&source, CircuitEngine::Bfv).unwrap());
+            let enclave = lab.launch(proof.dataset.manifest(), 0, &rows[0]).unwrap();
+            assert!(call.signed(
+                &enclave.exchange(&Default::default(), [0; 32], call.request.clone()).unwrap().0
+            ));
+        }
+    }
+
+    let manifest = Manifest::parse(&fs::read(folder.join("logistic.manifest")).unwrap()).unwrap();
+    assert_eq!(audit(&folder.join("logistic.circuit"), &manifest), [""; 0]);
+    let plan = quoth_circuit::Plan::from_manifest(&manifest).unwrap();
+    assert_eq!((plan.stages(), plan.galois_elements()), (19, vec![13313, 10241, 4097, 8193]));
+    assert_eq!(Vec::from_iter(plan.output_places()), [(0, 4), (0, 6), (0, 6)]);
+    assert_eq!((plan.reply_bytes(), plan.queries_per_call()), (786_771, 7));
 }
 
 #[test]

@@ -71,7 +71,7 @@ impl Root {
             transcript.record(Direction::FromEnclave, kind::REPLY, Digest::of(reply));
         }
         let receipt = self.signed(alone, transcript.close(Outcome::Answered.status()))?;
-        Ok(ExchangeResponse { replies, receipt: receipt.to_bytes().into() })
+        Ok(ExchangeResponse { replies, receipt: receipt.to_bytes().into(), links: Vec::new() })
     }
 
     /// Every row keeps its genuine path, so only the altered ones fail.

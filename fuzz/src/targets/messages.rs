@@ -180,13 +180,25 @@ fn circuit() -> Vec<Sample> {
     let plan = quoth_circuit::Plan::from_manifest(&saved.manifest).unwrap();
     let evaluator = quoth_circuit::Evaluator::new(plan.clone(), &saved.rows).unwrap();
     let client = quoth_circuit::Client::generate(plan.clone()).unwrap();
-    let keys = evaluator.parse_keys(&saved.keys).unwrap();
-    let reply = evaluator.answer(&keys, vec![evaluator.parse_query(&saved.query).unwrap()]);
+    let stage = evaluator.stage(0).unwrap();
+    let keys = stage.parse_keys(&saved.keys).unwrap();
+    let reply = stage.answer(&keys, vec![stage.parse_query(&saved.query).unwrap()]).concat();
+    let (refresher, secret) =
+        (quoth_refresh::Refresher::new(plan.parameters().clone()).unwrap(), client.secret());
+    let mut noisy = Vec::new();
+    quoth_refresh::write_noisy(
+        plan.parameters(),
+        &plan.parse_reply(&reply).unwrap()[0],
+        2,
+        &mut noisy,
+    );
     vec![
         sample(saved.query, move |bytes| {
-            evaluator.parse_query(bytes).map(|query| evaluator.evaluate(&keys, query)).is_ok()
+            let stage = evaluator.stage(0).unwrap();
+            stage.parse_query(bytes).map(|query| stage.evaluate(&keys, query)).is_ok()
         }),
-        sample(reply.concat(), move |bytes| client.open(bytes, 1).is_ok()),
+        sample(reply, move |bytes| client.open(bytes, 1).is_ok()),
         sample(saved.rows, move |bytes| quoth_circuit::Evaluator::new(plan.clone(), bytes).is_ok()),
+        sample(noisy, move |bytes| refresher.answer(&secret, &[bytes]).is_ok()),
     ]
 }

@@ -129,6 +129,9 @@ pub struct Audit {
 pub struct Release {
     /// The scheme, as manifests name it.
     pub scheme: Name,
+    /// Whether clients may give it their secret keys. Such a program serves no other exchange.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub keyed: bool,
 }
 
 /// What a good boot looks like, and the level it earns.

@@ -60,7 +60,7 @@ impl World {
 const ENCLAVE: Digest = Digest([1; 32]);
 
 fn release() -> (Subject, Statement) {
-    (Subject::Enclave(ENCLAVE), Statement::Release(Release { scheme: name("test") }))
+    (Subject::Enclave(ENCLAVE), Statement::Release(Release { scheme: name("test"), keyed: false }))
 }
 
 #[test]

@@ -112,9 +112,10 @@ impl Author {
             7..=9 | 15 | 16 => manifest(registry, rng),
             17..=19 => retirement(registry, rng),
             10 | 11 => self.audit(rng),
-            12 => {
-                (Subject::Enclave(digest(rng)), Statement::Release(Release { scheme: name(rng) }))
-            }
+            12 => (
+                Subject::Enclave(digest(rng)),
+                Statement::Release(Release { scheme: name(rng), keyed: rng.random() }),
+            ),
             13 | 14 => {
                 let sha256_pcrs = (0..size(rng, 24) as u8).map(|pcr| (pcr, digest(rng))).collect();
                 let platform = Platform { level: level(rng), sha256_pcrs };

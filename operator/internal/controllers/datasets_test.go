@@ -140,8 +140,29 @@ func (c *cluster) aCircuitStallsOnceItsEnclaveIsRevoked(t *testing.T) {
 	c.startPod(t, c.startMachine(t), deployment.Name)
 	c.awaitDataset(t, "scoring", ready, "Serving")
 
+	// A circuit with refreshes needs the enclave that is about to be revoked.
+	c.keyedEnclavesAreReleasedAsKeyed(t)
+
 	c.quoth(t, "revoke", "enclave", "bin/quoth-circuit-enclave")
 	c.awaitDataset(t, "scoring", stalled, "EnclaveRevoked")
+}
+
+func (c *cluster) keyedEnclavesAreReleasedAsKeyed(t *testing.T) {
+	t.Helper()
+	for name, options := range map[string][]string{
+		"refresh":     {"examples/circuits/logistic.circuit", "--refresh"},
+		"sequestered": {"examples/circuits/loan.circuit", "--engine=sequestered"},
+	} {
+		c.quoth(t, append([]string{"publish", "--name=" + name}, options...)...)
+		c.create(t, dataset(name, ""))
+		deployment := get[appsv1.Deployment](t, c, "quoth-"+name+"-0")
+		expect(t, server(deployment), "/usr/bin/quoth-circuit-server")
+		c.startPod(t, c.startMachine(t), deployment.Name)
+		c.awaitDataset(t, name, ready, "Serving")
+		digest := sha256.Sum256([]byte(read(t, "bin/quoth-"+name+"-enclave")))
+		scheme := map[string]string{"refresh": "circuit", "sequestered": "sequestered"}[name]
+		expectEqual(t, "the Jobs that release it", len(c.jobs(t, fmt.Sprintf("release %x --scheme %s --keyed", digest, scheme))), 1)
+	}
 }
 
 func (c *cluster) anOutsideSchemeGetsNoPods(t *testing.T) {

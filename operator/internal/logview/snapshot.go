@@ -56,6 +56,8 @@ type Version struct {
 	// empty if this release has none.
 	Server  string `json:"server"`
 	Enclave string `json:"enclave"`
+	// KeyedEnclave is the program that clients give their keys to, if the version needs one. It may be Enclave too.
+	KeyedEnclave string `json:"keyed_enclave"`
 	// DefaultEnclave is the server's --enclave, beside which it finds the enclaves of its other engines.
 	// It is the same for all of a server's engines, so a change of engine does not replace any pod.
 	DefaultEnclave string `json:"default_enclave"`

@@ -3,11 +3,12 @@
 use std::time::Duration;
 
 use quoth_client::Config;
+use quoth_merkle_commit::Manifest;
 use quoth_merkle_commit::io::{LogSource, TlsRoots, now};
 use quoth_merkle_commit::log::{
-    Lapse, Level, Limits, Listing, Reader, Registry, Statement, Subject,
+    Lapse, Level, Limits, Listing, Reader, Registry, Release, Statement, Subject,
 };
-use quoth_registry::Plan;
+use quoth_registry::{Engines, Plan};
 
 use super::{Check, Finding, files};
 use crate::admin::text;
@@ -79,12 +80,21 @@ fn nodes(min_level: Level, levels: &[Level]) -> Finding {
     }
 }
 
+/// An outside scheme needs one enclave, which holds no key.
+fn releases_for(manifest: &Manifest) -> Vec<Release> {
+    let is_keyed = Plan::from_manifest(manifest).is_ok_and(|plan| plan.is_keyed());
+    let engine = Engines::BUILT_IN.get(manifest.scheme.as_str());
+    let roles = engine.map_or(vec![false], |it| it.programs().map(|(_, keyed)| keyed).collect());
+    let release = |keyed| Release { scheme: manifest.scheme.clone(), keyed };
+    roles.into_iter().filter(|&keyed| is_keyed || !keyed).map(release).collect()
+}
+
 fn datasets(config: &Config, registry: &Registry, listings: &[Listing], now: u64) -> Vec<Check> {
-    let is_released = |scheme| {
+    let is_released = |wanted: Release| {
         listings.iter().any(|listing| {
             let &Subject::Enclave(digest) = listing.subject else { return false };
             let release = registry.release(digest, now);
-            release.is_ok_and(|it| it.entry.scheme == scheme && it.max_level >= config.min_level)
+            release.is_ok_and(|it| *it.entry == wanted && it.max_level >= config.min_level)
         })
     };
     let finding = |name| {
@@ -103,10 +113,14 @@ fn datasets(config: &Config, registry: &Registry, listings: &[Listing], now: u64
                 Finding::Lacks(format!("an audit of {name} version {version} by {}", it.label()))
             }
             None => {
-                let what = format!("a released {scheme} enclave for {name} version {version}");
-                match is_released(scheme.clone()) {
-                    true => Finding::Ok(what),
-                    false => Finding::Lacks(format!("{what}; see `quoth release`")),
+                let needed = releases_for(&latest.manifest);
+                let missing = needed.into_iter().find(|it| !is_released(it.clone()));
+                let keyed = if missing.as_ref().is_some_and(|it| it.keyed) { "keyed " } else { "" };
+                let what =
+                    format!("a released {keyed}{scheme} enclave for {name} version {version}");
+                match missing {
+                    None => Finding::Ok(what),
+                    Some(_) => Finding::Lacks(format!("{what}; see `quoth release`")),
                 }
             }
         };

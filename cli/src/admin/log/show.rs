@@ -74,6 +74,9 @@ pub fn summary(statement: &Statement) -> String {
             at => format!("versions below {} are retired from {}", it.before, text::date(at)),
         },
         Statement::Audit(it) => format!("audited at {}", text::date(it.audited_at)),
+        Statement::Release(it) if it.keyed => {
+            format!("serves {}, and holds clients' keys", it.scheme)
+        }
         Statement::Release(it) => format!("serves {}", it.scheme),
         Statement::Platform(it) => format!("level {}, PCRs {:?}", it.level, it.sha256_pcrs.keys()),
         Statement::Node(it) => {

@@ -6,10 +6,10 @@ use prost::Message;
 use quoth_merkle_commit::Digest;
 use quoth_merkle_commit::log::LogView;
 
-/// A bundle has the lowest version that can hold it. Version 2 added a set's OPRF round, and
-/// version 3 partitions and an excerpt of the log.
-pub(super) const HEADERS: [&[u8]; 3] =
-    [b"quoth/v1/bundle\n", b"quoth/v2/bundle\n", b"quoth/v3/bundle\n"];
+/// A bundle has the lowest version that can hold it. Version 2 added a set's OPRF round,
+/// version 3 partitions and an excerpt of the log, and version 4 a wrapped key and links.
+pub(super) const HEADERS: [&[u8]; 4] =
+    [b"quoth/v1/bundle\n", b"quoth/v2/bundle\n", b"quoth/v3/bundle\n", b"quoth/v4/bundle\n"];
 
 /// Why bytes are not a bundle.
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
@@ -47,6 +47,8 @@ pub(super) struct Stored {
     /// The evaluation keys of partitions that did not take the first.
     #[prost(bytes, repeated, tag = "21")]
     pub more_keys: Vec<Vec<u8>>,
+    #[prost(bytes, optional, tag = "22")]
+    pub wrapped_key: Option<Vec<u8>>,
 }
 
 #[derive(Message)]
@@ -66,6 +68,17 @@ pub(super) struct StoredCall {
     /// 0 for the bundle's `keys`, and from 1 on one of its `more_keys`.
     #[prost(uint32, tag = "7")]
     pub keys: u32,
+    #[prost(message, repeated, tag = "8")]
+    pub links: Vec<StoredLink>,
+}
+
+/// A [`Link`](crate::Link), with its digests laid end to end.
+#[derive(Message)]
+pub(super) struct StoredLink {
+    #[prost(bytes, tag = "1")]
+    pub replies: Vec<u8>,
+    #[prost(bytes, tag = "2")]
+    pub receipt: Vec<u8>,
 }
 
 /// A key or an item, and the rows that hold it or prove it absent.
@@ -105,6 +118,7 @@ impl Stored {
 
     fn header(&self) -> &'static [u8] {
         let needs_version_3 = !self.partitions.is_empty() || LogView::is_excerpt(&self.log);
-        HEADERS[if needs_version_3 { 2 } else { usize::from(!self.oprf.is_empty()) }]
+        let needs = [true, !self.oprf.is_empty(), needs_version_3, self.wrapped_key.is_some()];
+        HEADERS[needs.iter().rposition(|&is_needed| is_needed).unwrap_or(0)]
     }
 }

@@ -15,11 +15,11 @@ use quoth_wire::{Message, kind};
 
 use crate::exchange::Answers;
 use crate::{
-    Call, EvaluationKeys, Exchange, Membership, Partition, Policy, Proof, Response,
+    Attested, Call, EvaluationKeys, Exchange, Link, Membership, Partition, Policy, Proof, Response,
     VerifiedExchange, Verifier, VerifyError,
 };
 pub use format::BundleError;
-use format::{Claim, Stored, StoredCall, StoredOprf};
+use format::{Claim, Stored, StoredCall, StoredLink, StoredOprf};
 use partitions::SavedPartitions;
 
 /// A saved exchange, not yet checked. It holds no secret key, but it names the keys or items that were asked.
@@ -62,7 +62,9 @@ impl VerifiedExchange {
         }
         let partitions = request.calls.iter().filter_map(|call| call.partition.as_ref());
         let partitions = BTreeMap::from_iter(partitions.map(|it| (it.number(), it.proof())));
-        let calls = self.calls().zip(&self.proof().receipts).map(|((call, replies), attested)| {
+        let calls = self.calls().zip(&self.links).map(|((call, replies, attested), links)| {
+            let link =
+                |it: &Link| StoredLink { replies: it.digests(), receipt: it.receipt.clone() };
             StoredCall {
                 partition: call.partition.as_ref().map(Partition::number),
                 keys: numbers[&call.keys.digest()],
@@ -71,6 +73,7 @@ impl VerifiedExchange {
                 queries: call.queries.iter().map(|query| query.to_vec()).collect(),
                 replies: replies.to_vec(),
                 receipt: attested.receipt.to_bytes(),
+                links: links.iter().map(link).collect(),
             }
         });
         Bundle(Stored {
@@ -82,24 +85,28 @@ impl VerifiedExchange {
             more_keys: keys,
             partitions: partitions.into_values().map(|proof| proof.to_bytes()).collect(),
             context: request.context.map(|context| context.0.to_vec()),
+            wrapped_key: request.wrapped_key.as_deref().map(<[u8]>::to_vec),
             calls: calls.collect(),
             claims: Vec::new(),
             oprf: Vec::new(),
         })
     }
 
-    fn calls(&self) -> impl Iterator<Item = (&Call, &[Vec<u8>])> {
+    /// Each call, with its replies and the receipt for those.
+    fn calls(&self) -> impl Iterator<Item = (&Call, &[Vec<u8>], &Attested)> {
+        let links = self.request.links_per_call();
+        let receipts = self.proof().receipts.iter().skip(links).step_by(links + 1);
         let mut unread: Vec<_> = self.replies().iter().map(Vec::as_slice).collect();
-        self.request.calls.iter().map(move |call| {
+        self.request.calls.iter().zip(receipts).map(move |(call, attested)| {
             let replies = unread[call.shard as usize].split_off(..call.queries.len());
-            (call, replies.expect("every query was seen to have a reply"))
+            (call, replies.expect("every query was seen to have a reply"), attested)
         })
     }
 }
 
 impl Bundle {
     /// How a bundle's file starts, in each version of the format.
-    pub const STARTS: [&[u8]; 3] = format::HEADERS;
+    pub const STARTS: [&[u8]; 4] = format::HEADERS;
 
     /// Reads a file's bytes.
     pub fn parse(bytes: &[u8]) -> Result<Self, BundleError> {
@@ -145,23 +152,30 @@ impl Bundle {
         let partitions = SavedPartitions::verify(&dataset, &self.0.partitions, &policy.engines)?;
         let all_keys =
             Vec::from_iter([keys].into_iter().chain(self.0.more_keys).map(EvaluationKeys::new));
-        let restore = |StoredCall { shard, nonce, queries, replies, receipt, partition, keys }| {
-            let partition = partitions.named(partition)?.cloned();
-            let keys = all_keys.get(keys as usize).ok_or(VerifyError::DamagedBundle)?.clone();
-            let queries = queries.into_iter().map(Into::into).collect();
-            Ok((
-                Call::new(partition, shard, thirty_two(nonce)?, keys, queries),
-                Response { replies, receipt },
-            ))
-        };
+        let restore =
+            |StoredCall { shard, nonce, queries, replies, receipt, partition, keys, links }| {
+                let link = |it: StoredLink| Link::parse(&it.replies, it.receipt);
+                let links = Vec::into_iter(links).map(link).collect::<Result<_, _>>()?;
+                let partition = partitions.named(partition)?.cloned();
+                let keys = all_keys.get(keys as usize).ok_or(VerifyError::DamagedBundle)?.clone();
+                let queries = queries.into_iter().map(Into::into).collect();
+                Ok((
+                    Call::new(partition, shard, thirty_two(nonce)?, keys, queries),
+                    Response { replies, receipt, links },
+                ))
+            };
         check_coverage(&calls, dataset.manifest().shards.len())?;
         let (calls, responses) =
             calls.into_iter().map(restore).collect::<Result<_, VerifyError>>()?;
         let context = context.map(thirty_two).transpose()?.map(Digest);
         // A bundle gives no answer that it cannot prove, so it needs no trust in the node's root.
         let answers = if claims.is_empty() { Answers::None } else { Answers::Proven };
-        let exchange =
-            Exchange { dataset, context, calls, answers }.verify(responses, &verifier)?;
+        let wrapped_key = self.0.wrapped_key.map(Into::into);
+        if wrapped_key.is_some() != dataset.is_keyed() {
+            return Err(VerifyError::DamagedBundle);
+        }
+        let exchange = Exchange { dataset, context, wrapped_key, affinity: None, calls, answers };
+        let exchange = exchange.verify(responses, &verifier)?;
         let answers = claims::check(&exchange.proof().dataset, &partitions, claims, oprf)?;
         Ok(VerifiedBundle { saved_at, answers, exchange })
     }
@@ -189,10 +203,9 @@ impl VerifiedBundle {
         self.exchange.proof()
     }
 
-    /// The calls, in the order of the proof's receipts.
+    /// The calls, in order. Without refreshes, each is one exchange and has one of the proof's receipts.
     pub fn calls(&self) -> impl Iterator<Item = SavedCall<'_>> {
-        let calls = self.exchange.calls().zip(&self.proof().receipts);
-        calls.map(|((call, replies), attested)| SavedCall {
+        self.exchange.calls().map(|(call, replies, attested)| SavedCall {
             enclave: attested.receipt.enclave,
             shard: call.shard,
             partition: call.partition.as_ref(),

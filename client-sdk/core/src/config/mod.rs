@@ -29,6 +29,10 @@ pub struct Config {
     /// Accepts answers that carry no proof at level `host`, where root on the node could forge them.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub trust_node_root: bool,
+    /// Lets an operation's secret key go to an attested enclave on a sealed node, as circuits with
+    /// refreshes and the sequestered engine need. Whoever breaks that node then sees the data.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub allow_keyed_enclaves: bool,
     /// Each of these must have audited a version before it is used.
     #[serde(default)]
     pub required_auditors: Vec<PublicKey>,
@@ -139,6 +143,7 @@ impl Config {
             format: Self::current_format(),
             min_level: Level::default(),
             trust_node_root: false,
+            allow_keyed_enclaves: false,
             required_auditors: Vec::new(),
             max_revealed_bits: 0,
             replay_log: false,
@@ -163,6 +168,7 @@ impl Config {
         Policy {
             min_level: self.min_level,
             trust_node_root: self.trust_node_root,
+            allow_keyed_enclaves: self.allow_keyed_enclaves,
             required_auditors: self.required_auditors.clone(),
             ..Policy::default()
         }

@@ -147,8 +147,13 @@ impl EvaluatedItems {
         let takes_context =
             !matches!(dataset.set_plan(None)?, SetPlan::Buckets(_, BucketEngine::Lookup(_)));
         let context = takes_context.then_some(round);
-        let outline =
-            Outline { dataset: dataset.clone(), context, parts: Vec::new(), lasting_keys: None };
+        let outline = Outline {
+            dataset: dataset.clone(),
+            context,
+            wrapped_key: None,
+            parts: Vec::new(),
+            lasting_keys: None,
+        };
         let (mut search, mut unread, mut latest) =
             (Search::new(outline, order, evidence), &outputs[..], None);
         for (part, (group, partition)) in groups.into_iter().zip(partitions).enumerate() {

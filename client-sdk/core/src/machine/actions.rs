@@ -44,6 +44,7 @@ pub enum Place {
 }
 
 /// An HTTP request. The machine keeps its time, so a driver sets no limit but on connecting.
+#[derive(Clone)]
 pub struct Request {
     /// Where to send it.
     pub url: String,

@@ -11,12 +11,12 @@ use super::recent::RecentLog;
 use super::setback::{Remedy, Setback};
 use super::steps::History;
 use super::{Operation, Outcome, Serving};
-use crate::evaluation::Inputs;
+use crate::evaluation::{Inputs, versions_to_ask};
 use crate::question::Question;
 use crate::sync::lock;
 use crate::{
-    BlindedItems, Dataset, Error, Evaluated, Evaluation, EvaluationKeys, Exchange, Kind,
-    ListedDataset, Matches, Proof, Values, VerifiedExchange,
+    BlindedItems, Dataset, Error, Evaluated, EvaluationKeys, Exchange, KeyRequest, Kind,
+    ListedDataset, Matches, Named, Numbers, Proof, RequestError, VerifiedExchange,
 };
 
 /// The versions to try in turn, and the pauses between rounds of them.
@@ -57,20 +57,21 @@ impl Operation {
     }
 
     /// Evaluates a circuit once for each set of inputs. The server sees how many queries they fill.
-    pub async fn eval(
+    pub async fn eval<V: Named>(
         &self,
         dataset: &str,
-        inputs: &[Values],
-    ) -> Result<Outcome<Evaluated>, Error> {
+        inputs: &[V],
+    ) -> Result<Outcome<Evaluated<V>>, Error> {
         let prepare = |version| async move { Ok(Inputs::new(version, inputs).await?) };
-        self.ask(dataset, &|live| Ok(Evaluation::versions_to_ask(live)), prepare).await
+        self.ask(dataset, &|live| Ok(versions_to_ask(live)), prepare).await
     }
 
     /// Has every shard, in every range of partitions, answer a query that asks for nothing. That
     /// shows that the dataset is served, and needs no consent.
     pub async fn probe(&self, dataset: &str) -> Result<Proof, Error> {
         let choose = |live| Ok(Dataset::of_the_latest_kind(live));
-        let proof = match self.versions(dataset).await?[0].kind() {
+        let latest = self.versions(dataset).await?.remove(0);
+        let proof = match latest.kind() {
             Kind::Lookup => {
                 let prepare = |version: Dataset| async move {
                     let groups = self.probing_groups(version.manifest()).await?;
@@ -85,10 +86,20 @@ impl Operation {
                 };
                 self.ask(dataset, &choose, prepare).await?.result?.proof
             }
+            Kind::Circuit if latest.is_keyed() => {
+                let choose = |live| Ok(versions_to_ask(live));
+                self.exchange_with(dataset, &choose, KeyRequest::probe)
+                    .await
+                    .map_err(|it| it.error)?
+                    .proof()
+                    .clone()
+            }
             Kind::Circuit => {
-                let prepare = |version| async move { Ok(Inputs::none(version)?) };
-                let choose = |live| Ok(Evaluation::versions_to_ask(live));
-                self.ask(dataset, &choose, prepare).await?.result?.proof
+                let prepare = |version: Dataset| async move {
+                    version.ensure_keyless()?;
+                    Ok(Inputs::<Numbers>::none(version)?)
+                };
+                self.ask(dataset, &|live| Ok(versions_to_ask(live)), prepare).await?.result?.proof
             }
             Kind::Outside => {
                 let cause =
@@ -119,17 +130,13 @@ impl Operation {
         }
         let keys = self.recognise(EvaluationKeys::new(keys));
         let choose = |live| Ok(vec![only_version(live, dataset, version, scheme)?]);
-        let mut attempts = Attempts::new(self, dataset, &choose).await?;
-        loop {
-            let exchange = Exchange::new(attempts.next_version(), keys.clone(), queries.clone())?;
-            match self.send_and_verify(exchange, &mut attempts.recent, true).await {
-                Ok(verified) => return Ok(verified),
-                Err(Setback { remedy: Remedy::MendRequest, error }) => {
-                    return Err(Error::BadInput(error.to_string()));
-                }
-                Err(setback) => attempts = attempts.after(setback).await?,
+        let prepare = |version| Exchange::new(version, keys.clone(), queries.clone());
+        self.exchange_with(dataset, &choose, prepare).await.map_err(|setback| {
+            match setback.remedy {
+                Remedy::MendRequest => Error::BadInput(setback.error.to_string()),
+                _ => setback.error,
             }
-        }
+        })
     }
 
     /// Every dataset that was ever published, by name. No server is contacted.
@@ -202,6 +209,25 @@ impl Operation {
         let late = || Err(Error::deadline_passed(self.options.timeout.unwrap_or_default()));
         let answered = self.io.before_deadline(answering).await.unwrap_or_else(late);
         self.conclude(answered, history)
+    }
+
+    /// Has the first of the chosen versions that the server holds take an exchange that is not decrypted.
+    async fn exchange_with(
+        &self,
+        dataset: &str,
+        choose: Choose<'_>,
+        prepare: impl Fn(Dataset) -> Result<Exchange, RequestError>,
+    ) -> Result<VerifiedExchange, Setback> {
+        let mut attempts = Attempts::new(self, dataset, choose).await?;
+        loop {
+            let exchange = prepare(attempts.next_version())?;
+            match self.send_and_verify(exchange, &mut attempts.recent, true).await {
+                Err(setback) if setback.remedy != Remedy::MendRequest => {
+                    attempts = attempts.after(setback).await?
+                }
+                outcome => return outcome,
+            }
+        }
     }
 
     /// A caller who gives the same keys again need not upload them again.

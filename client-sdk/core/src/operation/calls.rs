@@ -4,20 +4,21 @@ use std::collections::BTreeSet;
 
 use prost::bytes::Bytes;
 use quoth_merkle_commit::log::pieces::side_by_side;
-use quoth_merkle_commit::{Manifest, PartitionProof};
+use quoth_merkle_commit::{Digest, Manifest, PartitionProof};
 use quoth_proto::header;
 use quoth_proto::v1::exchange_request::Keys;
 use quoth_proto::v1::{
     DescribePartitionRequest, DescribePartitionResponse, EvaluateOprfRequest, EvaluateOprfResponse,
     ExchangeRequest, ExchangeResponse, ListDatasetsRequest, ListDatasetsResponse,
 };
+use quoth_receipt::Receipt;
 
 use super::Operation;
 use super::encoding::Method;
 use super::setback::{Remedy, Setback};
 use super::transport::Route;
 use crate::groups::Group;
-use crate::{Call, Dataset, Exchange, Partition, Response, VerifyError};
+use crate::{Call, Dataset, Exchange, Link, Partition, Response, VerifyError};
 
 /// An enclave answers one call at a time, so more would only wait in its queue. Each partition's
 /// shards count, since their calls are short and can share a round trip and a quote.
@@ -28,6 +29,9 @@ const OPRF_CALLS_IN_FLIGHT: usize = 6;
 /// that answers keep coming on a slow link. A few calls may always be in flight, whatever their size.
 const UPLOAD_BYTES_IN_FLIGHT: usize = 12 << 20;
 const CALLS_OF_ANY_SIZE_IN_FLIGHT: usize = 8;
+
+/// Room for a link's receipt and its framing, beside the digest of each reply.
+const LINK_BYTES: usize = Receipt::MAX_BYTES + 64;
 
 /// Keys that are larger are worth a round trip, to send them to each range only once.
 const SMALL_KEYS_BYTES: usize = 16 << 10;
@@ -129,25 +133,37 @@ impl Operation {
             nonce: Bytes::copy_from_slice(&call.nonce),
             keys: Some(keys),
             context: exchange.context().map(Bytes::from_owner).unwrap_or_default(),
+            wrapped_key: exchange.wrapped_key().cloned().map(Bytes::from_owner).unwrap_or_default(),
             queries: call.queries.iter().cloned().map(Bytes::from_owner).collect(),
         };
         let mut headers = routing(manifest, shard, partition.unwrap_or(0));
         // With no keys every client has the same digest, and a gateway would pick one replica for all.
-        if !call.keys.bytes().is_empty() {
-            headers.push((header::KEYS, call.keys.digest().to_string()));
-        }
+        let keys_digest = Some(call.keys.digest()).filter(|_| !call.keys.bytes().is_empty());
+        headers.extend(exchange.affinity.or(keys_digest).map(|it| (header::KEYS, it.to_string())));
         let rest_path = format!("/v1/datasets/{}/shards/{shard}/exchange", manifest.name);
         let method = Method { grpc_name: "Exchange", rest_path, is_post: true };
         let sizes = exchange.dataset().plan_of(call.partition.as_ref()).sizes();
-        let response_bytes = call.queries.len() * sizes.reply_bytes;
+        let link_bytes = LINK_BYTES + call.queries.len() * size_of::<Digest>();
+        let response_bytes =
+            call.queries.len() * sizes.reply_bytes + exchange.links_per_call() * link_bytes;
         let route = Route { manifest, method, headers, response_bytes };
-        let ExchangeResponse { replies, receipt } = self.call_patiently(&route, &message).await?;
+        let ExchangeResponse { replies, receipt, links } =
+            match self.call_patiently(&route, &message).await {
+                // The enclave that the key was wrapped for may have been started again since.
+                Err(Setback { remedy: Remedy::MendRequest, error })
+                    if exchange.wrapped_key.is_some() =>
+                {
+                    return Err(Setback { remedy: Remedy::Restart, error });
+                }
+                outcome => outcome?,
+            };
         // A flood of empty replies is small to send and large to hold.
         if replies.len() > call.queries.len() {
             return Err(VerifyError::ReplyCount.into());
         }
         let replies = replies.into_iter().map(Vec::from).collect();
-        Ok(Response { replies, receipt: receipt.into() })
+        let links = links.into_iter().map(|it| Link::parse(&it.replies_sha256, it.receipt.into()));
+        Ok(Response { replies, receipt: receipt.into(), links: links.collect::<Result<_, _>>()? })
     }
 
     async fn evaluate(&self, manifest: &Manifest, blinded: &[u8]) -> Result<Vec<u8>, Setback> {

@@ -3,6 +3,7 @@
 //! The log's host sees what is fetched. That follows from the dataset's name, the policy and the
 //! receipts alone, and is fetched before the replies that came with those receipts are decrypted.
 
+use std::collections::BTreeSet;
 use std::time::Duration;
 
 use quoth_merkle_commit::Name;
@@ -59,9 +60,11 @@ impl Operation {
         responses: &[Response],
     ) -> Result<(), Error> {
         // A malformed receipt is refused when it is checked.
-        let receipts =
-            responses.iter().filter_map(|response| Receipt::parse(&response.receipt).ok());
-        let named: Vec<_> = receipts
+        let receipts = responses
+            .iter()
+            .flat_map(|it| it.links.iter().map(|link| &link.receipt).chain([&it.receipt]));
+        let named: BTreeSet<_> = receipts
+            .filter_map(|receipt| Receipt::parse(receipt).ok())
             .flat_map(|it| [Subject::Node(it.key_name), Subject::Enclave(it.enclave)])
             .collect();
         let is_covered = named.iter().all(|subject| recent.log.covers(subject));

@@ -41,7 +41,7 @@ pub(super) enum Remedy {
     SendKeys,
     /// The server does not hold this version: ask for an earlier one.
     NextVersion,
-    /// The log retired the version meanwhile: start again.
+    /// The log retired the version meanwhile, or its keyed enclave was replaced: start again.
     Restart,
     /// The server calls the request malformed, which only a caller who made it can mend.
     MendRequest,

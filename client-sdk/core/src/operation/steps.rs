@@ -12,7 +12,9 @@ use super::setback::Setback;
 use super::{Operation, Outcome};
 use crate::forgery::Forgery;
 use crate::question::{self, Outline, Part, Question, Span, Workload};
-use crate::{Dataset, Error, Exchange, Proof, RequestError, VerifiedExchange};
+use crate::{
+    AttestedKey, Dataset, Error, Exchange, KeyRequest, Proof, RequestError, VerifiedExchange,
+};
 
 /// Allowed for collecting a step's answers, beside the time for each query.
 const TIME_PER_STEP: Duration = Duration::from_millis(1);
@@ -60,6 +62,10 @@ impl Operation {
         History { forgery, latest_attempt: so_far, forged_attempt, .. }: &mut History,
     ) -> Result<Q, Setback> {
         self.ensure_room_to_save(question.outline())?;
+        if question.outline().dataset.is_keyed() {
+            let enclave = self.attest_key(question.outline().dataset.clone(), recent).await?;
+            question.share_key(&enclave)?;
+        }
         let was_forged = forgery.failure.is_some();
         *forged_attempt = forged_attempt.take().or(so_far.take().filter(|_| was_forged));
         let workloads = Vec::from_iter(question.outline().parts.iter().map(|part| part.workload));
@@ -96,6 +102,17 @@ impl Operation {
             }
         }
         Ok(question)
+    }
+
+    /// Gets the public key of a keyed circuit's enclave, if that may be given a secret.
+    async fn attest_key(
+        &self,
+        dataset: Dataset,
+        recent: &mut RecentLog,
+    ) -> Result<AttestedKey, Setback> {
+        let KeyRequest(exchange) = KeyRequest::new(dataset, &self.session.policy)?;
+        let verified = self.send_and_verify(exchange, recent, false).await?;
+        Ok(AttestedKey::new(verified, &self.verifier(&recent.log)?)?)
     }
 
     fn ensure_room_to_save(&self, Outline { dataset, parts, .. }: &Outline) -> Result<(), Error> {

@@ -1,6 +1,6 @@
 //! Between the messages of `proxy.proto` and the SDK's calls and replies.
 
-use quoth_client::{UnknownRegion, Value, Values};
+use quoth_client::{Number, UnknownRegion, Value};
 use quoth_client_json::{Answer, Dataset, Inputs, Key, Keys, Numbers, Proof, Receipt, Reply};
 use tonic::Status;
 
@@ -21,7 +21,10 @@ impl TryFrom<v1::KeysRequest> for Keys {
 impl From<v1::EvalRequest> for Inputs {
     fn from(v1::EvalRequest { dataset, inputs, save }: v1::EvalRequest) -> Self {
         let named = |values: v1::Values| {
-            values.named.into_iter().map(|(name, it)| (name, Numbers::Vector(it.numbers))).collect()
+            let vector = |numbers: Vec<f64>| {
+                Numbers::Vector(numbers.into_iter().map(Number::Real).collect())
+            };
+            values.named.into_iter().map(|(name, it)| (name, vector(it.numbers))).collect()
         };
         Self { dataset, inputs: inputs.into_iter().map(named).collect(), save }
     }
@@ -37,8 +40,14 @@ impl From<Reply> for v1::Evaluated {
     fn from(reply: Reply) -> Self {
         let (proof, bundle) = (proof(&reply), bundle(&reply));
         let Reply::Evaluated { evaluated, .. } = reply else { unreachable!() };
-        let vector = |(name, numbers)| (name, v1::values::Vector { numbers });
-        let values = |it: Values| v1::Values { named: it.into_iter().map(vector).collect() };
+        let vector = |(name, numbers): (_, Vec<Number>)| {
+            (
+                name,
+                v1::values::Vector { numbers: numbers.into_iter().map(Number::to_f64).collect() },
+            )
+        };
+        let values =
+            |it: quoth_client::Numbers| v1::Values { named: it.into_iter().map(vector).collect() };
         Self { outputs: evaluated.outputs.into_iter().map(values).collect(), proof, bundle }
     }
 }
@@ -124,6 +133,7 @@ fn proof(reply: &Reply) -> Option<v1::Proof> {
         level: it.level.to_string(),
         proven: it.proven,
         revealed_bits: it.revealed_bits,
+        key_shared: it.key_shared,
         log_size: it.log_size,
         receipts: it.receipts.into_iter().map(receipt).collect(),
     })

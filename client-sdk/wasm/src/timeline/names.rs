@@ -94,6 +94,9 @@ fn own_name(entry: &Entry) -> Option<String> {
         }
         (Subject::Key(label), _) => label.split('+').next().map(str::to_owned),
         (_, Statement::Node(node)) => Some(node.name.to_string()),
+        (_, Statement::Release(release)) if release.keyed => {
+            Some(format!("{}, keyed", release.scheme))
+        }
         (_, Statement::Release(release)) => Some(release.scheme.to_string()),
         _ => None,
     }

@@ -8,9 +8,6 @@ use crate::cursor::{Cursor, Malformed};
 
 const VERSION: u16 = 1;
 
-/// The largest receipt: room for a path of 64 hashes and an RSA 4096 signature.
-const MAX_BYTES: usize = 4096;
-
 /// A node's claim about one exchange.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Receipt {
@@ -34,7 +31,7 @@ pub struct Receipt {
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
 #[allow(missing_docs)]
 pub enum ReceiptError {
-    #[error("the receipt is over {MAX_BYTES} bytes")]
+    #[error("the receipt is over {} bytes", Receipt::MAX_BYTES)]
     TooLarge,
     #[error("the receipt has version {0}, which this release does not know")]
     UnknownVersion(u16),
@@ -43,9 +40,12 @@ pub enum ReceiptError {
 }
 
 impl Receipt {
+    /// The largest receipt: room for a path of 64 hashes and an RSA 4096 signature.
+    pub const MAX_BYTES: usize = 4096;
+
     /// Reads exactly one receipt.
     pub fn parse(bytes: &[u8]) -> Result<Self, ReceiptError> {
-        if bytes.len() > MAX_BYTES {
+        if bytes.len() > Self::MAX_BYTES {
             return Err(ReceiptError::TooLarge);
         }
         let mut input = Cursor(bytes);

@@ -1,68 +1,17 @@
-//! The client's side. No error here holds a number that was given or computed.
+//! The client's side.
 
-use std::collections::BTreeMap;
-
+use quoth_language::{Inputs, Numbers};
 use quoth_lattice::seal::{self, FormatError, Version};
 use quoth_lattice::{Levelled, RandomnessUnavailable, SecretKey};
 use quoth_scheme::ReplyError;
 use zeroize::Zeroizing;
 
-use crate::{Circuit, Field, Plan};
-
-/// One evaluation's inputs or outputs, by name.
-pub type Values = BTreeMap<String, Vec<i64>>;
+use crate::Plan;
 
 /// A secret key for one circuit.
 pub struct Client {
     plan: Plan,
     key: SecretKey,
-}
-
-/// Why an evaluation's inputs do not suit the circuit.
-#[derive(Debug, PartialEq, Eq, thiserror::Error)]
-#[allow(missing_docs)]
-pub enum InputError {
-    #[error("the input {0} is missing")]
-    Missing(String),
-    #[error("the circuit has no input {0:?}")]
-    Unknown(String),
-    #[error("the input {name} has {found} numbers in place of {expected}")]
-    Length { name: String, found: usize, expected: usize },
-    #[error("the input {name} has a number that is not from -{largest} to {largest}")]
-    Range { name: String, largest: i64 },
-    #[error(
-        "with these inputs the output {name} could fall outside -{largest} to {largest} and wrap around; give smaller inputs, or publish the circuit with more `bits` or with `arithmetic modular`"
-    )]
-    CouldWrap { name: String, largest: i64 },
-    #[error(
-        "the output {name} could fall outside -{largest} to {largest} and wrap around, since this version does not bound the server's inputs; its publisher must run `quoth publish` on the circuit again"
-    )]
-    NoBounds { name: String, largest: i64 },
-}
-
-impl Circuit {
-    /// Whether each input is there, with its length and in the plaintext space, and nothing else is.
-    pub(crate) fn check_fields(&self, values: &Values) -> Result<(), InputError> {
-        let largest = self.largest_number();
-        for Field { name, length } in self.inputs() {
-            let numbers = values.get(name).ok_or_else(|| InputError::Missing(name.clone()))?;
-            if numbers.len() != *length {
-                return Err(InputError::Length {
-                    name: name.clone(),
-                    found: numbers.len(),
-                    expected: *length,
-                });
-            }
-            if numbers.iter().any(|number| number.unsigned_abs() > largest as u64) {
-                return Err(InputError::Range { name: name.clone(), largest });
-            }
-        }
-        if values.len() == self.inputs().count() {
-            return Ok(());
-        }
-        let unknown = values.keys().find(|&name| self.inputs().all(|field| field.name != *name));
-        Err(InputError::Unknown(unknown.cloned().unwrap_or_default()))
-    }
 }
 
 impl Client {
@@ -76,7 +25,7 @@ impl Client {
         Self { plan, key }
     }
 
-    /// What [`Evaluator::parse_keys`](crate::Evaluator::parse_keys) reads. It may be empty.
+    /// What [`StageEvaluator::parse_keys`](crate::StageEvaluator::parse_keys) reads. It may be empty.
     pub fn evaluation_keys(&self) -> Result<Vec<u8>, RandomnessUnavailable> {
         let (bfv, mut bytes) = (self.plan.parameters(), Vec::new());
         if self.plan.relinearises() {
@@ -91,28 +40,35 @@ impl Client {
         Ok(bytes)
     }
 
+    /// The key itself, as SEAL writes it, for an enclave that refreshes.
+    pub fn secret(&self) -> Zeroizing<Vec<u8>> {
+        seal::write_secret_key(&self.key, Version::DEFAULT)
+    }
+
     /// Encrypts evaluations into one query, which does not show how many there are.
     ///
     /// # Panics
-    /// If there are more than [`Plan::evaluations_per_query`], or one fails [`Plan::check_inputs`].
-    pub fn query(&self, evaluations: &[Values]) -> Result<Vec<u8>, RandomnessUnavailable> {
-        let (plan, circuit) = (&self.plan, self.plan.circuit());
+    /// If there are more than [`Plan::evaluations_per_query`], or one is for another circuit.
+    pub fn query(&self, evaluations: &[Inputs]) -> Result<Vec<u8>, RandomnessUnavailable> {
+        let (plan, program) = (&self.plan, &self.plan.circuit().program);
         assert!(evaluations.len() <= plan.evaluations_per_query());
-        assert!(evaluations.iter().all(|values| plan.check_inputs(values).is_ok()));
         let mut bytes = Vec::with_capacity(plan.query_bytes());
-        for fields in &circuit.inputs {
+        for input in 0..program.inputs.len() {
             let mut slots = Zeroizing::new(vec![0; plan.settings().degree]);
-            for (evaluation, values) in evaluations.iter().enumerate() {
-                for (slot, &number) in
-                    fields.iter().flat_map(|field| &values[&field.name]).enumerate()
-                {
-                    slots[plan.position(evaluation, slot)] = circuit.residue(number);
+            for (evaluation, inputs) in evaluations.iter().enumerate() {
+                let words = &inputs.words()[input];
+                // A single number fills every slot, unless `slots` has made a vector of it.
+                let is_single = words.len() == 1 && program.slots.is_none();
+                let count = if is_single { plan.slots() } else { words.len() };
+                for (slot, &word) in words.iter().cycle().take(count).enumerate() {
+                    slots[plan.position(evaluation, slot)] = plan.arithmetic().store(word);
                 }
             }
             let message = plan.encoder().encode(&slots).expect("the numbers are in range");
+            let ciphertext = self.key.encrypt(&message)?;
             seal::write_seeded_ciphertext(
                 plan.parameters(),
-                &self.key.encrypt(&message)?,
+                &ciphertext,
                 Version::DEFAULT,
                 &mut bytes,
             );
@@ -122,27 +78,30 @@ impl Client {
 
     /// The outputs of a reply's first `count` evaluations. See [`SecretKey::decrypt`] for why the
     /// reply must have been verified.
-    pub fn open(&self, reply: &[u8], count: usize) -> Result<Vec<Values>, ReplyError> {
-        let (plan, circuit) = (&self.plan, self.plan.circuit());
-        let mut evaluations = vec![Values::new(); count.min(plan.evaluations_per_query())];
-        for (Field { name, length }, ciphertext) in
-            circuit.outputs().zip(plan.parse_reply(reply).map_err(ReplyError::malformed)?)
-        {
-            let slots = plan.encoder().decode(&self.key.decrypt(&ciphertext));
-            for (evaluation, values) in evaluations.iter_mut().enumerate() {
-                let number = |slot| circuit.centred(slots[plan.position(evaluation, slot)]);
-                values.insert(name.clone(), (0..*length).map(number).collect());
-            }
-        }
-        Ok(evaluations)
+    pub fn open(&self, reply: &[u8], count: usize) -> Result<Vec<Numbers>, ReplyError> {
+        let plan = &self.plan;
+        let ciphertexts = plan.parse_reply(reply).map_err(ReplyError::malformed)?;
+        let decrypt = |(ciphertext, (first, digits))| {
+            let mut slots = plan.encoder().decode(&self.key.decrypt(ciphertext));
+            quoth_refresh::round(&mut slots, plan.parameters().plain_modulus(), digits);
+            (first, slots)
+        };
+        let outputs: Vec<_> = ciphertexts.iter().zip(plan.output_places()).map(decrypt).collect();
+        let evaluation = |evaluation| {
+            plan.circuit().outputs(|output, index| {
+                let (first, slots) = &outputs[output];
+                plan.arithmetic().load(slots[plan.position(evaluation, first + index)])
+            })
+        };
+        Ok((0..count.min(plan.evaluations_per_query())).map(evaluation).collect())
     }
 }
 
 impl Plan {
     /// A reply's ciphertexts, one for each output.
     pub fn parse_reply(&self, mut reply: &[u8]) -> Result<Vec<Levelled>, FormatError> {
-        let (Circuit { outputs, wires, .. }, mut ciphertexts) = (self.circuit(), Vec::new());
-        for wire in outputs.iter().map(|output| &wires[output.wire]) {
+        let mut ciphertexts = Vec::new();
+        for wire in self.last_stage().output_wires() {
             let limbs = self.settings().limbs(wire.switches);
             ciphertexts.push(seal::read_levelled(
                 self.parameters(),

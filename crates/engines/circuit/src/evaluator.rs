@@ -1,45 +1,42 @@
-//! The enclave's side.
+//! The keyless enclave's side.
 
 use std::collections::BTreeMap;
+use std::collections::btree_map::Entry;
 
+use quoth_language::RowsError;
 use quoth_lattice::seal::{self, FormatError, Version};
 use quoth_lattice::{Addend, GaloisKey, Levelled, Multiplier, Ntt, Plaintext, Poly, RelinKey};
 use rayon::prelude::*;
 
 use crate::Plan;
 use crate::cost::PARALLEL_QUERIES;
-use crate::language::{Constant, Operation, Plain, Step};
+use crate::stage::{Constant, KeySet, Operation, Port, Stage, Step};
 
 /// A circuit with the server's inputs in place.
 pub struct Evaluator {
     plan: Plan,
-    /// One for each step.
-    instructions: Vec<Instruction>,
-    /// By the number of modulus switches before the product.
+    /// The numbers to multiply by, as centred residues.
+    scales: BTreeMap<Constant, i64>,
+    /// The vectors to multiply by.
+    factors: BTreeMap<Constant, Poly<Ntt>>,
+    /// These two are by the number of modulus switches before their use.
+    addends: BTreeMap<(Constant, usize), Addend>,
     multipliers: BTreeMap<usize, Multiplier>,
+}
+
+/// One stage of a circuit. Most circuits have only one.
+pub struct StageEvaluator<'a> {
+    evaluator: &'a Evaluator,
+    stage: &'a Stage,
+    is_last: bool,
     last_uses: Vec<Option<usize>>,
 }
 
-/// An [`Operation`], with its plaintext ready for use.
-enum Instruction {
-    Add(usize),
-    Subtract(usize),
-    Multiply(usize),
-    AddPlain(Addend),
-    SubtractPlain(Addend),
-    MultiplyPlain(Poly<Ntt>),
-    Scale(i64),
-    Square,
-    Relinearise,
-    /// With the Galois key in this place.
-    Rotate(usize),
-    SwitchModulus,
-}
-
-/// The evaluation keys that the circuit needs.
+/// The evaluation keys that a stage needs.
 pub struct Keys {
     relinearisation: Option<RelinKey>,
-    rotations: Vec<GaloisKey>,
+    /// By distance.
+    rotations: BTreeMap<usize, GaloisKey>,
 }
 
 /// A fresh ciphertext for each input.
@@ -49,72 +46,50 @@ pub struct Query(Vec<Levelled>, Version);
 /// A ciphertext for each output.
 pub struct Reply(Vec<Levelled>, Version);
 
-/// Why rows are not the inputs that the manifest promises.
-#[derive(Debug, PartialEq, Eq, thiserror::Error)]
-#[allow(missing_docs)]
-pub enum LoadError {
-    #[error("the rows do not have the size that the circuit needs")]
-    Size,
-    #[error("the server's input {0} is outside the plaintext space")]
-    OutsidePlaintextSpace(String),
-    #[error("the server's input {0} does not have the length that the circuit declares")]
-    Length(String),
-    #[error("the server's input {0} is over the bound that the manifest gives it")]
-    OverBound(String),
-}
+const HELD: &str = "a wire is held until its last use";
 
 impl Evaluator {
     /// Checks the server's inputs, and prepares them.
-    pub fn new(plan: Plan, rows: &[u8]) -> Result<Self, LoadError> {
-        if rows.len() as u64 != plan.shard().rows * plan.row_bytes() as u64 {
-            return Err(LoadError::Size);
-        }
-        let (circuit, bfv, settings) = (plan.circuit(), plan.parameters(), plan.settings());
-        let plains = (0..circuit.plains.len()).zip(rows.chunks(plan.row_bytes()));
-        let plains: Vec<_> =
-            plains.map(|(plain, row)| checked(&plan, plain, row)).collect::<Result<_, _>>()?;
-        let plaintext = |constant| match constant {
-            Constant::Literal(number) => {
-                encode(&plan, &vec![circuit.residue(number); circuit.slots])
-            }
-            Constant::Plain(plain) => encode(&plan, &plains[plain]),
+    pub fn new(plan: Plan, rows: &[u8]) -> Result<Self, RowsError> {
+        let (circuit, bfv) = (plan.circuit(), plan.parameters());
+        let values = circuit.server_values(&circuit.read_plains(rows)?);
+        let residue = |node: usize, index: usize| {
+            values[node][index.min(values[node].len() - 1)].rem_euclid(bfv.plain_modulus().into())
+                as u64
+        };
+        let plaintext = |constant| {
+            encode(&plan, |slot| match constant {
+                Constant::Number { node, .. } => residue(node, 0),
+                Constant::Vector { start, end, .. } if !(start..end).contains(&slot) => 0,
+                Constant::Vector { node, .. } => node.map_or(1, |node| residue(node, slot)),
+            })
         };
 
-        let (rotations, mut multipliers) = (circuit.rotations(), BTreeMap::new());
-        let instructions = circuit.steps().map(|(step, wire)| {
-            let limbs = settings.limbs(wire.switches);
-            if let Operation::Multiply(_) | Operation::Square = step.operation {
-                multipliers
-                    .entry(wire.switches)
-                    .or_insert_with(|| Multiplier::at_level(bfv, limbs, 1));
-            }
-            let addend = |constant| Addend::new(bfv, &plaintext(constant), limbs);
+        let (mut scales, mut factors) = (BTreeMap::new(), BTreeMap::new());
+        let (mut addends, mut multipliers) = (BTreeMap::new(), BTreeMap::new());
+        for (step, wire) in plan.all_stages().iter().flat_map(Stage::steps) {
+            let limbs = plan.settings().limbs(wire.switches);
             match step.operation {
-                Operation::Add(other) => Instruction::Add(other),
-                Operation::Subtract(other) => Instruction::Subtract(other),
-                Operation::Multiply(other) => Instruction::Multiply(other),
-                Operation::AddPlain(constant) => Instruction::AddPlain(addend(constant)),
-                Operation::SubtractPlain(constant) => Instruction::SubtractPlain(addend(constant)),
-                Operation::MultiplyPlain(Constant::Literal(number)) => Instruction::Scale(number),
-                Operation::MultiplyPlain(Constant::Plain(plain))
-                    if circuit.plains[plain].length.is_none() =>
-                {
-                    Instruction::Scale(circuit.centred(plains[plain][0]))
+                Operation::Multiply(_) | Operation::Square => {
+                    prepare(multipliers.entry(wire.switches), || {
+                        Multiplier::at_level(bfv, limbs, 1)
+                    });
                 }
-                Operation::MultiplyPlain(vector) => {
-                    Instruction::MultiplyPlain(bfv.lift_plaintext(&plaintext(vector)))
+                Operation::AddPlain(it) | Operation::SubtractPlain(it) => {
+                    prepare(addends.entry((it, wire.switches)), || {
+                        Addend::new(bfv, &plaintext(it), limbs)
+                    });
                 }
-                Operation::Negate => Instruction::Scale(-1),
-                Operation::Square => Instruction::Square,
-                Operation::Relinearise => Instruction::Relinearise,
-                Operation::Rotate(by) => {
-                    Instruction::Rotate(rotations.iter().take_while(|&&other| other != by).count())
+                Operation::MultiplyPlain(it @ Constant::Number { node, .. }) => {
+                    prepare(scales.entry(it), || plan.arithmetic().load(residue(node, 0)));
                 }
-                Operation::SwitchModulus => Instruction::SwitchModulus,
+                Operation::MultiplyPlain(it) => {
+                    prepare(factors.entry(it), || bfv.lift_plaintext(&plaintext(it)))
+                }
+                _ => {}
             }
-        });
-        let (instructions, last_uses) = (instructions.collect(), circuit.last_uses());
-        Ok(Self { plan, instructions, multipliers, last_uses })
+        }
+        Ok(Self { plan, scales, factors, addends, multipliers })
     }
 
     /// What it evaluates.
@@ -122,25 +97,42 @@ impl Evaluator {
         &self.plan
     }
 
+    /// The stage with this number, counted from 0.
+    pub fn stage(&self, number: usize) -> Option<StageEvaluator<'_>> {
+        let (stage, is_last) =
+            (self.plan.all_stages().get(number)?, number + 1 == self.plan.stages());
+        Some(StageEvaluator { evaluator: self, stage, is_last, last_uses: stage.last_uses() })
+    }
+}
+
+impl StageEvaluator<'_> {
     /// Reads SEAL's `RelinKeys` and then its `GaloisKeys`, each only if the circuit needs them.
     pub fn parse_keys(&self, mut bytes: &[u8]) -> Result<Keys, FormatError> {
-        let (bfv, elements) = (self.plan.parameters(), self.plan.galois_elements());
-        let mut keys = Keys { relinearisation: None, rotations: Vec::new() };
-        if self.plan.relinearises() {
-            keys.relinearisation =
-                Some(seal::read_relin_key(bfv, seal::split_object(&mut bytes)?)?);
+        let (plan, own) = (&self.evaluator.plan, KeySet::of(&self.stage.steps));
+        let mut keys = Keys { relinearisation: None, rotations: BTreeMap::new() };
+        if plan.relinearises() {
+            let object = seal::split_object(&mut bytes)?;
+            keys.relinearisation = own
+                .relinearises
+                .then(|| seal::read_relin_key(plan.parameters(), object))
+                .transpose()?;
         }
-        if !elements.is_empty() {
-            keys.rotations =
-                seal::read_galois_keys(bfv, seal::split_object(&mut bytes)?, &elements)?;
+        if !plan.keys().rotations.is_empty() {
+            let elements = Vec::from_iter(own.rotations.iter().map(|&it| plan.galois_element(it)));
+            let object = seal::split_object(&mut bytes)?;
+            if !elements.is_empty() {
+                let read = seal::read_galois_keys(plan.parameters(), object, &elements)?;
+                keys.rotations.extend(own.rotations.into_iter().zip(read));
+            }
         }
         bytes.is_empty().then_some(keys).ok_or(FormatError::TrailingBytes)
     }
 
     /// Reads a SEAL ciphertext for each input, laid end to end.
     pub fn parse_query(&self, bytes: &[u8]) -> Result<Query, FormatError> {
-        let (bfv, count) = (self.plan.parameters(), self.plan.circuit().inputs.len());
-        let (inputs, version) = seal::read_ciphertexts(bfv, bytes, count, bfv.fresh_limbs())?;
+        let bfv = self.evaluator.plan.parameters();
+        let (inputs, version) =
+            seal::read_ciphertexts(bfv, bytes, self.stage.inputs, bfv.fresh_limbs())?;
         Ok(Query(inputs.into_iter().map(Levelled::from).collect(), version))
     }
 
@@ -156,26 +148,37 @@ impl Evaluator {
         replies
     }
 
-    /// Runs the circuit.
+    /// Runs the stage.
     pub fn evaluate(&self, keys: &Keys, Query(inputs, version): Query) -> Reply {
-        let circuit = self.plan.circuit();
         let mut wires: Vec<Option<Levelled>> = inputs.into_iter().map(Some).collect();
-        for (index, step) in circuit.steps.iter().enumerate() {
+        for (index, step) in self.stage.steps.iter().enumerate() {
             let result = self.run(keys, index, step, &mut wires);
             for wire in step.wires().filter(|&wire| self.last_uses[wire] == Some(index)) {
                 wires[wire] = None;
             }
             wires.push(Some(result));
         }
-        let outputs = circuit.outputs.iter().map(|output| wires[output.wire].take().expect(HELD));
-        Reply(outputs.collect(), version)
+        let ports = &self.stage.outputs;
+        let output = |(index, port): (usize, &Port)| {
+            let is_repeated = ports[index + 1..].iter().any(|later| later.wire == port.wire);
+            if is_repeated { wires[port.wire].clone() } else { wires[port.wire].take() }
+                .expect(HELD)
+        };
+        Reply(ports.iter().enumerate().map(output).collect(), version)
     }
 
-    /// A SEAL ciphertext for each output, laid end to end, in the query's version of SEAL.
+    /// A SEAL ciphertext for each output, laid end to end, in the query's version of SEAL. From any
+    /// stage but the last, that is a query for the enclave that refreshes.
     pub fn write(&self, Reply(outputs, version): &Reply) -> Vec<u8> {
-        let mut bytes = Vec::with_capacity(self.plan.reply_bytes());
-        for output in outputs {
-            seal::write_ciphertext(self.plan.parameters(), output, *version, &mut bytes);
+        let plan = &self.evaluator.plan;
+        let mut bytes = Vec::with_capacity(plan.reply_bytes());
+        for (output, port) in outputs.iter().zip(&self.stage.outputs) {
+            match self.is_last {
+                true => seal::write_ciphertext(plan.parameters(), output, *version, &mut bytes),
+                false => {
+                    quoth_refresh::write_noisy(plan.parameters(), output, port.digits, &mut bytes)
+                }
+            }
         }
         bytes
     }
@@ -187,60 +190,43 @@ impl Evaluator {
         step: &Step,
         wires: &mut [Option<Levelled>],
     ) -> Levelled {
-        let (bfv, operand) = (self.plan.parameters(), step.operand);
+        let Evaluator { plan, scales, factors, addends, multipliers } = self.evaluator;
+        let (bfv, operand) = (plan.parameters(), step.operand);
         let is_spent =
             self.last_uses[operand] == Some(index) && step.wires().nth(1) != Some(operand);
         let own =
             if is_spent { wires[operand].take() } else { wires[operand].clone() }.expect(HELD);
-        let other = |wire: usize| wires[wire].as_ref().expect(HELD);
-        let multiplier = || &self.multipliers[&self.plan.circuit().wires[operand].switches];
-        match &self.instructions[index] {
-            Instruction::Add(wire) => own.add(bfv, other(*wire)),
-            Instruction::Subtract(wire) => own.subtract(bfv, other(*wire)),
-            Instruction::Multiply(wire) => own.multiply(multiplier(), other(*wire).clone()),
-            Instruction::AddPlain(addend) => own.add_plain(bfv, addend),
-            Instruction::SubtractPlain(addend) => own.subtract_plain(bfv, addend),
-            Instruction::MultiplyPlain(factor) => own.multiply_plain(bfv, factor),
-            Instruction::Scale(factor) => own.scale(bfv, *factor),
-            Instruction::Square => own.square(multiplier()),
-            Instruction::Relinearise => own.relinearise(
+        let (other, switches) =
+            (|wire: usize| wires[wire].as_ref().expect(HELD), self.stage.wires[operand].switches);
+        match step.operation {
+            Operation::Add(wire) => own.add(bfv, other(wire)),
+            Operation::Subtract(wire) => own.subtract(bfv, other(wire)),
+            Operation::Multiply(wire) => own.multiply(&multipliers[&switches], other(wire).clone()),
+            Operation::AddPlain(it) => own.add_plain(bfv, &addends[&(it, switches)]),
+            Operation::SubtractPlain(it) => own.subtract_plain(bfv, &addends[&(it, switches)]),
+            Operation::MultiplyPlain(it @ Constant::Number { .. }) => own.scale(bfv, scales[&it]),
+            Operation::MultiplyPlain(it) => own.multiply_plain(bfv, &factors[&it]),
+            Operation::Negate => own.scale(bfv, -1),
+            Operation::Square => own.square(&multipliers[&switches]),
+            Operation::Relinearise => own.relinearise(
                 bfv,
-                keys.relinearisation.as_ref().expect("the keys were parsed for this circuit"),
+                keys.relinearisation.as_ref().expect("the keys were parsed for this stage"),
             ),
-            Instruction::Rotate(key) => own.rotate(bfv, &keys.rotations[*key]),
-            Instruction::SwitchModulus => own.switch_modulus(bfv),
+            Operation::Rotate(by) => own.rotate(bfv, &keys.rotations[&by]),
+            Operation::SwitchModulus => own.switch_modulus(bfv),
         }
     }
 }
 
-const HELD: &str = "a wire is held until its last use";
-
-/// A row's residues, if they are in the plaintext space, and have the declared shape and size.
-fn checked(plan: &Plan, plain: usize, row: &[u8]) -> Result<Vec<u64>, LoadError> {
-    let Plain { name, length } = &plan.circuit().plains[plain];
-    let residues: Vec<u64> =
-        row.as_chunks().0.iter().map(|&word| u64::from_le_bytes(word)).collect();
-    if residues.iter().any(|&residue| residue >= plan.circuit().modulus) {
-        return Err(LoadError::OutsidePlaintextSpace(name.clone()));
-    }
-    let (given, filler) = length.map_or((1, residues[0]), |length| (length, 0));
-    if residues[given..].iter().any(|&residue| residue != filler) {
-        return Err(LoadError::Length(name.clone()));
-    }
-    // Clients rely on the bound to know that no result wraps around.
-    if residues.iter().any(|&residue| plan.circuit().centred(residue).abs() > plan.bound(plain)) {
-        return Err(LoadError::OverBound(name.clone()));
-    }
-    Ok(residues)
+fn prepare<K: Ord, V>(entry: Entry<K, V>, make: impl FnOnce() -> V) {
+    entry.or_insert_with(make);
 }
 
-/// A plaintext that gives every evaluation this vector.
-fn encode(plan: &Plan, residues: &[u64]) -> Plaintext {
+/// A plaintext that gives every evaluation the same residue in each of its slots.
+fn encode(plan: &Plan, residue: impl Fn(usize) -> u64) -> Plaintext {
     let mut slots = vec![0; plan.settings().degree];
-    for evaluation in 0..plan.evaluations_per_query() {
-        for (slot, &residue) in residues.iter().enumerate() {
-            slots[plan.position(evaluation, slot)] = residue;
-        }
+    for (slot, residue) in (0..plan.slots()).map(residue).enumerate() {
+        (0..plan.evaluations_per_query()).for_each(|it| slots[plan.position(it, slot)] = residue);
     }
     plan.encoder().encode_vartime(&slots).expect("the residues are in the plaintext space")
 }

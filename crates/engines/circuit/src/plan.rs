@@ -3,17 +3,21 @@
 use std::fmt;
 use std::sync::Arc;
 
+use quoth_language::{Arithmetic, Circuit, Program};
 use quoth_lattice::{Backend, BatchEncoder, Parameters};
 use quoth_merkle_commit::{Digest, Manifest, Shard};
 use quoth_scheme::{Cost, PlanError, Sizes};
 use serde::{Deserialize, Serialize};
 
-use crate::language::{self, Circuit, Operation};
-use crate::settings::{DEGREES, Settings};
-use crate::{SCHEME, cost, noise};
+use crate::lowering::{self, Netlist};
+use crate::noise::Noise;
+use crate::settings::{DEGREES, Settings, has_slots, named_modulus};
+use crate::stage::{KeySet, Stage};
+use crate::{SCHEME, cost, staging};
 
-/// Format 2 adds `bounds` and `arithmetic modular`. A circuit that has neither is written in format 1.
-const FORMATS: [u32; 2] = [1, 2];
+/// Format 2 adds `bounds` and `arithmetic modular`, and format 3 expressions and refreshes. A circuit
+/// is written in the lowest that holds it.
+const FORMATS: [u32; 3] = [1, 2, 3];
 
 /// One version of a circuit, known to be secure, and to decrypt whatever its inputs are.
 #[derive(Clone)]
@@ -21,13 +25,13 @@ pub struct Plan(Arc<Checked>);
 
 struct Checked {
     circuit: Circuit,
+    netlist: Netlist,
+    stages: Vec<Stage>,
+    keys: KeySet,
     settings: Settings,
-    /// For each plain, or empty if the manifest gives none.
-    bounds: Vec<i64>,
     root: Digest,
     bfv: Parameters,
     encoder: BatchEncoder,
-    noise: Vec<f64>,
 }
 
 /// A manifest's `parameters`.
@@ -40,66 +44,66 @@ struct Stored {
     circuit: Vec<String>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     bounds: Vec<i64>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    refresh: Option<quoth_refresh::Stored>,
 }
 
 impl Plan {
     /// Reads a manifest, and makes every check that its publisher should have made.
     pub fn from_manifest(manifest: &Manifest) -> Result<Self, PlanError> {
-        let Stored { format, degree, primes, circuit: text, bounds } =
+        let Stored { format, degree, primes, circuit: text, bounds, refresh } =
             quoth_scheme::parameters(manifest, SCHEME, &FORMATS)?;
-        let parsed = language::parse((1..).zip(text.iter().map(String::as_str)));
-        let circuit = parsed.map_err(PlanError::malformed)?.circuit;
-        // Otherwise a reader of the log could be misled, by a comment for instance.
-        if circuit.text != text {
-            return Err(PlanError::malformed("the circuit is not written in the standard way"));
-        }
-        let is_bound = |bound: &i64| (0..=circuit.largest_number()).contains(bound);
-        let has_one_each = bounds.len() == circuit.plains.len() && bounds.iter().all(is_bound);
-        if !bounds.is_empty() && !has_one_each {
-            return Err(PlanError::malformed("the bounds do not suit the server's inputs"));
-        }
-        let [shard] = manifest.shards[..] else {
-            return Err(PlanError::Inconsistent("list of shards"));
-        };
-        let plan = Self::new(circuit, Settings { degree, primes }, bounds, shard.root)?;
+        let program = Program::parse(&text).map_err(PlanError::malformed)?;
+        lowering::check_operations(&program).map_err(PlanError::malformed)?;
+        let modulus = named_modulus(&program, DEGREES[0]).map_err(PlanError::malformed)?;
+        let modulus =
+            modulus.filter(|&it| refresh.is_none_or(|refresh| refresh.plain_modulus == it));
+        let modulus =
+            modulus.ok_or(PlanError::malformed("the circuit does not name its one modulus"))?;
+        let circuit = Circuit::from_stored(program, &text, Arithmetic::Modulo(modulus), bounds);
+        let circuit = circuit.map_err(PlanError::malformed)?;
+        let root = circuit.root_in(manifest).ok_or(PlanError::Inconsistent("circuit"))?;
+        let plan =
+            Self::new(circuit, modulus, Settings { degree, primes }, refresh.is_some(), root)?;
         if plan.format() != format {
             return Err(PlanError::malformed("the circuit does not have the format that it names"));
-        }
-        if (plan.row_bytes(), plan.shard()) != (manifest.row_bytes as usize, shard) {
-            return Err(PlanError::Inconsistent("circuit"));
         }
         Ok(plan)
     }
 
     pub(crate) fn new(
         circuit: Circuit,
+        modulus: u64,
         settings: Settings,
-        bounds: Vec<i64>,
+        refreshes: bool,
         root: Digest,
     ) -> Result<Self, PlanError> {
         let Settings { degree, ref primes } = settings;
-        if !DEGREES.contains(&degree) || !circuit.has_slots_at(degree) {
+        let netlist = Netlist::new(&circuit, circuit.program.is_stepwise && !refreshes);
+        let netlist = netlist.map_err(PlanError::malformed)?;
+        if !DEGREES.contains(&degree) || !has_slots(degree, netlist.slots, modulus) {
             return Err(PlanError::not_safe("the degree does not suit the circuit"));
         }
         if primes.len() < 2 {
             return Err(PlanError::not_safe("there is no prime for key switching"));
         }
-        let bfv = Parameters::new(degree, primes, circuit.modulus, Backend::Fastest);
-        let bfv = bfv.map_err(PlanError::not_safe)?;
-        let noise = noise::bounds(&circuit, &settings).map_err(PlanError::not_safe)?;
-        cost::check_sizes(&circuit, &settings).map_err(PlanError::not_safe)?;
+        let bfv = Parameters::new(degree, primes, modulus, Backend::Fastest)
+            .map_err(PlanError::not_safe)?;
+        let stages = staging::stages(&circuit, &netlist, Noise::new(&settings, modulus), refreshes);
+        let stages =
+            stages.map_err(|refusal| PlanError::not_safe(refusal.into_error(&settings)))?;
+        if refreshes && stages.len() == 1 {
+            return Err(PlanError::malformed("the circuit needs no refresh"));
+        }
+        cost::check_sizes(&circuit, &stages, &settings).map_err(PlanError::not_safe)?;
+        let keys = KeySet::of(stages.iter().flat_map(|stage| &stage.steps));
         let encoder = BatchEncoder::new(&bfv).expect("the modulus was seen to have slots");
-        Ok(Self(Arc::new(Checked { circuit, settings, bounds, root, bfv, encoder, noise })))
-    }
-
-    /// What goes in the manifest's `row_bytes`. A row is one input of the server's.
-    pub fn row_bytes(&self) -> usize {
-        self.circuit().slots * size_of::<u64>()
+        Ok(Self(Arc::new(Checked { circuit, netlist, stages, keys, settings, root, bfv, encoder })))
     }
 
     /// The manifest's only shard.
     pub fn shard(&self) -> Shard {
-        Shard { rows: self.circuit().plains.len().max(1) as u64, root: self.0.root }
+        Shard { rows: self.circuit().row_count(), root: self.0.root }
     }
 
     /// What is computed.
@@ -107,11 +111,14 @@ impl Plan {
         &self.0.circuit
     }
 
-    /// Each input of the server's, and a magnitude that its numbers do not exceed. A modular circuit
-    /// has none, nor has one in format 1.
-    pub fn bounds(&self) -> impl ExactSizeIterator<Item = (&str, i64)> {
-        let names = self.circuit().plains.iter().map(|plain| &plain.name[..]);
-        names.zip(self.0.bounds.iter().copied())
+    /// The number of stages. Between each and the next, an enclave that holds the key refreshes.
+    pub fn stages(&self) -> usize {
+        self.0.stages.len()
+    }
+
+    /// The number of slots that each evaluation has.
+    pub fn slots(&self) -> usize {
+        self.0.netlist.slots
     }
 
     /// The ring and its primes.
@@ -126,25 +133,44 @@ impl Plan {
 
     /// Whether it needs a relinearisation key.
     pub fn relinearises(&self) -> bool {
-        self.circuit().steps.iter().any(|step| step.operation == Operation::Relinearise)
+        self.keys().relinearises
+    }
+
+    /// For each output, the slot of its first element, and the digits that are yet to be rounded off.
+    pub fn output_places(&self) -> impl Iterator<Item = (usize, u8)> {
+        let slots = self.0.netlist.outputs.iter().map(|&(_, slot)| slot);
+        slots.zip(self.last_stage().outputs.iter().map(|port| port.digits))
     }
 
     /// For each output, the bits of noise budget that it is sure to have left.
     pub fn noise_budgets(&self) -> impl Iterator<Item = f64> {
-        self.circuit().outputs.iter().map(|output| -(2.0 * self.0.noise[output.wire]).log2())
+        self.last_stage().output_wires().map(|wire| -(2.0 * wire.noise).log2())
     }
 
-    /// All that is known of a plain's magnitude.
-    pub(crate) fn bound(&self, plain: usize) -> i64 {
-        self.0.bounds.get(plain).copied().unwrap_or(self.circuit().largest_number())
+    pub(crate) fn all_stages(&self) -> &[Stage] {
+        &self.0.stages
     }
 
-    fn format(&self) -> u32 {
-        FORMATS[usize::from(self.circuit().is_modular || !self.0.bounds.is_empty())]
+    pub(crate) fn last_stage(&self) -> &Stage {
+        self.0.stages.last().expect("a circuit has a stage")
+    }
+
+    pub(crate) fn keys(&self) -> &KeySet {
+        &self.0.keys
+    }
+
+    pub(crate) fn arithmetic(&self) -> Arithmetic {
+        Arithmetic::Modulo(self.0.bfv.plain_modulus())
     }
 
     pub(crate) fn encoder(&self) -> &BatchEncoder {
         &self.0.encoder
+    }
+
+    fn format(&self) -> u32 {
+        let circuit = self.circuit();
+        let needs_2 = circuit.program.modular.is_some() || !circuit.stored_bounds().is_empty();
+        FORMATS[if self.0.netlist.is_as_written { needs_2.into() } else { 2 }]
     }
 }
 
@@ -158,7 +184,7 @@ impl quoth_scheme::Plan for Plan {
         Cost {
             shards: 1,
             rows: self.shard().rows,
-            row_bytes: self.row_bytes(),
+            row_bytes: self.circuit().row_bytes(),
             memory_bytes: self.memory_bytes(),
             held_bytes: self.memory_bytes(),
             batch: self.evaluations_per_query(),
@@ -171,8 +197,11 @@ impl quoth_scheme::Plan for Plan {
 
     fn to_parameters(&self) -> serde_json::Value {
         let Settings { degree, primes } = self.settings().clone();
-        let (circuit, bounds) = (self.circuit().text.clone(), self.0.bounds.clone());
-        let stored = Stored { format: self.format(), degree, primes, circuit, bounds };
+        let (circuit, bounds) =
+            (self.circuit().text.clone(), self.circuit().stored_bounds().to_vec());
+        let plain_modulus = self.parameters().plain_modulus();
+        let refresh = (self.stages() > 1).then_some(quoth_refresh::Stored { plain_modulus });
+        let stored = Stored { format: self.format(), degree, primes, circuit, bounds, refresh };
         serde_json::to_value(stored).expect("the parameters have only string keys")
     }
 }

@@ -321,7 +321,7 @@ impl<D: Deployment> Auditor<'_, D> {
         for file in ShardFile::all(self.manifest, None) {
             store.copy(&file, &mut published).map_err(|error| self.deployment.explain(error))?;
         }
-        let changed = plan.changed_plains(rows, &published);
+        let changed = plan.circuit().changed_plains(rows, &published);
         let lines = changed.map(|name| format!("{name} was published with other numbers"));
         Ok(Explanation { lines: lines.collect(), records: None })
     }

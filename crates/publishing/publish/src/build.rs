@@ -7,7 +7,7 @@ use quoth_merkle_commit::{Digest, Manifest, Name};
 use quoth_records::Schema;
 use quoth_sets::Buckets;
 
-use crate::{Files, KeyList, Outside, OutsidePlan, Plan, SetPlan, SourceError};
+use crate::{CircuitEngine, Files, KeyList, Outside, OutsidePlan, Plan, SetPlan, SourceError};
 
 /// Rows and their commitment.
 pub struct Build {
@@ -51,7 +51,10 @@ impl Build {
     /// Builds a file as this version was built, if that is of a kind that has no records.
     pub fn like(files: &Files, published: &Manifest) -> Result<Option<Self>, SourceError> {
         match Plan::from_manifest(published)? {
-            Plan::Circuit(plan) => Self::circuit_like(files.only_local()?, Some(&plan)).map(Some),
+            Plan::Circuit(plan) => {
+                Self::circuit_like(files.only_local()?, CircuitEngine::of(&plan), plan.bfv())
+                    .map(Some)
+            }
             Plan::Outside(OutsidePlan { scheme, parameters, messages, row_bytes, .. }) => {
                 Outside { scheme, parameters, messages }
                     .build(files.only_local()?, Some(row_bytes))

@@ -38,7 +38,7 @@ impl Build {
         if let Plan::Circuit(_) | Plan::Outside(_) = self.plan {
             if let (Plan::Circuit(ours), Ok(Plan::Circuit(theirs))) =
                 (&self.plan, Plan::from_manifest(published))
-                && let Some(difference) = circuit::difference(ours, &theirs)
+                && let Some(difference) = circuit::difference(ours.circuit(), theirs.circuit())
             {
                 return vec![difference];
             }

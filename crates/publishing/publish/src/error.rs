@@ -66,7 +66,7 @@ pub enum SourceError {
     #[error(transparent)]
     Tags(#[from] quoth_apsi::tags::BuildError),
     #[error(transparent)]
-    Circuit(#[from] quoth_circuit::CircuitError),
+    Circuit(#[from] quoth_language::CircuitError),
     #[error("{0} is one of Quoth's own schemes; give yours another name")]
     BuiltInScheme(quoth_merkle_commit::Name),
     #[error("{bytes} bytes are not a whole number of rows of {row_bytes}")]

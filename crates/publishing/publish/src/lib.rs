@@ -48,6 +48,7 @@ mod storing;
 pub use audit::{Auditor, Comparison, Deployment, Explanation, FileRecords, Leeway};
 pub use build::{Build, Rows};
 pub use changes::{Applied, ChangeError, ChangeFiles};
+pub use circuit::CircuitEngine;
 pub use content::{Content, Contents, Mode, Partitioned, Source};
 pub use differences::Differences;
 pub use error::SourceError;

@@ -12,8 +12,8 @@ use crate::{Content, Mode, Plan, Source};
 pub enum Settings {
     /// A dataset for lookups, or a set.
     Records(Mode, Box<Schema>),
-    /// A circuit.
-    Circuit,
+    /// A circuit, and whether its clients must give their keys to an enclave.
+    Circuit(bool),
     /// A dataset of this outside scheme.
     Outside(Name),
     /// A dataset that this release cannot read.
@@ -37,7 +37,7 @@ impl Settings {
         match (Source::of(manifest), Schema::from_json(&manifest.records)) {
             (Ok(source), Ok(schema)) => Self::Records(source.mode, schema.into()),
             _ => match Plan::from_manifest(manifest) {
-                Ok(Plan::Circuit(_)) => Self::Circuit,
+                Ok(Plan::Circuit(plan)) => Self::Circuit(plan.is_keyed()),
                 Ok(Plan::Outside(_)) => Self::Outside(manifest.scheme.clone()),
                 _ => Self::Unknown,
             },
@@ -96,7 +96,7 @@ impl Settings {
             Self::Records(..) => {
                 "PUBLIC: any client can download all of it, and the store holds it in the clear"
             }
-            Self::Circuit => "PUBLIC: anyone who reads the log can read the circuit",
+            Self::Circuit(_) => "PUBLIC: anyone who reads the log can read the circuit",
             Self::Outside(_) | Self::Unknown => {
                 "the scheme decides what clients learn, and the store holds the rows in the clear"
             }
@@ -112,7 +112,8 @@ impl Settings {
             Self::Records(Mode::Microsoft(size), _) => {
                 format!("index of {size}-byte records in Microsoft's layout")
             }
-            Self::Circuit => "circuit".into(),
+            Self::Circuit(false) => "circuit".into(),
+            Self::Circuit(true) => "circuit with a keyed enclave".into(),
             Self::Outside(scheme) => format!("outside scheme {scheme}"),
             Self::Unknown => "unknown to this release".into(),
         }

@@ -11,6 +11,7 @@ mod upload;
 use std::io::{self, Stdin, Write};
 use std::process::ExitCode;
 
+use quoth_merkle_commit::Digest;
 pub use quoth_merkle_commit::Manifest;
 use quoth_wire::{Channel, Control, Outcome, WireError};
 pub use quoth_wire::{Message, kind};
@@ -57,10 +58,10 @@ pub fn replies(replies: impl IntoIterator<Item = Vec<u8>>) -> Vec<Message> {
 
 /// Parses 1 to `limit` messages that must all be queries, so that a malformed one is found before
 /// any is evaluated.
-pub fn parse_queries<Query, E: std::fmt::Display>(
-    messages: &[Message],
+pub fn parse_queries<'a, Query, E: std::fmt::Display>(
+    messages: &'a [Message],
     limit: usize,
-    parse: impl Fn(&[u8]) -> Result<Query, E>,
+    parse: impl Fn(&'a [u8]) -> Result<Query, E>,
 ) -> Result<Vec<Query>, Error> {
     if !(1..=limit).contains(&messages.len()) || messages.iter().any(|m| m.kind != kind::QUERY) {
         return Err(
@@ -92,8 +93,9 @@ fn load<P: Program>(pipes: &mut Pipes) -> Result<Programs<P>, Error> {
     };
     let threads = launch.threads.max(1).into();
     rayon::ThreadPoolBuilder::new().num_threads(threads).use_current_thread().build_global()?;
-    let manifest = Manifest::parse(&pipes.receive_data(Manifest::MAX_BYTES)?)?;
-    Programs::load(&mut Upload::new(pipes), &manifest, launch.shard)
+    let json = pipes.receive_data(Manifest::MAX_BYTES)?;
+    let manifest = Manifest::parse(&json)?;
+    Programs::load(&mut Upload::new(pipes, Digest::of(&json)), &manifest, launch.shard)
 }
 
 fn serve<P: Program>(

@@ -3,8 +3,8 @@
 use std::io::{ErrorKind, Read};
 
 use memmap2::MmapMut;
-use quoth_merkle_commit::Manifest;
 use quoth_merkle_commit::tree::{Tree, leaf_hash};
+use quoth_merkle_commit::{Digest, Manifest};
 use rayon::prelude::*;
 
 use crate::Error;
@@ -15,6 +15,7 @@ pub struct CommittedShard {
     /// Mapped directly, so that the memory goes back to the system once the program has loaded.
     rows: MmapMut,
     tree: Tree,
+    manifest: Digest,
 }
 
 impl CommittedShard {
@@ -40,12 +41,17 @@ impl CommittedShard {
         if tree.root() != shard.root {
             return Err("the shard does not hash to the root in its manifest".into());
         }
-        Ok(Self { rows, tree })
+        Ok(Self { rows, tree, manifest: upload.manifest })
     }
 
     /// The rows, laid end to end.
     pub fn rows(&self) -> &[u8] {
         &self.rows
+    }
+
+    /// The digest of the whole dataset's manifest, which every transcript starts from.
+    pub fn manifest_digest(&self) -> Digest {
+        self.manifest
     }
 
     /// The tree over them.

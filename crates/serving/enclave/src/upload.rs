@@ -2,19 +2,22 @@
 
 use std::io::{self, Cursor, Read};
 
+use quoth_merkle_commit::Digest;
 use quoth_wire::{Control, Frame, WireError};
 
 use crate::Pipes;
 
 pub(crate) struct Upload<'a> {
+    /// The digest of the manifest that came before it.
+    pub(crate) manifest: Digest,
     pipes: &'a mut Pipes,
     chunk: Cursor<Vec<u8>>,
     has_ended: bool,
 }
 
 impl<'a> Upload<'a> {
-    pub(crate) fn new(pipes: &'a mut Pipes) -> Self {
-        Self { pipes, chunk: Cursor::default(), has_ended: false }
+    pub(crate) fn new(pipes: &'a mut Pipes, manifest: Digest) -> Self {
+        Self { manifest, pipes, chunk: Cursor::default(), has_ended: false }
     }
 
     /// Waits for one more byte, or for the end.

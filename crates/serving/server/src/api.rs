@@ -12,11 +12,12 @@ use quoth_proto::v1::{
     DescribePartitionRequest, DescribePartitionResponse, EvaluateOprfRequest, EvaluateOprfResponse,
     ExchangeRequest, ExchangeResponse, ListDatasetsRequest, ListDatasetsResponse,
 };
-use quoth_wire::{Cancellation, Outcome, kind};
+use quoth_wire::Cancellation;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tonic::{Code, Request, Response, Status};
 
 use crate::catalog::{Catalog, Served, ShardId};
+use crate::chain::Call;
 use crate::key_cache::KeyCache;
 use crate::metrics::{Calls, Metrics};
 use crate::queue::Queue;
@@ -42,12 +43,8 @@ pub struct Api {
 /// A request that has passed the server's own checks.
 struct Admitted {
     served: Arc<Served>,
-    nonce: [u8; 32],
-    partition: Option<[u8; 4]>,
-    keys: Bytes,
+    call: Call,
     keys_are_new: bool,
-    context: Bytes,
-    queries: Vec<Bytes>,
 }
 
 #[tonic::async_trait]
@@ -104,13 +101,13 @@ impl Api {
     async fn relay(&self, request: Request<ExchangeRequest>) -> Result<ExchangeResponse, Status> {
         let (deadline, arrived) = (deadline(&request), Instant::now());
         let (admitted, _place) = (self.admit(request.into_inner())?, self.place()?);
-        let mut ticket = admitted.served.queue.join(admitted.queries.len(), deadline)?;
+        let mut ticket = admitted.served.queue.join(admitted.call.queries.len(), deadline)?;
         self.metrics.exchanges_in_flight.inc();
         let cancellation = scopeguard::guard(Arc::new(Cancellation::default()), |cancellation| {
             cancellation.cancel();
             self.metrics.exchanges_in_flight.dec();
         });
-        ticket.await_turn(admitted.messages().map(|(_, bytes)| bytes.len()).sum()).await;
+        ticket.await_turn(admitted.call.bytes(&admitted.served)).await;
         let (keys, metrics, cancellation) =
             (self.keys.clone(), self.metrics.clone(), Arc::clone(&cancellation));
         blocking(move || {
@@ -163,8 +160,17 @@ impl Api {
     }
 
     fn admit(&self, request: ExchangeRequest) -> Result<Admitted, Status> {
-        let ExchangeRequest { dataset, version, shard, nonce, keys, queries, context, partition } =
-            request;
+        let ExchangeRequest {
+            dataset,
+            version,
+            shard,
+            nonce,
+            keys,
+            queries,
+            context,
+            partition,
+            wrapped_key,
+        } = request;
         let nonce = exactly_32_bytes(&nonce, "the nonce")?;
         if !(1..=MAX_QUERIES).contains(&queries.len()) {
             return Err(bad_query_count());
@@ -178,7 +184,11 @@ impl Api {
             Keys::EvaluationKeys(keys) => (keys, true),
             Keys::EvaluationKeysSha256(digest) => (self.cached_keys(&digest)?, false),
         };
-        Ok(Admitted { served, nonce, partition, keys, keys_are_new, context, queries })
+        Ok(Admitted {
+            served,
+            call: Call { nonce, partition, keys, context, wrapped_key, queries },
+            keys_are_new,
+        })
     }
 
     fn cached_keys(&self, digest: &[u8]) -> Result<Bytes, Status> {
@@ -227,33 +237,20 @@ async fn blocking<T: Send + 'static>(
 }
 
 impl Admitted {
-    /// The keys are sent even if they came from the cache, so that the receipt covers them.
-    fn messages(&self) -> impl Iterator<Item = (u8, &[u8])> {
-        let queries = self.queries.iter().map(|query| (kind::QUERY, &query[..]));
-        let context = (!self.context.is_empty()).then_some((kind::CONTEXT, &self.context[..]));
-        let partition = self.partition.iter().map(|number| (kind::PARTITION, &number[..]));
-        partition.chain([(kind::KEYS, &self.keys[..])]).chain(context).chain(queries)
-    }
-
     fn run(
         self,
         cancellation: &Cancellation,
-        waited: Duration,
+        mut waited: Duration,
         cache: &KeyCache,
         metrics: &Metrics,
     ) -> Result<ExchangeResponse, Status> {
-        let (replies, mut attestation) = (self.served.enclave)
-            .exchange(cancellation, self.nonce, self.messages())
-            .map_err(|error| Status::unavailable(format!("the attester failed: {error}")))?;
-        attestation.timings.queue += waited.as_secs_f64();
-        metrics.observe(&attestation.timings);
-        if let Outcome::Rejected(reason) = attestation.outcome {
-            return Err(Status::invalid_argument(reason));
-        }
+        let response = self.call.run(&self.served, cancellation, |mut timings| {
+            timings.queue += std::mem::take(&mut waited).as_secs_f64();
+            metrics.observe(&timings);
+        })?;
         if self.keys_are_new {
-            cache.insert(&self.keys);
+            cache.insert(&self.call.keys);
         }
-        let replies = replies.into_iter().map(|reply| reply.bytes.into()).collect();
-        Ok(ExchangeResponse { replies, receipt: attestation.receipt.into() })
+        Ok(response)
     }
 }

@@ -14,8 +14,8 @@ use quoth_wire::RunningEnclave;
 use tokio::sync::watch;
 use tonic::Status;
 
-use crate::Oprf;
 use crate::queue::Queue;
+use crate::{Oprf, Stages};
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct ShardId {
@@ -40,6 +40,8 @@ pub enum Slot {
 
 pub struct Served {
     pub enclave: RunningEnclave,
+    /// For a circuit with stages, the enclave that refreshes between them.
+    pub refresh: Option<(RunningEnclave, Stages)>,
     pub queue: Arc<Queue>,
     pub oprf: Option<Arc<Oprf>>,
     pub memory_bytes: u64,
@@ -60,6 +62,10 @@ pub struct Catalog {
 }
 
 impl Served {
+    pub fn enclaves(&self) -> impl Iterator<Item = &RunningEnclave> {
+        [&self.enclave].into_iter().chain(self.refresh.iter().map(|(enclave, _)| enclave))
+    }
+
     /// The list of the version's partitions, if the enclave holds this one.
     pub fn list_with(&self, partition: u32) -> Result<&PartitionList, Status> {
         match &self.partitions {

@@ -6,12 +6,12 @@ use std::sync::Arc;
 use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use quoth_merkle_commit::Manifest;
 use quoth_merkle_commit::io::{LogSource, now};
 use quoth_merkle_commit::log::{Reader, SignedManifest, VerifiedLog};
 use quoth_store::Store;
-use quoth_wire::{Attester, Launch};
+use quoth_wire::{Attester, Launch, RunningEnclave};
 
 use crate::Scheme;
 use crate::boot::BootWatch;
@@ -36,6 +36,8 @@ pub struct Follower<S> {
     pub boot: BootWatch,
     /// The enclave of each scheme that is served.
     pub executables: BTreeMap<String, Arc<[u8]>>,
+    /// The enclave that refreshes ciphertexts.
+    pub refresher: Option<Arc<[u8]>>,
     pub threads: u16,
     pub catalog: Arc<Catalog>,
     pub metrics: Arc<Metrics>,
@@ -93,7 +95,7 @@ impl<S: Scheme> Follower<S> {
         self.boot.look(&self.attester, log);
         for slot in self.catalog.slots.lock().values() {
             if let Slot::Ready(served) = slot {
-                served.enclave.select_pcrs(self.boot.pcrs());
+                served.enclaves().for_each(|enclave| enclave.select_pcrs(self.boot.pcrs()));
             }
         }
     }
@@ -182,7 +184,7 @@ impl<S: Scheme> Follower<S> {
                 // Enclaves end with their attester, so this is where a new one is first met.
                 self.boot.expire();
                 self.follow_boot(log);
-                served.enclave.select_pcrs(self.boot.pcrs());
+                served.enclaves().for_each(|enclave| enclave.select_pcrs(self.boot.pcrs()));
                 Slot::Ready(Arc::new(served))
             }
             Err(error) => {
@@ -208,7 +210,7 @@ impl<S: Scheme> Follower<S> {
         let mut slots = self.catalog.slots.lock();
         slots.retain(|id, slot| {
             wanted.contains_key(id)
-                && !matches!(slot, Slot::Ready(served) if !served.enclave.is_alive())
+                && !matches!(slot, Slot::Ready(served) if !served.enclaves().all(RunningEnclave::is_alive))
         });
         let is_due = |id: &&ShardId| match slots.entry((*id).clone()).or_insert(Slot::Loading) {
             Slot::Loading | Slot::Waiting { .. } => true,
@@ -232,7 +234,12 @@ impl<S: Scheme> Follower<S> {
             Some(_) => S::enclave_bytes(manifest, partitions.len() as u32)?,
             None => 0,
         };
+        let refresher =
+            || self.refresher.clone().context("there is no enclave for refreshes beside --enclave");
+        let refresh =
+            S::stages(manifest)?.map(|stages| refresher().map(|it| (it, stages))).transpose()?;
         Ok(Load {
+            refresh,
             signed: signed.clone(),
             launch: Launch { shard: id.shard, threads: self.threads },
             partitions,

@@ -8,6 +8,7 @@ mod api;
 mod boot;
 mod browsers;
 mod catalog;
+mod chain;
 mod follower;
 mod intake;
 mod key_cache;
@@ -59,6 +60,16 @@ pub trait Scheme: clap::Args + Send + 'static {
         Ok(0)
     }
 
+    /// The enclave that refreshes ciphertexts, if this server has one. `given` is `--enclave`.
+    fn refresh_enclave(&self, _given: &Path) -> Option<PathBuf> {
+        None
+    }
+
+    /// The stages of a dataset that needs that enclave between them.
+    fn stages(_: &Manifest) -> Result<Option<Stages>> {
+        Ok(None)
+    }
+
     /// The limits on its OPRF, if it has one.
     fn quota(&self) -> Option<QuotaOptions> {
         None
@@ -79,6 +90,15 @@ pub fn enclaves_beside<'a>(
     let first = schemes.next().map(|(scheme, _)| (scheme, given.to_owned()));
     let others = schemes.map(|(scheme, enclave)| (scheme, given.with_file_name(enclave)));
     first.into_iter().chain(others.filter(|(_, path)| path.exists())).collect()
+}
+
+/// How a circuit is cut up.
+#[derive(Clone, Copy)]
+pub struct Stages {
+    /// How many there are.
+    pub count: u32,
+    /// The most bytes that one query becomes on its way through them.
+    pub peak_bytes: usize,
 }
 
 /// An OPRF under one key.
@@ -153,6 +173,8 @@ pub fn main<S: Scheme>() -> Result<()> {
     for (scheme, path) in arguments.scheme.enclaves(&arguments.enclave) {
         executables.insert(scheme.to_owned(), read(&path)?.into());
     }
+    let refresher = arguments.scheme.refresh_enclave(&arguments.enclave);
+    let refresher = refresher.as_deref().map(read).transpose()?.map(Arc::from);
     let roots = arguments.ca_file.as_deref().map(TlsRoots::load).transpose()?.unwrap_or_default();
     let trust =
         trust.with_context(|| format!("{} is not a trust file", arguments.trust.display()))?;
@@ -168,6 +190,7 @@ pub fn main<S: Scheme>() -> Result<()> {
         attester: Attester(arguments.attester),
         boot: Default::default(),
         executables,
+        refresher,
         threads: arguments.threads.map_or(cores().try_into().unwrap_or(u16::MAX), NonZeroU16::get),
         catalog: api.catalog.clone(),
         metrics: api.metrics.clone(),

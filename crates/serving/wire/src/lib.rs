@@ -52,4 +52,8 @@ pub mod kind {
     pub const CONTEXT: u8 = 4;
     /// The number of the partition that is asked, as a u32. It comes before the keys.
     pub const PARTITION: u8 = 5;
+    /// A client's secret key, which only a keyed enclave can unwrap. It follows the keys.
+    pub const WRAPPED_KEY: u8 = 6;
+    /// Which stage of a circuit is to be evaluated, as a u32. It follows the keys.
+    pub const STAGE: u8 = 7;
 }

@@ -28,7 +28,7 @@ fn the_scoring_example_is_published_evaluated_audited_and_replayed() {
     let first = saved.expect(0, "Verified before decrypting").json().remove(0);
     assert_eq!(
         first,
-        json!({ "outputs": { "score": 658 }, "version": 1, "level": "dev", "proven": false, "revealed_bits": 0 })
+        json!({ "outputs": { "score": 658 }, "version": 1, "level": "dev", "proven": false, "revealed_bits": 0, "key_shared": false })
     );
     dev.quoth("verify bundle").expect(0, "proves the exchange");
     dev.quoth("replay bundle").expect(0, "");
@@ -64,7 +64,7 @@ fn bad_circuits_are_refused_with_their_line_and_nothing_is_logged() {
     };
     for (text, cause) in [
         ("\r\ninput x0\r\n\r\ny = add y x0\r\n".to_owned(), "line 4: cyclic"),
-        ("input x0\n# comment\ny = relinearise x0\n".to_owned(), "line 3: ill-typed"),
+        ("input x0\n# comment\ny = relinearise x0\noutput y".to_owned(), "line 3: ill-typed"),
         (
             format!("input x0\n{}output x40", steps(40, "multiply_plain ? 32768")),
             "line 26: too deep",
@@ -110,7 +110,7 @@ fn inputs_come_from_tables_or_arguments_and_bad_ones_are_named() {
     for (table, cause) in [
         ("x,a\n1 2,3\n", "\"b\""),
         ("x,a,b\n1 2,3,4\n1,3,4\n", "line 3: the input x has 1 numbers in place of 2"),
-        ("x,a,b\n1 2,\"1,000\",4\n", "line 2: the input a has 2 numbers"),
+        ("x,a,b\n1 2,\"1,000\",4\n", "line 2: the input a has a comma"),
         ("x,a,b\n1 2,1.000,4\n", "line 2: the input a is not whole numbers"),
         ("id,x,a,b\nann,,,\nbob,1 2,3,4\n", "line 2: the input"),
         ("x,a,b\n1 2,,4\n", "line 2: the input a has 0 numbers"),
@@ -121,6 +121,25 @@ fn inputs_come_from_tables_or_arguments_and_bad_ones_are_named() {
     ] {
         eval(table, "").refused(2, cause);
     }
+    for (table, options, kept) in [
+        ("x,Id,a,b\n1 -2,007,10,20\n", "--keep id --keep a", "id\ta\ty\tk\n007\t10\t"),
+        ("x,id,a,b\n1 -2,\"one\ttwo\n=3\",10,20\n", "--keep id", "id\ty\tk\none\\ttwo\\n=3\t"),
+        ("x,id,a,b\n1 -2,,10,20\n", "--keep id", "id\ty\tk\n\t"),
+        ("1 -2\tZoë\t10\t20", "--no-header --keep 2", "2\ty\tk\nZoë\t"),
+        (
+            r#"{"x": [1, -2], "a": 10, "b": 20, "id": 12345678901234567890}"#,
+            "--keep id",
+            "id\ty\tk\n12345678901234567890\t",
+        ),
+    ] {
+        assert_eq!(
+            eval(table, options).expect(0, "").stdout,
+            format!("{kept}10 -40\t10\n"),
+            "{table}"
+        );
+    }
+    eval("x,a,b\n1 2,3,4\n", "--keep id").refused(2, "\"id\"");
+    eval("1 2,3,4\n", "--no-header --keep id").refused(2, "takes a column's number");
     dev.quoth("eval times --input x=1,2 --input a=1").refused(2, "the input b is missing");
     dev.quoth("get times 1").refused(2, "is a circuit");
     dev.quoth("intersect times table").refused(2, "is a circuit");
@@ -135,7 +154,7 @@ async fn many_evaluations_go_under_one_receipt() {
     let inputs: Vec<_> = (-15_000..15_000).map(|x| values([("x", x)])).collect();
     let evaluated = Client::new(dev.config()).unwrap().eval("double", &inputs).await.unwrap();
     assert!(evaluated.outputs.into_iter().eq((-15_000..15_000).map(|x| values([("y", 2 * x)]))));
-    assert_eq!(evaluated.proof.dataset.circuit().unwrap().evaluations_per_query(), 4096);
+    assert_eq!(evaluated.proof.dataset.plan().cost().batch, 4096);
     assert_eq!(evaluated.proof.receipts.len(), 1);
 
     // Behind a gateway, one URL serves every scheme.

@@ -6,7 +6,7 @@ use quoth_client_core::{
 use quoth_merkle_commit::io::now;
 use quoth_merkle_commit::tree::leaf_hash;
 use quoth_merkle_commit::{Manifest, Shard};
-use quoth_publish::{Build, Rows};
+use quoth_publish::CircuitEngine;
 use serde_json::json;
 
 use super::{lab_for_circuits, values};
@@ -14,12 +14,8 @@ use crate::support::{Lab, Served};
 
 const CIRCUIT: &str = "input x\nplain w = 3\ny = multiply_plain x w\noutput y";
 
-/// As version 1 of `model`, whatever it computes.
 fn build(lab: &Lab, text: &str) -> (Manifest, Vec<u8>) {
-    lab.dev.write("text", text);
-    let build = Build::circuit(&lab.dev.path("text")).unwrap();
-    let [Rows::InMemory(rows)] = &build.shards[..] else { panic!("a circuit has one shard") };
-    (build.manifest(Lab::name("model"), 1), rows.clone())
+    super::build(lab, text, CircuitEngine::Bfv)
 }
 
 fn verify(

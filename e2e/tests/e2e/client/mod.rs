@@ -8,5 +8,6 @@ mod links;
 mod partitions;
 mod proofs;
 mod refusals;
+mod secret_keys;
 mod state;
 mod steps;

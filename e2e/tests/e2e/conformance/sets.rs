@@ -46,7 +46,7 @@ pub fn record() -> (Recording, String) {
 
     for (name, item, altered, mut responses) in forgeries {
         recording.refuse(name, ReplyError::Path, |saved| {
-            let (Response { replies, receipt }, call) =
+            let (Response { replies, receipt, .. }, call) =
                 (responses.remove(altered.shard), &mut saved.calls[altered.shard]);
             (call.replies, call.receipt) = (replies, receipt);
             replace(&mut saved.claims[item], &altered.bucket[0], &altered.bucket[1]);

@@ -2,7 +2,7 @@
 
 use quoth_client_core::{Evaluation, Exchange, Level, Membership, Policy, Verifier, VerifyError};
 use quoth_merkle_commit::io::now;
-use quoth_publish::{Build, Content, Mode, Source};
+use quoth_publish::{Build, CircuitEngine, Content, Mode, Source};
 use quoth_sets::oprf::Weights;
 
 use crate::circuits::lab_for_circuits;
@@ -50,14 +50,17 @@ fn a_set_in_apsis_own_layout() {
 #[test]
 fn a_circuit() {
     let mut lab = lab_for_circuits();
-    let build =
-        Build::circuit(&crate::support::repository().join("examples/circuits/product.circuit"))
-            .unwrap();
+    let build = Build::circuit(
+        &crate::support::repository().join("examples/circuits/product.circuit"),
+        CircuitEngine::Bfv,
+    )
+    .unwrap();
     let served = lab.serve_build("circuit", &build);
     let circuit = lab.dataset("circuit").unwrap();
     let ones = |name: &str| (name.to_owned(), vec![1]);
     assert_needs_a_sealed_node(&mut lab, |lab| {
-        let evaluation = Evaluation::new(circuit.clone(), &[["x", "y"].map(ones).into()]).unwrap();
+        let evaluation =
+            <Evaluation>::new(circuit.clone(), &[["x", "y"].map(ones).into()]).unwrap();
         let (responses, log) = (served.answer(evaluation.exchange()), lab.verified_log());
         Ok(evaluation
             .verify(responses, &Verifier::new(&log, &lab.policy, now())?)?

@@ -223,7 +223,7 @@ pub fn enclave(number: u64) -> Digest {
 }
 
 pub fn release(number: u64, scheme: &str) -> (Subject, Statement) {
-    let release = Release { scheme: scheme.parse().unwrap() };
+    let release = Release { scheme: scheme.parse().unwrap(), keyed: false };
     (Subject::Enclave(enclave(number)), Statement::Release(release))
 }
 

@@ -44,7 +44,7 @@ impl Lab {
         };
         let quoted = receipt.batch_digest(transcript.close(0)).unwrap();
         self.sign_as_root(&mut receipt, &Self::quote_command(Self::KEY, Self::PCRS, &quoted.0));
-        Response { replies, receipt: receipt.to_bytes() }
+        Response { replies, receipt: receipt.to_bytes(), links: Vec::new() }
     }
 
     pub const KEY: &str = "0x81018051";

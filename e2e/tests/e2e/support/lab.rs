@@ -161,7 +161,7 @@ impl Lab {
         self.append(
             signer,
             Subject::Enclave(Digest::of(executable)),
-            Statement::Release(Release { scheme: Self::name(scheme) }),
+            Statement::Release(Release { scheme: Self::name(scheme), keyed: false }),
         );
     }
 

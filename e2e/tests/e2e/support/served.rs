@@ -28,6 +28,7 @@ impl Served {
         Response {
             replies: replies.into_iter().map(|reply| reply.bytes).collect(),
             receipt: attestation.receipt,
+            links: Vec::new(),
         }
     }
 

@@ -123,6 +123,7 @@ func (audit) fits(about subject, _ history) error { return requireClass(about, "
 
 type release struct {
 	Scheme name `json:"scheme"`
+	Keyed  bool `json:"keyed,omitempty"`
 }
 
 func (release) fits(about subject, _ history) error { return requireClass(about, "enclave") }

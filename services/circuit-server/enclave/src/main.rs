@@ -4,7 +4,7 @@ use std::process::ExitCode;
 
 use quoth_circuit::{Evaluator, Plan};
 use quoth_enclave::{
-    CommittedShard, Error, Manifest, Message, Program, parse_queries, replies, split_keys,
+    CommittedShard, Error, Manifest, Message, Program, kind, parse_queries, replies, split_keys,
 };
 
 /// The system's allocator would fault a query's polynomials in afresh every time.
@@ -19,12 +19,20 @@ impl Program for Circuit {
     }
 
     fn answer(&self, request: &[Message]) -> Result<Vec<Message>, Error> {
-        let (Self(evaluator), (keys, queries)) = (self, split_keys(request)?);
+        let (Self(evaluator), (keys, rest)) = (self, split_keys(request)?);
+        let (number, queries) = match rest {
+            _ if evaluator.plan().stages() == 1 => (0, rest),
+            [Message { kind: kind::STAGE, bytes }, queries @ ..] => {
+                (u32::from_be_bytes(bytes[..].try_into()?), queries)
+            }
+            _ => return Err("a request to this dataset names its stage".into()),
+        };
+        let stage = evaluator.stage(number as usize).ok_or("the circuit has no such stage")?;
         let keys =
-            evaluator.parse_keys(keys).map_err(|error| format!("bad evaluation keys: {error}"))?;
+            stage.parse_keys(keys).map_err(|error| format!("bad evaluation keys: {error}"))?;
         let limit = evaluator.plan().queries_per_call();
-        let queries = parse_queries(queries, limit, |query| evaluator.parse_query(query))?;
-        Ok(replies(evaluator.answer(&keys, queries)))
+        let queries = parse_queries(queries, limit, |query| stage.parse_query(query))?;
+        Ok(replies(stage.answer(&keys, queries)))
     }
 }
 

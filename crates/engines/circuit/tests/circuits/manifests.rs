@@ -1,6 +1,7 @@
 //! What a client and an enclave check for themselves, whatever a publisher signed.
 
-use quoth_circuit::{Client, Evaluator, LoadError, Plan, SCHEME};
+use quoth_circuit::{Client, Evaluator, Plan, SCHEME};
+use quoth_language::RowsError;
 use quoth_lattice::ntt_primes;
 use quoth_lattice::seal::FormatError;
 use quoth_merkle_commit::Manifest;
@@ -21,7 +22,7 @@ pub fn manifest(plan: &Plan) -> Manifest {
         records: json!({}),
         source_sha256: None,
         partitions: None,
-        row_bytes: plan.row_bytes() as u32,
+        row_bytes: plan.circuit().row_bytes() as u32,
         shards: vec![plan.shard()],
     }
 }
@@ -52,8 +53,9 @@ fn insecure_noisy_or_misleading_parameters_are_refused() {
         (refusal("primes", primes(1)), "no prime for key switching"),
         (refusal("primes", json!([0, 1])), "not a prime"),
         (refusal("degree", json!(0)), "does not suit"),
-        (refusal("format", json!(3)), "does not know their format"),
+        (refusal("format", json!(4)), "does not know their format"),
         (refusal("format", json!(2)), "does not have the format that it names"),
+        (refusal("format", json!(3)), "does not have the format that it names"),
         (refusal("flooding", json!(true)), "unknown field"),
         (refusal("circuit", text("# output x0")), "standard way"),
         (refusal("circuit", text("y = add y y")), "cyclic"),
@@ -86,14 +88,14 @@ fn the_servers_inputs_must_be_what_the_noise_bound_allows_for() {
         Evaluator::new(built.plan.clone(), &rows).err()
     };
     assert_eq!(load(&[65536, 0, 65536, 65536]), None);
-    assert_eq!(load(&[65537, 0, 7, 7]), Some(LoadError::OutsidePlaintextSpace("v".into())));
+    assert_eq!(load(&[65537, 0, 7, 7]), Some(RowsError::OutsidePlaintextSpace("v".into())));
     assert_eq!(
         load(&[5, 0, u64::MAX, u64::MAX]),
-        Some(LoadError::OutsidePlaintextSpace("c".into()))
+        Some(RowsError::OutsidePlaintextSpace("c".into()))
     );
-    assert_eq!(load(&[5, 1, 7, 7]), Some(LoadError::Length("v".into())));
-    assert_eq!(load(&[5, 0, 7, 8]), Some(LoadError::Length("c".into())));
-    assert_eq!(load(&[5, 0]), Some(LoadError::Size));
+    assert_eq!(load(&[5, 1, 7, 7]), Some(RowsError::Length("v".into())));
+    assert_eq!(load(&[5, 0, 7, 8]), Some(RowsError::Length("c".into())));
+    assert_eq!(load(&[5, 0]), Some(RowsError::Size));
 }
 
 #[test]
@@ -103,6 +105,7 @@ fn messages_have_the_planned_sizes_and_no_other() {
     );
     let (plan, client) = (&built.plan, Client::generate(built.plan.clone()).unwrap());
     let evaluator = Evaluator::new(plan.clone(), &built.rows).unwrap();
+    let evaluator = evaluator.stage(0).unwrap();
     let (keys, query) = (client.evaluation_keys().unwrap(), client.query(&[]).unwrap());
     let parsed = evaluator.parse_keys(&keys).unwrap();
     let reply = evaluator.answer(&parsed, vec![evaluator.parse_query(&query).unwrap()]).remove(0);

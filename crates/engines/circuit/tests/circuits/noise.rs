@@ -3,11 +3,12 @@
 //! Every coefficient of the secret is 1, and of the mask nearly `Q/2`, so their product is as large
 //! as can be. The error is as large as a public key can make it, with the signs that add up.
 
-use quoth_circuit::{Built, Client, Evaluator, Plan, Values};
+use quoth_circuit::{Built, Client, Plan};
+use quoth_language::Number;
 use quoth_lattice::seal::{self, Version};
 use quoth_lattice::{Backend, BatchEncoder, Parameters, SecretKey};
 
-use crate::{build, squarings};
+use crate::{answer, build, checked, squarings};
 
 /// Overwrites the coefficients that end a SEAL object.
 fn with_words(mut object: Vec<u8>, words: Vec<u64>) -> Vec<u8> {
@@ -44,7 +45,7 @@ fn worst_ciphertext(bfv: &Parameters) -> Vec<u8> {
 /// The numbers whose plaintext has the largest coefficients, with the error's signs.
 fn worst_plain() -> String {
     let plan = build("degree 8192; input x; output x").plan;
-    let (bfv, t) = (plan.parameters(), plan.circuit().modulus);
+    let (bfv, t) = (plan.parameters(), plan.parameters().plain_modulus());
     let coefficient = |j: usize| [t / 2, 0, t / 2 + 1][(j.cmp(&4096) as i8 + 1) as usize];
     let slots = BatchEncoder::new(bfv)
         .unwrap()
@@ -55,19 +56,16 @@ fn worst_plain() -> String {
 
 /// The bits of budget that the output has beyond those that the bound promises.
 fn slack(
-    Built { plan, rows, .. }: Built,
+    built: Built,
     key: fn(&Parameters) -> SecretKey,
     query: impl Fn(&Client, &Plan) -> Vec<u8>,
 ) -> f64 {
+    let plan = &built.plan;
     let (bfv, secret) = (plan.parameters(), key(plan.parameters()));
     let copy =
         seal::read_secret_key(bfv, &seal::write_secret_key(&secret, Version::DEFAULT)).unwrap();
-    let (client, evaluator) =
-        (Client::with_key(copy, plan.clone()), Evaluator::new(plan.clone(), &rows).unwrap());
-    let keys = evaluator.parse_keys(&client.evaluation_keys().unwrap()).unwrap();
-    let reply = evaluator
-        .answer(&keys, vec![evaluator.parse_query(&query(&client, &plan)).unwrap()])
-        .remove(0);
+    let client = Client::with_key(copy, plan.clone());
+    let reply = answer(&built, &client, query(&client, plan));
 
     let output = &plan.parse_reply(&reply).unwrap()[0];
     assert!(secret.decrypt(output).coefficients().iter().all(|&m| m == 0), "it decrypts wrongly");
@@ -100,8 +98,10 @@ fn the_worst_inputs_come_close_to_the_bound_and_stay_within_it() {
 fn the_deepest_circuit_decrypts_under_the_worst_secret_and_a_random_one() {
     let random = |bfv: &Parameters| SecretKey::generate(bfv).unwrap();
     for key in [all_ones_key, random] {
-        let zero = [Values::from([("x0".into(), vec![0])])];
-        let slack = slack(build(&squarings(8)), key, |client, _| client.query(&zero).unwrap());
+        let zero = [[("x0".into(), vec![Number::Whole(0)])].into()];
+        let slack = slack(build(&squarings(8)), key, |client, plan| {
+            client.query(&checked(plan.circuit(), &zero)).unwrap()
+        });
         println!("{slack:.0} bits of slack after 8 squarings");
         assert!(slack > 0.0);
     }

@@ -1,13 +1,14 @@
 //! No result wraps around silently.
 
-use quoth_circuit::{Built, Client, Evaluator, InputError, LoadError, Plan, Values};
+use quoth_circuit::{Evaluator, Plan};
+use quoth_language::{InputError, Number, RowsError, Values};
 use quoth_scheme::Plan as _;
 use rand::seq::IndexedRandom;
 use rand::{RngExt, SeedableRng, rngs::StdRng};
 use serde_json::json;
 
 use crate::manifests::manifest;
-use crate::{build, squarings};
+use crate::{build, check, evaluate_whole as evaluate, squarings};
 
 const WEIGHTED: &str = "input x; plain w = 45; y = multiply_plain x w; output y";
 
@@ -16,15 +17,8 @@ fn x(numbers: &[i64]) -> Values {
 }
 
 fn could_wrap(name: &str) -> Result<(), InputError> {
-    Err(InputError::CouldWrap { name: name.into(), largest: 32768 })
-}
-
-fn evaluate(Built { plan, rows, .. }: &Built, inputs: &[Values]) -> Vec<Values> {
-    let client = Client::generate(plan.clone()).unwrap();
-    let evaluator = Evaluator::new(plan.clone(), rows).unwrap();
-    let keys = evaluator.parse_keys(&client.evaluation_keys().unwrap()).unwrap();
-    let query = evaluator.parse_query(&client.query(inputs).unwrap()).unwrap();
-    client.open(&evaluator.answer(&keys, vec![query])[0], inputs.len()).unwrap()
+    let remedy = "ranges for its inputs, more `bits` or `arithmetic modular`";
+    Err(InputError::CouldWrap { name: name.into(), largest: "32768".into(), remedy })
 }
 
 fn without_bounds(plan: &Plan) -> Plan {
@@ -51,8 +45,8 @@ fn each_operation_is_taken_up_to_the_end_of_the_range_and_no_further() {
         ("plain w = 100; d = add_plain x w; s = square d; y = subtract_plain s 32768", 128, 1),
     ] {
         let plan = build(&format!("input x; {steps}; output y")).plan;
-        assert_eq!(plan.check_inputs(&x(&[last])), Ok(()), "{steps}");
-        assert_eq!(plan.check_inputs(&x(&[last + step])), could_wrap("y"), "{steps}");
+        assert_eq!(check(plan.circuit(), &x(&[last])), Ok(()), "{steps}");
+        assert_eq!(check(plan.circuit(), &x(&[last + step])), could_wrap("y"), "{steps}");
     }
 }
 
@@ -62,19 +56,19 @@ fn a_wrap_that_cannot_change_an_output_is_harmless() {
     assert_eq!(evaluate(&cancels, &[x(&[30_000])])[0]["y"], [30_000]);
 
     let plan = build("slots 2; input x; s = add x x; y = rotate s 1; output y[1]").plan;
-    assert_eq!(plan.check_inputs(&x(&[30_000, 1])), Ok(()));
-    assert_eq!(plan.check_inputs(&x(&[1, 30_000])), could_wrap("y"));
+    assert_eq!(check(plan.circuit(), &x(&[30_000, 1])), Ok(()));
+    assert_eq!(check(plan.circuit(), &x(&[1, 30_000])), could_wrap("y"));
 
     let plan = build("slots 2; input x; plain w[1] = 9; y = multiply_plain x w; output y").plan;
-    assert_eq!(plan.check_inputs(&x(&[1, 30_000])), Ok(()));
+    assert_eq!(check(plan.circuit(), &x(&[1, 30_000])), Ok(()));
 }
 
 #[test]
 fn numbers_beyond_128_bits_are_refused_unless_they_are_multiplied_by_zero() {
     let two = Values::from([("x0".into(), vec![2])]);
-    assert_eq!(build(&squarings(7)).plan.check_inputs(&two), could_wrap("x7"));
+    assert_eq!(check(build(&squarings(7)).plan.circuit(), &two), could_wrap("x7"));
     let erased = squarings(7).replace("output x7", "y = multiply_plain x7 0; output y");
-    assert_eq!(build(&erased).plan.check_inputs(&two), Ok(()));
+    assert_eq!(check(build(&erased).plan.circuit(), &two), Ok(()));
 }
 
 #[test]
@@ -82,7 +76,7 @@ fn a_modular_circuit_wraps_and_its_manifest_bounds_nothing() {
     let built = build(&format!("{WEIGHTED}; arithmetic modular"));
     assert_eq!(evaluate(&built, &[x(&[1000])])[0]["y"], [45_000 - 65537]);
     let read = Plan::from_manifest(&manifest(&built.plan)).unwrap();
-    assert!(read.circuit().is_modular && read.bounds().len() == 0);
+    assert!(read.circuit().program.modular.is_some() && read.circuit().bounds().count() == 0);
 }
 
 /// Steps on two slots, and the same over the integers.
@@ -129,7 +123,7 @@ fn whatever_inputs_pass_give_the_result_of_integer_arithmetic() {
         let mut number = || rng.random_range(-32768..=32768i64) >> rng.random_range(0..12);
         let (taken, left): (Vec<_>, Vec<_>) = (0..200)
             .map(|_| [number(), number()])
-            .partition(|input| built.plan.check_inputs(&x(input)).is_ok());
+            .partition(|input| check(built.plan.circuit(), &x(input)).is_ok());
         let outputs = evaluate(&built, &taken.iter().map(|input| x(input)).collect::<Vec<_>>());
         for (&input, output) in taken.iter().zip(outputs) {
             assert!(output["x5"].iter().map(|&it| i128::from(it)).eq(exact(input)), "{text}");
@@ -142,7 +136,7 @@ fn whatever_inputs_pass_give_the_result_of_integer_arithmetic() {
 #[test]
 fn the_manifest_shows_only_a_power_of_two_and_the_enclave_holds_the_numbers_to_it() {
     let built = build(WEIGHTED);
-    assert!(built.plan.bounds().eq([("w", 64)]));
+    assert!(built.plan.circuit().bounds().eq([("w", Number::Whole(64))]));
     for other in ["-64", "33"] {
         let other = build(&WEIGHTED.replace("45", other)).plan;
         assert_eq!(other.to_parameters(), built.plan.to_parameters());
@@ -150,7 +144,7 @@ fn the_manifest_shows_only_a_power_of_two_and_the_enclave_holds_the_numbers_to_i
     let load = |residue: u64| Evaluator::new(built.plan.clone(), &residue.to_le_bytes()).err();
     assert_eq!([64, 65537 - 64].map(load), [None, None]);
     for residue in [65, 65537 - 65] {
-        assert_eq!(load(residue), Some(LoadError::OverBound("w".into())));
+        assert_eq!(load(residue), Some(RowsError::OverBound("w".into())));
     }
     for bounds in [json!([-64]), json!([32769]), json!([64, 64]), json!([])] {
         let mut manifest = manifest(&built.plan);
@@ -162,24 +156,26 @@ fn the_manifest_shows_only_a_power_of_two_and_the_enclave_holds_the_numbers_to_i
 #[test]
 fn without_bounds_the_servers_inputs_are_taken_to_be_as_large_as_can_be() {
     let plan = without_bounds(&build(WEIGHTED).plan);
-    assert_eq!(plan.check_inputs(&x(&[-1])), Ok(()));
-    let refusal = InputError::NoBounds { name: "y".into(), largest: 32768 };
-    assert_eq!(plan.check_inputs(&x(&[2])), Err(refusal));
+    assert_eq!(check(plan.circuit(), &x(&[-1])), Ok(()));
+    let refusal = InputError::NoBounds { name: "y".into(), largest: "32768".into() };
+    assert_eq!(check(plan.circuit(), &x(&[2])), Err(refusal));
 }
 
 #[test]
 fn the_safe_magnitude_is_where_refusals_start() {
-    assert_eq!(build(WEIGHTED).plan.safe_magnitude(), Some(512));
-    assert_eq!(build("input x; output x").plan.safe_magnitude(), Some(32768));
+    assert_eq!(build(WEIGHTED).plan.circuit().safe_units(), Some(512));
+    assert_eq!(build("input x; output x").plan.circuit().safe_units(), Some(32768));
     let text = "input x; plain w = 150; d = subtract_plain x w; y = square d; output y";
-    assert_eq!(build(text).plan.safe_magnitude(), None);
+    assert_eq!(build(text).plan.circuit().safe_units(), None);
 }
 
 #[test]
 fn a_version_takes_anothers_inputs_if_it_has_the_same_steps_and_no_larger_bound() {
     let latest = build(WEIGHTED).plan;
-    let takes = |old, new| build(&WEIGHTED.replace(old, new)).plan.takes_every_input_of(&latest);
+    let takes = |old, new| {
+        build(&WEIGHTED.replace(old, new)).plan.circuit().takes_every_input_of(latest.circuit())
+    };
     assert!(takes("45", "-60") && takes("45", "3"));
     assert!(!takes("45", "65") && !takes("multiply", "add"));
-    assert!(!without_bounds(&latest).takes_every_input_of(&latest));
+    assert!(!without_bounds(&latest).circuit().takes_every_input_of(latest.circuit()));
 }

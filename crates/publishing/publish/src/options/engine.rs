@@ -15,11 +15,9 @@ use crate::{Build, Content, Cost, PublishError, SetEngine, SetOptions, Sizing};
 /// About what a record takes in a row, besides its value.
 const RECORD_BYTES: u64 = 16;
 
-/// `--engine` takes the name of any engine in the registry that serves lookups or sets.
+/// `--engine` takes the name of any engine in the registry.
 pub(super) fn parser() -> impl TypedValueParser<Value = Engine> {
-    let engines =
-        Engines::BUILT_IN.iter().filter(|it| it.serves(Kind::Lookup) || it.serves(Kind::Set));
-    PossibleValuesParser::new(engines.map(|engine| engine.scheme))
+    PossibleValuesParser::new(Engines::BUILT_IN.iter().map(|engine| engine.scheme))
         .map(|name| *Engines::BUILT_IN.get(&name).expect("the name is a listed one"))
 }
 
@@ -91,8 +89,12 @@ impl Options {
     }
 
     pub(super) fn check_engine(&self) -> Result<(), PublishError> {
-        let (engine, other) = (self.engine(), if self.is_set() { "lookups" } else { "--mode set" });
-        let name = engine.scheme;
+        let engine = self.engine();
+        let (name, other) = match engine.kind {
+            Kind::Circuit => (engine.scheme, "circuits"),
+            Kind::Set => (engine.scheme, "--mode set"),
+            _ => (engine.scheme, "lookups"),
+        };
         require(engine.serves(self.kind()), format!("--engine {name} is for {other}"))?;
         require(
             self.suit(&engine),

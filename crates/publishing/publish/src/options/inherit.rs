@@ -6,12 +6,12 @@ use std::num::NonZeroUsize;
 use quoth_ingest::FileOptions;
 use quoth_merkle_commit::Manifest;
 use quoth_records::{Columns, Duplicates, Format, Normalization, Opaque};
-use quoth_registry::Engines;
+use quoth_registry::{CircuitPlan, Engines};
 use quoth_scheme::lookup::LookupPlan;
 
 use super::long_values::reply_bytes;
 use super::{DatasetMode, Layout, Options};
-use crate::{Mode, Plan, Source};
+use crate::{CircuitEngine, Mode, Plan, Source};
 
 /// Fills options in, and keeps a list of them as they would be typed.
 struct Filler<'a> {
@@ -21,7 +21,7 @@ struct Filler<'a> {
 
 impl Options {
     /// The options whose default cannot be asked for by giving a value.
-    pub const UNSETTABLE: [&str; 16] = [
+    pub const UNSETTABLE: [&str; 17] = [
         "batch",
         "comment",
         "delimiter",
@@ -35,6 +35,7 @@ impl Options {
         "params",
         "partitions",
         "record-size",
+        "refresh",
         "sheet",
         "totals",
         "value",
@@ -46,7 +47,7 @@ impl Options {
         let Ok(plan) = Plan::from_manifest(latest) else { return Vec::new() };
         match (&plan, Source::of(latest)) {
             (Plan::Outside(_), _) => self.inherit_outside(filler, latest),
-            (Plan::Circuit(_), _) => self.inherit_mode(filler, DatasetMode::Circuit),
+            (Plan::Circuit(plan), _) => self.inherit_circuit(filler, plan),
             (_, Ok(old)) => {
                 match old.mode {
                     Mode::Keyword => {}
@@ -73,6 +74,25 @@ impl Options {
     fn inherit_mode(&mut self, filler: &mut Filler, mode: DatasetMode) {
         if !self.names_a_mode() {
             filler.take_named("mode", &mut self.mode, Some(mode));
+        }
+    }
+
+    fn inherit_circuit(&mut self, filler: &mut Filler, plan: &CircuitPlan) {
+        self.inherit_mode(filler, DatasetMode::Circuit);
+        if !self.is_whole() || self.scheme.is_some() || self.refresh {
+            return;
+        }
+        let has_other_engine = self.engine.is_some_and(|it| it.scheme == quoth_sequestered::SCHEME);
+        match CircuitEngine::of(plan) {
+            CircuitEngine::Sequestered => {
+                let engine = Engines::BUILT_IN.get(quoth_sequestered::SCHEME).copied();
+                filler.take_with("engine", &mut self.engine, engine, |it| it.scheme.to_owned());
+            }
+            CircuitEngine::Refresh if !has_other_engine && filler.may_take("refresh") => {
+                self.refresh = true;
+                filler.taken.push("--refresh".into());
+            }
+            _ => {}
         }
     }
 

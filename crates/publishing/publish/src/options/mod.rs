@@ -67,9 +67,12 @@ pub struct Options {
     /// About the most memory that one enclave may take [default: 4 GiB]
     #[arg(long, value_name = "SIZE", conflicts_with = "shards")]
     pub memory: Option<ByteSize>,
-    /// The scheme that answers queries. `quoth plan` compares them [default: sealpir; apsi for a set]
+    /// The scheme that answers queries. `quoth plan` compares them [default: sealpir; apsi for a set; circuit for a circuit]
     #[arg(long, value_parser = engine::parser())]
     pub engine: Option<Engine>,
+    /// For a circuit that is too deep, or that rounds: cut it into stages, between which an enclave that holds the client's key refreshes.
+    #[arg(long)]
+    pub refresh: bool,
     /// For lookups: also answer this many keys at once, for three times the memory. For a set: the number of client items that one query is sized for [default: up to 1024]. With --scheme: the most queries in a call [default: 1]
     #[arg(long, value_name = "N")]
     pub batch: Option<NonZeroUsize>,
@@ -184,6 +187,7 @@ impl Options {
     }
 
     fn source(&self) -> Result<Source, PublishError> {
+        require(!self.refresh, "--refresh is for circuits")?;
         self.check_engine()?;
         let columns = self.reading.columns();
         let mode = match (self.mode, self.record_size, self.layout) {

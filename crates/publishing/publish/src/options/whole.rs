@@ -6,16 +6,18 @@ use std::path::PathBuf;
 use bytesize::ByteSize;
 use quoth_merkle_commit::Name;
 use quoth_records::{Columns, Opaque};
+use quoth_registry::Kind;
 
 use super::{DatasetMode, Options, parse_file};
 use crate::publish_error::{refuse, require};
-use crate::{Build, Outside, PublishError};
+use crate::{Build, CircuitEngine, Outside, PublishError};
 
 impl Options {
     /// Whether the file is of a kind that has no records: a circuit, or an outside scheme's.
     pub(super) fn is_whole(&self) -> bool {
         let is_circuit = |file: &PathBuf| file.extension().is_some_and(|it| it == "circuit");
-        let is_named_so = self.mode.is_none() && self.files.iter().any(is_circuit);
+        let is_named_so =
+            self.mode.is_none() && (self.files.iter().any(is_circuit) || self.has_circuit_engine());
         self.scheme.is_some() || self.mode == Some(DatasetMode::Circuit) || is_named_so
     }
 
@@ -31,7 +33,8 @@ impl Options {
             || self.duplicates.is_some()
             || self.rejects.is_some()
             || self.layout.is_some()
-            || !self.has_default_engine()
+            || !(self.has_default_engine() || (self.has_circuit_engine() && self.scheme.is_none()))
+            || (self.refresh && self.scheme.is_some())
             || self.dimensions.is_some()
             || self.shards.is_some_and(|shards| shards != 1);
         require(
@@ -46,7 +49,7 @@ impl Options {
                 return refuse("--record-size, --batch and --params are not for circuits");
             }
             None if self.reply_size.is_some() => return refuse("--reply-size is for --scheme"),
-            None => Build::circuit(file),
+            None => Build::circuit(file, self.circuit_engine()?),
         };
         let build = build.map_err(|error| files.blame(error))?;
         let needed = ByteSize(build.plan.cost().memory_bytes);
@@ -55,6 +58,19 @@ impl Options {
             format!("its enclave would take about {needed}, which is over --memory"),
         )?;
         Ok(Some(build))
+    }
+
+    fn has_circuit_engine(&self) -> bool {
+        self.engine.is_some_and(|engine| engine.kind == Kind::Circuit)
+    }
+
+    fn circuit_engine(&self) -> Result<CircuitEngine, PublishError> {
+        match (self.engine().scheme == quoth_sequestered::SCHEME, self.refresh) {
+            (true, true) => refuse("--engine sequestered has no noise, so it takes no --refresh"),
+            (true, false) => Ok(CircuitEngine::Sequestered),
+            (false, true) => Ok(CircuitEngine::Refresh),
+            (false, false) => Ok(CircuitEngine::Bfv),
+        }
     }
 
     fn outside(&self, scheme: Name) -> Result<Outside, PublishError> {

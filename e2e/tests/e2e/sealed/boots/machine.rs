@@ -56,9 +56,14 @@ fn set_up() -> Vec<u8> {
 
     let key = site.ok("key new outside.key --name outside");
     site.ok(&format!("grant platform {key} --max-level sealed"));
-    for (program_name, scheme) in [("quoth-pir-enclave", "sealpir"), ("quoth-psi-enclave", "apsi")]
-    {
-        fs::copy(program(program_name), site.path("enclave")).unwrap();
+    for (name, scheme) in [
+        ("pir", "sealpir"),
+        ("psi", "apsi"),
+        ("circuit", "circuit"),
+        ("refresh", "circuit --keyed"),
+        ("sequestered", "sequestered --keyed"),
+    ] {
+        fs::copy(program(&format!("quoth-{name}-enclave")), site.path("enclave")).unwrap();
         site.ok(&format!("release enclave --scheme {scheme} {OUTSIDE}"));
     }
     let measured = machine.inspect(&site, "--event-log reference.log");

@@ -80,8 +80,15 @@ fn a_damaged_image_or_a_forged_reference_gives_no_prediction() {
 #[test]
 fn a_second_build_elsewhere_gives_the_same_image() {
     let site = Site::new();
-    let programs =
-        ["sealed-attester", "stateless-enclave", "psi-enclave", "pir-enclave", "circuit-enclave"];
+    let programs = [
+        "sealed-attester",
+        "stateless-enclave",
+        "psi-enclave",
+        "pir-enclave",
+        "circuit-enclave",
+        "refresh-enclave",
+        "sequestered-enclave",
+    ];
     for name in programs {
         fs::copy(program(&format!("quoth-{name}")), site.path(name)).unwrap();
     }

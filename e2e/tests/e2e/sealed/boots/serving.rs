@@ -11,8 +11,9 @@ use quoth_store::Store;
 use quoth_wire::{Attester, Channel, Control, Handle, Launch, Nonce, RunningEnclave, WireError};
 
 use super::machine::{GET, INTERSECT, Machine, deployment};
+use crate::circuits::{DEEP, THRESHOLD};
 use crate::support::{Finished, program};
-use crate::trust::site::Site;
+use crate::trust::site::{CLIENT, Site};
 
 /// Over twice as many as the node keeps.
 const SILENT_CONNECTIONS: usize = 600;
@@ -45,14 +46,37 @@ fn frame(control: &Control) -> Vec<u8> {
     channel.output
 }
 
+fn assert_keyed_circuits_are_evaluated(site: &Site, machine: &Machine) {
+    let circuits =
+        [("deep", DEEP, "--refresh", 1024), ("threshold", THRESHOLD, "--engine sequestered", 0)];
+    for (name, text, option, _) in circuits {
+        site.write("file.circuit", text);
+        site.ok(&format!("publish file.circuit --name {name} {option}"));
+    }
+    let _server = site.serve_through("circuit", &machine.address);
+    site.write(".quoth/keyed.toml", format!("allow_keyed_enclaves = true\n{}", site.text(CLIENT)));
+    for (name, _, _, y) in circuits {
+        let eval =
+            |config| site.once_served(&format!("--config {config} eval {name} --input x=2 --json"));
+        eval(CLIENT).refused(2, "allow_keyed_enclaves");
+        let line = &eval(".quoth/keyed.toml").expect(0, "").json()[0];
+        assert!(
+            line["outputs"]["y"] == y && line["level"] == "sealed" && line["key_shared"] == true,
+            "{line}"
+        );
+    }
+}
+
 #[test]
-fn lookups_and_intersections_verify_as_sealed_whatever_else_arrives_at_the_port() {
+fn lookups_intersections_and_keyed_circuits_verify_as_sealed_whatever_else_arrives_at_the_port() {
     let site = deployment();
     let machine = Machine::boot(&site, "image.efi");
     let _servers = ["pir", "psi"].map(|scheme| site.serve_through(scheme, &machine.address));
     assert_found(site.once_served(GET));
     assert_found(site.once_served(INTERSECT));
     assert!(site.ok(GET).contains(r#""value":"Ann""#));
+
+    assert_keyed_circuits_are_evaluated(&site, &machine);
 
     let mut foreign = fs::read(program("quoth-pir-enclave")).unwrap();
     *foreign.last_mut().unwrap() ^= 1;

@@ -63,7 +63,7 @@ public final class Client implements AutoCloseable {
 
   /** Evaluates a circuit for each set of inputs. The server sees neither inputs nor outputs. */
   public CompletableFuture<Evaluated> eval(
-      String circuit, List<Map<String, long[]>> inputs, Option... options) {
+      String circuit, List<Map<String, double[]>> inputs, Option... options) {
     Map<String, ?> arguments = Map.of("dataset", circuit, "inputs", inputs);
     return call("eval", arguments, options, Evaluated.class, it -> it);
   }

@@ -10,4 +10,4 @@ import java.util.Map;
  * @param proof what the receipts proved
  * @param bundle the evidence under {@link Option#save}, or null. It holds no input and no output
  */
-public record Evaluated(List<Map<String, long[]>> outputs, Proof proof, byte[] bundle) {}
+public record Evaluated(List<Map<String, double[]>> outputs, Proof proof, byte[] bundle) {}

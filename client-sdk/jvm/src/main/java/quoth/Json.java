@@ -27,7 +27,7 @@ final class Json {
           .registerTypeAdapter(byte[].class, by(it -> Base64.getDecoder().decode(it.getAsString())))
           .registerTypeAdapter(Instant.class, by(it -> Instant.ofEpochSecond(it.getAsLong())))
           .registerTypeAdapter(Level.class, by(it -> constant(Level.class, it)))
-          .registerTypeAdapter(long[].class, by(Json::vector))
+          .registerTypeAdapter(double[].class, by(Json::vector))
           .registerTypeAdapter(Item.class, (JsonDeserializer<Item>) Json::item)
           .create();
 
@@ -70,9 +70,9 @@ final class Json {
     return Enum.valueOf(type, json.getAsString().toUpperCase(Locale.ROOT));
   }
 
-  private static long[] vector(JsonElement json) {
+  private static double[] vector(JsonElement json) {
     List<JsonElement> numbers = json.isJsonArray() ? json.getAsJsonArray().asList() : List.of(json);
-    return numbers.stream().mapToLong(JsonElement::getAsLong).toArray();
+    return numbers.stream().mapToDouble(JsonElement::getAsDouble).toArray();
   }
 
   private static Item item(JsonElement json, Type type, JsonDeserializationContext context) {

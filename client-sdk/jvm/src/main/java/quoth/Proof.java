@@ -11,6 +11,7 @@ import java.util.List;
  * @param level the lowest among the receipts
  * @param proven whether Merkle paths prove the answers, which then hold against root on a node
  * @param revealedBits how much the server could learn about each key, from the partitions asked
+ * @param keyShared whether the secret key went to an enclave, as allow_keyed_enclaves lets it
  * @param logSize the number of log entries that the receipts were checked against
  * @param receipts one for each call to a shard
  */
@@ -21,5 +22,6 @@ public record Proof(
     Level level,
     boolean proven,
     int revealedBits,
+    boolean keyShared,
     long logSize,
     List<Receipt> receipts) {}

@@ -61,11 +61,25 @@ class CallsTest {
     assertEquals(matches.items(), verified.items());
     assertEquals(Instant.now().getEpochSecond(), verified.savedAt().getEpochSecond(), 600);
 
-    Map<String, long[]> inputs = Map.of("x", new long[] {3}, "y", new long[] {-5, 7});
+    Map<String, double[]> inputs = Map.of("x", new double[] {3}, "y", new double[] {-5, 7});
     Evaluated evaluated = client.eval("negation", List.of(inputs), Option.save()).join();
-    assertArrayEquals(new long[] {-3}, evaluated.outputs().get(0).get("a"));
-    assertArrayEquals(new long[] {5, -7}, evaluated.outputs().get(0).get("b"));
+    assertArrayEquals(new double[] {-3}, evaluated.outputs().get(0).get("a"));
+    assertArrayEquals(new double[] {5, -7}, evaluated.outputs().get(0).get("b"));
     assertEquals("negation", client.verify(evaluated.bundle()).join().proof().dataset());
+  }
+
+  @Test
+  void keyedCircuitsGiveDecimalsAndFloats() {
+    try (Client keyed = Testbed.open("keyed")) {
+      Map<String, double[]> inputs = Map.of("x", new double[] {1.5}, "y", new double[] {-4, 0});
+      Evaluated ratio = keyed.eval("ratio", List.of(inputs)).join();
+      assertArrayEquals(new double[] {0.75}, ratio.outputs().get(0).get("a"));
+      assertArrayEquals(
+          new double[] {-0.375, Double.POSITIVE_INFINITY}, ratio.outputs().get(0).get("b"));
+      Evaluated cube = keyed.eval("cube", List.of(Map.of("x", new double[] {1.5}))).join();
+      assertArrayEquals(new double[] {3.45}, cube.outputs().get(0).get("y"));
+      assertEquals(true, ratio.proof().keyShared() && cube.proof().keyShared());
+    }
   }
 
   @Test

@@ -1,13 +1,12 @@
-//! Looks for secrets in running times, after dudect (Reparaz, Balasch and Verbauwhede, 2017).
-//!
-//! Each operation runs on a fixed secret and on a random one, in random order, again and again.
-//! A t-test is made of the differences, whole and with the widest cut off at several points.
-//! Unlike dudect it pairs the runs, because a virtual machine's drift would hide a small leak.
+//! Looks for secrets in running times. Give a word, such as `refresh`, to run only the lines that have it.
+
+mod dudect;
+mod keyed;
 
 use std::hint::black_box;
 use std::process::ExitCode;
-use std::time::{Duration, Instant};
 
+use dudect::measure;
 use quoth_apsi::buckets;
 use quoth_lattice::seal::{self, Version};
 use quoth_lattice::{BatchEncoder, SecretKey};
@@ -18,10 +17,6 @@ use quoth_sealpir::{Client, Plan, parameters};
 use quoth_sets::oprf::{Blinded, Input, Key, Weights};
 use rand::RngExt;
 
-const TIME_EACH: Duration = Duration::from_secs(20);
-const KEPT_SHARES: [f64; 5] = [1.0, 0.99, 0.9, 0.75, 0.5];
-/// dudect's threshold for a leak.
-const LEAK: f64 = 10.0;
 const POOL: usize = 16;
 
 fn main() -> ExitCode {
@@ -73,6 +68,8 @@ fn main() -> ExitCode {
             |(key, request)| key.answer(request, Weights::WholeBatch),
         ),
         opening_by_verdict(),
+        keyed::refresh(),
+        keyed::sequestered(),
     ];
     // The test must notice 4,000 more multiplications, for every other secret, beside a decryption.
     let is_sharp = measure(
@@ -85,6 +82,7 @@ fn main() -> ExitCode {
             )
         },
     );
+    let is_sharp = is_sharp && keyed::control();
     if is_sharp && !leaks.contains(&true) { ExitCode::SUCCESS } else { ExitCode::FAILURE }
 }
 
@@ -119,40 +117,4 @@ fn saved_key(is_random: bool) -> Vec<u8> {
         saved[words..].fill(0);
     }
     saved
-}
-
-/// Prints a line, and says whether the time depends on the secret.
-fn measure<Secret, Output>(
-    name: &str,
-    secret: impl Fn(bool) -> Secret,
-    operation: impl Fn(&Secret) -> Output,
-) -> bool {
-    let time = |is_random| {
-        let (input, began) = (black_box(secret(is_random)), Instant::now());
-        let _output = black_box(operation(&input));
-        began.elapsed()
-    };
-    let (start, mut times, mut gaps) = (Instant::now(), Vec::new(), Vec::new());
-    while start.elapsed() < TIME_EACH {
-        let (is_random, mut pair) = (rand::random::<bool>(), [Duration::ZERO; 2]);
-        for class in [is_random, !is_random] {
-            pair[usize::from(class)] = time(class);
-        }
-        times.push(pair[1]);
-        gaps.push(pair[1].as_secs_f64() - pair[0].as_secs_f64());
-    }
-    times.sort();
-    gaps.sort_by(|a, b| a.abs().total_cmp(&b.abs()));
-    let worst = KEPT_SHARES.map(|share| student(&gaps[..(share * gaps.len() as f64) as usize]));
-    let t = worst.into_iter().fold(0.0, f64::max);
-    println!("{name:<44}{:>10}{:>12.1?}{t:>8.1}", times.len(), times[times.len() / 2]);
-    t > LEAK
-}
-
-/// How far the mean is from zero, in standard errors.
-fn student(gaps: &[f64]) -> f64 {
-    let count = gaps.len() as f64;
-    let mean = gaps.iter().sum::<f64>() / count;
-    let variance = gaps.iter().map(|gap| (gap - mean).powi(2)).sum::<f64>() / (count - 1.0);
-    mean.abs() / (variance / count).sqrt()
 }
