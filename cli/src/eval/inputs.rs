@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use quoth_client::{Number, Numbers, Value};
 use quoth_ingest::{Purpose, ReadError, Reading, Records, Row};
 use quoth_language::{Circuit, Kind};
@@ -113,17 +113,15 @@ struct Layout {
 }
 
 impl Layout {
-    /// A column that is both an input and kept is read once.
+    /// An input that is kept too is read once.
     fn by_name(names: &[&String], keep: &[String]) -> Self {
         let mut values: Vec<String> = names.iter().map(|&name| name.clone()).collect();
         let mut place = |name: &String| {
-            let exact = values.iter().position(|it| it == name);
-            exact.or(values.iter().position(|it| it.eq_ignore_ascii_case(name))).unwrap_or_else(
-                || {
-                    values.push(name.clone());
-                    values.len() - 1
-                },
-            )
+            let known = values.iter().position(|it| it == name);
+            known.unwrap_or_else(|| {
+                values.push(name.clone());
+                values.len() - 1
+            })
         };
         let kept = keep.iter().map(&mut place).collect();
         Self { values, inputs: (0..names.len()).collect(), kept }
@@ -165,14 +163,23 @@ fn input(circuit: &Circuit, name: &str, cell: &str) -> Result<(String, Vec<Numbe
         "the input {name} has a comma; write one number, with a point for decimals and nothing between thousands"
     );
     let words = list.split(|c: char| c == ',' || c.is_whitespace()).filter(|word| !word.is_empty());
-    let number = |word: &str| {
-        // Tools that keep numbers as floats write 41.0. But 41.000 could be thousands.
-        let could_be_thousands = word.split_once('.').is_some_and(|(whole, fraction)| {
-            let leads = matches!(whole.trim_start_matches(['-', '+']).as_bytes(), [b'1'..=b'9', rest @ ..] if rest.len() < 3);
-            leads && fraction.len() == 3 && matches!(kind, Kind::Fixed(..3))
-        });
-        word.parse().ok().filter(|_| !could_be_thousands).map(Number::Real)
-    };
-    let not_numbers = || format!("the input {name} is not {kind} in plain digits");
-    Ok((name.to_owned(), words.map(number).collect::<Option<_>>().with_context(not_numbers)?))
+    let numbers = words.map(|word| number(word, kind)).collect::<Result<_, _>>();
+    Ok((name.to_owned(), numbers.map_err(|cause| anyhow!("the input {name} {cause}"))?))
+}
+
+fn number(word: &str, kind: Kind) -> Result<Number, String> {
+    let number = word.parse().map_err(|_| format!("is not {kind} in plain digits"))?;
+    let Kind::Fixed(places) = kind else { return Ok(Number::Real(number)) };
+    if word.split_once(['e', 'E']).is_some_and(|(_, exponent)| !exponent.starts_with('-')) {
+        return Err(
+            "has an exponent, so a spreadsheet may have dropped its last digits; write it in full"
+                .into(),
+        );
+    }
+    // Tools that keep numbers as floats write 41.0, which is 41.
+    let (whole, fraction) = word.trim_start_matches(['-', '+']).split_once('.').unwrap_or_default();
+    if places < 3 && fraction.len() == 3 && (1..=3).contains(&whole.len()) && whole != "0" {
+        return Err("has three digits after a point, which could be thousands".into());
+    }
+    Ok(Number::Real(number))
 }

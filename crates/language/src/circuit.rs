@@ -166,11 +166,12 @@ impl Circuit {
             && (0..self.program.plains.len()).all(|it| self.bound(it) <= other.bound(it))
     }
 
-    /// For each node, the most units that it can have whatever the inputs are, if that is known.
+    /// For each node that the server can compute alone, the most units that it can have, if that is known.
     pub fn server_magnitudes(&self) -> Vec<Option<u128>> {
         let mut magnitudes = Vec::new();
-        self.walk(
-            |input| self.ranges(input, self.largest_units()),
+        self.program.walk(
+            Origin::Server,
+            |op| self.given(op, |_| Vec::new()),
             |_, intervals| {
                 magnitudes.push(Some(Interval::magnitude(intervals)).filter(|&it| it != u128::MAX));
                 ControlFlow::<()>::Continue(())
@@ -230,15 +231,18 @@ impl Circuit {
         inputs: impl Fn(usize) -> Vec<Interval>,
         visit: impl FnMut(Id, &[Interval]) -> ControlFlow<Found>,
     ) -> Option<Found> {
-        let given = |op: &Op| match *op {
+        self.program.walk(Origin::Client, |op| self.given(op, &inputs), visit)
+    }
+
+    fn given(&self, op: &Op, inputs: impl Fn(usize) -> Vec<Interval>) -> Vec<Interval> {
+        match *op {
             Op::Input(input) => inputs(input),
             Op::Plain(plain) => {
                 let (bound, length) = (self.bound(plain), self.program.plains[plain].length);
                 vec![Interval::between(-bound, bound); length.unwrap_or(1)]
             }
             _ => unreachable!("nothing else is given"),
-        };
-        self.program.walk(given, visit)
+        }
     }
 
     /// The intervals of an `input` statement's numbers. One without a range has up to `unranged` units.

@@ -116,7 +116,10 @@ impl Circuit {
             _ if self.bounds.len() < self.program.plains.len() && !is_certain => {
                 return InputError::NoBounds { name, largest };
             }
-            Arithmetic::Modulo(_) => "ranges for its inputs, more `bits` or `arithmetic modular`",
+            Arithmetic::Modulo(_) if self.program.is_stepwise => {
+                "more `bits` or `arithmetic modular`"
+            }
+            Arithmetic::Modulo(_) => "ranges for its inputs",
             Arithmetic::Words => "floats",
         };
         InputError::CouldWrap { name, largest, remedy }

@@ -2,7 +2,7 @@
 
 use std::ops::ControlFlow;
 
-use crate::{Id, Kind, Op, Operator, Program};
+use crate::{Id, Kind, Op, Operator, Origin, Program};
 
 /// The least and the greatest that a word can be. It is `None` if 128 bits do not hold them, after a
 /// division by what may be zero, and for a float.
@@ -11,9 +11,11 @@ pub(crate) struct Interval(Option<(i128, i128)>);
 
 impl Program {
     /// Shows `visit` the intervals of each node in turn, until it breaks. `given` has those of an
-    /// input's or a plain's numbers, which are padded with zeros.
+    /// input's or a plain's numbers, which are padded with zeros. A node that is more private than
+    /// `most` is shown none.
     pub(crate) fn walk<Found>(
         &self,
+        most: Origin,
         given: impl Fn(&Op) -> Vec<Interval>,
         mut visit: impl FnMut(Id, &[Interval]) -> ControlFlow<Found>,
     ) -> Option<Found> {
@@ -22,6 +24,7 @@ impl Program {
             let at = |operand: Id, index: usize| all[operand][index.min(all[operand].len() - 1)];
             let indices = 0..node.length;
             let mut own = match node.op {
+                _ if node.origin > most => Vec::new(),
                 _ if node.kind == Kind::Float => vec![Interval::UNKNOWN; node.length],
                 Op::Input(_) | Op::Plain(_) => given(&node.op),
                 Op::Constant(word) => vec![Interval::exactly(word)],
@@ -38,7 +41,7 @@ impl Program {
                     indices.map(|index| all[it][(index + by) % node.length]).collect()
                 }
             };
-            own.resize(node.length, Interval::ZERO);
+            own.resize(if node.origin > most { 0 } else { node.length }, Interval::ZERO);
             if let ControlFlow::Break(found) = visit(id, all.push_mut(own)) {
                 return Some(found);
             }

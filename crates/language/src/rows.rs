@@ -145,9 +145,8 @@ impl Circuit {
             _ => Vec::new(),
         };
         let mut values = Vec::new();
-        self.program.walk(given, |id, intervals| {
-            let is_known = self.program.nodes[id].origin != Origin::Client;
-            values.push(intervals.iter().map_while(|it| it.exact().filter(|_| is_known)).collect());
+        self.program.walk(Origin::Server, given, |_, intervals| {
+            values.push(intervals.iter().map_while(|it| it.exact()).collect());
             ControlFlow::<()>::Continue(())
         });
         values

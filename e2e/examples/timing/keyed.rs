@@ -1,5 +1,6 @@
 //! The work of the enclaves that hold a key, each through the call that its enclave makes.
 
+use std::cell::RefCell;
 use std::hint::black_box;
 
 use quoth_circuit::Built;
@@ -130,9 +131,9 @@ pub fn sequestered() -> bool {
     leaks
 }
 
-/// The test must notice a quarter of a multiplication more for each evaluation of a query.
+/// The test must notice 32 multiplications more in a query of 4,096 evaluations.
 pub fn control() -> bool {
-    operation("control: sequestered, and a planted leak", WHOLE, "a + b", whole, 1024)
+    operation("control: sequestered, and a planted leak", WHOLE, "a + b", whole, 32)
 }
 
 fn operation(
@@ -161,11 +162,17 @@ fn operation(
         client.query(&Vec::from_iter(evaluations)).unwrap()
     };
     let (pools, secret) = ([(); POOL].map(|()| [false, true].map(query)), client.secret());
+    // Where a query lies shows by a few nanoseconds, so the two classes keep changing places.
+    let pools = pools.map(|pair| RefCell::new((pair, false)));
     let draw = |varies: bool| {
-        (
-            pools[rand::random_range(..POOL)][usize::from(varies)].clone(),
-            planted * usize::from(varies),
-        )
+        let (pair, is_swapped) = &mut *pools[rand::random_range(..POOL)].borrow_mut();
+        if rand::random() {
+            let [one, other] = pair.clone();
+            pair[0].copy_from_slice(&other);
+            pair[1].copy_from_slice(&one);
+            *is_swapped ^= true;
+        }
+        (pair[usize::from(varies ^ *is_swapped)].clone(), planted * usize::from(varies))
     };
     measure(name, draw, |(query, steps)| {
         let reply = evaluator.answer(&secret, &[query]).unwrap();

@@ -1,6 +1,6 @@
 //! How a publisher chooses a circuit's plaintext modulus, ring and primes.
 
-use quoth_language::{Arithmetic, Circuit, CircuitError, Source};
+use quoth_language::{Arithmetic, Circuit, CircuitError, Field, Kind, Source};
 
 use crate::lowering::{self, Netlist};
 use crate::noise::Noise;
@@ -8,8 +8,8 @@ use crate::settings::{self, has_slots, modulus_above};
 use crate::staging::{self, Refusal};
 use crate::{Plan, Settings, cost};
 
-/// The magnitudes that an input without a range is planned for, in order of preference.
-const UNRANGED_UNITS: [i64; 2] = [1 << 15, 1];
+/// The magnitude that an input without a range is planned for, if the noise allows.
+const UNRANGED: i64 = 1 << 15;
 
 /// With refreshes, depth needs no larger ring than this.
 const REFRESH_DEGREE: usize = 8192;
@@ -73,7 +73,13 @@ fn moduli(source: &Source) -> Result<Vec<u64>, CircuitError> {
         return Ok(vec![named.unwrap_or(modulus_above(0))]);
     }
     let most = |unranged| Circuit::most_units(program, &source.bounds(Arithmetic::Words), unranged);
-    let mut moduli = UNRANGED_UNITS.map(|it| modulus_above(most(it).saturating_mul(2))).to_vec();
+    let unit = |field: &Field| {
+        if let Kind::Fixed(places) = field.kind { 10i64.pow(places.into()) } else { 1 }
+    };
+    let finest = program.input_fields().filter(|it| it.range.is_none()).map(unit).fold(1, i64::max);
+    let mut moduli = [UNRANGED.saturating_mul(finest), UNRANGED, 1]
+        .map(|it| modulus_above(most(it).saturating_mul(2)))
+        .to_vec();
     moduli.dedup();
     Ok(moduli)
 }

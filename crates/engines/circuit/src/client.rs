@@ -58,7 +58,7 @@ impl Client {
             for (evaluation, inputs) in evaluations.iter().enumerate() {
                 let words = &inputs.words()[input];
                 // A single number fills every slot, unless `slots` has made a vector of it.
-                let is_single = words.len() == 1 && program.slots.is_none();
+                let is_single = words.len() == 1 && program.slots.is_none_or(|it| it.value == 1);
                 let count = if is_single { plan.slots() } else { words.len() };
                 for (slot, &word) in words.iter().cycle().take(count).enumerate() {
                     slots[plan.position(evaluation, slot)] = plan.arithmetic().store(word);

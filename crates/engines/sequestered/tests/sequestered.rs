@@ -8,6 +8,8 @@ use rand::rngs::StdRng;
 use rand::{RngExt, SeedableRng};
 use serde_json::json;
 
+type Native<Result> = fn(f64, f64) -> Result;
+
 /// Both operands come from `word`, and `expected` gives `None` where no result is promised.
 #[track_caller]
 fn assert_agrees(
@@ -68,7 +70,7 @@ fn real(bits: i64) -> f64 {
 
 #[test]
 fn floats_have_the_bits_that_the_processor_gives() {
-    let arithmetic: [(_, fn(f64, f64) -> f64); 6] = [
+    let arithmetic: [(_, Native<f64>); 6] = [
         (Float::Add, |a, b| a + b),
         (Float::Subtract, |a, b| a - b),
         (Float::Multiply, |a, b| a * b),
@@ -81,11 +83,14 @@ fn floats_have_the_bits_that_the_processor_gives() {
             Some(native(real(a), real(b)).to_bits() as i64)
         });
     }
-    let relations: [(_, fn(&f64, &f64) -> bool); 3] =
-        [(Float::Less, f64::lt), (Float::LessOrEqual, f64::le), (Float::Equal, f64::eq)];
+    let relations: [(_, Native<bool>); 3] = [
+        (Float::Less, |a, b| a < b),
+        (Float::LessOrEqual, |a, b| a <= b),
+        (Float::Equal, |a, b| a == b),
+    ];
     for (operator, native) in relations {
         assert_agrees(Operator::Float(operator), float, |a, b| {
-            Some(native(&real(a), &real(b)).into())
+            Some(native(real(a), real(b)).into())
         });
     }
     assert_agrees(Operator::ToFloat, integer, |a, _| Some((a as f64).to_bits() as i64));

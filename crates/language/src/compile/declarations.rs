@@ -1,5 +1,7 @@
 //! Settings, inputs, plains and outputs.
 
+use std::collections::BTreeSet;
+
 use super::graph::{MAX_LENGTH, Operand};
 use super::{Compiler, Value};
 use crate::syntax::{Declaration, Role, Syntax, Word};
@@ -9,7 +11,8 @@ impl<'a> Compiler<'a> {
     /// Defines the inputs and the plains. The program has no nodes and no outputs yet.
     pub(super) fn declare(&mut self, syntax: &Syntax<'a>) -> Result<Program, CircuitError> {
         let mut program = settle(syntax)?;
-        let slots = program.slots.map(|slots| slots.value as usize);
+        let (slots, mut columns) =
+            (program.slots.map(|slots| slots.value as usize), BTreeSet::new());
         for declaration in syntax.declarations.iter().filter(|it| it.role != Role::Output) {
             let Declaration { name, kind, role, .. } = *declaration;
             self.graph.enter(name);
@@ -18,12 +21,14 @@ impl<'a> Compiler<'a> {
                 let limit = if slots.is_some() { "`slots` is" } else { "a vector has at most" };
                 refuse!(name.line, "{} has {length} numbers, and {limit} {most}", name.text);
             }
+            if slots.is_some() && elements.is_some_and(|length| length < most) {
+                self.graph.padded_length = slots;
+            }
             let (op, length) = if role == Role::Input {
                 let fields = fields(declaration, elements.or(slots).unwrap_or(1))?;
-                for (index, Field { name: column, .. }) in fields.iter().enumerate() {
-                    let mut earlier = program.input_fields().chain(&fields[..index]);
+                for Field { name: column, .. } in &fields {
                     require!(
-                        earlier.all(|it| it.name != *column),
+                        columns.insert(column.clone()),
                         name.line,
                         "two inputs are called {column}"
                     );

@@ -33,6 +33,16 @@ impl Graph {
     }
 
     pub(super) fn call(&mut self, name: Word, arguments: &[Value]) -> Compiled {
+        if let ("dot" | "length" | "rotate" | "sum", [vector, ..]) | ("min" | "max", [vector]) =
+            (name.text, arguments)
+            && self.padded_length == Some(self.elements_in(vector))
+        {
+            refuse!(
+                self.line,
+                "{} would count the zeros that `slots` pads short vectors with; remove `slots`",
+                name.text
+            );
+        }
         let extreme = if name.text == "min" { Operator::Min } else { Operator::Max };
         match (name.text, arguments) {
             ("abs", [_]) => self.each(arguments, |graph, it| graph.abs(it[0])),

@@ -5,13 +5,15 @@ use std::sync::Arc;
 use crate::decimal::Decimal;
 use crate::interval::Interval;
 use crate::syntax::Word;
-use crate::{CircuitError, Id, Kind, Node, Op, Operator, Origin, Output, refuse, require};
+use crate::{CircuitError, Id, Kind, Node, Op, Operator, Origin, Output, Program, refuse, require};
 
 /// The most elements in a vector.
 pub(super) const MAX_LENGTH: usize = 8192;
 const MAX_NODES: usize = 1 << 18;
-/// The most elements in all nodes together.
-const MAX_ELEMENTS: usize = 1 << 24;
+/// The most elements in all nodes together, which has room for any file of steps.
+const MAX_ELEMENTS: usize = 11 << 20;
+/// The most that are needed at once. Whoever reads a manifest holds an interval for each.
+const MAX_HELD_ELEMENTS: usize = 1 << 20;
 /// The most names, numbers and operators that are evaluated, in all the rounds of all loops.
 const MAX_WORK: usize = 1 << 22;
 
@@ -27,6 +29,8 @@ pub(super) struct Graph {
     nodes: Vec<Node>,
     elements: usize,
     work: usize,
+    /// The length of the vectors, if `slots` has padded any with zeros.
+    pub(super) padded_length: Option<usize>,
     /// The statement that is being compiled.
     pub(super) line: u64,
     name: Arc<str>,
@@ -95,6 +99,7 @@ impl Graph {
         operands: &[Operand],
         kind: Kind,
     ) -> Result<Operand, CircuitError> {
+        self.charge(1)?;
         let known = operands.iter().map(|operand| match operand {
             Operand::Constant(it) => Some(Interval::exactly(it.units)),
             Operand::Node(_) => None,
@@ -163,4 +168,21 @@ impl Graph {
         outputs.iter_mut().for_each(|output| output.node = ids[output.node]);
         kept
     }
+}
+
+/// Refuses a program that needs too many elements at once.
+pub(super) fn check_held(program: &Program) -> Result<(), CircuitError> {
+    let (nodes, mut held) = (&program.nodes, 0);
+    let mut freed = vec![0; nodes.len()];
+    program.last_uses().into_iter().zip(nodes).for_each(|(last, node)| freed[last] += node.length);
+    for (node, freed) in nodes.iter().zip(freed) {
+        held += node.length;
+        require!(
+            held <= MAX_HELD_ELEMENTS,
+            node.line,
+            "too large: over {MAX_HELD_ELEMENTS} numbers are needed at once"
+        );
+        held -= freed;
+    }
+    Ok(())
 }

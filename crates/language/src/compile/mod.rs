@@ -45,6 +45,9 @@ pub(crate) fn compile(syntax: &Syntax) -> Result<Program, CircuitError> {
         refuse!(*line, "{name} is never used");
     }
     program.nodes = compiler.graph.finish(&mut program.outputs);
+    if !program.is_stepwise {
+        graph::check_held(&program)?;
+    }
     Ok(program)
 }
 

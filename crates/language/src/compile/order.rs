@@ -43,8 +43,14 @@ pub(super) fn in_order<'a, 'b>(
                 "{} is used above this line, and needs {name}, which changes; move it up",
                 subject.text
             );
-            let is_ahead = |&&it: &&usize| !has_run[it] && !changing.contains(name);
-            let Some(&needed) = pending.get(name).filter(is_ahead) else { continue };
+            let Some(&needed) = pending.get(name).filter(|&&it| !has_run[it]) else { continue };
+            if changing.contains(name) {
+                let line = statements[needed].subject.line;
+                refuse!(
+                    subject.line,
+                    "{name} changes, so it cannot be used before it is defined on line {line}"
+                );
+            }
             if let Some(first) = waiting.iter().position(|(earlier, _)| *earlier == needed) {
                 let cycle = waiting[first..].iter().map(|(it, _)| statements[*it].subject.text);
                 refuse!(

@@ -32,7 +32,9 @@ pub(crate) enum Role {
 impl<'a> Declaration<'a> {
     /// Takes the words after the keyword, of which there is at least one.
     pub(super) fn parse(role: Role, words: &[Word<'a>]) -> Result<Self, CircuitError> {
+        // In `plain float decimals 1`, the name is `float`.
         let is_float = role != Role::Output
+            && !words.get(2).is_some_and(|word| word.is_number())
             && matches!(words, [Word { text: "float", .. }, name, ..] if name.is_name());
         let (name, mut rest) = (words[usize::from(is_float)], &words[usize::from(is_float) + 1..]);
         name.name()?;

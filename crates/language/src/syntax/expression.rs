@@ -101,7 +101,7 @@ impl<'a, 'b> Parser<'a, 'b> {
     }
 
     fn operand(&mut self, items: &mut Expression<'a>) -> Result<(), CircuitError> {
-        let token = self.next("a name or a number")?;
+        let (token, after) = (self.next("a name or a number")?, self.tokens);
         let item = match token.text {
             "(" => self.binary(0, items).and_then(|()| self.expect(")")).map(|()| None)?,
             "[" => Some(Item::Vector(self.list("]", items)?)),
@@ -110,6 +110,9 @@ impl<'a, 'b> Parser<'a, 'b> {
             _ if self.skip("(") => Some(Item::Call(token, self.list(")", items)?)),
             _ => Some(Item::Name(token)),
         };
+        if let Some(Item::Call(Word { text: "min" | "max", .. }, _)) = item {
+            ensure_no_thousands(&after[..after.len() - self.tokens.len()])?;
+        }
         items.extend(item);
         if self.skip("[") {
             self.binary(0, items)?;
@@ -128,4 +131,21 @@ impl<'a, 'b> Parser<'a, 'b> {
         }
         self.expect(close).map(|()| count)
     }
+}
+
+/// A function that takes any number of arguments would read `12,500` as two.
+fn ensure_no_thousands(tokens: &[Word]) -> Result<(), CircuitError> {
+    for &[first, comma, second] in tokens.array_windows() {
+        let is_joined = comma.text == ","
+            && first.text.as_bytes().as_ptr_range().end.wrapping_add(1) == second.text.as_ptr();
+        let digits = second.text.bytes().take_while(u8::is_ascii_digit).count();
+        require!(
+            !(is_joined && first.is_whole() && first.text.len() <= 3 && digits == 3),
+            first.line,
+            "{},{} could be one number or two; remove the comma, or put a space after it",
+            first.text,
+            second.text
+        );
+    }
+    Ok(())
 }

@@ -58,7 +58,11 @@ impl Build {
                 alike.map_or_else(|| Built::new(&source, engine == CircuitEngine::Refresh), Ok)?;
             (CircuitPlan::Bfv(plan), rows)
         };
-        Self::new(Plan::Circuit(plan), Schema::raw(), vec![Rows::InMemory(rows)], None)
+        let build =
+            Self::new(Plan::Circuit(plan), Schema::raw(), vec![Rows::InMemory(rows)], None)?;
+        // A manifest holds statements that are compiled again, and none is logged unless that works.
+        Plan::from_manifest(&build.manifest("circuit".parse().expect("this is a name"), 1))?;
+        Ok(build)
     }
 }
 

@@ -111,7 +111,9 @@ fn inputs_come_from_tables_or_arguments_and_bad_ones_are_named() {
         ("x,a\n1 2,3\n", "\"b\""),
         ("x,a,b\n1 2,3,4\n1,3,4\n", "line 3: the input x has 1 numbers in place of 2"),
         ("x,a,b\n1 2,\"1,000\",4\n", "line 2: the input a has a comma"),
-        ("x,a,b\n1 2,1.000,4\n", "line 2: the input a is not whole numbers"),
+        ("x,a,b\n1 2,1.000,4\n", "line 2: the input a has three digits after a point"),
+        ("x,a,b\n1 2,1.2E+03,4\n", "line 2: the input a has an exponent"),
+        ("x,a,b\n1 2,$3,4\n", "line 2: the input a is not whole numbers"),
         ("id,x,a,b\nann,,,\nbob,1 2,3,4\n", "line 2: the input"),
         ("x,a,b\n1 2,,4\n", "line 2: the input a has 0 numbers"),
         (
@@ -124,6 +126,8 @@ fn inputs_come_from_tables_or_arguments_and_bad_ones_are_named() {
     for (table, options, kept) in [
         ("x,Id,a,b\n1 -2,007,10,20\n", "--keep id --keep a", "id\ta\ty\tk\n007\t10\t"),
         ("x,id,a,b\n1 -2,\"one\ttwo\n=3\",10,20\n", "--keep id", "id\ty\tk\none\\ttwo\\n=3\t"),
+        ("x,A,a,b\n1 -2,z,10,20\n", "--keep A", "A\ty\tk\nz\t"),
+        ("x,A,b\n1 -2,10,20\n", "--keep A", "A\ty\tk\n10\t"),
         ("x,id,a,b\n1 -2,,10,20\n", "--keep id", "id\ty\tk\n\t"),
         ("1 -2\tZoë\t10\t20", "--no-header --keep 2", "2\ty\tk\nZoë\t"),
         (

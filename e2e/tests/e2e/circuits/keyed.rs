@@ -70,7 +70,7 @@ fn the_loan_example_is_published_evaluated_verified_and_audited_but_not_replayed
         ("50;0.255", "line 2: the input debt_ratio takes only numbers with 2 decimal places"),
         ("50;0,25", "line 2: the input debt_ratio has a comma"),
         ("50;25%", "line 2: the input debt_ratio is not numbers with 2 decimal places"),
-        ("72.500;0.25", "line 2: the input income is not numbers with 1 decimal place"),
+        ("72.500;0.25", "line 2: the input income has three digits after a point"),
     ] {
         dev.write("table", format!("income;debt_ratio;years_employed;late_payments\n{row};1;1\n"));
         dev.quoth("eval loan table").refused(2, cause);

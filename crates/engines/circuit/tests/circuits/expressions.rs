@@ -27,7 +27,10 @@ fn arithmetic_is_the_same_on_both_engines() {
         ),
         ("input x[3]; y = x - x[2] * rotate(x, -1)", &[1.0, 2.0, 3.0], "-8 -1 -3"),
         ("input x[2]; plain k = 2; y = [x[1], 7, k * k, sum(x)]", &[5.0, 6.0], "6 7 4 11"),
-        ("slots 4; input x[3]; y = sum(x + 1) + length(x)", &[1.0, 2.0, 3.0], "14"),
+        ("slots 4; input x; y = sum(x + 1) + length(x)", &[1.0, 2.0, 3.0, 4.0], "18"),
+        ("slots 1; input x; plain w = 3; y = [x, x + 1, x * w]", &[7.0], "7 8 21"),
+        ("slots 2; input x[1]; y = [x[0], x[1] + 1, x[0] * 3]", &[7.0], "7 1 21"),
+        ("input x decimals 2; y = x * 0.35 + 1", &[30_000.1], "10501.035"),
         ("input x[2] from -9.99 to 9.99; y = round(x, 1)", &[-0.25, 0.04], "-0.3 0.0"),
         (
             "input x; y = 0; for i from 1 to 4; if i % 2 == 0; y = y + i * x; else; y = y - x; end; end",
@@ -99,14 +102,25 @@ fn a_branch_a_loop_bound_or_an_index_that_depends_on_a_secret_is_refused_with_it
 #[test]
 fn mistakes_are_named_with_their_line() {
     let nested = format!("y = {}x{}", "(".repeat(100), ")".repeat(100));
+    let folds = format!("z = zeros(8192); z[0] = min(min({}z)); y = x + z[0]", "z, ".repeat(1000));
+    let held = format!("input z[8192]; y = max({}z)[0] + x", "-z, ".repeat(200));
     for (statements, line, cause) in [
         ("y = x + * 2", 2, "\"*\" is out of place"),
         ("y = (x + 2", 2, "expected `)`"),
         ("y = 3x", 2, "\"3x\" is not a number"),
         ("y = x − 1", 2, "\"−\" is out of place"),
         ("y = x * 0,5", 2, "\",\" is out of place"),
-        ("y = min(x, 1,000)", 2, "\"000\" is not a number"),
+        ("y = [1, 1,000]", 2, "\"000\" is not a number"),
         ("y = 0 < x < 5", 2, "comparisons do not chain"),
+        ("y = min(x, 12,500)", 2, "12,500 could be one number or two"),
+        ("slots 4; y = min(x)", 3, "min would count the zeros that `slots` pads"),
+        (
+            "y = s; s = x; for i from 1 to 2; s = s * 2; end",
+            2,
+            "s changes, so it cannot be used before",
+        ),
+        (&folds, 3, "the loops run for too long"),
+        (&held, 3, "numbers are needed at once"),
         ("y = SUM(x)", 2, "\"SUM\" is no function; there are abs"),
         ("y = dot(x)", 2, "write dot(VECTOR, VECTOR)"),
         ("y = x + [1, 2]", 2, "one vector has 3 numbers, and another 2"),

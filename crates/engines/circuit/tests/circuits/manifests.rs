@@ -71,6 +71,18 @@ fn insecure_noisy_or_misleading_parameters_are_refused() {
 }
 
 #[test]
+fn a_name_may_be_a_word_of_the_language() {
+    for text in [
+        "input x; plain float = 1.5; y = x * float; output y",
+        "input float from 0 to 1; input to = from, decimals from 0 to 9; y = to * float; output y",
+        "input input; output = input + 1; for = output * 2; end = -for; output end",
+    ] {
+        let stored = manifest(&build(text).plan);
+        assert_eq!(Plan::from_manifest(&stored).unwrap().to_parameters(), stored.parameters);
+    }
+}
+
+#[test]
 fn a_manifest_holds_none_of_the_servers_numbers_and_commits_to_all() {
     let [one, other] = [12345, 12346]
         .map(|w| build(&format!("input x; plain w = {w}; y = add_plain x w; output y")).plan);

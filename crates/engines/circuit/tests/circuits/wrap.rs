@@ -17,7 +17,7 @@ fn x(numbers: &[i64]) -> Values {
 }
 
 fn could_wrap(name: &str) -> Result<(), InputError> {
-    let remedy = "ranges for its inputs, more `bits` or `arithmetic modular`";
+    let remedy = "more `bits` or `arithmetic modular`";
     Err(InputError::CouldWrap { name: name.into(), largest: "32768".into(), remedy })
 }
 
