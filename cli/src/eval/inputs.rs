@@ -170,16 +170,21 @@ fn input(circuit: &Circuit, name: &str, cell: &str) -> Result<(String, Vec<Numbe
 fn number(word: &str, kind: Kind) -> Result<Number, String> {
     let number = word.parse().map_err(|_| format!("is not {kind} in plain digits"))?;
     let Kind::Fixed(places) = kind else { return Ok(Number::Real(number)) };
-    if word.split_once(['e', 'E']).is_some_and(|(_, exponent)| !exponent.starts_with('-')) {
-        return Err(
+    let (digits, exponent) = word.split_once(['e', 'E']).unzip();
+    let digits = digits.unwrap_or(word).trim_start_matches(['-', '+']);
+    let (whole, fraction) = digits.split_once('.').unwrap_or_default();
+    match exponent.map(str::parse::<usize>) {
+        Some(Ok(shift)) if fraction.len() < shift.saturating_add(places.into()) => Err(
             "has an exponent, so a spreadsheet may have dropped its last digits; write it in full"
                 .into(),
-        );
+        ),
+        None if places < 3
+            && fraction.len() == 3
+            && (1..=3).contains(&whole.len())
+            && whole != "0" =>
+        {
+            Err("has three digits after a point, which could be thousands".into())
+        }
+        _ => Ok(Number::Real(number)),
     }
-    // Tools that keep numbers as floats write 41.0, which is 41.
-    let (whole, fraction) = word.trim_start_matches(['-', '+']).split_once('.').unwrap_or_default();
-    if places < 3 && fraction.len() == 3 && (1..=3).contains(&whole.len()) && whole != "0" {
-        return Err("has three digits after a point, which could be thousands".into());
-    }
-    Ok(Number::Real(number))
 }

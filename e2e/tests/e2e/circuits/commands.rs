@@ -98,6 +98,7 @@ fn inputs_come_from_tables_or_arguments_and_bad_ones_are_named() {
         ("x,a,b\n\"1,-2\",10,20\n", ""),
         ("\u{feff}Title of it\r\n\r\nB;id;X;a\r\n20.0;z;1 -2; 10\r\n;;;\r\n", ""),
         ("1 -2\t10\t20", "--no-header"),
+        ("x,a,b\n1 -2,1.000000e+01,2.0E1\n", ""),
         (r#"{"x": [1, -2], "a": 10, "b": 20}"#, ""),
     ] {
         assert_eq!(eval(table, options).expect(0, "").stdout, expected, "{table}");
