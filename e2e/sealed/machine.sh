@@ -26,7 +26,7 @@ boot() {
   : >console
   # It ends when QEMU hangs up.
   swtpm socket --tpm2 --tpmstate "dir=$dir/tpm" --ctrl "type=unixio,path=$dir/tpm.socket" --terminate --daemon
-  exec timeout --foreground 20m qemu-system-x86_64 -machine q35 -accel tcg -m 256 -nodefaults -display none -no-reboot \
+  exec timeout --foreground 20m qemu-system-x86_64 -machine q35 -accel tcg -m 384 -nodefaults -display none -no-reboot \
     -serial file:console "${iommu[@]}" \
     -drive if=pflash,format=raw,readonly=on,file=/usr/share/OVMF/OVMF_CODE_4M.fd -drive if=pflash,format=raw,file=variables \
     -chardev socket,id=tpm,path=tpm.socket -tpmdev emulator,id=tpm,chardev=tpm -device tpm-tis,tpmdev=tpm \

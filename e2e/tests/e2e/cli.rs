@@ -195,7 +195,7 @@ fn a_damaged_or_rolled_back_log_exits_4_and_a_missing_one_3() {
     dev.write_config("live.toml", "format", "format");
     let get = || dev.quoth("get people 1E5 --config copy.toml");
 
-    let tile = "copy/tile/0/000.p/9";
+    let tile = "copy/tile/0/000.p/11";
     let (genuine, checkpoint) = (dev.read(tile), dev.read("copy/checkpoint"));
     dev.write(tile, [&genuine[32..], &genuine[..32]].concat());
     get().refused(4, "do not hash to its checkpoint");
@@ -207,7 +207,7 @@ fn a_damaged_or_rolled_back_log_exits_4_and_a_missing_one_3() {
 
     dev.publish("more", PEOPLE, "");
     dev.quoth("get people 1E5 --config live.toml").expect(0, "");
-    get().refused(4, "rolled back from 10 entries to 9");
+    get().refused(4, "rolled back from 12 entries to 11");
     fs::remove_dir_all(dev.path("copy")).unwrap();
     get().refused(3, "cannot fetch");
 

@@ -21,7 +21,7 @@ fn it_takes_its_children_with_it_and_starts_again_with_all_that_was_published() 
     dev.publish("data", "k,v\nsecret-key,secret-value\n", "--value v");
     for signal in [Signal::TERM, Signal::KILL] {
         assert_eq!(
-            dev.quoth("get data secret-key --explain").expect(0, " 9 entries").stdout,
+            dev.quoth("get data secret-key --explain").expect(0, " 11 entries").stdout,
             "secret-key\tsecret-value\n"
         );
         let family = descendants(dev.process.id());
