@@ -141,7 +141,7 @@ def main() -> int:
         survivors = 0
         for check in chosen:
             failure = first_failure(suites, check.tests, check.name)
-            print(f"{check.name:<24}{failure or 'NO TEST FAILS'}", flush=True)
+            print(f"{check.name:<25}{failure or 'NO TEST FAILS'}", flush=True)
             survivors += failure is None
     print(f"{len(chosen) - survivors} of {len(chosen)} checks have a test that fails without them")
     return 1 if survivors else 0
