@@ -10,6 +10,7 @@ use quoth_merkle_commit::log::pieces::{pause, without_pauses};
 use quoth_registry::CircuitPlan;
 use quoth_scheme::ReplyError;
 
+use crate::keyed::WrappedKey;
 use crate::question::{Encrypted, Outline, Part, Question, Verified, VerifiedReply, Workload};
 use crate::{
     AttestedKey, Bundle, Dataset, Error, EvaluationKeys, Proof, RequestError, VerifyError,
@@ -143,11 +144,8 @@ impl<V: Named> Question for Inputs<V> {
     }
 
     fn share_key(&mut self, enclave: &AttestedKey) -> Result<(), VerifyError> {
-        let secret = match &self.client {
-            Client::Bfv(client) => client.secret(),
-            Client::Sequestered(client) => client.secret(),
-        };
-        enclave.wrap(&secret).map(|wrapped| self.outline.wrapped_key = Some(wrapped))
+        self.outline.wrapped_key = Some(self.client.wrap_for(enclave)?);
+        Ok(())
     }
 
     fn keys(&mut self, _: usize) -> Result<EvaluationKeys, RequestError> {
@@ -155,11 +153,7 @@ impl<V: Named> Question for Inputs<V> {
     }
 
     fn encrypt(&mut self, _: usize, query: usize) -> Result<Vec<u8>, RequestError> {
-        let encrypted = match &self.client {
-            Client::Bfv(client) => client.query(&self.batches[query]).ok(),
-            Client::Sequestered(client) => client.query(&self.batches[query]).ok(),
-        };
-        encrypted.ok_or(RequestError::Randomness)
+        self.client.query(&self.batches[query]).ok_or(RequestError::Randomness)
     }
 
     /// A circuit has one shard.
@@ -189,6 +183,21 @@ impl Client {
                 Vec::new(),
             ),
         })
+    }
+
+    fn wrap_for(&self, enclave: &AttestedKey) -> Result<WrappedKey, VerifyError> {
+        enclave.wrap(&match self {
+            Self::Bfv(client) => client.secret(),
+            Self::Sequestered(client) => client.secret(),
+        })
+    }
+
+    /// `None` if there is no randomness.
+    fn query(&self, evaluations: &[quoth_language::Inputs]) -> Option<Vec<u8>> {
+        match self {
+            Self::Bfv(client) => client.query(evaluations).ok(),
+            Self::Sequestered(client) => client.query(evaluations).ok(),
+        }
     }
 
     fn open(&self, reply: &[u8], count: usize) -> Result<Vec<Numbers>, ReplyError> {

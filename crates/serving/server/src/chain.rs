@@ -53,25 +53,18 @@ impl Call {
             Some((refresher, _)) => return exchange(refresher, &self.opening(), &self.queries),
             None => return exchange(&served.enclave, &self.opening(), &self.queries),
         };
-        let stage = |number: &[u8; 4]| {
-            [(kind::KEYS, self.keys.clone()), (kind::STAGE, Bytes::copy_from_slice(number))]
-        };
-        let refresh = [(kind::KEYS, Bytes::new()), (kind::WRAPPED_KEY, self.wrapped_key.clone())];
-        let (mut links, mut last) = (Vec::new(), None::<ExchangeResponse>);
-        for index in 0..2 * stages - 1 {
-            let (enclave, opening) = match index % 2 {
-                0 => (&served.enclave, &stage(&(index / 2).to_be_bytes())),
-                _ => (refresher, &refresh),
-            };
-            let queries = last.as_ref().map_or(&self.queries, |last| &last.replies);
-            let next = exchange(
-                enclave,
-                &opening.each_ref().map(|(kind, bytes)| (*kind, &bytes[..])),
-                queries,
-            )?;
-            links.extend(last.replace(next).map(link));
+        let keys = (kind::KEYS, &self.keys[..]);
+        let refresh = [(kind::KEYS, &[][..]), (kind::WRAPPED_KEY, &self.wrapped_key[..])];
+        let first = [keys, (kind::STAGE, &0u32.to_be_bytes())];
+        let (mut links, mut last) = (Vec::new(), exchange(&served.enclave, &first, &self.queries)?);
+        for number in 1..stages {
+            let stage = [keys, (kind::STAGE, &number.to_be_bytes())];
+            for (enclave, opening) in [(refresher, refresh), (&served.enclave, stage)] {
+                let next = exchange(enclave, &opening, &last.replies)?;
+                links.push(link(std::mem::replace(&mut last, next)));
+            }
         }
-        Ok(ExchangeResponse { links, ..last.expect("a circuit has a stage") })
+        Ok(ExchangeResponse { links, ..last })
     }
 
     /// The keys are sent even if they came from the cache, so that the receipt covers them.
