@@ -26,6 +26,7 @@ from yardstick import Yardstick
 EXPONENTS = [16, 18, REFERENCE, 22, 23]
 # Beyond this, `fhe` takes 9 GiB and most of a minute.
 LARGEST_FOR_FHE = 22
+SMALL = 100
 CLIENTS, PEER_QUERIES_A_TURN, SEALPIR_QUERIES_A_TURN = 8, 8, 4
 
 
@@ -71,13 +72,29 @@ def stateless(file: Path, records: int, turns: int) -> dict[str, Result]:
     return {IPIR_SP: theirs, STATELESS: ours, TOGETHER: replace(ours, queries=together)}
 
 
-def show(exponent: int, results: dict[str, Result], y: float) -> bool:
+def show(exponent: int, results: dict[str, Result], y: float, floor: float) -> bool:
+    def ratio(name: str, value: float, unit: str, limit: float) -> report.Figure:
+        target = limit if exponent == REFERENCE else None
+        return report.Figure(name, f"{value:.2f} {unit}", value, target)
+
     figures = [report.duration(name, result.query, y, None) for name, result in results.items()]
-    for name, times_as_fast in (STATELESS, 1), (TOGETHER, 1.5):
-        share = results[name].query / results[IPIR_SP].query
-        limit = round(1 / times_as_fast, 3) if exponent == REFERENCE else None
-        figures.append(report.Figure(name, f"{share:.3f} of ipir-sp's", share, limit))
+    read, theirs = (RECORD_BYTES << exponent) / floor, results[IPIR_SP]
+    for name, share, reads in (STATELESS, 1, 2), (TOGETHER, 0.667, 1.4):
+        figures.append(ratio(name, results[name].query / theirs.query, "of ipir-sp's", share))
+        figures.append(ratio("", results[name].query / read, "reads of the records", reads))
+    figures.append(
+        ratio("stateless load", results[STATELESS].load / theirs.load, "of ipir-sp's", 1)
+    )
     return report.against_seal(f"2^{exponent} records", y, figures)
+
+
+def small(file: Path) -> bool:
+    data = random.Random(0).randbytes(SMALL * RECORD_BYTES)
+    file.write_bytes(data)
+    with serving(file, "stateless") as (stack, result):
+        look_up(stack, data, SMALL - 1)
+    figures = [report.memory(result.memory, 128), report.Figure("load", f"{result.load:.1f} s")]
+    return report.show(f"{SMALL} records with the stateless engine, one thread", figures)
 
 
 def main() -> int:
@@ -88,6 +105,7 @@ def main() -> int:
     met, ys = [], {}
     with tempfile.TemporaryDirectory() as name:
         file = Path(name) / "records.bin"
+        met.append(small(file))
         for exponent in chosen or EXPONENTS:
             records, turns = 1 << exponent, 4 if exponent == REFERENCE else 1
             draw = random.Random(0)
@@ -96,7 +114,7 @@ def main() -> int:
             found = {FHE: contenders.fhe(records)} if exponent <= LARGEST_FOR_FHE else {}
             found[SEALPIR], ys[exponent] = sealpir(file, data, turns, real_seal)
             results[exponent] = found | stateless(file, records, turns)
-            met.append(show(exponent, results[exponent], ys[exponent]))
+            met.append(show(exponent, results[exponent], ys[exponent], floor))
     if not chosen:
         document.rewrite("peers", comparison.table(results, ys[REFERENCE], floor))
         document.PAGE.with_name("peers.svg").write_text(comparison.plot(results, floor))

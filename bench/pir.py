@@ -25,8 +25,9 @@ from stack import Stack, running
 from yardstick import Yardstick
 
 RECORDS, RECORD_BYTES = 1 << 20, 128
-TURNS, QUERIES_A_TURN = 20, 3
+TURNS, QUERIES_A_TURN = 12, 4
 MICROSOFT_QUERY_IN_Y = 1.4
+TOGETHER, CALLS_EACH = 8, 3
 BATCH, CLIENTS, TPM_DELAY_MS = 64, 64, 200
 EVALUATING = 'quoth_stage_seconds_sum{stage="evaluate"}'
 
@@ -62,6 +63,10 @@ class Workload:
             for index, answer in zip(indices, client.get_many("bench", indices), strict=True):
                 if answer.value != self.data[index * RECORD_BYTES : (index + 1) * RECORD_BYTES]:
                     raise RuntimeError(f"record {index} came back wrong")
+
+    def look_up_together(self, client: quoth.Client) -> None:
+        with ThreadPoolExecutor(TOGETHER) as pool:
+            list(pool.map(lambda _: self.look_up(client, calls=CALLS_EACH), range(TOGETHER)))
 
     def client(self, config: Path) -> quoth.Client:
         """One whose keys the server already has."""
@@ -122,6 +127,8 @@ def one_layout(workload: Workload, real_seal: Yardstick, layout: str) -> bool:
         fresh: list[tuple[float, float]] = []
         cached: list[tuple[float, float]] = []
 
+        together: list[float] = []
+        crowd = quoth.Client.from_config(stack.config)
         idle = idle_rate(stack.relay_seconds)
 
         def relay_seconds() -> float:
@@ -135,26 +142,31 @@ def one_layout(workload: Workload, real_seal: Yardstick, layout: str) -> bool:
                 else:
                     workload.look_up(client)
                 samples.append((stack.cpu_seconds() - total, relay_seconds() - relays))
+            seconds = spent(stack.cpu_seconds, lambda: workload.look_up_together(crowd))
+            together.append(seconds / TOGETHER / CALLS_EACH)
 
         def relaying(name: str, samples: list[tuple[float, float]], limit: int | None) -> Figure:
             total, relays = map(statistics.mean, zip(*samples, strict=True))
             share = 100 * relays / total
             return Figure(name, f"{relays * 1000:.1f} ms = {share:.1f}%", share, limit, "%")
 
+        def against_microsoft(name: str, seconds: float, least: int) -> Figure:
+            times = MICROSOFT_QUERY_IN_Y * y / seconds
+            text = f"{seconds * 1000:.0f} ms: {times:.1f} times less"
+            return Figure(name, text, times, least, "times less than Microsoft's estimate", True)
+
         y = real_seal.beside(turn, TURNS)
-        query = statistics.mean(total for total, _ in fresh)
         keys, up, down = (count / 1000 for count in workload.traffic(stack, 1))
-        times = MICROSOFT_QUERY_IN_Y * y / query
+        traffic = f"{keys:.0f} + {up:.0f} + {down:.0f} kB"
         figures = [
-            report.duration("server CPU per query", query, y, 0.093),
-            Figure("Microsoft's SealPIR", f"an estimated {times:.1f} times the CPU"),
-            relaying("hashing and relaying", cached, 3),
-            relaying("  with new keys", fresh, None),
+            against_microsoft("server CPU per query", statistics.mean(it for it, _ in fresh), 20),
+            against_microsoft(f"  each of {TOGETHER}", statistics.mean(together), 25),
+            relaying("hashing and relaying", fresh, 2),
+            relaying("  with reused keys", cached, None),
             report.duration("load and commit", load_again(stack, workload.file, options), y, 1),
             report.duration("  in idle memory", load, y, None),
             report.memory(stack.enclave_peak_bytes(), 700),
-            Figure("query and reply", f"{up:.0f} + {down:.0f} kB", up + down, 200, "kB"),
-            Figure("evaluation keys", f"{keys:.0f} kB"),
+            Figure("keys, query and reply", traffic, keys + up + down, 600, "kB"),
         ]
     return report.against_seal(f"{layout} layout", y, figures)
 

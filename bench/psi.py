@@ -37,7 +37,7 @@ class Case:
 # A case without a batch is for the stateless engine. With labels, the targets are twice what
 # the first release took without proofs.
 CASES = [
-    Case(3000, 3000, turns=8, max_megabytes=12, min_times_apsi=5),
+    Case(3000, 3000, turns=8, max_megabytes=12, min_times_apsi=8),
     Case(30_000, 3000, turns=3),
     Case(1, 1, turns=12, queries_a_turn=10, max_y=0.02),
     Case(1, None, turns=12, queries_a_turn=10, max_megabytes=0.3),

@@ -31,10 +31,7 @@ paths:
         - $ref: "#/components/parameters/ShardHeader"
         - $ref: "#/components/parameters/PartitionHeader"
         - $ref: "#/components/parameters/Timeout"
-        - name: quoth-keys
-          in: header
-          description: The SHA-256 of the evaluation keys, which leads a gateway to the replica that has them. Leave it out if there are none. For a keyed enclave it is random, and the same in all the calls that must reach it.
-          schema: { type: string, pattern: "^[0-9a-f]{64}$" }
+        - $ref: "#/components/parameters/KeysHeader"
       requestBody:
         required: true
         content:
@@ -128,6 +125,39 @@ paths:
         "503": { $ref: "#/components/responses/Unavailable" }
         default: { $ref: "#/components/responses/Failure" }
 
+  /v1/datasets/{dataset}/keys:
+    post:
+      operationId: uploadKeys
+      summary: Has evaluation keys cached, so that several exchanges can name them by their digest. It goes to shard 0.
+      parameters:
+        - $ref: "#/components/parameters/Dataset"
+        - $ref: "#/components/parameters/DatasetHeader"
+        - $ref: "#/components/parameters/ShardHeader"
+        - $ref: "#/components/parameters/KeysHeader"
+        - $ref: "#/components/parameters/Timeout"
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema: { $ref: "#/components/schemas/UploadKeysRequest" }
+      responses:
+        "200":
+          description: The keys were taken. The cache may forget them at any time.
+          content:
+            application/json:
+              schema: { $ref: "#/components/schemas/UploadKeysResponse" }
+        "400":
+          $ref: "#/components/responses/Failure"
+          description: The request is malformed.
+        "404":
+          $ref: "#/components/responses/Failure"
+          description: This replica does not hold that version.
+        "413": { $ref: "#/components/responses/TooLarge" }
+        "401": { $ref: "#/components/responses/Unauthenticated" }
+        "403": { $ref: "#/components/responses/Forbidden" }
+        "429": { $ref: "#/components/responses/Busy" }
+        default: { $ref: "#/components/responses/Failure" }
+
   /v1/datasets:
     get:
       operationId: listDatasets
@@ -176,6 +206,11 @@ components:
       in: header
       description: The first 16 bits of the least key hash in the partition, likewise. Leave it out if the version has no partitions.
       schema: { type: string, pattern: "^[0-9a-f]{4}$" }
+    KeysHeader:
+      name: quoth-keys
+      in: header
+      description: The SHA-256 of the evaluation keys, which leads a gateway to the replica that has them. Leave it out if there are none. For a keyed enclave it is random, and the same in all the calls that must reach it.
+      schema: { type: string, pattern: "^[0-9a-f]{64}$" }
     Timeout:
       name: grpc-timeout
       in: header
@@ -322,10 +357,18 @@ components:
         proof:
           $ref: "#/components/schemas/Bytes"
           description: The partition's number as a u32, the number of hashes as a u8, the path, and the description.
-        firstPartition:
-          $ref: "#/components/schemas/Partition"
-          default: 0
-          description: The first partition that this replica holds. A client sends its keys whole once to each such range.
+
+    UploadKeysRequest:
+      type: object
+      additionalProperties: false
+      required: [version, evaluationKeys]
+      properties:
+        dataset: { type: string, description: The path overrides it. }
+        version: { $ref: "#/components/schemas/Version" }
+        evaluationKeys: { $ref: "#/components/schemas/Bytes" }
+
+    UploadKeysResponse:
+      type: object
 
     ListDatasetsResponse:
       type: object

@@ -4,6 +4,7 @@ package cluster
 
 import (
 	"fmt"
+	"maps"
 	"net/http"
 	"strings"
 	"testing"
@@ -35,16 +36,20 @@ func (s *site) gateway(t *testing.T) {
 	}
 }
 
-// One client's calls all reach the replica that has its keys.
+// One client's calls all reach the replica that has its keys, and it uploads them to one shard alone.
 func (s *site) affinity(t *testing.T) {
 	const answered = `quoth_exchanges_total{code="Ok"}`
 	arguments := []string{"get", "people"}
 	for i := range 6 * 64 {
 		arguments = append(arguments, fmt.Sprintf("person-%d@example.org", i))
 	}
-	before := s.counts(t, "people", answered)
+	const missed = `quoth_key_cache_lookups_total{result="miss"}`
+	before, missedBefore := s.counts(t, "people", answered), s.counts(t, "people", missed)
 	_, err := s.newApp(t, "grpc").try("", arguments...)
 	check(t, err)
+	if after := s.counts(t, "people", missed); !maps.Equal(after, missedBefore) {
+		t.Errorf("pods asked the client for its keys again: %v, from %v", after, missedBefore)
+	}
 	var busy []int
 	for pod, count := range s.counts(t, "people", answered) {
 		if count > before[pod] {

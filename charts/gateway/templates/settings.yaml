@@ -62,7 +62,8 @@ data:
           address: {socket_address: {address: {{ $address }}, port_value: 8080}}
           filter_chains:
             - filters: [{{ include "quoth.gatewayHTTP" (list . "internal") | fromYaml | toJson }}]
-        # This has two harmless pages of Envoy's admin port, and the issuer's public keys for query pods, which cannot reach it.
+        # This has two harmless pages of Envoy's admin port, and what query pods cannot reach themselves:
+        # the issuer's public keys, and the evaluation keys that another pod was sent.
         - name: monitoring
           address: {socket_address: {address: {{ $address }}, port_value: 9090}}
           bypass_overload_manager: true
@@ -81,6 +82,10 @@ data:
                           routes:
                             - {match: {path: /metrics}, route: {cluster: admin, prefix_rewrite: /stats/prometheus}}
                             - {match: {path: /ready}, route: {cluster: admin}}
+                            - match:
+                                safe_regex: {regex: '/v1/datasets/[^/]+/keys/[0-9a-f]{64}'}
+                                headers: [{name: ":method", string_match: {exact: GET}}]
+                              route: {cluster_header: quoth-cluster, hash_policy: [{header: {header_name: quoth-keys}}]}
                             {{- with .Values.jwt.jwks }}
                             - {match: {path: /jwks}, direct_response: {status: 200, body: {inline_string: {{ quote . }}}}}
                             {{- end }}
@@ -89,6 +94,10 @@ data:
                               route: {cluster: jwks, host_rewrite_literal: {{ quote (urlParse .).host }}, prefix_rewrite: {{ regexReplaceAll "^https://[^/]+" . "" | quote }}}
                             {{- end }}
                     http_filters:
+                      - name: route
+                        typed_config:
+                          "@type": type.googleapis.com/envoy.extensions.filters.http.lua.v3.Lua
+                          default_source_code: {filename: /etc/envoy/route.lua}
                       - name: router
                         typed_config: {"@type": type.googleapis.com/envoy.extensions.filters.http.router.v3.Router}
       clusters:

@@ -7,7 +7,6 @@ use quoth_merkle_commit::log::pieces::{pause, without_pauses};
 use quoth_merkle_commit::log::{Level, LogView};
 use quoth_wire::kind;
 
-use crate::evaluation_keys::Replicas;
 use crate::{
     Attested, Dataset, EvaluationKeys, Link, Partition, RequestError, Verifier, VerifyError,
 };
@@ -155,10 +154,6 @@ impl Call {
     ) -> Self {
         let partition_message = partition.as_ref().map(|it| it.number().to_be_bytes());
         Self { shard, nonce, queries, partition, partition_message, keys }
-    }
-
-    pub(crate) fn replicas(&self) -> Replicas {
-        Replicas { range: self.partition.as_ref().map_or(0, Partition::range), shard: self.shard }
     }
 }
 

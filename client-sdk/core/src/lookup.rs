@@ -18,6 +18,9 @@ use crate::{Dataset, EvaluationKeys, Keys, Partition, Reading, RequestError, Ver
 /// Allowed for finding a record and copying it out, for each byte of the reply that held its rows.
 const NANOSECONDS_PER_REPLY_BYTE: u64 = 2;
 
+/// Partitions are of much the same size, so if they can share keys at all, they need only a few.
+const KEYS_KEPT: usize = 3;
+
 /// A lookup's queries, in a single step.
 pub type Lookup = Encrypted<Search<WantedKeys>>;
 
@@ -28,7 +31,7 @@ pub type VerifiedLookup = Verified<Search<WantedKeys>>;
 pub struct WantedKeys {
     plan: Arc<dyn LookupPlan>,
     keys: Arc<Keys>,
-    latest_keys: LatestKeys,
+    recent_keys: RecentKeys,
     schedule: Schedule,
     /// For each query, the wanted keys that it fetches.
     keys_by_query: Vec<Vec<usize>>,
@@ -36,9 +39,9 @@ pub struct WantedKeys {
     under_way: BTreeMap<usize, (Pending, BTreeMap<usize, Opening>)>,
 }
 
-/// The keys that a search used last. Its next partition takes them too, if its engine accepts them.
+/// The keys that a search made last, newest first. A partition takes the first that its engine accepts.
 #[derive(Clone)]
-pub(crate) struct LatestKeys(Arc<Mutex<Arc<Keys>>>);
+pub(crate) struct RecentKeys(Arc<Mutex<Vec<Arc<Keys>>>>);
 
 impl Lookup {
     /// Encrypts one query for each of the `wanted` keys, repeated ones included, or else whole
@@ -65,7 +68,7 @@ impl Search<WantedKeys> {
         partitions: Vec<Option<Partition>>,
         for_a_bundle: bool,
     ) -> Result<Self, RequestError> {
-        let (claims, latest) = (for_a_bundle && dataset.has_paths(), LatestKeys::new(keys.clone()));
+        let (claims, recent) = (for_a_bundle && dataset.has_paths(), RecentKeys::new(keys.clone()));
         let outline = Outline {
             dataset: dataset.clone(),
             context: None,
@@ -77,33 +80,33 @@ impl Search<WantedKeys> {
         for (group, partition) in groups.into_iter().zip(partitions) {
             pause().await;
             let plan = dataset.lookup_plan(partition.as_ref())?.clone();
-            let fetch = Box::new(WantedKeys::new(plan, latest.clone(), &group.keys)?);
+            let fetch = Box::new(WantedKeys::new(plan, recent.clone(), &group.keys)?);
             search.add(partition, fetch, Findings::new(group.keys.len(), claims));
         }
         Ok(search)
     }
 }
 
-impl LatestKeys {
+impl RecentKeys {
     pub(crate) fn new(first: Arc<Keys>) -> Self {
-        Self(Arc::new(Mutex::new(first)))
+        Self(Arc::new(Mutex::new(vec![first])))
     }
 }
 
 impl WantedKeys {
     pub(crate) fn new(
         plan: Arc<dyn LookupPlan>,
-        latest_keys: LatestKeys,
+        recent_keys: RecentKeys,
         normalized: &[Vec<u8>],
     ) -> Result<Self, RequestError> {
-        let keys = lock(&latest_keys.0).clone();
+        let keys = lock(&recent_keys.0)[0].clone();
         let schedule =
             plan.schedule(keys.secret().as_ref().ok_or(RequestError::Stopped)?, normalized);
         let mut keys_by_query = vec![Vec::new(); schedule.queries.len()];
         for (key, place) in schedule.keys.iter().enumerate() {
             place.iter().for_each(|&(query, _)| keys_by_query[query].push(key));
         }
-        Ok(Self { plan, keys, latest_keys, schedule, keys_by_query, under_way: BTreeMap::new() })
+        Ok(Self { plan, keys, recent_keys, schedule, keys_by_query, under_way: BTreeMap::new() })
     }
 }
 
@@ -119,11 +122,12 @@ impl Fetch for WantedKeys {
 
     /// Keys that are made here end with the search, so a forgery need not destroy them.
     fn keys(&mut self) -> Result<EvaluationKeys, RequestError> {
-        let mut latest = lock(&self.latest_keys.0);
-        if !latest.suit(&*self.plan) {
-            *latest = Arc::new(latest.others_for(&*self.plan)?);
-        }
-        self.keys = latest.clone();
+        let mut recent = lock(&self.recent_keys.0);
+        self.keys = match recent.iter().find(|keys| keys.suit(&*self.plan)) {
+            Some(keys) => keys.clone(),
+            None => recent.insert_mut(0, Arc::new(self.keys.others_for(&*self.plan)?)).clone(),
+        };
+        recent.truncate(KEYS_KEPT);
         Ok(self.keys.public.clone())
     }
 

@@ -16,16 +16,14 @@ struct Checked {
     proof: PartitionProof,
     plan: Plan,
     shards: Vec<Shard>,
-    range: u32,
 }
 
 impl Partition {
-    /// Check 2 for one partition. `range` is described at [`Partition::range`].
+    /// Check 2 for one partition.
     pub(crate) fn verify(
         dataset: &Dataset,
         number: u32,
         proof: PartitionProof,
-        range: u32,
         engines: &Engines,
     ) -> Result<Self, VerifyError> {
         let manifest = proof.verify(dataset.manifest(), number)?;
@@ -35,9 +33,7 @@ impl Partition {
         if traits(&plan) != traits(dataset.plan()) {
             return Err(VerifyError::UnlikePartition(number));
         }
-        // This bounds how many ranges a server can have a client keep notes on.
-        let range = range.min(number);
-        Ok(Self(Arc::new(Checked { proof, plan, shards: manifest.shards, range })))
+        Ok(Self(Arc::new(Checked { proof, plan, shards: manifest.shards })))
     }
 
     /// Its place among the version's partitions, from 0.
@@ -57,11 +53,5 @@ impl Partition {
 
     pub(crate) fn plan(&self) -> &Plan {
         &self.0.plan
-    }
-
-    /// The first partition that its replica holds, on the server's word. It only decides whether
-    /// evaluation keys are sent whole.
-    pub(crate) fn range(&self) -> u32 {
-        self.0.range
     }
 }

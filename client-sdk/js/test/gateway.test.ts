@@ -108,15 +108,18 @@ test("the server is told how long the caller will wait", async () => {
   assert.equal(unlimited, undefined);
 });
 
-test("each shard is sent the keys whole, since it may be on another server", async () => {
+test("many shards are sent the keys once, and each of them if nobody takes the upload", async () => {
   // More shards than there are calls at a time.
   await dev.publish("wide", PEOPLE, `${PEOPLE_OPTIONS} --shards 7`);
-  const { client, calls } = await behind(undefined, { protocol: "rest" });
-  assert.equal((await client.get("wide", ANN)).value, "Oslo");
-  assert.deepEqual(
-    calls.map(({ sent }) => sent.body.includes('"evaluationKeys"')),
-    Array(7).fill(true),
-  );
+  const { client, calls, gateway } = await behind(undefined, { protocol: "rest" });
+  const withKeys = async () => {
+    assert.equal((await client.get("wide", ANN)).value, "Oslo");
+    return calls.splice(0).map(({ sent }) => sent.body.includes('"evaluationKeys"'));
+  };
+  assert.deepEqual(await withKeys(), [true, ...Array<boolean>(7).fill(false)]);
+  const unknown = { status: 404, body: JSON.stringify({ code: 5, message: "no such route" }) };
+  gateway.meddle = (sent, forward) => (sent.path.endsWith("/keys") ? unknown : forward());
+  assert.deepEqual((await withKeys()).slice(0, 2), [true, true]);
 });
 
 test("a spent quota is an error of its own, which says when it resets and is not retried", async () => {

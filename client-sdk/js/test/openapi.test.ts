@@ -76,6 +76,8 @@ test("real requests and responses fit it, and each answer that a server gives is
   await dev.publish("parted", PEOPLE, `${PEOPLE_OPTIONS} --partitions 2`);
   await client.get("parted", "ann@example.org", { maxRevealedBits: 1 });
   for (const key of ["ann@example.org", "eve@example.org"]) await client.get("people", key);
+  await dev.publish("wide", PEOPLE, `${PEOPLE_OPTIONS} --shards 2`);
+  await client.get("wide", "ann@example.org");
   await client.intersect("fruit", ["pear"]);
   await fetch(`${gateway.url}/v1/datasets`);
 

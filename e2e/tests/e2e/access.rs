@@ -166,10 +166,16 @@ fn only_a_valid_token_that_a_rule_admits_gets_in_by_any_route() {
         assert!(found.0 == status && found.1.contains(cause), "{cause}: {found:?}");
     }
 
+    // Other replicas fetch keys with no token.
+    let keys = format!("http://{}/v1/datasets/data/keys/{}", server.address(), "0".repeat(64));
+    assert_eq!(crate::support::http(&keys, None).0, 404);
+
     // Each call declares a body and never sends it, so only a refusal that comes first can arrive.
     for (path, kind) in [
         ("/v1/datasets/data/shards/0/exchange", "application/json"),
         ("/v1/datasets/data/oprf", "application/json"),
+        ("/v1/datasets/data/keys", "application/json"),
+        ("/quoth.v1.Quoth/UploadKeys", GRPC_WEB),
         ("/healthz/../v1/datasets/data/oprf", "application/json"),
         ("/quoth.v1.Quoth/Exchange", GRPC_WEB),
         ("/quoth.v1.Quoth/EvaluateOprf", GRPC_WEB),

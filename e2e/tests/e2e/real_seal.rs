@@ -67,7 +67,7 @@ impl Peer<'_> {
             rotated = bfv.apply_galois(&rotated, &galois, Lift::Unsigned);
         }
         let mut product = bfv.zero_ciphertext();
-        bfv.multiply_add(&mut product, &rotated, &bfv.lift_plaintext(&polynomial()));
+        bfv.multiply_add(&mut product, [(&rotated, &bfv.lift_plaintext(&polynomial()))]);
         let ours = bfv.switch_to_last_level(bfv.to_coefficients(product));
 
         self.run(&["evaluate", POLYNOMIAL]);

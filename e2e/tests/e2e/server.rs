@@ -3,7 +3,7 @@
 use base64::prelude::*;
 use futures_util::future::try_join_all;
 use quoth_client::{Client, Config, Error, Value};
-use quoth_client_core::{EvaluationKeys, Exchange, Policy, Response, Verifier};
+use quoth_client_core::{EvaluationKeys, Exchange, Keys, Lookup, Policy, Response, Verifier};
 use quoth_merkle_commit::io::{LogSource, now};
 use quoth_merkle_commit::log::Reader;
 use rustix::process::Signal;
@@ -163,6 +163,41 @@ async fn reused_keys_are_sent_again_only_when_other_reused_keys_have_pushed_them
     }
     assert_finds_a(&client).await;
     assert!(has_metric(&config, "quoth_key_cache_lookups_total{result=\"miss\"} 1"));
+}
+
+#[tokio::test]
+async fn a_replica_fetches_the_keys_that_another_was_sent_and_gives_up_on_a_silent_one() {
+    let dev = Dev::start(&[]);
+    dev.publish("words", WORDS, "--value v");
+    let node = NodeProcess::start(&dev, "attester", &[]);
+    let silent = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    let first = dev.config().servers.pir.unwrap();
+    let [fetching, waiting] = [first.clone(), format!("http://{}", silent.local_addr().unwrap())]
+        .map(|url| replica(&dev, &node, &["--keys-from", &url]));
+
+    let dataset = Client::new(dev.config()).unwrap().versions("words").await.unwrap().remove(0);
+    let keys = Keys::generate(&dataset).unwrap();
+    let lookup = Lookup::new(dataset, keys.into(), &["a"]).unwrap();
+    let (keys, call) = (lookup.exchange().keys(), &lookup.exchange().calls()[0]);
+    let encode = |bytes: &[u8]| BASE64_STANDARD.encode(bytes);
+    let ask = |config: &Config| {
+        let body = json!({
+            "version": "1",
+            "nonce": encode(&call.nonce),
+            "evaluationKeysSha256": encode(&keys.digest().0),
+            "queries": [encode(&call.queries[0])],
+        });
+        let server = config.servers.pir.as_ref().unwrap();
+        http(
+            &format!("{server}/v1/datasets/words/shards/0/exchange"),
+            Some(body.to_string().as_bytes()),
+        )
+        .0
+    };
+    assert_eq!(ask(&fetching.1), 400);
+    let upload = json!({"version": "1", "evaluationKeys": encode(keys.bytes())}).to_string();
+    assert_eq!(http(&format!("{first}/v1/datasets/words/keys"), Some(upload.as_bytes())).0, 200);
+    assert_eq!([ask(&fetching.1), ask(&waiting.1)], [200, 400]);
 }
 
 #[tokio::test(flavor = "multi_thread")]

@@ -17,6 +17,7 @@ use quoth_proto::v1::quoth_server::{Quoth, QuothServer};
 use quoth_proto::v1::{
     DescribePartitionRequest, DescribePartitionResponse, EvaluateOprfRequest, EvaluateOprfResponse,
     ExchangeRequest, ExchangeResponse, ListDatasetsRequest, ListDatasetsResponse,
+    UploadKeysRequest, UploadKeysResponse,
 };
 use tokio::net::TcpListener;
 use tonic::service::Routes;
@@ -77,6 +78,16 @@ impl Quoth for Tamperer {
         self.server.clone().describe_partition(request.into_inner()).await
     }
 
+    async fn upload_keys(
+        &self,
+        request: Request<UploadKeysRequest>,
+    ) -> Result<Response<UploadKeysResponse>, Status> {
+        if let Some(root) = &self.root {
+            root.note_keys(&request.get_ref().evaluation_keys).await;
+        }
+        self.server.clone().upload_keys(request.into_inner()).await
+    }
+
     async fn list_datasets(
         &self,
         request: Request<ListDatasetsRequest>,
@@ -113,6 +124,13 @@ async fn describe_partition_over_rest(
     Ok(Json(answering.await.map_err(bad_gateway)?.into_inner()))
 }
 
+async fn upload_keys_over_rest(
+    State(tamperer): State<Arc<Tamperer>>,
+    Json(request): Json<UploadKeysRequest>,
+) -> axum::response::Result<Json<UploadKeysResponse>> {
+    Ok(Json(tamperer.upload_keys(Request::new(request)).await.map_err(bad_gateway)?.into_inner()))
+}
+
 fn bad_gateway(status: Status) -> (axum::http::StatusCode, String) {
     (axum::http::StatusCode::BAD_GATEWAY, status.to_string())
 }
@@ -131,6 +149,7 @@ async fn main() -> Result<()> {
     let mut router = Router::new()
         .route("/v1/datasets/{dataset}/shards/{shard}/exchange", post(exchange_over_rest))
         .route("/v1/datasets/{dataset}/partition", post(describe_partition_over_rest))
+        .route("/v1/datasets/{dataset}/keys", post(upload_keys_over_rest))
         .layer(DefaultBodyLimit::disable())
         .with_state(tamperer)
         .merge(Routes::new(grpc).into_axum_router().layer(GrpcWebLayer::new()));

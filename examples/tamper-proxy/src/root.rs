@@ -106,13 +106,15 @@ impl Root {
             .collect()
     }
 
+    pub async fn note_keys(&self, keys: &Bytes) -> Bytes {
+        self.keys.lock().await.entry(Digest::of(keys)).or_insert(keys.clone()).clone()
+    }
+
     async fn keys_of(&self, request: &ExchangeRequest) -> Result<Bytes> {
-        let mut known = self.keys.lock().await;
         match request.keys.as_ref().context("the request has no keys")? {
-            Keys::EvaluationKeys(keys) => {
-                Ok(known.entry(Digest::of(keys)).or_insert(keys.clone()).clone())
-            }
+            Keys::EvaluationKeys(keys) => Ok(self.note_keys(keys).await),
             Keys::EvaluationKeysSha256(digest) => {
+                let known = self.keys.lock().await;
                 known.get(&Digest(digest[..].try_into()?)).cloned().context("the keys are unknown")
             }
         }

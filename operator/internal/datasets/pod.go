@@ -105,6 +105,7 @@ func (p *plan) server(group group, attester string) corev1.Container {
 		"--log=http://" + settings.LogAddress,
 		"--trust=" + settings.TrustFolder + "/trust.toml",
 		"--store=" + p.Query.Store,
+		"--keys-from=" + settings.GatewayURL,
 		"--dataset=" + p.dataset.LogName(),
 		fmt.Sprint("--shard=", group.Shard),
 		fmt.Sprint("--threads=", p.dataset.Spec.Threads),

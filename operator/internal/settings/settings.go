@@ -23,7 +23,9 @@ const (
 	TrustConfigMap = "quoth-trust"
 	LogAddress     = "quoth-log:7880"
 	StoreAddress   = "quoth-store:7881"
-	KeySetURL      = "http://quoth-gateway-internal:9090/jwks"
+	// GatewayURL is the one port of the gateway that query pods may call.
+	GatewayURL = "http://quoth-gateway-internal:9090"
+	KeySetURL  = GatewayURL + "/jwks"
 )
 
 // Settings come from the chart's values, which its schema has checked.

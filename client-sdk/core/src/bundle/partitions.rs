@@ -22,7 +22,7 @@ impl SavedPartitions {
         let verify = |bytes: &Vec<u8>| {
             let proof = PartitionProof::parse(bytes)?;
             let number = proof.number();
-            Ok((number, Partition::verify(dataset, number, proof, 0, engines)?))
+            Ok((number, Partition::verify(dataset, number, proof, engines)?))
         };
         let by_number = proofs.iter().map(verify).collect::<Result<_, VerifyError>>()?;
         Ok(Self { all: dataset.manifest().partitions, by_number })

@@ -16,7 +16,7 @@ use quoth_sets::oprf::{Blinded, Evidence, Input, Output};
 
 use crate::asked::Asked;
 use crate::groups::Groups;
-use crate::lookup::{LatestKeys, WantedKeys};
+use crate::lookup::{RecentKeys, WantedKeys};
 use crate::question::{Encrypted, Outline, Verified};
 use crate::search::{Fetch, Findings, Search};
 use crate::{Dataset, Keys, Partition, Reading, RequestError, VerifyError};
@@ -174,7 +174,7 @@ impl EvaluatedItems {
                     // Even no items make one query, so that the result has a receipt.
                     keys.resize(keys.len().max(1), Vec::new());
                     let first =
-                        || Keys::new(&*plan, None).map(|keys| LatestKeys::new(Arc::new(keys)));
+                        || Keys::new(&*plan, None).map(|keys| RecentKeys::new(Arc::new(keys)));
                     let shared = latest.take().map_or_else(first, Ok)?;
                     Box::new(WantedKeys::new(plan, latest.insert(shared).clone(), &keys)?)
                 }

@@ -1,6 +1,6 @@
 //! The API's methods: what each call holds, and how many are in flight.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use prost::bytes::Bytes;
 use quoth_merkle_commit::log::pieces::side_by_side;
@@ -10,6 +10,7 @@ use quoth_proto::v1::exchange_request::Keys;
 use quoth_proto::v1::{
     DescribePartitionRequest, DescribePartitionResponse, EvaluateOprfRequest, EvaluateOprfResponse,
     ExchangeRequest, ExchangeResponse, ListDatasetsRequest, ListDatasetsResponse,
+    UploadKeysRequest, UploadKeysResponse,
 };
 use quoth_receipt::Receipt;
 
@@ -18,7 +19,7 @@ use super::encoding::Method;
 use super::setback::{Remedy, Setback};
 use super::transport::Route;
 use crate::groups::Group;
-use crate::{Call, Dataset, Exchange, Link, Partition, Response, VerifyError};
+use crate::{Call, Dataset, EvaluationKeys, Exchange, Link, Partition, Response, VerifyError};
 
 /// An enclave answers one call at a time, so more would only wait in its queue. Each partition's
 /// shards count, since their calls are short and can share a round trip and a quote.
@@ -33,52 +34,34 @@ const CALLS_OF_ANY_SIZE_IN_FLIGHT: usize = 8;
 /// Room for a link's receipt and its framing, beside the digest of each reply.
 const LINK_BYTES: usize = Receipt::MAX_BYTES + 64;
 
-/// Keys that are larger are worth a round trip, to send them to each range only once.
+/// Keys that are larger are worth a round trip, to send them only once.
 const SMALL_KEYS_BYTES: usize = 16 << 10;
 
 impl Operation {
     /// Returns the responses in the order of the calls.
     pub(super) async fn send(&self, exchange: &Exchange) -> Result<Vec<Response>, Setback> {
-        let mut uploads = BTreeSet::new();
-        let mut must_upload = |Call { keys, partition, .. }: &Call, replicas| {
-            partition.is_some()
-                && keys.bytes().len() > SMALL_KEYS_BYTES
-                && !keys.are_uploaded_to(replicas)
-                && uploads.insert((keys.digest(), replicas))
-        };
-        let calls = exchange.calls().iter().enumerate();
-        let (first, rest): (Vec<_>, Vec<_>) =
-            calls.partition(|(_, call)| must_upload(call, call.replicas()));
-        let mut responses = vec![Response::default(); exchange.calls().len()];
-        for wave in [first, rest] {
-            let (positions, calls): (Vec<_>, Vec<_>) = wave.into_iter().unzip();
-            for (position, response) in
-                positions.into_iter().zip(self.send_wave(exchange, calls).await?)
-            {
-                responses[position] = response;
-            }
+        let calls = exchange.calls();
+        let mut uses = BTreeMap::new();
+        for Call { keys, .. } in calls.iter().filter(|it| it.keys.bytes().len() > SMALL_KEYS_BYTES)
+        {
+            uses.entry(keys.digest()).or_insert((keys, 0)).1 += 1;
         }
-        Ok(responses)
-    }
-
-    async fn send_wave(
-        &self,
-        exchange: &Exchange,
-        calls: Vec<&Call>,
-    ) -> Result<Vec<Response>, Setback> {
+        for (keys, _) in uses.into_values().filter(|(keys, uses)| *uses > 1 && !keys.are_uploaded())
+        {
+            self.upload(exchange.dataset().manifest(), keys).await?;
+        }
         let bytes = |call: &Call| {
-            let is_named = call.keys.are_uploaded_to(call.replicas());
+            let is_named = call.keys.are_uploaded();
             let all: usize = exchange.messages(call).map(|(_, bytes)| bytes.len()).sum();
             all - if is_named { call.keys.bytes().len() } else { 0 }
         };
         let shard = |call: &Call| (call.partition.as_ref().map(Partition::number), call.shard);
-        let shards = calls.iter().copied().map(shard).collect::<BTreeSet<_>>().len();
-        let in_flight = (UPLOAD_BYTES_IN_FLIGHT
-            / calls.iter().copied().map(bytes).fold(1, usize::max))
-        .max(CALLS_OF_ANY_SIZE_IN_FLIGHT)
-        .min(CALLS_IN_FLIGHT_PER_SHARD * shards)
-        .min(self.session.host.max_requests);
-        let calls = calls.into_iter().map(|call| self.send_call(exchange, call)).collect();
+        let shards = calls.iter().map(shard).collect::<BTreeSet<_>>().len();
+        let in_flight = (UPLOAD_BYTES_IN_FLIGHT / calls.iter().map(bytes).fold(1, usize::max))
+            .max(CALLS_OF_ANY_SIZE_IN_FLIGHT)
+            .min(CALLS_IN_FLIGHT_PER_SHARD * shards)
+            .min(self.session.host.max_requests);
+        let calls = calls.iter().map(|call| self.send_call(exchange, call)).collect();
         side_by_side(in_flight, calls).await
     }
 
@@ -102,9 +85,34 @@ impl Operation {
         side_by_side(OPRF_CALLS_IN_FLIGHT, calls).await
     }
 
+    /// This only saves bytes. If no server takes the keys, each call carries them.
+    async fn upload(&self, manifest: &Manifest, keys: &EvaluationKeys) -> Result<(), Setback> {
+        let message = UploadKeysRequest {
+            dataset: manifest.name.to_string(),
+            version: manifest.version,
+            evaluation_keys: Bytes::from_owner(keys.bytes().clone()),
+        };
+        let rest_path = format!("/v1/datasets/{}/keys", manifest.name);
+        let route = Route {
+            manifest,
+            method: Method { grpc_name: "UploadKeys", rest_path, is_post: true },
+            headers: vec![
+                (header::SHARD, 0.to_string()),
+                (header::KEYS, keys.digest().to_string()),
+            ],
+            response_bytes: 0,
+        };
+        match self.call_patiently(&route, &message).await {
+            Ok(UploadKeysResponse {}) => keys.note_upload(),
+            Err(Setback { remedy: Remedy::NextVersion | Remedy::SendKeys, .. }) => {}
+            Err(setback) => return Err(setback),
+        }
+        Ok(())
+    }
+
     async fn send_call(&self, exchange: &Exchange, call: &Call) -> Result<Response, Setback> {
         let keys = &call.keys;
-        if keys.are_uploaded_to(call.replicas()) {
+        if keys.are_uploaded() {
             let digest = Keys::EvaluationKeysSha256(Bytes::from_owner(keys.digest()));
             match self.send_with(digest, exchange, call).await {
                 Err(Setback { remedy: Remedy::SendKeys, .. }) => {}
@@ -113,7 +121,7 @@ impl Operation {
         }
         let whole = Keys::EvaluationKeys(Bytes::from_owner(keys.bytes().clone()));
         let response = self.send_with(whole, exchange, call).await?;
-        keys.note_upload(call.replicas());
+        keys.note_upload();
         Ok(response)
     }
 
@@ -197,11 +205,10 @@ impl Operation {
             headers: routing(manifest, 0, number),
             response_bytes: PartitionProof::MAX_BYTES,
         };
-        let DescribePartitionResponse { proof, first_partition } =
-            self.call_patiently(&route, &message).await?;
+        let DescribePartitionResponse { proof } = self.call_patiently(&route, &message).await?;
         let proof = PartitionProof::parse(&proof).map_err(VerifyError::from)?;
         let engines = &self.session.policy.engines;
-        Ok(Some(Partition::verify(version, number, proof, first_partition, engines)?))
+        Ok(Some(Partition::verify(version, number, proof, engines)?))
     }
 
     pub(super) async fn list(

@@ -20,6 +20,7 @@ pub(super) mod code {
     pub const RESOURCE_EXHAUSTED: u32 = 8;
     pub const FAILED_PRECONDITION: u32 = 9;
     pub const OUT_OF_RANGE: u32 = 11;
+    pub const UNIMPLEMENTED: u32 = 12;
     pub const INTERNAL: u32 = 13;
     pub const UNAVAILABLE: u32 = 14;
     pub const UNAUTHENTICATED: u32 = 16;
@@ -37,7 +38,7 @@ pub(super) enum Remedy {
     Resend(Duration),
     /// A server or a gateway has nothing to serve the call with yet: send the same again.
     AwaitServer,
-    /// The server has forgotten the keys: send them whole.
+    /// The server has forgotten the keys, or takes no upload of them: send them whole.
     SendKeys,
     /// The server does not hold this version: ask for an earlier one.
     NextVersion,
@@ -66,7 +67,7 @@ impl Setback {
             code::UNAVAILABLE | code::CANCELLED | code::UNKNOWN => {
                 Remedy::Resend(asked.unwrap_or_default())
             }
-            code::FAILED_PRECONDITION => Remedy::SendKeys,
+            code::FAILED_PRECONDITION | code::UNIMPLEMENTED => Remedy::SendKeys,
             code::NOT_FOUND => Remedy::NextVersion,
             code::INVALID_ARGUMENT | code::OUT_OF_RANGE => Remedy::MendRequest,
             code::UNAUTHENTICATED | code::PERMISSION_DENIED => {

@@ -1,6 +1,6 @@
 //! Homomorphic operations that need no key. They see public data only.
 
-use crate::kernels::{Kernels, Lift};
+use crate::kernels::Lift;
 use crate::parameters::Parameters;
 use crate::poly::{Ciphertext, Coefficients, Ntt, Plaintext, Poly, SeededCiphertext};
 use crate::sampling;
@@ -95,29 +95,29 @@ impl Parameters {
         }
     }
 
-    /// `target += ciphertext * plaintext`
-    pub fn multiply_add(
+    /// `(a, b) = (a + b, (a - b) * plaintext)`
+    pub fn butterfly(
         &self,
-        target: &mut Ciphertext<Ntt>,
-        ciphertext: &Ciphertext<Ntt>,
+        a: &mut Ciphertext<Ntt>,
+        b: &mut Ciphertext<Ntt>,
         plaintext: &Poly<Ntt>,
     ) {
-        assert_eq!(target.limb_count(), ciphertext.limb_count());
-        for (target, half) in target.0.iter_mut().zip(&ciphertext.0) {
-            for (index, (limb, ring)) in target.limbs_mut().zip(&self.rings).enumerate() {
-                ring.fast.multiply_add(limb, half.limb(index), plaintext.limb(index));
+        assert_eq!(a.limb_count(), b.limb_count());
+        for (limb, ring) in self.rings[..a.limb_count()].iter().enumerate() {
+            for (a, b) in a.0.iter_mut().zip(&mut b.0) {
+                ring.fast.butterfly(a.limb_mut(limb), b.limb_mut(limb), plaintext.limb(limb));
             }
         }
     }
 
-    /// The sum of `ciphertext * plaintext` over fresh-level terms.
-    pub fn dot<'a>(
+    /// Adds `ciphertext * plaintext` to `sum`, for each term.
+    pub fn multiply_add<'a>(
         &self,
+        sum: &mut Ciphertext<Ntt>,
         terms: impl IntoIterator<Item = (&'a Ciphertext<Ntt>, &'a Poly<Ntt>)>,
-    ) -> Ciphertext<Ntt> {
+    ) {
         let terms: Vec<_> = terms.into_iter().collect();
-        let mut sum = self.zero_ciphertext();
-        for (limb, ring) in self.rings[..self.fresh_limbs()].iter().enumerate() {
+        for (limb, ring) in self.rings[..sum.limb_count()].iter().enumerate() {
             // A few plaintexts at a time, so that the second half finds them in the cache.
             for terms in terms.chunks(4) {
                 for (half, target) in sum.0.iter_mut().enumerate() {
@@ -127,7 +127,6 @@ impl Parameters {
                 }
             }
         }
-        sum
     }
 
     /// Scales a ciphertext down to a single prime, which shrinks it and keeps its message.
@@ -144,34 +143,15 @@ impl Parameters {
         ciphertext
     }
 
+    /// Rounds to nearest: subtracts the centred remainder, and multiplies by the prime's inverse.
     pub(crate) fn divide_by_last_prime(&self, poly: &mut Poly<Coefficients>, scratch: &mut [u64]) {
-        let prime = poly.limb_count() - 1;
+        let last = poly.limb_count() - 1;
         let (remainder, limbs) = poly.split_last_mut();
-        self.divide(limbs, prime, remainder, scratch, <dyn Kernels>::convert);
-        poly.drop_last_limb();
-    }
-
-    /// Divides by the prime with this index, rounding to nearest: subtracts the centred remainder
-    /// and multiplies by the inverse. `convert` brings the remainder, given as coefficients, to the
-    /// prime and the form of a limb.
-    pub(crate) fn divide<'a>(
-        &self,
-        limbs: impl Iterator<Item = &'a mut [u64]>,
-        prime: usize,
-        remainder: &[u64],
-        scratch: &mut [u64],
-        convert: impl Fn(&(dyn Kernels + 'static), &mut [u64], &[u64], u64, Lift),
-    ) {
-        for ((limb, ring), &inverse) in limbs.zip(&self.rings).zip(&self.prime_inverses[prime]) {
-            convert(
-                &*ring.fast,
-                scratch,
-                remainder,
-                self.rings[prime].modulus.value(),
-                Lift::Centred,
-            );
+        for ((limb, ring), &inverse) in limbs.zip(&self.rings).zip(&self.prime_inverses[last]) {
+            ring.fast.convert(scratch, remainder, self.rings[last].modulus.value(), Lift::Centred);
             ring.fast.subtract_scale(limb, scratch, inverse);
         }
+        poly.drop_last_limb();
     }
 
     pub(crate) fn add_poly<Form>(&self, target: &mut Poly<Form>, other: &Poly<Form>) {

@@ -85,8 +85,10 @@ impl Levelled {
     /// From three parts to two.
     pub fn relinearise(self, parameters: &Parameters, key: &RelinKey) -> Self {
         let [c0, c1, c2] = self.parts();
-        let switched =
-            parameters.switch_key(&parameters.poly_to_ntt(c2.clone()), &c2, &key.0, Lift::Unsigned);
+        let mut switched =
+            Ciphertext([(); 2].map(|()| Poly::zero(parameters.degree(), c2.limb_count())));
+        let transformed = parameters.poly_to_ntt(c2.clone());
+        parameters.add_switched(&mut switched, &transformed, &c2, &key.0, Lift::Unsigned);
         Self(vec![c0, c1]).add(parameters, &parameters.to_coefficients(switched).into())
     }
 

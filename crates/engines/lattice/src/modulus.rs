@@ -60,12 +60,17 @@ impl Modulus {
         subtract_if_possible(subtract_if_possible(rest, self.value), self.value)
     }
 
-    /// `a` may be any word; Shoup's estimate of the quotient is short by at most one.
+    /// `a` may be any word.
     #[inline]
     pub(crate) fn mul_by(&self, a: u64, factor: Multiplier) -> u64 {
+        subtract_if_possible(self.mul_lazily(a, factor), self.value)
+    }
+
+    /// Below twice the modulus, since Shoup's estimate of the quotient is short by at most one.
+    #[inline]
+    pub(crate) fn mul_lazily(&self, a: u64, factor: Multiplier) -> u64 {
         let quotient = ((u128::from(a) * u128::from(factor.quotient)) >> 64) as u64;
-        let rest = a.wrapping_mul(factor.value).wrapping_sub(quotient.wrapping_mul(self.value));
-        subtract_if_possible(rest, self.value)
+        a.wrapping_mul(factor.value).wrapping_sub(quotient.wrapping_mul(self.value))
     }
 
     #[inline]
@@ -130,7 +135,7 @@ impl Modulus {
 
 /// A conditional move, since compilers turn masks back into branches.
 #[inline]
-fn subtract_if_possible(a: u64, b: u64) -> u64 {
+pub(crate) fn subtract_if_possible(a: u64, b: u64) -> u64 {
     let (mut difference, borrowed) = a.overflowing_sub(b);
     difference.cmovnz(&a, u8::from(borrowed));
     difference

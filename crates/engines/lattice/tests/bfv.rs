@@ -56,8 +56,7 @@ fn slots_multiply_and_add_one_by_one() {
         let mut sum = encrypt(&bfv, &key, &encode(&c));
         bfv.multiply_add(
             &mut sum,
-            &encrypt(&bfv, &key, &encode(&a)),
-            &bfv.lift_plaintext(&encode(&b)),
+            [(&encrypt(&bfv, &key, &encode(&a)), &bfv.lift_plaintext(&encode(&b)))],
         );
         let expected: Vec<u64> =
             (0..bfv.degree()).map(|i| (a[i] * b[i] + c[i]) % bfv.plain_modulus()).collect();
@@ -103,16 +102,20 @@ fn a_matrix_product_equals_the_sum_of_its_terms_on_both_backends() {
         let entry = |row: usize, column: usize| {
             bfv.plaintext(random_values(&bfv, (row * 10 + column) as u64)).unwrap()
         };
-        let vector: Vec<_> = (0..5).map(|row| encrypt(&bfv, &key, &entry(row, 9))).collect();
-        let products =
-            PlaintextMatrix::build(&bfv, 5, 3, entry).unwrap().multiply(vector.clone(), 0..5, 0..3);
-        assert_eq!(products.len(), 3);
-        for (column, product) in products.iter().enumerate() {
-            let mut sum = bfv.zero_ciphertext();
-            for (row, ciphertext) in vector.iter().enumerate() {
-                bfv.multiply_add(&mut sum, ciphertext, &bfv.lift_plaintext(&entry(row, column)));
-            }
-            assert!(sum == *product);
+        let vector =
+            |seed| Vec::from_iter((0..5).map(|row| encrypt(&bfv, &key, &entry(row, seed))));
+        let vectors = [8, 9].map(vector);
+        let mut products = vectors.clone();
+        PlaintextMatrix::build(&bfv, 5, 3, entry).unwrap().multiply(&mut products, 0..5, 0..3);
+        for (vector, products) in vectors.iter().zip(products) {
+            let product = |column| {
+                let plaintexts: Vec<_> =
+                    (0..5).map(|row| bfv.lift_plaintext(&entry(row, column))).collect();
+                let mut sum = bfv.zero_ciphertext();
+                bfv.multiply_add(&mut sum, vector.iter().zip(&plaintexts));
+                sum
+            };
+            assert!(products == [0, 1, 2].map(product));
         }
         assert!(matches!(
             PlaintextMatrix::build(&wide, 1, 1, entry),

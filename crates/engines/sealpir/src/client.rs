@@ -11,7 +11,7 @@ use quoth_scheme::lookup::{Entries, Wanted};
 use subtle::{ConditionallySelectable, ConstantTimeEq, ConstantTimeGreater};
 use zeroize::Zeroizing;
 
-use crate::expansion::galois_element;
+use crate::keys::{KeyedRounds, galois_element};
 use crate::plan::rounds;
 use crate::{DEGREE, PLAIN_MODULUS, Plan, compact, packing, parameters};
 
@@ -65,10 +65,10 @@ impl Client {
         Ok(query)
     }
 
-    /// [`Client::evaluation_keys`], in the compact format.
-    pub fn compact_keys(&self, rounds: usize) -> Result<Vec<u8>, RandomnessUnavailable> {
-        let mut keys = compact::header(rounds);
-        for round in 0..rounds {
+    /// Keys in the compact format, for every plan whose [`Plan::keyed_rounds`] are among these.
+    pub fn compact_keys(&self, rounds: KeyedRounds) -> Result<Vec<u8>, RandomnessUnavailable> {
+        let mut keys = compact::keys_header(rounds);
+        for round in rounds.iter() {
             let key = self.secret.galois_key(galois_element(round))?;
             packed::write_galois_key(parameters(), &key, &mut keys);
         }

@@ -11,11 +11,11 @@
 //!
 //! So the digits are *folded* in pairs, which needs no key, and `τ` is applied once to a whole sum.
 
-use quoth_lattice::{Ciphertext, Coefficients, GaloisKey, Lift, Ntt, Plaintext};
+use quoth_lattice::{Ciphertext, Coefficients, Lift, Ntt, Plaintext};
 use rayon::prelude::*;
 
-use crate::expansion::{expand, galois_element};
-use crate::plan::rounds;
+use crate::expansion::expand;
+use crate::keys::Step;
 use crate::{DEGREE, Digits, PLAIN_MODULUS, compact, packing, parameters};
 
 /// Folded digits then stay below `2^24`.
@@ -24,54 +24,63 @@ const MAX_LATE_ROUNDS: usize = 3;
 /// A key switch takes as long as this many digits take to transform and multiply.
 const DIGITS_WORTH_A_SWITCH: usize = 5;
 
+/// The groups of columns whose products are added to the sums in one pass over those.
+const GROUPS_PER_PASS: usize = 4;
+
 /// How the second dimension is computed.
-#[derive(Clone, Copy)]
-pub(crate) struct Selection {
+pub(crate) struct Selection<'a> {
     pub(crate) digits: Digits,
     /// Cuts a ciphertext at the last prime into plaintexts.
     pub(crate) decompose: fn(&Ciphertext<Coefficients>) -> Vec<Plaintext>,
-    /// The rounds of expansion that come after the product.
-    late_rounds: usize,
+    /// The steps of expansion that come before the product, and those that come after it.
+    early: &'a [Step<'a>],
+    late: &'a [Step<'a>],
 }
 
-impl Selection {
-    /// Step for step as Microsoft's SealPIR does it.
-    pub(crate) fn for_seal(digits: Digits) -> Self {
-        Self { digits, decompose: packing::decompose, late_rounds: 0 }
+impl<'a> Selection<'a> {
+    /// Operation for operation as Microsoft's SealPIR does it.
+    pub(crate) fn for_seal(steps: &'a [Step], digits: Digits) -> Self {
+        Self { digits, decompose: packing::decompose, early: steps, late: &[] }
     }
 
     /// Digits are always centred, since the bound for unsigned ones has no room for trimming.
-    pub(crate) fn compact(side: usize, span: usize) -> Self {
-        let cost = |&late: &usize| {
-            let selectors = selectors(side, late);
-            let switches = selectors + ((compact::DIGITS * span) << late);
-            DIGITS_WORTH_A_SWITCH * switches + ((compact::DIGITS * (selectors + span - 1)) << late)
+    pub(crate) fn compact(steps: &'a [Step], side: usize, span: usize) -> Self {
+        let cost = |&(early, late): &(&[Step], &[Step])| {
+            let (selectors, folds) = (side.min(radix(early)), compact::DIGITS * radix(late));
+            DIGITS_WORTH_A_SWITCH * (selectors + folds * span) + folds * (selectors + span - 1)
         };
-        let late_rounds = (0..=MAX_LATE_ROUNDS.min(rounds(side))).min_by_key(cost).unwrap_or(0);
-        Self { digits: Digits::Centred, decompose: compact::decompose, late_rounds }
+        let cuts = (0..=steps.len()).rev().map(|cut| steps.split_at(cut));
+        let allowed = cuts.filter(|(_, late)| radix(late) <= 1 << MAX_LATE_ROUNDS);
+        let (early, late) = allowed.min_by_key(cost).expect("no step need be late");
+        Self { digits: Digits::Centred, decompose: compact::decompose, early, late }
+    }
+
+    /// What the early steps make of a query.
+    pub(crate) fn selectors(&self, query: Ciphertext<Ntt>, side: usize) -> Vec<Ciphertext<Ntt>> {
+        expand(query, side.min(radix(self.early)), self.early, self.digits)
     }
 
     /// For each of the `span` columns from the one that the query names, its digits.
     pub(crate) fn select(
-        self,
-        query: Ciphertext<Ntt>,
-        keys: &[GaloisKey],
+        &self,
+        selectors: &[Ciphertext<Ntt>],
         columns: &[Ciphertext<Ntt>],
         span: usize,
     ) -> Vec<Ciphertext<Ntt>> {
-        let (bfv, side) = (parameters(), columns.len() + 1 - span);
-        let selector = expand(query, selectors(side, self.late_rounds), keys, self.digits);
-        let accumulate = |mut sums: Vec<Ciphertext<Ntt>>, first: usize| {
-            let folded =
-                self.fold_group(columns[first..].iter().step_by(selector.len()), rounds(side));
-            sums.resize_with(span * folded.len(), || bfv.zero_ciphertext());
-            for (index, digit) in folded.iter().enumerate() {
-                let digit = bfv.lift_integers(digit);
-                for (offset, sums) in sums.chunks_exact_mut(folded.len()).enumerate() {
-                    if let Some(chosen) = first.checked_sub(offset).and_then(|it| selector.get(it))
-                    {
-                        bfv.multiply_add(&mut sums[index], chosen, &digit);
-                    }
+        let bfv = parameters();
+        let accumulate = |mut sums: Vec<Ciphertext<Ntt>>, firsts: &[usize]| {
+            let fold = |&first: &usize| self.fold(columns[first..].iter().step_by(selectors.len()));
+            let groups: Vec<_> = firsts.iter().map(fold).collect();
+            let folds = groups[0].len();
+            sums.resize_with(span * folds, || bfv.zero_ciphertext());
+            for index in 0..folds {
+                let digits: Vec<_> =
+                    groups.iter().map(|it| bfv.lift_integers(&it[index])).collect();
+                for (offset, sums) in sums.chunks_exact_mut(folds).enumerate() {
+                    let selector = |first: &usize| selectors.get(first.checked_sub(offset)?);
+                    let terms = firsts.iter().zip(&digits);
+                    let terms = terms.filter_map(|(first, digit)| Some((selector(first)?, digit)));
+                    bfv.multiply_add(&mut sums[index], terms);
                 }
             }
             sums
@@ -80,29 +89,26 @@ impl Selection {
             sums.iter_mut().zip(&others).for_each(|(sum, other)| bfv.add(sum, other));
             sums
         };
-        let groups = selector.len() + span - 1;
-        let per_thread = groups.div_ceil(rayon::current_num_threads());
-        let partial_sums =
-            (0..groups).into_par_iter().fold_chunks(per_thread, Vec::new, accumulate);
+        let firsts = Vec::from_iter(0..selectors.len() + span - 1);
+        let shares = firsts.par_chunks(firsts.len().div_ceil(rayon::current_num_threads()));
+        let partial_sums = shares.map(|it| it.chunks(GROUPS_PER_PASS).fold(Vec::new(), accumulate));
         let sums = partial_sums.reduce_with(merge).expect("a matrix has a column");
-        sums.par_chunks(1 << self.late_rounds)
-            .map(|sums| unfold(sums, &keys[..rounds(side)]))
-            .collect()
+        sums.par_chunks(radix(self.late)).map(|sums| unfold(sums, self.late)).collect()
     }
 
     /// The columns that share a selector: the folds of their first digits, then of their second.
-    fn fold_group<'a>(
-        self,
-        columns: impl Iterator<Item = &'a Ciphertext<Ntt>>,
-        rounds: usize,
-    ) -> Vec<Vec<i32>> {
-        let size = 1 << self.late_rounds;
+    fn fold<'c>(&self, columns: impl Iterator<Item = &'c Ciphertext<Ntt>>) -> Vec<Vec<i32>> {
+        let size = radix(self.late);
         let columns: Vec<_> =
             columns.take(size).map(|it| (self.decompose)(&shrink(it.clone()))).collect();
         let digits = (0..columns[0].len()).flat_map(|digit| {
             let mut group: Vec<_> = columns.iter().map(|column| centred(&column[digit])).collect();
             group.resize_with(size, || vec![0; DEGREE]);
-            fold(&mut group, rounds);
+            let rounds = self.late.iter().flat_map(|it| it.rounds.clone().map(move |r| (it, r)));
+            for (depth, (step, round)) in rounds.rev().enumerate() {
+                let element = step.element(1 << (step.rounds.end - 1 - round));
+                group.chunks_mut(size >> depth).for_each(|it| fold_round(it, 1 << round, element));
+            }
             group
         });
         digits.collect()
@@ -113,9 +119,9 @@ pub(crate) fn shrink(ciphertext: Ciphertext<Ntt>) -> Ciphertext<Coefficients> {
     parameters().switch_to_last_level(parameters().to_coefficients(ciphertext))
 }
 
-/// How many ciphertexts the early rounds make.
-fn selectors(side: usize, late_rounds: usize) -> usize {
-    side.min(1 << (rounds(side) - late_rounds))
+/// How many ciphertexts these steps make of one.
+fn radix(steps: &[Step]) -> usize {
+    steps.iter().map(Step::radix).product()
 }
 
 fn centred(digit: &Plaintext) -> Vec<i32> {
@@ -124,16 +130,12 @@ fn centred(digit: &Plaintext) -> Vec<i32> {
     digit.coefficients().iter().map(|&x| centre(x as i32)).collect()
 }
 
-/// Turns `a` and `b` into `a + by` and `τ⁻¹(a - by)`, from the last of the rounds back.
-fn fold(digits: &mut [Vec<i32>], rounds: usize) {
+/// Turns each `a` of the first half and `b` of the second into `a + by` and `τ⁻¹(a - by)`.
+fn fold_round(digits: &mut [Vec<i32>], shift: usize, element: usize) {
     let (evens, odds) = digits.split_at_mut(digits.len() / 2);
-    if evens.is_empty() {
-        return;
-    }
-    let (shift, element) = (1 << (rounds - 1), galois_element(rounds - 1));
     // Coefficients up to x^(2N - 1), as x^N is -1, so that neither step need look at signs.
     let mut unrolled = vec![0i32; 2 * DEGREE];
-    for (a, b) in evens.iter_mut().zip(&mut *odds) {
+    for (a, b) in evens.iter_mut().zip(odds) {
         b.rotate_left(shift);
         b[DEGREE - shift..].iter_mut().for_each(|x| *x = x.wrapping_neg());
         let (difference, negated) = unrolled.split_at_mut(DEGREE);
@@ -147,16 +149,19 @@ fn fold(digits: &mut [Vec<i32>], rounds: usize) {
             *x = unrolled[i.wrapping_mul(element) % (2 * DEGREE)];
         }
     }
-    fold(evens, rounds - 1);
-    fold(odds, rounds - 1);
 }
 
-/// Applies the automorphisms that [`fold`] took off.
-fn unfold(sums: &[Ciphertext<Ntt>], keys: &[GaloisKey]) -> Ciphertext<Ntt> {
-    let ([_, _, ..], [earlier @ .., key]) = (sums, keys) else { return sums[0].clone() };
-    let (evens, odds) = sums.split_at(sums.len() / 2);
-    let (even, odd) = rayon::join(|| unfold(evens, earlier), || unfold(odds, earlier));
-    let mut sum = parameters().apply_galois(&odd, key, Lift::Centred);
-    parameters().add(&mut sum, &even);
-    sum
+/// Applies the automorphisms that folding took off. Within a step, that is Horner's rule in its key.
+fn unfold(sums: &[Ciphertext<Ntt>], steps: &[Step]) -> Ciphertext<Ntt> {
+    let [earlier @ .., step] = steps else { return sums[0].clone() };
+    // Folding left the powers of the key in bit-reversed order.
+    let reversed = |power: usize| power.reverse_bits() >> (usize::BITS - step.radix().ilog2());
+    let term = |power| unfold(&sums[reversed(power) * radix(earlier)..], earlier);
+    let terms: Vec<_> = (0..step.radix()).into_par_iter().map(term).collect();
+    let horner = |higher: Ciphertext<Ntt>, term| {
+        let mut sum = parameters().apply_galois(&higher, step.key, Lift::Centred);
+        parameters().add(&mut sum, &term);
+        sum
+    };
+    terms.into_iter().rev().reduce(horner).expect("a step has a round")
 }

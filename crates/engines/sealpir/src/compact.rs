@@ -2,23 +2,26 @@
 //!
 //! ```text
 //! header = 'Q', version, u16 number
-//! keys   = header (their count), then each round's key
+//! keys   = header (the keyed rounds, as bits), then each one's key
 //! query  = header (0, or 1 + its bucket), then a seeded ciphertext for each side
 //! reply  = header (0), then trimmed ciphertexts
 //! ```
+//!
+//! Keys have version 2. In version 1 the first rounds all have a key, and the header counts them.
 
 use quoth_lattice::packed;
 use quoth_lattice::seal::FormatError;
-use quoth_lattice::{Ciphertext, Coefficients, GaloisKey, Plaintext};
+use quoth_lattice::{Ciphertext, Coefficients, Plaintext};
 use rayon::prelude::*;
 
-use crate::expansion::galois_element;
+use crate::keys::{EvaluationKeys, KeyedRounds, galois_element};
 use crate::packing::{self, BITS, MASK};
 use crate::{DEGREE, PRIMES, Plan, parameters};
 
 /// No SEAL object starts with it.
 const MARK: u8 = b'Q';
 const VERSION: u8 = 1;
+const KEYS_VERSION: u8 = 2;
 const HEADER_BYTES: usize = 4;
 
 /// What is kept of `c0` and `c1`. The secret multiplies the rounding error of `c1`.
@@ -33,7 +36,7 @@ const _: () = assert!(DIGITS * BITS == WORD_BITS as usize);
 impl Plan {
     /// The size of compact evaluation keys.
     pub fn compact_keys_bytes(&self) -> usize {
-        HEADER_BYTES + self.expansion_rounds() * key_bytes()
+        HEADER_BYTES + self.keyed_rounds().count() * key_bytes()
     }
 
     /// The size of one compact query.
@@ -64,21 +67,25 @@ pub(crate) fn is_compact(message: &[u8]) -> bool {
 }
 
 pub(crate) fn is_for_a_bucket(query: &[u8]) -> bool {
-    matches!(split(query), Ok((1.., _)))
+    matches!(split(query, VERSION), Ok((_, 1.., _)))
 }
 
 pub(crate) fn header(number: usize) -> Vec<u8> {
     [[MARK, VERSION], (number as u16).to_be_bytes()].concat()
 }
 
-/// The header's number, and the body.
-fn split(message: &[u8]) -> Result<(usize, &[u8]), FormatError> {
-    match message {
-        [MARK, VERSION, high, low, body @ ..] => {
-            Ok((u16::from_be_bytes([*high, *low]).into(), body))
+pub(crate) fn keys_header(rounds: KeyedRounds) -> Vec<u8> {
+    [[MARK, KEYS_VERSION], rounds.0.to_be_bytes()].concat()
+}
+
+/// The header's version and number, and the body.
+fn split(message: &[u8], latest: u8) -> Result<(u8, usize, &[u8]), FormatError> {
+    match *message {
+        [MARK, version, ..] if !(1..=latest).contains(&version) => {
+            Err(malformed(format!("it has version {version}, and this release knows {latest}")))
         }
-        [MARK, version, ..] if *version != VERSION => {
-            Err(malformed(format!("it has version {version}, and this release knows {VERSION}")))
+        [MARK, version, high, low, ref body @ ..] => {
+            Ok((version, u16::from_be_bytes([high, low]).into(), body))
         }
         _ => Err(malformed("it has no header")),
     }
@@ -97,18 +104,25 @@ fn parts(
     Ok(body.chunks(each))
 }
 
-/// Keys for later rounds, which another dataset may need, are not read.
-pub(crate) fn read_keys(plan: &Plan, message: &[u8]) -> Result<Vec<GaloisKey>, FormatError> {
-    let (count, body) = split(message)?;
-    let keys: Vec<&[u8]> = parts(body, count, key_bytes())?.collect();
+/// Keys for other rounds, which another dataset may need, are not read.
+pub(crate) fn read_keys(plan: &Plan, message: &[u8]) -> Result<EvaluationKeys, FormatError> {
+    let (version, number, body) = split(message, KEYS_VERSION)?;
+    let (sent, for_side): (Vec<_>, fn(_) -> _) = match version {
+        KEYS_VERSION => (KeyedRounds(number as u16).iter().collect(), KeyedRounds::fewest),
+        _ => ((0..number).collect(), KeyedRounds::every),
+    };
+    let keys: Vec<&[u8]> = parts(body, sent.len(), key_bytes())?.collect();
     let read = |round: usize| {
         let element = galois_element(round);
-        let key = keys.get(round).ok_or(FormatError::MissingGaloisKey(element))?;
-        packed::read_galois_key(parameters(), key, element).map_err(malformed)
+        let place = sent.binary_search(&round).or(Err(FormatError::MissingGaloisKey(element)))?;
+        packed::read_galois_key(parameters(), keys[place], element).map_err(malformed)
     };
+    let needed = plan.rounds_keyed_by(for_side);
+    let read_if_needed = |round| needed.iter().any(|it| it == round).then(|| read(round));
     // Collected first, so that the error is the same on any number of threads.
-    let keys: Vec<_> = (0..plan.expansion_rounds()).into_par_iter().map(read).collect();
-    keys.into_iter().collect()
+    let keys: Vec<_> = (0..plan.expansion_rounds()).into_par_iter().map(read_if_needed).collect();
+    let by_round = keys.into_iter().map(Option::transpose).collect::<Result<_, _>>()?;
+    Ok(EvaluationKeys { by_round, for_side })
 }
 
 /// The bucket that a query is for, if any, and its ciphertexts.
@@ -116,7 +130,7 @@ pub(crate) fn read_query(
     plan: &Plan,
     message: &[u8],
 ) -> Result<(Option<usize>, Vec<Ciphertext<Coefficients>>), FormatError> {
-    let (number, body) = split(message)?;
+    let (_, number, body) = split(message, VERSION)?;
     if number > plan.buckets() {
         return Err(malformed("it names a bucket that the dataset does not have"));
     }
@@ -137,7 +151,9 @@ pub(crate) fn read_reply(
     plan: &Plan,
     message: &[u8],
 ) -> Result<Vec<Ciphertext<Coefficients>>, FormatError> {
-    let (0, body) = split(message)? else { return Err(malformed("its header is not a reply's")) };
+    let (_, 0, body) = split(message, VERSION)? else {
+        return Err(malformed("its header is not a reply's"));
+    };
     let read = |bytes| restore(|i| packed::word(bytes, WORD_BITS, i));
     Ok(parts(body, plan.table.span() * plan.trimmed_per_row(), TRIMMED_BYTES)?.map(read).collect())
 }

@@ -3,10 +3,13 @@
 use quoth_lattice::seal;
 use quoth_scheme::{Cost, Sizes};
 
-use crate::{DEGREE, PRIMES, Plan};
+use crate::{DEGREE, Database, PRIMES, Plan};
 
 /// A plaintext in the enclave: 36 bits for each coefficient modulo each of two primes.
 const PLAINTEXT_MEMORY_BYTES: u64 = DEGREE as u64 * 9;
+
+/// Two polynomials at two primes.
+const CIPHERTEXT_MEMORY_BYTES: u64 = DEGREE as u64 * 32;
 
 /// The enclave itself, and the ciphertexts of one query.
 const WORKING_MEMORY_BYTES: u64 = 96 << 20;
@@ -70,6 +73,14 @@ impl Plan {
         let [lines, homes] = self.window(bucket).sides();
         let (lines, columns) = (lines as f64, (homes + self.table.span() - 1) as f64);
         lines * columns * SECONDS_PER_PLAINTEXT + (lines + columns) * SECONDS_PER_LINE
+    }
+
+    /// The queries of a pass hold their ciphertexts at once, in the room that the rows took while
+    /// they loaded. A shard that has little such room is quick to read anyway.
+    pub(crate) fn queries_per_pass(&self) -> usize {
+        let room = self.table.rows() as u64 * self.table.row_bytes() as u64;
+        let ciphertexts = self.sides[0].max(self.stride() + self.table.span() - 1) as u64;
+        (room / (ciphertexts * CIPHERTEXT_MEMORY_BYTES)).clamp(1, Database::PASS.into()) as usize
     }
 
     /// An enclave takes the most while it loads, when it holds the rows and their plaintexts.

@@ -6,6 +6,7 @@ use quoth_scheme::lookup::{Entries, LookupEngine, MakeKey, Options, Schedule, Wa
 use quoth_scheme::{PlanError, QueryError, ReplyError};
 
 use crate::external::ExternalClient;
+use crate::keys::KeyedRounds;
 use crate::packing::{PLAINTEXT_BYTES, records_per_plaintext};
 use crate::plan::{Digits, Plan, sides};
 use crate::{Client, Reply, SCHEME};
@@ -16,11 +17,10 @@ const MAX_HOMES_FOR_ONE_DIMENSION: usize = 63;
 /// One more row in every reply costs about as much as this many more rows to hold and scan.
 const ROWS_WORTH_ONE_OF_SPAN: usize = 1024;
 
-/// A secret key, which serves every dataset that is no larger than the one that it was made for.
+/// A secret key, which serves every dataset that needs no other Galois keys than it has.
 pub struct Key {
     holder: Holder,
-    /// The rounds of expansion that its Galois keys allow.
-    rounds: usize,
+    rounds: KeyedRounds,
 }
 
 /// Quoth's own keys use the compact format, and external ones use SEAL's.
@@ -32,7 +32,7 @@ enum Holder {
 impl LookupEngine for Plan {
     const SCHEME: &str = SCHEME;
     const ADVICE: &str =
-        "sealpir, the default, has the standard's 128-bit parameters, and its clients work less.";
+        "sealpir, the default, has Microsoft SEAL's default parameters, and its clients work less.";
     const LEAST_EXPANSION: u64 = 4;
     const TAKES_LAYOUT_OPTIONS: bool = true;
 
@@ -80,19 +80,19 @@ impl LookupEngine for Plan {
 
     fn generate_key(&self) -> Result<(Key, Vec<u8>), QueryError> {
         let (client, rounds) =
-            (Client::generate().or(Err(QueryError::Randomness))?, self.expansion_rounds());
+            (Client::generate().or(Err(QueryError::Randomness))?, self.keyed_rounds());
         let evaluation_keys = client.compact_keys(rounds).or(Err(QueryError::Randomness))?;
         Ok((Key { holder: Holder::Own(client), rounds }, evaluation_keys))
     }
 
     fn external_key(&self, make: &MakeKey) -> Result<(Key, Vec<u8>), QueryError> {
-        let rounds = self.expansion_rounds();
-        let (client, evaluation_keys) = ExternalClient::new(make()?, rounds)?;
+        let (client, evaluation_keys) = ExternalClient::new(make()?, self.expansion_rounds())?;
+        let rounds = self.rounds_keyed_by(KeyedRounds::every);
         Ok((Key { holder: Holder::External(client), rounds }, evaluation_keys))
     }
 
     fn accepts(&self, key: &Key) -> bool {
-        key.rounds >= self.expansion_rounds()
+        key.rounds.includes(self.keyed_rounds())
     }
 
     fn schedule(&self, key: &Key, keys: &[Vec<u8>]) -> Schedule {

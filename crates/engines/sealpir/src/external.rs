@@ -8,7 +8,7 @@ use quoth_scheme::lookup::{ExternalKey, Wanted};
 use zeroize::Zeroizing;
 
 use crate::client::{Decrypted, selection_scale};
-use crate::expansion::galois_element;
+use crate::keys::galois_element;
 use crate::{Plan, parameters};
 
 /// Where a SEAL object's header has its minor version.

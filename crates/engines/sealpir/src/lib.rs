@@ -12,6 +12,7 @@ mod cost;
 mod engine;
 mod expansion;
 mod external;
+mod keys;
 #[cfg(test)]
 mod noise;
 mod packing;
@@ -24,13 +25,14 @@ use quoth_lattice::{Backend, Parameters};
 
 pub use client::{Client, Reply};
 pub use engine::Key;
+pub use keys::{EvaluationKeys, KeyedRounds};
 pub use plan::{Digits, Plan};
-pub use server::{Database, EvaluationKeys, LoadError, Query};
+pub use server::{Database, LoadError, Query};
 
 /// This scheme's name in manifests and releases.
 pub const SCHEME: &str = "sealpir";
 
-/// Microsoft's defaults. 109 bits of modulus are the most that are 128-bit secure at this degree.
+/// Microsoft's defaults. `docs/design/security.md` gives their security.
 const DEGREE: usize = 4096;
 const PRIMES: [u64; 3] = [0xf_fffe_e001, 0xf_fffc_4001, 0x1f_fffe_0001];
 const PLAIN_MODULUS: u64 = 2_056_193;

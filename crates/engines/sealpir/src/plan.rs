@@ -6,6 +6,7 @@ use quoth_rows::{Batch, Layout, RowPlan, Tiling};
 use quoth_scheme::PlanError;
 use serde::{Deserialize, Serialize};
 
+use crate::keys::KeyedRounds;
 use crate::packing::{DIGITS_PER_CIPHERTEXT, PLAINTEXT_BYTES, records_per_plaintext};
 use crate::{DEGREE, PLAIN_MODULUS, PRIMES, SCHEME};
 
@@ -128,9 +129,21 @@ impl Plan {
         &self.sides
     }
 
-    /// The number of Galois keys that a query needs.
+    /// The number of Galois keys that a query in SEAL's format needs.
     pub fn expansion_rounds(&self) -> usize {
         rounds(self.longest_side())
+    }
+
+    /// The rounds for which Quoth's own clients send a key.
+    pub fn keyed_rounds(&self) -> KeyedRounds {
+        self.rounds_keyed_by(KeyedRounds::fewest)
+    }
+
+    /// What any side needs, of the whole matrix or of a bucket.
+    pub(crate) fn rounds_keyed_by(&self, for_side: fn(usize) -> KeyedRounds) -> KeyedRounds {
+        let buckets = [None].into_iter().chain((0..self.buckets()).map(Some));
+        let sides = buckets.flat_map(|bucket| self.window(bucket).sides());
+        sides.map(for_side).fold(KeyedRounds::default(), KeyedRounds::union)
     }
 
     /// The size of the reply to one query in SEAL's format.

@@ -6,15 +6,14 @@
 use std::ops::Range;
 
 use quoth_lattice::seal::{self, FormatError, Version};
-use quoth_lattice::{
-    BatchEncoder, Ciphertext, GaloisKey, MatrixError, Ntt, Plaintext, PlaintextMatrix,
-};
+use quoth_lattice::{BatchEncoder, Ciphertext, MatrixError, Ntt, Plaintext, PlaintextMatrix};
 use quoth_merkle_commit::tree::Tree;
 use quoth_rows::{Layout, Window, row_and_path};
 use rayon::prelude::*;
 
 use crate::columns::{Selection, shrink};
-use crate::expansion::{expand, galois_element};
+use crate::expansion::expand;
+use crate::keys::{EvaluationKeys, Step, galois_element};
 use crate::{DEGREE, Plan, compact, packing, parameters};
 
 /// One shard, ready to answer.
@@ -29,9 +28,6 @@ struct Band {
     lines: Range<usize>,
     matrix: PlaintextMatrix,
 }
-
-/// A client's Galois keys, parsed.
-pub struct EvaluationKeys(Vec<GaloisKey>);
 
 /// One ciphertext a side, parsed.
 pub struct Query {
@@ -58,6 +54,9 @@ pub enum LoadError {
 }
 
 impl Database {
+    /// The most queries that share a pass. With more, it would be no quicker for each.
+    pub const PASS: u8 = 8;
+
     /// Preprocesses `rows`, laid end to end. `tree` is the tree over them.
     pub fn new(plan: Plan, rows: &[u8], tree: &Tree) -> Result<Self, LoadError> {
         let table = &plan.table;
@@ -97,10 +96,10 @@ impl Database {
     /// Parses compact keys or SEAL `GaloisKeys`, which may hold more elements than this shard needs.
     pub fn parse_keys(&self, bytes: &[u8]) -> Result<EvaluationKeys, FormatError> {
         if compact::is_compact(bytes) {
-            return compact::read_keys(&self.plan, bytes).map(EvaluationKeys);
+            return compact::read_keys(&self.plan, bytes);
         }
         let elements: Vec<usize> = (0..self.plan.expansion_rounds()).map(galois_element).collect();
-        seal::read_galois_keys(parameters(), bytes, &elements).map(EvaluationKeys)
+        seal::read_galois_keys(parameters(), bytes, &elements).map(EvaluationKeys::of_every_round)
     }
 
     /// Parses a compact query, or fresh SEAL ciphertexts laid end to end.
@@ -129,30 +128,73 @@ impl Database {
     /// The reply, in the query's format and SEAL version. The keys and the query must have been
     /// parsed by this database.
     pub fn answer(&self, keys: &EvaluationKeys, query: Query) -> Vec<u8> {
-        let (window, span) = (self.plan.window(query.bucket), self.plan.table.span());
-        let (selection, mut reply) = match query.format {
-            Format::Seal(_) => (Selection::for_seal(self.plan.digits), Vec::new()),
-            Format::Compact => (Selection::compact(window.columns.len(), span), compact::header(0)),
+        self.answer_all(&[(keys, &query)]).remove(0)
+    }
+
+    /// What [`Database::answer`] gives for each query. Neighbours share a pass over the matrix.
+    pub fn answer_all(&self, queries: &[(&EvaluationKeys, &Query)]) -> Vec<Vec<u8>> {
+        let runs = queries.chunk_by(|(_, a), (_, b)| a.bucket == b.bucket);
+        let passes = runs.flat_map(|run| run.chunks(self.plan.queries_per_pass()));
+        passes.flat_map(|pass| self.pass(pass)).collect()
+    }
+
+    /// The queries are all for the same bucket, or for none.
+    fn pass(&self, queries: &[(&EvaluationKeys, &Query)]) -> Vec<Vec<u8>> {
+        let (window, span) = (self.plan.window(queries[0].1.bucket), self.plan.table.span());
+        let [lines, homes] = window.sides();
+        let steps: Vec<_> = queries.iter().map(|(keys, _)| keys.steps(homes)).collect();
+        let selections: Vec<_> = queries
+            .iter()
+            .zip(&steps)
+            .map(|(it, steps)| self.selection(it.1, steps, homes))
+            .collect();
+        // A step's key switches come one after another, so the two sides are expanded side by side.
+        let expand_both = |((keys, query), selection): (&(&EvaluationKeys, &Query), &Selection)| {
+            let (first, second) = (query.ciphertexts[0].clone(), query.ciphertexts.get(1));
+            rayon::join(
+                || expand(first, lines, &keys.steps(lines), selection.digits),
+                || second.map(|second| selection.selectors(second.clone(), homes)),
+            )
         };
-        let mut sides = query.ciphertexts.into_iter();
-        let first = sides.next().expect("a plan has a side");
+        let (mut vectors, selectors): (Vec<_>, Vec<_>) =
+            queries.par_iter().zip(&selections).map(expand_both).unzip();
+
         let holds =
             |band: &&Band| band.copy == window.copy && band.lines.contains(&window.lines.start);
         let band = self.bands.iter().find(holds).expect("every window lies in a band");
-        let mut ciphertexts = band.matrix.multiply(
-            expand(first, window.lines.len(), &keys.0, selection.digits),
+        band.matrix.multiply(
+            &mut vectors,
             window.lines.start - band.lines.start..window.lines.end - band.lines.start,
             window.columns.start..window.columns.end + span - 1,
         );
-        if let Some(second) = sides.next() {
-            ciphertexts = selection.select(second, &keys.0, &ciphertexts, span);
+        let replies = (vectors, selectors, selections, queries).into_par_iter();
+        let replies = replies.map(|(columns, selectors, selection, (_, query))| match selectors {
+            Some(selectors) => query.format.write(selection.select(&selectors, &columns, span)),
+            None => query.format.write(columns),
+        });
+        replies.collect()
+    }
+
+    fn selection<'a>(&self, query: &Query, steps: &'a [Step], side: usize) -> Selection<'a> {
+        match query.format {
+            Format::Seal(_) => Selection::for_seal(steps, self.plan.digits),
+            Format::Compact => Selection::compact(steps, side, self.plan.table.span()),
         }
+    }
+}
+
+impl Format {
+    fn write(self, ciphertexts: Vec<Ciphertext<Ntt>>) -> Vec<u8> {
+        let mut reply = match self {
+            Self::Seal(_) => Vec::new(),
+            Self::Compact => compact::header(0),
+        };
         for ciphertext in ciphertexts.into_par_iter().map(shrink).collect::<Vec<_>>() {
-            match query.format {
-                Format::Seal(version) => {
+            match self {
+                Self::Seal(version) => {
                     seal::write_ciphertext(parameters(), &ciphertext, version, &mut reply)
                 }
-                Format::Compact => compact::write_trimmed(&ciphertext, &mut reply),
+                Self::Compact => compact::write_trimmed(&ciphertext, &mut reply),
             }
         }
         reply

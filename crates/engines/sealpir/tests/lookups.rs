@@ -28,7 +28,7 @@ impl Deployment {
         };
         let client = Client::generate().unwrap();
         let keys = client.evaluation_keys(table.plan.expansion_rounds()).unwrap();
-        let compact_keys = client.compact_keys(table.plan.expansion_rounds()).unwrap();
+        let compact_keys = client.compact_keys(table.plan.keyed_rounds()).unwrap();
         Self {
             databases: table.shards.iter().map(load).collect(),
             table,
@@ -218,6 +218,29 @@ fn the_reply_does_not_depend_on_the_number_of_threads() {
 }
 
 #[test]
+fn queries_that_share_a_pass_get_the_replies_that_they_would_alone() {
+    // Enough columns for a pass to take two queries.
+    let table = Table::by_index(&random_bytes(9_000_000), 100, for_batches(1)).unwrap();
+    let Deployment { table: Table { plan, .. }, databases, client, keys, .. } =
+        Deployment::new(table);
+    let (database, other) = (&databases[0], Client::generate().unwrap());
+    let keys = [keys, other.compact_keys(plan.keyed_rounds()).unwrap()];
+    let [seal, compact] = keys.map(|keys| database.parse_keys(&keys).unwrap());
+    let buckets = plan.cheapest_schedule(&vec![vec![0; 8]; 64]).queries;
+    let in_compact = |wanted| (&compact, other.compact_query(&plan, wanted).unwrap());
+    let mut queries = vec![(&seal, client.query(&plan, 7).unwrap())];
+    let wanted = [Wanted::alone(8), Wanted::alone(800), buckets[5], buckets[5], buckets[90]];
+    queries.extend(wanted.map(in_compact));
+
+    let parse = |query| database.parse_query(query).unwrap();
+    let parsed: Vec<_> = queries.iter().map(|(keys, query)| (*keys, parse(query))).collect();
+    let together =
+        database.answer_all(&Vec::from_iter(parsed.iter().map(|(keys, it)| (*keys, it))));
+    let alone = parsed.into_iter().map(|(keys, query)| database.answer(keys, query));
+    assert!(alone.eq(together));
+}
+
+#[test]
 fn messages_of_the_wrong_shape_are_refused_when_parsed() {
     let deployment =
         Deployment::new(Table::by_index(&random_bytes(200_000), 100, options(1, 2)).unwrap());
@@ -265,9 +288,17 @@ fn compact_messages_of_the_wrong_shape_are_refused_with_their_cause() {
         let error = database.parse_query(&query).err().unwrap().to_string();
         assert!(error.contains(cause), "{error}");
     }
-    let too_few = deployment.client.compact_keys(1).unwrap();
-    assert_eq!(database.parse_keys(&too_few).err(), Some(FormatError::MissingGaloisKey(2049)));
-    assert!(database.parse_keys(&deployment.client.compact_keys(9).unwrap()).is_ok());
+    let keys_for = |bytes| {
+        let other = Table::by_index(&random_bytes(bytes), 100, options(1, 1)).unwrap();
+        database
+            .parse_keys(&deployment.client.compact_keys(other.plan.keyed_rounds()).unwrap())
+            .err()
+    };
+    assert_eq!(keys_for(60_000), None);
+    assert_eq!(keys_for(20_000), Some(FormatError::MissingGaloisKey(1025)));
+    assert_eq!(keys_for(120_000), Some(FormatError::MissingGaloisKey(2049)));
+    let later = database.parse_keys(b"Q\x03\x00\x00").err().unwrap().to_string();
+    assert!(later.contains("version 3, and this release knows 2"), "{later}");
     assert!(database.parse_keys(&deployment.compact_keys[..60_000]).is_err());
     let in_seals_format = deployment.answer(0, &deployment.client.query(plan, 0).unwrap());
     for reply in [&reply[..reply.len() - 1], &reply.repeat(2), &in_seals_format] {

@@ -2,8 +2,8 @@
 //!
 //! A shard is a matrix in which each *line* holds one row and its Merkle path. A *selection* picks
 //! one line, under a secret of its own, and a query has one for each row that a lookup fetches.
-//! The client is `ipir-sp`'s. The server uses its preprocessing, and gives its bytes with other
-//! kernels. `docs/design/stateless.md` has the formats, the assumptions and the bound on failure.
+//! The client is `ipir-sp`'s. The server gives the bytes of `ipir-sp`'s own, in less time and
+//! memory. `docs/design/stateless.md` has the formats, the assumptions and the bound on failure.
 
 mod certificate;
 mod client;
@@ -18,6 +18,7 @@ use std::sync::LazyLock;
 
 use inspiring::RlweParams;
 use ipir_sp::{ProductionSimplePirParams, SimplePirProfile};
+use quoth_lattice::PrimeRing;
 
 pub use client::{Client, Pending};
 pub use plan::Plan;
@@ -53,4 +54,11 @@ fn profile(lines: usize, blocks: usize) -> ProductionSimplePirParams {
 fn ring() -> &'static RlweParams {
     static SMALLEST: LazyLock<ProductionSimplePirParams> = LazyLock::new(|| profile(DEGREE, 1));
     SMALLEST.rlwe()
+}
+
+/// The same ring with the same order of slots, and quicker transforms.
+fn arithmetic() -> &'static PrimeRing {
+    static RING: LazyLock<PrimeRing> =
+        LazyLock::new(|| PrimeRing::new(MODULUS, DEGREE).expect("the profile's prime has an NTT"));
+    &RING
 }

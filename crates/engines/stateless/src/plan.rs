@@ -18,8 +18,8 @@ pub(crate) const MAX_BLOCKS: usize = 16;
 /// The most selections in a call, and so in a query. They are at most 18 MB.
 pub(crate) const MAX_SELECTIONS: usize = 64;
 
-/// The enclave itself, and `ipir-sp`'s preprocessing of one block.
-const WORKING_MEMORY_BYTES: u64 = 352 << 20;
+/// The enclave itself, and the preprocessing of one block.
+const WORKING_MEMORY_BYTES: u64 = 68 << 20;
 
 /// On one core of the machine in `docs/design/performance.md`.
 const BYTES_SCANNED_A_SECOND: f64 = 15e9;

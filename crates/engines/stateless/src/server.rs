@@ -3,9 +3,11 @@
 //! A reply is a function of the shard and its own query alone. All sums are exact, so neither the
 //! other queries of the pass, nor the number of threads, nor the CPU changes a byte.
 
-use inspiring::{InspiringError, TopKeyImages};
-use ipir_sp::server::{CrsBlock, verify_query_masks_distinct_from_key_masks};
-use ipir_sp::{IPIRClient, IPIRServer, IPIRSimpleQuery};
+use inspiring::InspiringError;
+use ipir_sp::IPIRClient;
+use ipir_sp::modulus_switch::query_coeff_up;
+use ipir_sp::server::verify_query_masks_distinct_from_key_masks;
+use quoth_lattice::packed;
 use quoth_merkle_commit::tree::Tree;
 use quoth_scheme::Plan as _;
 use rayon::prelude::*;
@@ -113,15 +115,11 @@ impl Database {
         };
         let parse = |selection: &[u8]| {
             let (keys, selector) = selection.split_at(PACKING_KEYS_BYTES);
-            let selector = IPIRSimpleQuery::from_switched_bytes(
-                selector,
-                self.plan.lines(),
-                MODULUS,
-                QUERY_BITS,
-            )
-            .expect("any bits of the right length are a selector");
-            let keys = Keys::parse(keys).ok_or(QueryError::Keys)?;
-            Ok(Selection { selector: Vector::new(selector.as_slice()), keys })
+            let residue = |line| {
+                query_coeff_up(packed::word(selector, QUERY_BITS as u32, line), MODULUS, QUERY_BITS)
+            };
+            let selector = Vector::new(&Vec::from_iter((0..self.plan.lines()).map(residue)));
+            Ok(Selection { selector, keys: Keys::parse(keys).ok_or(QueryError::Keys)? })
         };
         let selections = selections.par_chunks_exact(self.plan.selection_bytes());
         selections.map(parse).collect::<Result<_, _>>().map(Query)
@@ -159,18 +157,10 @@ impl Database {
     }
 }
 
-/// `ipir-sp`'s preprocessing, a block at a time, since each takes some 300 MB while it lasts.
+/// A block at a time, since each takes twice its own memory while it is made.
 fn packers(plan: &Plan, words: &Lines) -> Result<Vec<Packer>, LoadError> {
-    let one_block = profile(plan.lines(), 1);
-    let masks =
-        IPIRClient::new(&one_block).generate_public_query_setup_simplepir_from_seed(plan.seed().0);
+    let client = IPIRClient::new(&profile(plan.lines(), 1));
+    let masks = client.generate_public_query_setup_simplepir_from_seed(plan.seed().0);
     verify_query_masks_distinct_from_key_masks(ring(), masks.polys())?;
-    let key_masks = TopKeyImages::build(ring());
-    let packer = |block: usize| {
-        let lines = (0..plan.lines()).flat_map(|line| words.words::<DEGREE>(line, block * DEGREE));
-        let rows = IPIRServer::from_profile(&one_block, lines, false, true)
-            .generate_hint_columns(ring(), masks.polys());
-        Packer::new(CrsBlock { rows }, &key_masks)
-    };
-    (0..plan.blocks).map(packer).collect()
+    (0..plan.blocks).map(|block| Ok(Packer::new(words, block, masks.polys())?)).collect()
 }

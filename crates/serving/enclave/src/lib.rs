@@ -72,6 +72,16 @@ pub fn parse_queries<'a, Query, E: std::fmt::Display>(
     Ok(queries.map_err(|error| format!("bad query: {error}"))?)
 }
 
+/// For [`Program::answer_group`]. Takes each exchange's queries, or why it is rejected, and has one
+/// call of `answer` reply to all the queries.
+pub fn answer_together<Query>(
+    exchanges: Vec<Result<Vec<Query>, Error>>,
+    answer: impl FnOnce(&[&Query]) -> Vec<Vec<u8>>,
+) -> Vec<Result<Vec<Message>, Error>> {
+    let mut answers = answer(&Vec::from_iter(exchanges.iter().flatten().flatten())).into_iter();
+    exchanges.into_iter().map(|own| Ok(replies(answers.by_ref().take(own?.len())))).collect()
+}
+
 type Pipes = Channel<Stdin, UnbufferedStdout>;
 
 /// Loads one shard and answers exchanges until the attester hangs up.

@@ -11,6 +11,7 @@ use quoth_proto::v1::quoth_server::Quoth;
 use quoth_proto::v1::{
     DescribePartitionRequest, DescribePartitionResponse, EvaluateOprfRequest, EvaluateOprfResponse,
     ExchangeRequest, ExchangeResponse, ListDatasetsRequest, ListDatasetsResponse,
+    UploadKeysRequest, UploadKeysResponse,
 };
 use quoth_wire::Cancellation;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
@@ -19,6 +20,7 @@ use tonic::{Code, Request, Response, Status};
 use crate::catalog::{Catalog, Served, ShardId};
 use crate::chain::Call;
 use crate::key_cache::KeyCache;
+use crate::key_source::KeySource;
 use crate::metrics::{Calls, Metrics};
 use crate::queue::Queue;
 use crate::quota::Quota;
@@ -34,7 +36,8 @@ const OPRF_WINDOW_BYTES_PER_CORE: usize = 512 << 10;
 pub struct Api {
     pub catalog: Arc<Catalog>,
     pub metrics: Arc<Metrics>,
-    keys: Arc<KeyCache>,
+    pub keys: Arc<KeyCache>,
+    key_source: Option<KeySource>,
     admissions: Arc<Semaphore>,
     oprf_queue: Arc<Queue>,
     quota: Option<Arc<Quota>>,
@@ -70,11 +73,22 @@ impl Quoth for Api {
         let DescribePartitionRequest { dataset, version, partition } = request.into_inner();
         let served = self.catalog.any_shard(name(&dataset)?, version)?;
         let proof = served.list_with(partition)?.prove(partition).expect("it holds the partition");
-        let first_partition = served.partitions.as_ref().map_or(0, |(_, held)| held.start);
-        Ok(Response::new(DescribePartitionResponse {
-            proof: proof.to_bytes().into(),
-            first_partition,
-        }))
+        Ok(Response::new(DescribePartitionResponse { proof: proof.to_bytes().into() }))
+    }
+
+    async fn upload_keys(
+        &self,
+        request: Request<UploadKeysRequest>,
+    ) -> Result<Response<UploadKeysResponse>, Status> {
+        let UploadKeysRequest { dataset, version, evaluation_keys } = request.into_inner();
+        self.catalog.any_shard(name(&dataset)?, version)?;
+        let (place, cache) = (self.place()?, self.keys.clone());
+        blocking(move || {
+            let _held_even_if_cancelled = place;
+            cache.insert(&evaluation_keys);
+            Ok(Response::new(UploadKeysResponse {}))
+        })
+        .await
     }
 
     async fn list_datasets(
@@ -86,11 +100,17 @@ impl Quoth for Api {
 }
 
 impl Api {
-    pub fn new(key_cache_bytes: usize, max_exchanges: usize, quota: Option<Quota>) -> Self {
+    pub fn new(
+        key_cache_bytes: usize,
+        key_source: Option<KeySource>,
+        max_exchanges: usize,
+        quota: Option<Quota>,
+    ) -> Self {
         let metrics = Arc::new(Metrics::new());
         Self {
             catalog: Arc::default(),
             keys: Arc::new(KeyCache::new(key_cache_bytes, metrics.key_cache_bytes.clone())),
+            key_source,
             admissions: Arc::new(Semaphore::new(max_exchanges)),
             oprf_queue: Queue::new(OPRF_WINDOW_BYTES_PER_CORE * crate::cores()),
             quota: quota.map(Arc::new),
@@ -100,7 +120,7 @@ impl Api {
 
     async fn relay(&self, request: Request<ExchangeRequest>) -> Result<ExchangeResponse, Status> {
         let (deadline, arrived) = (deadline(&request), Instant::now());
-        let (admitted, _place) = (self.admit(request.into_inner())?, self.place()?);
+        let (admitted, _place) = (self.admit(request.into_inner()).await?, self.place()?);
         let mut ticket = admitted.served.queue.join(admitted.call.queries.len(), deadline)?;
         self.metrics.exchanges_in_flight.inc();
         let cancellation = scopeguard::guard(Arc::new(Cancellation::default()), |cancellation| {
@@ -159,7 +179,7 @@ impl Api {
         place.map_err(|_| Status::resource_exhausted("too many exchanges are waiting"))
     }
 
-    fn admit(&self, request: ExchangeRequest) -> Result<Admitted, Status> {
+    async fn admit(&self, request: ExchangeRequest) -> Result<Admitted, Status> {
         let ExchangeRequest {
             dataset,
             version,
@@ -175,14 +195,17 @@ impl Api {
         if !(1..=MAX_QUERIES).contains(&queries.len()) {
             return Err(bad_query_count());
         }
-        let served = self.catalog.shard(&ShardId { dataset: name(&dataset)?, version, shard })?;
+        let id = ShardId { dataset: name(&dataset)?, version, shard };
+        let served = self.catalog.shard(&id)?;
         partition.map(|number| served.list_with(number)).transpose()?;
         let partition = partition.map(u32::to_be_bytes);
         let no_keys =
             || Status::invalid_argument("a request needs evaluation keys, or their digest");
         let (keys, keys_are_new) = match keys.ok_or_else(no_keys)? {
             Keys::EvaluationKeys(keys) => (keys, true),
-            Keys::EvaluationKeysSha256(digest) => (self.cached_keys(&digest)?, false),
+            Keys::EvaluationKeysSha256(digest) => {
+                (self.cached_keys(&id.dataset, &digest).await?, false)
+            }
         };
         Ok(Admitted {
             served,
@@ -191,8 +214,12 @@ impl Api {
         })
     }
 
-    fn cached_keys(&self, digest: &[u8]) -> Result<Bytes, Status> {
-        let cached = self.keys.get(Digest(exactly_32_bytes(digest, "the digest of the keys")?));
+    async fn cached_keys(&self, dataset: &Name, digest: &[u8]) -> Result<Bytes, Status> {
+        let digest = Digest(exactly_32_bytes(digest, "the digest of the keys")?);
+        if let (Some(source), None) = (&self.key_source, self.keys.peek(digest)) {
+            source.fetch(dataset, digest, self.keys.clone()).await;
+        }
+        let cached = self.keys.get(digest);
         self.metrics.count_key_lookup(cached.is_some());
         cached.ok_or_else(|| Status::failed_precondition("this replica does not have those keys"))
     }

@@ -50,6 +50,12 @@ impl KeyCache {
         found
     }
 
+    /// This does not count as a use.
+    pub fn peek(&self, digest: Digest) -> Option<Bytes> {
+        let Contents { new, reused, .. } = &*self.contents.lock();
+        new.keys.peek(&digest).or(reused.keys.peek(&digest)).cloned()
+    }
+
     /// Copies the keys, since a slice of the request would keep all of it alive.
     pub fn insert(&self, keys: &[u8]) {
         if keys.len() > self.capacity {

@@ -12,6 +12,7 @@ mod chain;
 mod follower;
 mod intake;
 mod key_cache;
+mod key_source;
 mod loading;
 mod metrics;
 mod ports;
@@ -39,6 +40,7 @@ use quoth_wire::Attester;
 use crate::access::{AccessOptions, Gate};
 use crate::api::Api;
 use crate::follower::Follower;
+use crate::key_source::KeySource;
 use crate::ports::Ports;
 use crate::quota::Quota;
 pub use crate::quota::QuotaOptions;
@@ -137,7 +139,7 @@ struct Arguments<S: Scheme> {
     /// A file with the bearer token that the store's web server asks for.
     #[arg(long, env = "QUOTH_STORE_TOKEN_FILE", value_name = "FILE")]
     store_token: Option<PathBuf>,
-    /// A PEM file of the authorities to trust for the log, the store and --jwks [default: the system's]
+    /// A PEM file of the authorities to trust for the log, the store, --keys-from and --jwks [default: the system's]
     #[arg(long, env = "QUOTH_CA_FILE", value_name = "FILE")]
     ca_file: Option<PathBuf>,
     #[command(flatten)]
@@ -151,6 +153,9 @@ struct Arguments<S: Scheme> {
     /// Memory for clients' evaluation keys.
     #[arg(long, value_name = "MIB", default_value_t = 256)]
     key_cache: u32,
+    /// A gateway, or the server of shard 0, to ask for evaluation keys that a client sent there.
+    #[arg(long, env = "QUOTH_KEYS_FROM", value_name = "URL")]
+    keys_from: Option<String>,
     /// Exchanges and OPRF requests that may be under way or waiting. More are refused.
     #[arg(long, default_value_t = 256, value_parser = clap::value_parser!(u16).range(1..=512))]
     max_exchanges: u16,
@@ -163,7 +168,14 @@ pub fn main<S: Scheme>() -> Result<()> {
     let arguments = Arguments::<S>::parse();
     tracing_subscriber::fmt().with_writer(std::io::stderr).with_target(false).init();
     let quota = arguments.scheme.quota().map(Quota::new).transpose()?.flatten();
-    let api = Api::new((arguments.key_cache as usize) << 20, arguments.max_exchanges.into(), quota);
+    let roots = arguments.ca_file.as_deref().map(TlsRoots::load).transpose()?.unwrap_or_default();
+    let key_source = arguments.keys_from.map(|url| KeySource::new(&url, &roots)).transpose()?;
+    let api = Api::new(
+        (arguments.key_cache as usize) << 20,
+        key_source,
+        arguments.max_exchanges.into(),
+        quota,
+    );
 
     let read = |path: &Path| {
         std::fs::read(path).with_context(|| format!("cannot read {}", path.display()))
@@ -175,7 +187,6 @@ pub fn main<S: Scheme>() -> Result<()> {
     }
     let refresher = arguments.scheme.refresh_enclave(&arguments.enclave);
     let refresher = refresher.as_deref().map(read).transpose()?.map(Arc::from);
-    let roots = arguments.ca_file.as_deref().map(TlsRoots::load).transpose()?.unwrap_or_default();
     let trust =
         trust.with_context(|| format!("{} is not a trust file", arguments.trust.display()))?;
     let checks = api.metrics.token_checks.clone();

@@ -44,9 +44,10 @@ struct Backlog {
 #[derive(Clone, Copy, Default)]
 struct Class {
     units: usize,
-    /// Measured from one answer to the next, so that calls that share a pass over the data, or a
-    /// quote, share its time too.
-    seconds_per_unit: Option<f64>,
+    /// Fading sums over the answers. Time is measured from one answer to the next, so that calls
+    /// that share a pass over the data, or a quote, share its time too.
+    seconds_taken: f64,
+    units_answered: f64,
 }
 
 impl Queue {
@@ -99,7 +100,7 @@ impl Backlog {
         if self.calls == 0 {
             self.progressed_at = now;
         }
-        let seconds = |class: &Class, units| units as f64 * class.seconds_per_unit.unwrap_or(0.0);
+        let seconds = |class: &Class, units| units as f64 * class.seconds_per_unit();
         let ahead: f64 = self.classes.iter().map(|class| seconds(class, class.units)).sum();
         // If answers have stopped coming, the estimates are stale.
         let ahead = ahead.max(now.saturating_duration_since(self.progressed_at).as_secs_f64());
@@ -115,9 +116,13 @@ impl Backlog {
     }
 
     fn learn(&mut self, units: usize, now: Instant) {
-        let latest = now.saturating_duration_since(self.progressed_at).as_secs_f64() / units as f64;
-        let average = self.class(units).seconds_per_unit.get_or_insert(latest);
-        *average += WEIGHT_OF_LATEST * (latest - *average);
+        let seconds = now.saturating_duration_since(self.progressed_at).as_secs_f64();
+        let class = self.class(units);
+        // Answers that come together must not make the time that they waited for fade.
+        let share = (seconds / (units as f64 * class.seconds_per_unit())).min(1.0);
+        let kept = 1.0 - WEIGHT_OF_LATEST * share;
+        class.seconds_taken = kept * class.seconds_taken + seconds;
+        class.units_answered = kept * class.units_answered + units as f64;
         self.progressed_at = now;
     }
 
@@ -128,6 +133,12 @@ impl Backlog {
 
     fn class(&mut self, units: usize) -> &mut Class {
         &mut self.classes[units.ilog2() as usize]
+    }
+}
+
+impl Class {
+    fn seconds_per_unit(&self) -> f64 {
+        self.seconds_taken / self.units_answered.max(1.0)
     }
 }
 
@@ -169,6 +180,16 @@ mod tests {
         assert_eq!(answers_under_overload(|now| if now < 10_000 { 100 } else { 300 }), 100);
         let stalling = |now| if (10_000..10_100).contains(&now) { 15_000 } else { 100 };
         assert_eq!(answers_under_overload(stalling), 300);
+    }
+
+    #[test]
+    fn calls_that_are_answered_together_share_their_time() {
+        let (queue, start) = (Queue::new(1), Instant::now());
+        let mut backlog = queue.backlog.lock();
+        for answer in 0..80 {
+            backlog.learn(1, start + Duration::from_millis(800 * (answer / 8 + 1)));
+        }
+        assert!((0.095..0.105).contains(&backlog.class(1).seconds_per_unit()));
     }
 
     #[test]

@@ -11,10 +11,11 @@ use axum::response::IntoResponse;
 use axum::routing::{get, post};
 use axum::{Json, Router};
 use bytes::Bytes;
+use quoth_merkle_commit::Digest;
 use quoth_proto::v1::quoth_server::Quoth;
 use quoth_proto::v1::{
     DescribePartitionRequest, DescribePartitionResponse, EvaluateOprfRequest, EvaluateOprfResponse,
-    ExchangeRequest, ExchangeResponse, ListDatasetsResponse,
+    ExchangeRequest, ExchangeResponse, ListDatasetsResponse, UploadKeysRequest, UploadKeysResponse,
 };
 use serde::de::DeserializeOwned;
 use tonic::Status;
@@ -31,6 +32,8 @@ pub fn router(grpc: Router, api: Arc<Api>, gate: Option<Arc<Gate>>) -> Router {
         .route("/v1/datasets/{dataset}/shards/{shard}/exchange", post(exchange))
         .route("/v1/datasets/{dataset}/oprf", post(evaluate_oprf))
         .route("/v1/datasets/{dataset}/partition", post(describe_partition))
+        .route("/v1/datasets/{dataset}/keys", post(upload_keys))
+        .route("/v1/datasets/{dataset}/keys/{digest}", get(cached_keys))
         .layer(DefaultBodyLimit::disable());
     grpc.merge(rest.with_state(api.clone()))
         .merge(monitoring(api))
@@ -78,6 +81,25 @@ async fn describe_partition(
     let (dataset, request) = parse(path, body, "a DescribePartitionRequest")?;
     let request = as_grpc(head, DescribePartitionRequest { dataset, ..request });
     Ok(Json(api.describe_partition(request).await?.into_inner()))
+}
+
+async fn upload_keys(
+    State(api): State<Arc<Api>>,
+    path: Result<Path<String>, PathRejection>,
+    head: Parts,
+    body: Bytes,
+) -> Result<Json<UploadKeysResponse>, Refusal> {
+    let (dataset, request) = parse(path, body, "an UploadKeysRequest")?;
+    let request = as_grpc(head, UploadKeysRequest { dataset, ..request });
+    Ok(Json(api.upload_keys(request).await?.into_inner()))
+}
+
+async fn cached_keys(
+    State(api): State<Arc<Api>>,
+    path: Result<Path<(String, Digest)>, PathRejection>,
+) -> Result<Bytes, Refusal> {
+    let keys = path.ok().and_then(|Path((_, digest))| api.keys.peek(digest));
+    Ok(keys.ok_or_else(|| Status::not_found("this replica does not have those keys"))?)
 }
 
 fn as_grpc<Message>(head: Parts, message: Message) -> tonic::Request<Message> {

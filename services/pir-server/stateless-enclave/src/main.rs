@@ -3,7 +3,7 @@
 use std::process::ExitCode;
 
 use quoth_enclave::{
-    CommittedShard, Error, Manifest, Message, Program, parse_queries, replies, split_keys,
+    CommittedShard, Error, Manifest, Message, Program, answer_together, parse_queries, split_keys,
 };
 use quoth_scheme::Plan as _;
 use quoth_scheme::lookup::LookupEngine;
@@ -25,10 +25,8 @@ impl Program for Stateless {
     }
 
     fn answer_group(&self, requests: &[&[Message]]) -> Vec<Result<Vec<Message>, Error>> {
-        let parsed: Vec<_> = requests.iter().map(|request| self.parse(request)).collect();
-        let queries: Vec<&Query> = parsed.iter().flatten().flatten().collect();
-        let mut answers = self.0.answer(&queries).into_iter();
-        parsed.into_iter().map(|own| Ok(replies(answers.by_ref().take(own?.len())))).collect()
+        let exchanges = requests.iter().map(|request| self.parse(request)).collect();
+        answer_together(exchanges, |queries| self.0.answer(queries))
     }
 }
 

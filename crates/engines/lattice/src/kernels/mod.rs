@@ -1,26 +1,33 @@
-//! The inner loops, once in portable integer arithmetic and once for AVX2.
+//! The inner loops, once in portable integer arithmetic and once for AVX2. The NTTs and the scan
+//! also come for AVX-512.
 //!
 //! Every kernel takes and returns fully reduced residues, so results never depend on the CPU.
 
 #[cfg(target_arch = "x86_64")]
 #[allow(unsafe_code)]
 mod avx2;
+pub(crate) mod cells;
+#[cfg(target_arch = "x86_64")]
+#[allow(unsafe_code)]
+mod ifma;
 mod portable;
 #[cfg(test)]
 mod tests;
 
 use std::sync::Arc;
 
-use bytemuck::{Pod, Zeroable};
-
 use crate::modulus::Modulus;
+use cells::{Cell, CiphertextBlock, Columns, NarrowCell};
 pub(crate) use portable::Portable;
 
 /// Which kernels evaluate public data.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Backend {
-    /// AVX2 with FMA where the CPU has them and the primes allow it, else the portable kernels.
+    /// The first of AVX-512 with IFMA, AVX2 with FMA and the portable kernels that the CPU has and
+    /// the primes allow.
     Fastest,
+    /// The same, but never AVX-512.
+    Avx2,
     /// Integer arithmetic that runs anywhere.
     Portable,
 }
@@ -39,11 +46,6 @@ pub(crate) trait Kernels: Send + Sync {
     /// The negacyclic NTT, with its output in bit-reversed order.
     fn forward(&self, values: &mut [u64]);
     fn inverse(&self, values: &mut [u64]);
-    /// The inverse transform, leaving the source as it is.
-    fn inverse_from(&self, target: &mut [u64], source: &[u64]) {
-        target.copy_from_slice(source);
-        self.inverse(target);
-    }
     fn add(&self, target: &mut [u64], other: &[u64]);
     /// `target += a * b`
     fn multiply_add(&self, target: &mut [u64], a: &[u64], b: &[u64]);
@@ -55,8 +57,10 @@ pub(crate) trait Kernels: Send + Sync {
     fn combine(&self, target: &mut [u64], terms: &[(&[u64], u64)], bound: u64);
     /// `target = (target - other) * factor`
     fn subtract_scale(&self, target: &mut [u64], other: &[u64], factor: u64);
-    /// Ends a key switch and adds it to `b`. Then `(a, b) = (a + b, (a - b) * factors)`.
-    fn switch_butterfly(&self, a: &mut [u64], b: &mut [u64], switch: &Switch, factors: &[u64]);
+    /// Ends a key switch, and adds it to `target`.
+    fn add_switch(&self, target: &mut [u64], switch: &Switch);
+    /// `(a, b) = (a + b, (a - b) * factors)`
+    fn butterfly(&self, a: &mut [u64], b: &mut [u64], factors: &[u64]);
     /// Moves residues modulo `from` to this prime.
     fn convert(&self, target: &mut [u64], source: &[u64], from: u64, lift: Lift);
     /// [`Kernels::convert`], then [`Kernels::forward`].
@@ -70,10 +74,12 @@ pub(crate) trait Kernels: Send + Sync {
     ///
     /// `vector` has two entries for each cell that is read of a column.
     /// The prime must fit [`Cell::BITS`].
-    fn scan(
+    fn scan(&self, columns: Columns, vector: &[CiphertextBlock], products: &mut [CiphertextBlock]);
+    /// The same, for columns that lie end to end and have a cell for each entry of the vector.
+    /// The prime must fit [`NarrowCell::BITS`].
+    fn scan_narrow(
         &self,
-        cells: &[Cell],
-        strides: Strides,
+        cells: &[NarrowCell],
         vector: &[CiphertextBlock],
         products: &mut [CiphertextBlock],
     );
@@ -81,56 +87,9 @@ pub(crate) trait Kernels: Send + Sync {
 
 /// One limb of one half of a key switch: `(the sum of the pairs' products - remainder) * inverse`.
 pub(crate) struct Switch<'a> {
-    pub(crate) pairs: [[&'a [u64]; 2]; 2],
+    pub(crate) pairs: &'a [[&'a [u64]; 2]],
     pub(crate) remainder: &'a [u64],
     pub(crate) inverse: u64,
-}
-
-/// How many cells after one column the next starts, and the same column in the next block of slots.
-#[derive(Clone, Copy)]
-pub(crate) struct Strides {
-    pub(crate) column: usize,
-    /// Only for prefetching.
-    pub(crate) block: usize,
-}
-
-/// How many consecutive slots [`Kernels::scan`] handles at once.
-pub(crate) const BLOCK: usize = 8;
-
-/// One block of slots from both halves of a ciphertext.
-pub(crate) type CiphertextBlock = [[u64; BLOCK]; 2];
-
-/// One block of slots from two neighbouring rows, at 36 bits each: the scan is bound by
-/// memory, so every bit saved is time saved. A slot holds its centred residue plus `2^35`.
-#[derive(Clone, Copy, Pod, Zeroable)]
-#[repr(C)]
-pub(crate) struct Cell {
-    low_words: [[u32; BLOCK]; 2],
-    high_nibbles: [u8; BLOCK],
-}
-
-impl Cell {
-    pub(crate) const BITS: u32 = 36;
-    const BIAS: u64 = 1 << (Self::BITS - 1);
-
-    #[inline]
-    pub(crate) fn pack(residues: [&[u64; BLOCK]; 2], prime: u64) -> Self {
-        let mut cell = Self::zeroed();
-        for (row, block) in residues.into_iter().enumerate() {
-            for (slot, &x) in block.iter().enumerate() {
-                let negative = ((prime / 2).wrapping_sub(x) as i64 >> 63) as u64;
-                let biased = x + Self::BIAS - (prime & negative);
-                cell.low_words[row][slot] = biased as u32;
-                cell.high_nibbles[slot] |= ((biased >> 32) as u8) << (4 * row);
-            }
-        }
-        cell
-    }
-
-    fn centred(&self, row: usize, slot: usize) -> i64 {
-        let high = i64::from(self.high_nibbles[slot] >> (4 * row) & 0xf);
-        (high << 32 | i64::from(self.low_words[row][slot])) - Self::BIAS as i64
-    }
 }
 
 /// `Z_q[x]/(x^N + 1)` for one prime `q`.
@@ -149,7 +108,11 @@ impl Ring {
         let portable = Arc::new(Portable::new(modulus, degree)?);
         let fast: Arc<dyn Kernels> = match backend {
             #[cfg(target_arch = "x86_64")]
-            Backend::Fastest if let Some(avx2) = avx2::Avx2::detect(&portable) => Arc::new(avx2),
+            Backend::Fastest | Backend::Avx2
+                if let Some(avx2) = avx2::Avx2::detect(&portable, backend) =>
+            {
+                Arc::new(avx2)
+            }
             _ => portable.clone(),
         };
         Some(Self { modulus, constant_time: portable, fast })

@@ -1,9 +1,10 @@
 //! Integer kernels for any CPU: the reference for the others, and the only ones that see secrets.
 //!
-//! All but `convert`, `pack` and `scan` run in constant time.
+//! All but `convert`, `pack` and the scans run in constant time.
 
-use super::{Cell, CiphertextBlock, Kernels, Lift, Strides, Switch, bit_reverse};
-use crate::modulus::{Modulus, Multiplier};
+use super::cells::{BLOCK, Cell, CiphertextBlock, Columns, NarrowCell};
+use super::{Kernels, Lift, Switch, bit_reverse};
+use crate::modulus::{Modulus, Multiplier, subtract_if_possible};
 
 pub(crate) struct Portable {
     pub(super) modulus: Modulus,
@@ -50,21 +51,26 @@ fn layer(
 }
 
 impl Kernels for Portable {
+    /// Values stay below four times the prime, after Harvey, and are reduced at the end.
     fn forward(&self, values: &mut [u64]) {
-        let q = self.modulus;
+        let (q, twice) = (self.modulus, 2 * self.modulus.value());
         for depth in 0..values.len().ilog2() {
             layer(values, &self.twiddles, 1 << depth, |a, b, twiddle| {
-                let product = q.mul_by(b, twiddle);
-                (q.add(a, product), q.sub(a, product))
+                let (a, product) = (subtract_if_possible(a, twice), q.mul_lazily(b, twiddle));
+                (a + product, a + twice - product)
             });
+        }
+        for value in values {
+            *value = subtract_if_possible(subtract_if_possible(*value, twice), q.value());
         }
     }
 
+    /// Values stay below twice the prime.
     fn inverse(&self, values: &mut [u64]) {
-        let q = self.modulus;
+        let (q, twice) = (self.modulus, 2 * self.modulus.value());
         for depth in (0..values.len().ilog2()).rev() {
             layer(values, &self.inverse_twiddles, 1 << depth, |a, b, twiddle| {
-                (q.add(a, b), q.mul_by(a + q.value() - b, twiddle))
+                (subtract_if_possible(a + b, twice), q.mul_lazily(a + twice - b, twiddle))
             });
         }
         for value in values {
@@ -103,11 +109,15 @@ impl Kernels for Portable {
         }
     }
 
-    fn switch_butterfly(&self, a: &mut [u64], b: &mut [u64], switch: &Switch, factors: &[u64]) {
-        let (q, mut sum) = (self.modulus, vec![0; a.len()]);
-        self.multiply_add_many(&mut sum, &switch.pairs);
+    fn add_switch(&self, target: &mut [u64], switch: &Switch) {
+        let mut sum = vec![0; target.len()];
+        self.multiply_add_many(&mut sum, switch.pairs);
         self.subtract_scale(&mut sum, switch.remainder, switch.inverse);
-        self.add(b, &sum);
+        self.add(target, &sum);
+    }
+
+    fn butterfly(&self, a: &mut [u64], b: &mut [u64], factors: &[u64]) {
+        let q = self.modulus;
         for ((a, b), &factor) in a.iter_mut().zip(b).zip(factors) {
             (*a, *b) = (q.add(*a, *b), q.mul(q.sub(*a, *b), factor));
         }
@@ -130,16 +140,11 @@ impl Kernels for Portable {
     }
 
     /// Products are below `2^71`, so a sum has room for `2^56` of them.
-    fn scan(
-        &self,
-        cells: &[Cell],
-        strides: Strides,
-        vector: &[CiphertextBlock],
-        products: &mut [CiphertextBlock],
-    ) {
-        let prime = i128::from(self.modulus.value());
-        for (cells, product) in cells.chunks(strides.column).zip(products) {
-            for slot in 0..product[0].len() {
+    fn scan(&self, columns: Columns, vector: &[CiphertextBlock], products: &mut [CiphertextBlock]) {
+        let (prime, count) = (i128::from(self.modulus.value()), products.len());
+        for (column, product) in products.iter_mut().enumerate() {
+            let cells: Vec<_> = columns.cells([column, count], 0..vector.len() / 2).collect();
+            for slot in 0..BLOCK {
                 let mut sums = [0i128; 2];
                 for (row, entry) in vector.iter().enumerate() {
                     let plain = i128::from(cells[row / 2].centred(row % 2, slot));
@@ -147,6 +152,24 @@ impl Kernels for Portable {
                     sums[1] += plain * i128::from(entry[1][slot] as i64);
                 }
                 [product[0][slot], product[1][slot]] = sums.map(|sum| sum.rem_euclid(prime) as u64);
+            }
+        }
+    }
+
+    fn scan_narrow(
+        &self,
+        cells: &[NarrowCell],
+        vector: &[CiphertextBlock],
+        products: &mut [CiphertextBlock],
+    ) {
+        for (cells, product) in cells.chunks_exact(vector.len()).zip(products) {
+            *product = CiphertextBlock::default();
+            for (cell, entry) in cells.iter().zip(vector) {
+                let plain = cell.residues();
+                product
+                    .iter_mut()
+                    .zip(entry)
+                    .for_each(|(sum, half)| self.multiply_add(sum, half, &plain));
             }
         }
     }

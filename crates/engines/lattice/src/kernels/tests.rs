@@ -1,7 +1,9 @@
 //! The portable kernels against plain arithmetic, and the fastest ones against the portable.
 
+use bytemuck::Zeroable;
 use rand::{RngExt, SeedableRng, rngs::StdRng};
 
+use super::cells::BLOCK;
 use super::*;
 
 /// Runs one kernel on two buffers.
@@ -13,6 +15,13 @@ fn ring(bits: u32, degree: usize) -> Ring {
         .map(|k| (1u64 << bits) - k * 2 * degree as u64 + 1)
         .find_map(|q| Ring::new(Modulus::new(q)?, degree, Backend::Fastest))
         .unwrap()
+}
+
+/// Each set of kernels that this CPU runs for the ring. One without AVX-512 gives AVX2 twice.
+fn backends(ring: &Ring) -> [Arc<dyn Kernels>; 3] {
+    let degree = ring.constant_time.twiddles.len();
+    [Backend::Fastest, Backend::Avx2, Backend::Portable]
+        .map(|backend| Ring::new(ring.modulus, degree, backend).unwrap().fast)
 }
 
 /// Random residues, then the patterns that push sums and products to their bounds.
@@ -59,7 +68,7 @@ fn the_fastest_kernels_agree_with_the_portable_ones() {
     for (bits, degree) in [(21, 4096), (27, 1024), (30, 2048), (36, 4096), (37, 8192), (45, 32768)]
     {
         let ring = ring(bits, degree);
-        let q = ring.modulus.value();
+        let (q, [fastest, avx2, portable]) = (ring.modulus.value(), backends(&ring));
         let inputs = samples(q, degree, &mut rng);
         for (a, b) in inputs.iter().flat_map(|a| inputs.iter().map(move |b| (a, b))) {
             let agree = |name: &str, kernel: Call| {
@@ -68,19 +77,25 @@ fn the_fastest_kernels_agree_with_the_portable_ones() {
                     kernel(kernels, &mut a, &mut b);
                     (a, b)
                 };
-                assert!(run(&*ring.fast) == run(&*ring.constant_time), "{name}, {bits} bits");
+                let expected = run(&*portable);
+                assert!(run(&*avx2) == expected, "{name}, {bits} bits, without AVX-512");
+                assert!(run(&*fastest) == expected, "{name}, {bits} bits");
             };
             agree("forward", &|k, a, _| k.forward(a));
             agree("inverse", &|k, a, _| k.inverse(a));
-            agree("inverse_from", &|k, a, b| k.inverse_from(a, b));
             agree("convert_forward", &|k, a, b| k.convert_forward(a, b, q, Lift::Centred));
-            agree("switch_butterfly", &|k, x, y| {
-                let switch = Switch { pairs: [[a, b], [b, b]], remainder: a, inverse: b[0] };
-                k.switch_butterfly(x, y, &switch, b)
+            agree("add_switch", &|k, x, _| {
+                k.add_switch(x, &Switch { pairs: &[[&a[..], b]; 31], remainder: a, inverse: b[0] })
             });
+            agree("butterfly", &|k, x, y| k.butterfly(x, y, b));
             agree("add", &|k, a, b| k.add(a, b));
             agree("multiply_add", &|k, x, y| k.multiply_add(x, y, a));
             agree("multiply_add_many", &|k, x, y| k.multiply_add_many(x, &[[&*y, a]; 9]));
+            agree("scan_narrow", &|k, x, _| {
+                let cells: Vec<_> = a.as_chunks().0.iter().map(NarrowCell::pack).collect();
+                let vector = &bytemuck::cast_slice(b)[..33];
+                k.scan_narrow(&cells, vector, bytemuck::cast_slice_mut(x));
+            });
             agree("combine", &|k, x, y| k.combine(x, &[(&*y, a[0]); 32], q));
             agree("combine wide", &|k, x, y| {
                 y.iter_mut().for_each(|word| *word <<= 45 - bits);
@@ -95,6 +110,7 @@ fn the_fastest_kernels_agree_with_the_portable_ones() {
 fn conversion_keeps_the_lifted_integer() {
     let mut rng = StdRng::seed_from_u64(3);
     let ring = ring(36, 1024);
+    let all = backends(&ring);
     for from in [2_056_193, 0xf_fffc_4001, 0x1f_fffe_0001, (1 << 45) - 1, (1 << 60) - 1] {
         for source in samples(from, 1024, &mut rng) {
             for lift in [Lift::Unsigned, Lift::Centred] {
@@ -106,7 +122,7 @@ fn conversion_keeps_the_lifted_integer() {
                     })
                     .map(|x| x.rem_euclid(ring.modulus.value() as i64) as u64)
                     .collect();
-                for kernels in [&*ring.fast, &*ring.constant_time] {
+                for kernels in &all {
                     let mut target = vec![0; 1024];
                     kernels.convert(&mut target, &source, from, lift);
                     assert!(target == expected, "from {from}, {lift:?}");
@@ -123,8 +139,8 @@ fn conversion_keeps_the_lifted_integer() {
 fn the_scan_is_exact_up_to_its_overflow_bound() {
     let mut rng = StdRng::seed_from_u64(4);
     let ring = ring(Cell::BITS, 4096);
-    let q = ring.modulus;
-    for rows in [2, 126, 128, 130, 512] {
+    let (q, all) = (ring.modulus, backends(&ring));
+    for rows in [2, 126, 128, 130, 512, 4098] {
         let mut inputs = samples(q.value(), rows * 2 * BLOCK, &mut rng);
         // Large products with random low bits make the doubles round the most.
         inputs.push(
@@ -141,18 +157,21 @@ fn the_scan_is_exact_up_to_its_overflow_bound() {
                     })
                 })
             });
-            for kernels in [&*ring.fast, &*ring.constant_time] {
+            for kernels in &all {
                 let mut cells = vec![Cell::zeroed(); rows];
                 for (cell, [a, b]) in cells.chunks_mut(1).zip(plain.as_chunks().0) {
                     kernels.pack(cell, [a, b]);
                 }
-                let mut products = [[[0; BLOCK]; 2]; 2];
-                kernels.scan(
-                    &cells,
-                    Strides { column: rows / 2, block: rows },
-                    vector,
-                    &mut products,
-                );
+                let low_words =
+                    [0, 1].map(|row| Vec::from_iter(cells.iter().map(|it| it.low_words[row])));
+                let columns = Columns {
+                    low_words: [&low_words[0], &low_words[1]],
+                    high_nibbles: &Vec::from_iter(cells.iter().map(|it| it.high_nibbles)),
+                    stride: rows / 2,
+                    block_stride: rows,
+                };
+                let mut products = [[[1; BLOCK]; 2]; 2];
+                kernels.scan(columns, vector, &mut products);
                 assert_eq!(products, expected, "{rows} rows");
             }
         }

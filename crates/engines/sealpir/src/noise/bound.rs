@@ -5,6 +5,7 @@ use rayon::prelude::*;
 
 use super::operator::{MeanNoise, Polys, dot};
 use crate::compact::KEPT_BITS;
+use crate::keys::KeyedRounds;
 use crate::plan::{Digits, rounds};
 use crate::{DEGREE, PLAIN_MODULUS, PRIMES};
 
@@ -36,7 +37,7 @@ pub(super) struct Model {
 }
 
 impl Model {
-    pub(super) fn new(side: usize, digits: Digits) -> Self {
+    pub(super) fn new(side: usize, digits: Digits, keyed: KeyedRounds) -> Self {
         let [q0, q1, special] = PRIMES.map(|prime| prime as f64);
         let digit_scale = (q0 * q0 + q1 * q1) / (special * special);
         // The column's largest norm, times the 2 that each round stretches everything by.
@@ -49,11 +50,18 @@ impl Model {
             (Digits::Unsigned, _) => 1.0,
         };
         let mean_variance = share * digit_scale / 4.0 * all_ones_norm().powi(2);
-        let rounding: f64 =
-            (0..rounds(side)).map(|round| 0.5f64.powi(round as i32 + 1).sqrt()).sum();
+        // For each step, its number of switches, and the squared share of the gain that they get.
+        let steps = keyed.steps().map(|rounds| {
+            let (inputs, radix) = ((1 << rounds.start) as f64, (1 << rounds.len()) as f64);
+            (inputs * (radix - 1.0), running_sum_norm(radix - 1.0).powi(2) / radix / inputs.powi(2))
+        });
+        let (weight, rounding) =
+            steps.fold((0.0, 0.0), |(weights, roundings), (switches, weight)| {
+                (weights + weight, roundings + f64::sqrt(switches * weight))
+            });
         Self {
             linear: gain * (ERROR_VARIANCE * (1.0 + mean_variance)).sqrt(),
-            bilinear: gain * (switch_variance * 2.0 / 3.0).sqrt(),
+            bilinear: gain * (switch_variance * weight).sqrt(),
             bounded: gain * (1.0 + rounding * N.sqrt()) / 2.0,
         }
     }
@@ -91,7 +99,13 @@ impl Model {
 
 /// A row takes four outer decryptions and one inner one.
 fn query_failure_log2(side: usize, digits: Digits, span: usize) -> f64 {
-    (5.0 * span as f64 * N * Model::new(side, digits).coefficient_failure()).log2()
+    let model = Model::new(side, digits, KeyedRounds::every(side));
+    (5.0 * span as f64 * N * model.coefficient_failure()).log2()
+}
+
+/// The operator norm of the map from so many numbers to their running sums.
+fn running_sum_norm(count: f64) -> f64 {
+    0.5 / (std::f64::consts::PI / (4.0 * count + 2.0)).sin()
 }
 
 /// The largest magnitude of `1 + x + … + x^(N-1)` at a root of `x^N + 1`.
@@ -112,11 +126,13 @@ fn every_permitted_side_fails_less_often_than_once_in_2_to_the_40() {
 /// A row takes three outer decryptions and one inner one, and each was trimmed.
 #[test]
 fn so_does_every_side_in_the_compact_format() {
-    let failure = |side| Model::new(side, Digits::Centred).trimmed().tail(0.0);
-    let worst = (1..=Digits::Centred.max_side()).map(failure).fold(0.0, f64::max);
-    let [row, span] = [1, MAX_SPAN].map(|span| (4.0 * span as f64 * N * worst).log2());
-    println!("compact: at most 2^{row:.1} for a row, and 2^{span:.1} for the longest span");
-    assert!(span <= -40.0);
+    for keyed in [KeyedRounds::fewest, KeyedRounds::every] {
+        let failure = |side| Model::new(side, Digits::Centred, keyed(side)).trimmed().tail(0.0);
+        let worst = (2..=Digits::Centred.max_side()).map(failure).fold(0.0, f64::max);
+        let [row, span] = [1, MAX_SPAN].map(|span| (4.0 * span as f64 * N * worst).log2());
+        println!("compact: at most 2^{row:.1} for a row, and 2^{span:.1} for the longest span");
+        assert!(span <= -40.0);
+    }
 }
 
 #[test]

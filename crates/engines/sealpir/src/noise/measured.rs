@@ -1,13 +1,14 @@
 //! Real ciphertexts against the worst plaintexts known, at the longest sides.
 
-use quoth_lattice::{Ciphertext, Coefficients, GaloisKey, Ntt, Plaintext, PlaintextMatrix, seal};
+use quoth_lattice::{Ciphertext, Coefficients, Ntt, Plaintext, PlaintextMatrix, seal};
 use rand::{RngExt, SeedableRng, rngs::StdRng};
 
 use super::bound::Model;
 use super::operator::MeanNoise;
 use crate::client::{Client, selection};
 use crate::columns::{Selection, shrink};
-use crate::expansion::{expand, galois_element};
+use crate::expansion::expand;
+use crate::keys::{EvaluationKeys, KeyedRounds, galois_element};
 use crate::plan::{Digits, rounds};
 use crate::{DEGREE, PLAIN_MODULUS, compact, packing, parameters};
 
@@ -47,18 +48,24 @@ fn crafted_column(side: usize) -> Vec<Vec<u64>> {
     best.iter().map(|signs| (0..DEGREE).map(|i| extreme(coefficient(signs, i))).collect()).collect()
 }
 
-/// Fresh keys, and a query for a position.
-fn request(client: &Client, position: usize, side: usize) -> (Vec<GaloisKey>, Ciphertext<Ntt>) {
-    let bfv = parameters();
+/// Which rounds of a side have a key.
+type Keyed = fn(usize) -> KeyedRounds;
+
+fn fresh_keys(client: &Client, side: usize, for_side: Keyed) -> EvaluationKeys {
     let elements: Vec<usize> = (0..rounds(side)).map(galois_element).collect();
     let keys = client.evaluation_keys(rounds(side)).unwrap();
-    let query = client.secret.encrypt(&selection(position, side)).unwrap();
-    (seal::read_galois_keys(bfv, &keys, &elements).unwrap(), bfv.to_ntt(bfv.expand_seed(query)))
+    let keys = seal::read_galois_keys(parameters(), &keys, &elements).unwrap();
+    EvaluationKeys { for_side, ..EvaluationKeys::of_every_round(keys) }
 }
 
-fn selector(client: &Client, position: usize, side: usize, digits: Digits) -> Vec<Ciphertext<Ntt>> {
-    let (keys, query) = request(client, position, side);
-    expand(query, side, &keys, digits)
+fn query(client: &Client, position: usize, side: usize) -> Ciphertext<Ntt> {
+    let query = client.secret.encrypt(&selection(position, side)).unwrap();
+    parameters().to_ntt(parameters().expand_seed(query))
+}
+
+/// Ciphertexts that look uniform, as the first dimension's outputs do.
+fn any_columns(client: &Client, count: usize) -> Vec<Ciphertext<Ntt>> {
+    (0..count).map(|_| query(client, 0, 2)).collect()
 }
 
 /// What a client is given of a ciphertext.
@@ -80,7 +87,13 @@ fn budget(
 }
 
 /// For each pattern, the budget under each of `trials` fresh keys.
-fn inner_budgets(side: usize, digits: Digits, sent: Sent, trials: usize) -> [Vec<Option<f64>>; 4] {
+fn inner_budgets(
+    side: usize,
+    digits: Digits,
+    keyed: Keyed,
+    sent: Sent,
+    trials: usize,
+) -> [Vec<Option<f64>>; 4] {
     let columns = worst_columns(side);
     let matrix =
         PlaintextMatrix::build(parameters(), side, 4, |row, column| columns[column][row].clone())
@@ -88,7 +101,10 @@ fn inner_budgets(side: usize, digits: Digits, sent: Sent, trials: usize) -> [Vec
     let mut budgets: [Vec<Option<f64>>; 4] = Default::default();
     for trial in 0..trials {
         let (client, position) = (Client::generate().unwrap(), (side - 1) * trial / (trials - 1));
-        let products = matrix.multiply(selector(&client, position, side, digits), 0..side, 0..4);
+        let (keys, query) = (fresh_keys(&client, side, keyed), query(&client, position, side));
+        let mut vectors = [expand(query, side, &keys.steps(side), digits)];
+        matrix.multiply(&mut vectors, 0..side, 0..4);
+        let [products] = vectors;
         for ((budgets, product), column) in budgets.iter_mut().zip(products).zip(&columns) {
             budgets.push(budget(&client, sent(product), &column[position]));
         }
@@ -106,10 +122,11 @@ fn inner_budgets(side: usize, digits: Digits, sent: Sent, trials: usize) -> [Vec
 #[test]
 fn the_worst_plaintexts_decrypt_at_the_longest_sides_within_the_model() {
     for digits in [Digits::Centred, Digits::Unsigned] {
-        let model = Model::new(digits.max_side(), digits);
+        let side = digits.max_side();
+        let model = Model::new(side, digits, KeyedRounds::every(side));
         // The last modulus switch alone leaves about eight bits.
         let deviation = model.linear.hypot(model.bilinear) + Model::limit() / 256.0;
-        for budgets in inner_budgets(digits.max_side(), digits, shrink, 24) {
+        for budgets in inner_budgets(side, digits, KeyedRounds::every, shrink, 24) {
             let noises: Vec<f64> = budgets
                 .iter()
                 .map(|b| Model::limit() / b.expect("a wrong decryption").exp2())
@@ -120,15 +137,17 @@ fn the_worst_plaintexts_decrypt_at_the_longest_sides_within_the_model() {
     }
 }
 
+/// The longest side with each of the longest steps.
 #[test]
-fn they_decrypt_when_trimmed_too() {
-    let side = Digits::Centred.max_side();
-    let model = Model::new(side, Digits::Centred).trimmed();
-    for budgets in inner_budgets(side, Digits::Centred, trimmed, 12) {
-        let noise =
-            |budget: &Option<f64>| Model::limit() / budget.expect("a wrong decryption").exp2();
-        let typical = budgets.iter().map(noise).sum::<f64>() / budgets.len() as f64;
-        assert!(typical < model.bounded + model.bilinear, "the model understates the noise");
+fn they_decrypt_when_trimmed_and_with_the_fewest_keys_too() {
+    for side in [128, 256, Digits::Centred.max_side()] {
+        let model = Model::new(side, Digits::Centred, KeyedRounds::fewest(side)).trimmed();
+        for budgets in inner_budgets(side, Digits::Centred, KeyedRounds::fewest, trimmed, 12) {
+            let noise =
+                |budget: &Option<f64>| Model::limit() / budget.expect("a wrong decryption").exp2();
+            let typical = budgets.iter().map(noise).sum::<f64>() / budgets.len() as f64;
+            assert!(typical < model.bounded + model.bilinear, "the model understates the noise");
+        }
     }
 }
 
@@ -136,24 +155,29 @@ fn they_decrypt_when_trimmed_too() {
 /// half come within a bit of it.
 #[test]
 fn a_crafted_database_exhausts_unsigned_digits_at_a_side_of_512() {
-    let [.., crafted] = inner_budgets(512, Digits::Unsigned, shrink, 60);
+    let [.., crafted] = inner_budgets(512, Digits::Unsigned, KeyedRounds::every, shrink, 60);
     assert!(crafted.iter().any(|budget| budget.is_none_or(|bits| bits < 1.0)));
 }
 
 #[test]
 fn the_outer_layer_decrypts_at_the_longest_sides() {
-    let formats: [(Selection, Sent); 3] = [
-        (Selection::for_seal(Digits::Centred), shrink),
-        (Selection::for_seal(Digits::Unsigned), shrink),
-        (Selection::compact(Digits::Centred.max_side(), 1), trimmed),
+    let (client, side) = (Client::generate().unwrap(), Digits::Centred.max_side());
+    let [every, fewest] =
+        [KeyedRounds::every, KeyedRounds::fewest].map(|keyed| fresh_keys(&client, side, keyed));
+    let steps = [every.steps(side), every.steps(Digits::Unsigned.max_side()), fewest.steps(side)];
+    let formats: [(Selection, Sent); 4] = [
+        (Selection::for_seal(&steps[0], Digits::Centred), shrink),
+        (Selection::for_seal(&steps[1], Digits::Unsigned), shrink),
+        (Selection::compact(&steps[0], side, 1), trimmed),
+        (Selection::compact(&steps[2], side, 1), trimmed),
     ];
+    let columns = any_columns(&client, side);
     for (format, sent) in formats {
-        let (client, side) = (Client::generate().unwrap(), format.digits.max_side());
-        // The first dimension's outputs look uniform, as any ciphertexts do.
-        let columns = selector(&client, 0, side, format.digits);
-        let (keys, query) = request(&client, side - 1, side);
+        let side = format.digits.max_side();
+        let selectors = format.selectors(query(&client, side - 1, side), side);
         let digits = (format.decompose)(&shrink(columns[side - 1].clone()));
-        for (reply, digit) in format.select(query, &keys, &columns, 1).into_iter().zip(digits) {
+        for (reply, digit) in format.select(&selectors, &columns[..side], 1).into_iter().zip(digits)
+        {
             assert!(budget(&client, sent(reply), &digit).expect("a wrong decryption") > 2.0);
         }
     }
@@ -162,12 +186,17 @@ fn the_outer_layer_decrypts_at_the_longest_sides() {
 #[test]
 fn late_rounds_select_every_column_of_every_span() {
     let client = Client::generate().unwrap();
-    for (side, span) in [(15, 1), (29, 3), (61, 2)] {
-        let format = Selection::compact(side, span);
-        let columns = selector(&client, 0, side + span - 1, Digits::Centred);
-        for home in (0..side).rev().step_by(side / 15) {
-            let (keys, query) = request(&client, home, side);
-            let replies = format.select(query, &keys, &columns, span).into_iter();
+    let shapes = [(3, 1), (7, 1), (15, 1), (29, 3), (61, 2), (118, 1), (130, 2)];
+    for (keyed, (side, span)) in shapes.into_iter().flat_map(|shape| {
+        [KeyedRounds::every as Keyed, KeyedRounds::fewest].map(|keyed| (keyed, shape))
+    }) {
+        let (keys, columns) =
+            (fresh_keys(&client, side, keyed), any_columns(&client, side + span - 1));
+        let steps = keys.steps(side);
+        let format = Selection::compact(&steps, side, span);
+        for home in (0..side).rev().step_by((side / 15) | 1) {
+            let selectors = format.selectors(query(&client, home, side), side);
+            let replies = format.select(&selectors, &columns, span).into_iter();
             let decrypted = replies.map(|reply| (*client.secret.decrypt(&trimmed(reply))).clone());
             let digits = |column: &Ciphertext<Ntt>| compact::decompose(&shrink(column.clone()));
             assert!(
@@ -175,5 +204,22 @@ fn late_rounds_select_every_column_of_every_span() {
                 "{home} of {side}"
             );
         }
+    }
+}
+
+#[test]
+fn the_fewest_keys_expand_a_query_to_a_single_one_at_every_number_of_rounds() {
+    let client = Client::generate().unwrap();
+    for side in [1, 2, 3, 6, 13, 21, 64, 65, 200, 257] {
+        let (keys, position) = (fresh_keys(&client, side, KeyedRounds::fewest), side * 2 / 3);
+        let vector =
+            expand(query(&client, position, side), side, &keys.steps(side), Digits::Centred);
+        let plaintexts = vector.into_iter().map(|it| (*client.secret.decrypt(&shrink(it))).clone());
+        let constant = |index| {
+            let mut coefficients = vec![0; DEGREE];
+            coefficients[0] = u64::from(index == position);
+            packing::plaintext(coefficients)
+        };
+        assert!(plaintexts.eq((0..side).map(constant)), "a side of {side}");
     }
 }

@@ -2,7 +2,7 @@
 //! unsigned digits puts in each selector.
 
 use crate::DEGREE;
-use crate::expansion::galois_element;
+use crate::keys::galois_element;
 use crate::plan::rounds;
 
 /// One polynomial for each round's key, or for each selector.

@@ -7,7 +7,7 @@ use std::arch::x86_64::{
 
 use bytemuck::cast;
 
-use super::{CHUNK, DIGITS, Kernel, Pairs, RUN, STRIP, Step, Sums, Tile};
+use super::{CHUNK, DIGITS, Kernel, Pairs, RUN, Step, Sums, Tile, add_halves};
 
 /// The kernel, if this CPU can run it.
 pub(super) fn kernel() -> Option<Kernel> {
@@ -43,9 +43,5 @@ fn multiply_tile(tile: &Tile, pairs: &Pairs, sums: &mut Sums, ahead: &[Step]) {
             *low = _mm256_and_si256(*low, _mm256_set1_epi32(0xffff));
         }
     }
-    let [low, high]: [[[i32; STRIP]; DIGITS]; 2] = cast([low, high]);
-    let halves = low.as_flattened().iter().zip(high.as_flattened());
-    for (sum, (&low, &high)) in sums.as_flattened_mut().iter_mut().zip(halves) {
-        *sum = sum.wrapping_add(i64::from(low) | i64::from(high) << 16);
-    }
+    add_halves(sums, cast([low, high]));
 }

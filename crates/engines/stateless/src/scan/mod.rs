@@ -9,6 +9,9 @@ mod avx2;
 mod portable;
 #[cfg(test)]
 mod tests;
+#[cfg(target_arch = "x86_64")]
+#[allow(unsafe_code)]
+mod vnni;
 
 use std::io;
 
@@ -55,7 +58,7 @@ pub(crate) struct Vector {
 }
 
 /// The integer in `(-q/2, q/2)` that a residue stands for.
-pub(crate) fn centred(residue: u64) -> i64 {
+fn centred(residue: u64) -> i64 {
     residue as i64 - if residue > MODULUS / 2 { MODULUS as i64 } else { 0 }
 }
 
@@ -93,7 +96,7 @@ impl Matrix {
         // Only a hint: a scan is a fifth faster over huge pages.
         #[cfg(target_os = "linux")]
         let _ = words.advise(memmap2::Advice::HugePage);
-        Ok(Self { words, chunks: inputs / CHUNK, kernel: fastest_kernel() })
+        Ok(Self { words, chunks: inputs / CHUNK, kernel: kernels()[0] })
     }
 
     /// Sets one chunk. `words` takes an input within it and an output, and gives a strip from there.
@@ -157,10 +160,21 @@ fn join(sums: &Sums, output: usize) -> i128 {
         .rfold(0, |sum: i128, digit| sum.wrapping_mul(RADIX.into()) + i128::from(digit[output]))
 }
 
-fn fastest_kernel() -> Kernel {
+/// Those that this CPU runs, the fastest first.
+fn kernels() -> Vec<Kernel> {
+    let mut kernels = Vec::new();
     #[cfg(target_arch = "x86_64")]
-    if let Some(kernel) = avx2::kernel() {
-        return kernel;
+    kernels.extend(vnni::kernel().into_iter().chain(avx2::kernel()));
+    kernels.push(portable::multiply_tile as Kernel);
+    kernels
+}
+
+/// Adds `low + 2^16 · high` to each sum. The low parts have 16 bits.
+#[cfg(target_arch = "x86_64")]
+#[inline]
+fn add_halves(sums: &mut Sums, [low, high]: [[[i32; STRIP]; DIGITS]; 2]) {
+    let halves = low.as_flattened().iter().zip(high.as_flattened());
+    for (sum, (&low, &high)) in sums.as_flattened_mut().iter_mut().zip(halves) {
+        *sum = sum.wrapping_add(i64::from(low) | i64::from(high) << 16);
     }
-    portable::multiply_tile
 }

@@ -38,7 +38,8 @@ fn every_kernel_is_exact_on_random_and_extreme_values_in_passes_of_any_size() {
     }
     let vectors: Vec<_> = residues.iter().map(|residues| Vector::new(residues)).collect();
     let vectors: Vec<_> = vectors.iter().collect();
-    for kernel in [fastest_kernel(), portable::multiply_tile] {
+    println!("this CPU runs {} kernels", kernels().len());
+    for kernel in kernels() {
         matrix.kernel = kernel;
         for size in [1, 3, 8] {
             let products = vectors.chunks(size).flat_map(|pass| matrix.multiply(pass));

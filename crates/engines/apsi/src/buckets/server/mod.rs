@@ -16,8 +16,8 @@ use crate::RequestError;
 pub struct Database {
     plan: Plan,
     engine: Engine,
-    /// A line for each selector, and a column for each layer.
-    plaintexts: NarrowMatrix,
+    /// Each has a line for each position, and a column for each layer.
+    strips: Vec<NarrowMatrix>,
     /// The level of the tree above the entries' paths.
     top: Vec<u8>,
 }
@@ -42,8 +42,7 @@ impl Database {
         };
         let (width, bits, Engine { bfv, encoder, bins }) =
             (settings.bin_slots, settings.slot_bits(), &engine);
-        let layers = |selector: usize| {
-            let (strip, position) = (selector / settings.positions, selector % settings.positions);
+        let layers = |strip: usize, position: usize| {
             let slots = strip * DEGREE..((strip + 1) * DEGREE).min(settings.all_bins() * width);
             let in_strip = slots.start / width..slots.end.div_ceil(width);
             let entries: Vec<_> =
@@ -51,17 +50,20 @@ impl Database {
             // For each slot, its entry and its place in the bin.
             let sources: Vec<_> =
                 slots.map(|slot| (slot / width - in_strip.start, slot % width)).collect();
-            (0..settings.layers()).map(move |layer| {
+            let layer = |layer: usize| {
                 let mut words = vec![0; DEGREE];
                 for (word, &(entry, offset)) in words.iter_mut().zip(&sources) {
                     *word = packed::word(&entries[entry], bits, layer * width + offset);
                 }
                 bfv.lift_plaintext(&encoder.encode_vartime(&words).expect("the words are below t"))
-            })
+            };
+            (0..settings.layers()).map(layer).collect()
         };
-        let plaintexts = NarrowMatrix::new(bfv, [settings.selectors(), settings.layers()], layers)?;
+        let shape = [settings.positions, settings.layers()];
+        let strip = |strip| NarrowMatrix::new(bfv, shape, |position| layers(strip, position));
+        let strips = (0..settings.strips()).map(strip).collect::<io::Result<_>>()?;
         let top = tree.level(settings.path_levels).iter().flat_map(|node| node.0).collect();
-        Ok(Self { plan, engine, plaintexts, top })
+        Ok(Self { plan, engine, strips, top })
     }
 
     /// The shard's shape.
@@ -92,17 +94,22 @@ impl Database {
         let mut reply = vec![0; settings.reply_bytes()];
         let (ciphertexts, top) = reply.split_at_mut(settings.reply_bytes() - self.top.len());
         top.copy_from_slice(&self.top);
-        ciphertexts.par_chunks_mut(settings.rounded_bytes()).enumerate().for_each(
-            |(index, place)| {
-                let (strip, layer) = (index / settings.layers(), index % settings.layers());
-                let positions = strip * settings.positions..(strip + 1) * settings.positions;
-                let terms: Vec<_> =
-                    positions.map(|it| (&selectors[it], self.plaintexts.get(it, layer))).collect();
-                let (sum, mut bytes) = (bfv.to_coefficients(bfv.dot_narrow(&terms)), Vec::new());
-                packed::write_rounded(bfv, sum, settings.reply_bits(), &mut bytes);
+        let places = ciphertexts.chunks_mut(settings.layers() * settings.rounded_bytes());
+        for ((strip, vector), places) in
+            self.strips.iter().zip(selectors.chunks(settings.positions)).zip(places)
+        {
+            let places = places.par_chunks_mut(settings.rounded_bytes());
+            strip.multiply(vector).zip(places).for_each(|(sum, place)| {
+                let mut bytes = Vec::with_capacity(place.len());
+                packed::write_rounded(
+                    bfv,
+                    bfv.to_coefficients(sum),
+                    settings.reply_bits(),
+                    &mut bytes,
+                );
                 place.copy_from_slice(&bytes);
-            },
-        );
+            });
+        }
         reply
     }
 }

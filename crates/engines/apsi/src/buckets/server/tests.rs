@@ -48,13 +48,11 @@ fn the_worst_plaintexts_in_the_largest_bins_have_the_noise_that_the_bound_assume
                 bfv.lift_plaintext(&bfv.plaintext(extreme).unwrap())
             };
             let plaintexts: Vec<_> = selectors.iter().map(plaintext).collect();
-            let plaintexts =
-                NarrowMatrix::new(&bfv, [1, selectors.len()], |_| plaintexts.iter().cloned())
-                    .unwrap();
+            let line = |line: usize| vec![plaintexts[line].clone()];
+            let plaintexts = NarrowMatrix::new(&bfv, [selectors.len(), 1], line).unwrap();
             let selectors: Vec<_> = selectors.iter().map(|it| bfv.to_ntt(it.clone())).collect();
-            let sum = bfv.to_coefficients(bfv.dot_narrow(
-                &selectors.iter().zip((0..).map(|it| plaintexts.get(0, it))).collect::<Vec<_>>(),
-            ));
+            let sum =
+                bfv.to_coefficients(plaintexts.multiply(&selectors).collect::<Vec<_>>().remove(0));
 
             let worst = (-client.key.noise_budget_vartime(&sum)).exp2() / (2.0 * t as f64);
             let deviations = worst / noise::product_variance(&settings).sqrt();

@@ -146,7 +146,9 @@ impl Database {
         let (settings, bfv) = (&self.plan.settings, &self.plan.engine.bfv);
         let block = |start: usize| {
             let low = powers.range(..=settings.low_degree).map(|(_, power)| &power.ciphertext);
-            bfv.dot(low.zip(&polynomial[start..]))
+            let mut sum = bfv.zero_ciphertext();
+            bfv.multiply_add(&mut sum, low.zip(&polynomial[start..]));
+            sum
         };
         let mut sum = block(0);
         let highs: Vec<usize> = high_powers(settings.low_degree, settings.bundle_size).collect();

@@ -81,9 +81,21 @@ impl Field {
         cast(_mm256_xor_pd(_mm256_add_pd(x, offset), splat(TWO_TO_52)))
     }
 
+    /// Needs a multiple of the prime in `[2^52, 2^53)` as the offset, and `|x - offset| < 2^51`.
+    /// The prime is odd, so rounding from the middle of its range is an exact floor.
     #[inline]
     #[target_feature(enable = "avx2,fma")]
-    fn add_residues(self, a: Words, b: Words) -> Words {
+    pub(super) fn offset_to_residues(self, x: __m256d, offset: f64) -> Words {
+        let middle =
+            _mm256_fmadd_pd(_mm256_sub_pd(self.prime, splat(1.0)), splat(0.5), splat(offset));
+        let rounded = _mm256_fmadd_pd(_mm256_sub_pd(x, middle), self.reciprocal, splat(ROUNDER));
+        let reduced = _mm256_fnmadd_pd(_mm256_sub_pd(rounded, splat(ROUNDER)), self.prime, x);
+        cast(_mm256_sub_epi64(cast(reduced), cast(splat(offset))))
+    }
+
+    #[inline]
+    #[target_feature(enable = "avx2,fma")]
+    pub(super) fn add_residues(self, a: Words, b: Words) -> Words {
         let prime = _mm256_xor_pd(_mm256_add_pd(self.prime, splat(TWO_TO_52)), splat(TWO_TO_52));
         let sum = _mm256_add_epi64(cast(a), cast(b));
         let less = cast(_mm256_sub_epi64(sum, cast(prime)));
@@ -109,6 +121,15 @@ impl Field {
     pub(super) fn subtract_scale_all(self, target: &mut [u64], other: &[u64], factor: u64) {
         for (target, &other) in vectors_mut(target).iter_mut().zip(vectors(other)) {
             *target = self.to_residues(self.mul(difference(*target, other), splat(factor as f64)));
+        }
+    }
+
+    #[target_feature(enable = "avx2,fma")]
+    pub(super) fn butterfly_all(self, a: &mut [u64], b: &mut [u64], factors: &[u64]) {
+        for ((a, b), &factor) in vectors_mut(a).iter_mut().zip(vectors_mut(b)).zip(vectors(factors))
+        {
+            let product = self.mul(difference(*a, *b), to_doubles(factor));
+            (*a, *b) = (self.add_residues(*a, *b), self.to_residues(product));
         }
     }
 

@@ -83,19 +83,13 @@ impl Forward {
             strided_pass(data, groups, in_place, layers, twiddles, cast);
             groups *= 4;
         }
-        adjacent_pass(data, in_place, layers, |block| twiddles(groups + block), cast);
-        let store = |quad: Quad| {
-            let [a, b, c, d] = transpose(quad);
-            let finish = |x| field.to_residues(field.reduce(x));
-            [finish(a), finish(b), finish(c), finish(d)]
-        };
-        adjacent_pass(
-            data,
-            |_, words| transpose(cast(words)),
-            layers,
-            |i| self.innermost[i],
-            store,
-        );
+        // Short loops overlap their iterations, where one long loop would wait on its own results.
+        let transposed = |quad| cast(transpose(quad));
+        adjacent_pass(data, in_place, layers, |block| twiddles(groups + block), transposed);
+        adjacent_pass(data, in_place, layers, |i| self.innermost[i], transposed);
+        for words in data {
+            *words = field.offset_to_residues(cast(*words), self.offset);
+        }
     }
 }
 

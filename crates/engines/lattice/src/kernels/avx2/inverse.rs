@@ -25,17 +25,10 @@ impl Inverse {
         Self { twiddles, innermost, inverse_degree: portable.inverse_degree.value as f64 }
     }
 
-    /// Transforms the residues that `read` gives for each four vectors of `values`.
     #[target_feature(enable = "avx2,fma")]
-    pub(super) fn run(
-        &self,
-        field: Field,
-        values: &mut [u64],
-        read: impl Fn(usize, [Words; 4]) -> [Words; 4],
-    ) {
+    pub(super) fn run(&self, field: Field, values: &mut [u64]) {
         let data = vectors_mut(values);
-        let load = |index, block| {
-            let [a, b, c, d] = read(index, block);
+        let load = |_, [a, b, c, d]: [Words; 4]| {
             transpose([to_doubles(a), to_doubles(b), to_doubles(c), to_doubles(d)])
         };
         let twiddles = |group| {
@@ -44,24 +37,22 @@ impl Inverse {
         };
         let layers = |quads: &mut _, twiddles: &_| two_layers(field, quads, twiddles);
 
-        adjacent_pass(data, load, layers, |i| self.innermost[i], |quad| cast(transpose(quad)));
+        adjacent_pass(data, load, layers, |i| self.innermost[i], cast);
         let mut groups = data.len() / 4;
-        adjacent_pass(data, in_place, layers, |block| twiddles(groups + block), cast);
-        while groups > 4 {
+        let transposed = |_, words| transpose(cast(words));
+        adjacent_pass(data, transposed, layers, |block| twiddles(groups + block), cast);
+        while groups >= 4 {
             groups /= 4;
             strided_pass(data, groups, in_place, layers, twiddles, cast);
         }
-        let finish = |x| field.to_residues(field.mul(x, splat(self.inverse_degree)));
-        if groups == 4 {
-            strided_pass(data, 1, in_place, layers, twiddles, finish);
-        } else {
+        if groups == 2 {
             halves_pass(data, |_, a, b| {
                 let (a, b) = (cast(a), cast(b));
-                (
-                    finish(_mm256_add_pd(a, b)),
-                    finish(field.mul(_mm256_sub_pd(a, b), twiddles(1)[0])),
-                )
+                (cast(_mm256_add_pd(a, b)), cast(field.mul(_mm256_sub_pd(a, b), twiddles(1)[0])))
             });
+        }
+        for words in data {
+            *words = field.to_residues(field.mul(cast(*words), splat(self.inverse_degree)));
         }
     }
 }

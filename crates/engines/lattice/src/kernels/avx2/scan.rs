@@ -7,15 +7,13 @@ use std::arch::x86_64::*;
 
 use bytemuck::cast;
 
-use super::field::{Field, ROUNDER, Source, TWO_TO_52, Words, splat, to_doubles};
-use crate::kernels::{BLOCK, Cell, CiphertextBlock, Lift, Strides};
+use super::field::{Field, ROUNDER, Source, TWO_TO_52, Words, splat, to_doubles, vectors_mut};
+use crate::kernels::Lift;
+use crate::kernels::cells::{BLOCK, Cell, CiphertextBlock, Columns};
 
 /// Centred factors give products below `2^70`. A sum of 128 stays below `2^77`, where a rounding
 /// costs at most `2^23`, so all of them cost at most `2^30`.
 const CELLS_PER_SUM: usize = 128 / 2;
-
-/// About 2 KiB, which hides the latency of main memory.
-const PREFETCH_CELLS: usize = 32;
 
 /// Eight integers, in doubles and modulo `2^32`. The doubles hold slots 0, 1, 4, 5 and 2, 3, 6, 7,
 /// the order in which a cell unpacks without a shuffle.
@@ -25,38 +23,42 @@ struct Twofold {
     wrapped: __m256i,
 }
 
+/// What unpacks a cell.
+#[derive(Clone, Copy)]
+struct Constants {
+    nibble: __m256i,
+    exponent: __m256i,
+    offset: __m256d,
+}
+
 #[target_feature(enable = "avx2,fma")]
 pub(super) fn scan(
     field: Field,
-    cells: &[Cell],
-    strides: Strides,
+    columns: Columns,
     vector: &[CiphertextBlock],
     products: &mut [CiphertextBlock],
 ) {
-    let entries: Vec<[Twofold; 2]> = vector
-        .iter()
-        .map(|[c0, c1]| [prepare(field, cast(*c0)), prepare(field, cast(*c1))])
-        .collect();
-    let entries = entries.as_chunks::<2>().0;
-    let (columns, lead) = (products.len(), PREFETCH_CELLS.div_ceil(entries.len()));
-    for (column, (cells, product)) in cells.chunks(strides.column).zip(products).enumerate() {
-        // In a part of a matrix, what comes after the last column is far away.
-        let ahead = match column + lead < columns {
-            true => lead * strides.column,
-            false => strides.block + lead * strides.column - columns * strides.column,
-        };
-        let mut totals = [[_mm256_setzero_pd(); 2]; 2];
-        for (cells, entries) in cells.chunks(CELLS_PER_SUM).zip(entries.chunks(CELLS_PER_SUM)) {
-            for (total, sum) in totals.iter_mut().zip(accumulate(cells, entries, ahead)) {
-                let [first, second] = resolve(field, sum);
-                total[0] = field.reduce(_mm256_add_pd(total[0], first));
-                total[1] = field.reduce(_mm256_add_pd(total[1], second));
-            }
+    products.fill(CiphertextBlock::default());
+    // The loop is bound by its loads. The compiler would load these in it, if it knew their values.
+    let constants = std::hint::black_box(Constants {
+        nibble: _mm256_set1_epi32(0xf),
+        exponent: _mm256_set1_epi32((TWO_TO_52.to_bits() >> 32) as i32),
+        offset: splat(TWO_TO_52 + Cell::BIAS as f64),
+    });
+    let mut sums = Vec::with_capacity(products.len());
+    for (run, vector) in vector.chunks(2 * CELLS_PER_SUM).enumerate() {
+        let entries: Vec<[Twofold; 2]> =
+            vector.iter().map(|[c0, c1]| [prepare(field, *c0), prepare(field, *c1)]).collect();
+        let (entries, first) = (entries.as_chunks::<2>().0, run * CELLS_PER_SUM);
+        for column in 0..products.len() {
+            let cells = columns.cells([column, products.len()], first..first + entries.len());
+            sums.push(accumulate(cells, entries, constants));
         }
-        for (half, total) in product.iter_mut().zip(totals) {
-            let [first, second] = swap_middle(total);
-            *half = cast([field.to_residues(first), field.to_residues(second)]);
+        // Done apart, since each is a long chain that would hold up the next column's loads.
+        for (product, sum) in products.as_flattened_mut().iter_mut().zip(sums.as_flattened()) {
+            add_to_block(field, product, resolve(field, *sum));
         }
+        sums.clear();
     }
 }
 
@@ -86,18 +88,18 @@ pub(super) fn pack(prime: u64, cells: &mut [Cell], [left, right]: [&[u64]; 2]) {
 /// The sums for both halves of a ciphertext. Six registers hold them, so nothing spills.
 #[inline]
 #[target_feature(enable = "avx2,fma")]
-fn accumulate(cells: &[Cell], entries: &[[[Twofold; 2]; 2]], ahead: usize) -> [Twofold; 2] {
+fn accumulate(
+    cells: impl Iterator<Item = Cell>,
+    entries: &[[[Twofold; 2]; 2]],
+    constants: Constants,
+) -> [Twofold; 2] {
     let zero = Twofold { rounded: [_mm256_setzero_pd(); 2], wrapped: _mm256_setzero_si256() };
     let mut sums = [zero; 2];
-    for (cell, rows) in cells.iter().zip(entries) {
-        let ahead = std::ptr::from_ref(cell).wrapping_add(ahead).cast::<i8>();
-        _mm_prefetch::<_MM_HINT_T0>(ahead);
-        _mm_prefetch::<_MM_HINT_T0>(ahead.wrapping_add(size_of::<Cell>() - 1));
+    for (cell, rows) in cells.zip(entries) {
         let nibbles = _mm256_cvtepu8_epi32(_mm_cvtsi64_si128(cast(cell.high_nibbles)));
-        let high =
-            [_mm256_and_si256(nibbles, _mm256_set1_epi32(0xf)), _mm256_srli_epi32::<4>(nibbles)];
+        let high = [_mm256_and_si256(nibbles, constants.nibble), _mm256_srli_epi32::<4>(nibbles)];
         for row in 0..2 {
-            let plain = unpack(cast(cell.low_words[row]), high[row]);
+            let plain = unpack(cast(cell.low_words[row]), high[row], constants);
             for (sum, factor) in sums.iter_mut().zip(&rows[row]) {
                 for i in 0..2 {
                     sum.rounded[i] =
@@ -115,19 +117,35 @@ fn accumulate(cells: &[Cell], entries: &[[[Twofold; 2]; 2]], ahead: usize) -> [T
 /// of `2^32`, so the low words need no correction.
 #[inline]
 #[target_feature(enable = "avx2,fma")]
-fn unpack(low: __m256i, high: __m256i) -> Twofold {
-    let high = _mm256_or_si256(high, _mm256_set1_epi32((TWO_TO_52.to_bits() >> 32) as i32));
-    let offset = splat(TWO_TO_52 + Cell::BIAS as f64);
-    let first = _mm256_sub_pd(cast(_mm256_unpacklo_epi32(low, high)), offset);
-    let second = _mm256_sub_pd(cast(_mm256_unpackhi_epi32(low, high)), offset);
+fn unpack(low: __m256i, high: __m256i, constants: Constants) -> Twofold {
+    let high = _mm256_or_si256(high, constants.exponent);
+    let first = _mm256_sub_pd(cast(_mm256_unpacklo_epi32(low, high)), constants.offset);
+    let second = _mm256_sub_pd(cast(_mm256_unpackhi_epi32(low, high)), constants.offset);
     Twofold { rounded: [first, second], wrapped: low }
 }
 
 #[inline]
 #[target_feature(enable = "avx2,fma")]
-fn prepare(field: Field, [first, second]: [Words; 2]) -> Twofold {
-    let rounded = swap_middle([field.reduce(to_doubles(first)), field.reduce(to_doubles(second))]);
+fn prepare(field: Field, block: [u64; BLOCK]) -> Twofold {
+    let rounded = centred_block(field, block);
     Twofold { rounded, wrapped: low_words(rounded) }
+}
+
+/// The block's centred residues, in the order of [`Twofold::rounded`].
+#[inline]
+#[target_feature(enable = "avx2,fma")]
+pub(super) fn centred_block(field: Field, block: [u64; BLOCK]) -> [__m256d; 2] {
+    let [first, second]: [Words; 2] = cast(block);
+    swap_middle([field.reduce(to_doubles(first)), field.reduce(to_doubles(second))])
+}
+
+/// Adds integers that are in that order, and smaller than `2^51` in magnitude.
+#[inline]
+#[target_feature(enable = "avx2,fma")]
+pub(super) fn add_to_block(field: Field, block: &mut [u64; BLOCK], terms: [__m256d; 2]) {
+    for (words, term) in vectors_mut(block).iter_mut().zip(swap_middle(terms)) {
+        *words = field.to_residues(field.reduce(_mm256_add_pd(to_doubles(*words), term)));
+    }
 }
 
 /// The exact sum, reduced to less than `2^31` plus the prime in magnitude.

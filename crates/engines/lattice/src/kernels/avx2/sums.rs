@@ -59,35 +59,22 @@ pub(super) fn combine(field: Field, target: &mut [u64], terms: &[(&[u64], u64)])
 }
 
 /// Stays in doubles from the first product to the last, where the steps apart would go through
-/// memory five times.
+/// memory three times.
 #[target_feature(enable = "avx2,fma")]
-pub(super) fn switch_butterfly(
-    field: Field,
-    a: &mut [u64],
-    b: &mut [u64],
-    switch: &Switch,
-    factors: &[u64],
-) {
-    let (a, b, inverse) = (vectors_mut(a), vectors_mut(b), splat(switch.inverse as f64));
-    let Switch { pairs: [[d0, k0], [d1, k1]], remainder, .. } = *switch;
-    let stretches = a.as_chunks_mut::<STRETCH>().0.iter_mut().zip(b.as_chunks_mut::<STRETCH>().0);
-    for (index, (a, b)) in stretches.enumerate() {
+pub(super) fn add_switch(field: Field, target: &mut [u64], switch: &Switch) {
+    let inverse = splat(switch.inverse as f64);
+    for (index, target) in vectors_mut(target).as_chunks_mut::<STRETCH>().0.iter_mut().enumerate() {
         let part = |words| &vectors(words).as_chunks::<STRETCH>().0[index];
-        let (d0, k0, d1, k1) = (part(d0), part(k0), part(d1), part(k1));
-        let (remainder, factors) = (part(remainder), part(factors));
         let mut sums = [_mm256_setzero_pd(); STRETCH];
-        for (i, sum) in sums.iter_mut().enumerate() {
-            let first = field.mul(to_doubles(d0[i]), to_doubles(k0[i]));
-            let second = field.mul(to_doubles(d1[i]), to_doubles(k1[i]));
-            *sum = _mm256_add_pd(_mm256_sub_pd(first, to_doubles(remainder[i])), second);
+        for [a, b] in switch.pairs {
+            for ((sum, &a), &b) in sums.iter_mut().zip(part(a)).zip(part(b)) {
+                *sum = _mm256_add_pd(*sum, field.mul(to_doubles(a), to_doubles(b)));
+            }
         }
-        for (sum, &b) in sums.iter_mut().zip(&*b) {
-            *sum = _mm256_add_pd(field.mul(*sum, inverse), to_doubles(b));
-        }
-        for (i, sum) in sums.into_iter().enumerate() {
-            let own = to_doubles(a[i]);
-            a[i] = field.to_residues(field.reduce(_mm256_add_pd(own, sum)));
-            b[i] = field.to_residues(field.mul(_mm256_sub_pd(own, sum), to_doubles(factors[i])));
+        for ((target, &sum), &remainder) in target.iter_mut().zip(&sums).zip(part(switch.remainder))
+        {
+            let quotient = field.mul(_mm256_sub_pd(sum, to_doubles(remainder)), inverse);
+            *target = field.add_residues(*target, field.to_residues(quotient));
         }
     }
 }
