@@ -7,9 +7,10 @@ GO_LICENCES := --allowed_licenses Apache-2.0,BSD-2-Clause,BSD-3-Clause,ISC,MIT -
 
 .PHONY: test-faults fuzz mutate timing lint-promises
 
-test-faults: test-programs compile-tests ## Kill, stall and overload each part, on loopback
+test-faults: test-programs compile-tests ## Kill, stall and overload each part, on loopback. ENGINE=apsi or stateless recovers that one
 	@scripts/setup.sh faults
-	$(ISOLATED) timeout 15m cargo test --frozen --release --workspace --test e2e faults:: -- --test-threads 1 --nocapture
+	$(ENGINE:%=QUOTH_FAULTS_ENGINE=%) $(ISOLATED) timeout 15m \
+		cargo test --frozen --release --workspace --test e2e faults::$(if $(ENGINE),recovery) -- --test-threads 1 --nocapture
 
 fuzz: go ## Fuzz every parser for ten minutes, or some with FUZZ="seal tiles" FUZZ_SECONDS=60
 	@scripts/fuzz.sh $(FUZZ)

@@ -1,14 +1,18 @@
-//! Clients that look up without a pause, and judge every answer.
+//! Clients that ask without a pause, and judge every answer.
 
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
-use quoth_client::{Answer, Client, Config, Error, Value};
+use quoth_client::{Client, Config, Error, Membership, Proof, Value};
 use quoth_merkle_commit::Digest;
 use tokio::runtime::Runtime;
 
+use super::engine::Engine;
+
 const CLIENTS: usize = 4;
 const KEYS: u32 = 100;
+
+type Answer = (Membership<Value>, Proof);
 
 /// It stops when dropped.
 pub struct Load {
@@ -32,7 +36,7 @@ pub fn file(edition: u32) -> String {
 }
 
 impl Load {
-    pub fn start(mut config: Config) -> Self {
+    pub fn start(engine: Engine, mut config: Config) -> Self {
         config.timeout_seconds = 2;
         let (runtime, tally) = (Runtime::new().unwrap(), Arc::<Mutex<Tally>>::default());
         for number in 0..CLIENTS {
@@ -40,10 +44,8 @@ impl Load {
             runtime.spawn(async move {
                 // The last key is absent.
                 for key in (0..=KEYS).cycle() {
-                    let (began, text) = (Instant::now(), key.to_string());
-                    let lookup =
-                        quoth_client::within(Duration::from_secs(3), client.get("data", &text));
-                    let outcome = lookup.await;
+                    let (began, asked) = (Instant::now(), ask(&client, engine, key));
+                    let outcome = quoth_client::within(Duration::from_secs(3), asked).await;
                     tally.lock().unwrap().count(number, began, key, outcome);
                 }
             });
@@ -66,18 +68,28 @@ impl Tally {
 
     fn count(&mut self, client: usize, began: Instant, key: u32, outcome: Result<Answer, Error>) {
         match outcome {
-            Ok(answer) if is_right(key, &answer) => {
+            Ok((found, proof)) if is_right(key, &found, &proof) => {
                 self.good += 1;
-                self.latest[client] = Some((began, answer.proof.version()));
+                self.latest[client] = Some((began, proof.version()));
             }
             Err(Error::Unavailable(_)) => self.unavailable += 1,
-            other => self.wrong.push(format!("{key}: {:?}", other.map(|answer| answer.value))),
+            other => self.wrong.push(format!("{key}: {:?}", other.map(|(found, _)| found))),
         }
     }
 }
 
-fn is_right(key: u32, Answer { value, proof, .. }: &Answer) -> bool {
-    let edition = proof.version() as u32;
-    proof.dataset.manifest().source_sha256 == Some(Digest::of(file(edition).as_bytes()))
-        && *value == (key < KEYS).then(|| Value::Text(format!("{key} of {edition}")))
+async fn ask(client: &Client, engine: Engine, key: u32) -> Result<Answer, Error> {
+    let key = key.to_string();
+    if engine == Engine::Apsi {
+        client.intersect("data", &[key]).await.map(|mut it| (it.items.remove(0), it.proof))
+    } else {
+        client.get("data", &key).await.map(|it| (it.value.into(), it.proof))
+    }
+}
+
+/// A set's manifest does not name its source.
+fn is_right(key: u32, found: &Membership<Value>, proof: &Proof) -> bool {
+    let (edition, source) = (proof.version() as u32, proof.dataset.manifest().source_sha256);
+    source.is_none_or(|source| source == Digest::of(file(edition).as_bytes()))
+        && *found == (key < KEYS).then(|| Value::Text(format!("{key} of {edition}"))).into()
 }

@@ -10,6 +10,7 @@ use quoth_merkle_commit::io::now;
 use quoth_store::Store;
 use rustix::process::Signal;
 
+use super::engine::Engine;
 use super::load::{Load, file};
 use super::rig::{Part, Rig};
 use crate::support::{Finished, eventually};
@@ -26,14 +27,14 @@ struct Trial {
 
 impl Trial {
     fn new() -> Self {
-        Self::on(Rig::new(false))
+        Self::on(Rig::new(Engine::chosen(), false))
     }
 
     fn on(rig: Rig) -> Self {
         rig.site.write("1.csv", file(1));
-        rig.site.ok("publish 1.csv --name data --value value --wait");
-        let (load, start) =
-            (Load::start(Config::load(&rig.site.path(CLIENT)).unwrap()), Instant::now());
+        rig.site.ok(&(rig.engine.publish("1.csv") + " --wait"));
+        let config = Config::load(&rig.site.path(CLIENT)).unwrap();
+        let (load, start) = (Load::start(rig.engine, config), Instant::now());
         eventually("the load began", || load.tally().is_served(1, start));
         Self { load, rig }
     }
@@ -61,9 +62,9 @@ impl Trial {
             });
             ended.elapsed()
         };
-        let lookups_after = served(rig, 1);
+        let answers_after = served(rig, 1);
         rig.site.write("2.csv", file(2));
-        rig.site.ok("publish 2.csv --name data --value value");
+        rig.site.ok(&rig.engine.publish("2.csv"));
         let new_version_after = served(rig, 2);
 
         let [published, released] = writers.map(|mut writer| writer.wait().unwrap().success());
@@ -72,9 +73,9 @@ impl Trial {
         assert_every_live_shard_is_whole(rig);
         let tally = load.tally();
         println!(
-            "{name}: lookups after {lookups_after:.1?}, a new version after {new_version_after:.1?}; \
-            {} good answers, {} unavailable",
-            tally.good, tally.unavailable
+            "{:?}, {name}: answers after {answers_after:.1?}, a new version after \
+            {new_version_after:.1?}; {} good answers, {} unavailable",
+            rig.engine, tally.good, tally.unavailable
         );
         assert_eq!(tally.wrong, [""; 0]);
         assert!(new_version_after < RECOVERY);
@@ -112,8 +113,11 @@ fn stalled(part: Part, also: impl Fn(&Rig)) {
 }
 
 #[test]
-fn the_enclave_is_killed() {
-    Trial::new().survives("kill -9 the enclave", |rig| rig.kill_enclaves(), |_| {});
+fn each_engines_enclave_is_killed() {
+    for engine in Engine::ALL {
+        let mut trial = Trial::on(Rig::new(engine, false));
+        trial.survives("kill -9 the enclave", |rig| rig.kill_enclaves(), |_| {});
+    }
 }
 
 #[test]
@@ -196,13 +200,15 @@ fn a_shard_is_damaged_and_then_restored() {
 /// A client whose own clock is wrong refuses the log, and others are served throughout.
 #[test]
 fn clocks_jump_and_come_back() {
-    let mut trial = Trial::on(Rig::new(true));
+    let mut trial = Trial::on(Rig::new(Engine::chosen(), true));
     let set_clock = |rig: &Rig, offset| {
         rig.site.write("clock.new", offset);
         fs::rename(rig.site.path("clock.new"), rig.site.path("clock")).unwrap();
     };
+    trial.rig.site.write("seven", "7\n");
     let get = |rig: &Rig| {
-        let mut command = rig.site.command("quoth", &format!("--config {CLIENT} get data 7"));
+        let ask = if rig.engine == Engine::Apsi { "intersect data seven" } else { "get data 7" };
+        let mut command = rig.site.command("quoth", &format!("--config {CLIENT} {ask}"));
         rig.use_own_clock(&mut command);
         Finished::of(&mut command)
     };

@@ -10,6 +10,7 @@ use std::sync::atomic::{AtomicBool, AtomicU16, Ordering};
 use quoth_client::Config;
 use rustix::process::Signal;
 
+use super::engine::Engine;
 use super::tpm_proxy;
 use crate::support::{Dev, Finished, Process, eventually, program};
 use crate::trust::site::{ADMIN, CLIENT, MAKER, Site};
@@ -28,6 +29,7 @@ pub enum Part {
 pub struct Rig {
     running: BTreeMap<Part, Process>,
     pub site: Site,
+    pub engine: Engine,
     pub tpm_is_busy: Arc<AtomicBool>,
     first_port: u16,
     has_own_clock: bool,
@@ -40,12 +42,12 @@ const PROXY: u16 = 20;
 impl Rig {
     /// The log and the store share the small file system `disk`. With `has_own_clock`, the file
     /// `clock` holds the offset of the node's time.
-    pub fn new(has_own_clock: bool) -> Self {
+    pub fn new(engine: Engine, has_own_clock: bool) -> Self {
         static NEXT_PORT: AtomicU16 = AtomicU16::new(20_000);
         let (site, first_port) = (Site::new(), NEXT_PORT.fetch_add(100, Ordering::Relaxed));
         let tpm_is_busy = tpm_proxy::start(first_port + PROXY, first_port + 2 * Part::Tpm as u16);
-        let mut rig =
-            Self { running: BTreeMap::new(), site, tpm_is_busy, first_port, has_own_clock };
+        let running = BTreeMap::new();
+        let mut rig = Self { running, site, engine, tpm_is_busy, first_port, has_own_clock };
         rig.prepare_files();
         rig.revive();
 
@@ -54,7 +56,7 @@ impl Rig {
         site.write("rack.pcrs", site.ok(&format!("node inspect {node} {MAKER}")));
         site.ok("platform add rack --level dev --pcrs rack.pcrs");
         site.ok(&format!("node enroll {node} {MAKER} --name node --platform rack --any-tpm"));
-        site.ok("release enclave --scheme sealpir");
+        site.ok(&format!("release {} --scheme {}", engine.enclave(), engine.scheme()));
         rig
     }
 
@@ -64,7 +66,10 @@ impl Rig {
         self.run(Command::new("cp").arg("-a").arg(maker.dir().join("tpm")).arg("tpm"));
         site.write("root.pem", site.read("tpm/ca/swtpm-localca-rootca-cert.pem"));
         site.write("issuer.pem", site.read("tpm/ca/issuercert.pem"));
-        fs::copy(program("quoth-pir-enclave"), site.path("enclave")).unwrap();
+        for enclave in Engine::ALL.map(Engine::enclave) {
+            fs::copy(program(&enclave), site.path(&enclave)).unwrap();
+        }
+        fs::create_dir_all(site.path(".quoth/oprf/keys")).unwrap();
         site.write("token", "a token of sixteen bytes or more");
         site.write("clock", "+0");
 
@@ -79,11 +84,8 @@ impl Rig {
             let [old, new] = [folder, self.url(Part::Log)].map(|log| format!("log = {log:?}"));
             site.edit(file, &old, &new);
             site.edit(file, "min_level = \"host\"", "min_level = \"dev\"");
-            site.edit(
-                file,
-                "[servers]",
-                &format!("[servers]\npir = \"{}\"", self.url(Part::Server)),
-            );
+            let (name, url) = (self.engine.server(), self.url(Part::Server));
+            site.edit(file, "[servers]", &format!("[servers]\n{name} = \"{url}\""));
         }
         let store = format!("store = \"{}\"\nstore_token = \"../token\"", self.url(Part::Store));
         site.edit(ADMIN, "store = \"store\"", &store);
@@ -144,9 +146,15 @@ impl Rig {
                 site.command("quoth-attester", &arguments)
             }
             Part::Server => {
-                let own = "--attester attester --enclave enclave --trust .quoth/trust.toml --store-token token";
-                let arguments = format!("{own} --log {log} --store {store} --threads 1 --{listen}");
-                site.command("quoth-pir-server", &arguments)
+                let name = self.engine.server();
+                let mut arguments = format!(
+                    "--attester attester --enclave ./quoth-{name}-enclave --trust .quoth/trust.toml \
+                    --store-token token --log {log} --store {store} --threads 1 --{listen}"
+                );
+                if self.engine == Engine::Apsi {
+                    arguments += " --oprf-keys .quoth/oprf/keys --quota-state quota";
+                }
+                site.command(&format!("quoth-{name}-server"), &arguments)
             }
         };
         if self.has_own_clock && part >= Part::Attester {
