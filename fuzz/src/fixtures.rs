@@ -4,7 +4,7 @@ use std::fs;
 use std::path::Path;
 use std::sync::LazyLock;
 
-use quoth_client_core::{Bundle, Level, Policy, VerifiedBundle, VerifyError};
+use quoth_client_core::{Bundle, Config, Policy, VerifiedBundle, VerifyError};
 use quoth_merkle_commit::Manifest;
 use quoth_merkle_commit::log::{Entry, Reader, Trust, VerifiedLog};
 
@@ -17,6 +17,7 @@ pub const THEN: u64 = 1_798_197_747;
 pub struct Fixture {
     name: &'static str,
     pub trust: Trust,
+    policy: Policy,
 }
 
 pub static LOOKUPS: LazyLock<Fixture> = LazyLock::new(|| Fixture::open("v1"));
@@ -24,12 +25,15 @@ pub static SETS: LazyLock<Fixture> = LazyLock::new(|| Fixture::open("v1-sets"));
 pub static BUCKETS: LazyLock<Fixture> = LazyLock::new(|| Fixture::open("v2-sets"));
 pub static PROOFS: LazyLock<Fixture> = LazyLock::new(|| Fixture::open("v3-state"));
 pub static SCHEMES: LazyLock<Fixture> = LazyLock::new(|| Fixture::open("v1-schemes"));
+pub static PARTITIONS: LazyLock<Fixture> = LazyLock::new(|| Fixture::open("v3-partitions"));
+pub static KEYED: LazyLock<Fixture> = LazyLock::new(|| Fixture::open("v4-keyed"));
+pub static KEYS: LazyLock<Fixture> = LazyLock::new(|| Fixture::open("v2-keys"));
 
 impl Fixture {
     fn open(name: &'static str) -> Self {
         let config = read(&format!("e2e/tests/fixtures/{name}/quoth.toml"));
-        let config: toml::Table = toml::from_slice(&config).unwrap();
-        Self { name, trust: config["trust"].clone().try_into().unwrap() }
+        let config = Config::from_toml(&config).unwrap();
+        Self { name, policy: config.policy(), trust: config.trust }
     }
 
     pub fn read(&self, file: &str) -> Vec<u8> {
@@ -37,7 +41,7 @@ impl Fixture {
     }
 
     pub fn verify(&self, bundle: Bundle) -> Result<VerifiedBundle, VerifyError> {
-        bundle.verify(self.trust.clone(), &Policy { min_level: Level::Dev, ..Policy::default() })
+        bundle.verify(self.trust.clone(), &self.policy)
     }
 
     pub fn bundle(&self, name: &str) -> VerifiedBundle {

@@ -14,12 +14,14 @@ static TARGET: LazyLock<&Target> = LazyLock::new(|| {
     found.unwrap_or_else(|| panic!("the targets are {:?}", TARGETS.map(|target| target.name)))
 });
 
-libfuzzer_sys::fuzz_target!(init: write_seeds(), |input: &[u8]| {
+libfuzzer_sys::fuzz_target!(init: start(), |input: &[u8]| {
     (TARGET.run)(input);
 });
 
-/// Running them also makes the target's tables, outside libFuzzer's time limit.
-fn write_seeds() {
+/// Running the seeds also makes the target's tables, outside libFuzzer's time limit.
+fn start() {
+    // libFuzzer's hook aborts even on the panics of libraries, which the file readers contain.
+    drop(std::panic::take_hook());
     for (number, seed) in (TARGET.seeds)().iter().enumerate() {
         assert!((TARGET.run)(seed), "seed {number} is refused");
         fs::write(format!("seeds/{number}"), seed).expect("the folder `seeds` can be written");

@@ -13,7 +13,7 @@ use quoth_scheme::lookup::{self, LookupEngine, Wanted};
 use quoth_sealpir::Reply;
 use quoth_sets::oprf::{Blinded, Input, Key, OprfError, Output, Weights};
 
-use crate::fixtures::{BUCKETS, Fixture, SCHEMES, SETS};
+use crate::fixtures::{BUCKETS, Fixture, KEYS, SCHEMES, SETS};
 
 type Read = dyn Fn(&[u8]) -> bool + Send + Sync;
 
@@ -32,8 +32,9 @@ struct Saved {
 
 static SAMPLES: LazyLock<Vec<Sample>> = LazyLock::new(|| {
     [
-        lookups("compact"),
-        lookups("batch"),
+        lookups(&SCHEMES, "compact"),
+        lookups(&SCHEMES, "batch"),
+        lookups(&KEYS, "lookup"),
         stateless(),
         set_of_tags(),
         set_of_buckets(),
@@ -74,13 +75,13 @@ impl Saved {
     }
 }
 
-fn lookups(name: &str) -> Vec<Sample> {
-    let saved = Saved::new(&SCHEMES, name);
+fn lookups(fixture: &Fixture, name: &str) -> Vec<Sample> {
+    let saved = Saved::new(fixture, name);
     let plan = quoth_sealpir::Plan::from_manifest(&saved.manifest).unwrap();
     let schema = Schema::from_json(&saved.manifest.records).unwrap();
     let database =
         Arc::new(quoth_sealpir::Database::new(plan, &saved.rows, &saved.tree()).unwrap());
-    let [a, b, c, d] = [(); 4].map(|()| database.clone());
+    let [a, b, c, d, e] = [(); 5].map(|()| database.clone());
     let (keys, client) =
         (database.parse_keys(&saved.keys).unwrap(), quoth_sealpir::Client::generate().unwrap());
     let reply = database.answer(&keys, database.parse_query(&saved.query).unwrap());
@@ -88,8 +89,11 @@ fn lookups(name: &str) -> Vec<Sample> {
         (database.plan().table().locate(b"pear"), database.plan().table().row_bytes());
     let rows =
         saved.rows[at.home * row_bytes..][..database.plan().table().span() * row_bytes].to_vec();
+    let query = saved.query.clone();
     vec![
-        sample(saved.keys, move |bytes| a.parse_keys(bytes).is_ok()),
+        sample(saved.keys, move |bytes| {
+            a.parse_keys(bytes).map(|it| a.answer(&it, a.parse_query(&query).unwrap())).is_ok()
+        }),
         sample(saved.query, move |bytes| {
             b.parse_query(bytes).map(|it| b.answer(&keys, it)).is_ok()
         }),
@@ -99,6 +103,9 @@ fn lookups(name: &str) -> Vec<Sample> {
                 .and_then(|it| client.decrypt(c.plan(), &it))
                 .map(|it| assert!(c.plan().table().open(0, 0, &it).is_err(), "another key"))
                 .is_ok()
+        }),
+        sample(saved.rows, move |bytes| {
+            e.plan().table().check_shard(&saved.manifest, bytes).is_ok()
         }),
         sample(rows, move |bytes| {
             let stored = d.plan().table().extract(&at, bytes);

@@ -1,10 +1,15 @@
 pub mod attester;
 pub mod bundles;
+pub mod certificates;
 pub mod circuits;
 pub mod entries;
+pub mod files;
+pub mod keyed;
 pub mod manifests;
 pub mod messages;
+pub mod partitions;
 pub mod quotes;
 pub mod receipts;
+pub mod requests;
 pub mod seal;
 pub mod tiles;
