@@ -236,6 +236,22 @@ fn version_1_of_the_other_schemes_still_opens_and_todays_enclaves_give_the_same_
     }
 }
 
+#[test]
+fn version_2_of_compact_keys_still_gets_the_reply_that_was_signed() {
+    let (folder, lab) = (repository().join("e2e/tests/fixtures/v2-keys"), Lab::new());
+    let client = Client::new(Config::load(&folder.join("quoth.toml")).unwrap()).unwrap();
+    let bundle = Bundle::parse(&fs::read(folder.join("lookup.bundle")).unwrap()).unwrap();
+    let bundle = client.verify(bundle).unwrap();
+    assert_eq!(bundle.answers, pear_and_fig()[..1]);
+
+    let (manifest, call) = (bundle.proof().dataset.manifest(), bundle.calls().next().unwrap());
+    assert_eq!(call.request[0].1[..4], [b'Q', 2, 0, 0b110], "round 0 has no key of its own");
+    let rows = Store::folder(folder.join("store")).read(manifest).unwrap();
+    let enclave = lab.launch(manifest, 0, &rows[0]).unwrap();
+    let answered = enclave.exchange(&Default::default(), [0; 32], call.request.clone());
+    assert!(call.signed(&answered.unwrap().0));
+}
+
 /// Serves a stored circuit, and evaluates it once.
 fn evaluate(
     lab: &Lab,
