@@ -42,7 +42,7 @@ class SecretKey:
 
 @functools.cache
 def _context() -> object:
-    """SealPIR's parameters. SEAL checks for itself that they are 128-bit secure."""
+    """SealPIR's parameters. SEAL checks for itself that they are within its limits for security."""
     secure = sealapi.SEC_LEVEL_TYPE.TC128
     parameters = sealapi.EncryptionParameters(sealapi.SCHEME_TYPE.BFV)
     parameters.set_poly_modulus_degree(DEGREE)

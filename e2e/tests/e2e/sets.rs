@@ -84,7 +84,7 @@ fn bad_sets_and_options_are_refused_with_their_cause() {
         (b"a\n\xff\n", "--mode set --encoding utf-8", "line 2: the text is not all in UTF-8"),
         (b"a\n", "--mode set --params weak.json", "false positive with probability 2^-32.0"),
         (b"a\n", "--mode set --params noisy.json", "bits short"),
-        (b"a\n", "--mode set --params insecure.json", "60 bits is not 128-bit secure"),
+        (b"a\n", "--mode set --params insecure.json", "60 bits is not secure"),
         (b"a\n", "--mode set --params file", "not an APSI parameter file"),
         (b"a\n", "--mode set --batch 0", "--batch"),
         (b"a\n", "--mode set --shards 0", "shards"),

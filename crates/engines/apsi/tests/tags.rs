@@ -170,7 +170,7 @@ fn unsafe_parameters_are_refused_with_their_figure() {
     let one_power = r#""ps_low_degree": 0, "query_powers": [1]"#;
     let big_modulus = NO_PRODUCTS.replace("[48]", "[40, 40]");
     for (options, refusal) in [
-        (apsi_file(1, 8, 2, 5, TWO_POWERS, &big_modulus), "80 bits is not 128-bit secure"),
+        (apsi_file(1, 8, 2, 5, TWO_POWERS, &big_modulus), "80 bits is not secure"),
         (apsi_file(1, 8, 2, 2, TWO_POWERS, NO_PRODUCTS), "probability 2^-"),
         (apsi_file(1, 8, 20, 6, one_power, PRODUCTS), "bits short"),
         (apsi_file(1, 8, 20, 6, one_power, NO_PRODUCTS), "powers do not give"),

@@ -4,12 +4,12 @@ use crate::kernels::{Backend, Ring};
 use crate::modulus::{MAX_BITS, Modulus};
 use crate::poly::{Ciphertext, Coefficients, Plaintext, Poly};
 
-/// The most modulus bits that give 128-bit classical security at each degree, for ternary secrets
-/// and errors of deviation 3.2, by the Homomorphic Encryption Standard (2018). SEAL enforces the same.
+/// The most modulus bits at each degree, from the Homomorphic Encryption Standard's table of 2018
+/// for 128 bits. SEAL enforces the same. `docs/design/security.md` gives today's estimates.
 const SECURE_MODULUS_BITS: [(usize, u32); 6] =
     [(1024, 27), (2048, 54), (4096, 109), (8192, 218), (16384, 438), (32768, 881)];
 
-/// BFV parameters that are valid and 128-bit secure.
+/// BFV parameters that are valid and within those limits.
 ///
 /// Keys use all the primes. Fresh ciphertexts leave out the last, the special prime, and each
 /// modulus switch drops one more. As in SEAL, a single prime leaves no special one, and so no key
@@ -38,7 +38,7 @@ pub enum ParameterError {
     RepeatedPrime(u64),
     #[error("the plaintext modulus {0} is not an odd number from 3 to below every prime")]
     PlainModulus(u64),
-    #[error("a modulus of {bits} bits is not 128-bit secure at this degree, which allows {limit}")]
+    #[error("a modulus of {bits} bits is not secure at this degree, which allows {limit}")]
     Insecure { bits: u32, limit: u32 },
 }
 

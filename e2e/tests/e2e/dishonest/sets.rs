@@ -139,7 +139,7 @@ fn unsafe_parameters_in_a_manifest_are_refused_by_client_and_enclave() {
         ("/row_bytes", json!(u64::MAX), "a bucket would take"),
     ];
     let for_tags = vec![
-        ("/settings/degree", json!(1024), "not 128-bit secure"),
+        ("/settings/degree", json!(1024), "not secure"),
         ("/settings/primes", json!([12_289 + (1u64 << 40)]), "not a prime"),
         ("/settings/primes", json!([1_073_479_681]), "noise budget"),
         ("/settings/tag_slots", json!(1), "false positive"),

@@ -47,8 +47,8 @@ fn insecure_noisy_or_misleading_parameters_are_refused() {
         )
     };
     for (refusal, cause) in [
-        (refusal("primes", primes(5)), "not 128-bit secure"),
-        (refusal("degree", json!(4096)), "not 128-bit secure"),
+        (refusal("primes", primes(5)), "not secure"),
+        (refusal("degree", json!(4096)), "not secure"),
         (refusal("primes", primes(3)), "too deep"),
         (refusal("primes", primes(1)), "no prime for key switching"),
         (refusal("primes", json!([0, 1])), "not a prime"),
