@@ -38,8 +38,8 @@ def serving(file: Path, engine: str) -> Iterator[tuple[Stack, Result]]:
     ):
         options = f"--record-size={RECORD_BYTES}", f"--engine={engine}"
         plan = json.loads(stack.quoth("plan", str(file), *options, "--json"))
-        sizes = (plan["shards"] * plan[f"{it}_bytes"] for it in ("keys", "query", "reply"))
-        result, before = Result(plan["shards"], *sizes), stack.cpu_seconds()
+        sizes = (plan["shards"] * plan[f"{it}_bytes"] for it in ("query", "reply"))
+        result, before = Result(plan["shards"], plan["keys_bytes"], *sizes), stack.cpu_seconds()
         publish(stack, file, options[1])
         result.load = stack.cpu_seconds() - before
         yield stack, result

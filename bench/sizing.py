@@ -27,6 +27,7 @@ class Lookup:
     engine: str
     bits: int
     cpu_seconds: float
+    keys: int
     up: int
     down: int
     dataset_bytes: int
@@ -46,7 +47,7 @@ class Lookup:
             f"{1 << self.bits:,}",
             str(self.bits),
             f"{document.milliseconds(self.cpu_seconds)} ms",
-            f"{self.up / 1e6:,.2f}, {self.down / 1e6:,.2f} MB",
+            f"{(self.keys + self.up) / 1e6:,.2f}, {self.down / 1e6:,.2f} MB",
             f"{self.cores():,}",
             f"{REPLICAS * VERSIONS * self.dataset_bytes / 2**40:.1f} TiB",
         ]
@@ -65,10 +66,8 @@ def measure(engine: str, bits: int) -> Lookup:
         client, before = table.client(stack), stack.cpu_seconds()
         table.look_up(client, random.Random(0), LOOKUPS)
         seconds = (stack.cpu_seconds() - before) / LOOKUPS
-    keys, query, reply, held = (
-        cost["shards"] * cost[f"{it}_bytes"] for it in ("keys", "query", "reply", "held")
-    )
-    return Lookup(engine, bits, seconds, keys + query, reply, held << bits)
+    query, reply, held = (cost["shards"] * cost[f"{it}_bytes"] for it in ("query", "reply", "held"))
+    return Lookup(engine, bits, seconds, cost["keys_bytes"], query, reply, held << bits)
 
 
 def main() -> int:

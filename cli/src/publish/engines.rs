@@ -52,7 +52,7 @@ pub fn print_trade(offers: &[Offer], partitions: u32) -> io::Result<()> {
             engine.to_string(),
             cost.shards.to_string(),
             ByteSize(cost.shards as u64 * cost.memory_for(partitions)).to_string(),
-            in_all(cost.keys_bytes),
+            ByteSize(cost.keys_bytes as u64).to_string(),
             in_all(cost.query_bytes),
             in_all(cost.reply_bytes),
             format!("{:.0} ms", (cost.shards as f64 * cost.seconds * 1000.0).ceil()),

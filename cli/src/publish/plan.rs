@@ -156,7 +156,7 @@ fn print_cost(cost: &Cost) -> io::Result<()> {
     output::print(&format!(
         "a query for {batch}: {} up, after {} of keys; {} down; roughly {:.0} ms of one core for each shard",
         to_all(cost.query_bytes),
-        to_all(cost.keys_bytes),
+        ByteSize(cost.keys_bytes as u64),
         to_all(cost.reply_bytes),
         (cost.seconds * 1000.0).ceil()
     ))

@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use quoth_merkle_commit::{Digest, Manifest};
-use quoth_wire::{Channel, Control, Frame, Handle, Launch, Message, Outcome, WireError};
+use quoth_wire::{Channel, Control, Frame, Handle, Launch, Message, Outcome, WireError, kind};
 use rustix::event::{PollFd, PollFlags, poll};
 use rustix::process::{Pid, PidfdFlags, Signal, pidfd_open, pidfd_send_signal};
 use socket2::Socket;
@@ -151,11 +151,17 @@ fn answer_in_turn(pipes: &mut Pipes, queue: Receiver<Option<Job>>, group: u8) ->
 }
 
 /// Takes the next job that is still wanted, along with any that are queued already. It never waits
-/// to fill a group.
+/// to fill a group. Queries count too, since the enclave holds a whole group's replies at once.
 fn waiting(queue: &Receiver<Option<Job>>, most: u8) -> Option<Vec<LiveJob>> {
     let mut jobs = Vec::new();
-    let bytes = |job: &LiveJob| job.request.iter().map(|it| it.bytes.len()).sum::<usize>();
-    while jobs.len() < most.max(1).into() && jobs.iter().map(bytes).sum::<usize>() < GROUP_BYTES {
+    let most = usize::from(most.max(1));
+    let has_room = |jobs: &[LiveJob]| {
+        let messages = || jobs.iter().flat_map(|job| job.request.iter());
+        jobs.len() < most
+            && messages().filter(|it| it.kind == kind::QUERY).count() < most
+            && messages().map(|it| it.bytes.len()).sum::<usize>() < GROUP_BYTES
+    };
+    while has_room(&jobs) {
         let next = if jobs.is_empty() {
             queue.recv().ok()?
         } else if let Ok(job) = queue.try_recv() {
@@ -203,5 +209,17 @@ mod tests {
         assert_eq!(next(8), Some(vec![5, 6]));
         jobs.send(None).unwrap();
         assert_eq!(next(8), None);
+    }
+
+    #[test]
+    fn a_group_takes_no_more_exchanges_once_it_has_as_many_queries() {
+        let (jobs, queue) = mpsc::channel();
+        let _wanted = [3, 4, 2, 64, 1].map(|queries| {
+            let owned = Arc::new(vec![Message { kind: kind::QUERY, bytes: vec![0] }; queries]);
+            let (request, done) = (Arc::downgrade(&owned), mpsc::channel().0);
+            jobs.send(Some(Job { request, submitted: Instant::now(), done })).unwrap();
+            owned
+        });
+        assert_eq!([(); 3].map(|()| waiting(&queue, 8).unwrap().len()), [3, 1, 1]);
     }
 }

@@ -85,7 +85,7 @@ impl Quoth for Api {
         let (place, cache) = (self.place()?, self.keys.clone());
         blocking(move || {
             let _held_even_if_cancelled = place;
-            cache.insert(&evaluation_keys);
+            cache.insert_ahead(&evaluation_keys);
             Ok(Response::new(UploadKeysResponse {}))
         })
         .await
@@ -120,7 +120,7 @@ impl Api {
 
     async fn relay(&self, request: Request<ExchangeRequest>) -> Result<ExchangeResponse, Status> {
         let (deadline, arrived) = (deadline(&request), Instant::now());
-        let (admitted, _place) = (self.admit(request.into_inner()).await?, self.place()?);
+        let (_place, admitted) = (self.place()?, self.admit(request.into_inner()).await?);
         let mut ticket = admitted.served.queue.join(admitted.call.queries.len(), deadline)?;
         self.metrics.exchanges_in_flight.inc();
         let cancellation = scopeguard::guard(Arc::new(Cancellation::default()), |cancellation| {

@@ -5,6 +5,7 @@
 //! keys that are.
 
 use std::num::NonZeroUsize;
+use std::time::{Duration, Instant};
 
 use bytes::Bytes;
 use lru::LruCache;
@@ -13,6 +14,10 @@ use prometheus_client::metrics::gauge::Gauge;
 use quoth_merkle_commit::Digest;
 
 const MISSES_REMEMBERED: NonZeroUsize = NonZeroUsize::new(4096).unwrap();
+/// An entry takes memory beside its keys, so tiny ones cannot be free.
+const LEAST_ENTRY_BYTES: usize = 4096;
+/// All the exchanges of one call name the keys that were uploaded for it, which is not yet reuse.
+const ONE_CALL: Duration = Duration::from_secs(60);
 
 pub struct KeyCache {
     capacity: usize,
@@ -21,7 +26,7 @@ pub struct KeyCache {
 }
 
 struct Contents {
-    /// Keys that nobody has asked for by their digest. They may always have a quarter of the room.
+    /// Keys that no second call has asked for. They may always have a quarter of the room.
     new: Segment,
     reused: Segment,
     /// Digests that were asked for and not found. Their keys count as reused once they are uploaded.
@@ -29,8 +34,13 @@ struct Contents {
 }
 
 struct Segment {
-    keys: LruCache<Digest, Bytes>,
+    keys: LruCache<Digest, Entry>,
     bytes: usize,
+}
+
+struct Entry {
+    keys: Bytes,
+    reused_from: Instant,
 }
 
 impl KeyCache {
@@ -42,30 +52,42 @@ impl KeyCache {
 
     pub fn get(&self, digest: Digest) -> Option<Bytes> {
         let Contents { new, reused, missed } = &mut *self.contents.lock();
-        let found = new.take(digest).or_else(|| reused.take(digest));
-        match &found {
-            Some(keys) => reused.put(digest, keys.clone()),
-            None => drop(missed.push(digest, ())),
-        }
-        found
+        let Some(entry) = new.take(digest).or_else(|| reused.take(digest)) else {
+            missed.push(digest, ());
+            return None;
+        };
+        let keys = entry.keys.clone();
+        if Instant::now() < entry.reused_from { new } else { reused }.put(digest, entry);
+        Some(keys)
     }
 
     /// This does not count as a use.
     pub fn peek(&self, digest: Digest) -> Option<Bytes> {
         let Contents { new, reused, .. } = &*self.contents.lock();
-        new.keys.peek(&digest).or(reused.keys.peek(&digest)).cloned()
+        new.keys.peek(&digest).or(reused.keys.peek(&digest)).map(|entry| entry.keys.clone())
+    }
+
+    /// Takes keys that an exchange has used.
+    pub fn insert(&self, keys: &[u8]) {
+        self.store(keys, Instant::now());
+    }
+
+    /// Takes keys that the exchanges of a call are about to name.
+    pub fn insert_ahead(&self, keys: &[u8]) {
+        self.store(keys, Instant::now() + ONE_CALL);
     }
 
     /// Copies the keys, since a slice of the request would keep all of it alive.
-    pub fn insert(&self, keys: &[u8]) {
-        if keys.len() > self.capacity {
+    fn store(&self, keys: &[u8], reused_from: Instant) {
+        if room_for(keys) > self.capacity {
             return;
         }
-        let (digest, copy) = (Digest::of(keys), Bytes::copy_from_slice(keys));
+        let (digest, keys) = (Digest::of(keys), Bytes::copy_from_slice(keys));
         let Contents { new, reused, missed } = &mut *self.contents.lock();
-        match missed.pop(&digest).is_some() || reused.keys.contains(&digest) {
-            true => reused.put(digest, copy),
-            false => new.put(digest, copy),
+        if missed.pop(&digest).is_some() || reused.keys.contains(&digest) {
+            reused.put(digest, Entry { keys, reused_from: Instant::now() });
+        } else {
+            new.put(digest, Entry { keys, reused_from });
         }
         while new.bytes + reused.bytes > self.capacity {
             match new.bytes > self.capacity / 4 || reused.keys.len() <= 1 {
@@ -78,23 +100,31 @@ impl KeyCache {
 }
 
 impl Segment {
-    fn put(&mut self, digest: Digest, keys: Bytes) {
-        self.bytes += keys.len();
-        self.bytes -= self.keys.put(digest, keys).map_or(0, |same| same.len());
+    fn put(&mut self, digest: Digest, entry: Entry) {
+        self.bytes += room_for(&entry.keys);
+        self.bytes -= self.keys.put(digest, entry).map_or(0, |same| room_for(&same.keys));
     }
 
-    fn take(&mut self, digest: Digest) -> Option<Bytes> {
-        self.keys.pop(&digest).inspect(|keys| self.bytes -= keys.len())
+    fn take(&mut self, digest: Digest) -> Option<Entry> {
+        self.keys.pop(&digest).inspect(|entry| self.bytes -= room_for(&entry.keys))
     }
 
     fn evict(&mut self) {
-        self.bytes -= self.keys.pop_lru().map_or(0, |(_, keys)| keys.len());
+        self.bytes -= self.keys.pop_lru().map_or(0, |(_, entry)| room_for(&entry.keys));
     }
+}
+
+fn room_for(keys: &[u8]) -> usize {
+    keys.len().max(LEAST_ENTRY_BYTES)
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    fn with_room_for(entries: usize) -> KeyCache {
+        KeyCache::new(entries * LEAST_ENTRY_BYTES, Gauge::default())
+    }
 
     fn has(cache: &KeyCache, keys: &[u8]) -> bool {
         cache.get(Digest::of(keys)).is_some_and(|found| found == keys)
@@ -106,19 +136,19 @@ mod tests {
 
     #[test]
     fn the_least_recently_used_keys_make_room() {
-        let cache = KeyCache::new(10, Gauge::default());
+        let (cache, too_large) = (with_room_for(2), [0; 2 * LEAST_ENTRY_BYTES + 1]);
         for keys in [b"aaaa", b"bbbb", b"aaaa", b"cccc"] {
             cache.insert(keys);
         }
-        cache.insert(b"over the capacity");
+        cache.insert(&too_large);
         assert!(has(&cache, b"aaaa") && has(&cache, b"cccc"));
-        assert!(!has(&cache, b"bbbb") && !has(&cache, b"over the capacity"));
-        assert_eq!(cache.gauge.get(), 8);
+        assert!(!has(&cache, b"bbbb") && !has(&cache, &too_large));
+        assert_eq!(cache.gauge.get(), cache.capacity as i64);
     }
 
     #[test]
     fn keys_that_are_used_once_do_not_push_out_those_that_are_reused() {
-        let cache = KeyCache::new(16, Gauge::default());
+        let cache = with_room_for(4);
         cache.insert(b"soon");
         cache.insert(b"late");
         assert!(has(&cache, b"soon"));
@@ -126,13 +156,17 @@ mod tests {
         assert!(!has(&cache, b"late"));
         cache.insert(b"late");
         flood(&cache);
+        for keys in (100..200u32).map(u32::to_be_bytes) {
+            cache.insert_ahead(&keys);
+            assert!(has(&cache, &keys) && has(&cache, &keys));
+        }
         assert!(has(&cache, b"soon") && has(&cache, b"late"));
-        assert_eq!(cache.gauge.get(), 16);
+        assert_eq!(cache.gauge.get(), cache.capacity as i64);
     }
 
     #[test]
     fn reused_keys_leave_room_for_new_ones() {
-        let cache = KeyCache::new(16, Gauge::default());
+        let cache = with_room_for(4);
         for keys in [b"aaaa", b"bbbb", b"cccc", b"dddd", b"eeee"] {
             cache.insert(keys);
             assert!(has(&cache, keys));

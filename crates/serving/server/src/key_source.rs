@@ -50,7 +50,8 @@ impl KeySource {
         let fetching = tokio::task::spawn_blocking(move || {
             let _held_even_if_cancelled = turn;
             let body = request.call()?.into_body();
-            cache.insert(&body.into_with_config().limit(MAX_REQUEST_BYTES as u64).read_to_vec()?);
+            let keys = body.into_with_config().limit(MAX_REQUEST_BYTES as u64).read_to_vec()?;
+            cache.insert_ahead(&keys);
             Ok::<_, ureq::Error>(())
         });
         // A failure counts as a miss. Its text is not logged, since it may hold the digest.

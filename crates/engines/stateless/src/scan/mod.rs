@@ -162,11 +162,14 @@ fn join(sums: &Sums, output: usize) -> i128 {
 
 /// Those that this CPU runs, the fastest first.
 fn kernels() -> Vec<Kernel> {
-    let mut kernels = Vec::new();
-    #[cfg(target_arch = "x86_64")]
-    kernels.extend(vnni::kernel().into_iter().chain(avx2::kernel()));
-    kernels.push(portable::multiply_tile as Kernel);
-    kernels
+    let kernels = [
+        #[cfg(target_arch = "x86_64")]
+        vnni::kernel(),
+        #[cfg(target_arch = "x86_64")]
+        avx2::kernel(),
+        Some(portable::multiply_tile as Kernel),
+    ];
+    kernels.into_iter().flatten().collect()
 }
 
 /// Adds `low + 2^16 · high` to each sum. The low parts have 16 bits.
