@@ -1,5 +1,6 @@
 """One `quoth dev` for all the tests, with a dataset of each kind."""
 
+import importlib
 import os
 import subprocess
 from collections.abc import Iterator
@@ -16,6 +17,8 @@ from stack import running
 def pytest_sessionstart() -> None:
     if subprocess.call([REPOSITORY / "scripts/fresh-bin.sh", "check"]) != 0:
         pytest.exit("the programs are stale")
+    # TenSEAL aborts if it loads after grpcio-tools, whose copy of protobuf shares its globals.
+    importlib.import_module("tenseal.sealapi")
 
 
 @pytest.fixture(scope="session")

@@ -185,6 +185,7 @@ fn unsafe_code_stays_in_the_kernels_the_attesters_calls_to_libc_and_the_sdks_exp
     let expected = [
         "client-sdk/jvm/native/src/lib.rs",
         "client-sdk/wasi/src/lib.rs",
+        "crates/engines/lattice/src/kernels/cells.rs",
         "crates/engines/lattice/src/kernels/mod.rs",
         "crates/engines/stateless/src/scan/mod.rs",
         "services/attester/src/memory.rs",

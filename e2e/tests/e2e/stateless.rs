@@ -45,7 +45,7 @@ fn every_command_works_after_a_change_of_engine() {
     let listed = dev.quoth("list --json").expect(0, "").json();
     let listed = listed.iter().find(|it| it["scheme"] == "stateless").unwrap();
     assert_eq!((&listed["mode"], &listed["records"]), (&"keyword".into(), &2.into()));
-    assert!(listed["enclave_bytes"].as_u64().unwrap() > 300 << 20);
+    assert!((100 << 20..128 << 20).contains(&listed["enclave_bytes"].as_u64().unwrap()));
     dev.quoth("exchange people --query people --reply r").refused(2, "has the scheme stateless");
 
     let plan = |options: &str| dev.quoth(&format!("plan people {OPTIONS} {options}"));

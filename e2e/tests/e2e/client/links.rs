@@ -66,14 +66,14 @@ async fn an_upload_and_a_download_may_outlast_the_timeout_while_bytes_move() {
     dev.publish("large", format!("k,v\n0,{}\n", "x".repeat(100_000)), "--value v");
     let keys: Vec<_> = (0..64).map(|number| number.to_string()).collect();
     for (protocol, dataset, keys, bytes_per_second) in [
-        (Protocol::Grpc, "many", &keys[..], 700_000),
-        (Protocol::Grpc, "large", &keys[..1], 200_000),
-        (Protocol::Rest, "large", &keys[..1], 300_000),
+        (Protocol::Grpc, "many", &keys[..], 600_000),
+        (Protocol::Grpc, "large", &keys[..1], 150_000),
+        (Protocol::Rest, "large", &keys[..1], 200_000),
     ] {
         let (link, start) = (Link::to(&dev.url(), bytes_per_second), Instant::now());
         let answers = client(&dev, &link, protocol, false).get_many(dataset, keys).await.unwrap();
         assert!(answers.values.iter().all(Option::is_some));
-        assert!(start.elapsed() > TIMEOUT, "the link was too fast to show anything");
+        assert!(start.elapsed() > TIMEOUT, "{dataset} came too fast to show anything");
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use quoth_client_core::{Error, Event, Options, VerifyError};
+use quoth_client_core::{Error, Event, Options, Request, VerifyError};
 
 use super::driver::{Stop, lookup, refusal, session};
 use crate::support::Dev;
@@ -63,8 +63,10 @@ fn a_flood_of_empty_replies_is_refused_before_anything_more_is_sent() {
     dev.publish("data", "k,v\na,1\n", "--value v --shards 2");
     let body = serde_json::json!({ "replies": vec![""; 1000] }).to_string().into_bytes();
     let mut driver = lookup(&session(dev.config()), Options::default(), &["a"]);
-    let flood =
-        |_, _: &_| Some(Event::Response { status: 200, headers: Vec::new(), body: body.clone() });
+    let flood = |_, request: &Request| {
+        let body = if request.url.ends_with("/keys") { b"{}".to_vec() } else { body.clone() };
+        Some(Event::Response { status: 200, headers: Vec::new(), body })
+    };
     assert!(matches!(driver.run(flood), Err(Error::Unverified(VerifyError::ReplyCount))));
-    assert_eq!(driver.seen.len(), 1);
+    assert_eq!(driver.seen.len(), 2, "the keys, and the first shard's query");
 }

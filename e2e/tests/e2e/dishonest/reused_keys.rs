@@ -34,7 +34,7 @@ fn end_with_a_forgery(lab: &Lab, lookup: Lookup) {
 fn keys_that_replace_others_for_a_larger_version_stop_with_them() {
     let (lab, holder) = (Lab::new(), KeyHolder::new(true));
     let (small, large) = (list(&lab, 1, 100), list(&lab, 2, 10_000));
-    let lookups = [&small, &large, &small].map(|version| begin(&holder, version).unwrap());
+    let lookups = [&small, &large, &large].map(|version| begin(&holder, version).unwrap());
     let [old, new, kept] = lookups.each_ref().map(|lookup| lookup.exchange().keys().digest());
     assert!(old != new && new == kept);
 

@@ -7,19 +7,22 @@ use super::{allowing, ask, body, found, header, keys_for, records, send_elsewher
 use crate::support::{Dev, NodeProcess, eventually};
 
 #[test]
-fn each_range_is_sent_the_keys_once_and_a_probe_covers_them_all() {
+fn the_keys_are_sent_once_for_all_ranges_and_a_probe_covers_them_all() {
     let dev = Dev::start(&[]);
     let node = NodeProcess::start(&dev, "attester", &[]);
     dev.publish("data", records(&"v".repeat(1000)), "--value value --partitions 4 --shards 2");
-    let servers =
-        ["0/2", "1/2"].map(|it| dev.replica("pir", &node, &["--dataset=data", "--range", it]));
-    let [lower, upper] = servers.each_ref().map(|it| format!("http://{}", it.address()));
+    let start = |options: &[&str]| {
+        let server = dev.replica("pir", &node, &[&["--dataset=data"], options].concat());
+        (format!("http://{}", server.address()), server)
+    };
+    let (lower, _first) = start(&["--range=0/2"]);
+    let (upper, _second) = start(&["--range=1/2", "--keys-from", &lower]);
     let send_to = |url: &str, request: &Request| {
         send_elsewhere(request, &dev.url(), url, request.body.clone())
     };
     let route = |request: &Request| -> Event {
         send_to(
-            if header(request, "quoth-partition").unwrap() < "8000" { &lower } else { &upper },
+            if header(request, "quoth-partition") < Some("8000") { &lower } else { &upper },
             request,
         )
     };
@@ -46,16 +49,16 @@ fn each_range_is_sent_the_keys_once_and_a_probe_covers_them_all() {
     let keys = keys_for(&[3, 2, 1, 0]);
     let mut driver = ask(&session, allowing(2), "data", &keys);
     for (field, expected) in [
-        ("version", &["0000", "4000", "8000", "c000"]),
-        ("evaluationKeys", &["0000", "0000", "8000", "8000"]),
-        ("evaluationKeysSha256", &["4000", "4000", "c000", "c000"]),
+        ("version", vec![Some("0000"), Some("4000"), Some("8000"), Some("c000")]),
+        ("evaluationKeys", vec![None]),
+        ("evaluationKeysSha256", ["0000", "4000", "8000", "c000"].map(|it| [Some(it); 2]).concat()),
     ] {
-        let wave = expected.map(|prefix| {
+        let wave = Vec::from_iter(expected.into_iter().map(|prefix| {
             let Stop::Request(id, request) = driver.advance() else { panic!("it ended early") };
-            assert_eq!(header(&request, "quoth-partition"), Some(prefix));
-            assert!(body(&request)[field].is_string(), "{prefix} has no {field}");
+            assert_eq!(header(&request, "quoth-partition"), prefix);
+            assert!(body(&request)[field].is_string(), "{prefix:?} has no {field}");
             (id, request)
-        });
+        }));
         wave.iter().for_each(|(id, request)| driver.complete(*id, route(request)));
     }
     let items = driver.run(|_, _| panic!("it sent more")).unwrap().result.unwrap().items;

@@ -55,7 +55,7 @@ fn only_the_partitions_and_their_padded_counts_show() {
     let session = roomy_session(dev.config());
     let described = ["partition 1 4000", "partition 1 c000"];
     for (name, asked) in [
-        ("data", &["exchange 1 4000 1", "exchange 1 c000 4"][..]),
+        ("data", &["keys 1", "exchange 1 4000 1", "exchange 1 c000 4"][..]),
         ("set", &["oprf 1 5", "exchange 1 4000 1", "exchange 1 c000 1"]),
     ] {
         let mut refusing = ask(&session, Options::default(), name, &keys_for(&[0]));
