@@ -83,7 +83,7 @@ data:
                             - {match: {path: /metrics}, route: {cluster: admin, prefix_rewrite: /stats/prometheus}}
                             - {match: {path: /ready}, route: {cluster: admin}}
                             - match:
-                                safe_regex: {regex: '/v1/datasets/[^/]+/keys/[0-9a-f]{64}'}
+                                safe_regex: {regex: '/v1/datasets/[^/]+/keys/[0-9a-f]+'}
                                 headers: [{name: ":method", string_match: {exact: GET}}]
                               route: {cluster_header: quoth-cluster, hash_policy: [{header: {header_name: quoth-keys}}]}
                             {{- with .Values.jwt.jwks }}
