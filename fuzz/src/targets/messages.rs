@@ -89,7 +89,7 @@ fn lookups(fixture: &Fixture, name: &str) -> Vec<Sample> {
         (database.plan().table().locate(b"pear"), database.plan().table().row_bytes());
     let rows =
         saved.rows[at.home * row_bytes..][..database.plan().table().span() * row_bytes].to_vec();
-    let query = saved.query.clone();
+    let (query, shard_bytes) = (saved.query.clone(), saved.rows.len());
     vec![
         sample(saved.keys, move |bytes| {
             a.parse_keys(bytes).map(|it| a.answer(&it, a.parse_query(&query).unwrap())).is_ok()
@@ -104,8 +104,10 @@ fn lookups(fixture: &Fixture, name: &str) -> Vec<Sample> {
                 .map(|it| assert!(c.plan().table().open(0, 0, &it).is_err(), "another key"))
                 .is_ok()
         }),
+        // An enclave checks only rows that have the committed size.
         sample(saved.rows, move |bytes| {
-            e.plan().table().check_shard(&saved.manifest, bytes).is_ok()
+            bytes.len() == shard_bytes
+                && e.plan().table().check_shard(&saved.manifest, bytes).is_ok()
         }),
         sample(rows, move |bytes| {
             let stored = d.plan().table().extract(&at, bytes);

@@ -11,7 +11,7 @@ pub fn seeds() -> Vec<Vec<u8>> {
     let as_json = serde_json::to_vec(&toml::from_slice::<toml::Table>(&settings).unwrap());
     let calls = [
         r#"{"get": {"dataset": "a", "keys": ["b", 7], "region": "GB", "parents": true}}"#,
-        r#"{"eval": {"dataset": "a", "inputs": [{"x": [1, -2.5e3], "y": "0.25"}]}}"#,
+        r#"{"eval": {"dataset": "a", "inputs": [{"x": [1, -2.5e3], "y": 0.25}]}}"#,
         r#"{"verify": {"bundle": "cXVvdGg="}}"#,
         r#"{"normalize": {"rule": "e164:US/v2", "key": "+1 (202) 555-0143 ext. 7"}}"#,
         r#"{"normalize": {"rule": "domain/v1", "key": "Ads.Bücher.example."}}"#,
