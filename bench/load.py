@@ -36,10 +36,10 @@ Ask = Callable[[], Awaitable[None]]
 
 @dataclass
 class Turn:
-    """Good answers a second, the share of the time spent evaluating, and the most memory held."""
+    """Good answers a second, the mean number of exchanges in the enclave, and the most memory held."""
 
     rate: float
-    busy: float
+    evaluating: float
     mebibytes: float
 
 
@@ -106,7 +106,7 @@ async def overload_in_turns(crowd: Crowd, timeout: float | None, settling: float
     peak, rate = statistics.mean(peaks), statistics.mean(rates)
     share = 100 * rate / peak
     error = 100 * math.sqrt(sum(statistics.variance(it) / len(it) for it in (peaks, rates))) / peak
-    busy = 100 * statistics.mean(turn.busy for turn in crowded)
+    evaluating = statistics.mean(turn.evaluating for turn in crowded)
     memories = [turn.mebibytes for turn in crowded]
     quarters = [max(memories[at : at + TURNS // 4]) for at in range(0, TURNS, TURNS // 4)]
     growth = 100 * (quarters[-1] / quarters[0] - 1)
@@ -114,7 +114,7 @@ async def overload_in_turns(crowd: Crowd, timeout: float | None, settling: float
         Figure("at its peak", f"{peak:.1f} a second"),
         Figure("overloaded", f"{rate:.1f} a second = {share:.0f}%", share, 90, "%", True),
         Figure("  its standard error", f"{error:.0f} points"),
-        Figure("  the enclave is busy", f"{busy:.0f}% of the time"),
+        Figure("  in the enclave", f"{evaluating:.2f} exchanges at once"),
         Figure("memory, by quarters", ", ".join(f"{it:.0f}" for it in quarters) + " MiB"),
         Figure("  its growth", f"{growth:.1f}%", growth, 5, "%"),
     ]
