@@ -82,7 +82,7 @@ pub(crate) fn fits(what: &'static str, factors: &[usize], limit: u64) -> Result<
     (bytes <= limit).then_some(()).ok_or(SettingsError::TooLarge { what, bytes, limit })
 }
 
-/// A server's time for the OPRF of so many items, on the machine in `docs/design/performance.md`.
+/// A server's time for the OPRF of so many items, roughly.
 pub(crate) fn oprf_seconds(items: usize) -> f64 {
     items as f64 * 55e-6
 }

@@ -17,7 +17,7 @@ const WORKING_MEMORY_BYTES: u64 = 96 << 20;
 /// SEAL's fields, and a count for every Galois element.
 const KEYS_OVERHEAD_BYTES: usize = 56 + 8 * DEGREE;
 
-/// On one core of the machine in `docs/design/performance.md`.
+/// Rough figures for one core with AVX2.
 const SECONDS_PER_PLAINTEXT: f64 = 3e-6;
 const SECONDS_PER_LINE: f64 = 270e-6;
 

@@ -21,7 +21,7 @@ pub(crate) const MAX_SELECTIONS: usize = 64;
 /// The enclave itself, and the preprocessing of one block.
 const WORKING_MEMORY_BYTES: u64 = 68 << 20;
 
-/// On one core of the machine in `docs/design/performance.md`.
+/// Rough figures for one core with AVX2.
 const BYTES_SCANNED_A_SECOND: f64 = 15e9;
 
 /// The shape of a dataset, known to use the pinned profile and a seed that nobody chose.

@@ -23,7 +23,7 @@ pub(super) const CUCKOO_COPIES: usize = 3;
 
 const PLAINTEXT_BYTES: usize = 6 * DEGREE;
 
-/// On one core of the machine in `docs/design/performance.md`.
+/// Rough figures for one core with AVX2.
 const SECONDS_PER_PLAINTEXT: f64 = 3e-6;
 const SECONDS_PER_CIPHERTEXT: f64 = 60e-6;
 

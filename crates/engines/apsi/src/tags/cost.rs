@@ -1,4 +1,4 @@
-//! A rough model of a query's cost, on one core of the machine in `docs/design/performance.md`.
+//! A rough model of a query's cost, on one core with AVX2.
 
 use quoth_scheme::Cost;
 
