@@ -36,7 +36,7 @@ Ask = Callable[[], Awaitable[None]]
 
 @dataclass
 class Turn:
-    """Good answers a second, the mean number of exchanges in the enclave, and the most memory held."""
+    """Good answers a second, the exchanges in the enclave at once, and the most memory held."""
 
     rate: float
     evaluating: float
