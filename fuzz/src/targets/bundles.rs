@@ -22,6 +22,9 @@ static SAVED: [(&LazyLock<Fixture>, &str); 9] = [
     (&KEYED, "sequestered"),
 ];
 
+/// The first so many are of one small dataset, whose every answer is known.
+const OF_FRUIT: usize = 4;
+
 struct Real {
     file: Vec<u8>,
     answers: Vec<(String, Membership<Value>)>,
@@ -50,7 +53,15 @@ pub fn run(input: &[u8]) -> bool {
     };
     // Rows also prove the answers for other keys, so a claim may change to one of those.
     for (key, value) in &verified.answers {
-        if let Some((_, truth)) = real.answers.iter().find(|(asked, _)| asked == key.trim()) {
+        if which < OF_FRUIT {
+            let truth = match key.trim() {
+                "apple" => Some("red"),
+                "pear" => Some("grün"),
+                _ => None,
+            };
+            assert_eq!(*value, truth.map(|text| Value::Text(text.into())).into(), "{key:?}");
+        } else if let Some((_, truth)) = real.answers.iter().find(|(asked, _)| asked == key.trim())
+        {
             assert_eq!(value, truth, "{key:?}");
         } else if let Membership::Found(_) = value {
             assert!(real.answers.iter().all(|(_, other)| other != value), "{key:?}");

@@ -89,7 +89,8 @@ async fn ask(client: &Client, engine: Engine, key: u32) -> Result<Answer, Error>
 
 /// A set's manifest does not name its source.
 fn is_right(key: u32, found: &Membership<Value>, proof: &Proof) -> bool {
-    let (edition, source) = (proof.version() as u32, proof.dataset.manifest().source_sha256);
-    source.is_none_or(|source| source == Digest::of(file(edition).as_bytes()))
+    let (edition, manifest) = (proof.version() as u32, proof.dataset.manifest());
+    let is_set = manifest.scheme.as_str() == Engine::Apsi.scheme();
+    manifest.source_sha256 == (!is_set).then(|| Digest::of(file(edition).as_bytes()))
         && *found == (key < KEYS).then(|| Value::Text(format!("{key} of {edition}"))).into()
 }
